@@ -53,6 +53,12 @@ class Lessons:
 
         await self._database.write(work)
 
+    async def any_from_a_local_chat(self, agent: str) -> bool:
+        """A reflection's origin ends in its chat's id. An undone one counts: it can come back."""
+        query = """SELECT 1 FROM passes JOIN chats ON chats.id = substr(origin, -12)
+            WHERE agent = ? AND json_extract(state, '$.staysLocal') LIMIT 1"""
+        return await self._database.read(lambda db: bool(db.execute(query, (agent,)).fetchone()))
+
     async def finish(self, pass_id: str) -> None:
         query = "UPDATE passes SET landed = 1 WHERE id = ?"
         await self._database.write(lambda db: db.execute(query, (pass_id,)))
