@@ -101,7 +101,6 @@ KNOWN_PROVIDERS = {
     LM_STUDIO: KnownProvider("LM Studio", Api.OPENAI_CHAT, "http://127.0.0.1:1234/v1"),
     LOCAL: KnownProvider("Perch's llama-server", Api.OPENAI_CHAT, "http://127.0.0.1/v1"),
 }
-USUAL_KEY_VARIABLES = {name for known in KNOWN_PROVIDERS.values() for name in known.key_variables}
 _PRIVATE_DOMAINS = (
     ".localhost",
     ".local",
@@ -204,9 +203,16 @@ def key_variables(name: str, settings: Settings) -> tuple[str, ...]:
     return KNOWN_PROVIDERS[name].key_variables if name in KNOWN_PROVIDERS else ()
 
 
-def without_keys(environ: Mapping[str, str]) -> dict[str, str]:
+def all_key_variables(settings: Settings) -> set[str]:
+    """The usual ones count even where the settings name another."""
+    usual = (name for known in KNOWN_PROVIDERS.values() for name in known.key_variables)
+    return {*usual}.union(*(key_variables(name, settings) for name in settings.providers))
+
+
+def without_keys(environ: Mapping[str, str], settings: Settings) -> dict[str, str]:
     """For llama-server and its installer, which need the rest: a GPU's variables, or a proxy's."""
-    return {name: value for name, value in environ.items() if name not in USUAL_KEY_VARIABLES}
+    keys = all_key_variables(settings)
+    return {name: value for name, value in environ.items() if name not in keys}
 
 
 def split_name(name: str) -> tuple[str, str]:

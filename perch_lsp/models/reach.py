@@ -150,7 +150,7 @@ class Reach:
         if provider.is_run_by_perch:
             local = self._local(name)
             provider, reported = evolve(provider, server=LLAMA_SERVER), local.facts(settings.local)
-            located = functools.partial(self.runner.locate, local, provider, settings.local)
+            located = functools.partial(self.runner.locate, local, provider, settings)
         usual, own = (one.of(name) for one in self.catalogs())
         if reported.reasoning == "switch" and isinstance(usual.reasoning, tuple):
             reported = evolve(reported, reasoning=None)  # Ollama says only that it thinks

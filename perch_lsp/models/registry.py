@@ -17,11 +17,10 @@ from perch_lsp.models.loading import IMPORTING
 from perch_lsp.models.model import Model
 from perch_lsp.models.providers import (
     KNOWN_PROVIDERS,
-    USUAL_KEY_VARIABLES,
     Key,
     Provider,
+    all_key_variables,
     find_provider,
-    key_variables,
 )
 from perch_lsp.models.reach import Reach
 from perch_lsp.models.traits import Job, Needs, Traits
@@ -121,8 +120,7 @@ class Models:
         await (await self.resolve(name, settings, Needs())).check()
 
     def key_variables(self, settings: Settings) -> set[str]:
-        own = (key_variables(name, settings) for name in settings.providers)
-        return {*USUAL_KEY_VARIABLES}.union(*own)
+        return all_key_variables(settings)
 
     def keyed_providers(self, settings: Settings) -> dict[str, str]:
         """Where the key of each provider that has one comes from."""

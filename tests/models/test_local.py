@@ -108,7 +108,8 @@ async def test_what_a_real_server_says_of_itself_and_a_restart_after_its_death(
     models, user, environ
 ):
     file = tiny_gguf.write(user.project / "talker.gguf", tools=False)
-    settings = Settings(local=LocalSettings(context_tokens=512, arguments=ONE_THREAD))
+    local = LocalSettings(context_tokens=512, arguments=ONE_THREAD)
+    settings = Settings(local=local, providers={"azure": ProviderSettings(api_key_env="WORK")})
     untried = LocalModel(file=file, program=user.home / "moved")
     environ["PATH"] = program("llama-server").rpartition("/")[0]
     kept.keep(Home(user.perch_home, user.perch_home), await trial.tried(untried, settings, environ))
@@ -118,7 +119,7 @@ async def test_what_a_real_server_says_of_itself_and_a_restart_after_its_death(
     assert (traits.tools, traits.context_tokens, traits.reasoning) == (False, 512, "none")
     assert servers(user) == []
 
-    environ["OLLAMA_API_KEY"] = "made-up"
+    environ["OLLAMA_API_KEY"] = environ["WORK"] = "made-up"
     with pytest.raises(ContextOverflow) as overflow:
         await model.reply(Request("", [UserMessage("x" * 600)], [], "chat"), print)
     assert overflow.value.limit == 512

@@ -11,6 +11,7 @@ from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.home import Home
 from perch_lsp.models.local.runner import PROGRAM
 from perch_lsp.models.providers import without_keys
+from perch_lsp.settings import Settings
 from perch_lsp.settings.providers import LocalSettings
 
 _BY_HAND = (
@@ -61,7 +62,7 @@ def install(home: Home, settings: LocalSettings, environ: Mapping[str, str]) -> 
     program = shutil.which(words[0], path=environ.get("PATH")) or words[0]
     found = None
     try:
-        done = subprocess.run([program, *words[1:]], env=without_keys(environ), check=False)
+        done = subprocess.run([program, *words[1:]], env=without_keys(environ, Settings()), check=False)
         outcome = f"exit status {done.returncode}"
         # Half an environment may have the program without its libraries.
         found = find(home, settings, environ)

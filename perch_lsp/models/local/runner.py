@@ -20,6 +20,7 @@ from perch_lsp.models.errors import ModelError
 from perch_lsp.models.local.kept import LocalModel
 from perch_lsp.models.local.servers import asking
 from perch_lsp.models.providers import Key, Provider, without_keys
+from perch_lsp.settings import Settings
 from perch_lsp.settings.providers import LocalSettings
 from perch_lsp.workspace import janitor
 from perch_lsp.workspace.environment import bare_environment
@@ -54,7 +55,7 @@ class _Server:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                env=without_keys(environ) | own,
+                env={**environ, **own},
                 start_new_session=True,
             )
         except OSError as error:
@@ -91,15 +92,16 @@ class Runner:
         self._starting = anyio.Lock(fast_acquire=True)
 
     async def locate(
-        self, model: LocalModel, usual: Provider, settings: LocalSettings
+        self, model: LocalModel, usual: Provider, settings: Settings
     ) -> tuple[Provider, Key]:
         """Where it answers. It is started, or started again if it died or its settings changed."""
-        command = self._command(model, settings)
+        command = self._command(model, settings.local)
         async with self._starting:
             server = self._server
             if server is None or server.command != command or server.process.poll() is not None:
                 await self.aclose()
-                server = self._server = _Server(command, usual, self._environ)
+                environ = without_keys(self._environ, settings)
+                server = self._server = _Server(command, usual, environ)
             if not server.is_ready:  # a cancel leaves it loading for the next request
                 await to_thread.run_sync(self._wait_for, server, model, abandon_on_cancel=True)
             return server.provider, server.key

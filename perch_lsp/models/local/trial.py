@@ -33,7 +33,7 @@ def check_file(file: Path) -> None:
 async def tried(model: LocalModel, settings: Settings, environ: Mapping[str, str]) -> LocalModel:
     runner, usual = Runner(environ), find_provider(LOCAL, settings, environ)
     try:
-        provider, key = await runner.locate(model, usual, settings.local)
+        provider, key = await runner.locate(model, usual, settings)
         return await to_thread.run_sync(
             _examined, model, provider, key, environ, abandon_on_cancel=True
         )
