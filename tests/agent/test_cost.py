@@ -13,7 +13,7 @@ A_CALL = 0.00213
 def priced(user, model):
     def configure(more=""):
         table = f'[providers.anthropic]\nbase_url = "{model.base_url("anthropic")}"\n'
-        user.configure(f'model = "anthropic/claude-sonnet-4-5"\n{more}\n{table}')
+        user.configure(f'model = "anthropic/claude-sonnet-4-6"\n{more}\n{table}')
 
     configure()
     return configure
