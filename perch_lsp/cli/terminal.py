@@ -19,6 +19,7 @@ from perch_lsp.workspace import disk
 
 class Terminal:
     intelligence: Intelligence | None = None
+    hears_saves = False
 
     def __init__(
         self,

@@ -115,6 +115,7 @@ class Review:
             raise PerchError("The file has gone.")
         sync.refuse_unsafe(document, path.name)
         state.text.follow(document.text)
+        state.text.forget_texts()
         after = state.text.without(marks)
         remains = {mark.id: state.text.rejection(mark).new for mark in marks}
         shown = [state.text.snapshot(mark) for mark in marks]
@@ -162,7 +163,8 @@ class Review:
         places = [Root(Path(path.anchor))]  # it was allowed then, and it is the user who asks now
         roots = evolve(self.tracker.roots, approved=[*self.tracker.roots.approved, *places])
         reverter = self.reverter(roots, operation.chat_id, _BY_REVIEW)
-        await reverter.revert(await self._journal.by_ids(operation.chat_id, operation.entries))
+        entries = await self._journal.by_ids(operation.chat_id, operation.entries)
+        await reverter.revert([operation.as_renamed(entry) for entry in entries])
         if conflicts := reverter.outcome.conflicts:
             raise PerchError(" ".join(f"{p.name} stays, as {why}." for p, why in conflicts.items()))
         if state := self.tracker.tracked.get(path):

@@ -7,16 +7,32 @@ from collections.abc import Callable
 from pathlib import Path
 
 from anyio import to_thread
-from attrs import Factory, define
+from attrs import Factory, define, evolve, frozen
 
 from perch_lsp.changes import ChangeKind, Document
 from perch_lsp.pending import PendingFile, PendingHunk
 from perch_lsp.prompts import Position, Range
+from perch_lsp.store.journal import Entry
 from perch_lsp.workspace import git_moves
 from perch_lsp.workspace.marks import Mark, Marks
 from perch_lsp.workspace.repository import Repository
 from perch_lsp.workspace.text import NotText, decode, printable
 from perch_lsp.workspace.words import parts
+
+
+@frozen
+class Rename:
+    """By the user, of a file or a folder."""
+
+    old: Path
+    new: Path
+
+    def of(self, path: Path) -> Path:
+        return self.new / path.relative_to(self.old) if path.is_relative_to(self.old) else path
+
+    def of_vacated(self, path: Path) -> Path:
+        """A name that Perch left free goes with its folder, but not with a later file there."""
+        return path if path == self.old else self.of(path)
 
 
 @define
@@ -30,6 +46,25 @@ class Operation:
     entries: list[int]  # in the journal
     source: Path | None = None
     text: str = ""  # the start of a deleted file
+    renames: list[Rename] = Factory(list)  # since the entries were journalled
+
+    def follow(self, rename: Rename, path: Path) -> Path:
+        """Gives the path that it is about from now on."""
+        place = rename.of_vacated(path) if self.kind is ChangeKind.DELETE else rename.of(path)
+        source = self.source and rename.of_vacated(self.source)
+        if (place, source) != (path, self.source):
+            self.renames.append(rename)
+            self.source = source
+        return place
+
+    def as_renamed(self, entry: Entry) -> Entry:
+        for rename in self.renames:
+            if entry.destination:
+                path, destination = rename.of_vacated(entry.path), rename.of(entry.destination)
+                entry = evolve(entry, path=path, destination=destination)
+            else:
+                entry = evolve(entry, path=rename.of(entry.path))
+        return entry
 
     def stands(self, path: Path) -> bool:
         if self.kind is ChangeKind.DELETE:

@@ -12,7 +12,7 @@ from perch_lsp import wire
 from perch_lsp.changes import Change, ChangeKind
 from perch_lsp.errors import PerchError
 from perch_lsp.pending import PendingFile
-from perch_lsp.review.state import Operation, Tracked
+from perch_lsp.review.state import Operation, Rename, Tracked
 from perch_lsp.store.reviews import Correction, Kind, Reviews
 from perch_lsp.store.workspaces import workspace_key
 from perch_lsp.workspace import git_moves
@@ -46,6 +46,8 @@ class Tracker:
         self._commands: list[float] = []  # when each of those that are running began
         self._typed: set[Path] = set()
         self._typing = anyio.Event()
+        self._renames: list[Rename] = []  # not yet followed
+        self._renaming = anyio.Lock()
         self._storing = anyio.Lock()
         self._workspace: str | None = None  # the first folder when the state was first read
 
@@ -58,6 +60,11 @@ class Tracker:
         if path in self.tracked:
             self._typed.add(path)
             self._typing.set()
+
+    def renamed(self, old: Path, new: Path) -> None:
+        """The user has renamed a file or a folder."""
+        self._renames.append(Rename(old, new))
+        self._typing.set()
 
     async def watch(self) -> None:
         """Runs for as long as an editor shows the marks."""
@@ -94,15 +101,40 @@ class Tracker:
             self._commands.remove(began)
 
     async def follow_typing(self) -> None:
+        if self._renames:
+            await self.catch_up()
         while self._typed:
             await self.follow(self._typed.pop())
 
     async def catch_up(self) -> None:
         await self._load()
+        if self._renames:
+            await self._follow_renames()
         log_sizes = {folder: _log_size(folder) for folder in {p.parent for p in self.tracked}}
         for path in list(self.tracked):
             await self.follow(path, log_sizes.get(path.parent))
         await self.flush()
+
+    async def _follow_renames(self) -> None:
+        async with self._renaming:
+            while self._renames:
+                for path in list(self.tracked):
+                    async with self.files.lock(path):
+                        self._follow_rename(self._renames[0], path)
+                del self._renames[0]
+
+    def _follow_rename(self, rename: Rename, path: Path) -> None:
+        if (state := self.tracked.get(path)) is None:
+            return
+        operations, state.operations, changed = state.operations, [], {path}
+        for operation in operations:
+            changed.add(place := operation.follow(rename, path))
+            there = self.tracked.setdefault(place, Tracked(git_log_size=state.git_log_size))
+            there.operations.append(operation)
+        if rename.of(path) != path and (state.text.marks or state.text.aside):
+            self._move_hunks(path, rename.of(path))
+        for other in changed if operations else ():
+            self.settle(other)
 
     async def _load(self) -> None:
         async with self._storing:
@@ -275,14 +307,16 @@ class Tracker:
     def moved(self, source: Path, destination: Path) -> None:
         """Hunks go with their file. A pending move stays, to be reached by rejecting this one."""
         for old in [path for path in self.tracked if path.is_relative_to(source)]:
-            state, new = self.tracked[old], destination / old.relative_to(source)
-            there = self.tracked.setdefault(new, Tracked(git_log_size=state.git_log_size))
-            there.text, there.created, there.missing = state.text, state.created, False
-            self.tracked[old] = Tracked(
-                operations=state.operations, git_log_size=state.git_log_size
-            )
-            self.settle(old)
-            self.settle(new)
+            self._move_hunks(old, destination / old.relative_to(source))
+
+    def _move_hunks(self, old: Path, new: Path) -> None:
+        state = self.tracked[old]
+        there = self.tracked.setdefault(new, Tracked(git_log_size=state.git_log_size))
+        there.text, there.created, there.missing = state.text, state.created, False
+        self.tracked[old] = Tracked(operations=state.operations, git_log_size=state.git_log_size)
+        self._looked_at.pop(new, None)
+        self.settle(old)
+        self.settle(new)
 
 
 def _signature(state: Tracked) -> object:

@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 from lsprotocol import types
 
-from perch_lsp.changes import Change
+from perch_lsp.changes import Change, ChangeKind
 from perch_lsp.errors import PerchError
 from perch_lsp.host import Applied, Buffer, Intelligence
 from perch_lsp.items import Update
@@ -23,18 +23,20 @@ from perch_lsp.server.intelligence import EditorIntelligence
 from perch_lsp.server.plain.display import Display
 from perch_lsp.server.plain.file import ChatFile
 from perch_lsp.server.progress import Progress
+from perch_lsp.server.renames import Renames
 
 _PROMPT_METHODS = {m.params: m for m in (protocol.PERMISSION, protocol.PLAN, protocol.QUESTION)}
 
 
 class Editor:
-    attended = True
+    attended = hears_saves = True
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.plain: Display | None = None  # for a client without a Perch plugin
         self.client = Client()
         self.documents = Documents()
+        self.renames = Renames()
         self.progress = Progress(connection)
         self.intelligence: Intelligence | None = None
         self._lenses_stale = asyncio.Event()
@@ -75,6 +77,8 @@ class Editor:
         return self.documents.uri(path)
 
     async def apply(self, change: Change) -> Applied:
+        if change.kind is ChangeKind.MOVE and change.destination:
+            self.renames.expect(change.path, change.destination)
         return await Edits(self._connection, self.documents, self.client).apply(change)
 
     async def changed(self, path: Path) -> None:

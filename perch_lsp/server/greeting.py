@@ -9,6 +9,7 @@ from perch_lsp import __version__, wire
 VERSION = 1
 _ENCODINGS = ("utf-8", "utf-16", "utf-32")
 _INCREMENTAL = 2
+_ANY_FILE = {"scheme": "file", "pattern": {"glob": "**/*"}}
 # A test holds these names to the handlers, which are too slow to import here.
 _FEATURES = """
     chat/complete chat/close commands/list models/list jobs/list traces/list traces/show
@@ -61,7 +62,10 @@ def greeting(params: InitializeParams) -> wire.Json:
         "codeActionProvider": {"codeActionKinds": ["quickfix", "refactor"]},
         "codeLensProvider": {},
         "executeCommandProvider": {"commands": [f"perch.{name}" for name in _COMMANDS.split()]},
-        "workspace": {"workspaceFolders": {"supported": True, "changeNotifications": True}},
+        "workspace": {
+            "workspaceFolders": {"supported": True, "changeNotifications": True},
+            "fileOperations": {"didRename": {"filters": [_ANY_FILE]}},
+        },
         "experimental": {"perch": {"version": VERSION, "features": features}},
     }
     if not params.speaks_perch:

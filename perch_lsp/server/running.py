@@ -80,6 +80,7 @@ class Server:
         request, notification = connection.on_request, connection.on_notification
 
         editor.documents.on_change = app.services.review.tracker.touched
+        editor.renames.on_rename = app.services.review.tracker.renamed
         methods = chats.handlers() | ChangeMethods(app.services.review).handlers()
         methods |= LearningMethods(app).handlers() | TraceMethods(app).handlers()
         for method, handler in methods.items():
@@ -94,6 +95,7 @@ class Server:
             types.TEXT_DOCUMENT_DID_CHANGE: lambda p: self._store(p).did_change(p),
             types.TEXT_DOCUMENT_DID_SAVE: lambda p: self._store(p).did_save(p),
             types.TEXT_DOCUMENT_DID_CLOSE: self._did_close,
+            types.WORKSPACE_DID_RENAME_FILES: editor.renames.did_rename,
             types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: self._change_folders,
             types.WORKSPACE_DID_CHANGE_CONFIGURATION: self._change_settings,
             types.WINDOW_WORK_DONE_PROGRESS_CANCEL: self._cancel_progress,

@@ -8,7 +8,7 @@ import contextlib
 import uuid
 from collections.abc import Iterator, Sequence
 
-from attrs import Factory, define, evolve
+from attrs import Factory, define, evolve, field
 
 from perch_lsp.changes import Hunk
 from perch_lsp.workspace import hunks
@@ -19,6 +19,9 @@ from perch_lsp.workspace.words import same_but_for_layout
 _CONTEXT = 2
 _EARLIER_VERSIONS = 10
 _MOST_ASIDE = 200
+_REMEMBERED_TEXTS = 100
+
+_Places = list[tuple[int, int]]  # each mark's start and size
 
 
 @define
@@ -57,6 +60,8 @@ class Marks:
     lines: list[str] = Factory(list)
     marks: list[Mark] = Factory(list)  # in order; those undone stay, for a redo
     aside: list[Aside] = Factory(list)
+    # Where the marks stood in recent texts, for an undo: among like lines, a diff can only guess.
+    _seen: dict[int, _Places] = field(factory=dict, init=False, eq=False)
 
     def now(self, mark: Mark) -> list[str]:
         return self.lines[mark.start : mark.end]
@@ -71,12 +76,14 @@ class Marks:
         if lines == self.lines:
             return
         before = [self.snapshot(mark) for mark in self.marks]
-        places, theirs = self._toggled(lines), []
+        ids = tuple(mark.id for mark in self.marks)
+        self._remember(hash((ids, "".join(self.lines))))
+        places, theirs = self._seen.get(hash((ids, text))) or self._toggled(lines), []
         if places is None:
             theirs = [
                 part for one in hunks.between_lines(self.lines, lines) for part in _split(one)
             ]
-            places = self._carried(lines, theirs)
+            places = self._kept_whole(lines, self._carried(lines, theirs))
         # A removal has no place left once the lines on both sides of it have gone.
         lost = [
             a for a in before if not a.shown and any(h.start < a.mark.start < h.end for h in theirs)
@@ -95,6 +102,16 @@ class Marks:
                 lost.append(evolve(aside, shown=mark.new))
         self.put_aside([aside for aside in lost if aside.shown or aside.mark.old])
 
+    def _remember(self, key: int) -> None:
+        self._seen.pop(key, None)
+        self._seen[key] = [(mark.start, mark.size) for mark in self.marks]
+        if len(self._seen) > _REMEMBERED_TEXTS:
+            del self._seen[next(iter(self._seen))]
+
+    def forget_texts(self) -> None:
+        """The next change is no undo, even if it leads to a text that was here before."""
+        self._seen.clear()
+
     def _follow_moves(self, earlier_lines: list[str], were_whole: set[str]) -> None:
         """Perch's lines that were cut and pasted, or sorted, are still Perch's."""
         for mark in [mark for mark in self.marks if not mark.size and "".join(mark.new).strip()]:
@@ -108,7 +125,7 @@ class Marks:
                     self.marks.remove(mark)
                 self._insert(moved)
 
-    def _toggled(self, lines: list[str]) -> list[tuple[int, int]] | None:
+    def _toggled(self, lines: list[str]) -> _Places | None:
         """If the change is just undo or redo, which a diff may align otherwise among like lines."""
         places, at = [], self.marks[0].start if self.marks else 0
         if lines[:at] != self.lines[:at]:
@@ -125,7 +142,7 @@ class Marks:
             at = stop
         return places
 
-    def _carried(self, lines: list[str], theirs: list[Hunk]) -> list[tuple[int, int]]:
+    def _carried(self, lines: list[str], theirs: list[Hunk]) -> _Places:
         places, floor = [], 0
         for mark in self.marks:
             start = end = 0
@@ -143,9 +160,27 @@ class Marks:
             floor = start + size
         return places
 
+    def _kept_whole(self, lines: list[str], places: _Places) -> _Places:
+        """A change in blank lines that run across a hunk's edge is taken to be outside it."""
+        for n, (mark, (start, size)) in enumerate(zip(self.marks, places, strict=True)):
+            low, high = start, start + size
+            if lines[low:high] in (mark.new, mark.old) or self.now(mark) != mark.new:
+                continue
+            floor = sum(places[n - 1]) if n else 0
+            ceiling = places[n + 1][0] if places[n + 1 :] else len(lines)
+            while low > floor and lines[low - 1].isspace():
+                low -= 1
+            while high < ceiling and lines[high].isspace():
+                high += 1
+            if found := [low + at for at in _occurrences(lines[low:high], mark.new)]:
+                places[n] = min(found, key=lambda at: abs(at - start)), len(mark.new)
+        return places
+
     def record(self, edit: Sequence[Hunk], chat_id: str, turn_id: str, *, approved: bool) -> None:
         """Perch has changed the text. Even an approved hunk joins a pending one in its way."""
         kept, shift = [], 0
+        if edit:
+            self.forget_texts()
         for marks, changes, low, high in _clusters(self.marks, edit):
             region = self.lines[low:high]
             new = _applied(region, changes, low)
@@ -284,7 +319,8 @@ def _narrowed(mark: Mark, lines: list[str], start: int, end: int) -> tuple[int, 
         for version in [mark.new] if has_ours else [mark.new, mark.old]:
             if (at := next(_occurrences(region, version), None)) is not None:
                 return start + at, len(version)
-        if not mark.size and not set(region) <= set(mark.old):  # typed where lines were removed
+        put_back = set(region) <= set(mark.old) and "".join(region).strip()
+        if not mark.size and not put_back:  # typed where lines were removed
             return start, 0
     return start, end - start
 

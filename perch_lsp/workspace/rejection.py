@@ -13,7 +13,7 @@ def rejected(old: list[str], new: list[str], now: list[str]) -> list[str]:
     theirs = hunks.between_lines(new, now)
     if not theirs:
         return old
-    if new and sum(len(hunk.old) for hunk in theirs) == len(new):
+    if "".join(new).strip() and sum(len(hunk.old) for hunk in theirs) == len(new):
         return now  # nothing of Perch's is left
     origin = _origins(old, new)
     top: list[str] = []
@@ -39,7 +39,7 @@ def _origins(old: list[str], new: list[str]) -> dict[int, int]:
     """For each of Perch's lines that is an old one changed, that line."""
     pairs = zip(old, new, strict=False)
     if len(old) == len(new) and all(one == other or one not in new for one, other in pairs):
-        return {at: at for at in range(len(new))}
+        return {at: at for at, line in enumerate(new) if line.strip() or not old[at].strip()}
     origins, floor = {}, 0
     for at, line in enumerate(new if len(old) * len(new) <= _MOST_PAIRS else ()):
         free = {other: n for n, other in reversed(list(enumerate(old))[floor:]) if other not in new}

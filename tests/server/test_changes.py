@@ -163,3 +163,58 @@ def test_a_created_file_that_was_never_saved_goes_with_its_reject(client, user, 
     client.turn()
     client.request("perch/changes/reject")
     assert user.tree() == {}
+
+
+def test_what_is_pending_follows_the_users_renames_but_not_the_echo_of_perchs(client, user, model):
+    def report(old, new):
+        files = [{"oldUri": client.uri(old), "newUri": client.uri(new)}]
+        client.notify("workspace/didRenameFiles", files=files)
+
+    def rename(old, new):
+        (user.project / old).rename(user.project / new)
+        for uri in list(client.buffers):
+            del client.buffers[uri]
+            client.notify("textDocument/didClose", textDocument={"uri": uri})
+        hunks(client)  # the server may look before it is told
+        report(old, new)
+        report(old, new)
+
+    def apply_and_echo(params):
+        answer = client.apply_edit(params)
+        for change in params["edit"]["documentChanges"]:
+            if change.get("kind") == "rename":
+                client.notify("workspace/didRenameFiles", files=[change])
+        return answer
+
+    def pending():
+        files = client.request("perch/changes/list")["files"]
+        return {file["path"]: (file["change"], file.get("source")) for file in files}
+
+    for name in ("edited", "moved", "deleted"):
+        user.write(f"src/{name}", f"{name}\n")
+    client.handlers["workspace/applyEdit"] = apply_and_echo
+    client.new(autoEdits=True)
+    model.play(
+        edit("edited", "new", "src/edited"),
+        call("writeLocalFile", path="src/made", content="made\n"),
+        call("moveLocalFile", source="src/moved", destination="src/between"),
+        call("moveLocalFile", source="src/between", destination="src/there"),
+        call("deleteLocalFile", path="src/deleted"),
+    )
+    client.turn()
+    ids = {hunk["hunkId"] for hunk in hunks(client)}
+    rename("src", "lib")
+    rename("lib/edited", "mine")
+    rename("lib/there", "lib/here")
+    assert pending() == {
+        "mine": ("edit", None),
+        "lib/made": ("create", None),
+        "lib/here": ("move", "lib/between"),
+        "lib/deleted": ("delete", None),
+    }
+    assert {hunk["hunkId"] for hunk in hunks(client)} == ids
+    client.turn()
+    assert "rejected" not in model.requests[-1].text.rpartition("src/deleted")[2]
+    client.request("perch/changes/reject")
+    files = {name: found[0] for name, found in user.tree().items() if found is not True}
+    assert files == {"mine": b"edited\n", "lib/moved": b"moved\n", "lib/deleted": b"deleted\n"}

@@ -55,6 +55,12 @@ def play(start, *steps):
         (["a b c d", ">a Z b c d", "a b c d", "a b c Z d"], ["Z"], "a b c d"),
         (["a b c d e", ">a B c d e", "a c d B e"], ["", "B"], "a b c d e"),
         (["a b c", ">a B c", "a b c", "a b! c", "a b c", "a B c"], ["B"], "a b c"),
+        (["a", ">_ P", "_ _ P", "_ P"], ["_ P"], "a"),
+        (["a", ">a _", "a _ _", "a _"], ["_"], "a"),
+        (["a b", ">_ P", "_ _ P", "_ _ P end", "_ P end"], ["_ P"], "a b end"),
+        (["a b", ">_", "_ _", "mine _"], ["_"], "mine a b"),
+        (["x a b c", ">x _ P c", "x P c"], ["P"], "x a b c"),
+        (["x a _ y", ">x y", "x _ y"], [""], "x a _ _ y"),
         (["a b c d e", ">A b c d E", "top A b d E end"], ["A", "E"], "top a b d e end"),
     ],
 )
@@ -89,6 +95,50 @@ def test_among_like_lines_nothing_typed_is_lost_and_alone_perch_is_undone_exactl
         assert {word for word in words if "user" in word} <= set(after.split()), (start, steps)
         if alone:
             assert after == text(" ".join(start)), (start, steps)
+
+
+def test_typing_at_the_edges_of_hunks_and_undoing_it_leaves_a_reject_exact():
+    chance, numbers = random.Random(0), itertools.count()
+
+    def words(owner, least, most):
+        size = chance.randint(least, most)
+        return [chance.choice(["_", f"{owner}{next(numbers)}"]) for _ in range(size)]
+
+    for _ in range(800):
+        start = words("old", 1, 7)
+        edited = list(start)
+        for _ in range(chance.randint(1, 2)):
+            at = chance.randint(0, len(edited))
+            edited[at : at + chance.randint(0, 3)] = words("perch", 0, 3)
+        steps = [" ".join(start), ">" + " ".join(edited)]
+        made = play(*steps).marks
+        if any(not "".join(m.old).strip() and len(m.old) > len(m.new) for m in made):
+            continue  # a blank line typed where only those were removed is an undo
+        # Piece by piece: what stands there, what a reject should leave, and whether it was typed.
+        rows, history = [([word], [word], False) for word in edited], []
+        for mark in reversed(made):
+            old = [line.strip() or "_" for line in mark.old]
+            rows[mark.start : mark.end] = [(edited[mark.start : mark.end], old, False)]
+        for _ in range(chance.randint(1, 5)):
+            blanks = [at for at, row in enumerate(rows) if row == (["_"], ["_"], True)]
+            action = chance.choice(["insert", "insert", "fill", "undo"])
+            if action == "undo" and history:
+                rows = history.pop()
+            elif action == "fill" and blanks:
+                history.append(list(rows))
+                word = f"user{next(numbers)}"
+                rows[chance.choice(blanks)] = ([word], [word], True)
+            else:
+                history.append(list(rows))
+                at = chance.randint(0, len(rows))
+                rows[at:at] = [([word], [word], True) for word in words("user", 1, 2)]
+            steps.append(" ".join(word for now, _, _ in rows for word in now))
+        marks = play(*steps)
+        after, wanted = marks.without(marks.pending), text(" ".join(" ".join(r[1]) for r in rows))
+        assert sorted(after.split()) == sorted(wanted.split()), steps
+        # No text tells on which side of a removal, or of a hunk of blank lines, a line was typed.
+        if not history or all("".join(mark.new).strip() for mark in made):
+            assert after == wanted, steps
 
 
 def test_words_that_differ():
