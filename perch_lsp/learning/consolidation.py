@@ -12,8 +12,8 @@ from perch_lsp.learning.ledger import Ledger, new_pass_id
 from perch_lsp.learning.lessons import Lesson, removed
 from perch_lsp.learning.shelf import skill_text
 from perch_lsp.learning.timelearn import CONSOLIDATION, described
-from perch_lsp.models import ContextOverflow, Job, Needs
-from perch_lsp.settings import Settings
+from perch_lsp.models import ContextOverflow, Job, Model, Needs, NoModel
+from perch_lsp.settings import ROOST, Settings
 from perch_lsp.store.database import Database
 from perch_lsp.workspace.text import count
 
@@ -36,7 +36,7 @@ async def consolidate(
         if not (total := len(draft.lessons)):
             return nothing
         draft.taken = await other_skills(services, agent)
-        model = await services.models.resolve(model_name, settings, Needs(Job.LEARNING))
+        model = await _model(services, ledger, settings, model_name)
         learner, pass_id = Learner(CONSOLIDATION, model, outcome), new_pass_id()
         async with learner.traced(database, agent, "", f"{agent} consolidates what it has learned"):
             await _reread(learner, draft, model.name)
@@ -51,6 +51,21 @@ async def consolidate(
     )
     tail = [f"To take this back, undo {pass_id}."] * bool(draft.changes)
     return "\n".join([head, *described(draft.changes), *tail])
+
+
+async def _model(services: Services, ledger: Ledger, settings: Settings, name: str) -> Model:
+    """Only the user, by naming a hosted model, sends it what a local chat has taught."""
+    local_only = name == ROOST and await ledger.store.any_from_a_local_chat(ledger.agent)
+    try:
+        needs = Needs(Job.LEARNING, local_only=local_only)
+        return await services.models.resolve(name, settings, needs)
+    except NoModel:
+        if not local_only:
+            raise
+        raise NoModel(
+            f"{ledger.agent} has learned from a chat on a local model, and none answers now. "
+            "Start its server, or to consolidate on a hosted model, name one in learning_model."
+        ) from None
 
 
 async def _reread(learner: Learner, draft: Draft, model_name: str) -> None:

@@ -56,6 +56,32 @@ async def test_it_merges_drops_and_is_undone_to_the_byte(school, perch, before):
     assert school.tree() == after
 
 
+async def test_roost_keeps_what_a_local_chat_taught_from_a_hosted_model(school, perch, user, model):
+    catalog, named = user.perch_home / "models.toml", (user.perch_home / "config.toml").read_text()
+    by_roost = named.replace('"school/learner"', '"roost"')
+    hosted = '["school/learner"]\nlocal = false\n'
+    catalog.write_text(hosted)
+    school.write("USER.md", "Likes tea.\n")
+    user.configure(by_roost)
+    await school.consolidate(perch)
+    assert "Likes tea." in school.seen
+
+    user.configure(named)
+    await school.teach(perch, remember())
+    asked = len(school.learner.requests)
+    user.configure(by_roost)
+    with pytest.raises(PerchError, match=r"local model, and none answers now.*learning_model"):
+        await perch.app.learning.desk.consolidate("assistant")
+    catalog.write_text(f'{hosted}["lab/main"]')
+    await perch.app.learning.desk.consolidate("assistant")
+    assert "Indents with tabs." in model.requests[-1].text
+    assert len(school.learner.requests) == asked
+
+    user.configure(named)
+    await school.consolidate(perch)
+    assert "Indents with tabs." in school.learner.requests[-1].text
+
+
 async def test_it_invents_nothing_and_keeps_projects_apart(school, perch):
     school.write(
         "MEMORY.md", "- Uses uv. <!-- only in /a -->\n- Uses uv too. <!-- only in /b -->\n"
