@@ -73,12 +73,14 @@ def load(
 
 def _read(file: Path) -> wire.Json:
     try:
-        text = read_text(disk.any_case(file)) or ""
+        text = read_text(disk.any_case(file), whole=True) or ""
         try:
             return tomllib.loads(text)
         except tomllib.TOMLDecodeError:  # text pasted from a web page has no-break spaces
             return tomllib.loads(text.replace("\u00a0", " "))
-    except (tomllib.TOMLDecodeError, PerchError) as error:
+    except RecursionError:
+        raise SettingsError(f"{file} can't be read: its brackets are nested too deep.") from None
+    except (ValueError, PerchError) as error:
         raise SettingsError(f"{file} can't be read: {str(error).rstrip('.')}.") from None
 
 

@@ -21,11 +21,17 @@ def documents_folder() -> Path:
     return Path.home() / DOCUMENTS
 
 
-def read_text(path: Path) -> str | None:
-    """None if there is no such file. An error gives only the cause."""
+def read_text(path: Path, *, whole: bool = False) -> str | None:
+    """None if there is no such file. An error gives only the cause.
+
+    Of a long file it gives the start, unless only the `whole` would be of use.
+    """
     try:
-        if not stat.S_ISREG(path.stat().st_mode):  # reading a pipe might never end
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):  # reading a pipe might never end
             raise PerchError("it is not a regular file")
+        if whole and status.st_size > _MOST_BYTES:
+            raise PerchError(f"it is over the limit of {_MOST_BYTES:,} bytes. Shorten it")
         with path.open("rb") as file:
             return view(_decoded(file.read(_MOST_BYTES)))
     except (FileNotFoundError, NotADirectoryError):

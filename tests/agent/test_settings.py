@@ -42,6 +42,21 @@ def test_a_file_saved_on_windows_loads(user, codec):
     assert load(user).settings == config.Settings(user="zoë", max_steps=3)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("#" * 500_000 + '\n[rules]\ndeny = ["bash"]', "over the limit of 500,000 bytes"),
+        ("a = " + "[" * 5000, "nested too deep"),
+        ("max_steps = " + "9" * 5000, "digits"),
+    ],
+    ids=["long", "deep", "number"],
+)
+def test_a_file_that_is_too_much_is_refused_by_name(user, text, cause):
+    user.write(".perch/config.toml", text)
+    with pytest.raises(config.SettingsError, match=rf"\.perch/config\.toml can't be read.*{cause}"):
+        load(user)
+
+
 def test_swapped_letters_are_the_likeliest_slip():
     assert config.suggest("modle", ["mode", "model"]) == " Did you mean model?"
 
