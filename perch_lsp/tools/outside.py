@@ -1,9 +1,7 @@
 """What came from the web or an MCP server, as a result of bounded size."""
 
-import base64
 import mimetypes
 import re
-import struct
 from pathlib import Path
 
 from anyio import to_thread
@@ -11,7 +9,7 @@ from anyio import to_thread
 from perch_lsp.connectors.content import Blob, Content
 from perch_lsp.messages import Image
 from perch_lsp.tools.base import Context, Result
-from perch_lsp.tools.reading import IMAGE_BYTES, IMAGE_SIGNATURES
+from perch_lsp.tools.images import image_of, unfit
 from perch_lsp.workspace.text import printable
 
 _CHARACTERS = 24_000
@@ -21,7 +19,6 @@ _PIECE = re.compile(r".{1000,1900}[ ,]|.{1,1900}")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\U000e0000-\U000e007f]")
 _MOST_IMAGES = 4
 _MOST_FILES = 20
-_MOST_PIXELS = 8000  # on a side; a provider refuses the whole chat over one larger image
 
 
 async def result_of(content: Content, context: Context) -> Result:
@@ -32,10 +29,10 @@ def _result(content: Content, context: Context) -> Result:
     file, images = context.output_file, list[Image]()
     texts = [_first_page(_CONTROLS.sub("", printable(content.text)), file)]
     for number, blob in enumerate(content.blobs[:_MOST_FILES], 1):
-        kind = _image_type(blob.data)
-        if kind and context.takes_images and len(images) < _MOST_IMAGES and _fits(blob.data):
-            images.append(Image(kind, base64.b64encode(blob.data).decode()))
-            texts.append(f"[An image: {kind}, {len(blob.data):,} bytes.]")
+        has_room = context.takes_images and len(images) < _MOST_IMAGES
+        if has_room and not unfit(blob.data) and (image := image_of(blob.data)):
+            images.append(image)
+            texts.append(f"[An image: {image.media_type}, {len(blob.data):,} bytes.]")
         else:
             texts.append(_keep(blob, file.with_name(f"{file.stem}-{number}")))
     if left := len(content.blobs[_MOST_FILES:]):
@@ -73,25 +70,3 @@ def _write(file: Path, data: bytes) -> str | None:
     except OSError as error:
         return f"It could not be saved: {error.strerror}."
     return None
-
-
-def _image_type(data: bytes) -> str | None:
-    kinds = (kind for mark, kind in IMAGE_SIGNATURES.items() if re.match(mark, data, re.DOTALL))
-    return next(kinds, None)
-
-
-def _fits(data: bytes) -> bool:
-    """A screenshot of a whole page is often too tall."""
-    if len(data) > IMAGE_BYTES:
-        return False
-    try:
-        if data.startswith(b"\x89PNG"):
-            return bool(max(struct.unpack_from(">II", data, 16)) <= _MOST_PIXELS)
-        if data.startswith(b"\xff\xd8"):
-            at = 2
-            while data[at + 1] not in (0xC0, 0xC1, 0xC2):  # the segments before the frame's header
-                at += 2 + struct.unpack_from(">H", data, at + 2)[0]
-            return bool(max(struct.unpack_from(">HH", data, at + 5)) <= _MOST_PIXELS)
-    except (struct.error, IndexError):
-        return False
-    return True

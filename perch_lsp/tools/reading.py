@@ -1,10 +1,8 @@
 """Tools that look at one path."""
 
-import base64
 import datetime
 import difflib
 import os
-import re
 import stat
 from pathlib import Path
 
@@ -13,23 +11,16 @@ from attrs import frozen
 
 from perch_lsp.changes import Document, Intent
 from perch_lsp.errors import PerchError
-from perch_lsp.messages import Image
 from perch_lsp.tools.base import Context, Result, Tool, argument
+from perch_lsp.tools.images import image_of, unfit
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.text import NotText, count, ending, numbered, printable, split_lines
 
 _PAGE_LINES = 2000
 _PAGE_CHARACTERS = 48_000
 _LINE_CHARACTERS = 2000
-IMAGE_BYTES = 3_750_000  # 5 MB as base64, the lowest limit among the providers
 _FOLDER_ENTRIES = 200
 _IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".gif", ".webp"}
-IMAGE_SIGNATURES = {
-    rb"\x89PNG\r\n\x1a\n": "image/png",
-    rb"\xff\xd8\xff": "image/jpeg",
-    rb"GIF8[79]a": "image/gif",
-    rb"RIFF....WEBP": "image/webp",
-}
 
 
 def missing(context: Context, path: Path) -> PerchError:
@@ -77,15 +68,15 @@ class ReadLocalFile(Tool):
 
     async def _image(self, context: Context, path: Path) -> Result | None:
         data = await to_thread.run_sync(disk.read_bytes, path) or b""
-        kinds = (kind for mark, kind in IMAGE_SIGNATURES.items() if re.match(mark, data, re.S))
-        if (kind := next(kinds, None)) is None:
+        if (image := image_of(data)) is None:
             return None
         if not context.takes_images:
             raise PerchError(f"{self.path} is an image, and this model is not set up to take them.")
-        if len(data) > IMAGE_BYTES:
-            raise PerchError(f"{self.path} is over {IMAGE_BYTES:,} bytes. Read a smaller copy.")
-        image = Image(kind, base64.b64encode(data).decode())
-        return Result(f"{self.path}: {kind}, {len(data):,} bytes.", images=[image])
+        if why := unfit(data):
+            raise PerchError(
+                f"{self.path} is {why}. Make a smaller or a fresh copy, and read that."
+            )
+        return Result(f"{self.path}: {image.media_type}, {len(data):,} bytes.", images=[image])
 
     def _page(self, context: Context, document: Document) -> Result:
         lines = split_lines(document.text)

@@ -1,0 +1,43 @@
+"""Which images can be sent. A provider refuses the whole chat over one that it won't take."""
+
+import base64
+import re
+import struct
+
+from perch_lsp.messages import Image
+
+_MOST_BYTES = 3_750_000  # 5 MB as base64, the lowest limit among the providers
+_MOST_PIXELS = 8000  # on a side
+_SIGNATURES = {
+    rb"\x89PNG\r\n\x1a\n": "image/png",
+    rb"\xff\xd8\xff": "image/jpeg",
+    rb"GIF8[79]a": "image/gif",
+    rb"RIFF....WEBP": "image/webp",
+}
+
+
+def image_of(data: bytes) -> Image | None:
+    kinds = (kind for mark, kind in _SIGNATURES.items() if re.match(mark, data, re.DOTALL))
+    return next((Image(kind, base64.b64encode(data).decode()) for kind in kinds), None)
+
+
+def unfit(data: bytes) -> str | None:
+    """Why that image can't be sent. A screenshot of a whole page is often too tall."""
+    if len(data) > _MOST_BYTES:
+        return f"over {_MOST_BYTES:,} bytes"
+    try:
+        return f"over {_MOST_PIXELS:,} pixels on a side" if _side(data) > _MOST_PIXELS else None
+    except (struct.error, IndexError):
+        return "damaged"
+
+
+def _side(data: bytes) -> int:
+    """The longer one, of a PNG or a JPEG."""
+    if data.startswith(b"\x89PNG"):
+        return int(max(struct.unpack_from(">II", data, 16)))
+    if data.startswith(b"\xff\xd8"):
+        at = 2
+        while data[at + 1] not in (0xC0, 0xC1, 0xC2):  # the segments before the frame's header
+            at += 2 + struct.unpack_from(">H", data, at + 2)[0]
+        return int(max(struct.unpack_from(">HH", data, at + 5)))
+    return 0
