@@ -23,8 +23,10 @@ from perch_lsp.workspace.text import digest, view
 FILE = ".mcp.json"
 # A repository says what to start, but never how far to trust it.
 _FILE_KEYS = ("command", "args", "env", "cwd", "url", "headers", "type")
-_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_STRING_OR_LAST_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|,(?=\s*[}\]])')
+# What isn't closed runs to the end, or each further opening would search the rest again.
+_STRING = r'("(?:\\.|[^"\\])*+"?)'
+_STRING_OR_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])", re.DOTALL)
 _converter = wire.strict_converter()
 
 

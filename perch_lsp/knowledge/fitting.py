@@ -12,7 +12,7 @@ ROOM = 48_000  # bytes, for the general rules; those for certain files have as m
 _LEAST = 400  # a shorter start of a file is of no use
 _FRAME = 60  # about what its name and tags take
 # All that tells one agent's copy of a file from another's, as their /init commands write them.
-_ADDRESS = re.compile(r"\A#+ *\S+\.md\s+(This file provides guidance to .{0,100}\.\n)?")
+_ADDRESS = re.compile(r"\A#++ *\S+\.md\s+(This file provides guidance to .{0,100}\.\n)?")
 
 
 @frozen

@@ -8,6 +8,9 @@ from typing import Any
 from perch_lsp.errors import PerchError
 from perch_lsp.knowledge.front_matter import as_list
 
+_MOST_CHARACTERS = 10_000  # of one rule's globs
+_MOST_STARS = 8  # in one alternative. Each multiplies the time that a name takes not to match.
+
 
 def read_globs(value: Any) -> tuple[str, ...]:
     globs: list[str] = []
@@ -24,6 +27,13 @@ def matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
     """As in .gitignore, a bare name matches at any depth, and a folder stands for its files."""
     from wcmatch import glob as wildcard
 
+    whole = ",".join(globs)
+    stars = (len(re.findall(r"\*+", piece)) for piece in whole.split(","))
+    if len(whole) > _MOST_CHARACTERS or max(stars) > _MOST_STARS:
+        raise PerchError(
+            f"its globs are over {_MOST_CHARACTERS:,} characters, or one has over {_MOST_STARS} "
+            "wildcards"
+        )
     patterns = []
     for glob in globs:
         sign, pattern = ("!", glob[1:]) if glob.startswith("!") else ("", glob)

@@ -8,7 +8,7 @@ from perch_lsp.workspace.text import one_line
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 _HEADING = re.compile(r" {0,3}(#{1,6})\s(.*)")
 _SPAN = re.compile(r"``.*?``|`[^`]*`")
-_OUR_TAG = re.compile(r"<(?=\s*/?\s*(perch-note|perch-rules|perch-skill|perch-prompt))", re.I)
+_OUR_TAG = re.compile(r"<(?=\s*+/?\s*+(perch-note|perch-rules|perch-skill|perch-prompt))", re.I)
 _IMPORT = re.compile(r"(?<![^\s(])@((?:\\ |[^\s\0])+)")
 
 

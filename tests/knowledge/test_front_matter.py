@@ -3,6 +3,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from perch_lsp.errors import PerchError
 from perch_lsp.knowledge.front_matter import as_flag, as_list, as_text, get, split
 from perch_lsp.knowledge.globs import matcher, read_globs
 
@@ -97,6 +98,12 @@ def test_globs_as_people_write_them(value):
 def test_what_globs_match(globs, matching, other):
     matches = matcher(read_globs(globs))
     assert (matches(matching), matches(other)) == (True, False)
+
+
+@pytest.mark.parametrize("globs", ["*?" * 20 + "x", "{" * 20_000], ids=["stars", "long"])
+def test_globs_that_would_take_for_ever_are_refused(globs):
+    with pytest.raises(PerchError, match="its globs are over"):
+        matcher(read_globs(globs))
 
 
 def test_rulers_are_not_front_matter_and_its_end_may_be_missing():
