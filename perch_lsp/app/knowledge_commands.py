@@ -1,6 +1,7 @@
 """The slash commands about rules and skills, and those that skills and prompt files make."""
 
 import functools
+import re
 from importlib import resources
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from perch_lsp.knowledge.prompt_files import PromptFile, fill, find_prompt_files
 from perch_lsp.knowledge.reader import Reader
 from perch_lsp.knowledge.rule_files import Rule, When
 from perch_lsp.knowledge.rules import RuleBook
-from perch_lsp.knowledge.skills import Skill, find_skills
+from perch_lsp.knowledge.skills import Skill, command_name, find_skills
 from perch_lsp.store.workspaces import workspace_key
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.search import Search, find_ripgrep
@@ -28,6 +29,7 @@ from perch_lsp.workspace.text import one_line
 
 _WIDTH = 100
 _NESTED = "{[Aa][Gg][Ee][Nn][Tt][Ss],[Cc][Ll][Aa][Uu][Dd][Ee]}.[Mm][Dd]"
+_DOTTED = re.compile(r"\s*/([\w:-]+(?:\.[\w:-]+)+)(?!\S)")
 
 _Found = tuple[dict[str, Skill], dict[str, PromptFile]]
 _latest: dict[object, tuple[_Found, Reader]] = {}  # completion asks at each keystroke
@@ -72,6 +74,15 @@ async def found(services: Services, agent: str) -> list[Command]:
         about, run = one_line(prompt.description, _WIDTH), functools.partial(_prompt, name)
         commands[name] = Command(name, one_line(prompt.hint), about, run)
     return [commands[name] for name in sorted(commands)]
+
+
+async def respelled(chat: Chat, text: str) -> str:
+    """The file `a.b.md` is the command `/a-b`. With no such file, `/a.b` is a path in a message."""
+    if typed := _DOTTED.match(text):
+        name = command_name(typed[1])
+        if any(one.name == name for one in await found(chat.services, chat.settings.agent)):
+            return f"/{name}{text[typed.end() :]}"
+    return text
 
 
 def _post(chat: Chat, turn: Turn, name: str, arguments: str) -> None:
