@@ -6,6 +6,7 @@ import sys
 
 def main() -> None:
     gc.set_threshold(20_000)  # at the usual 700, a fifth of the time to import goes on collecting
+    sys.setswitchinterval(0.001)  # an answer to the editor waits for a busy thread several times
     # An editor waits for the server's start, so that skips the terminal's libraries.
     if sys.argv[1:] in (["serve"], ["--stdio"], ["serve", "--stdio"]):
         from perch_lsp.server.server import serve

@@ -1,6 +1,7 @@
 """One model of one provider: a reply, with retries."""
 
 import copy
+import functools
 import random
 import uuid
 from collections.abc import Awaitable, Callable, Collection
@@ -56,10 +57,11 @@ class Model:
 
     async def reply(self, request: Request, on_event: Callable[[Event], None]) -> Reply:
         attempt = 0
+        request = evolve(request, messages=tuple(request.messages))  # another thread reads them
         while True:
-            connection = await self._connection()
+            stream = functools.partial((await self._connection()).stream, request, self.traits)
             try:
-                reply = await connection.stream(request, self.traits, on_event)
+                reply = await self._pool.sideline.run(stream, on_event)
             except Transient as failure:
                 attempt += 1
                 delay_s = self._delay_s(failure, attempt)
@@ -75,7 +77,8 @@ class Model:
                 return _with_unique_ids(evolve(reply, usage=self._priced(reply.usage)), request)
 
     async def search(self, query: str) -> Found:
-        found = await (await self._connection()).search(query)
+        connection = await self._connection()
+        found = await self._pool.sideline.run(lambda _: connection.search(query))
         return evolve(found, usage=self._priced(found.usage))
 
     def _priced(self, usage: Usage) -> Usage:
@@ -95,7 +98,7 @@ class Model:
         """Ask for a few tokens, once: only that shows that server, key and model all work."""
         connection = await self._connection()
         with anyio.move_on_after(_CHECK_TIMEOUT_S) as waiting:
-            await connection.check()
+            await self._pool.sideline.run(lambda _: connection.check())
         if waiting.cancelled_caught:
             raise ModelError(
                 f"{self.name} gave no answer in {_CHECK_TIMEOUT_S} s; "

@@ -10,6 +10,7 @@ import anyio.to_thread
 
 from perch_lsp.models.loading import IMPORTING
 from perch_lsp.models.providers import Key, Provider
+from perch_lsp.models.sideline import Sideline
 from perch_lsp.settings import Api
 
 if TYPE_CHECKING:
@@ -22,6 +23,13 @@ class Pool:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
         self._connections: dict[_Identity, Connection] = {}
+        self._sideline: Sideline | None = None
+
+    @property
+    def sideline(self) -> Sideline:
+        """Where a connection must be used."""
+        self._sideline = self._sideline or Sideline()
+        return self._sideline
 
     async def connection(self, provider: Provider, model_id: str, key: Key | None) -> "Connection":
         identity = (provider, model_id, key)
@@ -40,9 +48,15 @@ class Pool:
             return self._connections[identity]
 
     async def aclose(self) -> None:
-        with anyio.CancelScope(shield=True):
+        async def close_all() -> None:
             while self._connections:
                 await self._connections.popitem()[1].aclose()
+
+        if sideline := self._sideline:  # without it, no connection has been used
+            with anyio.CancelScope(shield=True):
+                await sideline.run(lambda _: close_all())
+            self._sideline = None
+            sideline.close()
 
 
 @functools.cache

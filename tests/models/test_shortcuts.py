@@ -1,25 +1,62 @@
-"""The work that Chat Completions is spared changes nothing on the wire."""
+"""The work that the libraries are spared changes nothing on the wire."""
 
 import pytest
 from openai.resources.chat import AsyncCompletions
+from openai.resources.responses import AsyncResponses
+from pydantic_ai.models.google import GoogleModel
 
-from perch_lsp.messages import Image, Reply, Text, ToolCall, ToolResult, ToolSpec
+from perch_lsp.messages import Image, Note, Reply, Text, ToolCall, ToolResult, ToolSpec
 from perch_lsp.models import Request
-from perch_lsp.models.library import openai_chat
+from perch_lsp.models.library import gemini, openai_chat, openai_responses
+from perch_lsp.models.library.shortcuts import FitsToolsOnce
+from tests.support.scripted import call, say, think
 
 pytestmark = pytest.mark.anyio
 
 
-@pytest.mark.parametrize("name", ["lab/qwen3", "openai/gpt-4.1", "openrouter/anthropic/claude-x"])
-async def test_the_request_is_the_one_that_the_sdk_would_make(lab, model, user, monkeypatch, name):
-    (user.perch_home / "models.toml").write_text('["qwen3"]\nreasoning = "switch"\nimages = true')
-    result = ToolResult("a", "read", "A picture.", images=[Image("image/png", "AAAA")])
-    lab.history += [Reply([Text("So."), ToolCall("a", "read", "{}")], "other/x"), result]
-    await lab.ask(name=name)
+@pytest.mark.parametrize(
+    ("api", "name"),
+    [
+        ("openai-chat", "lab/qwen3"),
+        ("openai-chat", "openai/gpt-4.1"),
+        ("openai-chat", "openrouter/anthropic/claude-x"),
+        ("openai-responses", "lab/qwen3"),
+        ("openai-responses", "openai/gpt-6.1-sol"),
+        ("anthropic", "lab/claude-opus-4-6"),
+        ("gemini", "lab/gemini-3.8-flash"),
+    ],
+)
+async def test_the_request_is_the_one_that_the_sdk_would_make(
+    lab, model, user, monkeypatch, api, name
+):
+    (user.perch_home / "models.toml").write_text('["qwen3"]\nreasoning = "switch"')
+    result = ToolResult("a", "read", "A picture.", images=[Image("image/png", "+/+/AA==")])
+    lab.history += [Reply([Text("So."), ToolCall("a", "read", '{"no_such": null}')], "other/x")]
+    lab.history += [result, Note("Né.")]
+    model.play([think("Hm."), say("Both."), call("read", path="a"), call("stat", path="b")])
+    await lab.ask(api, name, images=True)
+    lab.history.append(ToolResult(lab.history[-1].calls[0].id, "read", "No.", failed=True))
+    await lab.ask(api, name, images=True)
     lab.history.pop()
     monkeypatch.setattr(openai_chat, "_Completions", AsyncCompletions)
-    await lab.ask(name=name, retries=1)  # other settings get another connection
-    assert model.requests[0].body == model.requests[1].body
+    monkeypatch.setattr(openai_responses, "_Responses", AsyncResponses)
+    monkeypatch.setattr(gemini, "_Model", GoogleModel)
+    monkeypatch.delattr(FitsToolsOnce, "customize_request_parameters")
+    await lab.ask(api, name, images=True, retries=1)  # other settings get another connection
+    assert model.requests[1].body == model.requests[2].body
+
+
+async def test_a_history_is_sent_as_it_now_is_after_it_was_cut_or_changed(lab, model):
+    def step(n):
+        return [Reply([ToolCall(f"c{n}", "read", "{}")], "other/x"), ToolResult(f"c{n}", "read", n)]
+
+    (start,), a, b, c = lab.history, step("a"), step("b"), step("c")
+    histories = [a + b[:1], a + b + c, a + b, a + b[1:] + c, c + b + a, [], a + b]
+    for number, history in enumerate(histories):
+        picked = lab.models.pick("lab/main", lab.settings())
+        for chat in ("kept", f"fresh-{number}"):
+            await picked.reply(Request("", [start, *history], [], chat), print)
+        assert model.requests[-2].body == model.requests[-1].body
 
 
 async def test_a_tool_that_changes_under_its_name_is_sent_as_it_now_is(lab, model):

@@ -8,9 +8,14 @@ from pydantic_ai.providers.anthropic import AnthropicProvider
 from perch_lsp.models.effort import OFF, ON
 from perch_lsp.models.library.backend import PLACEHOLDER_KEY, Backend, Options, Thought
 from perch_lsp.models.library.clouds import claude_client
+from perch_lsp.models.library.shortcuts import FitsToolsOnce
 from perch_lsp.models.providers import Key, Provider
 
 _LEAST_BUDGET = 1024
+
+
+class _Model(FitsToolsOnce, AnthropicModel):
+    pass
 
 
 def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.AsyncClient) -> Backend:
@@ -25,7 +30,7 @@ def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.Async
             max_retries=0,
         )
     )
-    model = AnthropicModel(model_id, provider=AnthropicProvider(anthropic_client=client))
+    model = _Model(model_id, provider=AnthropicProvider(anthropic_client=client))
     # The library takes any name that it doesn't know for a new Claude.
     is_claude, profile = "claude" in model_id, model.profile
     takes_levels = not is_claude or profile.get("anthropic_supports_adaptive_thinking")

@@ -1,12 +1,10 @@
 """One model behind one HTTP client: a single attempt at a reply."""
 
 import re
-import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
-import anyio.lowlevel
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import DeprecatedModelWarning
@@ -30,7 +28,6 @@ from perch_lsp.models.traits import Traits
 
 MOST_CHARACTERS = 4_000_000  # in one reply: a broken server can stream for ever
 _CHATS_KEPT = 64
-_LONGEST_BURST_S = 0.002
 _CHECK = Request("", [UserMessage("Say OK.")], [], cache_key="check")
 _FEWEST_TOKENS = 16  # that the Responses API allows
 _ABOUT_THINKING = re.compile(
@@ -135,7 +132,6 @@ class Connection:
     ) -> ai.ModelResponse:
         # An announcement would join the system prompt in mid-chat, and spoil the cache.
         settings = {"framing_announcement": "never", **self._backend.settings, **settings}
-        listener_error: Exception | None = None
         size = 0
         try:
             async with model_request_stream(
@@ -145,25 +141,13 @@ class Connection:
                 model_request_parameters=parameters,
                 instrument=False,
             ) as stream:
-                yielded_at = time.monotonic()
                 async for event in stream:
-                    # Events that arrived together are read with no pause for other tasks.
-                    if time.monotonic() - yielded_at > _LONGEST_BURST_S:
-                        # A mere checkpoint would starve the thread that hears the editor.
-                        await anyio.sleep(0.0005)
-                        yielded_at = time.monotonic()
                     if (size := size + size_of(event)) > MOST_CHARACTERS:
                         break
                     if delta := delta_of(event):
-                        try:
-                            on_event(delta)
-                        except Exception as error:
-                            listener_error = error
-                            raise
+                        on_event(delta)
                 response = stream.get()
         except Exception as error:
-            if error is listener_error:
-                raise
             # Without its cause, which can quote the key, in case the traceback is logged.
             raise self._failures.explain(error) from None
         if size > MOST_CHARACTERS:

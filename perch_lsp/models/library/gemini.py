@@ -2,20 +2,40 @@
 
 import ssl
 import warnings
+from typing import Any, cast
 
 import httpx2
 from google.genai import Client
 from google.genai.types import HttpOptions, HttpRetryOptions
 from pydantic_ai.models.google import GoogleModel
 from pydantic_ai.providers.google import GoogleProvider
+from pydantic_core import to_jsonable_python
 
 from perch_lsp.models.effort import OFF, ON
 from perch_lsp.models.library.backend import PLACEHOLDER_KEY, Backend, Options, Thought
 from perch_lsp.models.library.clouds import gemini_provider
+from perch_lsp.models.library.shortcuts import FitsToolsOnce
 from perch_lsp.models.providers import Key, Provider
+from perch_lsp.wire import camel
 
 # The SDK sends a level that it doesn't know all the same, and the server has the last word.
 warnings.filterwarnings("ignore", ".* is not a valid ThinkingLevel")
+
+
+class _Model(FitsToolsOnce, GoogleModel):
+    async def _build_content_and_config(self, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        """The SDK takes a millisecond to convert each step of history, but skips `extra_body`."""
+        contents, config = await super()._build_content_and_config(*args, **kwargs)
+        plain = to_jsonable_python(contents, bytes_mode="base64")
+        for content in plain:
+            content["parts"] = [_as_sent(part) for part in content["parts"]]
+        options = cast(Options, config["http_options"])
+        options["extra_body"] = {"contents": plain}
+        return contents[:1], config
+
+
+def _as_sent(part: Options) -> Options:
+    return {camel(key): value for key, value in part.items() if value is not None}
 
 
 def _client(provider: Provider, http: httpx2.AsyncClient) -> Client:
@@ -33,12 +53,11 @@ def _client(provider: Provider, http: httpx2.AsyncClient) -> Client:
 
 
 def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.AsyncClient) -> Backend:
-    google = (
-        gemini_provider(provider, key, http)
-        if provider.signs_itself
-        else GoogleProvider(client=_client(provider, http))
+    model = (
+        GoogleModel(model_id, provider=gemini_provider(provider, key, http))
+        if provider.signs_itself  # for Vertex, the SDK's conversion does more
+        else _Model(model_id, provider=GoogleProvider(client=_client(provider, http)))
     )
-    model = GoogleModel(model_id, provider=google)
     takes_levels = "gemini-2" not in model_id
 
     def thinking(thought: Thought) -> Options:

@@ -1,21 +1,17 @@
 """Perch's history as the library's messages, mended so that every provider accepts it."""
 
 import base64
-import functools
 import hashlib
 import json
+import operator
 import re
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
 
 from pydantic_ai import messages as ai
 
 from perch_lsp.messages import Message, Note, Reply, Text, ToolCall, ToolResult, UserMessage
 from perch_lsp.models.library.text import well_formed
 from perch_lsp.settings import Api
-
-_In = TypeVar("_In", bound=Message)
-_Out = TypeVar("_Out")
 
 _CONTINUE = Note("Continue.")
 _NOTE_TAG = re.compile(r"<(?=\s*/?\s*perch-note)", re.I)
@@ -24,41 +20,36 @@ _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")  # Anthropic's alphabet, OpenA
 
 
 class History:
-    """One chat's history for one model. A message is converted once, however often it is sent."""
+    """One chat's history for one model. While it only grows, only its end is converted."""
 
     def __init__(self, model: str, api: Api, takes_images: bool) -> None:
         self._model = model
         self._api = api
         self._takes_images = takes_images
-        # By id(); holding the message keeps its id from being reused.
-        self._converted: dict[int, tuple[Message, Any]] = {}
-        self._previous = self._converted
+        # What came before the last reply that was seen, and the same converted.
+        self._settled: tuple[Sequence[Message], list[ai.ModelMessage]] = ((), [])
 
     def convert(self, messages: Sequence[Message]) -> list[ai.ModelMessage]:
-        self._previous, self._converted = self._converted, {}
-        results = _results_by_reply(messages)
-        history: list[ai.ModelMessage] = []
-        for position, message in enumerate(messages):
+        known, history = self._settled
+        start = len(known)
+        goes_on = start < len(messages) and isinstance(messages[start], Reply)
+        if not (goes_on and all(map(operator.is_, known, messages))):
+            start, history = 0, []
+        history, last = list(history), (0, 0)
+        results = _results_by_reply(messages[start:])
+        for position, message in enumerate(messages[start:]):
             if isinstance(message, UserMessage | Note):
-                history.append(self._once(message, _prompt))
-            elif isinstance(message, Reply) and (response := self._once(message, self._response)):
-                self._let_user_speak(history)
-                history.append(response)
-                if calls := message.calls:
-                    history.append(self._answers(calls, response, results[position]))
-        self._let_user_speak(history)
+                history.append(_prompt(message))
+            elif isinstance(message, Reply):
+                last = (start + position, len(history))
+                if response := self._response(message):
+                    _let_user_speak(history)
+                    history.append(response)
+                    if calls := message.calls:
+                        history.append(self._answers(calls, response, results[position]))
+        self._settled = (messages[: last[0]], history[: last[1]])
+        _let_user_speak(history)
         return history
-
-    def _once(self, message: _In, convert: Callable[[_In], _Out]) -> _Out:
-        entry = self._previous.get(id(message)) or (message, convert(message))
-        self._converted[id(message)] = entry
-        converted: _Out = entry[1]
-        return converted
-
-    def _let_user_speak(self, history: list[ai.ModelMessage]) -> None:
-        """A model may not speak first or twice running, and few will carry on their own words."""
-        if not history or isinstance(history[-1], ai.ModelResponse):
-            history.append(self._once(_CONTINUE, _prompt))
 
     def _response(self, reply: Reply) -> ai.ModelResponse | None:
         own = reply.model == self._model and (reply.opaque or {}).get("api") == self._api
@@ -91,7 +82,7 @@ class History:
             result = results.get(call.id) or ToolResult(
                 call.id, call.name, "This call was not run.", failed=True
             )
-            parts.append(self._once(result, functools.partial(self._answer, sent)))
+            parts.append(self._answer(sent, result))
         return ai.ModelRequest(parts)
 
     def _answer(self, call: ai.ToolCallPart, result: ToolResult) -> ai.ToolReturnPart:
@@ -111,6 +102,12 @@ class History:
         return ai.ToolReturnPart(
             call.tool_name, content, call.tool_call_id, outcome="failed" if marked else "success"
         )
+
+
+def _let_user_speak(history: list[ai.ModelMessage]) -> None:
+    """A model may not speak first or twice running, and few will carry on their own words."""
+    if not history or isinstance(history[-1], ai.ModelResponse):
+        history.append(_prompt(_CONTINUE))
 
 
 def _results_by_reply(messages: Sequence[Message]) -> dict[int, dict[str, ToolResult]]:

@@ -2,24 +2,22 @@
 
 import functools
 from collections.abc import AsyncIterator
-from dataclasses import replace
 from typing import Any
 
 import httpx2
 from openai.resources.chat import AsyncCompletions
 from openai.types.chat import ChatCompletionChunk
-from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.ollama import OllamaProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
-from pydantic_ai.tools import ToolDefinition
 
 from perch_lsp.models.effort import OFF, ON
 from perch_lsp.models.library.backend import Backend, Options, Thought
 from perch_lsp.models.library.call_deltas import CallSorter
 from perch_lsp.models.library.openai_client import openai_client, reasoning_effort
+from perch_lsp.models.library.shortcuts import FitsToolsOnce, unwalked
 from perch_lsp.models.providers import LLAMA_SERVER, LM_STUDIO, OLLAMA, Key, Provider
 
 
@@ -33,36 +31,15 @@ class _SortedStream(OpenAIStreamedResponse):
             yield chunk
 
 
-class _ChatModel(OpenAIChatModel):
+class _ChatModel(FitsToolsOnce, OpenAIChatModel):
     @property
     def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
         return _SortedStream
 
-    @functools.cached_property
-    def _fitted(self) -> dict[str, tuple[ToolDefinition, ToolDefinition]]:
-        """By name: a tool as it was given, and with its schema as this model takes it."""
-        return {}
-
-    def customize_request_parameters(
-        self, model_request_parameters: ModelRequestParameters
-    ) -> ModelRequestParameters:
-        given, fitted = model_request_parameters.function_tools, self._fitted
-        new = [tool for tool in given if tool.name not in fitted or fitted[tool.name][0] != tool]
-        done = super().customize_request_parameters(
-            replace(model_request_parameters, function_tools=new)
-        )
-        fitted |= {pair[0].name: pair for pair in zip(new, done.function_tools, strict=True)}
-        return replace(done, function_tools=[fitted[tool.name][1] for tool in given])
-
 
 class _Completions(AsyncCompletions):
-    """The SDK walks each message and tool by its type, to no effect; `extra_body` it skips."""
-
     async def create(self, **arguments: Any) -> Any:
-        plain = {key: arguments[key] for key in ("messages", "tools") if arguments.get(key)}
-        arguments |= {key: [] for key in plain}
-        arguments["extra_body"] = plain | (arguments.get("extra_body") or {})
-        return await super().create(**arguments)
+        return await super().create(**unwalked(arguments, "messages", "tools"))
 
 
 def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.AsyncClient) -> Backend:

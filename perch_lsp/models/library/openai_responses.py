@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import httpx2
 from openai import OpenAI
+from openai.resources.responses import AsyncResponses
 from openai.types.responses import ResponseFunctionToolCall
 from pydantic_ai.messages import ModelResponseStreamEvent
 from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesStreamedResponse
@@ -16,6 +17,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from perch_lsp.models.effort import OFF
 from perch_lsp.models.library.backend import PLACEHOLDER_KEY, Backend, Options, Thought
 from perch_lsp.models.library.openai_client import openai_client, reasoning_effort
+from perch_lsp.models.library.shortcuts import FitsToolsOnce, unwalked
 from perch_lsp.models.providers import AZURE, CHATGPT, Key, Provider
 
 
@@ -28,7 +30,12 @@ class _Stream(OpenAIResponsesStreamedResponse):
         return super()._map_event(chunk)
 
 
-class _ResponsesModel(OpenAIResponsesModel):
+class _Responses(AsyncResponses):
+    async def create(self, **arguments: Any) -> Any:
+        return await super().create(**unwalked(arguments, "input", "tools"))
+
+
+class _ResponsesModel(FitsToolsOnce, OpenAIResponsesModel):
     @property
     def _streamed_response_cls(self) -> type[OpenAIResponsesStreamedResponse]:
         return _Stream
@@ -55,7 +62,9 @@ def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.Async
         plan = signed_in(provider, key.kept_in, http)
         model = _ResponsesModel(model_id, provider=plan, profile=profile)
         return Backend(model, _thinking, {"openai_store": False})
-    openai = OpenAIProvider(openai_client=openai_client(provider, http))
+    client = openai_client(provider, http)
+    client.responses = _Responses(client)  # type: ignore[misc]
+    openai = OpenAIProvider(openai_client=client)
     model = _ResponsesModel(model_id, provider=openai, profile=profile)
     return Backend(model, _thinking, {"cache": True, "openai_store": False}, takes_cache_key=True)
 
