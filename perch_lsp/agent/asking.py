@@ -97,7 +97,8 @@ class Asking:
                 left = max(window - self._size(), _LEAST_REPLY_TOKENS)
                 budget = min(usual or _USUAL_REPLY_TOKENS, window - usable, left)
         thread.seen.deliver()
-        await chat.store()
+        if chat.unstored.messages:  # the loop has stored the last step's
+            await chat.store()
         key = f"{chat.id}-{thread.helper.id}" if thread.helper else chat.id
         return Request(system, thread.history, specs, key, chat.settings.effort, budget)
 

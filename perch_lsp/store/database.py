@@ -1,16 +1,16 @@
 """The one connection. Several processes share the file, and it survives a kill."""
 
+import asyncio
 import contextlib
 import json
 import sqlite3
-import threading
 import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
 import anyio
-from anyio import to_thread
 
 from perch_lsp.errors import PerchError
 from perch_lsp.home import Home
@@ -28,7 +28,8 @@ class StoreError(PerchError):
 class Database:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._lock = threading.Lock()
+        # Its own, so that storing never queues behind searches, and costs one hand-over.
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="database")
         self._connection: sqlite3.Connection | None = None
 
     @property
@@ -36,12 +37,13 @@ class Database:
         return self._home.state / "perch.db"
 
     async def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        return await to_thread.run_sync(self._transact, "BEGIN", work)
+        return await asyncio.wrap_future(self._thread.submit(self._transact, "BEGIN", work))
 
     async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """All of `work` or none. A cancelled turn still stores what it did."""
         with anyio.CancelScope(shield=True):
-            return await to_thread.run_sync(self._transact, "BEGIN IMMEDIATE", work)
+            writing = self._thread.submit(self._transact, "BEGIN IMMEDIATE", work)
+            return await asyncio.wrap_future(writing)
         raise AssertionError("nothing cancels a shielded scope")
 
     async def check(self) -> None:
@@ -53,18 +55,17 @@ class Database:
         return StoreError(f"{self.path} is damaged. {_DAMAGED}")
 
     def _transact(self, begin: str, work: Callable[[sqlite3.Connection], T]) -> T:
-        with self._lock:
-            try:
-                self._connection = self._connection or self._open()
-                with self._connection as connection:
-                    connection.execute(begin)
-                    return work(connection)
-            except (sqlite3.Error, OSError) as error:
-                raise StoreError(
-                    f"Perch can't use its database, {self.path}: {error}. {_remedy(error)}"
-                ) from error
-            except (json.JSONDecodeError, zlib.error) as error:  # SQLite checks no row's content
-                raise self.damaged() from error
+        try:
+            self._connection = self._connection or self._open()
+            with self._connection as connection:
+                connection.execute(begin)
+                return work(connection)
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(
+                f"Perch can't use its database, {self.path}: {error}. {_remedy(error)}"
+            ) from error
+        except (json.JSONDecodeError, zlib.error) as error:  # SQLite checks no row's content
+            raise self.damaged() from error
 
     def _open(self) -> sqlite3.Connection:
         from filelock import FileLock
@@ -73,9 +74,7 @@ class Database:
         with FileLock(self._home.state_folder("locks") / "database", timeout=_BUSY_SECONDS):
             if not self.path.exists():  # closing any descriptor of it drops SQLite's locks
                 self.path.touch(mode=0o600)
-            connection = sqlite3.connect(
-                self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
+            connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
             with contextlib.ExitStack() as on_failure:
                 on_failure.callback(connection.close)
                 connection.execute("PRAGMA journal_mode = WAL")
@@ -85,10 +84,13 @@ class Database:
         return connection
 
     def close(self) -> None:
-        with self._lock:
-            if self._connection:
-                self._connection.close()
-                self._connection = None
+        """After all that has been asked for."""
+        self._thread.submit(self._close).result()
+
+    def _close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
 
 
 def _migrate(connection: sqlite3.Connection) -> None:
