@@ -36,6 +36,7 @@ class Asking:
         self.tools: toolbox.Toolbox = {}
 
     async def reply(self) -> tuple[Reply, Model]:
+        self._summary.check_cap()
         return await routing.with_model(self._thread, Job.MAIN, self._ask)
 
     async def _ask(self, model: Model) -> tuple[Reply, Model]:
@@ -93,6 +94,8 @@ class Asking:
                 await Compaction(thread, self._summary).make_room(max(room, _LEAST_ROOM))
                 self._remembered = False
                 await self._catch_up()
+                # Only now: a summary that was cut short would be paid for again after /continue.
+                self._summary.check_cap()
             if model.name in chat.state.windows or (usual and self._size() + usual > window):
                 left = max(window - self._size(), _LEAST_REPLY_TOKENS)
                 budget = min(usual or _USUAL_REPLY_TOKENS, window - usable, left)

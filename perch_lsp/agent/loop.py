@@ -11,7 +11,7 @@ from perch_lsp.agent.corrections import tell_corrections
 from perch_lsp.agent.dialogue import TurnDialogue
 from perch_lsp.agent.gate import READ_FIRST, Gate
 from perch_lsp.agent.knowing import Knowing
-from perch_lsp.agent.summary import Summary
+from perch_lsp.agent.summary import OverCap, Summary
 from perch_lsp.agent.thread import Letter, Thread
 from perch_lsp.errors import PerchError
 from perch_lsp.items import StopReason
@@ -47,11 +47,12 @@ class Loop:
         for step in range(chat.config.max_steps):
             if self._team and not self._team.hand_in() and not thread.inbox:
                 return StopReason.REJECTED
-            if why := self._summary.over_cap():
-                return self._limit(why, "")
             if thread is chat:
                 await tell_corrections(chat, is_first_step=not step)
-            reply, model = await self._asking.reply()
+            try:
+                reply, model = await self._asking.reply()
+            except OverCap as cap:
+                return self._limit(str(cap), "")
             await chat.store()
             stop = await self._act(reply, model)
             if stop is StopReason.DONE and await self._has_more_to_hear():

@@ -7,12 +7,17 @@ from typing import Any
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.thread import Thread
 from perch_lsp.changes import Change, ChangeKind
+from perch_lsp.errors import PerchError
 from perch_lsp.items import ChangedFile, Check, TurnItem, UsageItem
 from perch_lsp.messages import NOTHING_USED, Usage
 from perch_lsp.workspace.text import dollars
 
 _NEW = (ChangeKind.CREATE, ChangeKind.COPY, ChangeKind.MKDIR)
 _LISTED = 500
+
+
+class OverCap(PerchError):
+    pass
 
 
 class Summary:
@@ -81,6 +86,10 @@ class Summary:
             self._chat.transcript.update(self._usage, **values)
         else:
             self._usage = self._chat.transcript.add(UsageItem(model=model, **values))
+
+    def check_cap(self) -> None:
+        if why := self.over_cap():
+            raise OverCap(why)
 
     def over_cap(self) -> str | None:
         """Why no more may be spent."""

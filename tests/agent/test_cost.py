@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.harness import Harness, bash, verdict
-from tests.support.scripted import call
+from tests.support.scripted import call, say
 from tests.support.team import Cast, spawn
 
 pytestmark = pytest.mark.anyio
@@ -59,6 +59,20 @@ async def test_the_chats_cap_holds_until_it_is_raised(priced, perch, model):
     priced("max_chat_cost_usd = 1")
     assert (await perch.turn(text="/continue"))["stopReason"] == "done"
     assert "Once more." in model.requests[-1].text
+
+
+async def test_a_summary_that_reaches_the_cap_is_kept_and_is_the_last_request(priced, perch, model):
+    priced("learning = false\nmax_turn_cost_usd = 0.002")
+    await perch.turn(say("many words " * 8000))
+    await perch.turn()
+    perch.chat.state.windows["anthropic/claude-sonnet-4-6"] = 20_000
+    assert (await perch.turn(say("NOTES"), text="And now?"))["stopReason"] == "limit"
+    summaries = model.requests[2:]
+    assert summaries
+    assert all("<transcript>" in request.text for request in summaries)
+    assert (await perch.turn(text="/continue"))["stopReason"] == "done"
+    assert len(model.requests) == 2 + len(summaries) + 1
+    assert "And now?" in model.requests[-1].text
 
 
 async def test_the_cap_stops_helpers_too(priced, perch, model):

@@ -111,6 +111,14 @@ async def test_an_unknown_model(lab, model, api):
     assert await failure(lab, api) == "Provider lab has no model 'main'; correct the model setting."
 
 
+@every_api
+async def test_a_redirect_is_named_and_neither_followed_nor_retried(lab, model, api):
+    model.play(error(307, headers={"location": "/moved/v2?key=hidden"}))
+    with pytest.raises(ModelError, match=f"redirects to {model.url}/moved/v2, .*lab.base_url"):
+        await lab.ask(api)
+    assert len(model.requests) == 1
+
+
 async def test_a_model_that_ollama_lacks(lab, model):
     model.play(error(404, "model 'qwen3:8b' not found"))
     assert "`ollama pull qwen3:8b`" in await failure(lab, "openai-chat", "ollama/qwen3:8b")
