@@ -21,7 +21,7 @@ from perch_lsp.agent.rewind import Rewinder, Scope
 from perch_lsp.agent.services import Services
 from perch_lsp.agent.thread import Letter
 from perch_lsp.agent.turn import Turn
-from perch_lsp.app import choosing, config
+from perch_lsp.app import choosing, config, knowledge_commands
 from perch_lsp.app.commands import Commands, is_command
 from perch_lsp.app.completion import Completer
 from perch_lsp.app.learning import Learning
@@ -242,7 +242,8 @@ class App:
                 f"The message is over {MAX_MESSAGE_CHARACTERS:,} characters. "
                 "Put it in a file, and name that."
             )
-        text, entry = printable(text), self._open[chat.id]
+        text = await knowledge_commands.respelled(chat, printable(text))
+        entry = self._open[chat.id]
         while entry.running and entry.running.closing:
             await entry.running.ended.wait()
         if not (commanded := is_command(text)):

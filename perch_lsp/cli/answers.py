@@ -6,14 +6,13 @@ from perch_lsp.wire import Json
 EDIT_KEYS = ("e", "edit")
 
 
-def keys_for(prompt: Prompt) -> str:
+def keys_for(prompt: Prompt) -> list[str]:
     if isinstance(prompt, PermissionPrompt):
         always = [f"a  {prompt.always}"] if prompt.always else []
-        return " · ".join(["y  Allow", *always, "n  Reject", "or say what to do instead"])
+        return ["y  Allow", *always, "n  Reject", "or say what to do instead"]
     if isinstance(prompt, PlanPrompt):
-        keys = ["y  Approve", f"a  {AUTO_EDITS}", "e  Edit", "n  Reject", "or say what to change"]
-        return " · ".join(keys)
-    return "A number, or your own words" if prompt.options else "Your answer"
+        return ["y  Approve", f"a  {AUTO_EDITS}", "e  Edit", "n  Reject", "or say what to change"]
+    return ["A number, or your own words" if prompt.options else "Your answer"]
 
 
 def read_answer(prompt: Prompt, line: str) -> Json | None:

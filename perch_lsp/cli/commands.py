@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Exit, Option
 
 from perch_lsp import __version__
-from perch_lsp.cli import learning, local, skills, traces
+from perch_lsp.cli import learning, local, piping, skills, traces
 from perch_lsp.cli.flags import (
     AddDirs,
     Agent,
@@ -41,6 +41,8 @@ cli = typer.Typer(
     help="Perch: a coding agent that lives in the editor.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="New here? Try `perch-lsp demo`, then `perch-lsp start`.",
     pretty_exceptions_enable=False,  # they would print local variables, keys among them
     rich_markup_mode=None,
 )
@@ -58,7 +60,12 @@ def run_command_line() -> None:
 
 
 def _options(
-    choices: Choices, flags: Json, latest: bool, resume: str | None, add: list[str] | None
+    choices: Choices,
+    flags: Json,
+    latest: bool,
+    resume: str | None,
+    add: list[str] | None,
+    opening: str = "",
 ) -> "Options":
     from perch_lsp.cli.session import Options
 
@@ -71,6 +78,7 @@ def _options(
         latest=latest,
         resume=resume,
         add_dirs=add or [],
+        opening=opening,
     )
 
 
@@ -82,14 +90,25 @@ def _print_version(wanted: bool) -> None:
 
 @cli.callback()
 def _common(
-    version: Annotated[bool, Option("--version", callback=_print_version, is_eager=True)] = False,
+    version: Annotated[
+        bool,
+        Option(
+            "--version", help="Show the version and exit.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
 ) -> None:
     pass
 
 
-@cli.command()
+@cli.command(
+    epilog="Exit status: 0 done, 1 failed, 2 wrong usage or settings, "
+    "3 a prompt that nobody could answer, 130 interrupted."
+)
 def run(
     prompt: Annotated[str, Argument(help="What to do; - reads it from standard input.")],
+    then: Annotated[
+        str | None, Argument(metavar="-", help="Add standard input to the prompt.")
+    ] = None,
     mode: Mode = None,
     permissions: Allowed = None,
     auto_edits: AutoEdits = None,
@@ -110,12 +129,13 @@ def run(
         mode, permissions, auto_edits, model, effort, False if effort else None, agent
     )
     options = _options(choices, as_settings(user=user, trainers=trainers), latest, resume, add_dirs)
-    text = sys.stdin.buffer.read().decode(errors="replace") if prompt == "-" else prompt
+    text = piping.message(prompt, then)
     raise Exit(anyio.run(functools.partial(session.run, options, text, as_json=as_json)))
 
 
 @cli.command()
 def chat(
+    prompt: Annotated[str, Argument(help="The first message.", show_default=False)] = "",
     mode: Mode = None,
     permissions: Allowed = None,
     auto_edits: AutoEdits = None,
@@ -134,7 +154,9 @@ def chat(
     choices = Choices(
         mode, permissions, auto_edits, model, effort, False if effort else None, agent
     )
-    options = _options(choices, as_settings(user=user, trainers=trainers), latest, resume, add_dirs)
+    options = _options(
+        choices, as_settings(user=user, trainers=trainers), latest, resume, add_dirs, prompt
+    )
     raise Exit(anyio.run(session.chat, options))
 
 
@@ -161,7 +183,9 @@ def explain(
 
 @cli.command()
 def allowed(
-    remove: Annotated[str | None, Option(help="A rule, its number, or all.")] = None,
+    remove: Annotated[
+        str | None, Option(metavar="RULE", help="A rule, its number, or all.")
+    ] = None,
 ) -> None:
     """List or remove this folder's saved rules."""
     from perch_lsp.cli import inspection
@@ -216,7 +240,11 @@ def serve(
 
 
 @cli.command()
-def login(provider: Annotated[str | None, Argument()] = None) -> None:
+def login(
+    provider: Annotated[
+        str | None, Argument(help="Such as anthropic. Without it, Perch asks.")
+    ] = None,
+) -> None:
     """Check a provider's key, and keep it for every front end."""
     from perch_lsp.cli import account
 

@@ -12,20 +12,28 @@ from perch_lsp.modes import ChatMode, Permissions
 Mode = Annotated[ChatMode | None, Option(help="What a turn may do.")]
 Allowed = Annotated[Permissions | None, Option("--permissions", help="What runs without asking.")]
 AutoEdits = Annotated[bool | None, Option(help="Apply edits unasked, but ask for commands.")]
-Model = Annotated[str | None, Option(help="provider/model, or roost.")]
+Model = Annotated[str | None, Option(metavar="NAME", help="provider/model, or roost.")]
 Effort = Annotated[
-    str | None, Option(help="off, low, medium, high, a model's own level, or flock.")
+    str | None,
+    Option(metavar="LEVEL", help="off, low, medium, high, a model's own level, or flock."),
 ]
-Agent = Annotated[str | None, Option(help="Who the chat is with; assistant by default.")]
+Agent = Annotated[
+    str | None, Option(metavar="NAME", help="Who the chat is with; assistant by default.")
+]
 Trainers = Annotated[
     str | None, Option(metavar="IDS", help="Learn only from these users: a,b or * or none.")
 ]
-User = Annotated[str | None, Option(help="Who is speaking; the login name by default.")]
+User = Annotated[
+    str | None, Option(metavar="ID", help="Who is speaking; the login name by default.")
+]
 Latest = Annotated[bool, Option("--continue", "-c", help="Go on with this folder's last chat.")]
 Resume = Annotated[str | None, Option(metavar="ID", help="Go on with this chat.")]
-AddDirs = Annotated[list[str] | None, Option("--add-dir", help="Approve another folder.")]
+AddDirs = Annotated[
+    list[str] | None,
+    Option("--add-dir", metavar="PATH", help="Approve another folder; may be repeated."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Limit = Annotated[int, Option(min=1, max=10**6)]
+Limit = Annotated[int, Option(min=1, max=10**6, metavar="N", help="List at most so many.")]
 InTerminal = Annotated[bool, Option("--terminal", help="Use the terminal even if Neovim is there.")]
 
 
@@ -39,7 +47,12 @@ def here() -> Path:
 Folder = Annotated[
     Path,
     Argument(
-        default_factory=here, show_default=False, exists=True, file_okay=False, resolve_path=True
+        default_factory=here,
+        help="The current one by default.",
+        show_default=False,
+        exists=True,
+        file_okay=False,
+        resolve_path=True,
     ),
 ]
 

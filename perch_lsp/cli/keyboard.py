@@ -1,15 +1,18 @@
 """Lines from the user. Reading raises EOFError at the end of input, and Interrupted on Ctrl-C."""
 
+import asyncio
 import contextlib
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import Protocol
 
 import anyio
 from anyio import from_thread, lowlevel
 
 from perch_lsp.app.completion import Completions
+
+_REDRAW_SECONDS = 0.05
 
 
 class Interrupted(Exception):
@@ -44,9 +47,15 @@ class Piped:
 class Interactive:
     """A line editor that stays below the output. Alt-Enter starts a new line."""
 
-    def __init__(self, complete: Callable[[str], Awaitable[Completions]] | None = None) -> None:
+    def __init__(
+        self,
+        complete: Callable[[str], Awaitable[Completions]] | None = None,
+        above: Callable[[], list[str]] = list,
+    ) -> None:
+        """`above` gives passing rows to show over the line."""
         from prompt_toolkit import PromptSession
         from prompt_toolkit.key_binding import KeyBindings
+        from prompt_toolkit.layout.processors import TabsProcessor
 
         from perch_lsp.cli.completer import Completer
 
@@ -57,13 +66,31 @@ class Interactive:
             completer=Completer(complete) if complete else None,
             reserve_space_for_menu=4 if complete else 0,
             interrupt_exception=Interrupted,
+            input_processors=[TabsProcessor(char1=" ", char2=" ")],
         )
+        self._above, self._redrawing = above, False
 
     async def line(self, label: Callable[[], str], text: str = "") -> str:
-        return await self._session.prompt_async(label, default=text, handle_sigint=False)
+        def message() -> str:
+            return "\n".join([*([] if self._session.app.is_done else self._above()), label()])
+
+        return await self._session.prompt_async(message, default=text, handle_sigint=False)
+
+    def recall(self, lines: Iterable[str]) -> None:
+        """For the Up key."""
+        for line in lines:
+            self._session.history.append_string(line)
 
     def redraw(self) -> None:
-        self._session.app.invalidate()
+        """Soon, and once for a burst of updates."""
+
+        def draw() -> None:
+            self._redrawing = False
+            self._session.app.invalidate()
+
+        if not self._redrawing:
+            self._redrawing = True
+            asyncio.get_running_loop().call_later(_REDRAW_SECONDS, draw)
 
     @staticmethod
     @contextlib.contextmanager

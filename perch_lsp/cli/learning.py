@@ -26,7 +26,7 @@ def timelearn(agent: Agent = None, as_json: AsJson = False) -> None:
     lessons.show(lessons.timelearn, agent, as_json)
 
 
-@_learn.command()
+@_learn.command(short_help="Take back a lesson or a whole pass.")
 def undo(given: Id) -> None:
     """Take back a lesson or a whole pass, and restore what it replaced."""
     from perch_lsp.cli import lessons

@@ -16,7 +16,7 @@ from perch_lsp.models import Needs
 from perch_lsp.models.local import install, kept, trial
 from perch_lsp.models.local.kept import LocalModel
 from perch_lsp.models.local.runner import PROGRAM
-from perch_lsp.models.providers import LOCAL, find_provider
+from perch_lsp.models.providers import LOCAL, find_provider, without_keys
 from perch_lsp.settings import Settings
 
 
@@ -46,7 +46,7 @@ def set_up(folder: Path, given: str | None, *, yes: bool) -> bool:
         steps.append(f"download {remote.file} ({size}) from {remote.repository} on Hugging Face")
     if steps and not _confirmed(steps, yes=yes):
         return False
-    program = program or install.install(home, settings.local, os.environ)
+    program = program or install.install(home, settings.local, without_keys(os.environ, settings))
     file = remote.download() if remote else file
 
     print(f"Trying {file.name} with {program}.", flush=True)

@@ -2,12 +2,13 @@
 
 import os
 import re
+import textwrap
 import unicodedata
 
 from rich.console import Console
-from rich.markdown import Markdown
 from rich.text import Text
 
+from perch_lsp.cli.markdown import Markdown, finished
 from perch_lsp.items import Update
 from perch_lsp.prompts import PermissionPrompt, PlanPrompt, Prompt
 from perch_lsp.wire import Json
@@ -15,12 +16,12 @@ from perch_lsp.workspace.text import count, dollars, one_line
 
 _OUTPUT_LINES = 8
 _DIFF_LINES = 40
+_LIVE_LINES, _LIVE_OUTPUT_LINES = 10, 4
 _MARKS = {"done": ("✓", "green"), "failed": ("✗", "red"), "rejected": ("⊘", "yellow")}
 _TODO_MARKS = {"pending": "☐", "in_progress": "▸", "done": "☑"}
 _NOTICE_STYLES = {"info": "", "warning": "yellow", "error": "red"}
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _NOT_PLAIN = re.compile(r"[^\n\t -~]")
-_FENCE_OR_BREAK = re.compile(r"^[ \t]*(```|~~~)|\n\n(?=\S)", re.MULTILINE)
 _JOINERS = "\u200c\u200d"  # some scripts and emoji need them
 
 
@@ -42,18 +43,47 @@ class _Console(Console):
 
 
 class Screen:
-    def __init__(self) -> None:
+    def __init__(self, *, live: bool = False) -> None:
+        """`live`: the caller keeps `unfinished` in view."""
+        self._live = live
         # Without a file, each console looks its stream up as it prints, which lets the line
         # editor keep its input below the output.
         self._answers = _Console(highlight=False)
         self._progress = _Console(stderr=True, highlight=False, soft_wrap=True)
         self._items: dict[str, Json] = {}
         self._streaming: Json | None = None  # a message that may not be wholly printed
+        self._running: dict[str, Json] = {}  # tool calls
         self._previewed: set[str] = set()  # cards whose diff was in a prompt
         self._usage: Json | None = None
 
     def say(self, text: str, style: str = "") -> None:
         self._progress.print(Text(visible(text), style))
+
+    def tell(self, prose: str, style: str = "") -> None:
+        """As `say`, but a terminal's lines break between words."""
+        self.say("\n".join(self._wrapped(prose)) if self._progress.is_terminal else prose, style)
+
+    def _wrapped(self, text: str) -> list[str]:
+        wrapper = textwrap.TextWrapper(
+            self._progress.width - 1, break_long_words=False, break_on_hyphens=False
+        )
+        return [row for line in visible(text).split("\n") for row in wrapper.wrap(line) or [""]]
+
+    def offer(self, choices: list[str]) -> None:
+        row = " · ".join(choices)
+        self.tell(row if len(row) < self._progress.width else "\n".join(choices))
+
+    def unfinished(self) -> list[str]:
+        """The last rows of what can't be printed yet: a block in mid-stream, and running calls."""
+        rows, most = [], max(1, min(_LIVE_LINES, self._progress.height // 2))
+        if item := self._streaming:
+            rest = item["text"][item.get("printed", 0) :].strip("\n")
+            rows = self._wrapped(rest[-most * self._progress.width :]) if rest else []
+        for call in self._running.values():
+            output = call["text"][-2000:].splitlines()[-_LIVE_OUTPUT_LINES:]
+            title = f"… {self._whose(call)}{one_line(call['title'], 200)}"
+            rows += [visible(row).expandtabs() for row in (title, *map(_indented, output))]
+        return rows[-most:]
 
     def show(self, update: Update) -> None:
         change = dict(update.item)
@@ -86,7 +116,7 @@ class Screen:
                 for todo in item["todos"]:
                     self.say(f"  {_TODO_MARKS[todo['status']]} {todo['text']}", "dim")
             case "notice":
-                self.say(self._whose(item) + item["text"], _NOTICE_STYLES[item["level"]])
+                self.tell(self._whose(item) + item["text"], _NOTICE_STYLES[item["level"]])
                 for action in item.get("actions") or []:
                     self.say(f"  {action['label']}: {action['text']}", "dim")
             case "turn" if "stopReason" in change:
@@ -110,19 +140,19 @@ class Screen:
             for file in prompt.files or []:
                 self._print_diff(file.diff, None)
             self._previewed |= {i for i, it in self._items.items() if it.get("status") == "waiting"}
-            self.say(f"  {prompt.risk.capitalize()} risk. {prompt.reason}", "dim")
+            self.tell(f"  {prompt.risk.capitalize()} risk. {prompt.reason}", "dim")
             if prompt.saves:
                 self.say(f"  Saves first: {', '.join(prompt.saves)}", "dim")
         elif isinstance(prompt, PlanPrompt):
             self.say(f"? Plan: {prompt.plan.title}", "bold yellow")
             self._print_numbered(prompt.plan.steps)
         else:
-            self.say(f"? {asker}{prompt.question}", "bold yellow")
+            self.tell(f"? {asker}{prompt.question}", "bold yellow")
             self._print_numbered(prompt.options)
 
     def _print_numbered(self, rows: list[str]) -> None:
         for number, row in enumerate(rows, 1):
-            self.say(f"  {number}. {row}")
+            self.tell(f"  {number}. {row}")
 
     def _print_message(self, *, whole: bool) -> None:
         """Markdown can be drawn only a finished block at a time."""
@@ -130,7 +160,7 @@ class Screen:
             return
         printed = item.get("printed", 0)
         rest = item["text"][printed:]
-        end = len(rest) if whole else _last_break(rest)
+        end = len(rest) if whole else finished(rest)
         item["printed"], self._streaming = printed + end, None if whole else item
         if rest[:end].strip():
             self._print_markdown(rest[:end].rstrip())
@@ -139,7 +169,7 @@ class Screen:
 
     def _print_markdown(self, text: str) -> None:
         if self._answers.is_terminal:
-            self._answers.print(Markdown(visible(text), hyperlinks=False, code_theme="ansi_dark"))
+            self._answers.print(Markdown(visible(text)).without_margins(self._answers))
         else:
             self._answers.out(visible(text))
 
@@ -164,7 +194,11 @@ class Screen:
 
     def _print_call(self, item: Json, change: Json) -> None:
         status = change.get("status")
-        if item["status"] == "running" and item["text"] and not item.get("announced"):
+        if item["status"] != "running":
+            self._running.pop(item["id"], None)
+        elif self._live:
+            self._running[item["id"]] = item
+        elif item["text"] and not item.get("announced"):
             item["announced"] = True  # it has output and is still going
             self.say(f"… {self._whose(item)}{item['title']}", "dim")
         if status in (None, "running", "waiting"):
@@ -176,7 +210,7 @@ class Screen:
         if item.get("diff") and item["id"] not in self._previewed:
             self._print_diff(item["diff"], _DIFF_LINES)
         if item["text"] and (status != "done" or item["tool"] == "bash"):
-            lines = item["text"].split("\n")
+            lines = item["text"].removesuffix("\n").split("\n")
             earlier = [f"… {count(len(lines) - _OUTPUT_LINES, 'earlier line')}"]
             shown = earlier * (len(lines) > _OUTPUT_LINES) + lines[-_OUTPUT_LINES:]
             self.say(_indented("\n".join(shown)), "dim")
@@ -197,10 +231,12 @@ class Screen:
         for command, code in {c["command"]: c.get("exitCode") for c in turn["checks"]}.items():
             outcome = "stopped" if code is None else f"exit {code}"
             self.say(f"Ran: {command.strip().splitlines()[0][:100]} ({outcome})", "dim")
-        facts = [] if turn["stopReason"] == "done" else [f"Ended: {turn['stopReason']}"]
+        # Of an error before any reply, such as a mistyped command, its notice says all.
+        plain = turn["stopReason"] == "done" or (turn["stopReason"] == "error" and not self._usage)
+        facts = [] if plain else [f"Ended: {turn['stopReason']}"]
         facts += _usage_facts(self._usage) if self._usage else []
         if facts:
-            self.say(" · ".join(facts), "dim")
+            self.tell(" · ".join(facts), "dim")
         self._previewed, self._usage = set(), None
 
 
@@ -219,14 +255,6 @@ def _usage_facts(usage: Json) -> list[str]:
     elif cost is None:
         facts.append("price unknown")
     return facts
-
-
-def _last_break(markdown: str) -> int:
-    end, in_fence = 0, False
-    for found in _FENCE_OR_BREAK.finditer(markdown):
-        in_fence ^= bool(found[1])
-        end = end if in_fence or found[1] else found.end()
-    return end
 
 
 def _indented(text: str) -> str:

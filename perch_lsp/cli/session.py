@@ -28,6 +28,8 @@ from perch_lsp.prompts import PlanPrompt, Prompt
 DONE, FAILED, USAGE, UNANSWERED, INTERRUPTED = 0, 1, 2, 3, 130
 _RECAP_ITEMS = 20
 _OWN_COMMANDS = [Completion("/new", "Start another chat"), Completion("/exit", "Leave")]
+_FAMILIAR = {"/clear": "/new", "/quit": "/exit"}  # from other agents
+_KEYS = "Alt-Enter starts a new line, Ctrl-C stops a turn, Ctrl-D leaves."
 
 
 @frozen(kw_only=True)
@@ -38,6 +40,8 @@ class Options:
     latest: bool = False
     resume: str | None = None
     add_dirs: Sequence[str] = ()
+    opening: str = ""  # the first message of `chat`
+    is_demo: bool = False  # the opening waits in the input line, and the chat won't be kept
 
 
 async def _open_chat(app: App, options: Options) -> Chat:
@@ -99,7 +103,7 @@ class _Prompter:
         try:
             if self._keyboard:
                 keyboard = self._keyboard()
-                self._screen.say(answers.keys_for(prompt))
+                self._screen.offer(answers.keys_for(prompt))
                 while True:
                     line = await keyboard.line(lambda: "? ")
                     if answer := await _answer(keyboard, prompt, line):
@@ -111,7 +115,7 @@ class _Prompter:
         except EOFError:
             pass
         self.unanswered = True
-        self._screen.say(
+        self._screen.tell(
             "Nobody can answer here. Go on with `perch-lsp chat --continue`, "
             "or choose other --permissions.",
             "yellow",
@@ -145,20 +149,19 @@ async def run(options: Options, text: str, *, as_json: bool) -> int:
         return status
 
 
-async def chat(options: Options, draft: str = "") -> int:
-    """`draft` waits in the input line; where lines are piped in, it is the first message."""
+async def chat(options: Options) -> int:
     if sys.stdin.isatty() and sys.stdout.isatty():
         with Interactive.sharing_the_screen():
-            return await _Conversation(options).hold(draft)
-    screen, keyboard, status = Screen(), Piped(), DONE
+            return await _Conversation(options).hold()
+    screen, keyboard, status, first = Screen(), Piped(), DONE, options.opening.strip()
     prompter = _Prompter(screen, lambda: keyboard)
     host = Terminal(screen.show, prompter.ask, attended=False)  # a question would eat a line
     async with App.running(host, [options.folder], options.flags) as app:
         current = await _open_chat(app, options)
         with anyio.CancelScope() as talking, contextlib.suppress(EOFError):
             async with _on_signals(app, lambda _: talking.cancel()):
-                while (line := draft or (await keyboard.line(str)).strip()) != "/exit":
-                    draft = ""
+                while (line := first or (await keyboard.line(str)).strip()) != "/exit":
+                    first = ""
                     if line == "/new":
                         current = await app.new_chat(options.choices)
                     elif line:
@@ -169,55 +172,74 @@ async def chat(options: Options, draft: str = "") -> int:
 class _Conversation:
     """One input line serves for messages, for steering a running turn and for answers."""
 
+    _app: App
+    _chat: Chat
+
     def __init__(self, options: Options) -> None:
-        self._options, self._screen = options, Screen()
-        self._keyboard = Interactive(self._complete)
-        self._app: App | None = None
+        self._options, self._screen = options, Screen(live=True)
+        self._keyboard = Interactive(self._complete, self._screen.unfinished)
         self._host = Terminal(self._show, self._ask)
         self._waiting: Prompt | None = None
         self._turn: Turn | None = None
 
-    async def hold(self, draft: str) -> int:
+    async def hold(self) -> int:
         async with App.running(self._host, [self._options.folder], self._options.flags) as app:
             self._app = app
             app.services.tasks.start_soon(app.stay)
-            current = await _open_chat(app, self._options)
-            self._screen.recap(current.transcript.page(None, _RECAP_ITEMS)[0])
-            self._screen.say(
-                f"Perch in {self._options.folder}. {describe(current.settings)}", "dim"
-            )
-            self._screen.say("/help lists commands, Ctrl-C stops a turn, Ctrl-D leaves.", "dim")
+            self._chat = await _open_chat(app, self._options)
+            self._screen.recap(self._chat.transcript.page(None, _RECAP_ITEMS)[0])
+            self._keyboard.recall(text for _, text in self._chat.requests())
+            where = f"Perch in {self._options.folder}. {describe(self._chat.settings)}"
+            self._screen.tell(f"{where}\n/help lists commands. {_KEYS}", "dim")
             with anyio.CancelScope() as talking:
                 async with _on_signals(app, lambda _: talking.cancel()):
-                    await self._talk(app, current, draft)
+                    await self._talk()
+        if self._chat.requests() and not self._options.is_demo:
+            self._screen.say(f"To go on: perch-lsp chat --resume {self._chat.id}", "dim")
         return INTERRUPTED if talking.cancel_called else DONE
 
-    async def _talk(self, app: App, current: Chat, draft: str) -> None:
+    async def _talk(self) -> None:
+        opening = self._options.opening.strip()
         while True:
+            text, opening = opening, ""
             try:
-                line, draft = (await self._keyboard.line(self._label, draft)).strip(), ""
-                if line == "/exit":
-                    return
-                if line == "/new":
-                    await app.close(current.id)
-                    current = await app.new_chat(self._options.choices)
-                    self._screen.say(f"A new chat. {describe(current.settings)}", "dim")
-                elif (prompt := self._waiting) and not commands.is_command(line):
-                    if answer := await _answer(self._keyboard, prompt, line):
-                        app.services.prompts.answer(prompt.prompt_id, answer)
-                        self._waiting = None
-                elif line:
-                    self._turn = await app.send(current, line)
+                if text and not self._options.is_demo:
+                    self._screen.say(f"> {text}", "bold")
+                else:
+                    text = await self._keyboard.line(self._label, text)
+                await self._take(text.strip())
             except Interrupted:
-                draft = ""
-                await app.cancel(current.id)
+                if not self._is_working:
+                    self._screen.say("Ctrl-D or /exit leaves.", "dim")
+                await self._app.cancel(self._chat.id)
             except EOFError:
                 return
             except PerchError as error:
-                self._screen.say(str(error), "red")
+                self._screen.tell(str(error), "red")
+
+    async def _take(self, line: str) -> None:
+        app = self._app
+        if line in _FAMILIAR and line[1:] not in await app.commands.table(self._chat):
+            line = _FAMILIAR[line]
+        if line == "/exit":
+            raise EOFError
+        if line == "/new":
+            earlier, self._chat = self._chat, await app.new_chat(self._options.choices)
+            await app.close(earlier.id)
+            self._screen.tell(f"A new chat. {describe(self._chat.settings)}", "dim")
+        elif (prompt := self._waiting) and not commands.is_command(line):
+            if answer := await _answer(self._keyboard, prompt, line):
+                app.services.prompts.answer(prompt.prompt_id, answer)
+                self._waiting = None
+        elif line:
+            steers, self._turn = self._is_working, await app.send(self._chat, line)
+            if line == "/help":
+                if not steers:
+                    await self._turn.ended.wait()
+                own = (f"{one.text}: {one.description}" for one in _OWN_COMMANDS)
+                self._screen.tell("\n".join([*own, f"@ mentions a file. {_KEYS}"]))
 
     async def _complete(self, text: str) -> Completions:
-        assert self._app
         with contextlib.suppress(PerchError):
             found = await self._app.completer.complete(text)
             own = [one for one in _OWN_COMMANDS if text and one.text.startswith(text)]
@@ -227,17 +249,20 @@ class _Conversation:
     def _label(self) -> str:
         if self._waiting:
             return "? "
-        return "(working) > " if self._turn and self._turn.item.status != "ended" else "> "
+        return "(working) > " if self._is_working else "> "
+
+    @property
+    def _is_working(self) -> bool:
+        return self._turn is not None and self._turn.item.status != "ended"
 
     def _show(self, update: Update) -> None:
         self._screen.show(update)
-        if update.item["kind"] == "turn":
-            self._keyboard.redraw()
+        self._keyboard.redraw()
 
     async def _ask(self, prompt: Prompt) -> object:
         self._waiting = prompt
         self._screen.prompt(prompt)
-        self._screen.say(answers.keys_for(prompt))
+        self._screen.offer(answers.keys_for(prompt))
         try:
             await anyio.sleep_forever()
         finally:

@@ -19,14 +19,15 @@ cli = typer.Typer()
 
 @cli.command()
 def traces(
-    trace_id: Annotated[str | None, Argument(metavar="ID")] = None,
+    trace_id: Annotated[str | None, Argument(metavar="ID", help="The run to replay.")] = None,
     find: Annotated[
-        str | None, Option(help="List the sandbox runs whose code or output has this.")
+        str | None,
+        Option(metavar="TEXT", help="List the sandbox runs whose code or output has this."),
     ] = None,
     limit: Limit = 30,
     as_json: AsJson = False,
 ) -> None:
-    """List this folder's runs with their cost, or replay one step by step."""
+    """List this folder's runs with their cost, or replay one."""
     from perch_lsp.app.traces import recent, replay
     from perch_lsp.cli.screen import visible
     from perch_lsp.cli.unattended import app_in

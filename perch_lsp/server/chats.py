@@ -49,7 +49,7 @@ def _attachment(entry: protocol.ContextEntry) -> Attachment:
     return Attachment(Kind.DIAGNOSTIC, path, lines, printable(f"{entry.message or ''}{source}"))
 
 
-def _count(name: str, value: int | None, usual: int) -> int:
+def positive(name: str, value: int | None, usual: int) -> int:
     if value is not None and not 0 < value < 2**31:
         raise UsageError(f"{name} must be a positive number")
     return value or usual
@@ -97,8 +97,8 @@ class ChatMethods:
         return protocol.ConfigureResult(chat.settings)
 
     async def _load(self, params: protocol.LoadParams) -> protocol.LoadResult:
-        limit = _count("limit", params.limit, _PAGE)
-        before = _count("before", params.before, 0) or None
+        limit = positive("limit", params.limit, _PAGE)
+        before = positive("before", params.before, 0) or None
         chat = await self._app.chat(params.chat_id)
         items, before = chat.transcript.page(before, limit)
         prompts = [wire.dump(prompt) for prompt in self._app.services.prompts.waiting(chat.id)]
@@ -106,7 +106,7 @@ class ChatMethods:
         return protocol.LoadResult(items, seq, prompts, chat.settings, chat.title, before)
 
     async def _list(self, params: protocol.ListParams) -> protocol.ListResult:
-        heads = await self._app.recent(_count("limit", params.limit, _PAGE))
+        heads = await self._app.recent(positive("limit", params.limit, _PAGE))
         return protocol.ListResult(
             [protocol.ChatSummary(h.id, h.title, h.when, self._app.is_running(h.id)) for h in heads]
         )

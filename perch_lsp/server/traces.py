@@ -5,8 +5,8 @@ from typing import Any
 
 from perch_lsp.app import traces
 from perch_lsp.app.app import App
-from perch_lsp.errors import UsageError
 from perch_lsp.server import protocol
+from perch_lsp.server.chats import positive
 
 _LISTED = 100
 
@@ -19,9 +19,8 @@ class TraceMethods:
         return {protocol.TRACES: self._list, protocol.REPLAY: self._show}
 
     async def _list(self, params: protocol.ListParams) -> protocol.TraceRows:
-        if params.limit is not None and not 0 < params.limit < 2**31:
-            raise UsageError("limit must be a positive number")
-        return protocol.TraceRows(await traces.recent(self._app, params.limit or _LISTED))
+        limit = positive("limit", params.limit, _LISTED)
+        return protocol.TraceRows(await traces.recent(self._app, limit))
 
     async def _show(self, params: protocol.Ref) -> protocol.Replay:
         return protocol.Replay(await traces.replay(self._app, params.id))

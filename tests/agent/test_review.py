@@ -34,6 +34,10 @@ async def test_only_what_nobody_approved_is_pending(perch, user):
     await perch.turn(edit("A", "top\nA"), text="And.")
     await perch.turn(text="/changes")
     assert perch.texts("notice")[-1] == "f: edit, 2 hunks"
+    await perch.turn(text="/changes show f")
+    assert perch.texts("notice")[-1].endswith("hunks\n@@ line 1 @@\n+top\n@@ line 4 @@\n-c\n+C")
+    await perch.turn(text="/changes accept")
+    assert perch.texts("notice")[-1] == "Accepted the changes to f."
 
 
 async def test_rejecting_everything_takes_back_every_kind_of_change(wheel, user):

@@ -23,10 +23,10 @@ def test_run_prints_the_answer_and_keeps_progress_apart(user, model):
 
 
 def test_json_is_one_update_a_line(user, model):
-    done, seen = user.perch("run", "--json", "-", stdin="From a pipe."), Updates()
+    done, seen = user.perch("run", "--json", "Read:", "-", stdin="From a pipe."), Updates()
     for line in done.stdout.splitlines():
         seen.take(json.loads(line))
-    assert seen.texts("userMessage") == ["From a pipe."]
+    assert seen.texts("userMessage") == ["Read:\n\nFrom a pipe."]
     assert seen.texts("message") == ["Done."]
     assert seen.items("turn")[0]["stopReason"] == "done"
 
@@ -36,7 +36,7 @@ def test_chats_are_listed_and_resumed(user, model):
         user.perch("run", text)
     second, first = json.loads(user.perch("chats", "--json").stdout)
     assert f"{first['chatId']}  " in user.perch("chats").stdout
-    user.perch("run", "--continue", "More.")
+    user.perch("run", "--continue", "-", stdin="More.")
     user.perch("run", "--resume", first["chatId"], "Again.")
     assert second["title"] == "Second."
     said = [request.user_texts[-2:] for request in model.requests[2:]]
@@ -47,6 +47,7 @@ def test_a_prompt_that_nobody_can_answer_exits_3(user, model):
     model.play(call("bash", command="touch m"))
     done = user.perch("run", "Go.", stdin="y\n")
     assert (done.returncode, "Nobody can answer" in done.stderr) == (3, True)
+    assert "Standard input was not read" in done.stderr
     assert not (user.project / "m").exists()
 
 
@@ -108,7 +109,7 @@ def test_chat_takes_messages_and_answers_from_a_pipe(user, model):
         call("bash", command="touch a"),
         call("bash", command="touch b"),
     )
-    done = user.perch("chat", stdin="Go.\n2\n\nyes please, but b\ny\n/new\nHello.\n")
+    done = user.perch("chat", "Go.", stdin="2\n\nyes please, but b\ny\n/new\nHello.\n")
     assert done.returncode == 0
     answered, rejected, _ = model.requests[-2].results
     assert (answered, "They said: yes please, but b" in rejected) == (

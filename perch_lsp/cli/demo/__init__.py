@@ -46,9 +46,9 @@ def demo(*, terminal: bool) -> int:
     ):
         if place is Place.NEOVIM:
             return neovim.open_in(project, ["cart.py"], {"PERCH_DRAFT": _REQUEST})
-        options = session.Options(folder=project, flags={})
+        options = session.Options(folder=project, flags={}, opening=_REQUEST, is_demo=True)
         print(_WELCOME)
-        return anyio.run(session.chat, options, _REQUEST)
+        return anyio.run(session.chat, options)
 
 
 def serve_demo(folder: Path) -> None:

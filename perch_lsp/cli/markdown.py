@@ -1,0 +1,60 @@
+"""A model's Markdown, drawn a finished block at a time."""
+
+import re
+from typing import ClassVar
+
+from rich import markdown
+from rich.console import Console, ConsoleOptions, JustifyMethod, RenderResult
+from rich.segment import Segment, SegmentLines
+from rich.syntax import Syntax
+
+_FENCE_OR_BREAK = re.compile(r"^[ \t]*(`{3,}|~{3,})(.*)|\n\n(?=\S)", re.MULTILINE)
+_AS_TEXT = {"html_inline": "text", "html_block": "code_block"}
+
+
+class _Heading(markdown.Heading):
+    LEVEL_ALIGN: ClassVar[dict[str, JustifyMethod]] = {}
+
+
+class _Code(markdown.CodeBlock):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        """With no margin, which would be copied along."""
+        yield Syntax(str(self.text).rstrip(), self.lexer_name, theme=self.theme, word_wrap=True)
+
+
+class Markdown(markdown.Markdown):
+    elements: ClassVar = markdown.Markdown.elements | {
+        "heading_open": _Heading,
+        "fence": _Code,
+        "code_block": _Code,
+    }
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text, hyperlinks=False, code_theme="ansi_dark")
+        # rich drops whatever looks like a tag, such as the end of List<String>.
+        for block in self.parsed:
+            for token in [block, *(block.children or ())]:
+                token.type = _AS_TEXT.get(token.type, token.type)
+
+    def without_margins(self, console: Console) -> SegmentLines:
+        """rich puts blank rows around some blocks, and in a stream they would pile up."""
+
+        def is_blank(row: list[Segment]) -> bool:
+            return not "".join(segment.text for segment in row).strip()
+
+        rows = console.render_lines(self, pad=False)
+        filled = [n for n, row in enumerate(rows) if not is_blank(row)] or [0]
+        return SegmentLines(rows[filled[0] : filled[-1] + 1], new_lines=True)
+
+
+def finished(text: str) -> int:
+    """How much of a growing text is whole blocks."""
+    end, fence = 0, ""
+    for found in _FENCE_OR_BREAK.finditer(text):
+        if not found[1]:
+            end = end if fence else found.end()
+        elif not fence:
+            fence = "" if "`" in found[2] else found[1]
+        elif found[1].startswith(fence) and not found[2].strip():
+            fence = ""
+    return end
