@@ -24,7 +24,7 @@ from benchmarks.bench import (
 )
 from tests.support.client import SILENCE
 from tests.support.harness import bash
-from tests.support.scripted import call, error, raw, stall
+from tests.support.scripted import APIS, call, error, raw, stall
 from tests.support.user import program
 
 EMPTY_SERVER = "from pygls.lsp.server import LanguageServer; LanguageServer('e', '1').start_io()"
@@ -56,34 +56,67 @@ def request():
         print(f"First request: {len(first.raw) / 1000:.1f} kB, {len(first.tools)} tools")
 
 
-def actions():
-    """Code actions, asked for without a pause while the turn runs."""
+def action_times(client):
+    """Of code actions, asked for every 5 ms while a turn runs. Sorted."""
+    line = {"start": {"line": 0, "character": 0}, "end": {"line": 1, "character": 0}}
+    document = {"uri": client.uri("src/d0/f0.py")}
+    params = {"textDocument": document, "range": line, "context": {"diagnostics": []}}
+    turn, times = client.send(), []
+    while not has_ended(client, turn):
+        client.received.clear()  # the client would search them all for each reply
+        times.append(timed(client.request, "textDocument/codeAction", **params))
+        time.sleep(0.005)
+    return sorted(times)
 
+
+def p99(times):
+    return f"p99 {times[int(len(times) * 0.99)]:.1f} ms of {len(times)}"
+
+
+def actions():
     def delta(text, finish=None):
         choice = {"index": 0, "delta": {"content": text}, "finish_reason": finish}
         head = {"id": "1", "object": "chat.completion.chunk", "created": 1, "model": "main"}
         return head | {"choices": [choice]}
 
     scripts = {
-        "streaming": [raw(*[delta("word ")] * 10_000, delta("", "stop"))],
-        "searching": [call("grep", pattern=f"return {n}") for n in range(1, 21)],
+        "streaming": [raw(*[delta("word ")] * 30_000, delta("", "stop"))],
+        "searching": [call("grep", pattern=f"return {n}") for n in range(1, 41)],
     }
     with scratch() as (user, model):
         plant(user, 10_000)
         with served(user) as client:
             client.open("src/d0/f0.py")
-            line = {"start": {"line": 0, "character": 0}, "end": {"line": 1, "character": 0}}
-            document = {"uri": client.uri("src/d0/f0.py")}
-            params = {"textDocument": document, "range": line, "context": {"diagnostics": []}}
             for name, script in scripts.items():
                 model.play(*script)
-                turn, times = client.send(), []
-                while not has_ended(client, turn):
-                    client.received.clear()  # the client would search them all for each reply
-                    times.append(timed(client.request, "textDocument/codeAction", **params))
-                    time.sleep(0.005)
-                p99 = sorted(times)[int(len(times) * 0.99)]
-                print(f"Code action while {name}: p99 {p99:.1f} ms of {len(times)}")
+                print(f"Code action while {name}: {p99(action_times(client))}")
+
+
+def apis():
+    """A step in each wire format, early and late in a chat, and the editor's wait late in it."""
+
+    def reads(first, end):
+        return (call("readLocalFile", path="a", offset=n, limit=20) for n in range(first, end))
+
+    for api in APIS:
+        with scratch() as (user, model):
+            user.configure("learning = false\n" + model.config(api))
+            plant(user, 1)
+            user.write("a", "".join(f"the text of line {n}\n" for n in range(600)))
+            with served(user) as client:
+                client.open("src/d0/f0.py")
+                costs = []
+                for first, end in ((1, 51), (51, 451), (451, 501)):
+                    model.play(*reads(first, end))
+                    before = cpu_ms(client)
+                    finish(client)
+                    costs.append((cpu_ms(client) - before) / (end - first))
+                    model.requests.clear()
+                model.play(*reads(501, 551))
+                print(
+                    f"{api}: {costs[0]:.0f} ms CPU a step in the first 50, {costs[2]:.0f} in the "
+                    f"last 50 of 500; code action then: {p99(action_times(client))}"
+                )
 
 
 def keystroke():
@@ -205,9 +238,9 @@ def history():
 
 
 if __name__ == "__main__":
-    known = {
-        f.__name__: f for f in (start, request, actions, keystroke, cancel, repository, history)
-    }
+    parts = (start, request, actions, apis, keystroke, cancel, repository, history)
+    known = {part.__name__: part for part in parts}
+    sys.setswitchinterval(0.0005)  # or the client's clock would wait for the scripted model
     print(f"Load before: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     for name in sys.argv[1:] or known:
         known[name]()

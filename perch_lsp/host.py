@@ -69,6 +69,7 @@ class Intelligence(Protocol):
 class Host(Protocol):
     intelligence: Intelligence | None
     attended: bool  # someone is there to answer a question that the turn can do without
+    hears_saves: bool  # so that a save during a command can be told from the command's work
 
     def buffers(self) -> Mapping[Path, Buffer]:
         """The open documents, by resolved path."""

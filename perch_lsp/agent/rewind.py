@@ -61,6 +61,12 @@ class Rewinder:
             raise
         finally:
             said += ["The files were left as they are."] if scope is Scope.CHAT else self._report()
+            by_commands = {entry.path for entry in entries if entry.root} & {*self.outcome.reverted}
+            if by_commands and not chat.services.host.hears_saves:
+                said.append(
+                    f"If you saved {self._names(by_commands)} while a command ran, that is "
+                    "reverted too: in the terminal, Perch can't tell your save from the command's."
+                )
             if any(entry.root for entry in entries):
                 said.append("What commands changed in ignored files, if anything, stays.")
             if self.outcome.reverted and not record.hides_chat:

@@ -16,6 +16,7 @@ from anyio import from_thread, to_thread
 from attrs import frozen
 
 from perch_lsp.errors import PerchError
+from perch_lsp.pacing import Pacer
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.environment import bare_environment
 from perch_lsp.workspace.ignore import IgnoreFiles, repository_of
@@ -24,7 +25,6 @@ from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import printable, view
 
 _SECONDS = 60
-_LONGEST_BURST_S = 0.001
 _TOO_SLOW = f"The search was stopped after {_SECONDS} s. Narrow its path, glob or pattern."
 _WORD_EDGE = regex.compile(
     r"\\\\(*SKIP)(*FAIL)|\\[<>]"
@@ -66,7 +66,7 @@ class Search:
         if not start.exists():
             roots.check([start], write=False)  # which says so if the whole workspace is gone
         self._start, self._ripgrep = start, ripgrep
-        self._rested = 0.0
+        self._pacer = Pacer()
         self._is_folder = start.is_dir()
         self._buffers = {path: text for path, text in buffers.items() if path.is_relative_to(start)}
         self._hidden = roots.hider()
@@ -125,14 +125,8 @@ class Search:
         except TimeoutError:
             raise PerchError(_TOO_SLOW) from None
 
-    def _give_way(self) -> None:
-        """A thread that makes many short system calls keeps winning the GIL back from the loop."""
-        if time.monotonic() - self._rested > _LONGEST_BURST_S:
-            time.sleep(_LONGEST_BURST_S / 20)
-            self._rested = time.monotonic()
-
     def _wanted(self, path: Path, is_folder: bool = False) -> bool:
-        self._give_way()
+        self._pacer.give_way()
         if path == self._start:
             return True
         inner = path.as_posix()[len(self._start.as_posix()) :]
@@ -153,7 +147,7 @@ class Search:
 
     def _matching(self, path: Path, pattern: regex.Pattern[str], deadline: float) -> Iterator[Line]:
         from_thread.check_cancelled()
-        self._give_way()
+        self._pacer.give_way()
         for number, text in enumerate(self._lines(path), 1):
             left = max(deadline - time.monotonic(), 0)
             if found := pattern.search(text, timeout=left, concurrent=len(text) > 1000 or None):

@@ -315,3 +315,11 @@ async def test_broken_settings_can_be_rewound(user, model):
     assert user.perch("run", "--continue", "Go.").returncode == 2
     assert user.perch("run", "--continue", "/rewind 2").returncode == 0
     assert user.tree() == {}
+
+
+async def test_the_terminal_says_that_a_save_during_a_command_goes_too(wheel, user):
+    user.write("f", "old\n")
+    await wheel.turn(call("writeLocalFile", path="by_tool", content="x"), bash("echo saved > f"))
+    assert "If you saved f while a command ran" in await rewind(wheel)
+    await rewind(wheel, "undo")
+    assert user.read("f") == b"saved\n"

@@ -25,6 +25,7 @@ from perch_lsp.models.library.replies import delta_of, reply_of, size_of, usage_
 from perch_lsp.models.library.text import well_formed
 from perch_lsp.models.providers import Key, Provider
 from perch_lsp.models.traits import Traits
+from perch_lsp.pacing import Pacer
 
 MOST_CHARACTERS = 4_000_000  # in one reply: a broken server can stream for ever
 _CHATS_KEPT = 64
@@ -141,7 +142,9 @@ class Connection:
                 model_request_parameters=parameters,
                 instrument=False,
             ) as stream:
+                pacer = Pacer()
                 async for event in stream:
+                    pacer.give_way()
                     if (size := size + size_of(event)) > MOST_CHARACTERS:
                         break
                     if delta := delta_of(event):

@@ -7,14 +7,14 @@ import ssl
 import sys
 import urllib.request
 from collections.abc import Mapping
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
 import httpx2
 
 from perch_lsp.models.errors import ModelError
+from perch_lsp.models.library.incoming import check_response
 from perch_lsp.models.providers import Key, Provider
 from perch_lsp.settings import Api
-from perch_lsp.workspace.text import one_line
 
 _CONNECT_TIMEOUT_S = 5
 # Longer than most tool calls, so that the next step needs no new handshake.
@@ -43,15 +43,6 @@ def http_client(
         else:
             request.headers.pop(header, None)
 
-    async def refuse_redirect(response: httpx2.Response) -> None:
-        if response.has_redirect_location:  # following it would take the key elsewhere
-            target = urlsplit(urljoin(str(response.url), response.headers["location"]))
-            where = f"{target.scheme}://{target.netloc.rpartition('@')[2]}{target.path}"
-            raise ModelError(
-                f"{provider.label} redirects to {one_line(where, 200)}, and Perch follows no "
-                f"redirect; correct providers.{provider.name}.base_url, or sign in to the network."
-            )
-
     try:
         return httpx2.AsyncClient(
             trust_env=False,
@@ -59,7 +50,10 @@ def http_client(
             verify=certificates(provider, environ),
             timeout=timeout,
             limits=httpx2.Limits(max_connections=100, keepalive_expiry=_KEEP_ALIVE_S),
-            event_hooks={"request": [prepare], "response": [refuse_redirect]},
+            event_hooks={
+                "request": [prepare],
+                "response": [functools.partial(check_response, provider)],
+            },
         )
     except (ValueError, ImportError, httpx2.InvalidURL):
         # The library's own words would quote the proxy's password.
