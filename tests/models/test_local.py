@@ -71,11 +71,12 @@ def hub(content):
 def test_one_yes_installs_and_downloads_then_a_turn_is_served_and_nothing_is_left(user, tiny):
     tools = user.home / "bin"
     tools.mkdir()
-    (tools / "brew").write_text(f"#!/bin/sh\nln -s {program('llama-server')} {tools}/\n")
+    link = f"ln -s {program('llama-server')} {tools}/"
+    (tools / "brew").write_text(f'#!/bin/sh\n[ -z "$WORK" ] && {link}\n')
     (tools / "brew").chmod(0o755)
-    user.configure(f"[local]\narguments = {ONE_THREAD}")
+    user.configure(f'[local]\narguments = {ONE_THREAD}\n[providers.azure]\napi_key_env = "WORK"')
     with hub(tiny.read_bytes()) as (address, requests):
-        user.env |= {"HF_ENDPOINT": address, "PATH": f"{tools}:/usr/bin:/bin"}
+        user.env |= {"HF_ENDPOINT": address, "WORK": "made-up", "PATH": f"{tools}:/usr/bin:/bin"}
         refused = user.perch("local", stdin="n\n")
         assert "install llama-server: brew install llama.cpp" in refused.stdout
         assert f"download {DEFAULT.rpartition('/')[2]} (1 MB)" in refused.stdout
@@ -83,6 +84,7 @@ def test_one_yes_installs_and_downloads_then_a_turn_is_served_and_nothing_is_lef
         done = user.perch("local", stdin="y\n")
     assert "answers, with 16,384 tokens of context" in done.stdout, done.stderr
     assert (requests.count("GET"), servers(user)) == (1, [])
+    assert not (user.perch_home / "local.json").stat().st_mode & 0o077
 
     user.env["PATH"] = "/usr/bin:/bin"  # as in an editor that was started from a desktop
     turn = user.perch("run", "Hello.")
@@ -163,14 +165,14 @@ def test_a_file_that_is_no_model(user, monkeypatch, given, complaint):
 def test_a_failed_install_leaves_nothing_in_the_way_of_the_next(user):
     conda = user.write(
         "bin/conda",
-        '#!/bin/sh\nmkdir -p "$4/bin"; cp "$0" "$4/bin/llama-server"; exit ${OPENAI_API_KEY:-3}',
+        '#!/bin/sh\nmkdir -p "$4/bin"; cp "$0" "$4/bin/llama-server"; exit 3',
     )
     conda.chmod(0o755)
     for name in ("mkdir", "cp"):
         conda.with_name(name).symlink_to(program(name))
     home = Home(user.perch_home, user.perch_home)
     with pytest.raises(PerchError, match=r"left no llama-server \(exit status 3\)"):
-        install.install(home, LocalSettings(), {"PATH": str(conda.parent), "OPENAI_API_KEY": "4"})
+        install.install(home, LocalSettings(), {"PATH": str(conda.parent)})
     assert not (user.perch_home / "llama.cpp").exists()
 
 

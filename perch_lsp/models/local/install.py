@@ -10,8 +10,6 @@ from pathlib import Path
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.home import Home
 from perch_lsp.models.local.runner import PROGRAM
-from perch_lsp.models.providers import without_keys
-from perch_lsp.settings import Settings
 from perch_lsp.settings.providers import LocalSettings
 
 _BY_HAND = (
@@ -57,12 +55,13 @@ def command(home: Home, environ: Mapping[str, str]) -> list[str]:
 
 
 def install(home: Home, settings: LocalSettings, environ: Mapping[str, str]) -> Path:
+    """The package manager gets all of `environ`, so it must hold no keys."""
     words = command(home, environ)
     home.state_folder()
     program = shutil.which(words[0], path=environ.get("PATH")) or words[0]
     found = None
     try:
-        done = subprocess.run([program, *words[1:]], env=without_keys(environ, Settings()), check=False)
+        done = subprocess.run([program, *words[1:]], env=environ, check=False)
         outcome = f"exit status {done.returncode}"
         # Half an environment may have the program without its libraries.
         found = find(home, settings, environ)

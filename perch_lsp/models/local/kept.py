@@ -63,6 +63,7 @@ def read(home: Home) -> LocalModel | None:
 def keep(home: Home, model: LocalModel) -> None:
     draft = home.state_folder() / f"local.{os.getpid()}.tmp"
     try:
+        draft.touch(0o600)
         draft.write_text(json.dumps(wire.dump(model)), "utf-8")
         draft.replace(_file(home))
     except OSError as error:
