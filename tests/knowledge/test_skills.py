@@ -162,6 +162,14 @@ async def test_loading_a_skill_opens_its_own_files_and_no_others(perch, user, mo
     assert "The notes. [False, False]" in output
 
 
+async def test_a_dotted_name_is_a_command_only_if_it_has_a_file(perch, user, model):
+    user.write(".perch/commands/spec.plan.md", "Plan $ARGUMENTS well.")
+    await perch.turn(text="/Spec.plan the shop")
+    assert "Plan the shop well." in model.requests[-1].text
+    await perch.turn(text="/setup.py is broken")
+    assert model.requests[-1].user_texts[-1] == "/setup.py is broken"
+
+
 async def test_a_prompt_file_is_a_command_but_not_the_users_words(perch, user, model):
     head = "---\ndescription: Review: closely\nargument-hint: [file]\n---\n"
     user.write(".claude/commands/Team/Review.md", f"{head}Review $ARGUMENTS. !`touch ran`")
