@@ -14,10 +14,12 @@ import attrs
 from attrs import evolve, frozen
 
 from perch_lsp import wire
-from perch_lsp.errors import UsageError
+from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.models.effort import OFF, ON, SCALE, Reasoning
 from perch_lsp.models.traits import Job
 from perch_lsp.modes import FLOCK
+from perch_lsp.workspace import disk
+from perch_lsp.workspace.text import view
 
 USER_FILE = "models.toml"
 _converter = wire.strict_converter()
@@ -78,19 +80,18 @@ def built_in() -> Catalog:
 def users(file: Path) -> Catalog:
     """It is read each time, so that a change takes effect at the next request."""
     try:
-        text = file.read_text("utf-8-sig")
-    except (FileNotFoundError, NotADirectoryError):
-        text = ""
-    except (OSError, UnicodeError) as error:
-        raise UsageError(f"{file} can't be read: {error}.") from None
-    return _parse(text, str(file))
+        document = disk.read(disk.any_case(file))
+    except (OSError, PerchError) as error:
+        raise UsageError(f"{file} can't be read: {str(error).rstrip('.')}.") from None
+    # Text pasted from a web page has no-break spaces.
+    return _parse(view(document.text).replace("\u00a0", " ") if document else "", str(file))
 
 
 @functools.lru_cache(4)
 def _parse(text: str, source: str) -> Catalog:
     try:
         tables = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(
             f'{source} can\'t be read: {error}. A table begins like ["provider/model"].'
         ) from None

@@ -4,7 +4,7 @@ import pytest
 
 from perch_lsp.errors import UsageError
 from perch_lsp.messages import UserMessage
-from perch_lsp.models import Request
+from perch_lsp.models import Request, catalog
 from perch_lsp.models.effort import runs_as
 from perch_lsp.settings import Settings
 from tests.models.lab import TOOLS, every_api, texts
@@ -148,3 +148,9 @@ async def test_a_fault_in_the_users_catalog(models, user, text, advice):
     (user.perch_home / "models.toml").write_text(text)
     with pytest.raises(UsageError, match=rf"models\.toml.*{advice}"):
         models.pick("ollama/any", Settings())
+
+
+@pytest.mark.parametrize("codec", ["utf-16", "cp1252"])
+def test_a_catalog_saved_on_windows_loads(tmp_path, codec):
+    (tmp_path / "Models.TOML").write_bytes('# Zoë\r\n["a"]\r\ntools\xa0= false\r\n'.encode(codec))
+    assert catalog.users(tmp_path / "models.toml").of("lab/a").tools is False
