@@ -1,6 +1,9 @@
 """Tools that move, copy, create and delete files and folders."""
 
+import itertools
 import os
+import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from anyio import to_thread
@@ -18,17 +21,20 @@ _MOST_FILES = 5000
 _MOST_BYTES = 100_000_000
 
 
-async def _members(context: Context, path: Path, *, removed: bool) -> list[Path]:
+async def _members(context: Context, path: Path, kind: ChangeKind) -> list[Path]:
     """The files that go along. One that is hidden stops the whole call."""
     name = context.roots.show(path)
     if not os.path.lexists(path):
         if await context.files.exists(path):
             raise PerchError(f"{name} exists only as an unsaved buffer. Ask the user to save it.")
         raise missing(context, path)
+    removed = kind is not ChangeKind.COPY
     if removed and any(root.path.is_relative_to(path) for root in context.roots.approved):
         raise PerchError(f"{name} is or holds a workspace folder, so it stays where it is.")
 
     def gather() -> list[Path]:
+        if kind is not ChangeKind.MOVE:
+            _check_size(name, path)
         found = disk.members(path)
         hidden = context.roots.hider()
         if any(hidden(member, False) for member in found):
@@ -38,16 +44,28 @@ async def _members(context: Context, path: Path, *, removed: bool) -> list[Path]
     return await to_thread.run_sync(gather, abandon_on_cancel=True)
 
 
-def _check_size(name: str, members: list[Path]) -> None:
-    if len(members) > _MOST_FILES or sum(one.lstat().st_size for one in members) > _MOST_BYTES:
+def _check_size(name: str, path: Path) -> None:
+    """It stops counting at the limit, since a folder of libraries has no end of files."""
+    sizes = list(itertools.islice(_sizes(path), _MOST_FILES + 1))
+    if len(sizes) > _MOST_FILES or sum(sizes) > _MOST_BYTES:
         raise PerchError(
             f"{name} is over the limit of {_MOST_FILES:,} files and {_MOST_BYTES:,} bytes, so "
             "this could not be undone. If it must be done, use bash."
         )
 
 
+def _sizes(path: Path) -> Iterator[int]:
+    waiting = [path]
+    while waiting:
+        one = waiting.pop()
+        if stat.S_ISDIR((status := one.lstat()).st_mode):
+            waiting += one.iterdir()
+        else:
+            yield status.st_size
+
+
 async def _transfer(context: Context, kind: ChangeKind, source: Path, destination: str) -> Change:
-    members = await _members(context, source, removed=kind is ChangeKind.MOVE)
+    members = await _members(context, source, kind)
     target = context.roots.resolve(destination, write=True, follow=False)
     if await context.files.exists(target):
         raise PerchError(
@@ -104,7 +122,6 @@ class CopyLocalFile(Tool):
     async def assess(self, context: Context) -> Intent:
         source = context.roots.resolve(self.source)
         change = await _transfer(context, ChangeKind.COPY, source, self.destination)
-        _check_size(self.source, change.members)
         if source in await context.files.unsaved_texts():
             change = evolve(change, before=await context.files.read(source))
         return Intent(source, [change])
@@ -153,9 +170,8 @@ class DeleteLocalFile(Tool):
 
     async def assess(self, context: Context) -> Intent:
         path = context.roots.resolve(self.path, write=True, follow=False)
-        members = await _members(context, path, removed=True)
+        members = await _members(context, path, ChangeKind.DELETE)
         await context.files.refuse_unsaved(path)
-        _check_size(self.path, members)
         is_file = members == [path] and not path.is_symlink()
         document = await to_thread.run_sync(disk.read_if_text, path) if is_file else None
         removed = hunks.between(document.text, "") if document else []

@@ -13,8 +13,9 @@ from perch_lsp.changes import Document, Intent
 from perch_lsp.errors import PerchError
 from perch_lsp.tools.base import Context, Result, Tool, argument
 from perch_lsp.tools.images import image_of, unfit
+from perch_lsp.tools.lines import line_count, some_lines
 from perch_lsp.workspace import disk
-from perch_lsp.workspace.text import NotText, count, ending, numbered, printable, split_lines
+from perch_lsp.workspace.text import NotText, count, ending, numbered, printable
 
 _PAGE_LINES = 2000
 _PAGE_CHARACTERS = 48_000
@@ -79,14 +80,14 @@ class ReadLocalFile(Tool):
         return Result(f"{self.path}: {image.media_type}, {len(data):,} bytes.", images=[image])
 
     def _page(self, context: Context, document: Document) -> Result:
-        lines = split_lines(document.text)
-        first = max(self.offset, 1) - 1
-        if lines and first >= len(lines):
-            raise PerchError(f"{self.path} has only {count(len(lines), 'line')}.")
+        total, first = line_count(document.text), max(self.offset, 1) - 1
+        if total and first >= total:
+            raise PerchError(f"{self.path} has only {count(total, 'line')}.")
+        lines = some_lines(document.text, min(first, total), min(self.limit, _PAGE_LINES))
         # A long line is whole when it is asked for alone.
         widest = _PAGE_CHARACTERS if self.limit == 1 else _LINE_CHARACTERS
         shown, whole, room, start = [], [], _PAGE_CHARACTERS, first
-        for index, line in enumerate(lines[first : first + min(self.limit, _PAGE_LINES)], first):
+        for index, line in enumerate(lines, first):
             if len(line) > widest:
                 how = (
                     "use a command" if self.limit == 1 else f"read with offset={index + 1}, limit=1"
@@ -100,10 +101,8 @@ class ReadLocalFile(Tool):
         end = first + len(shown)
         context.seen.read(document.path, document.text, [*whole, (start, end)])
         notes = [] if lines else ["The file is empty."]
-        if end < len(lines):
-            notes.append(
-                f"Lines {first + 1}-{end} of {len(lines)}. Continue with offset={end + 1}."
-            )
+        if end < total:
+            notes.append(f"Lines {first + 1}-{end} of {total}. Continue with offset={end + 1}.")
         elif lines and not ending(lines[-1]):
             notes.append("No newline at the end.")
         if document.unsaved:
@@ -144,7 +143,7 @@ class StatPath(Tool):
             facts.append(f"modified {modified:%Y-%m-%d %H:%M:%S}")
         try:
             if document := await context.files.read(path):
-                facts.append(count(len(split_lines(document.text)), "line"))
+                facts.append(count(line_count(document.text), "line"))
                 facts += ["unsaved text in the editor"] if document.unsaved else []
         except NotText:
             facts.append("binary")

@@ -6,7 +6,8 @@ from pathlib import Path
 from attrs import Factory, frozen
 
 from perch_lsp import wire
-from perch_lsp.workspace.text import digest, split_lines
+from perch_lsp.tools.lines import line_count
+from perch_lsp.workspace.text import digest
 
 
 @frozen
@@ -24,7 +25,7 @@ class Seen:
     def read(self, path: Path, text: str, ranges: Iterable[tuple[int, int]]) -> None:
         """Pages of one text add up."""
         now, sight = digest(text), self._sights.get(path)
-        unseen = sight.unseen if sight and sight.digest == now else [(0, len(split_lines(text)))]
+        unseen = sight.unseen if sight and sight.digest == now else [(0, line_count(text))]
         for first, end in ranges:
             parts = (p for a, b in unseen for p in ((a, min(b, first)), (max(a, end), b)))
             unseen = [(a, b) for a, b in parts if a < b]
@@ -47,7 +48,7 @@ class Seen:
         whole = self._sights.get(path) == Sight(digest(before))
         if self.is_whole(path, before):
             self._undelivered.pop(path, None)
-        self._set(path, Sight(digest(after), [] if whole else [(0, len(split_lines(after)))]))
+        self._set(path, Sight(digest(after), [] if whole else [(0, line_count(after))]))
 
     def is_whole(self, path: Path, text: str) -> bool:
         return self._undelivered.get(path, self._sights.get(path)) == Sight(digest(text))

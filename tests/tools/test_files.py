@@ -1,10 +1,13 @@
 import base64
+import itertools
 import os
 import stat
 import zlib
 
 import pytest
 
+from perch_lsp.tools.lines import line_count, some_lines
+from perch_lsp.workspace.text import split_lines
 from tests.support.harness import ALLOW, Harness
 from tests.support.scripted import call
 
@@ -119,6 +122,12 @@ async def test_what_cannot_be_read_says_why(perch, user):
     }
     for path, message in expected.items():
         assert message in await perch.tool("readLocalFile", path=path)
+
+
+def test_a_page_has_the_lines_that_an_edit_counts():
+    for pieces in itertools.product(["", "a", "\n", "\r", "\r\n", "\f"], repeat=4):
+        lines = split_lines(text := "".join(pieces))
+        assert (line_count(text), some_lines(text, 1, 2)) == (len(lines), lines[1:3])
 
 
 async def test_an_image_goes_only_to_a_model_that_takes_it(perch, user, model):

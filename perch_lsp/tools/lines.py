@@ -1,0 +1,18 @@
+"""Counting and paging a text's lines. A list of them all can take thirty times its memory."""
+
+import itertools
+import re
+
+from perch_lsp.workspace.text import usual_ending
+
+
+def line_count(text: str) -> int:
+    end = usual_ending(text)[-1]
+    return text.count(end) + (text[-1:] not in ("", end))
+
+
+def some_lines(text: str, first: int, most: int) -> list[str]:
+    """With their endings. `first` is from 0."""
+    end = usual_ending(text)[-1]
+    lines = re.finditer(f"[^{end}]+{end}?|{end}", text)
+    return [line[0] for line in itertools.islice(lines, first, first + most)]
