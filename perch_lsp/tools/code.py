@@ -106,7 +106,8 @@ class RunSandboxCode(Tool):
         )
 
     def _prepare(self, context: Context, folder: Path, made: Path, opened: Path) -> str:
-        made.mkdir(mode=0o700, parents=True)
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # only the last gets the mode
+        made.mkdir(parents=True)
         opened.touch()
         is_python = self.language is Language.PYTHON
         suffix = "py" if is_python else "mjs" if _ES_MODULE.search(self.code) else "cjs"

@@ -61,7 +61,8 @@ def test_the_janitor_gets_no_key(user, keyed):
 def test_no_state_is_open_to_other_users_even_in_a_home_that_is(connect, user, model):
     user.perch_home.chmod(0o755)
     lesson = call("save_memory", file="USER.md", text="Likes tabs.", quote="I like tabs")
-    model.play(bash("touch f; seq 20000"), say("Done."), lesson)
+    code = call("run_sandbox_code", language="python", code="print(1)")
+    model.play([code, bash("touch f; seq 20000")], say("Done."), lesson)
     user.perch("chat", *WHEEL, stdin="I like tabs.\n/learn\n")
     user.perch("login", "lab", stdin=KEY)
     plain = connect().initialize(plain=True)
