@@ -1,7 +1,6 @@
 """Turn what a model wrote into a file's new text, in the file's own endings and indentation."""
 
 import bisect
-import difflib
 import itertools
 import re
 from collections.abc import Callable, Iterator
@@ -22,6 +21,7 @@ from perch_lsp.workspace.text import (
 
 _INDENT = re.compile(r"[ \t]*")
 _TAB_WIDTHS = (4, 2, 8, 3)
+_MOST_REINDENTED = 1000  # lines. They become one pattern, which holds the GIL while it runs.
 
 
 @frozen
@@ -102,7 +102,7 @@ def _indent(line: str) -> str:
 def _find_reindented(plain: str, old: str, new: str) -> Iterator[_Match]:
     old_lines, new_lines = old.split("\n"), new.split("\n")
     given = [_indent(line) for line in old_lines if line.strip(" \t")]
-    if not given:
+    if not given or len(old_lines) > _MOST_REINDENTED:
         return
     patterns = [
         rf"([ \t]*){re.escape(body)}" if (body := line.lstrip(" \t")) else _INDENT.pattern
@@ -176,18 +176,21 @@ def _restore_stray_bytes(replaced: str, lines: list[str]) -> list[str]:
 
 
 def _nearest(plain: str, old: str) -> str:
+    from rapidfuzz import fuzz, process  # difflib takes a minute over a file of 20 MB
+
     lines = [line[:300] for line in split_lines(plain)]
     bodies = [line.strip() for line in lines]
     wanted = [line.strip()[:300] for line in old.strip("\n").split("\n")]
     anchor = max(wanted, key=len)
-    close = difflib.get_close_matches(anchor, set(bodies), n=3, cutoff=0.5)
+    best = process.extract(anchor, [*dict.fromkeys(bodies)], scorer=fuzz.ratio, limit=3)
+    close = {body for body, score, _ in best if score >= 50}
     starts = [max(0, n - wanted.index(anchor)) for n, body in enumerate(bodies) if body in close]
     if not starts:
         return "Nothing in it is close: read the file again."
 
     def likeness(start: int) -> float:
         pairs = zip(wanted[:20], bodies[start : start + 20], strict=False)
-        return sum(difflib.SequenceMatcher(None, a, b).ratio() for a, b in pairs)
+        return sum(itertools.starmap(fuzz.ratio, pairs))
 
     first = max(0, max(starts[:200], key=likeness) - 1)
     shown = lines[first : first + min(len(wanted), 30) + 2]
