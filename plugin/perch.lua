@@ -7,5 +7,5 @@ dofile(plugin .. "/plugin/perch.lua")
 
 if vim.fn.getftime(plugin .. "/doc/tags") < vim.fn.getftime(plugin .. "/doc/perch.txt") then
   -- A read-only install goes without help tags rather than fail at every start.
-  pcall(vim.cmd, "helptags " .. vim.fn.fnameescape(plugin .. "/doc"))
+  vim.cmd("silent! helptags " .. vim.fn.fnameescape(plugin .. "/doc"))
 end

@@ -16,7 +16,7 @@ dofile(plugin .. "/plugin/perch.lua")
 if not vim.g.loaded_perch then
   return
 end
-pcall(vim.cmd, "helptags " .. vim.fn.fnameescape(plugin .. "/doc"))
+vim.cmd("silent! helptags " .. vim.fn.fnameescape(plugin .. "/doc"))
 
 if server then
   require("perch").setup({ cmd = { server, "serve" } })

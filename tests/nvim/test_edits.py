@@ -186,19 +186,25 @@ def test_files_are_created_moved_and_deleted(user, model, start):
         call("deleteLocalFile", path="gone"),
     )
     nvim = start("-o", "old/f", "gone").allow_everything()
-    nvim.press("A unsaved<Esc>")
+    nvim.press("A unsaved<Esc>q:")  # which holds back changes of buffers
     nvim.turn()
+    nvim.press(":quit<CR>")
+    nvim.wait(lambda: nvim.buffer("gone") is None)
+    assert "✗" not in nvim.transcript()
     assert user.read("new/made") == b"x\ny\n"
     assert (nvim.lines("moved/f"), user.read("moved/f")) == (["a unsaved"], b"a\n")
     assert not (user.project / "gone").exists()
-    assert nvim.buffer("gone") is None
 
 
 def test_a_command_that_changes_an_open_file_reloads_it(user, model, start):
     user.write("f", "a\n")
-    model.play(call("bash", command="echo b > f"))
+    model.play(call("bash", command="echo b > f"), say("Done."), call("bash", command="echo c > f"))
     nvim = start("f").allow_everything()
     nvim.turn()
     assert (nvim.lines("f"), nvim.modified("f")) == (["b"], False)
-    nvim.press("u")
+    nvim.press("q:")
+    nvim.turn()
+    nvim.press(":quit<CR>")
+    nvim.wait(lambda: nvim.lines("f") == ["c"])
+    nvim.press("uu")
     assert nvim.lines("f") == ["a"]

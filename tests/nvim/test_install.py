@@ -8,22 +8,22 @@ import sys
 import pytest
 
 from tests.support.nvim import PLUGIN
-from tests.support.user import PERCH, REPO, program
+from tests.support.user import REPO, program
 
 # A build with no dependencies, so that pip needs no index. Its program runs the real server.
-BACKEND = f"""
+BACKEND = """
 import zipfile
 
 def build_wheel(folder, *_, **__):
     name, info = "perch_lsp-1-py3-none-any.whl", "perch_lsp-1.dist-info"
-    with zipfile.ZipFile(f"{{folder}}/{{name}}", "w") as wheel:
-        for path, text in {{
-            "relay.py": "import os, sys\\ndef main(): os.execv({PERCH!r}, sys.argv)",
-            f"{{info}}/METADATA": "Metadata-Version: 2.1\\nName: perch-lsp\\nVersion: 1",
-            f"{{info}}/WHEEL": "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any",
-            f"{{info}}/entry_points.txt": "[console_scripts]\\nperch-lsp = relay:main",
-            f"{{info}}/RECORD": "",
-        }}.items():
+    with zipfile.ZipFile(f"{folder}/{name}", "w") as wheel:
+        for path, text in {
+            "relay.py": "import os, sys\\ndef main(): os.execv(SERVER, sys.argv)",
+            f"{info}/METADATA": "Metadata-Version: 2.1\\nName: perch-lsp\\nVersion: 1",
+            f"{info}/WHEEL": "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any",
+            f"{info}/entry_points.txt": "[console_scripts]\\nperch-lsp = relay:main",
+            f"{info}/RECORD": "",
+        }.items():
             wheel.writestr(path, text)
     return name
 """
@@ -37,7 +37,7 @@ def checkout(user):
     for part in ("editors/nvim", "plugin", "lua"):
         shutil.copytree(REPO / part, folder / part, ignore=shutil.ignore_patterns("tags"))
     (folder / "perch_lsp").mkdir()
-    (folder / "perch_lsp" / "build.py").write_text(BACKEND)
+    (folder / "perch_lsp" / "build.py").write_text(BACKEND.replace("SERVER", repr(user.command)))
     (folder / "pyproject.toml").write_text(PYPROJECT)
     return folder
 
@@ -50,16 +50,21 @@ def health(nvim):
     return report
 
 
-def test_vim_pack_installs_the_plugin_from_the_repositorys_url(user, start, checkout):
-    if not start(installed=False).lua("return vim.pack ~= nil"):
-        pytest.skip("vim.pack came with Neovim 0.12")
+def test_the_plugin_is_installed_from_the_repositorys_url(user, start, checkout):
     git = [program("git"), "-c", "user.name=Tester", "-c", "user.email=tester@example.com"]
     for arguments in ["init"], ["add", "."], ["commit", "-m", "Add the plugin"]:
         subprocess.run([*git, *arguments], cwd=checkout, env=user.env, check=True)
     init = f"""
         vim.o.cmdheight = 8 -- room for vim.pack's progress
-        vim.pack.add({{ "{checkout.as_uri()}" }}, {{ confirm = false }})
-        require("perch").setup({{ cmd = {{ [[{PERCH}]], "serve" }} }})
+        local url = "{checkout.as_uri()}"
+        if vim.pack then
+          vim.pack.add({{ url }}, {{ confirm = false }})
+        else
+          local folder = vim.fn.stdpath("config") .. "/pack/mine/opt/perch"
+          vim.system({{ "git", "clone", url, folder }}):wait()
+          vim.cmd.packadd("perch")
+        end
+        require("perch").setup({{ cmd = {{ [[{user.command}]], "serve" }} }})
     """
     nvim = start(init=init, installed=False)
     nvim.turn()
@@ -93,13 +98,13 @@ def test_installing_without_python_says_what_is_needed(user, start, checkout):
     nvim.read("needs Python 3.11 or newer")
 
 
-def test_the_launcher_works_after_a_configuration_that_resets_the_runtimepath(start):
+def test_the_launcher_works_after_a_configuration_that_resets_the_runtimepath(user, start):
     nvim = start(
         "-c",
         f"luafile {PLUGIN / 'launch.lua'}",
         init="vim.o.loadplugins = false; vim.cmd('set runtimepath&')",
         installed=False,
-        env={"PERCH_SERVER": PERCH, "PERCH_DRAFT": "Fix the cart"},
+        env={"PERCH_SERVER": user.command, "PERCH_DRAFT": "Fix the cart"},
     )
     nvim.wait(lambda: nvim.mode == "i")
     nvim.press(", please.<CR>")

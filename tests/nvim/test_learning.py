@@ -73,7 +73,9 @@ def test_an_agent_is_picked_and_its_lessons_are_looked_after(user, model, school
     waiting.parent.mkdir(parents=True)
     waiting.write_text(SKILL)
     nvim = start()
-    nvim.press(":Perch learning<CR>")
+    nvim.press(":Perch learning nobody<CR>")
+    nvim.see("\n! ")
+    nvim.press("r")
     nvim.see("Agent: assistant")
     nvim.press("ga")
     nvim.choose("poet")
@@ -95,7 +97,7 @@ def test_an_agent_is_picked_and_its_lessons_are_looked_after(user, model, school
     slow.release()
     nvim.see("1 kept")
 
-    nvim.press("q:Perch agent<CR>")
+    nvim.press("<C-w>oq:Perch agent<CR>")  # as the last window, it must not end Neovim
     nvim.choose("poet")
     model.play(say("Noted."))
     nvim.turn(REASON)

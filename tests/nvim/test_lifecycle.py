@@ -5,14 +5,13 @@ import pytest
 
 from tests.support.nvim import PLUGIN
 from tests.support.scripted import call, say
-from tests.support.user import PERCH
 
 
 def test_one_client_has_every_file_buffer_even_when_loaded_late(user, start):
     user.write("plain", "no filetype\n")
     user.write("a.py", "")
     nvim = start("-o", "plain", "a.py", installed=False)
-    nvim.api.vars["perch"] = {"cmd": [PERCH, "serve"]}
+    nvim.api.vars["perch"] = {"cmd": [user.command, "serve"]}
     nvim.command(f"set runtimepath^={PLUGIN} | runtime plugin/perch.lua")
     nvim.command("split new | help | new | write named")
     nvim.wait(lambda: all(map(nvim.attached, ["plain", "a.py", "new", "named"])))
@@ -36,19 +35,29 @@ def test_the_root_follows_cd_and_not_the_files_that_are_opened(user, model, star
     nvim.turn()
     assert "from elsewhere" in model.requests[-1].results[-1]
 
+    nvim.server().kill()
+    nvim.read("The server crashed")
+    nvim.lua("vim.notify = function(text) vim.g.said = text end")
+    nvim.send("Still there?")
+    nvim.wait(lambda: nvim.draft() == "Still there?")
+    assert nvim.api.vars["said"].endswith("Or run :Perch new.")
 
-@pytest.mark.real_process
+
 def test_a_crash_is_reported_and_the_chat_goes_on(user, model, start):
     user.write("f", "a\n")
     model.play(call("bash", command="true"), call("readLocalFile", path="f"), say("Back again."))
-    nvim = start("f")
+    nvim = start("f", init="vim.o.cmdheight = 3")
     nvim.send("Remember the walrus.")
     nvim.read("$ true")
+    nvim.answer("f")
+    nvim.press("Not that")
     nvim.server().kill()
     nvim.read("The server crashed (signal 9)")
     assert "$ true" not in nvim.transcript()
 
-    nvim.press("A typed meanwhile<Esc>")
+    nvim.press(" one<CR>")
+    nvim.wait(lambda: nvim.draft() == "Not that one")
+    nvim.press("<C-w>tA typed meanwhile<Esc>")
     nvim.send("Go on.")
     nvim.read("Back again.")
     assert "Remember the walrus." in model.requests[-1].text
@@ -74,6 +83,11 @@ def test_a_restart_keeps_the_chat(model, start):
     nvim.connected().turn()
     assert "Remember the walrus." in model.requests[-1].text
     assert "crashed" not in nvim.messages()
+
+    nvim.lua("vim.fn.writefile({ 'said vim: set tabstop=3 :' }, vim.lsp.log.get_filename(), 'a')")
+    nvim.command("set modeline | Perch log")
+    assert "tabstop=3" in nvim.api.current.line
+    assert nvim.api.current.buffer.options["tabstop"] == 8
 
 
 @pytest.mark.parametrize("ending", ["quits", "is killed"])

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.scripted import call, hold, say, stall, think
+from tests.support.team import Cast, spawn
 
 LONG = "\n".join(f"line {number}" for number in range(1, 61))
 
@@ -14,7 +15,7 @@ def nvim(user, start):
 
 
 def test_text_streams_and_only_its_own_lines_are_written(model, nvim):
-    reply = hold(say("First and then the rest."))
+    reply = hold(say("**First** and then the rest."))
     model.play(say("Earlier."), reply)
     nvim.turn()
     earlier = len(nvim.transcript().splitlines())
@@ -29,7 +30,7 @@ def test_text_streams_and_only_its_own_lines_are_written(model, nvim):
     assert "the rest" not in nvim.transcript()
     reply.release()
     nvim.wait(lambda: nvim.turns_ended() == 2)
-    assert "First and then the rest." in nvim.transcript()
+    assert "**First** and then the rest." in nvim.transcript()
     assert min(nvim.lua("return _G.rows")) > earlier
 
 
@@ -50,6 +51,7 @@ def test_cards_unfold_and_lead_to_their_file(model, nvim):
     model.play(
         [think("Let me look."), call("readLocalFile", path="f")],
         call("editLocalFile", path="f", old_text="three", new_text="3"),
+        say("Not `f:1`, but f:2."),
     )
     nvim.allow_everything().turn()
     assert "Let me look." not in nvim.transcript()
@@ -58,15 +60,20 @@ def test_cards_unfold_and_lead_to_their_file(model, nvim):
     nvim.read("Let me look.")
     nvim.press("/+3<CR><CR>")
     assert (nvim.api.current.buffer, nvim.api.current.line) == (nvim.buffer("f"), "3")
+    for keys, line in ("f:2<CR><CR>", "two"), ("f:1<CR>gf", "one"):
+        nvim.press(f"<C-w>p/{keys}")
+        assert (nvim.api.current.buffer, nvim.api.current.line) == (nvim.buffer("f"), line)
 
 
 def test_a_models_text_stays_text(model, nvim):
-    model.play(say("a\x00b\n```\nnever closed\nvim: set tabstop=3 :"))
+    answer = say("a\x00b\n```\nnever closed\nvim: set tabstop=3 :")
+    Cast(model, main=[spawn("odd"), answer], odd=[say("c\x00d")])
     nvim.turn()
     nvim.command("Perch model lab/%{execute('let g:ran=1')}")
     nvim.command("doautoall BufEnter")
     nvim.see("%{exec")
     nvim.see("a^@b")
+    nvim.see("c^@d")
     assert nvim.api.eval("[getbufvar('perch://transcript', '&tabstop'), exists('g:ran')]") == [8, 0]
 
 
@@ -81,6 +88,28 @@ def test_markdown_is_coloured_and_its_code_too(model, nvim):
     """)
     assert {"@markup.strong.markdown_inline", "@keyword.return.lua"} <= set(groups)
 
+    # Drawing a growing answer piece by piece must end as drawing it at once does.
+    code = """
+        local transcript, text = require("perch.ui.transcript"), ...
+        local function marks_after(step)
+          local buf = vim.api.nvim_create_buf(false, true)
+          transcript.reset()
+          for length = #text % step, #text, step do
+            local item = { id = "m", kind = "message", text = text:sub(1, length) }
+            transcript.draw(buf, { id = "c", items = { item }, prompts = {} }, nil, true)
+          end
+          local marks = vim.api.nvim_buf_get_extmarks(buf, -1, 0, -1, { details = true })
+          return { vim.api.nvim_buf_get_lines(buf, 0, -1, true), marks }
+        end
+        return { marks_after(7), marks_after(#text) }
+    """
+    text = "Title\n=====\n\nSome **bold\ntext**.\n\n```lua\n" + "x = 1\n" * 45 + "```\n\n- `end`"
+    (lines, grown), (_, whole) = nvim.lua(code, text)
+    assert lines == text.splitlines()
+    assert sorted(str(mark[1:]) for mark in grown) == sorted(str(mark[1:]) for mark in whole)
+    first = min(number for number, row, *_ in grown if row == 0)
+    assert first < max(number for number, *_ in grown) / 2  # it was not set again and again
+
 
 def test_a_message_has_several_lines_and_a_range_attaches_them(model, nvim):
     nvim.press("jV:Perch<CR>")
@@ -91,6 +120,16 @@ def test_a_message_has_several_lines_and_a_range_attaches_them(model, nvim):
     assert "two" in model.requests[0].text
     assert "three" not in model.requests[0].text
     assert (nvim.draft(), nvim.mode) == ("", "i")
+
+    nvim.press("/help<CR>")
+    for keys, draft in [
+        ("<Up>", "/help"),
+        ("<Up><Up><Up>", "Why\nthis?"),
+        ("<Down><Down>", "/help"),
+        ("<Down>mine<Up>", "mine"),
+    ]:
+        nvim.press(keys)
+        assert nvim.draft() == draft
 
 
 def test_a_message_during_a_turn_steers_it(model, nvim):
@@ -185,7 +224,9 @@ def test_an_earlier_chat_is_resumed_with_its_older_pages(model, start):
 def test_the_panel_closes_as_one_and_survives_losing_its_buffers(nvim):
     nvim.turn("Hello.")
     nvim.press(":Perch<CR>")
-    nvim.press("<Esc>:quit<CR>")
+    nvim.press("unsent<Esc>:bdelete f<CR>")
+    nvim.wait(lambda: len(nvim.api.windows) == 3 and nvim.api.current.buffer.name == "")
+    nvim.press("<C-w>b:quit<CR>")
     nvim.wait(lambda: len(nvim.api.windows) == 1)
     transcript, draft = (
         nvim.api.funcs.bufnr(f"perch://{name}") for name in ("transcript", "input")
@@ -193,11 +234,22 @@ def test_the_panel_closes_as_one_and_survives_losing_its_buffers(nvim):
     nvim.command(f"bwipeout! {transcript} | bunload! {draft}")
     nvim.press(":tabnew | Perch<CR>")
     nvim.see("› Hello.")
+    assert nvim.draft() == "unsent"
+
+    nvim.press("<Esc>:Perch learning<CR>")
+    nvim.command("silent mksession | silent source Session.vim")
+    nvim.wait(lambda: "› Hello." in nvim.screen() and len(nvim.api.current.tabpage.windows) == 3)
+    assert nvim.draft() == "unsent"
 
 
-def test_subcommands_and_their_values_complete(nvim):
+def test_subcommands_complete_and_say_what_they_did_or_why_not(nvim):
     def complete(line):
         return nvim.api.funcs.getcompletion(line, "cmdline")
 
     assert complete("Perch mo") == ["mode", "model"]
     assert complete("'<,'>Perch mode a") == ["agents", "ask"]
+    nvim.command("Perch flock")
+    nvim.see("Perch: Flock is on.")
+    nvim.command("set cmdheight=3")
+    nvim.press("q::Perch<CR>")
+    nvim.see("Perch: E11: Invalid in command-line window")

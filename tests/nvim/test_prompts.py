@@ -25,17 +25,27 @@ def test_a_plan_can_be_sent_back_and_then_rejected(model, nvim):
     nvim.read("? Plan: Smaller")
     assert "Skip the tests" in model.requests[1].results[-1]
     assert "Plan: Tidy up · sent back" in nvim.transcript()
+    nvim.answer("e")
+    nvim.see(":w approves this plan")
+    nvim.press("GoMy own step<Esc>")
     nvim.answer("n")
     nvim.read("Stopped: rejected")
+    nvim.press("<C-w>b:wq<CR>")
+    nvim.see("no longer waits")
+    assert nvim.api.current.line == "My own step"
 
 
 @pytest.mark.parametrize("write", [":w<CR>", ":wq<CR>"])
-def test_a_plan_can_be_edited_in_a_buffer(model, nvim, write):
+def test_a_plan_can_be_edited_in_a_buffer(user, model, nvim, write):
     model.play(PLAN)
     nvim.send("Go.")
     nvim.answer("e")
     nvim.see(":w approves this plan")
-    nvim.press("GccDocument it<CR>  in the README<Esc>" + write)
+    nvim.press("GccDocument it<Esc>:write copy<CR><C-w>t:wall<CR>")
+    nvim.answer("e")
+    assert user.read("copy") == b"# Tidy up\n\n1. Rename it\nDocument it\n"
+    nvim.wait(lambda: nvim.api.current.line == "Document it")
+    nvim.press("o  in the README<Esc>" + write)
     nvim.read("── Done")
     assert "Document it" in model.requests[-1].results[-1]
     assert "1. Rename it\n  2. Document it\n     in the README" in nvim.transcript()

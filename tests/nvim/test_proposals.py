@@ -70,13 +70,13 @@ def test_hunks_find_their_lines_again_after_a_formatter_has_replaced_them_all(pr
 
 def test_a_file_out_of_sight_is_shown_for_as_long_as_the_prompt_waits(user, propose):
     user.write("other", "mine\n")
-    nvim = propose("other")
+    nvim = propose("-p", "other", "f")
     nvim.marks("f", added=AFTER.splitlines()[::2], removed=BEFORE.splitlines()[::2])
     nvim.see("\n+ three = 30")
     assert nvim.api.current.buffer == nvim.buffer("other")
     nvim.answer("n")
     nvim.read("Stopped: rejected")
-    assert len(nvim.api.windows) == 3
+    assert len(nvim.api.current.tabpage.windows) == 3
     assert user.read("f") == BEFORE.encode()
     nvim.marks("f", added=[], removed=[])
 

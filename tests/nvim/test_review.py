@@ -126,7 +126,7 @@ def test_undo_removes_a_hunk_and_brings_back_a_rejected_one(user, edited):
     assert nvim.lines("f") == ["a", "b"]
 
 
-def test_marks_are_back_after_a_reload_and_a_restart(user, start, edited):
+def test_marks_are_back_after_a_reload_a_restart_and_a_rename(user, start, edited):
     first = edited("a\nb\n", "a\nB\n")
     first.marks("f", added=["B"], removed=["b"])
     first.command("edit")
@@ -136,8 +136,11 @@ def test_marks_are_back_after_a_reload_and_a_restart(user, start, edited):
 
     nvim = start("f")
     nvim.marks("f", added=["B"], removed=["b"])
+    nvim.lua("vim.lsp.util.rename('f', 'g')")
+    nvim.command("bwipeout | edit g")
+    nvim.marks("g", added=["B"], removed=["b"])
     nvim.command("Perch reject-all")
-    nvim.wait(lambda: user.read("f") == b"a\nb\n")
+    nvim.wait(lambda: user.read("g") == b"a\nb\n")
 
 
 def test_a_line_added_to_a_created_file_survives_its_rejection(user, model, start):

@@ -91,7 +91,7 @@ def test_a_flock_is_chosen_watched_and_replayed(user, model, start):
     nvim.see("! There is no trace 'nonsense'.")
 
 
-def test_without_a_model_a_key_is_given_in_a_terminal(user, model, start):
+def test_without_a_model_a_key_or_a_file_is_given_in_a_terminal(user, model, start):
     user.configure("")
     nvim = start()
     nvim.press(":Perch<CR><Esc>")
@@ -107,3 +107,7 @@ def test_without_a_model_a_key_is_given_in_a_terminal(user, model, start):
     nvim.press("<C-\\><C-n>")
     nvim.turn()
     assert "── Done" in nvim.transcript()
+
+    user.write("a\\b.gguf", "text")  # a backslash, as in every path on Windows
+    nvim.press(":Perch local a\\b.gguf<CR>")
+    nvim.wait(lambda: "is not a GGUF" in " ".join(nvim.screen().split()))

@@ -82,6 +82,23 @@ vim.api.nvim_create_autocmd("LspNotify", {
   end,
 })
 
+vim.api.nvim_create_autocmd("SourcePre", {
+  group = group,
+  nested = true,
+  callback = function(event)
+    if package.loaded["perch.ui.windows"] then
+      require("perch.ui.restore").make_way(event.match)
+    end
+  end,
+})
+vim.api.nvim_create_autocmd("SessionLoadPost", {
+  group = group,
+  pattern = "perch://*",
+  callback = function()
+    vim.schedule(require("perch.ui.restore").revive)
+  end,
+})
+
 vim.api.nvim_create_autocmd("DirChanged", {
   group = group,
   pattern = "global",

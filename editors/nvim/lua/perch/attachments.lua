@@ -2,6 +2,7 @@
 local buffers = require("perch.editor.buffers")
 local documents = require("perch.editor.documents")
 local notify = require("perch.notify")
+local paths = require("perch.paths")
 
 local M = {}
 
@@ -80,11 +81,8 @@ end
 ---@param name string as typed on the command line
 ---@return boolean attached
 function M.add_file(name)
-  local path = vim.fn.fnamemodify(name, ":p")
-  if not vim.uv.fs_stat(path) then
-    path = vim.fn.fnamemodify(vim.fn.expandcmd(name), ":p")
-  end
-  if vim.fn.filereadable(path) == 0 then
+  local path = paths.typed(name)
+  if not path then
     notify.problem(("%s is not a file that can be read."):format(name))
     return false
   end
@@ -102,7 +100,7 @@ function M.context()
     elseif documents.is_file(one.buf) then
       local row, _, details =
         unpack(vim.api.nvim_buf_get_extmark_by_id(one.buf, NAMESPACE, one.mark, { details = true }))
-      local last = row and details.end_row + (details.end_col > 0 and 1 or 0)
+      local last = details and details.end_row + (details.end_col > 0 and 1 or 0)
       if last and last > row then
         table.insert(entries, context(one.buf, { row + 1, last }))
       end

@@ -74,6 +74,9 @@ local function set(name, value)
       return notify.problem(problem)
     end
     chats.set_settings(assert(chat), result.settings)
+    if name == "flock" and not require("perch.ui.panel").is_visible() then
+      notify.aside(("Flock is %s."):format(value))
+    end
   end)
 end
 
@@ -102,7 +105,9 @@ local function pick(name, chat, values)
   }, function(value)
     if value == ANOTHER then
       vim.ui.input({ prompt = "Model (provider/name): " }, function(typed)
-        return typed and vim.trim(typed) ~= "" and set(name, vim.trim(typed))
+        if typed and vim.trim(typed) ~= "" then
+          set(name, vim.trim(typed))
+        end
       end)
     elseif value and name == "effort" and value[1] == "flock" then
       switch_flock(chat)

@@ -33,7 +33,8 @@ local function find_root()
   local directory = vim.fn.getcwd(-1, -1)
   local repository = vim.fs.root(directory, ".git")
   -- A home folder kept in git is no reason to open all of it to the agent.
-  return repository ~= vim.uv.os_homedir() and repository or directory
+  local is_home = repository and vim.fs.normalize(repository) == vim.fs.normalize("~")
+  return not is_home and repository or directory
 end
 
 local root = find_root()
@@ -46,7 +47,7 @@ end
 
 ---@return table
 local function settings()
-  local chosen = config.get().settings
+  local chosen = config.get().settings or {}
   return next(chosen) and chosen or vim.empty_dict()
 end
 
@@ -129,7 +130,7 @@ local function spawn(cmd, dispatchers)
         end)
       end,
     }),
-    { cwd = vim.fn.isdirectory(root) == 1 and root or nil }
+    { cwd = M.cwd() }
   )
   return {
     is_closing = rpc.is_closing,
@@ -305,6 +306,12 @@ end
 ---@return string
 function M.root()
   return root
+end
+
+--- Where to start a program: in the root, unless that has vanished.
+---@return string?
+function M.cwd()
+  return vim.fn.isdirectory(root) == 1 and root or nil
 end
 
 --- Tells the server of the root, if it has another.

@@ -140,7 +140,9 @@ local SUBCOMMANDS = {
     end)
   end,
   log = function()
-    vim.cmd("tab sview + " .. vim.fn.fnameescape(vim.lsp.log.get_filename()))
+    local path = vim.lsp.log.get_filename()
+    vim.bo[vim.fn.bufadd(path)].modeline = false -- it quotes programs and models
+    vim.cmd("tab sview + " .. vim.fn.fnameescape(path))
   end,
 }
 
@@ -151,7 +153,15 @@ function M.run(call)
   if not subcommand then
     return notify.problem(("There is no subcommand `%s`. See :help :Perch."):format(name))
   end
-  subcommand(text ~= "" and text or nil, call.range > 0 and { call.line1, call.line2 } or nil)
+  local lines = call.range > 0 and { call.line1, call.line2 } or nil
+  local ran, failure = xpcall(subcommand, debug.traceback, text ~= "" and text or nil, lines)
+  -- Such as a window for which there is no room: Neovim's own words need no traceback.
+  local refusal = not ran and tostring(failure):match("^[^\n]-(E%d+: [^\n]*)")
+  if refusal then
+    notify.problem(refusal)
+  elseif not ran then
+    error(failure, 0)
+  end
 end
 
 ---@param lead string the word being typed

@@ -20,7 +20,7 @@ local function doctor()
     return
   end
   vim.health.start("perch-lsp doctor")
-  local result = vim.system(command, { text = true, cwd = client.root() }):wait(DOCTOR_MS)
+  local result = vim.system(command, { text = true, cwd = client.cwd() }):wait(DOCTOR_MS)
   local report = result.code == 0 and vim.health.info or vim.health.warn
   report(vim.trim((result.stdout or "") .. (result.stderr or "")))
   if next(config.get().settings) then

@@ -3,6 +3,7 @@ local chats = require("perch.chats")
 local client = require("perch.client")
 local install = require("perch.install")
 local notify = require("perch.notify")
+local paths = require("perch.paths")
 local words = require("perch.ui.words")
 
 local M = {}
@@ -34,7 +35,9 @@ function M.fetch(chat, done)
     if menu and (chat.menu_for == asked or not chat.menu) then
       chats.set_menu(chat, menu)
     end
-    return done and done(problem)
+    if done then
+      done(problem)
+    end
   end)
 end
 
@@ -59,14 +62,13 @@ function M.set_up(name, argument)
     )
   end
   if argument then
-    local path = vim.fn.fnamemodify((argument:gsub("\\(.)", "%1")), ":p")
-    -- Otherwise it names a provider, or a model to download.
-    table.insert(cmd, name == "local" and vim.fn.filereadable(path) == 1 and path or argument)
+    -- Unless it is a file, it names a provider or a model to download.
+    table.insert(cmd, name == "local" and paths.typed(argument) or argument)
   end
   vim.api.nvim_open_win(vim.api.nvim_create_buf(false, true), true, { split = "below", win = -1 })
   vim.fn.jobstart(cmd, {
     term = true,
-    cwd = vim.fn.isdirectory(client.root()) == 1 and client.root() or nil,
+    cwd = client.cwd(),
     on_exit = function()
       setups = setups + 1
       require("perch.ui.panel").redraw()

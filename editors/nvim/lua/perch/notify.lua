@@ -27,7 +27,7 @@ function M.aside(text, level)
     return
   end
   vim.cmd.redraw() -- or this message stacks on the last one
-  vim.notify(block.fit("Perch: " .. block.visible(text), vim.v.echospace), level)
+  vim.notify(block.fit("Perch: " .. text, vim.v.echospace), level)
 end
 
 return M

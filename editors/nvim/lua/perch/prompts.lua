@@ -19,19 +19,22 @@ M.KEYS = { "y", "Y", "n", "f", "e", "W", "1", "2", "3", "4", "5", "6", "7", "8",
 
 ---@param prompt perch.Prompt
 ---@param answer table
----@param accepted? fun()
-function M.answer(prompt, answer, accepted)
-  if not chats.find_prompt(prompt) then
-    return notify.problem("That prompt no longer waits for an answer.")
-  end
-  local params = vim.tbl_extend("force", answer, { promptId = prompt.promptId })
-  client.request("perch/prompt/answer", params, function(problem)
+---@param done? fun(taken: boolean)
+function M.answer(prompt, answer, done)
+  ---@param problem? string
+  local function finish(problem)
+    if done then
+      done(not problem)
+    end
     if problem then
       notify.problem(problem)
-    elseif accepted then
-      accepted()
     end
-  end)
+  end
+  if not chats.find_prompt(prompt) then
+    return finish("That prompt no longer waits for an answer.")
+  end
+  local params = vim.tbl_extend("force", answer, { promptId = prompt.promptId })
+  client.request("perch/prompt/answer", params, finish)
 end
 
 ---@param prompt perch.Prompt
@@ -50,7 +53,12 @@ function M.choices(prompt)
       vim.ui.input({ prompt = typed.prompt }, function(text)
         if text and vim.trim(text) ~= "" then
           local earlier = answer[typed.key] and answer[typed.key] .. "\n" or ""
-          M.answer(prompt, vim.tbl_extend("force", answer, { [typed.key] = earlier .. text }))
+          local whole = vim.tbl_extend("force", answer, { [typed.key] = earlier .. text })
+          M.answer(prompt, whole, function(taken)
+            if not taken then
+              require("perch.ui.input").add_text(text)
+            end
+          end)
         end
       end)
     end
@@ -60,7 +68,7 @@ function M.choices(prompt)
   if prompt.kind == "permission" then
     local proposal = proposals.of(prompt)
     local allow = proposal and proposals.answer(proposal) or { decision = "allowOnce" }
-    if allow.hunkIds then
+    if proposal and allow.hunkIds then
       offer("y", ("allow %d of %d hunks"):format(#allow.hunkIds, #proposal.hunks), allow)
       offer("W", "the same, and say why", allow, { key = "feedback", prompt = "Why only these? " })
     elseif allow.decision == "allowOnce" then

@@ -34,7 +34,7 @@ end
 ---@param message perch.Item
 ---@return string
 local function label(message)
-  return block.fit(block.visible((message.text:gsub("%s+", " "))), 60)
+  return block.fit(message.text:gsub("%s+", " "), 60)
 end
 
 ---@param chat perch.Chat
@@ -48,7 +48,9 @@ local function rewind(chat, message, scope)
         return table.concat(choice, ": ")
       end,
     }, function(choice)
-      return choice and rewind(chat, message, choice[1])
+      if choice then
+        rewind(chat, message, choice[1])
+      end
     end)
   end
   panel.show()

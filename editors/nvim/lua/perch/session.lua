@@ -75,7 +75,11 @@ function M.ensure(done)
   if chat and not chat.lost then
     return done and done(nil, chat)
   elseif chat and chat.turn then
-    return chats.load(chat.id, done or report)
+    done = done or report
+    return chats.load(chat.id, function(problem, loaded)
+      -- A server that runs and refuses the chat, as after a :cd, will do so every time.
+      done(problem and client.get() and problem .. " Or run :Perch new." or problem, loaded)
+    end)
   end
   create(done or function() end)
 end
@@ -126,7 +130,9 @@ function M.stop_task(id)
       prompt = "Stop which task?",
       format_item = require("perch.ui.cards").task_title,
     }, function(task)
-      return task and M.stop_task(task.taskId)
+      if task then
+        M.stop_task(task.taskId)
+      end
     end)
   end
 end

@@ -1,4 +1,5 @@
 --- Loads, saves and reloads buffers for the server, with no dialog and no message.
+local cmdwin = require("perch.editor.cmdwin")
 local conflicts = require("perch.editor.conflicts")
 local documents = require("perch.editor.documents")
 
@@ -137,14 +138,16 @@ end
 --- Answers `perch/editor/reload`.
 ---@param params { uris: string[] }
 function M.reload(params)
-  for _, uri in ipairs(params.uris) do
-    local path = vim.uri_to_fname(uri)
-    local buf = M.find(path)
-    if buf and not vim.bo[buf].modified and vim.fn.filereadable(path) == 1 then
-      M.reread(buf)
+  cmdwin.outside(function()
+    for _, uri in ipairs(params.uris) do
+      local path = vim.uri_to_fname(uri)
+      local buf = M.find(path)
+      if buf and not vim.bo[buf].modified and vim.fn.filereadable(path) == 1 then
+        M.reread(buf)
+      end
     end
-  end
-  documents.flush()
+    documents.flush()
+  end)
 end
 
 return M

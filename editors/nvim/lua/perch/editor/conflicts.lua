@@ -37,9 +37,10 @@ end
 --- Notes a buffer's read or write, or Neovim's warning that its file changed.
 ---@param event vim.api.keyset.create_autocmd.callback_args
 function M.note(event)
+  local name = vim.api.nvim_buf_get_name(event.buf) -- on Windows, with other slashes than `match`
   if event.event == "FileChangedShellPost" then
     vim.b[event.buf].perch_warned = stamp(event.buf)
-  elseif event.match == vim.api.nvim_buf_get_name(event.buf) then -- not `:write other`
+  elseif vim.fs.normalize(event.match) == vim.fs.normalize(name) then -- not `:write other`
     vim.b[event.buf].perch_synced = stamp(event.buf)
     vim.b[event.buf].perch_content = content(event.buf)
   end

@@ -119,12 +119,28 @@ local function open(buf)
   on_sent(buf)
 end
 
+--- Lets pending hunks follow a file that was renamed with its buffer. `vim.lsp.util.rename` tells
+--- no server, and :saveas leaves the old file.
+---@param from string
+---@param to string
+local function tell_of_rename(from, to)
+  if not vim.uv.fs_lstat(vim.uri_to_fname(from)) and vim.uv.fs_lstat(vim.uri_to_fname(to)) then
+    assert(client):notify(
+      "workspace/didRenameFiles",
+      { files = { { oldUri = from, newUri = to } } }
+    )
+  end
+end
+
 ---@param buf integer
 local function sync(buf)
   local old = sent[buf]
   if not M.is_file(buf) then
     return close(buf)
-  elseif not old or old.uri ~= vim.uri_from_bufnr(buf) then
+  elseif not old then
+    return open(buf)
+  elseif old.uri ~= vim.uri_from_bufnr(buf) then
+    tell_of_rename(old.uri, vim.uri_from_bufnr(buf))
     close(buf)
     return open(buf)
   end

@@ -3,6 +3,7 @@
 ---
 --- Each function checks, fails with a sentence for the user, and returns what carries it out.
 local buffers = require("perch.editor.buffers")
+local cmdwin = require("perch.editor.cmdwin")
 
 local M = {}
 
@@ -47,6 +48,17 @@ local function discard(buf)
   end
 end
 
+--- Discards the buffer of a file that has gone. That may have to wait, and the file may be back.
+---@param buf integer
+local function tidy_up(buf)
+  cmdwin.outside(function()
+    local is_idle = vim.api.nvim_buf_is_valid(buf) and not vim.bo[buf].modified
+    if is_idle and not vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf)) then
+      discard(buf)
+    end
+  end)
+end
+
 ---@param buf integer
 ---@param name string
 local function rename_buffer(buf, name)
@@ -67,7 +79,7 @@ local function rename_buffer(buf, name)
     vim.cmd("silent! write!")
   end)
   vim.api.nvim_del_autocmd(pretend)
-  vim.api.nvim_buf_delete(vim.fn.bufadd(old_name), {}) -- Neovim keeps the old name as a buffer
+  tidy_up(vim.fn.bufadd(old_name)) -- Neovim keeps the old name as a buffer
   local filetype = vim.filetype.match({ buf = buf })
   if filetype and filetype ~= vim.bo[buf].filetype then
     vim.bo[buf].filetype = filetype
@@ -134,7 +146,7 @@ function M.delete(change)
     if exists(path) and vim.fn.delete(path, flags) ~= 0 then
       M.refuse("%s couldn't be deleted.", path)
     end
-    vim.tbl_map(discard, going)
+    vim.tbl_map(tidy_up, going)
   end
 end
 

@@ -75,7 +75,8 @@ local function apply(params)
   end
   local steps, arriving = {}, {}
   for index, change in ipairs(params.edit.documentChanges) do
-    steps[index] = change.kind and files[change.kind](change) or prepare_text(change, arriving)
+    steps[index] = change.kind and files[change.kind](change)
+      or prepare_text(change --[[@as lsp.TextDocumentEdit]], arriving)
     if change.kind == "create" or change.kind == "rename" then
       arriving[change.newUri or change.uri] = true
     end

@@ -13,6 +13,13 @@ local PATIENCE = 3
 ---@type table<vim.lsp.Client, perch.Publisher>
 local publishers = setmetatable({}, { __mode = "k" })
 
+--- One spelling of a file. On Windows, servers differ in the case of the drive and in the slashes.
+---@param uri string
+---@return string
+local function path_of(uri)
+  return vim.fs.normalize(vim.uri_to_fname(uri), { expand_env = false })
+end
+
 --- Listens in on a server's diagnostics, which still go to their usual handler.
 ---@param client vim.lsp.Client
 ---@return perch.Publisher
@@ -25,7 +32,7 @@ function M.watch(client)
   -- A copy, since clients of one configuration share the table.
   client.handlers = vim.tbl_extend("force", client.handlers, {
     [METHOD] = function(err, params, ...)
-      local path = vim.uri_to_fname(params.uri)
+      local path = path_of(params.uri)
       publisher.judged[path] = tonumber(params.version) or publisher.sent[path] or 0
       return (own or vim.lsp.handlers[METHOD])(err, params, ...)
     end,
@@ -41,7 +48,7 @@ function M.note(data)
     client and (data.method == "textDocument/didOpen" or data.method == "textDocument/didChange")
   then
     local document = data.params.textDocument
-    M.watch(client).sent[vim.uri_to_fname(document.uri)] = document.version
+    M.watch(client).sent[path_of(document.uri)] = document.version
   end
 end
 
@@ -51,7 +58,7 @@ end
 ---@return boolean
 function M.is_settled(client, buf)
   local publisher = M.watch(client)
-  local judged = publisher.judged[vim.api.nvim_buf_get_name(buf)]
+  local judged = publisher.judged[path_of(vim.uri_from_bufnr(buf))]
   local is_silent = publisher.missed >= PATIENCE and next(publisher.judged) == nil
   return is_silent or judged == vim.lsp.util.buf_versions[buf]
 end

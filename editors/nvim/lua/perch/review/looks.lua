@@ -77,7 +77,8 @@ function M.room(buf)
   local width, gutter = math.huge, nil
   for _, win in ipairs(vim.fn.win_findbuf(buf)) do
     local info, wraps = vim.fn.getwininfo(win)[1], vim.wo[win].wrap
-    if info and vim.fn.win_gettype(win) ~= "autocmd" then
+    -- A window of another tab hasn't been drawn, so it still lacks the column for the signs.
+    if info and info.tabnr == vim.fn.tabpagenr() and vim.fn.win_gettype(win) ~= "autocmd" then
       width = wraps and math.min(width, math.max(2, info.width - info.textoff)) or width
       -- One drawing serves every window, and without 'wrap' the sign would scroll with the text.
       gutter = wraps and (gutter or info.textoff) == info.textoff and info.textoff or 0

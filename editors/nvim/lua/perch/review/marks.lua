@@ -35,7 +35,7 @@ function M.spots(buf)
     for _, spot in ipairs(layer) do
       local row, _, details =
         unpack(vim.api.nvim_buf_get_extmark_by_id(buf, ANCHORS, spot.anchor, { details = true }))
-      if row then
+      if details then
         local stop = details.end_row and details.end_row + math.min(details.end_col, 1) or row
         spot.first, spot.stop = math.min(row, count), math.min(math.max(row, stop), count)
         table.insert(spots, spot)
@@ -168,7 +168,7 @@ end
 on({ "CursorMoved", "BufWinEnter" }, reveal_top)
 on({ "CursorMoved", "ModeChanged", "BufEnter" }, show_hint)
 on({ "WinResized", "SafeState" }, refit)
-on({ "BufWinEnter" }, refit_after_redraw)
+on({ "BufWinEnter", "TabEnter" }, refit_after_redraw)
 on({ "TextChanged", "TextChangedI" }, function(buf)
   -- The server sends pending hunks anew after typing, but not proposed ones.
   if (M.on(buf, { 1, math.huge })[1] or {}).proposal then

@@ -97,7 +97,9 @@ function M.fetch(done)
       end
       M.update(result)
     end
-    return done and done(problem)
+    if done then
+      done(problem)
+    end
   end)
 end
 

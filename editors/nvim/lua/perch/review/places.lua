@@ -68,7 +68,8 @@ end
 
 ---@param place perch.Place
 function M.visit(place)
-  local buf = place.proposal and proposals.buffer(place.proposal, place.file)
+  local buf = place.proposal
+      and proposals.buffer(place.proposal, place.file --[[@as perch.ProposedFile]])
     or buffers.load(vim.uri_to_fname(place.file.uri))
   windows.open_buffer(buf, place.line)
 end

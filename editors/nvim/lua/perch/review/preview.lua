@@ -58,15 +58,6 @@ end
 --- Removes what was made for a prompt, but for a window that the user has taken over.
 ---@param id string
 function M.close(id)
-  if vim.fn.getcmdwintype() ~= "" then -- which allows no change of windows or buffers
-    vim.api.nvim_create_autocmd("CmdwinLeave", {
-      once = true,
-      callback = vim.schedule_wrap(function()
-        M.close(id)
-      end),
-    })
-    return
-  end
   local own, made = opened[id], vim.tbl_values(drafts[id] or {})
   opened[id], drafts[id] = nil, nil
   if own and vim.api.nvim_win_is_valid(own.win) then

@@ -1,6 +1,7 @@
 --- The edits that wait for permission: their hunks in place, and which of them the user takes.
 local buffers = require("perch.editor.buffers")
 local chats = require("perch.chats")
+local cmdwin = require("perch.editor.cmdwin")
 local looks = require("perch.review.looks")
 local marks = require("perch.review.marks")
 local preview = require("perch.review.preview")
@@ -126,7 +127,9 @@ function M.sync()
       for _, buf in ipairs(marks.buffers(id)) do
         marks.set(buf, id, {})
       end
-      preview.close(id)
+      cmdwin.outside(function()
+        preview.close(id)
+      end)
     end
   end
   for _, proposal in pairs(proposals) do

@@ -57,11 +57,12 @@ function M.visible(text)
   return (plain:gsub("[\194\216\225\226\239\243][\128-\191]+", spell_out))
 end
 
---- Cuts text to a width on the screen.
+--- Text as one visible line, cut to a width on the screen.
 ---@param text string
 ---@param width integer
 ---@return string
 function M.fit(text, width)
+  text = M.visible(text)
   if vim.fn.strdisplaywidth(text) <= width then
     return text
   end
@@ -93,7 +94,7 @@ end
 
 --- Adds a line.
 ---@param chunks perch.Chunk[]
----@param target? perch.Target
+---@param target? perch.Target|table a view has its own
 function Block:add(chunks, target)
   local line = ""
   for _, chunk in ipairs(chunks) do

@@ -25,6 +25,8 @@ function M.offer(buf)
   local choosing = vim.fn.complete_info({ "selected" }).selected >= 0
   if not wanted or text == before or choosing or not client.supports("perch/chat/complete") then
     return
+  elseif require("perch.ui.input").is_recalled() then
+    return -- a menu would take the next <Up>
   end
   client.request("perch/chat/complete", { text = text }, function(_, result)
     if not result or typed(buf) ~= text then

@@ -6,6 +6,10 @@ local session = require("perch.session")
 
 local M = {}
 
+---@type string[] oldest first
+local sent = {}
+local recalled = 0 -- the place in `sent` of the one that was last brought back
+
 ---@return string
 function M.text()
   return table.concat(vim.api.nvim_buf_get_lines(panel.buffer("input"), 0, -1, true), "\n")
@@ -27,12 +31,33 @@ function M.add_text(text)
   set_text(M.text() == "" and text or M.text() .. "\n" .. text)
 end
 
+--- Whether the input holds an earlier message, just as it was brought back.
+---@return boolean
+function M.is_recalled()
+  return M.text() == sent[recalled]
+end
+
+--- Brings back an earlier message or a later one, unless that would replace the user's own text.
+---@param step 1|-1
+---@return boolean done
+function M.recall(step)
+  local from = M.text() == "" and #sent + 1 or M.is_recalled() and recalled
+  local at_edge = vim.fn.line(".") == (step < 0 and 1 or vim.fn.line("$"))
+  if not (from and at_edge and sent[math.min(from, from + step)]) then
+    return false
+  end
+  recalled = from + step
+  set_text(sent[recalled] or "")
+  return true
+end
+
 --- Sends a message with the attachments. If that fails, both are back in the input.
 ---@param text string
 function M.send(text)
   local context = attachments.context()
   context[#context + 1] = attachments.active_file()
   local restore_attachments = attachments.drop()
+  sent[#sent + 1], recalled = text ~= sent[#sent] and text or nil, 0
   panel.to_end()
   session.send(text, context, function(problem)
     if problem then

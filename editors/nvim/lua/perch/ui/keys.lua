@@ -1,9 +1,9 @@
 --- The keys of the panel's two buffers.
 local buffers = require("perch.editor.buffers")
-local client = require("perch.client")
 local input = require("perch.ui.input")
 local notify = require("perch.notify")
 local panel = require("perch.ui.panel")
+local paths = require("perch.paths")
 local places = require("perch.review.places")
 local prompts = require("perch.prompts")
 local proposals = require("perch.review.proposals")
@@ -30,7 +30,9 @@ end
 local function send(command)
   panel.to_end()
   session.send(command, {}, function(problem)
-    return problem and notify.problem(problem)
+    if problem then
+      notify.problem(problem)
+    end
   end)
 end
 
@@ -40,15 +42,18 @@ local function continue()
   end
 end
 
+---@return boolean folds
 local function fold()
   local first = transcript.toggle(vim.fn.line("."))
   if first then
     panel.redraw_at(first)
   end
+  return first ~= nil
 end
 
 local function open_file()
   local target, uri = transcript.target(vim.fn.line("."))
+  target = target or paths.under_cursor()
   uri = target and target.uri or uri
   local proposed = vim.iter(places.all()):find(function(place)
     local hunk = target and target.hunk
@@ -58,8 +63,7 @@ local function open_file()
   if proposed then
     places.visit(proposed)
   elseif target and target.path then
-    local root = vim.startswith(target.path, "/") and "" or client.root() .. "/"
-    windows.open_buffer(buffers.add(root .. target.path), target.line)
+    windows.open_buffer(buffers.add(paths.from_root(target.path)), target.line)
   elseif uri then
     windows.open_buffer(buffers.add(vim.uri_to_fname(uri)), target and target.line)
   end
@@ -94,10 +98,8 @@ local function activate()
     vim.cmd.Perch(target.subcommand)
   elseif target.send then
     send(target.send)
-  elseif target.uri then
+  elseif target.uri or (not fold() and paths.under_cursor()) then
     open_file()
-  else
-    fold()
   end
 end
 
@@ -190,6 +192,13 @@ function M.input(buf)
   end, true)
   for _, key in ipairs({ "<C-j>", "<S-CR>" }) do
     map(buf, "i", key, "new line", "<CR>")
+  end
+  for key, step in pairs({ ["<Up>"] = -1, ["<Down>"] = 1 }) do
+    map(buf, "i", key, "recall a message", function()
+      if vim.fn.pumvisible() == 1 or not input.recall(step) then
+        vim.api.nvim_feedkeys(vim.keycode(key), "ni", false)
+      end
+    end)
   end
   map(buf, "i", "<C-c>", "stop the turn", function()
     vim.schedule(session.cancel)

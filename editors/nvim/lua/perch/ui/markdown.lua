@@ -4,8 +4,10 @@ local block = require("perch.ui.block")
 
 local M = {}
 
--- A section is parsed again as it grows, which beyond this size would be felt.
+-- Parsing a larger section would be felt.
 local MAX_BYTES = 20000
+-- The last section is parsed again as it grows. Of open code, only so many lines are.
+local OPEN_CODE_LINES = 40
 -- Only these are hidden. A link keeps its address in sight.
 local CONCEALED = { code_span_delimiter = true, emphasis_delimiter = true }
 local UNCOLOURED = { spell = true, nospell = true, conceal = true }
@@ -50,6 +52,7 @@ end
 --- Cuts the text where a paragraph starts at the margin, outside any fence.
 ---@param text string
 ---@return string[][]
+---@return boolean open the last one ends inside a fence
 local function sections(text)
   local found, fence, after_blank = {}, nil, true
   for _, line in ipairs(block.split(text)) do
@@ -60,12 +63,12 @@ local function sections(text)
     local ticks = line:match("^%s*(```+)[^`]*$") or line:match("^%s*(~~~+)")
     if ticks and not fence then
       fence = ticks
-    elseif ticks and vim.startswith(ticks, fence) and vim.trim(line) == ticks then
+    elseif ticks and fence and vim.startswith(ticks, fence) and vim.trim(line) == ticks then
       fence = nil
     end
     after_blank = line == ""
   end
-  return found
+  return found, fence ~= nil
 end
 
 ---@param lines string[]
@@ -88,8 +91,13 @@ local parsed = {}
 ---@param text string
 ---@return perch.Block
 function M.render(text)
-  local result, kept = block.new(), {}
-  for _, lines in ipairs(sections((vim.trim(text):gsub("\r\n", "\n")))) do
+  local result, kept, plain = block.new(), {}, {}
+  local all, open = sections((vim.trim(text):gsub("\r\n", "\n")))
+  if open then
+    plain = vim.list_slice(all[#all], OPEN_CODE_LINES + 1)
+    all[#all] = vim.list_slice(all[#all], 1, OPEN_CODE_LINES)
+  end
+  for _, lines in ipairs(all) do
     local source = table.concat(lines, "\n")
     kept[source] = parsed[source] or render_section(lines)
     for _, found in ipairs(kept[source].marks) do
@@ -97,6 +105,7 @@ function M.render(text)
     end
     vim.list_extend(result.lines, kept[source].lines)
   end
+  vim.list_extend(result.lines, vim.tbl_map(block.visible, plain))
   parsed = kept
   return result
 end

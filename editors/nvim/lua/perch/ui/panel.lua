@@ -22,6 +22,8 @@ local frame, arming = assert(vim.uv.new_timer()), assert(vim.uv.new_timer())
 local buffers = {}
 ---@type { chat?: perch.Chat, prompt?: perch.Prompt } what is on the screen
 local drawn = {}
+---@type string[] what the input held when it was last unloaded, as by `:%bdelete`
+local draft = {}
 local armed, must_follow, has_focus = false, false, true
 
 local function disarm()
@@ -50,6 +52,14 @@ function M.buffer(name)
       [[^\s*\(│ \s*\)\=\(│ \|\d\+\. \|[-*+$>›?!·✓✗●○⊘] \|\w  \)]]
   else
     vim.bo[buf].completeopt, vim.bo[buf].textwidth = "menuone,noselect", 0
+    vim.api.nvim_buf_set_lines(buf, 0, -1, true, draft)
+    vim.api.nvim_create_autocmd("BufUnload", {
+      group = group,
+      buffer = buf,
+      callback = function()
+        draft = vim.api.nvim_buf_get_lines(buf, 0, -1, true)
+      end,
+    })
     vim.api.nvim_create_autocmd({ "TextChanged", "TextChangedI", "TextChangedP" }, {
       group = group,
       buffer = buf,

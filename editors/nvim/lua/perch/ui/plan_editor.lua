@@ -1,6 +1,7 @@
 --- A proposed plan in a buffer. Writing the buffer approves the plan as it then stands.
 local notify = require("perch.notify")
 local prompts = require("perch.prompts")
+local windows = require("perch.ui.windows")
 
 local M = {}
 
@@ -32,37 +33,68 @@ local function from_lines(lines, title)
   return { title = title, steps = steps }
 end
 
+--- Does what `:write {path}` does in any other buffer. Neovim has already refused to overwrite.
+---@param buf integer
+---@param path string
+local function copy(buf, path)
+  if not pcall(vim.fn.writefile, vim.api.nvim_buf_get_lines(buf, 0, -1, true), path) then
+    notify.problem(("%s can't be written."):format(path))
+  end
+end
+
+--- The buffer goes once the server has the plan. If it is refused, the edits stay unsaved.
+---@param prompt perch.Prompt
+---@param buf integer
+local function approve(prompt, buf)
+  local plan = from_lines(vim.api.nvim_buf_get_lines(buf, 0, -1, true), prompt.plan.title)
+  if not plan.steps[1] then
+    return notify.problem("A plan needs at least one step.")
+  end
+  vim.bo[buf].modified = false
+  prompts.answer(prompt, { decision = "approve", plan = plan }, function(taken)
+    if not vim.api.nvim_buf_is_valid(buf) then
+      return
+    elseif not taken then
+      vim.bo[buf].modified = true
+    elseif not vim.bo[buf].modified then
+      vim.api.nvim_buf_delete(buf, {})
+    end
+  end)
+end
+
 ---@param prompt perch.Prompt
 function M.open(prompt)
   local name = "perch://plan/" .. prompt.promptId
-  if vim.fn.bufexists(name) == 1 then
-    return vim.cmd("botright sbuffer " .. vim.fn.bufadd(name))
+  local shown = vim.fn.bufexists(name) == 1 and vim.fn.win_findbuf(vim.fn.bufadd(name))[1]
+  if shown then
+    return vim.api.nvim_set_current_win(shown)
   end
-  local buf = vim.api.nvim_create_buf(false, true)
-  vim.api.nvim_buf_set_name(buf, name)
+  local buf = windows.scratch("plan/" .. prompt.promptId)
   vim.api.nvim_buf_set_lines(buf, 0, -1, true, to_lines(prompt.plan))
   local options = vim.bo[buf]
-  options.modeline, options.buftype, options.bufhidden = false, "acwrite", "wipe"
-  options.modified = false
+  options.buftype, options.bufhidden, options.modified = "acwrite", "wipe", false
 
   local came_from = vim.api.nvim_get_current_win()
   local win = vim.api.nvim_open_win(buf, true, { split = "below", win = -1 })
   options.filetype = "markdown"
   vim.wo[win][0].winbar = " :w approves this plan · :q! goes back"
 
+  -- A :wall from another window, or a plugin that saves on leaving, approves nothing.
+  local inside = true
+  vim.api.nvim_create_autocmd({ "BufEnter", "BufLeave" }, {
+    buffer = buf,
+    callback = function(event)
+      inside = event.event == "BufEnter"
+    end,
+  })
   vim.api.nvim_create_autocmd("BufWriteCmd", {
     buffer = buf,
-    callback = function()
-      local plan = from_lines(vim.api.nvim_buf_get_lines(buf, 0, -1, true), prompt.plan.title)
-      if not plan.steps[1] then
-        return notify.problem("A plan needs at least one step.")
+    callback = function(event)
+      if event.match ~= name then
+        copy(buf, event.match)
+      elseif inside then
+        approve(prompt, buf)
       end
-      options.modified = false
-      prompts.answer(prompt, { decision = "approve", plan = plan }, function()
-        if vim.api.nvim_buf_is_valid(buf) and not options.modified then
-          vim.api.nvim_buf_delete(buf, {})
-        end
-      end)
     end,
   })
   vim.api.nvim_create_autocmd("WinClosed", {

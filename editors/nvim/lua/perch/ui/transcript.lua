@@ -135,6 +135,22 @@ local function lines_of(entry)
   return entry and vim.list_extend(entry.gap == 1 and { "" } or {}, entry.block.lines) or {}
 end
 
+--- The first of an entry's rows whose marks have changed. A long answer has thousands, and grows
+--- only at its end.
+---@param old perch.Entry
+---@param new perch.Entry
+---@return number
+local function first_recoloured(old, new)
+  local before, after = old.block.marks, new.block.marks
+  local first, differs = old.gap == new.gap and math.huge or 0, false
+  for place = 1, math.max(#before, #after) do
+    local was, now = before[place] or { math.huge }, after[place] or { math.huge }
+    differs = differs or was[1] ~= now[1] or was[2] ~= now[2] or was[3] ~= now[3]
+    first = differs and math.min(first, new.gap + was[1], new.gap + now[1]) or first
+  end
+  return first
+end
+
 --- Turns the lines of one entry into those of another. Either may be absent.
 ---@param buf integer
 ---@param row integer
@@ -145,8 +161,9 @@ local function replace(buf, row, old, new)
   while same < #before and before[same + 1] == after[same + 1] do
     same = same + 1
   end
-  if old then
-    vim.api.nvim_buf_clear_namespace(buf, NAMESPACE, row, row + #before)
+  local kept = old and new and math.min(same, first_recoloured(old, new)) or 0
+  if kept < #before then
+    vim.api.nvim_buf_clear_namespace(buf, NAMESPACE, row + kept, row + #before)
   end
   if same < math.max(#before, #after) then
     vim.api.nvim_buf_set_lines(
@@ -158,7 +175,10 @@ local function replace(buf, row, old, new)
     )
   end
   for _, mark in ipairs(new and new.block.marks or {}) do
-    vim.api.nvim_buf_set_extmark(buf, NAMESPACE, row + new.gap + mark[1], mark[2], mark[3])
+    local below = assert(new).gap + mark[1]
+    if below >= kept then
+      vim.api.nvim_buf_set_extmark(buf, NAMESPACE, row + below, mark[2], mark[3])
+    end
   end
 end
 

@@ -18,6 +18,10 @@ View.__index = View
 ---@type perch.View? the one that was entered last
 local latest
 
+local function close()
+  windows.dismiss(vim.api.nvim_get_current_win())
+end
+
 ---@param name string
 ---@param keys table<string, [string, fun()]>
 ---@return perch.View
@@ -42,7 +46,7 @@ function View:buffer()
   vim.bo[buf].undolevels, vim.bo[buf].modifiable, vim.bo[buf].bufhidden = -1, false, "wipe"
   vim.bo[buf].formatlistpat = [[^\s*\(\d\+\. \|[📝🧠!·] \)]]
   local keys = vim.tbl_extend("keep", self.keys, {
-    q = { "close", "<Cmd>quit<CR>" },
+    q = { "close", close },
     ["g?"] = { "help", ("<Cmd>botright help perch-%s<CR>"):format(self.name) },
   })
   for key, action in pairs(keys) do
@@ -59,9 +63,7 @@ end
 
 --- Goes to its window in this tab, opening one if need be. The screen has room for one view.
 function View:enter()
-  for _, win in ipairs(latest and latest ~= self and latest:windows() or {}) do
-    pcall(vim.api.nvim_win_close, win, true) -- Neovim's last window can't close
-  end
+  vim.tbl_map(windows.dismiss, latest and latest ~= self and latest:windows() or {})
   latest = self
   local buf = self:buffer()
   if vim.fn.bufwinid(buf) == -1 then

@@ -39,7 +39,7 @@ M.open = nil
 
 ---@return integer
 local function width()
-  local wanted = config.get().width
+  local wanted = assert(config.get().width)
   if wanted < 1 then
     wanted = math.max(MIN_WIDTH, vim.o.columns * wanted)
   end
@@ -70,15 +70,38 @@ function M.is_visible()
     and vim.api.nvim_win_get_tabpage(M.open.input) == vim.api.nvim_get_current_tabpage()
 end
 
+--- Closes a window. Neovim's last one can't close, so it becomes an ordinary one.
+---@param win integer
+function M.dismiss(win)
+  if vim.api.nvim_win_is_valid(win) and not pcall(vim.api.nvim_win_close, win, true) then
+    vim.wo[win].winfixbuf, vim.wo[win].winfixwidth, vim.wo[win].winfixheight = false, false, false
+    vim.api.nvim_win_call(win, vim.cmd.enew)
+  end
+end
+
 function M.close()
   local closing = M.open or {}
   M.open = nil
-  for _, win in pairs(closing) do
-    -- Neovim's last window can't close, so it becomes an ordinary one.
-    if vim.api.nvim_win_is_valid(win) and not pcall(vim.api.nvim_win_close, win, true) then
-      vim.wo[win].winfixbuf, vim.wo[win].winfixwidth, vim.wo[win].winfixheight = false, false, false
-      vim.api.nvim_win_call(win, vim.cmd.enew)
-    end
+  vim.tbl_map(M.dismiss, closing)
+end
+
+--- Goes to a new window across from the panel.
+---@param buf integer
+local function open_across(buf)
+  local side = config.get().side == "right" and "left" or "right"
+  vim.api.nvim_open_win(buf, true, { split = side, win = -1 })
+  if M.is_visible() then
+    vim.api.nvim_win_set_width(M.open.transcript, width())
+  end
+end
+
+--- Without the panel, :bdelete would have kept the last window and shown another buffer in it.
+local function replace_last_window()
+  if M.is_visible() and not others()[1] then
+    local latest = vim.iter(vim.fn.getbufinfo({ buflisted = 1 })):fold(nil, function(best, info)
+      return best and best.lastused >= info.lastused and best or info
+    end)
+    open_across(latest and latest.bufnr or vim.api.nvim_create_buf(true, false))
   end
 end
 
@@ -114,7 +137,12 @@ function M.create(transcript, input)
     win = -1,
     width = width(),
   })
-  local bottom = vim.api.nvim_open_win(input, false, { split = "below", win = top, height = 3 })
+  local fits, bottom =
+    pcall(vim.api.nvim_open_win, input, false, { split = "below", win = top, height = 3 })
+  if not fits then
+    M.dismiss(top)
+    error(bottom, 0)
+  end
   local opened = { transcript = top, input = bottom }
   M.dress(top)
   M.dress(bottom)
@@ -132,6 +160,10 @@ function M.create(transcript, input)
         M.close()
       end
     end),
+  })
+  vim.api.nvim_create_autocmd("BufDelete", {
+    group = group,
+    callback = vim.schedule_wrap(replace_last_window),
   })
   vim.api.nvim_create_autocmd("VimResized", {
     group = group,
@@ -197,8 +229,7 @@ function M.open_buffer(buf, line)
     vim.api.nvim_set_current_win(win)
     vim.cmd("hide buffer " .. buf)
   else
-    local side = config.get().side == "right" and "left" or "right"
-    vim.api.nvim_open_win(buf, true, { split = side, win = -1 })
+    open_across(buf)
   end
   vim.bo[buf].buflisted = vim.bo[buf].buftype == ""
   if line then

@@ -21,6 +21,8 @@ local learned
 local jobs = {}
 ---@type perch.Chunk? what came of the last request
 local outcome
+---@type string? why the view couldn't be filled
+local trouble
 ---@type table<string, true?> by agent
 local consolidating = {}
 local fetches = 0
@@ -67,9 +69,10 @@ local function draw()
   if learned then
     add_controls(page, learned)
   end
+  page:paragraph({ "! ", "PerchError" }, trouble, "PerchError")
   if outcome then
     page:paragraph({ outcome[2] == "PerchError" and "! " or "· ", outcome[2] }, unpack(outcome))
-  elseif not learned then
+  elseif not (learned or trouble) then
     page:add({ { "Loading…", "PerchDim" } })
   end
   page:add({})
@@ -89,13 +92,13 @@ local function fetch()
     if this ~= fetches then
       return
     elseif problem then
-      learned, outcome = nil, { problem, "PerchError" }
+      learned, agent, trouble = nil, nil, problem -- so that `r` shows the usual agent
       return draw()
     end
     client.request("perch/jobs/list", {}, function(failure, scheduled)
       if this == fetches then
         learned, agent, jobs = result, result.agent, scheduled and scheduled.jobs or {}
-        outcome = failure and { failure, "PerchError" } or outcome
+        trouble = failure
         draw()
       end
     end)
@@ -156,13 +159,15 @@ local function pick_agent()
   if learned then
     local options = { prompt = "Whose learning?", format_item = block.visible }
     vim.ui.select(learned.agents, options, function(name)
-      return name and M.open(name)
+      if name then
+        M.open(name)
+      end
     end)
   end
 end
 
 local function refresh()
-  outcome = nil
+  outcome, trouble = nil, nil
   fetch()
 end
 

@@ -70,10 +70,14 @@ local function draw()
   view:draw(title, "]] [[ step · <CR> fold · - back", page)
 end
 
-local function fetch()
+---@param done? fun() called if it succeeds
+local function fetch(done)
   client.request("perch/traces/list", { limit = limit }, function(failure, result)
     problem, traces = failure, result and result.traces or traces
     draw()
+    if done and result then
+      done()
+    end
   end)
 end
 
@@ -142,15 +146,11 @@ function M.open(id)
   traces, replay, problem, limit = nil, nil, nil, PAGE
   view:enter()
   draw()
-  client.request("perch/traces/list", { limit = limit }, function(failure, result)
-    problem, traces = failure, result and result.traces
-    draw()
-    if id and traces then
-      local listed = vim.iter(traces):find(function(trace)
-        return trace.id == id
-      end)
-      show(listed or { id = id, title = id })
-    end
+  fetch(id and function()
+    local listed = vim.iter(traces):find(function(trace)
+      return trace.id == id
+    end)
+    show(listed or { id = id, title = id })
   end)
 end
 
