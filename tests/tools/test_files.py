@@ -124,10 +124,12 @@ async def test_what_cannot_be_read_says_why(perch, user):
         assert message in await perch.tool("readLocalFile", path=path)
 
 
-def test_a_page_has_the_lines_that_an_edit_counts():
+def test_a_page_has_the_lines_that_an_edit_counts(monkeypatch):
+    monkeypatch.setattr("perch_lsp.tools.lines._STRIDE", 2)
     for pieces in itertools.product(["", "a", "\n", "\r", "\r\n", "\f"], repeat=4):
         lines = split_lines(text := "".join(pieces))
-        assert (line_count(text), some_lines(text, 1, 2)) == (len(lines), lines[1:3])
+        assert line_count(text) == len(lines)
+        assert [some_lines(text, n, 2) for n in range(5)] == [lines[n : n + 2] for n in range(5)]
 
 
 async def test_an_image_goes_only_to_a_model_that_takes_it(perch, user, model):
