@@ -114,6 +114,8 @@ def test_it_is_read_as_people_save_it(user, name, encoding):
     ("text", "warning"),
     [
         ('{\n"mcpServers": {oops}}', "can't be read, so its servers are left out: Expecting prop"),
+        pytest.param("[" + "/* " * 300_000, "can't be read", id="open comments"),
+        pytest.param('\\"' * 300_000, "can't be read", id="open strings"),
         ("[1]", "it must hold one object"),
         ('{"mcpServers": []}', "mcpServers must be an object"),
         ('{"mcpServers": {"a": {}}}', "a is left out: it needs either a command or a url"),

@@ -8,7 +8,7 @@ import pytest
 from benchmarks import limits
 from benchmarks.limits import MB
 from perch_lsp.app.app import MAX_MESSAGE_CHARACTERS
-from perch_lsp.models.library import connection
+from perch_lsp.models.library import connection, incoming
 from perch_lsp.permissions.shell import call as nesting
 from perch_lsp.permissions.shell import syntax
 from perch_lsp.server.transport import MAX_FRAME_BYTES
@@ -28,6 +28,7 @@ pytestmark = pytest.mark.anyio
         ("Your message", MAX_MESSAGE_CHARACTERS),
         ("A tool call's arguments", arguments.MOST_CHARACTERS),
         ("One reply", connection.MOST_CHARACTERS),
+        ("One line of a provider's", incoming.MOST_EVENT_BYTES),
         ("A command |", syntax.MOST_BYTES),
         ("A command's nesting", nesting.MOST_DEPTH),
         ("A protocol message", MAX_FRAME_BYTES),
@@ -52,6 +53,8 @@ def test_far_past_each_limit_a_server_with_little_memory_refuses_and_goes_on(cli
         (limits.lines, 3 * MB, "3000000\t0"),
         (limits.folder, 100_000 * MB, "over the limit of 5,000 files and 100,000,000 bytes"),
         (limits.message, 10 * MB, "over 1,000,000 characters"),
+        (limits.event, 40 * MB, "over 8,000,000 bytes in one piece"),
+        (limits.refusal, 20 * MB, "over 8,000,000 bytes in one piece"),
         (limits.output, 200 * MB, "left out"),
         (limits.command, 200_000, "over 100,000 bytes"),
         (limits.nesting, 2000, "nested more than 24 deep"),

@@ -1,10 +1,12 @@
 """Memory files as people write and save them, and finding things in them."""
 
 import codecs
+import contextlib
 import random
 
 import pytest
 
+from perch_lsp.errors import PerchError
 from perch_lsp.knowledge import memory, memory_search
 from perch_lsp.knowledge.memory_file import Entry, MemoryFile
 from tests.learning.school import TABS, remember, texts
@@ -89,6 +91,22 @@ def test_whatever_the_file_holds_a_change_touches_only_its_own_entry():
             assert sorted(read(back), key=str) == sorted(before, key=str), (data, entry)
             if is_ended and text.count(entry.source.strip()) == 1 and len(set(before)) < 2:
                 assert back == data, (data, entry)
+
+
+def test_a_damaged_file_is_refused_or_keeps_its_bytes():
+    rng, kept = random.Random(8), 0
+    for _ in range(300):
+        mark, codec = rng.choice([*SAVED_AS.values()])
+        data = bytearray(mark + SAMPLE.encode(codec))
+        for _ in range(rng.randint(1, 4)):
+            at = rng.randrange(len(data))
+            data[at : at + rng.randrange(3)] = rng.randbytes(rng.randrange(3))
+        with contextlib.suppress(PerchError):
+            longer = MemoryFile(bytes(data), "USER.md").changed([NEW], [])
+            assert longer.startswith(data), data
+            assert read(longer) == [*read(bytes(data)), (NEW.text, NEW.project, NEW.date)], data
+            kept += 1
+    assert kept > 100
 
 
 @pytest.mark.anyio
