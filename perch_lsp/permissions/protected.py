@@ -3,9 +3,12 @@
 import functools
 import itertools
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from perch_lsp.knowledge.reader import DOCUMENTS
+from perch_lsp.knowledge.reader import DOCUMENTS, Reader
+from perch_lsp.knowledge.rules import RuleBook
+from perch_lsp.workspace.names import caseless, folded, real
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.sandbox.confinement import COPILOTS_RULES, GOVERNING
 
@@ -18,16 +21,27 @@ def protected(path: Path, roots: Roots) -> str | None:
     """Why changing this path is critical, if it is."""
     root = roots.containing(path)
     parts = (path.relative_to(root.path.parent) if root else path).parts
-    names = [part.lower() for part in parts]
+    names = list(map(folded, parts))
     if ".git" in names:
         return f"It changes {roots.show(path)}, which is git's own data."
     places = _users_folders(os.path.expanduser("~"), *roots.private)
     if root:
-        top = str(root.path)
-        places += tuple(one for one in _linked(top, ()) if not _prefix(top).startswith(one))
+        places += tuple(map(_prefix, _link_targets(root.path)))
     if _governs(*names) or _prefix(path).startswith(places):
         return f"It changes {roots.show(path)}, which governs Perch or the editor."
     return None
+
+
+def brought_in_by(governing: Sequence[Path], roots: Roots) -> list[Path]:
+    """The files of other names that govern Perch, since these import them or link to them."""
+    book = RuleBook(Reader(roots))
+    for folder in {path.parent for path in governing}:
+        book.enter(folder)
+    return [*book.imported, *(one for root in roots.approved for one in _link_targets(root.path))]
+
+
+def _link_targets(top: Path) -> list[Path]:
+    return [target for target in _linked(str(top), ()) if not top.is_relative_to(target)]
 
 
 def _governs(*names: str) -> bool:
@@ -35,16 +49,16 @@ def _governs(*names: str) -> bool:
 
 
 def _prefix(path: str | Path) -> str:
-    return f"{path}{os.sep}".lower()
+    return caseless(f"{path}{os.sep}")
 
 
 @functools.lru_cache(maxsize=8)
 def _users_folders(users_home: str, *private: Path) -> tuple[str, ...]:
-    homes = [Path(os.path.realpath(Path(users_home, DOCUMENTS))), *private]
+    homes = [real(Path(users_home, DOCUMENTS)), *private]
     return tuple(_prefix(home / kind) for home in homes for kind in _KINDS)
 
 
-def _linked(folder: str, names: tuple[str, ...]) -> list[str]:
+def _linked(folder: str, names: tuple[str, ...]) -> list[Path]:
     """What rules, skills and prompt files link to. Teams keep one copy for all their agents."""
     try:
         status = os.stat(folder)
@@ -57,13 +71,14 @@ def _linked(folder: str, names: tuple[str, ...]) -> list[str]:
 @functools.lru_cache(maxsize=256)  # a deletion asks about each of its files
 def _listed(
     folder: str, names: tuple[str, ...], version: tuple[int, int]
-) -> tuple[list[str], list[tuple[str, tuple[str, ...]]]]:
+) -> tuple[list[Path], list[tuple[str, tuple[str, ...]]]]:
+    entered = [{*GOVERNING, COPILOTS_RULES[0]}, _KINDS, ()][len(names)]
     try:
         with os.scandir(folder) as scan:
-            entries = [(entry, (*names, entry.name.lower())) for entry in scan]
+            wanted = (one for one in scan if one.is_symlink() or one.name.lower() in entered)
+            entries = [(entry, (*names, entry.name.lower())) for entry in wanted]
     except OSError:
         return [], []
     links = (entry for entry, inner in entries if entry.is_symlink() and _governs(*inner))
-    entered = [{*GOVERNING, COPILOTS_RULES[0]}, _KINDS, ()][len(names)]
     folders = [(e.path, inner) for e, inner in entries if inner[-1] in entered and os.path.isdir(e)]
-    return [_prefix(os.path.realpath(link.path)) for link in links], folders
+    return [real(link.path) for link in links], folders

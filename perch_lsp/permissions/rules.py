@@ -17,6 +17,8 @@ from perch_lsp.errors import UsageError
 from perch_lsp.modes import Risk
 from perch_lsp.permissions import hosts
 from perch_lsp.permissions.shell import Part, Verdict
+from perch_lsp.workspace.names import WINDOWS, caseless, from_bash, real
+from perch_lsp.workspace.programs import plain_name
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
 
@@ -239,7 +241,7 @@ def _covers(rule: Rule, part: Part) -> bool:
 
 def _resembles(pattern: Sequence[str], words: Sequence[str]) -> bool:
     """Deny and ask rules are read broadly: options in any place, and anything after."""
-    if not words or not _fits(os.path.basename(pattern[0]).lower(), words[0].lower()):
+    if not words or not _fits(plain_name(pattern[0]), plain_name(words[0])):
         return False
     options = [word for word in words[1:] if word.startswith("-")]
     letters = {letter for word in options if not word.startswith("--") for letter in word}
@@ -268,9 +270,7 @@ def _forbids(rule: Rule, path: Path, roots: Roots) -> bool:
 
 
 def _holds(rule: Rule, path: Path, roots: Roots, *, fold: bool = False) -> bool:
-    pattern = rule.pattern or ""
-    if pattern.startswith("~/"):
-        pattern = Path(os.path.realpath(Path.home())).as_posix() + pattern[1:]
+    pattern = _from_the_top(rule.pattern or "")
     if pattern.startswith("/"):
         names = [path.as_posix().lstrip("/")]
     else:
@@ -278,11 +278,25 @@ def _holds(rule: Rule, path: Path, roots: Roots, *, fold: bool = False) -> bool:
         names = [path.relative_to(top).as_posix() for top in tops]
         if fold and not tops and "/" not in pattern.removeprefix("**/") and pattern != "**":
             names = [path.as_posix().lstrip("/")]  # `read(.env)` means any such file
-    spec = _spec(pattern.lower() if fold else pattern)
-    names = [name.lower() if fold else name for name in names]
+    spec = _spec(caseless(pattern) if fold else pattern)
+    names = [caseless(name) if fold else name for name in names]
     if any(map(spec.match_file, names)):
         return True
     return any(spec.match_file(f"{name}/") for name in names) and os.path.isdir(path)
+
+
+def _from_the_top(pattern: str) -> str:
+    """One that fixes its place gets a first slash, as in `/C:/a`, and loses links such as /tmp."""
+    if pattern.startswith("~/"):
+        pattern = real(Path.home()).as_posix() + pattern[1:]
+    if WINDOWS:
+        pattern = from_bash(pattern)
+        if pattern[1:3] == ":/":
+            return f"/{pattern[0].upper()}{pattern[1:]}"
+        return pattern.replace("//", "/", 1) if pattern.startswith("//") else pattern
+    if found := re.match(r"/[\w-]+(?=/|$)", pattern):
+        return real(found[0]).as_posix() + pattern[found.end() :]
+    return pattern
 
 
 @functools.lru_cache(maxsize=1024)

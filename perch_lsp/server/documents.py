@@ -2,17 +2,17 @@
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from urllib.parse import unquote_to_bytes, urlsplit
+from pathlib import Path, PureWindowsPath
+from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 from lsprotocol import types
-from pygls import uris
 
 from perch_lsp.host import Buffer
 from perch_lsp.server.positions import Positions
-from perch_lsp.workspace import sync
+from perch_lsp.workspace import names, sync
 from perch_lsp.workspace.text import digest
 
 
@@ -22,18 +22,25 @@ def spelled_path(uri: str) -> Path | None:
         parts = urlsplit(uri)
         if parts.scheme != "file" or not parts.path:
             return None
-        # pygls can't take a name that isn't UTF-8, but knows drive letters and shares.
-        name = (
-            uris.to_fs_path(uri) if os.name == "nt" else os.fsdecode(unquote_to_bytes(parts.path))
-        )
+        if names.WINDOWS:
+            path = Path(windows_path(parts.netloc, parts.path))
+        else:
+            path = Path(os.fsdecode(unquote_to_bytes(parts.path)))  # it need not be UTF-8
     except ValueError:
         return None
-    return Path(name) if name and "\0" not in name and os.path.isabs(name) else None
+    return path if path.is_absolute() and "\0" not in str(path) else None
+
+
+def windows_path(host: str, quoted: str) -> PureWindowsPath:
+    """Editors write a drive as `/C:`, `/c%3A` or the host, and a share with two slashes or four."""
+    host, path = unquote(host), unquote(quoted, errors="surrogatepass")
+    whole = path if host.lower() in ("", "localhost") else f"//{host}{path}"
+    return PureWindowsPath(re.sub(r"^/+([A-Za-z]:)", lambda drive: drive[1].upper(), whole))
 
 
 def real_path(uri: str) -> Path | None:
     path = spelled_path(uri)
-    return Path(os.path.realpath(path)) if path else None
+    return names.real(path) if path else None
 
 
 class Documents:

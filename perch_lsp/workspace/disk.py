@@ -2,10 +2,12 @@
 
 import contextlib
 import errno
+import itertools
 import os
 import shutil
 import stat
 import sys
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,9 +15,11 @@ from typing import BinaryIO
 
 from perch_lsp.changes import Change, ChangeKind, Document, Encoding
 from perch_lsp.errors import PerchError
+from perch_lsp.workspace.names import WINDOWS, is_link
 from perch_lsp.workspace.text import decode, encode
 
 MAX_FILE_BYTES = 20_000_000
+_PAUSES = (0.01, 0.03, 0.1, 0.3)  # seconds
 
 
 class TooLarge(PerchError):
@@ -63,11 +67,12 @@ def any_case(path: Path) -> Path:
 
 def members(path: Path) -> list[Path]:
     """The files and links at or under `path`. Links are not followed."""
-    if path.is_symlink() or not path.is_dir():
+    if is_link(path) or not path.is_dir():
         return [path]
     found = []
     for folder, folders, files in os.walk(path):
-        links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
+        links = [name for name in folders if is_link(os.path.join(folder, name))]
+        folders[:] = set(folders).difference(links)
         found += [Path(folder, name) for name in files + links]
     return sorted(found)
 
@@ -86,7 +91,7 @@ def apply(change: Change) -> None:
     elif change.kind is ChangeKind.MKDIR:
         path.mkdir(parents=True, exist_ok=True)
     elif destination is None:
-        _remove(path)
+        remove(path)
     elif change.kind is ChangeKind.MOVE:
         make_room(destination)
         _move(path, destination)
@@ -98,9 +103,27 @@ def apply(change: Change) -> None:
                 write_atomically(scratch, encode(unsaved.text, unsaved.encoding, path.name))
 
 
-def _remove(path: Path) -> None:
-    remove = shutil.rmtree if path.is_dir() and not path.is_symlink() else os.unlink
-    remove(path)
+def remove(path: Path) -> None:
+    """A file, a link, or a folder with all that is in it."""
+    is_folder = path.is_dir() and not is_link(path)
+    delete = shutil.rmtree if is_folder else os.unlink
+    try:
+        delete(path)
+    except PermissionError:
+        if not WINDOWS:
+            raise
+        for member in itertools.filterfalse(is_link, members(path)):
+            member.chmod(stat.S_IWRITE)  # Windows keeps read-only files, such as git's objects
+        delete(path)
+
+
+def replace(path: Path, destination: Path) -> None:
+    """Windows refuses while either is open, as it often briefly is in a virus scanner."""
+    for pause in _PAUSES if WINDOWS else ():
+        with contextlib.suppress(PermissionError):
+            return os.replace(path, destination)
+        time.sleep(pause)
+    return os.replace(path, destination)
 
 
 def _move(path: Path, destination: Path) -> None:
@@ -114,7 +137,7 @@ def _move(path: Path, destination: Path) -> None:
                 scratch.symlink_to(os.readlink(path))
             else:
                 _copy(path, scratch, shutil.copy2)
-        _remove(path)
+        remove(path)
 
 
 def _copy(path: Path, destination: Path, copy_file: Callable[[Path, Path], object]) -> None:
@@ -141,10 +164,15 @@ def write_atomically(path: Path, data: bytes) -> None:
     if status and status.st_nlink > 1:  # a rename would part this name from the file's others
         _write_in_place(path, data)
         return
-    with _scratch_for(path) as scratch:
-        if not _write_unnamed(scratch, data, status):
-            with scratch.open("xb") as file:
-                _fill(file, data, status)
+    try:
+        with _scratch_for(path) as scratch:
+            if not _write_unnamed(scratch, data, status):
+                with scratch.open("xb") as file:
+                    _fill(file, data, status)
+    except PermissionError:
+        if not (WINDOWS and status):
+            raise
+        _write_in_place(path, data)  # a program that keeps it open may still let it be written
 
 
 @contextlib.contextmanager
@@ -153,14 +181,14 @@ def _scratch_for(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".perch-{uuid.uuid4().hex[:12]}.tmp")
     try:
         yield scratch
-        scratch.replace(path)
+        replace(scratch, path)
     except OSError as error:
         if error.errno and (error.filename is None or scratch.name in str(error)):
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
     finally:
         with contextlib.suppress(OSError):
-            _remove(scratch)
+            remove(scratch)
 
 
 def _write_unnamed(path: Path, data: bytes, like: os.stat_result | None) -> bool:

@@ -7,8 +7,9 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from perch_lsp.workspace.ignore import repository_of
+from perch_lsp.workspace.names import WINDOWS
 
-_SCRIPTS = "Scripts" if os.name == "nt" else "bin"
+SCRIPTS = "Scripts" if WINDOWS else "bin"  # in a virtualenv
 
 # Nobody can answer a pager, an editor or a password prompt, so each must end by itself.
 _UNATTENDED = {
@@ -50,15 +51,18 @@ def command_environment(
     folder: Path, inherited: Mapping[str, str], secrets: Collection[str]
 ) -> dict[str, str]:
     withheld = {*secrets, *_EDITOR_SOCKETS}
+    if WINDOWS:
+        withheld = {name.upper() for name in withheld}  # as `os.environ` has them
+        inherited = {"PYTHONIOENCODING": "utf-8", **inherited}  # a pipe would get the code page
     environment = {name: value for name, value in inherited.items() if name not in withheld}
     path = environment.get("PATH", os.defpath).split(os.pathsep)
     if sys.prefix != sys.base_prefix:
         own = Path(sys.prefix).resolve()
-        path = [entry for entry in path if Path(entry).resolve() != own / _SCRIPTS]
+        path = [entry for entry in path if Path(entry).resolve() != own / SCRIPTS]
         if "VIRTUAL_ENV" in environment and Path(environment["VIRTUAL_ENV"]).resolve() == own:
             del environment["VIRTUAL_ENV"]
     if venv := project_virtualenv(folder):
-        path.insert(0, str(venv / _SCRIPTS))
+        path.insert(0, str(venv / SCRIPTS))
         environment["VIRTUAL_ENV"] = str(venv)
         environment.pop("PYTHONHOME", None)
     return environment | _UNATTENDED | {"PATH": os.pathsep.join(path), "PWD": str(folder)}

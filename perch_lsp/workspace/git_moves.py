@@ -83,7 +83,11 @@ async def was_checked_out(repository: Repository, path: Path) -> bool:
     """As by `git checkout OTHER -- FILE` or `git stash push FILE`, which leave HEAD's log alone."""
     try:
         lag = repository.index.stat().st_mtime - path.stat().st_mtime
-        return lag >= 0 and await stored_bytes(repository, "", path) == path.read_bytes()
+        stored = await stored_bytes(repository, "", path) if lag >= 0 else None
+        if stored is None:
+            return False
+        data = path.read_bytes()
+        return stored in (data, data.replace(b"\r\n", b"\n"))  # git may check out with CRLF
     except OSError:
         return False
 

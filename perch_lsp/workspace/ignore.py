@@ -1,12 +1,15 @@
 """Which paths .gitignore and .perchignore files leave out."""
 
 import contextlib
+import functools
+from collections.abc import Callable
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from perch_lsp.errors import PerchError
+from perch_lsp.workspace.names import caseless, ignores_case
 from perch_lsp.workspace.repository import Repository
 from perch_lsp.workspace.text import NotText, decode
 
@@ -41,9 +44,14 @@ class IgnoreFiles:
     def _matches(self, path: Path, parent: Path, is_folder: bool) -> bool:
         spelled = path.as_posix() + ("/" if is_folder else "")
         for skip, spec in reversed(self._layers_in(parent)):
-            if (verdict := spec.check_file(spelled[skip:]).include) is not None:
+            if (verdict := spec.check_file(self._fold(spelled[skip:])).include) is not None:
                 return verdict
         return False
+
+    @functools.cached_property
+    def _fold(self) -> Callable[[str], str]:
+        """Where the disk ignores case, so does git."""
+        return caseless if ignores_case(self._top) else str
 
     def _layers_in(self, folder: Path) -> _Layers:
         if folder not in self._layers:
@@ -53,7 +61,7 @@ class IgnoreFiles:
                 files.insert(0, folder / ".git/info/exclude")
             fresh = own_repository or folder == self._top
             layers = [] if fresh else list(self._layers_in(folder.parent))
-            if lines := [line for file in files for line in self._read(file)]:
+            if lines := [self._fold(line) for file in files for line in self._read(file)]:
                 layers.append((len(folder.as_posix().rstrip("/")) + 1, _compile(lines)))
             self._layers[folder] = layers
         return self._layers[folder]

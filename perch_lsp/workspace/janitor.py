@@ -6,10 +6,26 @@ Perch holds the only writing end of its standard input, so that closes however P
 
 import contextlib
 import os
+import subprocess
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 MARK = "PERCH_COMMAND"  # inherited by a command's descendants, even those that leave its session
+# What `start_new_session` is elsewhere: a console of its own, unseen, that Ctrl-C doesn't reach.
+OWN_CONSOLE: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+
+
+def hire(mark: str, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-P", __file__, mark],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=environment,
+        bufsize=0,
+        start_new_session=True,  # a signal to Perch's group must not reach it
+        creationflags=OWN_CONSOLE,
+    )
 
 
 def sweep(sessions: Collection[int], mark: str | None = None) -> int:

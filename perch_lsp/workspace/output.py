@@ -69,7 +69,8 @@ class Output:
         head, tail = kept[offset:_HEAD_BYTES], kept[_HEAD_BYTES:]
         head, tail = head.rpartition(b"\n")[0] or head, tail.partition(b"\n")[2] or tail
         part = "The whole output is" if in_file == size else f"The first {in_file:,} bytes are"
-        where = f" {part} in {self._overflow}: use grep or readLocalFile." if in_file else ""
+        file = self._overflow.as_posix()
+        where = f" {part} in {file}: use grep or readLocalFile." if in_file else ""
         gap = f"[{size - offset - len(head) - len(tail):,} bytes left out.{where}]"
         return f"{_plain(head)}\n{gap}\n{_plain(tail)}".lstrip("\n"), size
 

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -21,9 +20,21 @@ from perch_lsp.errors import PerchError
 from perch_lsp.workspace import janitor
 from perch_lsp.workspace.environment import bare_environment
 from perch_lsp.workspace.output import Output
+from perch_lsp.workspace.programs import find_shell as find_shell
+from perch_lsp.workspace.programs import shell_command as shell_command
+
+if sys.platform == "win32":
+    from perch_lsp.workspace import windows_job
+
+    _CREATION = janitor.OWN_CONSOLE | windows_job.SUSPENDED
+else:
+    _CREATION = 0
 
 _PROGRESS_SECONDS = 0.1
 _GRACE_SECONDS = 0.04  # for git and the like to remove their lock files
+
+# Kills what is left of a command, and gives how many that was. It is told if that was cut short.
+_Sweep = Callable[[bool], int]
 
 
 @frozen
@@ -35,17 +46,6 @@ class Ended:
         code = self.exit_code or 0
         status = f"Exit code {code}." if code >= 0 else f"Killed by signal {-code}."
         return status + (" What it left in the background was stopped." if self.leftovers else "")
-
-
-def find_shell(path: str | None) -> str | None:
-    return shutil.which("bash", path=path) or shutil.which("bash") or shutil.which("sh")
-
-
-def shell_command(command: str, environment: Mapping[str, str]) -> list[str]:
-    shell = find_shell(environment.get("PATH"))
-    if shell is None:
-        raise PerchError("There is no bash on PATH. On Windows, Git for Windows brings one.")
-    return [shell, "-c", command]
 
 
 class Processes:
@@ -69,8 +69,8 @@ class Processes:
         output: Output,
         on_progress: Callable[[], None],
     ) -> Ended:
-        mark = self.new_mark()
-        process = await self._start(argv, folder, {**environment, janitor.MARK: mark}, output)
+        marked = {**environment, janitor.MARK: self.new_mark()}
+        process, sweep = await self._start(argv, folder, marked, output)
         try:
             with anyio.move_on_after(seconds):
                 while process.returncode is None:
@@ -81,12 +81,12 @@ class Processes:
         finally:
             exit_code = process.returncode
             with anyio.CancelScope(shield=True):
-                leftovers = await self._stop(process, mark, output)
+                leftovers = await self._stop(process, sweep, output)
         return Ended(exit_code, leftovers)
 
     async def _start(
         self, argv: Sequence[str], folder: Path, environment: dict[str, str], output: Output
-    ) -> Process:
+    ) -> tuple[Process, _Sweep]:
         reading, writing = os.pipe()
         threading.Thread(target=output.drain, args=(reading,), daemon=True).start()
         try:
@@ -100,16 +100,24 @@ class Processes:
                     cwd=folder,
                     env=environment,
                     start_new_session=True,
+                    creationflags=_CREATION,
                 )
+            return process, self._follow(process.pid, environment[janitor.MARK])
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error) if folder.is_dir() else "that folder is gone"
             raise PerchError(f"The command could not be started in {folder}: {reason}.") from error
         finally:
             os.close(writing)
-        self._tell_janitor(f"+{process.pid}")
-        return process
 
-    async def _stop(self, process: Process, mark: str, output: Output) -> int:
+    def _follow(self, pid: int, mark: str) -> _Sweep:
+        if sys.platform == "win32":
+            job = windows_job.Job(pid)
+            return lambda _: job.end()
+        self._tell_janitor(f"+{pid}")
+        # A daemon that a finished command detached, such as Gradle's, lives until Perch ends.
+        return lambda interrupted: janitor.sweep([pid], mark if interrupted else None)
+
+    async def _stop(self, process: Process, sweep: _Sweep, output: Output) -> int:
         interrupted = process.returncode is None
         if interrupted and sys.platform != "win32":
             with contextlib.suppress(OSError):
@@ -120,8 +128,7 @@ class Processes:
         def finish() -> int:
             if not interrupted:
                 output.ended.wait(_GRACE_SECONDS)  # `> >(tee log)` ends just after the shell
-            # A daemon that a finished command detached, such as Gradle's, lives until Perch ends.
-            killed = janitor.sweep([process.pid], mark if interrupted else None)
+            killed = sweep(interrupted)
             output.ended.wait(_GRACE_SECONDS if interrupted else 0.5)
             return killed
 
@@ -133,15 +140,7 @@ class Processes:
 
     def _hire_janitor(self) -> None:
         if self._janitor is None or self._janitor.poll() is not None:
-            self._janitor = subprocess.Popen(
-                [sys.executable, "-P", janitor.__file__, self._mark],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                env=bare_environment(),
-                bufsize=0,
-                start_new_session=True,  # a signal to Perch's group must not reach it
-            )
+            self._janitor = janitor.hire(self._mark, bare_environment())
 
     def _tell_janitor(self, line: str) -> None:
         assert self._janitor

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from attrs import frozen
 
+from perch_lsp.workspace.names import real
+
 
 @frozen
 class Repository:
@@ -22,7 +24,12 @@ class Repository:
 
     @classmethod
     def around(cls, folder: Path) -> "Repository | None":
-        return next(filter(None, map(cls.at, (folder, *folder.parents))), None)
+        place, below = str(folder), None  # as text, since every step of a turn asks several times
+        while place != below:
+            if os.path.lexists(os.path.join(place, ".git")) and (found := cls.at(Path(place))):
+                return found
+            place, below = os.path.dirname(place), place
+        return None
 
     @property
     def common(self) -> Path:
@@ -39,6 +46,6 @@ def _pointed_at(file: Path, prefix: str) -> Path:
     try:
         with file.open("rb") as opened:
             target = os.fsdecode(opened.readline(4096)).removeprefix(prefix).strip()
-        return Path(os.path.realpath(file.parent / target))
+        return real(file.parent / target)
     except (OSError, ValueError):
         return file

@@ -1,5 +1,6 @@
 """The folders that file tools may touch. Every path from a model passes through `Roots.resolve`."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,10 +9,12 @@ from attrs import frozen
 
 from perch_lsp.changes import Change, ChangeKind
 from perch_lsp.errors import PerchError
+from perch_lsp.workspace import names
 from perch_lsp.workspace.ignore import IgnoreFiles
 from perch_lsp.workspace.text import printable
 
 _DEEPEST = 200
+_ONLY_THE_USER = "Only the user can approve another folder, with /add-dir."
 
 
 @frozen
@@ -52,7 +55,7 @@ class Roots:
     def resolve(self, given: str, *, write: bool = False, follow: bool = True) -> Path:
         """The real path. Without `follow`, a symbolic link at its end is the thing meant."""
         spelled = self.spelled(given)
-        path = Path(os.path.realpath(spelled)) if follow else spelled
+        path = names.real(spelled) if follow and names.is_link(spelled) else spelled
         self.check([path], write=write, given=given)
         if spelled != path and self.containing(spelled):  # a link may be what .perchignore names
             self.check([spelled], write=False, given=given)
@@ -60,12 +63,20 @@ class Roots:
 
     def spelled(self, given: str) -> Path:
         """With every link resolved but one at its end."""
-        if not given or "\0" in given or len(given) > 4096 or given.count("/") > _DEEPEST:
+        depth = given.replace(os.sep, "/").count("/")
+        if not given or "\0" in given or len(given) > 4096 or depth > _DEEPEST:
             raise PerchError(f"{given[:200]!r} is not a path.")
-        joined = self.first / (os.path.expanduser(given) if given.startswith("~/") else given)
-        if joined.name in ("", ".."):
-            return Path(os.path.realpath(joined))
-        return Path(os.path.realpath(joined.parent)) / joined.name
+        if names.WINDOWS:
+            given = self._for_windows(given)
+        at_home = given.startswith(("~/", f"~{os.sep}"))
+        return names.named(self.first / (os.path.expanduser(given) if at_home else given))
+
+    def _for_windows(self, given: str) -> str:
+        if names.is_elsewhere(given, (root.path for root in self.approved)):
+            raise PerchError(f"{given} is outside the workspace. {_ONLY_THE_USER}")
+        if fault := names.windows_fault(native := names.from_bash(given)):
+            raise PerchError(f"{given!r} is not a file's path on Windows: {fault}.")
+        return native
 
     def recheck(self, change: Change) -> None:
         """While a prompt waits, a root can be removed, or a folder replaced by a link."""
@@ -82,11 +93,8 @@ class Roots:
             name = given or self.show(path)
             root = self.containing(path)
             if root is None:
-                leads = f" (it leads to {path})" if name != str(path) else ""
-                raise PerchError(
-                    f"{name} is outside the workspace{leads}. "
-                    "Only the user can approve another folder, with /add-dir."
-                )
+                leads = f" (it leads to {path.as_posix()})" if Path(name) != path else ""
+                raise PerchError(f"{name} is outside the workspace{leads}. {_ONLY_THE_USER}")
             if not root.read_only and not root.path.is_dir():  # a write would make it again
                 raise PerchError(f"The folder {root.path} is gone. Stop, and tell the user.")
             if hidden(path, path.is_dir()):
@@ -98,7 +106,7 @@ class Roots:
 
     def hider(self) -> Callable[[Path, bool], bool]:
         """A test of whether a file or folder is hidden from the model, good for one job."""
-        ignores = [(root.path, IgnoreFiles.perch(root.path)) for root in self.approved]
+        ignores = functools.cache(IgnoreFiles.perch)
         # A root that lies inside a private folder was approved on purpose.
         private = [
             (folder, [root.path for root in self.approved if folder in root.path.parents])
@@ -113,12 +121,13 @@ class Roots:
                 if path.is_relative_to(folder) and not any(map(path.is_relative_to, exceptions)):
                     return True
             return any(
-                path.is_relative_to(top) and files.ignores(path, is_folder=is_folder)
-                for top, files in ignores
+                ignores(root.path).ignores(path, is_folder=is_folder)
+                for root in self.approved
+                if path.is_relative_to(root.path)
             )
 
         return hidden
 
     def show(self, path: Path) -> str:
         inside = self.approved and path.is_relative_to(self.first)
-        return printable(path.relative_to(self.first).as_posix() if inside else str(path))
+        return printable((path.relative_to(self.first) if inside else path).as_posix())

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from perch_lsp.workspace.names import folded
+
 # Relative to the user's home folder.
 CREDENTIAL_PATHS = (
     ".ssh",
@@ -19,6 +21,9 @@ CREDENTIAL_PATHS = (
     ".config/rclone",
     ".local/share/keyrings",
     "Library/Keychains",
+    "AppData/Roaming/gcloud",
+    "AppData/Roaming/GitHub CLI",
+    "AppData/Roaming/gnupg",
     ".cargo/credentials",
     ".cargo/credentials.toml",
     ".cache/huggingface/token",
@@ -34,7 +39,7 @@ CREDENTIAL_PATHS = (
 
 _ALWAYS = re.compile(
     r"\.env(\..+)?|.+\.env|\.envrc|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(p12|pfx|jks|ppk|tfstate)"
-    r"|\.netrc|\.pgpass|\.pypirc|\.git-credentials|credentials(\.json)?|secrets\.(json|ya?ml|toml)"
+    r"|[._]netrc|\.pgpass|\.pypirc|\.git-credentials|credentials(\.json)?|secrets\.(json|ya?ml|toml)"
 )
 _SAMPLE = re.compile(r"(^|[._-])(example|sample|template|dist|defaults)($|[._-])")
 # These names are as often harmless: a certificate, a Keynote file, a registry's address.
@@ -56,13 +61,13 @@ def is_secret_variable(name: str, value: str) -> bool:
 
 def may_be_secret(name: str) -> bool:
     """A test that needs no disk. `is_secret` holds only for files whose names pass it."""
-    name = name.lower()
+    name = folded(name)
     return bool(_ALWAYS.fullmatch(name) or _DEPENDS.fullmatch(name))
 
 
 def is_secret(path: Path) -> bool:
     """By its name, and for a few names by its first bytes."""
-    name = path.name.lower()
+    name = folded(path.name)
     if _ALWAYS.fullmatch(name):
         return not _SAMPLE.search(name) and not path.is_dir()  # `.env` may be a virtualenv
     if not _DEPENDS.fullmatch(name) or not path.is_file():

@@ -1,7 +1,6 @@
 """The state of one rating, and of one program call within it."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from attrs import Factory, define, evolve
 from perch_lsp.permissions.shell.files import Files
 from perch_lsp.permissions.shell.verdict import Part, Tally, TooComplex
 from perch_lsp.permissions.shell.words import Scope, Word
+from perch_lsp.workspace.names import located, real
 
 MOST_DEPTH = 24
 MOST_STEPS = 2000
@@ -70,9 +70,8 @@ class Call:
 
     def move_to(self, word: Word) -> None:
         self.files.look(word, self.folder, self.tally)
-        known = word.known and (self.folder or word.text.startswith("/"))
-        folder = Path(os.path.realpath((self.folder or Path()) / word.text)) if known else None
-        self.scope = evolve(self.scope, folder=folder)
+        folder = located(word.text, self.folder) if word.known else None
+        self.scope = evolve(self.scope, folder=folder and real(folder))
 
     def inner(self, words: Sequence[Word], runner: Sequence[str] = ()) -> "Call":
         """The call that this one makes, not yet rated."""

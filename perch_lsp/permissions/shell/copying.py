@@ -9,6 +9,7 @@ from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import Role
 from perch_lsp.permissions.shell.words import Word
+from perch_lsp.workspace.names import located, real
 
 
 def copy(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
@@ -19,7 +20,7 @@ def copy(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
 
 def move(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     for source, target in _pairs(call, arguments):
-        end = Path(os.path.realpath((call.folder or Path("/")) / target.text))
+        end = real(_place(call, target))
         # What leaves the workspace is gone from it, and the scratch folder doesn't last.
         stays = not target.known or call.files.roots.containing(end) is not None
         call.files.remove(source, call.folder, call.tally, whole=True, moved=stays)
@@ -44,6 +45,10 @@ def dd(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
             check(Word(os.path.expanduser(value), word.known), call.folder, call.tally)
 
 
+def _place(call: Call, word: Word) -> Path:
+    return located(word.text, call.folder) or Path("/")
+
+
 def _pairs(call: Call, arguments: Arguments) -> Iterator[tuple[Word, Word]]:
     """Each source, and the path that it will have."""
     named = arguments.values(Role.TOUCH)
@@ -53,7 +58,7 @@ def _pairs(call: Call, arguments: Arguments) -> Iterator[tuple[Word, Word]]:
     if not words:
         return
     *sources, end = words if len(words) > 1 else [*words, Word(".")]
-    is_folder = os.path.isdir((call.folder or Path("/")) / end.text) or end.text.endswith("/")
+    is_folder = os.path.isdir(_place(call, end)) or end.text.endswith("/")
     into = is_folder or len(sources) > 1 or bool(named)
     into = into and not arguments.given(["-T", "--no-target-directory"])
     for source in sources:
@@ -63,8 +68,9 @@ def _pairs(call: Call, arguments: Arguments) -> Iterator[tuple[Word, Word]]:
 
 def _land(call: Call, source: Word, target: Word) -> None:
     call.files.write(target, call.folder, call.tally)
-    if source.known and call.folder and os.path.isdir(top := call.folder / source.text):
-        for member in call.files.members(Path(os.path.realpath(top))):
-            below = os.path.relpath(member, os.path.realpath(top))
+    place = located(source.text, call.folder) if source.known else None
+    if place and os.path.isdir(top := real(place)):
+        for member in call.files.members(top):
+            below = os.path.relpath(member, top)
             landed = Word(os.path.join(target.text, below), target.known)
             call.files.write(landed, call.folder, call.tally)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from perch_lsp.permissions.shell.verdict import TooComplex
+from perch_lsp.workspace.names import WINDOWS, is_link
 
 MOST_ENTRIES = 20_000
 _MOST_SECONDS = 2  # of processor time, so that a busy machine gives the same verdict
@@ -52,4 +53,4 @@ class Disk:
 
 
 def is_folder(entry: Entry) -> bool:
-    return entry.is_dir(follow_symlinks=False)
+    return entry.is_dir(follow_symlinks=False) and not (WINDOWS and is_link(entry.path))

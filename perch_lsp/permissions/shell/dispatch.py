@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from attrs import evolve
 
@@ -22,7 +21,9 @@ from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import Program, Role, has_subcommands, is_named, program
 from perch_lsp.permissions.shell.roles import apply_variants, rate_operands, rate_options
 from perch_lsp.permissions.shell.words import Word
-from perch_lsp.workspace.environment import project_virtualenv
+from perch_lsp.workspace.environment import SCRIPTS, project_virtualenv
+from perch_lsp.workspace.names import located, real
+from perch_lsp.workspace.programs import has_program, plain_name
 
 _HANDLERS: dict[str | None, Callable[[Call, Arguments, Sequence[Role]], None]] = {
     None: rate_operands,
@@ -59,8 +60,7 @@ def rate_call(call: Call) -> None:
     call.run.step()
     first, tally = call.words[0], call.tally
     position = len(call.run.parts)
-    name = re.sub(r"^(python|pip)[\d.]+$", r"\1", os.path.basename(first.text).lower())
-    name = name.removesuffix(".exe")
+    name = re.sub(r"^(python|pip)[\d.]+$", r"\1", plain_name(first.text))
     texts = tuple(word.text for word in call.words)
     tally.stem = [*call.runner, first.text]
     bare = (os.path.basename(first.text), *texts[1:])
@@ -102,20 +102,20 @@ def _locate(call: Call, name: str) -> bool:
     """Whether the program is a file of the workspace, whatever its name suggests."""
     spelled, roots = call.words[0].text, call.files.roots
     venv = project_virtualenv(roots.first)  # it comes first on the PATH, and may be a link
-    if "/" not in spelled:
-        is_own = venv is not None and os.path.isfile(venv / "bin" / spelled)
+    if not os.path.dirname(spelled):
+        is_own = venv is not None and has_program(venv / SCRIPTS, spelled)
         if not is_own and spelled.lower() != spelled and program(name):
             call.tally.find(Risk.HIGH, "runs a program that Perch doesn't know")
     elif is_named("system_folder", os.path.dirname(spelled)):
         return False
-    elif call.folder is None:
+    elif call.folder is None or (place := located(spelled, call.folder)) is None:
         call.tally.find(Risk.HIGH, "runs a program that Perch can't work out")
         return False
     else:
         # The last link isn't followed: a virtualenv's python leads out of the workspace.
-        folder = Path(os.path.realpath((call.folder / spelled).parent))
+        folder = real(place.parent)
         is_own = roots.containing(folder) is not None
-        is_own |= venv is not None and folder == Path(os.path.realpath(venv / "bin"))
+        is_own |= venv is not None and folder == real(venv / SCRIPTS)
         if not is_own:
             call.tally.find(Risk.HIGH, "runs a program from outside the workspace")
     if is_own:
@@ -165,8 +165,8 @@ def _check_repository(call: Call) -> None:
     if call.folder is None:
         call.tally.find(Risk.HIGH, "works in a folder that Perch can't work out")
         return
-    real = Path(os.path.realpath(call.folder))
-    for folder in (real, *real.parents):
+    start = real(call.folder)
+    for folder in (start, *start.parents):
         if os.path.lexists(folder / ".git"):
             return
         if os.path.isfile(folder / "HEAD"):

@@ -112,7 +112,7 @@ class Expander:
         elif kind in _SUBSTITUTIONS:
             self.substitute(node)
             if text in ("$(pwd)", "`pwd`") and self.scope.folder:
-                folder = str(self.scope.folder)
+                folder = self.scope.folder.as_posix()
                 return quote(folder) if quoted or not re.search(r"[\s*?\[]", folder) else None
         elif kind != "$" and not _SUM.fullmatch(text):
             self.unclear(node)

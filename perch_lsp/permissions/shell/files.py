@@ -14,9 +14,10 @@ from perch_lsp.permissions.protected import MASS_DELETION, protected
 from perch_lsp.permissions.shell.catalog import is_named
 from perch_lsp.permissions.shell.disk import Disk, Entry, is_folder
 from perch_lsp.permissions.shell.verdict import Tally
-from perch_lsp.permissions.shell.words import Word
+from perch_lsp.permissions.shell.words import Word, exists
 from perch_lsp.workspace.disk import MAX_FILE_BYTES
 from perch_lsp.workspace.ignore import IgnoreFiles, repository_of
+from perch_lsp.workspace.names import is_link, located, named, real
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import CREDENTIAL_PATHS, is_secret
 
@@ -72,7 +73,7 @@ class Files:
         text = re.split("[=@]", word.text)[-1]
         if not word.known or not text or "://" in text or "\n" in text or folder is None:
             return
-        if os.path.lexists(folder / text) or text.startswith(("/", ".")):
+        if text.startswith(("/", ".")) or os.path.isabs(text) or exists(text, folder):
             self.read(Word(text), folder, tally)
 
     def search(self, word: Word, folder: Path | None, tally: Tally, skips: Skips = _NONE) -> None:
@@ -164,7 +165,7 @@ class Files:
         def is_unit(folder: Path) -> bool:
             return self._cached(folder) or self._built(folder)
 
-        if os.path.islink(top) or not os.path.isdir(top) or is_unit(top):
+        if is_link(top) or not os.path.isdir(top) or is_unit(top):
             yield from [top] if os.path.lexists(top) else []
             return
         entries = self.disk.below(top, lambda entry: not is_unit(Path(entry.path)))
@@ -187,7 +188,8 @@ class Files:
             word = Word(word.text[:_LONGEST_PATH], known=False)
         if self.is_sink(word) or (word == Word("/dev/stdin") and record is tally.reads):
             return None
-        if not word.known or (folder is None and not word.text.startswith("/")):
+        joined = located(word.text, folder)
+        if not word.known or joined is None:
             tally.find(unknown, f"{verb} files that Perch can't work out")
             if not word.known and is_secret(Path(word.text.strip("\"'"))):
                 tally.find(Risk.CRITICAL, f"{verb} what is likely to be a secret")
@@ -195,19 +197,17 @@ class Files:
                 self._secret(Path(os.path.expanduser(start[1])), tally, verb)
                 self.look(Word(os.path.expanduser(start[1])), folder, tally)
             return None
-        joined = (folder or Path()) / word.text
         if re.search(r"/(proc/(thread-)?self|dev/fd)/", joined.as_posix()):
             record.append(joined)
             return Path("/proc/self", joined.name)  # resolved here, it would be Perch's own
-        named = Path(os.path.realpath(joined.parent)) / joined.name
-        is_plain = joined.name != ".." and not os.path.islink(named)
-        real = named if is_plain else Path(os.path.realpath(joined))
-        if joined.name == ".." or word.text.endswith(("/", "/.")):
-            named = real
-        path = real if follow else named
-        record += dict.fromkeys([named, path])
-        if named != path and is_secret(named) and verb != "looks at":
-            self._secret(named, tally, verb)
+        spelled = named(joined)
+        target = real(spelled) if is_link(spelled) else spelled
+        if word.text.endswith(("/", "/.")):
+            spelled = target
+        path = target if follow else spelled
+        record += dict.fromkeys([spelled, path])
+        if spelled != path and is_secret(spelled) and verb != "looks at":
+            self._secret(spelled, tally, verb)
         return path
 
     def _within(self, path: Path, word: Word, folder: Path | None, tally: Tally, verb: str) -> bool:
@@ -224,7 +224,7 @@ class Files:
 
     def _is_scratch(self, path: Path, word: Word, folder: Path | None) -> bool:
         """Whether the sandbox's private /tmp would do: nothing in the real one is meant."""
-        scratch = Path(os.path.realpath("/tmp"))
+        scratch = real("/tmp")
         climbs = not word.text.startswith("/") and folder and self.roots.containing(folder)
         if climbs or not path.is_relative_to(scratch):
             return False
@@ -301,4 +301,4 @@ def _is_large(path: Path) -> bool:
 
 @functools.cache
 def _credentials_in(home: str) -> tuple[Path, ...]:
-    return tuple(Path(os.path.realpath(home)) / place for place in CREDENTIAL_PATHS)
+    return tuple(real(home) / place for place in CREDENTIAL_PATHS)

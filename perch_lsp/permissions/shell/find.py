@@ -10,6 +10,7 @@ from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import is_named
 from perch_lsp.permissions.shell.disk import is_folder
 from perch_lsp.permissions.shell.words import Word
+from perch_lsp.workspace.names import located, real
 
 _MOST_MATCHES = 200
 _RUNS = {"-exec", "-execdir", "-ok", "-okdir"}
@@ -97,8 +98,8 @@ def _matches(call: Call, starts: list[Word], tests: list[_Test]) -> list[Word] |
         return [Word(os.path.join(start.text, caches[0])) for start in starts]
     found = []
     for start in starts:
-        top = call.folder / start.text
-        if call.files.roots.containing(top.resolve()) is None:
+        top = located(start.text, call.folder)
+        if top is None or call.files.roots.containing(real(top)) is None:
             return None
         below = (
             (os.path.join(start.text, entry.path[len(str(top)) + 1 :]), is_folder(entry))
@@ -107,6 +108,7 @@ def _matches(call: Call, starts: list[Word], tests: list[_Test]) -> list[Word] |
         itself = [(start.text, os.path.isdir(top))] if os.path.lexists(top) else []
         for path, folder in itertools.chain(itself, below):
             call.files.disk.check_time()
+            path = path.replace(os.sep, "/")
             depth = path[len(start.text.rstrip("/")) :].rstrip("/").count("/")
             if _may_pass(tests, path, folder, depth):
                 found.append(Word(path))

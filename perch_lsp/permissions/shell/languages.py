@@ -1,5 +1,6 @@
 """Programs whose argument is itself a program: sed, awk, jq and the interpreters."""
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -32,7 +33,7 @@ def sed(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     if arguments.given(["-i"]) and arguments.operands[:1] == [Word("")]:
         arguments = evolve(arguments, operands=arguments.operands[1:])  # BSD's empty suffix
     for option in arguments.given(["-i", "-I", "--in-place"]):
-        if option.value and "/" in option.value.text:
+        if option.value and os.path.dirname(option.value.text):
             call.tally.find(Risk.HIGH, "writes backups to another folder")
     script = "\n".join(_expressions(call, arguments))
     position = 0

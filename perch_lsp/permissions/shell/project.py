@@ -13,8 +13,12 @@ from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import Role, is_named
 from perch_lsp.permissions.shell.files import Files
 from perch_lsp.permissions.shell.words import Scope, Word
+from perch_lsp.workspace.environment import SCRIPTS
+from perch_lsp.workspace.names import located, real
+from perch_lsp.workspace.programs import has_program
 
 _MOST_BYTES = 500_000
+_INSTALLED = ("node_modules/.bin", f".venv/{SCRIPTS}")
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile", "justfile", "Justfile")
 _PYTHON_TASKS = ("project.scripts", "tool.poetry.scripts", "tool.pdm.scripts", "tool.poe.tasks")
 _TARGETS = re.compile(r"^([\w.@/ -]++)[^:=\n]*+:(?!=)", re.MULTILINE)
@@ -22,10 +26,10 @@ _TARGETS = re.compile(r"^([\w.@/ -]++)[^:=\n]*+:(?!=)", re.MULTILINE)
 
 def provides(call: Call, name: str) -> bool:
     """Whether the project has installed or declared a program of this name."""
-    if "/" in name:
+    if os.path.dirname(name):
         return False
     for folder in _upwards(call):
-        if any(os.path.isfile(folder / bins / name) for bins in ("node_modules/.bin", ".venv/bin")):
+        if any(has_program(folder / bins, name) for bins in _INSTALLED):
             return True
         declared = _parsed(folder / "pyproject.toml", tomllib.loads)
         if any(name in _table(declared, keys) for keys in _PYTHON_TASKS):
@@ -61,7 +65,7 @@ def lifecycle_script(call: Call, arguments: Arguments, roles: Sequence[Role]) ->
 
 def make(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     names = [word.text for word in arguments.values(Role.READ)] or _MAKEFILES
-    texts = [_text(call.folder / name) for name in names if call.folder]
+    texts = [_text(file) for name in names if (file := located(name, call.folder))]
     targets = {name for text in texts for line in _TARGETS.findall(text) for name in line.split()}
     for word in arguments.operands:
         name, equals, _ = word.text.partition("=")
@@ -106,9 +110,9 @@ def _look_inside(call: Call, name: str, body: str, folder: Path) -> None:
 
 def _upwards(call: Call) -> Iterator[Path]:
     if call.folder:
-        real = Path(os.path.realpath(call.folder))
+        start = real(call.folder)
         yield from (
-            folder for folder in (real, *real.parents) if call.files.roots.containing(folder)
+            folder for folder in (start, *start.parents) if call.files.roots.containing(folder)
         )
 
 

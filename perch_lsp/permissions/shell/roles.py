@@ -1,6 +1,5 @@
 """Rating each argument by what the program does with it."""
 
-import os
 import re
 from collections.abc import Sequence
 
@@ -9,7 +8,7 @@ from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import Role
 from perch_lsp.permissions.shell.variables import rate_setting
-from perch_lsp.permissions.shell.words import Word
+from perch_lsp.permissions.shell.words import Word, exists
 
 
 def apply_variants(call: Call, arguments: Arguments) -> tuple[Role, ...]:
@@ -71,7 +70,7 @@ def rate_word(call: Call, word: Word, role: Role) -> None:
         case Role.DELETE | Role.PURGE:
             files.remove(word, folder, tally, whole=role is Role.PURGE)
         case Role.DISCARD:
-            if folder and (os.path.lexists(folder / word.text) or re.search("[*:]", word.text)):
+            if folder and (exists(word.text, folder) or re.search("[*:]", word.text)):
                 tally.expect(Risk.CRITICAL, "discards uncommitted work")
         case Role.FOLDER:
             call.move_to(word)

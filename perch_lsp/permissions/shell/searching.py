@@ -9,7 +9,7 @@ from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import Role
 from perch_lsp.permissions.shell.files import Skips
 from perch_lsp.permissions.shell.roles import assign_roles, rate_operands, rate_word
-from perch_lsp.permissions.shell.words import Word
+from perch_lsp.permissions.shell.words import Word, exists
 
 _UNSKIPPING = ("-u", "--unrestricted", "--no-ignore", "--ignore-file", "--iglob", "--glob-case")
 
@@ -39,7 +39,7 @@ def git_grep(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     _search(call, arguments, roles, skips)
     paths = [word for word, role in assign_roles(arguments, roles) if role is Role.SEARCH]
     for word in paths:
-        if not (call.folder and os.path.lexists(call.folder / word.text)):
+        if not exists(word.text, call.folder):
             rate_word(call, word, Role.REVISION)  # or a pattern, which may match anywhere
             call.files.search(Word("."), call.folder, call.tally, skips)
 
@@ -58,7 +58,7 @@ def _search(
     unlisted = {option.name for option in arguments.options} - arguments.program.options.keys()
     # What looks like a missing path may be the pattern, after a long option that takes a value.
     if paths and call.folder and any(name.startswith("--") for name in unlisted):
-        missing = not any(os.path.lexists(call.folder / path) for path in paths)
+        missing = not any(exists(path, call.folder) for path in paths)
         pairs += [(Word("."), Role.SEARCH)] if missing else []
     for word, role in pairs:
         if role is Role.SEARCH:

@@ -15,7 +15,7 @@ def value_of(name: str, scope: Scope, tally: Tally) -> str | None:
     if name == "HOME":
         return os.path.expanduser("~")
     if name == "PWD":
-        return str(scope.folder) if scope.folder else None
+        return scope.folder.as_posix() if scope.folder else None
     if name == "?":
         return "0"  # any status is as harmless as this one
     if is_named("secret_variable", name):

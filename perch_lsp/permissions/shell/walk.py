@@ -20,6 +20,7 @@ from perch_lsp.permissions.shell.syntax import REDIRECTS, Source, Unit, flatten
 from perch_lsp.permissions.shell.variables import rate_setting
 from perch_lsp.permissions.shell.verdict import Part, Tally, TooComplex, Verdict, sentence
 from perch_lsp.permissions.shell.words import Scope, Word
+from perch_lsp.workspace.names import located, real
 from perch_lsp.workspace.roots import Roots
 
 if TYPE_CHECKING:
@@ -242,13 +243,11 @@ class _Walk:
     def _cd(self, words: list[Word], scope: Scope, tally: Tally) -> tuple[Scopes, Scopes]:
         target = words[-1] if words[1:] else Word(os.path.expanduser("~"))
         plain = target.known and not target.text.startswith("-") and len(words) <= 2
-        start = Path("/") if target.text.startswith("/") else scope.folder
         folders: list[Path | None] = [None]
-        if plain and start:
+        if plain and (place := located(target.text, scope.folder)):
             # Bash takes `..` off the name that it came by, and tries the real parent if that fails.
-            named = Path(os.path.normpath(start / target.text))
-            real = Path(os.path.realpath(start / target.text))
-            folders = [named] if Path(os.path.realpath(named)) == real else [named, real]
+            named, resolved = Path(os.path.normpath(place)), real(place)
+            folders = [named] if real(named) == resolved else [named, resolved]
             for folder in folders:
                 self._run.files.look(Word(str(folder)), None, tally)
         else:

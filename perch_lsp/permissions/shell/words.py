@@ -11,6 +11,7 @@ from pathlib import Path
 from attrs import frozen
 
 from perch_lsp.permissions.shell.disk import Disk
+from perch_lsp.workspace.names import located
 
 _MOST_WORDS = 2000
 _MOST_BRACED = 1000  # characters
@@ -36,6 +37,10 @@ class Scope:
 
     def setting(self, name: str, value: str | None) -> "Scope":
         return Scope(self.folder, tuple((dict(self.variables) | {name: value}).items()))
+
+
+def exists(text: str, folder: Path | None) -> bool:
+    return (path := located(text, folder)) is not None and os.path.lexists(path)
 
 
 def quote(text: str) -> str:
@@ -114,9 +119,12 @@ def _braces(pattern: str) -> list[str] | None:
 
 
 def _glob(pattern: str, folder: Path | None, disk: Disk, listed: list[Path]) -> list[str] | None:
-    if re.search(r"\[[:=.]", pattern) or (folder is None and not pattern.startswith("/")):
+    if re.search(r"\[[:=.]", pattern) or located(unquote(pattern), folder) is None:
         return None
-    start = folder or Path("/")
+
+    def place(path: str) -> Path:
+        return located(path, folder) or Path("/")
+
     found = [""]
     for index, piece in enumerate(pattern.replace("\\/", "/").split("/")):
         found = [f"{path}/" for path in found] if index else found
@@ -128,14 +136,14 @@ def _glob(pattern: str, folder: Path | None, disk: Disk, listed: list[Path]) -> 
         spelled = _ESCAPED.sub(lambda char: re.sub(r"[*?\[]", r"[\g<0>]", char[1]), piece)
         matches = re.compile(fnmatch.translate(spelled.replace("[^", "[!"))).match
         dotted = spelled.startswith(".")
-        listed += [start / path for path in found]
+        listed += [place(path) for path in found]
         found = [
             path + name
             for path in found
             # Before version 5.2, bash lets `.*` match `..`.
-            for name in [*(entry.name for entry in disk.entries(start / path)), ".."]
+            for name in [*(entry.name for entry in disk.entries(place(path))), ".."]
             if matches(name) and (dotted or not name.startswith("."))
         ]
         if disk.exhausted or len(found) > _MOST_WORDS:
             return None
-    return sorted(path for path in found if os.path.lexists(start / path))
+    return sorted(path for path in found if exists(path, folder))

@@ -1,5 +1,6 @@
 """Programs that run other commands."""
 
+import os
 from collections.abc import Sequence
 
 from perch_lsp.modes import Risk
@@ -62,7 +63,7 @@ def runner(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     before = [word.text for word in call.words[: -len(words)]]
     if arguments.given(["-m", "--module"]):
         words = [Word("python"), Word("-m"), *words]
-    elif words[0].text.endswith(".py") and "/" not in words[0].text:
+    elif words[0].text.endswith(".py") and not os.path.dirname(words[0].text):
         words = [Word("python"), *words]
     inner = call.inner(words, runner=before)
     inner.tally.text = call.tally.text
@@ -125,7 +126,7 @@ def _without_settings(call: Call, words: list[Word]) -> list[Word]:
         if not equals:
             return words[index:]
         rate_setting(name, call.tally, exported=True)
-        if "/" in value:  # to most wrappers, this would be a program's path
+        if os.path.dirname(value):  # to most wrappers, this would be a program's path
             call.tally.find(Risk.MEDIUM, f"sets {name} to a path")
         call.scope = call.scope.setting(name, value if word.known else None)
     return []

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import signal
 import sys
 from collections.abc import Iterable, Mapping
@@ -13,12 +12,14 @@ from anyio.abc import ByteReceiveStream, ByteSendStream
 from attrs import field, frozen
 
 from perch_lsp.errors import PerchError
+from perch_lsp.workspace.janitor import OWN_CONSOLE
+from perch_lsp.workspace.programs import which
 
 _INHERITED = ("PATH", "LD_LIBRARY_PATH", "DEVELOPER_DIR", "SYSTEMROOT")
 _ISOLATED = {
     "LC_ALL": "C",
     "GIT_CONFIG_NOSYSTEM": "1",
-    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_GLOBAL": "/dev/null",  # git knows this name on Windows too
     "GIT_ATTR_NOSYSTEM": "1",
     "GIT_ALLOW_PROTOCOL": "",  # a partial clone must not fetch
     "MALLOC_TOP_PAD_": "4194304",  # or glibc returns zlib's memory to the system after every file
@@ -54,7 +55,7 @@ class Git:
     variables: Mapping[str, str] = field(factory=dict)
 
     async def run(self, *arguments: str, feed: bytes = b"") -> Printed:
-        program = shutil.which("git")
+        program = which("git")
         if program is None:
             raise CheckpointError("Checkpoints need git, which is not on PATH. Install git.")
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
@@ -65,6 +66,7 @@ class Git:
                 cwd=self.work_tree,
                 env={**inherited, **_ISOLATED, **places, **self.variables},
                 start_new_session=True,
+                creationflags=OWN_CONSOLE,
             )
         out, warnings = bytearray(), bytearray()
         try:
@@ -107,11 +109,11 @@ def create(directory: Path, config: str = "") -> None:
     """By hand, since what `git init` makes depends on templates and on git's version."""
     for name in ("objects", "refs", "info"):
         (directory / name).mkdir(parents=True, exist_ok=True)
-    (directory / "config").write_text(config, encoding="utf-8")
-    (directory / "info/attributes").write_text(
-        "* -text -eol -filter -ident -working-tree-encoding\n"
+    (directory / "config").write_bytes(config.encode())
+    (directory / "info/attributes").write_bytes(
+        b"* -text -eol -filter -ident -working-tree-encoding\n"
     )
-    (directory / "HEAD").write_text("ref: refs/heads/unborn\n")
+    (directory / "HEAD").write_bytes(b"ref: refs/heads/unborn\n")
 
 
 def version_of(path: str | Path) -> tuple[int, ...]:

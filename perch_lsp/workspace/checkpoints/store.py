@@ -10,7 +10,6 @@ import hashlib
 import json
 import os
 import re
-import shutil
 from collections.abc import AsyncIterator, Collection, Iterator
 from pathlib import Path
 
@@ -18,8 +17,10 @@ import anyio
 from anyio import to_thread
 from filelock import FileLock, Timeout
 
+from perch_lsp.workspace import disk
 from perch_lsp.workspace.checkpoints import git
 from perch_lsp.workspace.checkpoints.git import CheckpointError, Git
+from perch_lsp.workspace.names import WINDOWS, ignores_case
 
 _POLL_SECONDS = 0.005
 _CONFIG = """\
@@ -28,6 +29,7 @@ bare = false
 compression = 1
 logAllRefUpdates = false
 protectNTFS = {windows}
+longPaths = true
 protectHFS = false
 fileMode = {posix}
 ignoreCase = {ignore_case}
@@ -74,10 +76,7 @@ class Store:
         if self._refs.is_dir():
             return
         # Where case is ignored, a renamed `Readme` would otherwise count as a second, new file.
-        other = str(root).swapcase()
-        ignore_case = other != str(root) and os.path.exists(other) and root.samefile(other)
-        windows = os.name == "nt"
-        config = _CONFIG.format(windows=windows, posix=not windows, ignore_case=ignore_case)
+        config = _CONFIG.format(windows=WINDOWS, posix=not WINDOWS, ignore_case=ignores_case(root))
         git.create(self.directory, config)
         self._refs.mkdir()
 
@@ -97,7 +96,7 @@ class Store:
         if self.read(name) != text:
             draft = self.directory / "draft"
             draft.write_bytes(os.fsencode(text))
-            draft.replace(self.directory / name)
+            disk.replace(draft, self.directory / name)
 
     async def commit(self, left_out: Collection[str], *, index_changed: bool) -> str:
         message = json.dumps(sorted(left_out))
@@ -129,7 +128,7 @@ class Store:
     async def drop_older_than(self, moment: float) -> None:
         dropped, kept = await to_thread.run_sync(self._drop_refs, moment)
         if not kept:
-            await to_thread.run_sync(shutil.rmtree, self.directory)
+            await to_thread.run_sync(disk.remove, self.directory)
         elif dropped:
             # Without a search for deltas this is little more than a copy.
             await self.git.run("repack", "-a", "-d", "-q", "-n", "--window=0")

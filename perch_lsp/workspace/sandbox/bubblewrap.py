@@ -7,9 +7,10 @@ import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from perch_lsp.workspace.names import real
 from perch_lsp.workspace.repository import Repository
 from perch_lsp.workspace.sandbox.confinement import Confinement
-from perch_lsp.workspace.sandbox.layout import Access, Layout, real
+from perch_lsp.workspace.sandbox.layout import Access, Layout
 
 TMP = Path("/tmp")
 ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session")

@@ -1,6 +1,6 @@
 """What a caller asks of the sandbox."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from attrs import frozen
@@ -51,6 +51,8 @@ class Confinement:
     # Asked about the files and folders in the roots. Its answers are remembered for as long as an
     # equal function is given, so give another when they would change.
     also_hide: Callable[[Path], bool] | None = None
+    # Given the protected files and folders that were found, it names more to keep from change.
+    also_protect: Callable[[Sequence[Path], Roots], Iterable[Path]] | None = None
 
     @property
     def temporary(self) -> Path:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from perch_lsp.workspace.names import real
 from perch_lsp.workspace.repository import Repository
 from perch_lsp.workspace.sandbox.confinement import PROTECTED, Confinement, SandboxError
 from perch_lsp.workspace.sandbox.survey import Findings
@@ -48,10 +49,6 @@ class Layout:
         return sorted(folder for folder in above if self.access(folder) is Access.WRITE)
 
 
-def real(path: str | Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
 def lay_out(confinement: Confinement, private: Sequence[Path], findings: Findings) -> Layout:
     layout = Layout()
     for root in confinement.roots.approved:
@@ -75,6 +72,10 @@ def lay_out(confinement: Confinement, private: Sequence[Path], findings: Finding
     secrets = [] if confinement.secrets else filter(is_secret, findings.suspects)
     layout.restrict([*findings.hidden, *secrets], Access.NONE)
     layout.restrict([*findings.protected, *_git_directories(findings)], Access.READ)
+    if confinement.write_workspace and confinement.also_protect:
+        layout.restrict(
+            confinement.also_protect(findings.protected, confinement.roots), Access.READ
+        )
     if len(layout.rules) > MAX_RULES:
         raise SandboxError(
             f"The sandbox would have to hide or protect {len(layout.rules):,} separate files, and "

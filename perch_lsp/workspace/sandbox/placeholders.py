@@ -6,14 +6,14 @@ written first, so that the next command clears up after a Perch that was killed.
 """
 
 import contextlib
+import fcntl
 import hashlib
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-if sys.platform != "win32":
-    import fcntl
+assert sys.platform != "win32"
 
 _NAMES = (".git", ".perch", ".vscode")
 

@@ -12,11 +12,11 @@ import anyio
 from anyio import to_thread
 
 from perch_lsp.home import Home
+from perch_lsp.workspace.names import real
 from perch_lsp.workspace.repository import Repository
 from perch_lsp.workspace.sandbox import bubblewrap, indexes, seatbelt, variables
 from perch_lsp.workspace.sandbox.confinement import Confinement, SandboxError
-from perch_lsp.workspace.sandbox.layout import Access, Layout, lay_out, nested_repositories, real
-from perch_lsp.workspace.sandbox.placeholders import Placeholders
+from perch_lsp.workspace.sandbox.layout import Access, Layout, lay_out, nested_repositories
 from perch_lsp.workspace.sandbox.survey import Findings, Survey
 from perch_lsp.workspace.secrets import CREDENTIAL_PATHS
 
@@ -96,6 +96,9 @@ class Sandboxes:
 
     @contextlib.asynccontextmanager
     async def _placeholders(self, confinement: Confinement) -> AsyncIterator[None]:
+        assert sys.platform != "win32"
+        from perch_lsp.workspace.sandbox.placeholders import Placeholders
+
         placeholders = Placeholders(self._home.state / "sandbox/placeholders")
         roots = confinement.roots.approved if confinement.write_workspace else ()
         try:

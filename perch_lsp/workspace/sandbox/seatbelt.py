@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
-from perch_lsp.workspace.sandbox.confinement import PROTECTED, Confinement
-from perch_lsp.workspace.sandbox.layout import Access, Layout, real
+from perch_lsp.workspace.names import real
+from perch_lsp.workspace.sandbox.confinement import COPILOTS_RULES, PROTECTED, Confinement
+from perch_lsp.workspace.sandbox.layout import Access, Layout
 
 PROGRAM = "/usr/bin/sandbox-exec"
 
@@ -66,7 +67,7 @@ def _protected_names(root: Path) -> str:
     """At any depth, in any case, and whether or not they exist yet."""
     names = "|".join(
         "".join(f"[{c}{c.upper()}]" if c.isalpha() else _escaped(c) for c in name)
-        for name in sorted(PROTECTED)
+        for name in [*sorted(PROTECTED), "/".join(COPILOTS_RULES)]
     )
     return f"^{_escaped(str(root).rstrip('/'))}/(.*/)?({names})(/.*)?$"
 

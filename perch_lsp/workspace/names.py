@@ -1,0 +1,138 @@
+"""One spelling for each file, on systems that take several.
+
+macOS ignores letter case and how an accent is composed. Windows ignores case and final dots, and
+has short names and streams. Linux can mount the disks of both.
+"""
+
+import functools
+import os
+import re
+import stat
+import sys
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path, PurePath, PureWindowsPath
+
+WINDOWS = sys.platform == "win32"
+
+_UNSEEN = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")  # by HFS+
+_OWN_STREAM = re.compile(r"(:[^:]*)?:\$\w+$")  # `a::$DATA` is `a`
+_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\..*)?", re.I)
+_FORBIDDEN = re.compile(r'[<>:"|?*\x00-\x1f]')
+_BASH_DRIVE = re.compile(r"/(?:cygdrive/)?([A-Za-z])(?:/|$)")
+
+
+def caseless(text: str) -> str:
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.casefold())
+
+
+def folded(name: str) -> str:
+    """The same for all names that some system takes for one. For guards, which may overreach."""
+    name = caseless(name if name.isascii() else _UNSEEN.sub("", name))
+    name = (_OWN_STREAM.sub("", name) if "$" in name else name).rstrip(". ")
+    return ".git" if name == "git~1" else name
+
+
+def real(path: str | Path) -> Path:
+    """With its links resolved, and as the disk spells it."""
+    return _as_stored(os.path.realpath(path))
+
+
+def named(path: Path) -> Path:
+    """As `real`, but a link at its end is the thing meant."""
+    if path.name in ("", ".."):
+        return real(path)
+    joined = os.path.join(os.path.realpath(path.parent), path.name)
+    return real(joined) if WINDOWS and not is_link(joined) else _as_stored(joined)
+
+
+def _as_stored(path: str) -> Path:
+    """On Windows, `realpath` has seen to it."""
+    return Path(_as_listed(path) if not WINDOWS and ignores_case(path) else path)
+
+
+def is_link(path: str | Path) -> bool:
+    """Windows's junctions too, which Python follows but calls folders."""
+    try:
+        status = os.lstat(path)
+    except (OSError, ValueError):
+        return False
+    if sys.platform == "win32" and status.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
+        return True
+    return stat.S_ISLNK(status.st_mode)
+
+
+def ignores_case(path: str | Path) -> bool:
+    """Judged by the last of its names that exists and has letters."""
+    folder, name = os.path.split(os.fsencode(path))
+    while name:
+        if name != name.swapcase() and os.path.lexists(own := os.path.join(folder, name)):
+            try:
+                twin = os.lstat(os.path.join(folder, name.swapcase()))
+                return os.path.samestat(os.lstat(own), twin)
+            except OSError:
+                return False
+        folder, name = os.path.split(folder)
+    return False
+
+
+def _as_listed(path: str) -> str:
+    folder, name = os.path.split(path)
+    if not name:
+        return path
+    folder = _as_listed(folder)
+    return os.path.join(folder, _listed_name(folder, name))
+
+
+def _listed_name(folder: str, name: str) -> str:
+    try:
+        os.lstat(os.path.join(folder, name))
+        names = _listing(folder, os.stat(folder).st_mtime_ns)
+    except OSError:
+        return name
+    if name in names:
+        return name
+    wanted = folded(name)
+    return min((other for other in names if folded(other) == wanted), default=name)
+
+
+@functools.lru_cache(maxsize=64)
+def _listing(folder: str, changed: int) -> frozenset[str]:
+    return frozenset(os.listdir(folder))
+
+
+def located(text: str, folder: Path | None) -> Path | None:
+    """The path that a word names. None if it needs an unknown folder, or can't be looked at."""
+    if WINDOWS and is_elsewhere(text := from_bash(text), filter(None, [folder])):
+        return None
+    if folder is None and not os.path.isabs(text) and not text.startswith("/"):
+        return None
+    return (folder or Path()) / text
+
+
+def from_bash(text: str) -> str:
+    """`/c/a`, as Git Bash writes it, for Windows itself."""
+    drive = _BASH_DRIVE.match(text)
+    return f"{drive[1].upper()}:/{text[drive.end() :]}" if drive else text
+
+
+def is_elsewhere(text: str, folders: Iterable[PurePath]) -> bool:
+    """On Windows: a device, or a share that holds none of these. A mere look logs in to a share."""
+    spelled = text.replace("/", "\\").lower()
+    shares = tuple(f"{folder.drive.lower()}\\" for folder in folders if len(folder.drive) > 2)
+    return spelled.startswith(("\\\\", "\\??\\")) and not f"{spelled}\\".startswith(shares)
+
+
+def windows_fault(text: str) -> str | None:
+    """Why Windows would refuse this path, or take it for another."""
+    path = PureWindowsPath(text)
+    if path.drive and not path.root:
+        return f"{path.drive} needs a slash after it"
+    for name in path.parts[1:] if path.anchor else path.parts:
+        if found := _FORBIDDEN.search(name):
+            return f"a name can't hold {found[0]!r}"
+        if _DEVICE.fullmatch(name):
+            return f"{name} is the name of a device"
+        if name != ".." and name.endswith((".", " ")):
+            return "a name can't end with a dot or a space"
+    return None

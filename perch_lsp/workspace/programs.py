@@ -1,0 +1,70 @@
+"""Finding programs, and the shell that runs commands."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PureWindowsPath
+
+from perch_lsp.errors import PerchError
+from perch_lsp.workspace.names import WINDOWS
+
+NO_SHELL = "There is no bash, so no command can run. " + (
+    "Install Git for Windows, which brings one." if WINDOWS else "Install it, or put it on PATH."
+)
+_ENDINGS = (".exe", ".com", ".cmd", ".bat")
+
+
+def which(name: str, path: str | None = None) -> str | None:
+    """On Windows `shutil.which` looks in the current folder first, where a project's files are."""
+    if not WINDOWS:
+        return shutil.which(name, path=path)
+    folders = (os.environ.get("PATH", "") if path is None else path).split(os.pathsep)
+    places = [os.path.join(folder, name) for folder in folders if os.path.isabs(folder)]
+    endings = [""] if name.lower().endswith(_ENDINGS) else _ENDINGS
+    files = (one + end for one in ([name] if os.path.dirname(name) else places) for end in endings)
+    return next(filter(os.path.isfile, files), None)
+
+
+def plain_name(program: str) -> str:
+    """`npm` for `/usr/bin/npm`, and for `NPM.cmd`."""
+    stem, ending = os.path.splitext(os.path.basename(program).lower())
+    return stem if ending in _ENDINGS else stem + ending
+
+
+def has_program(folder: Path, name: str) -> bool:
+    return os.path.isfile(folder / name) or (WINDOWS and which(str(folder / name)) is not None)
+
+
+def find_shell(path: str | None) -> str | None:
+    if WINDOWS:
+        places = windows_shells(which("git", path), path or "", os.environ)
+        return next(filter(os.path.isfile, map(str, places)), None)
+    return which("bash", path) or which("bash") or which("sh")
+
+
+def windows_shells(
+    git: str | None, path: str, environ: Mapping[str, str]
+) -> Iterator[PureWindowsPath]:
+    """Git's is seldom on PATH. Windows's own is, but it runs commands in WSL, on other paths."""
+    tops = list(PureWindowsPath(git).parents)[1:3] if git else []
+    for variable, folder in (("PROGRAMFILES", "Git"), ("LOCALAPPDATA", "Programs/Git")):
+        if variable in environ:
+            tops.append(PureWindowsPath(environ[variable], folder))
+    yield from (top / "bin/bash.exe" for top in tops)
+    for entry in map(PureWindowsPath, path.split(";")):
+        if entry.is_absolute() and entry.name.lower() not in ("system32", "windowsapps"):
+            yield entry / "bash.exe"
+
+
+def shell_command(command: str, environment: Mapping[str, str]) -> list[str]:
+    shell = find_shell(environment.get("PATH"))
+    if shell is None:
+        raise PerchError(NO_SHELL)
+    return [shell, "-c", for_windows_bash(command) if WINDOWS else command]
+
+
+def for_windows_bash(command: str) -> str:
+    """It splits its command line by rules of its own, which halve backslashes and expand globs."""
+    escaped = re.sub(r"""[\\'"\r\n]""", lambda found: f"\\x{ord(found[0]):02x}", command)
+    return f"eval -- $'{escaped}'"
