@@ -33,7 +33,7 @@ def ask_for_key(provider: str | None) -> tuple[str, str]:
             print(f"{number}. {KNOWN_PROVIDERS[name].label}{how}")
         chosen = input("Provider: ").strip().lower()
         provider = {str(number): name for number, name in enumerate(hosted, 1)}.get(chosen, chosen)
-        return ask_for_key(provider)
+        return ask_for_key(provider if provider and not provider.isdecimal() else None)
     if (known := KNOWN_PROVIDERS.get(provider)) and known.key_url:
         print(f"Get a key at {known.key_url}")
     return provider, getpass.getpass("Key (not shown): ")

@@ -1,6 +1,7 @@
 """The commands and their flags. Each imports what it needs as it runs, so --help is quick."""
 
 import functools
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -52,11 +53,19 @@ for family in (learning, local, skills, traces):
 
 
 def run_command_line() -> None:
+    for name, mode in {"stdin": "r", "stdout": "w", "stderr": "w"}.items():
+        if getattr(sys, name) is None:  # a scheduler may start Perch with it closed
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     try:
         cli(prog_name="perch-lsp")
     except PerchError as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    finally:
+        try:
+            sys.stdout.flush()
+        except BrokenPipeError:  # or Python would complain of it on leaving
+            piping.silence(sys.stdout)
 
 
 def _options(

@@ -1,9 +1,10 @@
-"""The prompt of `run`, and what is piped in beside it."""
+"""Pipes: what comes in beside the prompt of `run`, and a reader that leaves early."""
 
 import contextlib
 import os
 import stat
 import sys
+from typing import IO
 
 from perch_lsp.errors import UsageError
 
@@ -34,3 +35,8 @@ def _has_piped_input() -> bool:
 
             return any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
     return False
+
+
+def silence(stream: IO[str]) -> None:
+    """Its reader has gone, as after `| head`. What Perch still writes there is dropped."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,6 +1,5 @@
 """Chat items and prompts, drawn on a terminal. Answers go to standard output, the rest to error."""
 
-import os
 import re
 import textwrap
 import unicodedata
@@ -9,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from perch_lsp.cli.markdown import Markdown, finished
+from perch_lsp.cli.piping import silence
 from perch_lsp.items import Update
 from perch_lsp.prompts import PermissionPrompt, PlanPrompt, Prompt
 from perch_lsp.wire import Json
@@ -39,7 +39,7 @@ class _Console(Console):
     def on_broken_pipe(self) -> None:
         """As after `| head`. The turn goes on, where rich would exit."""
         self.quiet = True
-        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+        silence(self.file)
 
 
 class Screen:

@@ -21,7 +21,8 @@ def _lack_of_model(folder: Path) -> str | None:
 
 def start(folder: Path, *, terminal: bool) -> int:
     if lack := _lack_of_model(folder):
-        print(f"{lack}\nThe demo needs no key and no network: scripts/start --demo")
+        print(lack)
+        print("The demo needs no key and no network: perch-lsp demo, or scripts/start --demo")
         if not sys.stdin.isatty():
             return session.USAGE
         choice = (

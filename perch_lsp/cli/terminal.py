@@ -10,6 +10,7 @@ from anyio import to_thread
 
 from perch_lsp import wire
 from perch_lsp.changes import Change
+from perch_lsp.cli.piping import silence
 from perch_lsp.host import Applied, Buffer, Intelligence
 from perch_lsp.items import Update
 from perch_lsp.pending import PendingFile
@@ -71,5 +72,5 @@ class Terminal:
 def print_json(update: Update) -> None:
     try:
         print(json.dumps(wire.dump(update)), flush=True)
-    except BrokenPipeError:  # as after `| head`; the turn still ends properly
-        sys.stdout = None
+    except BrokenPipeError:  # the turn still ends properly
+        silence(sys.stdout)

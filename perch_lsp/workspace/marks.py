@@ -61,7 +61,7 @@ class Marks:
     marks: list[Mark] = Factory(list)  # in order; those undone stay, for a redo
     aside: list[Aside] = Factory(list)
     # Where the marks stood in recent texts, for an undo: among like lines, a diff can only guess.
-    _seen: dict[int, _Places] = field(factory=dict, init=False, eq=False)
+    _seen: dict[int, dict[str, tuple[int, int]]] = field(factory=dict, init=False, eq=False)
 
     def now(self, mark: Mark) -> list[str]:
         return self.lines[mark.start : mark.end]
@@ -76,9 +76,9 @@ class Marks:
         if lines == self.lines:
             return
         before = [self.snapshot(mark) for mark in self.marks]
-        ids = tuple(mark.id for mark in self.marks)
-        self._remember(hash((ids, "".join(self.lines))))
-        places, theirs = self._seen.get(hash((ids, text))) or self._toggled(lines), []
+        if not self._seen:
+            self._remember("".join(self.lines))
+        places, theirs = self._recalled(text) or self._toggled(lines), []
         if places is None:
             theirs = [
                 part for one in hunks.between_lines(self.lines, lines) for part in _split(one)
@@ -101,10 +101,17 @@ class Marks:
             if aside.shown == mark.old and self.now(mark) not in (mark.old, mark.new):
                 lost.append(evolve(aside, shown=mark.new))
         self.put_aside([aside for aside in lost if aside.shown or aside.mark.old])
+        self._remember(text)
 
-    def _remember(self, key: int) -> None:
-        self._seen.pop(key, None)
-        self._seen[key] = [(mark.start, mark.size) for mark in self.marks]
+    def _recalled(self, text: str) -> _Places | None:
+        """Nothing if a mark has come, or has been moved past another, since that text."""
+        seen = self._seen.get(hash(text), {})
+        places = [seen[mark.id] for mark in self.marks if mark.id in seen]
+        return places if len(places) == len(self.marks) and places == sorted(places) else None
+
+    def _remember(self, text: str) -> None:
+        self._seen.pop(hash(text), None)
+        self._seen[hash(text)] = {mark.id: (mark.start, mark.size) for mark in self.marks}
         if len(self._seen) > _REMEMBERED_TEXTS:
             del self._seen[next(iter(self._seen))]
 

@@ -1,4 +1,6 @@
 import json
+import os
+import pty
 import signal
 import subprocess
 import sys
@@ -6,7 +8,7 @@ import sys
 import pytest
 
 from tests.support.processes import Pids, assert_gone
-from tests.support.scripted import ScriptedModel, call, error, say
+from tests.support.scripted import ScriptedModel, call, error, hold, say
 from tests.support.updates import Updates
 from tests.support.user import PERCH
 
@@ -118,6 +120,33 @@ def test_chat_takes_messages_and_answers_from_a_pipe(user, model):
     )
     assert [path.name for path in user.project.iterdir()] == ["b"]
     assert "Go." not in model.requests[-1].user_texts
+
+
+def test_chat_in_a_terminal_shows_a_paragraph_as_it_comes_and_says_how_to_resume(user, model):
+    def see(text):
+        shown = b""
+        while text.encode() not in shown:
+            shown += os.read(ours, 4096)
+
+    reply = hold([say("Halfway there."), call("bash", command="touch m")])
+    model.play(reply)
+    ours, theirs = pty.openpty()
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+    command, env = [user.command, "chat", "Go."], user.env | {"PROMPT_TOOLKIT_NO_CPR": "1"}
+    with subprocess.Popen(command, cwd=user.project, env=env, **streams) as perch:
+        os.close(theirs)
+        try:
+            see("Halfway")
+            reply.release()
+            see("Allow")
+            os.write(ours, b"y\r")
+            see("tokens in")
+            os.write(ours, b"/quit\r")
+            see("perch-lsp chat --resume")
+            assert perch.wait(30) == 0
+        finally:
+            os.close(ours)
+    assert (user.project / "m").exists()
 
 
 @pytest.fixture
