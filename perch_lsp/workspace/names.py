@@ -8,6 +8,7 @@ import functools
 import os
 import re
 import stat
+import string
 import sys
 import unicodedata
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from pathlib import Path, PurePath, PureWindowsPath
 
 WINDOWS = sys.platform == "win32"
 
+_SWAP_CASE = str.maketrans(string.ascii_letters, string.ascii_letters.swapcase())
 _UNSEEN = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")  # by HFS+
 _OWN_STREAM = re.compile(r"(:[^:]*)?:\$\w+$")  # `a::$DATA` is `a`
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\..*)?", re.I)
@@ -64,14 +66,12 @@ def is_link(path: str | Path) -> bool:
 
 def ignores_case(path: str | Path) -> bool:
     """Judged by the last of its names that exists and has letters."""
-    folder, name = os.path.split(os.fsencode(path))
+    folder, name = os.path.split(path)
     while name:
-        if name != name.swapcase() and os.path.lexists(own := os.path.join(folder, name)):
-            try:
-                twin = os.lstat(os.path.join(folder, name.swapcase()))
-                return os.path.samestat(os.lstat(own), twin)
-            except OSError:
-                return False
+        twin = name.translate(_SWAP_CASE)
+        if twin != name and os.path.lexists(os.path.join(folder, name)):
+            found = os.path.lexists(os.path.join(folder, twin))
+            return found and not {name, twin} <= _listing(folder)
         folder, name = os.path.split(folder)
     return False
 
@@ -85,19 +85,23 @@ def _as_listed(path: str) -> str:
 
 
 def _listed_name(folder: str, name: str) -> str:
+    names = _listing(folder)
+    if name in names or not os.path.lexists(os.path.join(folder, name)):
+        return name
+    _listed_at.cache_clear()  # a coarse clock may have hidden a change
+    alike = [other for other in _listing(folder) if caseless(other) == caseless(name)]
+    return name if name in alike else min(alike, default=name)
+
+
+def _listing(folder: str) -> frozenset[str]:
     try:
-        os.lstat(os.path.join(folder, name))
-        names = _listing(folder, os.stat(folder).st_mtime_ns)
+        return _listed_at(folder, os.stat(folder).st_mtime_ns)
     except OSError:
-        return name
-    if name in names:
-        return name
-    wanted = folded(name)
-    return min((other for other in names if folded(other) == wanted), default=name)
+        return frozenset()
 
 
 @functools.lru_cache(maxsize=64)
-def _listing(folder: str, changed: int) -> frozenset[str]:
+def _listed_at(folder: str, changed: int) -> frozenset[str]:
     return frozenset(os.listdir(folder))
 
 

@@ -47,7 +47,8 @@ def windows_shells(
     git: str | None, path: str, environ: Mapping[str, str]
 ) -> Iterator[PureWindowsPath]:
     """Git's is seldom on PATH. Windows's own is, but it runs commands in WSL, on other paths."""
-    tops = list(PureWindowsPath(git).parents)[1:3] if git else []
+    above = list(PureWindowsPath(git).parents)[1:3] if git else []  # from cmd, or mingw64/bin
+    tops = [folder for folder in above if folder.name]  # any user may write at a drive's top
     for variable, folder in (("PROGRAMFILES", "Git"), ("LOCALAPPDATA", "Programs/Git")):
         if variable in environ:
             tops.append(PureWindowsPath(environ[variable], folder))

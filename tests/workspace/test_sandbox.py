@@ -12,6 +12,7 @@ import pytest
 from attrs import evolve
 
 from perch_lsp.home import Home
+from perch_lsp.permissions.protected import brought_in_by
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.sandbox import Confinement, SandboxError, Sandboxes, in_the_way, layout
 from tests.support.user import REPO, program
@@ -97,6 +98,20 @@ def put(path, text="made-up"):
 def connect(family, address):
     code = f"import socket; socket.socket(socket.{family}).connect({address!r})"
     return f'{sys.executable} -c "{code}"'
+
+
+async def test_what_rules_import_or_link_to_is_read_only_too(box, user):
+    user.write("AGENTS.md", "@docs/style.md and @README.md")
+    user.write("sub/CLAUDE.md", "@local.md")
+    user.write("docs/style.md", "@deeper.txt")
+    guarded = ["docs/deeper.txt", "sub/local.md", "shared/SKILL.md"]
+    for name in [*guarded, "README.md"]:
+        user.write(name, "Text.")
+    (user.project / ".claude/skills").mkdir(parents=True)
+    (user.project / ".claude/skills/one").symlink_to("../../shared")
+    attempts = [f"echo >>{name}" for name in [*guarded, "docs/style.md"]] + ["mv docs other"]
+    await box.refuses(" || ".join(attempts), also_protect=brought_in_by)
+    await box.works("echo >>README.md; echo >docs/new.md", also_protect=brought_in_by)
 
 
 async def test_a_sibling_folder_cannot_be_written(box, user):
