@@ -55,7 +55,7 @@ export function activate(extension: vscode.ExtensionContext): void {
     chatCommands(parts, panel),
     reviewCommands(parts),
     showStatus(parts, panel),
-    showLearning(server),
+    showLearning(parts),
     showTraces(server, chats),
     vscode.window.registerWebviewViewProvider(PANEL, panel, {
       webviewOptions: { retainContextWhenHidden: true },

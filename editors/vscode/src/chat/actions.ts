@@ -34,7 +34,9 @@ export function actions(parts: Parts, own: Pick<Actions, "ready" | "drawn">): Ac
       const folders = vscode.workspace.workspaceFolders?.map((folder) => folder.uri) ?? [];
       for (const root of server.demo ? [demoProject(server.demo)] : folders) {
         const file = path.resolve(root.fsPath, name);
-        if (/^[\\/]{2}/.test(file)) break; // on Windows, a mere look at a share signs in to its host
+        // On Windows, a mere look at another share signs in to its host.
+        const [top, own] = [file, root.fsPath].map((one) => path.parse(one).root);
+        if (/^[\\/]{2}/.test(file) && top !== own) continue;
         const uri = vscode.Uri.file(file);
         if (await vscode.workspace.fs.stat(uri).then(Boolean, () => false)) return String(uri);
       }

@@ -6,6 +6,8 @@ import type { Dismissal, Prompt, Update } from "../protocol";
 import type { Connection } from "../server/connection";
 import { report } from "../ui";
 
+const PAGE = 200;
+
 export class Chat {
   /** In the order of their creation. A changed item is a new object. */
   items = new Map<string, Item>();
@@ -96,13 +98,19 @@ export class Chats {
     await this.server.request("perch/prompt/answer", { ...answer, promptId });
   }
 
-  async load(chatId: string): Promise<Chat> {
+  /** As far back as it is held, for a task may run there, and to the start of its last turn. */
+  async load(
+    chatId: string,
+    limit = PAGE + (this.all.get(chatId)?.items.size ?? 0),
+  ): Promise<Chat> {
     const early: Update[] = [];
     this.loads.add(early);
-    const request = this.server.request("perch/chat/load", { chatId });
+    const request = this.server.request("perch/chat/load", { chatId, limit });
     const page = await request.finally(() => this.loads.delete(early));
     const later = early.filter((update) => update.chatId === chatId && update.seq > page.seq);
     if (later.some(isRewind)) return this.load(chatId);
+    const hasTurn = page.before === undefined || page.items.some(({ kind }) => kind === "turn");
+    if (!hasTurn) return this.load(chatId, limit * 5);
     const chat = this.get(chatId);
     Object.assign(chat, { settings: page.settings, before: page.before, title: page.title });
     chat.fill(page.items);

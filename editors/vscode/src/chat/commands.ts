@@ -1,9 +1,11 @@
 /** The chat's commands in the palette and the menus, and those that code actions carry. */
 import * as vscode from "vscode";
+import { opened } from "../editor/documents";
 import type { Parts } from "../parts";
 import type { AddToChatArgument, AskArgument, PlanArgument } from "../protocol";
 import { inert, oneLine, when } from "../text";
 import { commands, inform, report } from "../ui";
+import { pickAgent } from "../views/learning";
 import type { Panel } from "./panel";
 
 export function chatCommands(parts: Parts, panel: Panel): vscode.Disposable {
@@ -30,17 +32,18 @@ export function chatCommands(parts: Parts, panel: Panel): vscode.Disposable {
     },
     "perch.chat.pickModel": () => pickModel(parts),
     "perch.chat.pickAgent": async () => {
-      const { agents } = await server.request("perch/learning/list", {});
-      const agent = await vscode.window.showQuickPick(agents, { title: "A new chat with" });
+      const agent = await pickAgent(server, "A new chat with");
       if (agent) await create(agent);
     },
     "perch.chat.addSelection": async () => {
-      context.addSelection();
+      await context.addSelection();
       await panel.focus();
     },
     "perch.chat.addFile": async (one?: vscode.Uri, all?: unknown) => {
       const clicked = one ?? vscode.window.activeTextEditor?.document.uri;
-      context.attach(Array.isArray(all) ? (all as vscode.Uri[]) : clicked ? [clicked] : []);
+      const document = clicked && opened(String(clicked));
+      if (document && document.uri.scheme !== "file") await context.copy(document);
+      else context.attach(Array.isArray(all) ? (all as vscode.Uri[]) : clicked ? [clicked] : []);
       await panel.focus();
     },
   });

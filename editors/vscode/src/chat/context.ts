@@ -2,9 +2,9 @@
 import * as fs from "node:fs/promises";
 import * as path from "node:path";
 import * as vscode from "vscode";
-import { toWire } from "../editor/documents";
+import { canonical, toEditor, toWire } from "../editor/documents";
 import type { Chip, View } from "../messages";
-import type { ContextEntry } from "../protocol";
+import type { ContextEntry, Range } from "../protocol";
 import type { Memory } from "./memory";
 
 const PASTED_DAYS = 30;
@@ -20,8 +20,25 @@ function chip({ kind, uri = "", range }: ContextEntry): Chip {
 
 /** What the workbench drags names a remote file by its own scheme. Here that is a plain file. */
 function local(uri: vscode.Uri): vscode.Uri {
-  if (uri.scheme === "file" || uri.scheme === "vscode-remote") return vscode.Uri.file(uri.path);
+  if (uri.scheme === "file") return uri;
+  if (uri.scheme === "vscode-remote") return vscode.Uri.file(uri.path);
   throw new Error(`${uri.toString(true)} is not a file on disk, so it can't be attached.`);
+}
+
+/** A range, on the lines that it was on before the user's change. */
+function followed(range: Range, change: vscode.TextDocumentContentChangeEvent): Range {
+  const { start, end } = change.range;
+  const rows = change.text.split("\n");
+  const last = start.line + rows.length - 1;
+  const column = (rows.length > 1 ? 0 : start.character) + (rows.at(-1)?.length ?? 0);
+  const move = (at: vscode.Position, isEnd: boolean) => {
+    if (isEnd ? at.isBeforeOrEqual(start) : at.isBefore(start)) return at;
+    if (at.isBefore(end)) return isEnd ? new vscode.Position(last, column) : start;
+    const character = at.line === end.line ? column + at.character - end.character : at.character;
+    return new vscode.Position(last + at.line - end.line, character);
+  };
+  const old = toEditor(range);
+  return toWire(new vscode.Range(move(old.start, false), move(old.end, true)));
 }
 
 export class Context implements vscode.Disposable {
@@ -32,6 +49,7 @@ export class Context implements vscode.Disposable {
   private readonly listeners = vscode.Disposable.from(
     vscode.window.onDidChangeActiveTextEditor(() => this.changed.fire()),
     vscode.window.onDidChangeTextEditorSelection(() => this.changed.fire()),
+    vscode.workspace.onDidChangeTextDocument((event) => this.follow(event)),
   );
 
   constructor(
@@ -70,9 +88,16 @@ export class Context implements vscode.Disposable {
     this.set([...this.entries, ...entries.filter((entry) => !this.has(entry))]);
   }
 
-  addSelection(): void {
-    const { selection } = this;
-    if (selection) this.add([selection]);
+  async addSelection(): Promise<void> {
+    const editor = vscode.window.activeTextEditor;
+    if (this.selection) this.add([this.selection]);
+    else if (editor?.selection.isEmpty === false)
+      await this.copy(editor.document, editor.selection);
+  }
+
+  /** For a text that is no file, and so out of the server's reach: untitled, output, a revision. */
+  copy(document: vscode.TextDocument, range?: vscode.Range): Promise<void> {
+    return this.attachBytes(document.uri.path, Buffer.from(document.getText(range)));
   }
 
   attach(uris: vscode.Uri[]): void {
@@ -87,7 +112,8 @@ export class Context implements vscode.Disposable {
       const days = (Date.now() - (await fs.stat(old)).mtimeMs) / 86_400_000;
       if (days > PASTED_DAYS) await fs.rm(old, { recursive: true, force: true });
     }
-    const file = path.join(await fs.mkdtemp(top + path.sep), path.basename(name) || "pasted");
+    const plain = path.basename(name).replace(/[<>:"|?*]/g, "-"); // which Windows refuses
+    const file = path.join(await fs.mkdtemp(top + path.sep), plain || "pasted");
     await fs.writeFile(file, bytes);
     this.attach([vscode.Uri.file(file)]);
   }
@@ -108,13 +134,21 @@ export class Context implements vscode.Disposable {
     this.set(this.entries.filter((entry) => !entries.includes(entry)));
   }
 
+  private follow({ document, contentChanges }: vscode.TextDocumentChangeEvent): void {
+    for (const entry of this.entries) {
+      if (!entry.range || canonical(entry.uri ?? "") !== String(document.uri)) continue;
+      entry.range = contentChanges.reduce(followed, entry.range);
+      this.set(this.entries);
+    }
+  }
+
   private has(entry: ContextEntry): boolean {
     return this.entries.some((other) => JSON.stringify(other) === JSON.stringify(entry));
   }
 
   private set(entries: ContextEntry[]): void {
     this.entries = entries;
-    this.memory.keep({ context: entries });
+    this.memory.keep({ context: structuredClone(entries) });
     this.changed.fire();
   }
 

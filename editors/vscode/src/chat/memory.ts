@@ -30,7 +30,8 @@ export class Memory {
     if (!this.file || now === before) return;
     try {
       fs.mkdirSync(path.dirname(this.file), { recursive: true });
-      fs.writeFileSync(this.file, now, { mode: 0o600 });
+      fs.writeFileSync(`${this.file}.new`, now, { mode: 0o600 });
+      fs.renameSync(`${this.file}.new`, this.file);
     } catch {
       // A full disk is no reason to refuse a keystroke.
     }

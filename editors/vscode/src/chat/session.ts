@@ -10,6 +10,12 @@ import type { Memory } from "./memory";
 /** After a reload of the window, the old server may hold the chat for a moment longer. */
 const RESUME_TRIES = 6;
 
+function saidSince(seen: Chat, stored: Chat): string {
+  const items = [...seen.items.values()];
+  const unstored = items.slice(items.findLastIndex(({ id }) => stored.items.has(id)) + 1);
+  return unstored.flatMap((item) => (item.kind === "userMessage" ? item.text : [])).join("\n\n");
+}
+
 export class Session {
   chat?: Chat;
   /** Why there is no chat. */
@@ -17,6 +23,9 @@ export class Session {
   models?: ModelMenu;
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChange = this.changed.event;
+  private readonly lost = new vscode.EventEmitter<string>();
+  /** What the user had sent, and the server had not stored when it stopped. */
+  readonly onLost = this.lost.event;
   /** The latest move to a chat, which overrules any earlier one. Unset until a chat is wanted. */
   private going?: Promise<Chat>;
   private isGoing = false;
@@ -28,7 +37,9 @@ export class Session {
     private readonly memory: Memory,
   ) {
     server.onState(() => {
-      if (server.isReady && this.going && !this.isGoing) this.retry();
+      // From the start on, so that a message sent meanwhile waits for the new server's chat.
+      const isComing = server.isReady || server.state.kind === "starting";
+      if (isComing && this.going && !this.isGoing) this.retry();
     });
     chats.onChange(({ chat, item, ended }) => {
       if (chat !== this.chat) {
@@ -95,12 +106,16 @@ export class Session {
   }
 
   private async resumeLast(): Promise<Chat> {
+    await this.server.running();
     const { demo } = this.server;
-    const inThisDemo = demo === this.demo && this.chat?.items.size ? this.chat.id : undefined;
+    const last = demo === this.demo ? this.chat : undefined;
+    const inThisDemo = last?.items.size ? last.id : undefined;
     const chatId = demo ? inThisDemo : this.memory.kept.chatId;
     for (let tries = 1; chatId; tries++) {
       try {
-        return await this.chats.load(chatId);
+        const chat = await this.chats.load(chatId);
+        if (last?.isRunning && last.id === chatId) this.lost.fire(saidSince(last, chat));
+        return chat;
       } catch (error) {
         this.server.log.warn(messageOf(error));
         const listed = (await this.server.request("perch/chat/list", {})).chats;
@@ -109,7 +124,7 @@ export class Session {
         await pause(1000);
       }
     }
-    return this.fresh({});
+    return this.fresh({ agent: last?.settings?.agent });
   }
 
   private go(find: () => Promise<Chat>): Promise<Chat> {

@@ -38,6 +38,18 @@ export function digest(text: string): string {
   return createHash("sha256").update(plain).digest("hex");
 }
 
+/** The edits are in order, and don't overlap. */
+export function edited(text: string, edits: { range: Range; newText: string }[]): string {
+  const starts = [0, ...[...text.matchAll(/\r\n?|\n/g)].map((end) => end.index + end[0].length)];
+  const offset = ({ line, character }: Range["start"]) => (starts[line] ?? text.length) + character;
+  let [result, done] = ["", 0];
+  for (const { range, newText } of edits) {
+    result += text.slice(done, offset(range.start)) + newText;
+    done = offset(range.end);
+  }
+  return result + text.slice(done);
+}
+
 export function toEditor({ start, end }: Range): vscode.Range {
   return new vscode.Range(start.line, start.character, end.line, end.character);
 }

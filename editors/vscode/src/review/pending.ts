@@ -1,14 +1,14 @@
 /** Edits that landed unasked, and wait to be accepted or rejected. */
 import * as path from "node:path";
 import * as vscode from "vscode";
-import { canonical, load, reveal } from "../editor/documents";
+import { canonical, edited, load, reveal } from "../editor/documents";
 import type { PendingRow } from "../messages";
 import type { PendingFile, RejectParams } from "../protocol";
 import type { Connection } from "../server/connection";
 import { lines } from "../text";
 import { report, setContext, setPathsContext } from "../ui";
 import { Marks } from "./marks";
-import { Snapshots, edited, fileOf } from "./snapshots";
+import { Snapshots, fileOf } from "./snapshots";
 
 export function placed(file?: PendingFile) {
   return file?.hunks.filter((hunk) => !hunk.whole) ?? [];
@@ -66,7 +66,7 @@ export class Pending implements vscode.Disposable {
   private async textBefore(uri: string): Promise<string> {
     const document = await load(uri);
     const hunks = this.server.isReady ? placed(await this.current(uri)) : [];
-    const edits = hunks.map(({ range, oldText }) => ({ range, text: oldText }));
+    const edits = hunks.map(({ range, oldText }) => ({ range, newText: oldText }));
     return edited(document?.getText() ?? "", edits);
   }
 

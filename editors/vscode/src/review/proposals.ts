@@ -2,12 +2,12 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
 import type { Chats } from "../chat/chats";
-import { canonical, onDisk, opened, toEditor, toWire } from "../editor/documents";
+import { canonical, edited, onDisk, opened, toEditor, toWire } from "../editor/documents";
 import type { Answer } from "../messages";
 import type { FilePreview, HunkPreview, PermissionPrompt } from "../protocol";
 import { setPathsContext } from "../ui";
 import { Marks } from "./marks";
-import { Snapshots, edited, fileOf } from "./snapshots";
+import { Snapshots, fileOf } from "./snapshots";
 
 const hunksOf = (prompt?: PermissionPrompt) => prompt?.files?.flatMap((file) => file.hunks) ?? [];
 
@@ -38,8 +38,7 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
   private readonly before = new Snapshots("perch-present", (uri) => this.base(uri));
   private readonly after = new Snapshots("perch-proposed", async (uri) => {
     const hunks = this.taken(uri.query, fileIn(this.find(uri.query), fileOf(uri))?.hunks ?? []);
-    const edits = hunks.map(({ range, newText }) => ({ range, text: newText }));
-    return edited(await this.base(uri), edits);
+    return edited(await this.base(uri), hunks);
   });
   private readonly listeners = [
     vscode.window.onDidChangeVisibleTextEditors(() => this.draw()),

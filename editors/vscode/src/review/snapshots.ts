@@ -1,6 +1,5 @@
 /** Read-only texts for the editor to show, such as the other side of a diff. */
 import * as vscode from "vscode";
-import type { Range } from "../protocol";
 
 type Source = (uri: vscode.Uri) => Promise<string> | string;
 
@@ -44,16 +43,4 @@ export class Snapshots implements vscode.TextDocumentContentProvider, vscode.Dis
 
 export function fileOf(uri: vscode.Uri): string {
   return String(uri.with({ scheme: "file", query: "" }));
-}
-
-/** The edits are in order, and don't overlap. */
-export function edited(text: string, edits: { range: Range; text: string }[]): string {
-  const starts = [0, ...[...text.matchAll(/\r\n?|\n/g)].map((end) => end.index + end[0].length)];
-  const offset = ({ line, character }: Range["start"]) => (starts[line] ?? text.length) + character;
-  let [result, done] = ["", 0];
-  for (const { range, text: replacement } of edits) {
-    result += text.slice(done, offset(range.start)) + replacement;
-    done = offset(range.end);
-  }
-  return result + text.slice(done);
 }

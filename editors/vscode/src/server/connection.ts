@@ -1,6 +1,6 @@
 /** The server as the rest of the extension sees it: typed methods that outlast a restart. */
 import * as vscode from "vscode";
-import type { Middleware } from "vscode-languageclient/node";
+import { ErrorCodes, type Middleware, ResponseError } from "vscode-languageclient/node";
 import type { ServerState } from "../messages";
 import type { Methods } from "../protocol";
 import { messageOf } from "../text";
@@ -15,6 +15,7 @@ type Result<M extends keyof Methods> = Methods[M]["result"];
 const MOST_CRASHES = 3;
 const CRASH_MEMORY_MS = 60_000;
 const START_MS = 60_000;
+const CUT_OFF: number = ErrorCodes.PendingResponseRejected;
 
 export class Connection implements vscode.Disposable {
   state: ServerState = { kind: "starting" };
@@ -52,15 +53,22 @@ export class Connection implements vscode.Disposable {
   }
 
   async request<M extends keyof Methods>(method: M, params: Params<M>): Promise<Result<M>> {
-    return (await this.running()).sendRequest(method, params);
+    return this.send(method, params);
   }
 
   async execute<M extends keyof Methods>(command: M, argument: Params<M>): Promise<Result<M>> {
-    const params = { command, arguments: [argument] };
-    return (await this.running()).sendRequest("workspace/executeCommand", params);
+    return this.send("workspace/executeCommand", { command, arguments: [argument] });
   }
 
-  private async running(): Promise<Client> {
+  private async send<T>(method: string, params: unknown): Promise<T> {
+    return (await this.running()).sendRequest<T>(method, params).catch((error: unknown) => {
+      const isCut = error instanceof ResponseError && error.code === CUT_OFF;
+      throw isCut ? new Error("The server stopped before it answered. Try again.") : error;
+    });
+  }
+
+  /** Waits for a server that is starting. */
+  async running(): Promise<Client> {
     const hasSettled = () => this.state.kind !== "starting";
     if (!hasSettled()) await until(this.onState, hasSettled, START_MS);
     if (this.client && this.isReady) return this.client;
@@ -142,10 +150,17 @@ export class Connection implements vscode.Disposable {
   private crashed(client: Client): void {
     const now = Date.now();
     this.crashes = [...this.crashes.filter((time) => now - time < CRASH_MEMORY_MS), now];
+    const givesUp = this.crashes.length >= MOST_CRASHES;
     void this.restart(() => {
-      if (this.crashes.length < MOST_CRASHES) return;
+      if (!givesUp) return;
       this.crashes = [];
       throw new Error(`The server keeps stopping.\n${fenced(client.lastWords())}`);
+    });
+    const news = givesUp
+      ? "Perch's server keeps stopping, so it was not started again."
+      : "Perch's server stopped unexpectedly, which ends any turn. It is starting again.";
+    void vscode.window.showWarningMessage(news, "Show the Log").then((shows) => {
+      if (shows) this.log.show();
     });
   }
 

@@ -2,13 +2,13 @@
 import * as fs from "node:fs";
 import * as os from "node:os";
 import * as path from "node:path";
-import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
 import { PROVIDERS } from "../protocol";
 import { commands, inform, setContext } from "../ui";
 import { demoProject } from "./client";
 import type { Connection } from "./connection";
 import { type Program, run } from "./program";
+import { openWalkthrough } from "./walkthrough";
 
 const DEMO_REQUEST = "The tests fail. Find out why and fix it.";
 const INSTALL = "Install";
@@ -40,13 +40,7 @@ export class Setup implements vscode.Disposable {
         "perch.setup.demo": () => this.startDemo(),
         "perch.setup.leaveDemo": () => server.restart(() => this.endDemo()),
         "perch.setup.settings": () => execute("workbench.action.openSettings", `@ext:${id}`),
-        "perch.setup.walkthrough": async () => {
-          // VS Code reads walkthroughs only once one is asked for, so the first call can miss.
-          const open = () => execute("workbench.action.openWalkthrough", `${id}#start`);
-          await open();
-          await pause(300);
-          await open();
-        },
+        "perch.setup.walkthrough": () => openWalkthrough(id, server.isReady),
       }),
       vscode.window.onDidCloseTerminal((terminal) => {
         if (terminal === this.terminal) chat.modelsChanged();

@@ -1,6 +1,7 @@
 /** The Learning view: an agent's TimeLearn, its nightly switch and its jobs. */
 import * as vscode from "vscode";
 import { reveal } from "../editor/documents";
+import type { Parts } from "../parts";
 import type { JobRow, Lesson, Said, TimeLearn } from "../protocol";
 import type { Connection } from "../server/connection";
 import { inert, messageOf, oneLine, when } from "../text";
@@ -21,6 +22,8 @@ function lessonRow(lesson: Lesson): Row {
     description: about,
     tooltip: `${text}\n\n${about}`,
     contextValue: status,
+    // A narrow view cuts off the words that say so.
+    iconPath: waits ? new vscode.ThemeIcon("bell-dot") : undefined,
     accessibilityInformation: { label: `${kind}: ${text}, ${about}` },
     command: uri
       ? { title: "Open", command: "perch.learning.open", arguments: [lesson] }
@@ -40,9 +43,23 @@ function jobRow({ kind, agent, schedule, nextAt, lastAt, outcome }: JobRow): Row
   };
 }
 
-export function showLearning(server: Connection): vscode.Disposable {
+export async function pickAgent(server: Connection, title: string): Promise<string | undefined> {
+  const { agents } = await server.request("perch/learning/list", {});
+  const rows = agents.map((name) => ({ name, label: inert(name) }));
+  return (await vscode.window.showQuickPick(rows, { title }))?.name;
+}
+
+export function showLearning({ server, chats, session }: Parts): vscode.Disposable {
   const changed = new vscode.EventEmitter<void>();
   let agent: string | undefined;
+  /** The chat's agent, to which the view turns whenever that changes. */
+  let followed: string | undefined;
+  const follow = () => {
+    const now = session.chat?.settings?.agent;
+    if (now === followed) return;
+    agent = followed = now;
+    changed.fire();
+  };
   const list = (): Promise<TimeLearn> => server.request("perch/learning/list", { agent });
 
   async function rows(): Promise<Row[]> {
@@ -93,9 +110,11 @@ export function showLearning(server: Connection): vscode.Disposable {
     server.onState(() => {
       if (!server.isReady) return;
       setContext("hasLearning", server.supports("perch/learning/list"));
-      agent = undefined;
+      agent = followed = undefined;
       changed.fire();
     }),
+    session.onChange(follow),
+    chats.onChange(follow),
     // Another window or a nightly job may have learned meanwhile.
     view.onDidChangeVisibility(() => changed.fire()),
     view.onDidChangeCheckboxState(({ items }) =>
@@ -114,10 +133,9 @@ export function showLearning(server: Connection): vscode.Disposable {
           tell(server.request("perch/learning/consolidate", { agent })),
         ),
       "perch.learning.pickAgent": async () => {
-        const { agents } = await server.request("perch/learning/list", {});
-        const names = agents.map((name) => ({ name, label: inert(name) }));
-        agent =
-          (await vscode.window.showQuickPick(names, { title: "Whose learning?" }))?.name ?? agent;
+        const picked = await pickAgent(server, "Whose learning?");
+        if (!picked) return;
+        agent = picked;
         changed.fire();
         await vscode.commands.executeCommand(`${VIEW}.focus`);
       },

@@ -1,29 +1,37 @@
 /** Where the user writes. */
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { View } from "../messages";
-import type { Completions, Item } from "../protocol";
+import type { Completions } from "../protocol";
+import { isCommand } from "../text";
+import { inWords } from "./cards/answering";
 import { Chips, takeFiles } from "./Chips";
 import { Footer, Modes } from "./Controls";
-import { type State, act, ask, attempt, draft as keptDraft, keepDraft, setState } from "./host";
+import { draft as keptDraft, giveBack, keepDraft } from "./draft";
+import { type State, act, ask, attempt, setState } from "./host";
 import { Button } from "./widgets";
+
+const PLACEHOLDERS = {
+  idle: "Ask, or describe a change\n@ for files, / for commands",
+  running: "Steer the turn, or Esc to stop it",
+  permission: "Reject, and say what to do instead",
+  plan: "Say what to change in the plan",
+  question: "Answer the question",
+};
 
 /** `before` is the text up to the cursor that they complete. */
 type Offer = Completions & { before: string; at: number };
 
-export function Composer({
-  view,
-  items,
-  focus,
-}: {
-  view: View;
-  items: Item[];
-  focus: State["focus"];
-}) {
+type Props = { view: View } & Pick<State, "items" | "focus" | "returned">;
+
+export function Composer({ view, items, focus, returned }: Props) {
   const box = useRef<HTMLTextAreaElement>(null);
   const [text, setText] = useState(keptDraft);
   const [offer, setOffer] = useState<Offer>();
   const turn = items.findLast((item) => item.kind === "turn");
   const isRunning = turn !== undefined && turn.status !== "ended";
+  const [prompt] = view.prompts;
+  /** The prompt that waited when the text was begun. A text that is older doesn't answer it. */
+  const begunAt = useRef<string>(undefined);
   const upToCursor = () => box.current?.value.slice(0, box.current.selectionStart) ?? "";
 
   const write = (draft: string, cursor = draft.length) => {
@@ -54,8 +62,16 @@ export function Composer({
     if (!draft.trim()) return;
     write("");
     setOffer(undefined);
-    const typedSince = () => (box.current?.value ? `\n${box.current.value}` : "");
-    if (!(await attempt("send", draft.trim()))) write(draft + typedSince());
+    if (!(await deliver(draft.trim()))) giveBack(draft);
+  };
+  const deliver = async (words: string) => {
+    if (!prompt || prompt.promptId !== begunAt.current || isCommand(words)) {
+      return attempt("send", words);
+    }
+    // An answer is only words, so the files go by a message.
+    const hasFiles = view.chips.length > 0 || /(^|\s)@\S/.test(words);
+    if (hasFiles && !(await attempt("send", words))) return false;
+    return (await attempt("answer", prompt.promptId, inWords(prompt, words))) || hasFiles;
   };
 
   /** What the key does, if anything. Completions that the typing has outrun don't count. */
@@ -84,6 +100,10 @@ export function Composer({
     action();
   };
 
+  useLayoutEffect(() => {
+    begunAt.current = undefined;
+    write(keptDraft);
+  }, [returned]);
   useLayoutEffect(() => {
     if (!focus) return;
     setState({ focus: undefined });
@@ -133,13 +153,10 @@ export function Composer({
           aria-autocomplete="list"
           aria-controls={offer && "completions"}
           aria-activedescendant={offer && `completion-${offer.at}`}
-          placeholder={
-            isRunning
-              ? "Steer the turn, or Esc to stop it"
-              : "Ask, or describe a change\n@ for files, / for commands"
-          }
+          placeholder={PLACEHOLDERS[prompt?.kind ?? (isRunning ? "running" : "idle")]}
           value={text}
           onInput={(event) => {
+            if (!keptDraft) begunAt.current = prompt?.promptId;
             write(event.currentTarget.value);
             void complete();
           }}

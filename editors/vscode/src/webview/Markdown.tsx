@@ -1,18 +1,15 @@
 /** Markdown from a model. It may hold anything, and none of it runs, loads or commands. */
 import DOMPurify from "dompurify";
 import MarkdownIt, { type Token } from "markdown-it";
+import { render } from "preact";
 import { memo } from "preact/compat";
-import { useEffect, useMemo, useRef } from "preact/hooks";
-import { Code, highlighted } from "./highlight";
+import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { Code } from "./highlight";
 import { linkFiles } from "./links";
 import { Copy } from "./widgets";
 
-const parser = new MarkdownIt({
-  html: false,
-  linkify: true,
-  breaks: true,
-  highlight: (text, language) => highlighted(text, language) ?? "",
-}).disable("image");
+const parser = new MarkdownIt({ html: false, linkify: true, breaks: true }).disable("image");
+parser.renderer.rules.fence = () => "<div></div>"; // within a list or a quote, which Prose fills
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false }); // or `cart.py` is a site in Paraguay
 parser.renderer.rules.link_open = (tokens, index) => {
   const target = String(tokens[index]?.attrGet("href") ?? "");
@@ -24,10 +21,10 @@ parser.renderer.rules.link_open = (tokens, index) => {
 
 const ALLOWED = {
   ALLOWED_TAGS:
-    "a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre s span strong table tbody td th thead tr ul".split(
+    "a blockquote br code div em h1 h2 h3 h4 h5 h6 hr li ol p pre s strong table tbody td th thead tr ul".split(
       " ",
     ),
-  ALLOWED_ATTR: ["href", "title", "start", "class"],
+  ALLOWED_ATTR: ["href", "title", "start"],
   ALLOWED_URI_REGEXP: /^https?:\/\//i,
   ADD_URI_SAFE_ATTR: ["start"],
 };
@@ -66,6 +63,12 @@ function Fence({ token }: { token: Token }) {
 function Prose({ tokens }: { tokens: Token[] }) {
   const element = useRef<HTMLDivElement>(null);
   const __html = DOMPurify.sanitize(parser.renderer.render(tokens, parser.options, {}), ALLOWED);
+  useLayoutEffect(() => {
+    const places = element.current?.querySelectorAll("div:not(.fence)") ?? [];
+    for (const [index, token] of tokens.filter(({ type }) => type === "fence").entries()) {
+      if (places[index]) render(<Fence token={token} />, places[index]);
+    }
+  });
   useEffect(() => {
     if (element.current) linkFiles(element.current);
   }, [__html]);

@@ -2,10 +2,12 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { View } from "../messages";
 import type { Item, TurnItem, UsageItem } from "../protocol";
+import { isCommand } from "../text";
 import { Card, type Row } from "./cards/Card";
 import { PromptCard } from "./cards/Prompt";
+import { isSpent } from "./cards/TurnEnd";
 import { attempt } from "./host";
-import { Welcome } from "./Welcome";
+import { NoModel, Welcome, lacksModel } from "./Welcome";
 import { Button } from "./widgets";
 
 const PAGE = 100;
@@ -23,6 +25,8 @@ function arrange(items: Item[], isAsking: boolean): Row[] {
   const helpers = new Map<string, Item[]>();
   let open: { item: TurnItem; usage?: UsageItem } | undefined;
   let asked = "";
+  /** The turn is the model's, and not a slash command's own. */
+  let isWork = true;
   for (const item of items) {
     const work = helpers.get(item.parentId ?? "");
     if (work) work.push(item);
@@ -31,19 +35,23 @@ function arrange(items: Item[], isAsking: boolean): Row[] {
     else if (item.kind === "turn") {
       if (open) rows.push(open);
       open = { item };
+      isWork = false;
     } else if (item.kind === "usage") {
       if (open?.item.id === item.turnId) open.usage = item;
     } else if (item.kind === "helper") {
       helpers.set(item.id, []);
       rows.push({ item, work: helpers.get(item.id) });
     } else if (item.kind === "userMessage") {
-      rows.push({ item, startsTurn: asked !== item.turnId });
+      const isFirst = asked !== item.turnId;
+      if (isFirst)
+        isWork = !isCommand(item.text) || item.text === "/continue" || isSpent(open?.usage);
+      rows.push({ item, mayRewind: isFirst && isWork });
       asked = item.turnId;
     } else if (!(isAsking && awaitsAnswer(item))) {
       rows.push({ item });
     }
   }
-  return open ? [...rows, { ...open, isLatest: true }] : rows;
+  return open ? [...rows, { ...open, mayGoOn: isWork }] : rows;
 }
 
 export function Transcript({ view, items }: { view: View; items: Item[] }) {
@@ -141,7 +149,7 @@ export function Transcript({ view, items }: { view: View; items: Item[] }) {
         {...{ onScroll, onClick }}
       >
         <div ref={content} class="rows">
-          {!rows.length && <Welcome view={view} />}
+          {!rows.length && view.chatId && <Welcome view={view} />}
           {hasMore && (
             <Button look="link" onClick={() => void earlier()}>
               Show earlier messages
@@ -150,6 +158,7 @@ export function Transcript({ view, items }: { view: View; items: Item[] }) {
           {rows.slice(start).map((row) => (
             <Card key={row.item.id} {...row} />
           ))}
+          {rows.length > 0 && lacksModel(view) && <NoModel />}
           {view.prompts.map((prompt) => (
             <PromptCard
               key={prompt.promptId}

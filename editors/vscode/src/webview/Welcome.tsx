@@ -32,7 +32,25 @@ function Page({ title, children }: { title: string; children?: ComponentChildren
   );
 }
 
-export function Welcome({ view: { models, hasFolder, inDemo } }: { view: View }) {
+export function lacksModel({ models }: View): boolean {
+  return models !== null && !models.current;
+}
+
+export function NoModel() {
+  return (
+    <Page title="Perch needs a model">
+      <p>Use a provider's key, or a model on this machine. The demo needs neither.</p>
+      <Command name="perch.setup.key" look="primary">
+        Enter a key
+      </Command>
+      <Command name="perch.setup.local">Set up a local model</Command>
+      <Command name="perch.setup.demo">Start the demo</Command>
+    </Page>
+  );
+}
+
+export function Welcome({ view }: { view: View }) {
+  const { hasFolder, inDemo } = view;
   if (inDemo) {
     return (
       <Page title="The demo">
@@ -40,18 +58,7 @@ export function Welcome({ view: { models, hasFolder, inDemo } }: { view: View })
       </Page>
     );
   }
-  if (models && !models.current) {
-    return (
-      <Page title="Perch needs a model">
-        <p>Use a provider's key, or a model on this machine. The demo needs neither.</p>
-        <Command name="perch.setup.key" look="primary">
-          Enter a key
-        </Command>
-        <Command name="perch.setup.local">Set up a local model</Command>
-        <Command name="perch.setup.demo">Start the demo</Command>
-      </Page>
-    );
-  }
+  if (lacksModel(view)) return <NoModel />;
   if (!hasFolder) {
     return (
       <Page title="Open a folder">

@@ -8,7 +8,7 @@ export function languageOf(path: string): string {
 }
 
 /** HTML in which all of the text is escaped, and only spans are added. */
-export function highlighted(text: string, language: string): string | undefined {
+function highlighted(text: string, language: string): string | undefined {
   if (text.length > MOST_CHARACTERS || !hljs.getLanguage(language)) return undefined;
   return hljs.highlight(text, { language, ignoreIllegals: true }).value;
 }

@@ -14,6 +14,8 @@ export interface State {
   error?: string;
   /** Set while the composer has yet to take the focus. */
   focus?: { draft?: string };
+  /** A new object each time that text has been given back to the composer. */
+  returned?: object;
 }
 
 type Outcome<N extends keyof Actions> = Promise<Awaited<ReturnType<Actions[N]>>>;
@@ -24,8 +26,6 @@ const listeners = new Set<(state: State) => void>();
 let byId = new Map<string, Item>();
 let state: State = { items: [] };
 let calls = 0;
-/** What the composer holds, which outlasts the composer and the window. */
-export let draft = "";
 
 export function setState(change: Partial<State>): void {
   state = { ...state, ...change };
@@ -68,10 +68,6 @@ export function act<N extends keyof Actions>(name: N, ...args: Parameters<Action
   void attempt(name, ...args);
 }
 
-export function keepDraft(text: string): void {
-  void ask("keepDraft", (draft = text));
-}
-
 export function focusComposer(offered?: string): void {
   setState({ focus: { draft: offered } });
 }
@@ -83,11 +79,9 @@ window.addEventListener("message", ({ data }: MessageEvent<ToPanel>) => {
     const items = data.isWhole || data.items.length ? [...byId.values()] : state.items;
     setState({ view: { ...state.view, ...data.view } as View, items });
     void ask("drawn");
-  } else if (data.type === "draft") {
-    draft = data.text;
   } else if (data.type === "focus") {
     focusComposer(data.draft);
-  } else {
+  } else if (data.type === "reply") {
     waiting.get(data.id)?.(data);
     waiting.delete(data.id);
   }

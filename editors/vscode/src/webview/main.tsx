@@ -19,7 +19,7 @@ function announcement(view: View, items: Item[]): string {
 }
 
 function Panel() {
-  const { view, items, error, focus } = useHostState();
+  const { view, items, error, focus, returned } = useHostState();
   if (!view) return null;
   const isRestarting = view.server.kind === "starting" && view.chatId !== null;
   if ((view.server.kind !== "ready" && !isRestarting) || view.problem) {
@@ -59,7 +59,7 @@ function Panel() {
         </div>
       )}
       <Dock view={view} items={items} />
-      <Composer view={view} items={items} focus={focus} />
+      <Composer view={view} items={items} focus={focus} returned={returned} />
     </>
   );
 }

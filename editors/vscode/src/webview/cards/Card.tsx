@@ -2,7 +2,7 @@
 import { memo } from "preact/compat";
 import type { HelperItem, Item, NoticeItem, PlanItem, Scope, Todo } from "../../protocol";
 import type { UsageItem, UserItem } from "../../protocol";
-import { money, oneLine } from "../../text";
+import { lines, money, oneLine } from "../../text";
 import { act, attempt, focusComposer } from "../host";
 import { Markdown } from "../Markdown";
 import { Menu } from "../Menu";
@@ -14,9 +14,9 @@ export interface Row {
   item: Item;
   /** Of a turn. */
   usage?: UsageItem;
-  isLatest?: boolean;
-  /** Of a user's message: it is not one that steered a running turn. */
-  startsTurn?: boolean;
+  mayGoOn?: boolean;
+  /** Of a user's message: it began a turn of the model's. */
+  mayRewind?: boolean;
   /** Of a helper. */
   work?: Item[];
 }
@@ -29,7 +29,7 @@ const SCOPES: Record<Scope, [string, string]> = {
 const LEVELS = { info: ["info", "dim"], warning: ["warning", "warning"], error: ["error", "bad"] };
 const VERDICTS = { proposed: "", approved: "approved", revised: "sent back", rejected: "rejected" };
 
-function UserMessage({ item, startsTurn }: { item: UserItem; startsTurn?: boolean }) {
+function UserMessage({ item, mayRewind }: { item: UserItem; mayRewind?: boolean }) {
   const entries = Object.entries(SCOPES).map(([scope, [label, detail]]) => ({
     label,
     detail,
@@ -52,7 +52,7 @@ function UserMessage({ item, startsTurn }: { item: UserItem; startsTurn?: boolea
           </div>
         )}
       </div>
-      {startsTurn && !/^\/[\w-]+(\s|$)/.test(item.text) && (
+      {mayRewind && (
         <Menu label={`Rewind to before “${oneLine(item.text, 40)}”`} entries={entries}>
           <Icon name="discard" />
         </Menu>
@@ -115,9 +115,11 @@ function Notice({ item }: { item: NoticeItem }) {
     <div class={`notice level-${item.level}`}>
       <Icon name={icon} tone={tone} label={item.level} />
       <div>
-        <p>
-          <Sentence text={item.text} />
-        </p>
+        {lines(item.text).map((line, index) => (
+          <p key={index}>
+            <Sentence text={line} />
+          </p>
+        ))}
         {item.actions?.map(({ label, text }) => (
           <Button key={text} look="secondary" hint={text} onClick={() => act("say", text)}>
             {label}
@@ -162,10 +164,10 @@ function Helper({ item, work }: { item: HelperItem; work: Item[] }) {
   );
 }
 
-function Drawn({ item, usage, isLatest, startsTurn, work = [] }: Row) {
+function Drawn({ item, usage, mayGoOn, mayRewind, work = [] }: Row) {
   switch (item.kind) {
     case "userMessage":
-      return <UserMessage item={item} startsTurn={startsTurn} />;
+      return <UserMessage item={item} mayRewind={mayRewind} />;
     case "message":
       return item.text.trim() ? (
         <article class="reply" aria-label="Perch">
@@ -191,15 +193,15 @@ function Drawn({ item, usage, isLatest, startsTurn, work = [] }: Row) {
     case "notice":
       return <Notice item={item} />;
     case "turn":
-      return <TurnEnd turn={item} usage={usage} isLatest={isLatest} />;
+      return <TurnEnd turn={item} usage={usage} mayGoOn={mayGoOn} />;
     case "usage":
       return null;
   }
 }
 
 export const Card = memo(Drawn, (before: Row, now: Row) => {
-  const parts = ({ item, usage, isLatest, startsTurn, work = [] }: Row): unknown[] => [
-    ...[item, usage, isLatest, startsTurn, work.length],
+  const parts = ({ item, usage, mayGoOn, mayRewind, work = [] }: Row): unknown[] => [
+    ...[item, usage, mayGoOn, mayRewind, work.length],
     ...work,
   ];
   const old = parts(before);

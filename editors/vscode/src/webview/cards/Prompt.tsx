@@ -62,7 +62,7 @@ function Files({ prompt: { promptId, files = [] }, skipped }: Props<PermissionPr
 
 function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
   const { promptId, risk, reason, command, files = [], saves = [], always } = prompt;
-  const { answer, isArmed } = useAnswer(promptId, {
+  const { answer, isArmed, field } = useAnswer(promptId, {
     y: () => answer({ decision: "allowOnce" }),
     n: () => answer({ decision: "reject" }),
   });
@@ -97,7 +97,7 @@ function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
       {saves.length > 0 && (
         <p class="head">
           <Icon name="save" tone="warning" />
-          <span class="wrapped">Saves your unsaved changes first: {saves.join(", ")}</span>
+          <span class="wrapped">Saves your unsaved changes first: {visible(saves.join(", "))}</span>
         </p>
       )}
       <div class="buttons">
@@ -123,12 +123,14 @@ function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
       {skipped.length > 0 && skipped.length < total ? (
         <Words
           label="Allow, and say why you skipped"
-          onSubmit={(feedback) => answer({ decision: "allowOnce", feedback })}
+          onSubmit={() => answer({ decision: "allowOnce" })}
+          {...field}
         />
       ) : (
         <Words
           label="Reject, and say what to do instead"
-          onSubmit={(feedback) => answer({ decision: "reject", feedback })}
+          onSubmit={() => answer({ decision: "reject" })}
+          {...field}
         />
       )}
     </Frame>
@@ -146,11 +148,12 @@ function Plan({ prompt: { promptId, plan } }: { prompt: PlanPrompt }) {
     if (steps?.length !== 0)
       answer({ decision: "approve", plan: steps && { ...plan, steps }, ...more });
   };
-  const { answer, isArmed } = useAnswer(promptId, {
-    y: approve,
-    n: () => answer({ decision: "reject" }),
-  });
   const numbered = plan.steps.map((step, index) => `${index + 1}. ${step}`).join("\n");
+  const { answer, isArmed, field } = useAnswer(
+    promptId,
+    { y: approve, n: (): void => answer({ decision: "reject" }) },
+    draft === numbered ? "" : draft,
+  );
   const badge =
     draft === undefined ? (
       <Button icon="edit" label="Edit the plan" onClick={() => setDraft(numbered)} />
@@ -194,7 +197,8 @@ function Plan({ prompt: { promptId, plan } }: { prompt: PlanPrompt }) {
       </div>
       <Words
         label="Send it back: what to change?"
-        onSubmit={(feedback) => answer({ decision: "revise", feedback })}
+        onSubmit={() => answer({ decision: "revise" })}
+        {...field}
       />
     </Frame>
   );
@@ -205,7 +209,7 @@ function focusOnce(element: HTMLElement | null): void {
 }
 
 function Question({ prompt: { promptId, question, options, helper } }: { prompt: QuestionPrompt }) {
-  const { answer, isArmed } = useAnswer(promptId, { n: () => answer({}) });
+  const { answer, isArmed, field } = useAnswer(promptId, { n: () => answer({}) });
   const badge = <Button icon="close" label="Don't answer" onClick={() => answer({})} />;
   return (
     <Frame icon="question" title="A question" {...{ badge, helper, isArmed }}>
@@ -220,6 +224,7 @@ function Question({ prompt: { promptId, question, options, helper } }: { prompt:
       <Words
         label={options.length ? "Or answer in your own words" : "Your answer"}
         onSubmit={(text) => answer({ answer: text })}
+        {...field}
       />
     </Frame>
   );

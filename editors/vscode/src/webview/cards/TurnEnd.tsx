@@ -29,16 +29,20 @@ export function FileRow(file: TurnItem["files"][number]) {
   );
 }
 
+export function isSpent(usage?: UsageItem): boolean {
+  return usage !== undefined && usage.inputTokens + usage.outputTokens > 0;
+}
+
 function spent({ inputTokens, cachedTokens, outputTokens, costUsd }: UsageItem): string {
   const cached = cachedTokens ? ` (${tokens(cachedTokens)} cached)` : "";
   const cost = costUsd === undefined ? "" : ` · ${money(costUsd)}`;
   return `${tokens(inputTokens)} in${cached} · ${tokens(outputTokens)} out${cost}`;
 }
 
-export function TurnEnd(props: { turn: TurnItem; usage?: UsageItem; isLatest?: boolean }) {
-  const { turn, usage, isLatest } = props;
+export function TurnEnd(props: { turn: TurnItem; usage?: UsageItem; mayGoOn?: boolean }) {
+  const { turn, usage, mayGoOn } = props;
   const { status, stopReason = "done", files, checks } = turn;
-  const used = usage && usage.inputTokens + usage.outputTokens > 0 ? usage : undefined;
+  const used = isSpent(usage) ? usage : undefined;
   if (status === "waiting") return null;
   if (status === "running") {
     return (
@@ -69,7 +73,7 @@ export function TurnEnd(props: { turn: TurnItem; usage?: UsageItem; isLatest?: b
         <span class={tone}>{ENDINGS[stopReason]}</span>
         {used && ` · ${spent(used)}`}
       </p>
-      {isLatest && tone && (
+      {mayGoOn && (tone || stopReason === "cancelled") && (
         <Button look="secondary" icon="debug-continue" onClick={() => act("say", "/continue")}>
           Continue
         </Button>

@@ -63,7 +63,7 @@ export function ToolCall({ item }: { item: ToolCallItem }) {
         )
       }
       note={item.remark && <p class="remark">{item.remark}</p>}
-      startsOpen={isShort || status === "running" || status === "failed"}
+      startsOpen={isShort || ["running", "failed", "rejected"].includes(status)}
       body={body}
     />
   );

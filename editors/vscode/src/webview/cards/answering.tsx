@@ -1,7 +1,9 @@
 /** What the cards of prompts have in common. */
 import type { ComponentChildren } from "preact";
-import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Answer } from "../../messages";
+import type { Prompt } from "../../protocol";
+import { giveBackAside, keepAside } from "../draft";
 import { attempt, focusComposer } from "../host";
 import { Button, IS_MAC, Icon } from "../widgets";
 
@@ -9,8 +11,19 @@ export const [YES, NO] = IS_MAC ? ["⌃⌘Y", "⌃⌘N"] : ["Alt+Y", "Alt+N"];
 /** One card takes another's place at once, and a double click must not answer both. */
 const ARMING_MS = 400;
 
-export function useAnswer(promptId: string, keys: { y?: () => void; n: () => void }) {
+/** The answer that words alone make. It never allows anything. */
+export function inWords({ kind }: Prompt, words: string): Answer {
+  if (kind === "question") return { answer: words };
+  return { decision: kind === "plan" ? "revise" : "reject", feedback: words };
+}
+
+/** `plan` is the user's own version of one. What no answer carries ends in the composer. */
+export function useAnswer(promptId: string, keys: { y?: () => void; n: () => void }, plan = "") {
   const [isArmed, setArmed] = useState(false);
+  const [words, setWords] = useState("");
+  const answering = useRef(Promise.resolve());
+  useLayoutEffect(() => keepAside(promptId, words, plan), [words, plan]);
+  useLayoutEffect(() => () => void answering.current.then(() => giveBackAside(promptId)), []);
   useEffect(() => {
     const timer = setTimeout(() => setArmed(true), ARMING_MS);
     return () => clearTimeout(timer);
@@ -19,7 +32,10 @@ export function useAnswer(promptId: string, keys: { y?: () => void; n: () => voi
   useLayoutEffect(() => {
     const onKeyDown = (event: KeyboardEvent) => {
       const isChord = IS_MAC ? event.ctrlKey && event.metaKey : event.altKey && !event.ctrlKey;
-      const press = isChord && !event.repeat && { y: keys.y, n: keys.n }[event.key];
+      if (event.shiftKey) return;
+      // Where the layout's letters are not Latin, it is the key's place that counts.
+      const letter = /^(?!\p{sc=Latin})\p{L}$/u.test(event.key) ? event.code.slice(3) : event.key;
+      const press = isChord && !event.repeat && { Y: keys.y, N: keys.n }[letter.toUpperCase()];
       if (!press) return;
       event.preventDefault();
       press();
@@ -31,9 +47,16 @@ export function useAnswer(promptId: string, keys: { y?: () => void; n: () => voi
     if (!isArmed) return;
     setArmed(false);
     focusComposer(); // or the focus would vanish with the card
-    void attempt("answer", promptId, given).then((worked) => setArmed(!worked));
+    const said = words.trim();
+    const whole = said && "decision" in given ? { ...given, feedback: said } : given;
+    answering.current = attempt("answer", promptId, whole).then((worked) => {
+      setArmed(!worked);
+      if (!worked) return;
+      const isSaid = "decision" in given || given.answer === said;
+      keepAside(promptId, isSaid ? "" : words, "plan" in given ? "" : plan);
+    });
   };
-  return { answer, isArmed };
+  return { answer, isArmed, field: { text: words, setText: setWords } };
 }
 
 interface FrameProps {
@@ -62,8 +85,14 @@ export function Frame({ icon, title, helper, badge, tone = "", isArmed, children
   );
 }
 
-export function Words({ label, onSubmit }: { label: string; onSubmit: (text: string) => void }) {
-  const [text, setText] = useState("");
+interface WordsProps {
+  label: string;
+  text: string;
+  setText: (text: string) => void;
+  onSubmit: (text: string) => void;
+}
+
+export function Words({ label, text, setText, onSubmit }: WordsProps) {
   const submit = () => {
     if (text.trim()) onSubmit(text.trim());
   };

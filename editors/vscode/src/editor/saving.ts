@@ -1,0 +1,83 @@
+/** Saving without the formatter, which would change lines that nobody edited. */
+import * as fs from "node:fs/promises";
+import * as vscode from "vscode";
+import { until } from "../ui";
+
+const RELOAD_MS = 3000;
+const ON_SAVE = [
+  "editor.formatOnSave",
+  "files.insertFinalNewline",
+  "files.trimFinalNewlines",
+  "files.trimTrailingWhitespace",
+];
+
+/** Those that VS Code didn't read again when their file changed. */
+const unwatched = new WeakSet<vscode.TextDocument>();
+
+function changesOnSave(document: vscode.TextDocument): boolean {
+  const settings = vscode.workspace.getConfiguration(undefined, document);
+  const actions = settings.get<object | null>("editor.codeActionsOnSave") ?? {};
+  return ON_SAVE.some((key) => settings.get(key)) || Object.keys(actions).length > 0;
+}
+
+/** VS Code can skip the formatter only for this one. */
+function isInFront(document: vscode.TextDocument): boolean {
+  return vscode.window.activeTextEditor?.document === document;
+}
+
+/** VS Code reads a clean file again by itself, and has no way to be asked. This waits for it. */
+export async function reread(document: vscode.TextDocument, version: number): Promise<void> {
+  const isDone = () => document.isDirty || document.isClosed || document.version !== version;
+  await until(vscode.workspace.onDidChangeTextDocument, isDone, RELOAD_MS);
+}
+
+/** Says whether it did. Other bytes than `old` are another encoding, or someone else's writing. */
+async function overwrite({ uri }: vscode.TextDocument, old: string, text: string) {
+  try {
+    const bytes = await fs.readFile(uri.fsPath);
+    const mark = ["", "\ufeff"].find((one) => bytes.equals(Buffer.from(one + old)));
+    if (mark !== undefined) await fs.writeFile(uri.fsPath, mark + text);
+    return mark !== undefined;
+  } catch {
+    return false;
+  }
+}
+
+/** Whether to change this one through its file, because a save would format it. */
+export function suitsDisk(document: vscode.TextDocument & { encoding?: string }): boolean {
+  const files = vscode.workspace.getConfiguration("files", document);
+  const isUtf8 = (document.encoding ?? files.get("encoding", "")).startsWith("utf8");
+  const mayBeLocked = Object.keys(files.get("readonlyInclude", {})).length > 0;
+  if (document.isDirty || !isUtf8 || mayBeLocked || unwatched.has(document)) return false;
+  return changesOnSave(document) && !isInFront(document);
+}
+
+/** Reading a file again is one step of undo, and needs no save. Says whether it landed. */
+export async function editOnDisk(document: vscode.TextDocument, wanted: string): Promise<boolean> {
+  const [old, { version }] = [document.getText(), document];
+  const text = wanted.replace(/\r?\n/g, document.eol === vscode.EndOfLine.CRLF ? "\r\n" : "\n");
+  if (text === old || !(await overwrite(document, old, text))) return false;
+  await reread(document, version);
+  if (document.getText() === text) return true;
+  if (document.version === version) unwatched.add(document);
+  await overwrite(document, text, old);
+  return false;
+}
+
+/** Behind the editor in front, where the user can't be typing, the formatting is taken back. */
+export async function saveAsItIs(document: vscode.TextDocument): Promise<boolean> {
+  if (!document.isDirty) return true;
+  if (!changesOnSave(document)) return document.save();
+  if (isInFront(document)) {
+    await vscode.commands.executeCommand("workbench.action.files.saveWithoutFormatting");
+    return document.isClosed || !(document.isDirty as boolean);
+  }
+  const text = document.getText();
+  const fronts: unknown[] = [];
+  const listener = vscode.window.onDidChangeActiveTextEditor((one) => fronts.push(one?.document));
+  const isSaved = await Promise.resolve(document.save()).finally(() => void listener.dispose());
+  const [formatted, { version }] = [document.getText(), document];
+  if (!isSaved || formatted === text || fronts.includes(document)) return isSaved;
+  if (await overwrite(document, formatted, text)) await reread(document, version);
+  return true;
+}
