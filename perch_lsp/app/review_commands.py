@@ -10,6 +10,7 @@ from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.turn import Turn
 from perch_lsp.errors import UsageError
 from perch_lsp.pending import PendingFile
+from perch_lsp.workspace.names import real
 from perch_lsp.workspace.text import count, split_lines
 
 CHANGES_ARGUMENTS = "[show|accept|reject [PATH]]"
@@ -21,7 +22,7 @@ def typed_path(chat: Chat, given: str) -> Path:
     if not name or "\0" in name:
         raise UsageError("Give a path.")
     base = chat.services.folders[0] if chat.services.folders else Path.cwd()
-    return Path(os.path.realpath(base / os.path.expanduser(name)))
+    return real(base / os.path.expanduser(name))
 
 
 async def changes(chat: Chat, turn: Turn, arguments: str) -> None:

@@ -56,6 +56,8 @@ def run_command_line() -> None:
     for name, mode in {"stdin": "r", "stdout": "w", "stderr": "w"}.items():
         if getattr(sys, name) is None:  # a scheduler may start Perch with it closed
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+        if sys.platform == "win32":  # a pipe would get the code page, which lacks most characters
+            getattr(sys, name).reconfigure(encoding="utf-8", errors="replace")
     try:
         cli(prog_name="perch-lsp")
     except PerchError as error:

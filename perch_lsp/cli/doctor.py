@@ -1,6 +1,5 @@
 """`doctor`: what Perch would use in this folder, and what is wrong."""
 
-import shutil
 import subprocess
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -17,7 +16,7 @@ from perch_lsp.errors import PerchError
 from perch_lsp.models import Needs
 from perch_lsp.settings import Settings
 from perch_lsp.workspace.environment import command_environment
-from perch_lsp.workspace.processes import find_shell
+from perch_lsp.workspace.programs import NO_SHELL, find_shell, which
 from perch_lsp.workspace.search import find_ripgrep
 
 
@@ -40,7 +39,7 @@ class _Doctor:
             "node": ["node"],
             "git": ["git"],
         }.items():
-            found = (shutil.which(name, path=environment["PATH"]) for name in names)
+            found = (which(name, environment["PATH"]) for name in names)
             if program := next(filter(None, found), None):
                 _line("ok", label, f"{program} ({await _version(program, environment)})")
             else:
@@ -100,7 +99,7 @@ class _Doctor:
 async def _shell(environment: dict[str, str]) -> str:
     if shell := find_shell(environment["PATH"]):
         return shell
-    raise PerchError("There is no bash on PATH, so no command can run.")
+    raise PerchError(NO_SHELL)
 
 
 async def _version(program: str, environment: dict[str, str]) -> str:

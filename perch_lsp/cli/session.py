@@ -1,5 +1,6 @@
 """`run` and `chat`."""
 
+import asyncio
 import contextlib
 import signal
 import sys
@@ -63,8 +64,13 @@ async def _open_chat(app: App, options: Options) -> Chat:
 
 @contextlib.asynccontextmanager
 async def _on_signals(app: App, handle: Callable[[int], None]) -> AsyncIterator[None]:
-    if sys.platform == "win32":
-        yield
+    if sys.platform == "win32":  # its event loop takes no signal handlers
+        soon = asyncio.get_running_loop().call_soon_threadsafe
+        usual = signal.signal(signal.SIGINT, lambda number, _: soon(handle, number))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, usual)
         return
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         listening = anyio.CancelScope()

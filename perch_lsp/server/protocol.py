@@ -10,8 +10,6 @@ from perch_lsp.modes import ChatMode, ChatSettings, Choices
 from perch_lsp.pending import PendingFile
 from perch_lsp.wire import Json
 
-VERSION = 1
-
 
 @frozen
 class Nothing:

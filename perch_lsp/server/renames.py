@@ -6,6 +6,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from perch_lsp.server.documents import spelled_path
+from perch_lsp.workspace.names import real
 
 
 class Renames:
@@ -35,4 +36,4 @@ class Renames:
 def _place(uri: str) -> Path | None:
     """Renaming a link leaves what it points to where it is."""
     path = spelled_path(uri)
-    return path and path.parent.resolve() / path.name
+    return path and real(path.parent) / path.name

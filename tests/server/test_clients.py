@@ -17,7 +17,7 @@ import pytest
 from perch_lsp import items, pending, prompts, wire
 from perch_lsp.models import KNOWN_PROVIDERS
 from perch_lsp.modes import ChatSettings
-from perch_lsp.server import protocol
+from perch_lsp.server import greeting, protocol
 from tests.support.user import REPO
 
 GENERATED = REPO / "editors/vscode/src/protocol.ts"
@@ -92,7 +92,7 @@ def typescript():
     lines = [
         "// Written by tests/server/test_clients.py from the server's types. Don't edit it.",
         "",
-        f"export const VERSION = {protocol.VERSION};",
+        f"export const VERSION = {greeting.VERSION};",
         f"export const AUTO_EDITS = {json.dumps(prompts.AUTO_EDITS)};",
         "export const PROVIDERS = [",
         *(

@@ -13,6 +13,7 @@ from perch_lsp.home import Home
 from perch_lsp.server.plain.page import BLANK, MARKER, Page
 from perch_lsp.store.ownership import Busy, Ownership
 from perch_lsp.workspace import disk
+from perch_lsp.workspace.names import real
 
 _FOLDER = "documents"
 _ROTATE_CHARACTERS = 200_000
@@ -21,7 +22,7 @@ _ROTATE_CHARACTERS = 200_000
 class ChatFile:
     def __init__(self, home: Home, folders: Sequence[Path]) -> None:
         self._home, self._folders = home, folders
-        self._top = Path(os.path.realpath(home.state / _FOLDER))
+        self._top = real(home.state / _FOLDER)
         self._ownership: Ownership | None = None
 
     def is_a_chat(self, path: Path | None) -> bool:
