@@ -6,8 +6,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from perch_lsp.knowledge.reader import DOCUMENTS, Reader
+from perch_lsp.errors import PerchError
+from perch_lsp.knowledge.reader import DOCUMENTS, Reader, documents_folder
 from perch_lsp.knowledge.rules import RuleBook
+from perch_lsp.workspace import disk
+from perch_lsp.workspace.ignore import repository_of
 from perch_lsp.workspace.names import caseless, folded, real
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.sandbox.confinement import COPILOTS_RULES, GOVERNING
@@ -34,10 +37,25 @@ def protected(path: Path, roots: Roots) -> str | None:
 
 def brought_in_by(governing: Sequence[Path], roots: Roots) -> list[Path]:
     """The files of other names that govern Perch, since these import them or link to them."""
+    linked = [one for root in roots.approved for one in _link_targets(root.path)]
+    if not _may_import(governing, roots):
+        return linked
     book = RuleBook(Reader(roots))
     for folder in {path.parent for path in governing}:
         book.enter(folder)
-    return [*book.imported, *(one for root in roots.approved for one in _link_targets(root.path))]
+    return [*book.imported, *linked]
+
+
+def _may_import(governing: Sequence[Path], roots: Roots) -> bool:
+    """Far quicker than reading the rules, which every command would otherwise wait for."""
+    tops = [root.path for root in roots.approved if root.searched]
+    if documents_folder().exists() or any(repository_of(top) not in (None, top) for top in tops):
+        return True  # there may be rule files outside the roots
+    files = (path for path in governing if path.suffix.lower() == ".md")
+    try:
+        return any(b"@" in (disk.read_bytes(file) or b"") for file in files)
+    except (OSError, PerchError):
+        return True
 
 
 def _link_targets(top: Path) -> list[Path]:

@@ -28,6 +28,12 @@ def hire(mark: str, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
     )
 
 
+def _session(pid: int) -> int:
+    if sys.platform == "win32":
+        return pid  # it has none; a command's processes are in a job there
+    return os.getsid(pid)
+
+
 def sweep(sessions: Collection[int], mark: str | None = None) -> int:
     """Kill the processes in those sessions, or whose mark starts so. Gives how many there were."""
     import psutil
@@ -35,7 +41,7 @@ def sweep(sessions: Collection[int], mark: str | None = None) -> int:
     sessions = set(sessions)
 
     def is_ours(pid: int) -> bool:
-        session = os.getsid(pid) if sys.platform != "win32" else pid
+        session = _session(pid)
         if session in sessions:
             return True
         if mark is None or not psutil.Process(pid).environ().get(MARK, "").startswith(mark):

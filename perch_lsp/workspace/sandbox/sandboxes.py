@@ -96,17 +96,18 @@ class Sandboxes:
 
     @contextlib.asynccontextmanager
     async def _placeholders(self, confinement: Confinement) -> AsyncIterator[None]:
-        assert sys.platform != "win32"
-        from perch_lsp.workspace.sandbox.placeholders import Placeholders
+        if sys.platform == "win32":
+            raise NotImplementedError  # the probe has ruled it out, and the import needs fcntl
+        from perch_lsp.workspace.sandbox import placeholders
 
-        placeholders = Placeholders(self._home.state / "sandbox/placeholders")
+        held = placeholders.Placeholders(self._home.state / "sandbox/placeholders")
         roots = confinement.roots.approved if confinement.write_workspace else ()
         try:
-            await to_thread.run_sync(placeholders.hold, [r.path for r in roots if not r.read_only])
+            await to_thread.run_sync(held.hold, [r.path for r in roots if not r.read_only])
             yield
         finally:
             with anyio.CancelScope(shield=True):
-                await to_thread.run_sync(placeholders.release)
+                await to_thread.run_sync(held.release)
 
     def _lay_out(self, confinement: Confinement) -> tuple[Layout, list[Repository]]:
         private = [self._home.config, self._home.state, *confinement.roots.private]
