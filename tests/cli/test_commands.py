@@ -122,6 +122,7 @@ def test_chat_takes_messages_and_answers_from_a_pipe(user, model):
     assert "Go." not in model.requests[-1].user_texts
 
 
+@pytest.mark.real_process
 def test_chat_in_a_terminal_shows_a_paragraph_as_it_comes_and_says_how_to_resume(user, model):
     def see(text):
         shown = b""
