@@ -1,5 +1,6 @@
 """The model's edits, through the real server into real buffers and onto the disk."""
 
+import json
 import random
 
 import pytest
@@ -35,12 +36,14 @@ BYTES = {
 
 
 @open_or_not
-@pytest.mark.parametrize(("before", "change", "after"), BYTES.values(), ids=list(BYTES))
-def test_bytes(user, model, start, opened, before, change, after):
-    user.write("f", before)
-    model.play(READ, change)
-    start(*opened).allow_everything().turn()
-    assert user.read("f") == after, model.requests[-1].results
+def test_bytes(user, model, start, opened):
+    for name, (before, change, _) in BYTES.items():
+        user.write(name, before)
+        arguments = json.loads(change.text) | {"path": name}
+        model.play(call("readLocalFile", path=name), call(change.name, **arguments))
+    start("-p", *(BYTES if opened else [])).allow_everything().turn()
+    wanted = {name: after for name, (*_, after) in BYTES.items()}
+    assert {name: user.read(name) for name in BYTES} == wanted, model.requests[-1].results
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])

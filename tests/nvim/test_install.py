@@ -81,6 +81,7 @@ def test_a_missing_server_is_offered_installed_and_later_found_stale(user, start
     assert "Run :Perch install." in health(nvim)
     nvim.press(":Perch send Hello.<CR>")
     nvim.choose("Install it into ~/.local/share/nvim/perch/venv")
+    nvim.see("│ Installing the server…")
     nvim.wait(nvim.turns_ended, seconds=90)
     assert "older than the plugin" not in health(nvim)
 

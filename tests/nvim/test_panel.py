@@ -91,6 +91,11 @@ def test_markdown_is_coloured_and_its_code_too(model, nvim):
     # Drawing a growing answer piece by piece must end as drawing it at once does.
     code = """
         local transcript, text = require("perch.ui.transcript"), ...
+        local set, on_first_line = vim.api.nvim_buf_set_extmark, 0
+        function vim.api.nvim_buf_set_extmark(buf, namespace, row, ...)
+          on_first_line = on_first_line + (row == 0 and 1 or 0)
+          return set(buf, namespace, row, ...)
+        end
         local function marks_after(step)
           local buf = vim.api.nvim_create_buf(false, true)
           transcript.reset()
@@ -101,14 +106,13 @@ def test_markdown_is_coloured_and_its_code_too(model, nvim):
           local marks = vim.api.nvim_buf_get_extmarks(buf, -1, 0, -1, { details = true })
           return { vim.api.nvim_buf_get_lines(buf, 0, -1, true), marks }
         end
-        return { marks_after(7), marks_after(#text) }
+        return { marks_after(7), marks_after(#text), on_first_line }
     """
     text = "Title\n=====\n\nSome **bold\ntext**.\n\n```lua\n" + "x = 1\n" * 45 + "```\n\n- `end`"
-    (lines, grown), (_, whole) = nvim.lua(code, text)
+    (lines, grown), (_, whole), on_first_line = nvim.lua(code, text)
     assert lines == text.splitlines()
     assert sorted(str(mark[1:]) for mark in grown) == sorted(str(mark[1:]) for mark in whole)
-    first = min(number for number, row, *_ in grown if row == 0)
-    assert first < max(number for number, *_ in grown) / 2  # it was not set again and again
+    assert 0 < on_first_line < 10  # of some fifty pieces, only the first few coloured it
 
 
 def test_a_message_has_several_lines_and_a_range_attaches_them(model, nvim):

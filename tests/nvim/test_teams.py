@@ -108,6 +108,7 @@ def test_without_a_model_a_key_or_a_file_is_given_in_a_terminal(user, model, sta
     nvim.turn()
     assert "── Done" in nvim.transcript()
 
-    user.write("a\\b.gguf", "text")  # a backslash, as in every path on Windows
+    user.write("sub/a\\b.gguf", "text")  # a backslash, as in every path on Windows
+    nvim.command("silent lcd sub")
     nvim.press(":Perch local a\\b.gguf<CR>")
-    nvim.wait(lambda: "is not a GGUF" in " ".join(nvim.screen().split()))
+    nvim.wait(lambda: "isnotaGGUF" in "".join(nvim.screen().split()))

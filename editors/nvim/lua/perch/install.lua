@@ -115,6 +115,11 @@ local function install()
   vim.fn.writefile({ digest }, STAMP)
 end
 
+---@return boolean
+function M.is_installing()
+  return installing
+end
+
 ---@param done fun(problem?: string)
 function M.install(done)
   if installing then
@@ -123,6 +128,7 @@ function M.install(done)
     return done("The server's source isn't beside this plugin. Set `cmd`: see :help perch-server.")
   end
   installing = true
+  require("perch.ui.panel").redraw()
   notify.aside("Installing the server in the background…")
   coroutine.wrap(function()
     local problem = install()

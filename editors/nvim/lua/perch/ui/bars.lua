@@ -1,6 +1,7 @@
 --- One-line texts: the panel's window bars, and the entries of the history picker.
 local block = require("perch.ui.block")
 local chats = require("perch.chats")
+local install = require("perch.install")
 local pending = require("perch.review.pending")
 local words = require("perch.ui.words")
 
@@ -62,7 +63,8 @@ end
 ---@return string
 function M.settings(chat, problem, width)
   if not (chat and chat.settings) then
-    return bar({ { problem and " Perch" or " Starting…" } })
+    local state = install.is_installing() and "Installing the server…" or problem and "Perch"
+    return bar({ { " " .. (state or "Starting…") } })
   end
   local brevity = 0
   while brevity < 4 and width_of(settings_row(chat, brevity)) > width do

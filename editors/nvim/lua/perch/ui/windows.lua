@@ -96,8 +96,9 @@ local function open_across(buf)
 end
 
 --- Without the panel, :bdelete would have kept the last window and shown another buffer in it.
-local function replace_last_window()
-  if M.is_visible() and not others()[1] then
+---@param buf integer the one whose window has closed
+local function replace_last_window(buf)
+  if vim.fn.buflisted(buf) == 0 and M.is_visible() and not others()[1] then
     local latest = vim.iter(vim.fn.getbufinfo({ buflisted = 1 })):fold(nil, function(best, info)
       return best and best.lastused >= info.lastused and best or info
     end)
@@ -161,9 +162,13 @@ function M.create(transcript, input)
       end
     end),
   })
-  vim.api.nvim_create_autocmd("BufDelete", {
+  vim.api.nvim_create_autocmd("WinClosed", {
     group = group,
-    callback = vim.schedule_wrap(replace_last_window),
+    callback = function(event)
+      if vim.fn.buflisted(event.buf) == 1 then
+        vim.schedule_wrap(replace_last_window)(event.buf)
+      end
+    end,
   })
   vim.api.nvim_create_autocmd("VimResized", {
     group = group,
