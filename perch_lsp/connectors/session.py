@@ -5,7 +5,6 @@ import contextlib
 import json
 import logging
 import os
-import shutil
 import threading
 from collections.abc import AsyncIterator, Callable
 from typing import Any
@@ -32,6 +31,7 @@ from perch_lsp.errors import PerchError
 from perch_lsp.settings.connectors import Transport
 from perch_lsp.wire import Json
 from perch_lsp.workspace.output import Output
+from perch_lsp.workspace.programs import which
 from perch_lsp.workspace.text import one_line
 
 _MOST_PAGES = 100
@@ -180,7 +180,7 @@ class Session:
         if not folder.is_dir():
             raise PerchError(f"Its cwd, {folder}, is not a folder.")
         place = str(folder / command) if os.path.dirname(command) else command
-        if (program := shutil.which(place, path=environment.get("PATH"))) is None:
+        if (program := which(place, environment.get("PATH"))) is None:
             raise PerchError(f"There is no program {place!r}. Install it, or give its full path.")
         server = StdioServerParameters(command=program, args=arguments, env=environment, cwd=folder)
         reading, writing = os.pipe()

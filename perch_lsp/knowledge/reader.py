@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from perch_lsp.errors import PerchError
+from perch_lsp.workspace.names import is_link, real
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import NotText, decode, printable, view
@@ -79,7 +80,8 @@ class Reader:
         """Whether no file that it read, and no folder that it listed, has changed since."""
         for path in self._looked_at:
             try:
-                if path.stat().st_ctime > self._began - _TICK_SECONDS:
+                status = path.stat()  # on Windows, its ctime is when it was created
+                if max(status.st_ctime, status.st_mtime) > self._began - _TICK_SECONDS:
                     return False
             except OSError:
                 return False
@@ -88,8 +90,8 @@ class Reader:
     def real(self, path: Path) -> Path:
         """Hundreds of skills share their folders, so each of those is resolved once."""
         if (known := self._real.get(path)) is None:
-            if path.name in ("", "..") or os.path.islink(path):
-                known = Path(os.path.realpath(path))
+            if path.name in ("", "..") or is_link(path):
+                known = real(path)
             else:
                 parent = self.real(path.parent)
                 known = path if parent == path.parent else parent / path.name

@@ -12,6 +12,7 @@ from perch_lsp.knowledge import markdown
 from perch_lsp.knowledge.front_matter import Fields, as_flag, as_text, get, split
 from perch_lsp.knowledge.globs import matcher, read_globs
 from perch_lsp.knowledge.reader import Reader
+from perch_lsp.workspace.names import located
 
 SHARED = ("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md")
 PLACES = (
@@ -130,7 +131,9 @@ def _with_imports(reader: Reader, rule: Rule, own: bool, seen: set[Path], depth:
     found, rest = [], rule.text
     for name in markdown.imports(rule.text)[:_MOST_IMPORTS]:
         home = name.startswith("~/")
-        given = Path.home() / name[2:] if home else reader.real(rule.path).parent / name
+        given = Path.home() / name[2:] if home else located(name, reader.real(rule.path).parent)
+        if given is None:  # on another machine
+            continue
         path = Path(os.path.normpath(given))
         if len(path.parts) > _DEEPEST_PATH:
             continue

@@ -23,6 +23,7 @@ from perch_lsp.tools.base import Context, Job, Result, Tool
 from perch_lsp.tools.shell import buffer_facts
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.output import Output
+from perch_lsp.workspace.programs import which
 from perch_lsp.workspace.roots import Roots
 
 SECONDS = 120
@@ -69,8 +70,8 @@ class RunSandboxCode(Tool):
     def _interpreter(self, context: Context) -> str:
         path = context.shell.environment()["PATH"]
         if self.language is Language.PYTHON:
-            return shutil.which("python3", path=path) or sys.executable
-        if node := shutil.which("node", path=path):
+            return which("python3", path=path) or sys.executable
+        if node := which("node", path=path):
             return node
         raise PerchError("Node is not installed. Use python.")
 

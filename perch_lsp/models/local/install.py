@@ -11,6 +11,7 @@ from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.home import Home
 from perch_lsp.models.local.runner import PROGRAM
 from perch_lsp.settings.providers import LocalSettings
+from perch_lsp.workspace.programs import which
 
 _BY_HAND = (
     "Get it from https://github.com/ggml-org/llama.cpp/releases, and put it on PATH or name it "
@@ -25,14 +26,14 @@ def _prefix(home: Home) -> Path:
 def find(home: Home, settings: LocalSettings, environ: Mapping[str, str]) -> Path | None:
     path = environ.get("PATH", os.defpath)
     if named := settings.llama_server:
-        if found := shutil.which(os.path.expanduser(named), path=path):
+        if found := which(os.path.expanduser(named), path=path):
             return Path(found).absolute()
         raise UsageError(f"local.llama_server is {named!r}, which is not a program.")
     # A package manager may have put it where this shell doesn't look yet.
     places = [path, _prefix(home) / "bin", _prefix(home) / "Library/bin"]
     if data := environ.get("LOCALAPPDATA"):
         places.append(Path(data, "Microsoft/WinGet/Links"))
-    found = shutil.which(PROGRAM, path=os.pathsep.join(map(str, places)))
+    found = which(PROGRAM, path=os.pathsep.join(map(str, places)))
     return Path(found).absolute() if found else None
 
 
@@ -47,7 +48,7 @@ def command(home: Home, environ: Mapping[str, str]) -> list[str]:
         "nix": ["profile", "install", "nixpkgs#llama-cpp"],
     }
     for name, arguments in managers.items():
-        if shutil.which(name, path=environ.get("PATH")):
+        if which(name, path=environ.get("PATH")):
             return [name, *arguments]
     raise PerchError(
         f"There is no {PROGRAM}, nor any of {', '.join(managers)} to install it with. {_BY_HAND}"
@@ -58,7 +59,7 @@ def install(home: Home, settings: LocalSettings, environ: Mapping[str, str]) -> 
     """The package manager gets all of `environ`, so it must hold no keys."""
     words = command(home, environ)
     home.state_folder()
-    program = shutil.which(words[0], path=environ.get("PATH")) or words[0]
+    program = which(words[0], path=environ.get("PATH")) or words[0]
     found = None
     try:
         done = subprocess.run([program, *words[1:]], env=environ, check=False)

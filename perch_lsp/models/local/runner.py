@@ -3,10 +3,8 @@
 import collections
 import os
 import secrets
-import shutil
 import socket
 import subprocess
-import sys
 import threading
 import time
 import uuid
@@ -24,6 +22,7 @@ from perch_lsp.settings import Settings
 from perch_lsp.settings.providers import LocalSettings
 from perch_lsp.workspace import janitor
 from perch_lsp.workspace.environment import bare_environment
+from perch_lsp.workspace.programs import which
 
 PROGRAM = "llama-server"
 _START_S = 600  # gigabytes, from a slow disk
@@ -40,14 +39,7 @@ class _Server:
             port = probe.getsockname()[1]
         self.provider = evolve(usual, base_url=f"http://127.0.0.1:{port}/v1")
         mark = f"{uuid.uuid4().hex}/"
-        self._janitor = subprocess.Popen(
-            [sys.executable, "-P", janitor.__file__, mark],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env=bare_environment(),
-            start_new_session=True,
-        )
+        self._janitor = janitor.hire(mark, bare_environment())
         own = {"LLAMA_API_KEY": self.key.secret, "LLAMA_OFFLINE": "1", janitor.MARK: mark}
         try:
             self.process = subprocess.Popen(
@@ -57,6 +49,7 @@ class _Server:
                 stderr=subprocess.STDOUT,
                 env={**environ, **own},
                 start_new_session=True,
+                creationflags=janitor.OWN_CONSOLE,
             )
         except OSError as error:
             self._janitor.communicate()
@@ -110,7 +103,7 @@ class Runner:
         if not model.file.is_file():
             raise ModelError(f"{model.file} is gone; run `perch-lsp local` again.")
         found = str(model.program) if model.program.is_file() else None
-        found = found or shutil.which(PROGRAM, path=self._environ.get("PATH"))
+        found = found or which(PROGRAM, path=self._environ.get("PATH"))
         program = os.path.expanduser(settings.llama_server or found or model.program)
         size = model.context_tokens(settings)
         # One slot, because several would share out the context.
