@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -51,7 +52,7 @@ async def run(incoming: Iterator[Arrival], writer: transport.Writer, flags: wire
     def end(_: object = None) -> None:
         arrivals.put_nowait(_End())
 
-    with contextlib.suppress(NotImplementedError, AttributeError):  # on Windows
+    if sys.platform != "win32":  # where an editor ends the server by closing its input
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             loop.add_signal_handler(number, end)
     editor = Editor(connection)
