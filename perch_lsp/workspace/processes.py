@@ -20,8 +20,6 @@ from perch_lsp.errors import PerchError
 from perch_lsp.workspace import janitor
 from perch_lsp.workspace.environment import bare_environment
 from perch_lsp.workspace.output import Output
-from perch_lsp.workspace.programs import find_shell as find_shell
-from perch_lsp.workspace.programs import shell_command as shell_command
 
 if sys.platform == "win32":
     from perch_lsp.workspace import windows_job
