@@ -11,6 +11,7 @@ from attrs import frozen
 from perch_lsp.agent import problems
 from perch_lsp.agent.chat import Chat
 from perch_lsp.errors import PerchError, UsageError
+from perch_lsp.workspace.names import located, real
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.search import Search, find_ripgrep
 from perch_lsp.workspace.secrets import is_secret
@@ -51,7 +52,8 @@ def mentioned(chat: Chat, text: str) -> list[Attachment]:
     found, base = [], chat.services.folders[0] if chat.services.folders else Path()
     for quoted, bare in _MENTION.findall(_CODE.sub(" ", text))[:200]:
         for name in dict.fromkeys([quoted or bare, quoted or bare.rstrip(".,;:!?)")]):
-            path = Path(os.path.realpath(base / os.path.expanduser(name))) if name else None
+            place = located(os.path.expanduser(name), base) if name else None
+            path = place and real(place)
             if name == PROBLEMS:
                 found.append(Attachment(Kind.PROBLEMS))
             elif not (path and (os.path.exists(path) or path in chat.services.host.buffers())):

@@ -13,6 +13,7 @@ from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.summary import Summary
 from perch_lsp.changes import Change, ChangeKind
 from perch_lsp.errors import PerchError
+from perch_lsp.knowledge.rules import imported_rule
 from perch_lsp.permissions.protected import protected
 from perch_lsp.store.journal import Bracket, Entry, Side
 from perch_lsp.workspace.checkpoints import CheckpointError, Content, FileDelta
@@ -160,7 +161,9 @@ def _report(chat: Chat, summary: Summary, entries: list[Entry], *, confined: boo
     summary.add(*(Change(entry.kind, entry.path, members=[entry.path]) for entry in entries))
     # The sandbox guards these files where they exist, but can't stop a new one everywhere.
     roots = chat.roots()
-    if confined and (made := [roots.show(e.path) for e in entries if protected(e.path, roots)]):
+    paths = [entry.path for entry in entries if confined]
+    imported = imported_rule(paths, roots)
+    if made := [roots.show(p) for p in paths if p == imported or protected(p, roots)]:
         chat.transcript.notice(
             f"{', '.join(made[:10])} changed while a command ran unasked. Such files govern Perch "
             "or the editor, so check them.",

@@ -72,7 +72,7 @@ def tell_situation(thread: Thread) -> None:
     """What has changed since the model was last told. It goes before other news."""
     chat, later, thread.news = thread.chat, thread.news, []
     folders = [
-        f"{root.path}{' (read-only)' if root.read_only else ''}"
+        f"{root.path.as_posix()}{' (read-only)' if root.read_only else ''}"
         for root in chat.roots().approved
         if root.path != chat.output_folder and not root.path.is_file()
     ]

@@ -1,5 +1,6 @@
 """One chat's state, and keeping it stored."""
 
+import contextlib
 from pathlib import Path
 
 import anyio
@@ -10,6 +11,7 @@ from perch_lsp import wire
 from perch_lsp.agent.services import Services
 from perch_lsp.agent.thread import Thread
 from perch_lsp.agent.transcript import Transcript
+from perch_lsp.errors import PerchError
 from perch_lsp.items import NoticeItem
 from perch_lsp.messages import Compacted, Message, Usage, UserMessage
 from perch_lsp.modes import DEFAULT_AGENT, ChatSettings, Choices, Permissions
@@ -19,6 +21,8 @@ from perch_lsp.store.chats import ChatHead, Origin, StoredChat, Unstored
 from perch_lsp.tools.seen import Seen
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.tasks import Tasks
+
+_UNREAD = "The user wrote this just before Perch stopped, and you had not read it:\n"
 
 
 @define
@@ -181,6 +185,10 @@ class Chat(Thread):
         self.unstored.messages.append((len(self._log), self.transcript.turn_id, entry))
         self._log.append((self.transcript.turn_id, entry))
 
+    async def try_to_store(self) -> None:
+        with contextlib.suppress(PerchError):  # a turn's own storing reports it
+            await self.store()
+
     async def store(self) -> None:
         """What can't be stored now is kept for the next time."""
         if self.closed:
@@ -190,7 +198,8 @@ class Chat(Thread):
                 news, self.unstored = self.unstored, Unstored()
                 news.items |= self.transcript.take_unstored()
                 news.seen |= self.seen.take_unstored()
-                self.state.news = list(self.news)
+                # As notes, not messages: whoever resumes the chat may be someone else.
+                self.state.news = [*self.news, *(_UNREAD + one.text for one in self.inbox)]
                 head = ChatHead(self.id, self.title, self.transcript.seq, wire.dump(self.state))
                 who = (self.config.user_id, self.is_trainer, self.settings.agent)
                 origin = Origin(*who, self.workspace)

@@ -14,11 +14,13 @@ from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.summary import Summary
 from perch_lsp.errors import PerchError
 from perch_lsp.items import Check, TaskItem
+from perch_lsp.permissions.protected import brought_in_by
 from perch_lsp.tools.base import Job, Ran
 from perch_lsp.workspace.checkpoints import CheckpointError
 from perch_lsp.workspace.environment import command_environment
 from perch_lsp.workspace.output import Output
-from perch_lsp.workspace.processes import Ended, shell_command
+from perch_lsp.workspace.processes import Ended
+from perch_lsp.workspace.programs import shell_command
 from perch_lsp.workspace.sandbox import Confinement, SandboxError
 from perch_lsp.workspace.tasks import Task
 
@@ -121,8 +123,7 @@ class Execution:
         status = "cancelled" if ended is None else "failed" if code else "done"
         chat.transcript.update(item, status=status, exit_code=code)
         try:
-            with contextlib.suppress(PerchError):  # it is kept for the next time
-                await chat.store()
+            await chat.try_to_store()
         finally:
             task.ended.set()
 
@@ -191,4 +192,5 @@ class Execution:
             also_write=job.also_write,
             also_read=job.also_read,
             also_hide=roots.denied,
+            also_protect=brought_in_by,
         )

@@ -11,6 +11,7 @@ from perch_lsp.knowledge import markdown
 from perch_lsp.knowledge.fitting import ROOM, Fitted, fit, scope
 from perch_lsp.knowledge.rule_files import Rule, When
 from perch_lsp.knowledge.rules import RuleBook
+from perch_lsp.workspace.names import located, real
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.text import count, one_line, printable
 
@@ -123,5 +124,5 @@ def tell(thread: Thread, notes: RuleNotes, roots: Roots, *, wrote: bool) -> None
 def named_files(command: str, folder: Path) -> list[Path]:
     """Those that a command line spells out."""
     words = (word.strip("\"'();|&<>") for word in command.split()[:100])
-    paths = (Path(os.path.realpath(folder / w)) for w in words if w and "\0" not in w)
-    return [path for path in paths if os.path.exists(path)]
+    paths = (located(word, folder) for word in words if word and "\0" not in word)
+    return [real(path) for path in paths if path and os.path.exists(path)]

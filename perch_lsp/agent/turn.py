@@ -49,6 +49,7 @@ class Turn:
         self._continues |= continues
         self._loop.post(letter)
         self._crew.pass_on(letter)
+        self._chat.services.tasks.start_soon(self._chat.try_to_store)  # it may be read much later
 
     @property
     def has_model_work(self) -> bool:

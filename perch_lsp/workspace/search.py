@@ -4,7 +4,6 @@ ripgrep only makes it faster. What it finds passes the same filters as what the 
 """
 
 import os
-import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -20,6 +19,8 @@ from perch_lsp.pacing import Pacer
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.environment import bare_environment
 from perch_lsp.workspace.ignore import IgnoreFiles, repository_of
+from perch_lsp.workspace.names import is_link
+from perch_lsp.workspace.programs import which
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import printable, view
@@ -47,7 +48,7 @@ class Found:
 
 
 def find_ripgrep(setting: str | None) -> str | None:
-    return shutil.which(os.path.expanduser(setting or "rg"))
+    return which(os.path.expanduser(setting or "rg"))
 
 
 class Search:
@@ -141,7 +142,8 @@ class Search:
             yield self._start
         for folder, folders, names in os.walk(self._start):
             from_thread.check_cancelled()
-            folders[:] = [name for name in folders if self._wanted(Path(folder, name), True)]
+            inner = (Path(folder, name) for name in folders)
+            folders[:] = [p.name for p in inner if self._wanted(p, True) and not is_link(p)]
             paths = (Path(folder, name) for name in names)
             yield from (path for path in paths if not path.is_symlink() and path.is_file())
 

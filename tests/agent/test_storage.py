@@ -2,12 +2,14 @@ import json
 import sqlite3
 import stat
 
+import anyio
 import pytest
 
+from perch_lsp.agent.chat import Chat
 from perch_lsp.errors import PerchError
 from perch_lsp.store.database import StoreError
-from tests.support.harness import Harness
-from tests.support.scripted import APIS, call, say, think
+from tests.support.harness import Harness, happened
+from tests.support.scripted import APIS, call, hold, say, think
 
 pytestmark = pytest.mark.anyio
 
@@ -28,6 +30,22 @@ async def test_a_resumed_chat_is_whole(user, model, api):
         await second.turn(call("writeLocalFile", path="f", content="2\n"))  # it has read the file
         assert second.updates[0]["seq"] == first.updates[-1]["seq"] + 1
     assert user.read("f") == b"2\n"
+
+
+async def test_a_message_that_waits_for_the_next_step_outlasts_a_kill(perch, user, model):
+    model.play(thinking := hold(say("Late.")))
+    await perch.new()
+    await perch.app.send(perch.chat, "Begin.")
+    await happened(thinking.reached)
+    await perch.app.send(perch.chat, "Leave the tests alone.")
+    await anyio.wait_all_tasks_blocked()
+    survivor = Chat(
+        perch.app.services, await perch.app.services.chats.load(perch.chat.id), perch.chat.config
+    )
+    assert survivor.transcript.of_kind("userMessage")[-1]["text"] == "Leave the tests alone."
+    assert survivor.news[-1].endswith("had not read it:\nLeave the tests alone.")
+    await perch.app.cancel(perch.chat.id)
+    assert (await perch.app.services.chats.load(perch.chat.id)).head.state["news"] == []
 
 
 async def test_each_step_is_stored_before_the_next_with_its_trace(perch, user):
