@@ -5,7 +5,6 @@ Run it from the repository, on Linux: .venv/bin/python -m benchmarks.limits [NAM
 
 import os
 import re
-import shutil
 import sys
 from pathlib import Path
 
@@ -63,7 +62,7 @@ def edit(user, model, client, size):
 
 def deleted(client, model, name):
     def remove(params):
-        shutil.rmtree(path_of(params["edit"]["documentChanges"][0]["uri"]))
+        path_of(params["edit"]["documentChanges"][0]["uri"]).rename(client.user.folder / "bin")
         return {"applied": True}
 
     client.handlers["workspace/applyEdit"] = remove  # the usual one deletes only files
