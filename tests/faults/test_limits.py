@@ -35,7 +35,7 @@ pytestmark = pytest.mark.anyio
     ],
 )
 def test_the_manual_states_it(row, limit):
-    lines = (REPO / "docs/limits.md").read_text().splitlines()
+    lines = (REPO / "docs/limits.md").read_text().partition("###")[0].splitlines()
     assert [f"| {limit:,} " in line for line in lines if line.startswith(f"| {row}")] == [True]
 
 
