@@ -77,7 +77,9 @@ class Transcript:
             self._send(item, {key: whole.get(key) for key in keys})
 
     def append(self, item: MessageItem | ThinkingItem | ToolCallItem, text: str) -> None:
-        item.text += text
+        whole, item.text = item.text, ""  # CPython grows a string in place if one name holds it
+        whole += text
+        item.text = whole
         self._send(item, {"id": item.id, "kind": item.kind, "turnId": item.turn_id, "append": text})
 
     def page(self, before: int | None, limit: int) -> tuple[list[wire.Json], int | None]:
