@@ -40,6 +40,8 @@ TIDY = [
     *["perch.all.accept", "workbench.action.files.saveAll", "workbench.action.closeAllEditors"],
     *["workbench.action.closePanel", "notifications.clearAll", "perch.chat.new"],
 ]
+KEYS = {"Control+Alt+F9": TIDY, "Control+Alt+F10": ["perch.chat.new"]}  # the palette is slow
+USUAL = {"Chat mode: Agents", "Permissions: Ask first", "Model: lab/main", "Effort: High"}
 STILL = """
     const sheet = new CSSStyleSheet();
     sheet.replaceSync('*, ::before { animation: none !important; transition: none !important }');
@@ -68,8 +70,15 @@ class VSCode:
         (self.bin / "perch-lsp").symlink_to(PERCH)
         self._write("User", SETTINGS)
         self.configure()
-        binding = {"key": "ctrl+alt+f9", "command": "runCommands", "args": {"commands": TIDY}}
-        (self.data / "User/keybindings.json").write_text(json.dumps([binding]))
+        bindings = [
+            {
+                "key": key.replace("Control", "ctrl"),
+                "command": "runCommands",
+                "args": {"commands": run},
+            }
+            for key, run in KEYS.items()
+        ]
+        (self.data / "User/keybindings.json").write_text(json.dumps(bindings))
 
     @contextlib.contextmanager
     def running(self):
@@ -82,8 +91,7 @@ class VSCode:
             process = subprocess.Popen([*command, *FLAGS], env=self.env, **output)
             self.process = psutil.Process(process.pid)
             stack.callback(self._end)
-            subprocess.run([REPO / "scripts/vsix", vsix], check=True)
-            subprocess.run([*command, "--install-extension", vsix], env=self.env, check=True)
+            packaging = stack.enter_context(subprocess.Popen([REPO / "scripts/vsix", vsix]))
             only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
             launched = stack.enter_context(sync_playwright()).chromium.launch(
                 executable_path=browser, args=[*QUIET, only_loopback]
@@ -100,6 +108,8 @@ class VSCode:
             url = self.wait(lambda: re.search(r"http://127\.0\.0\.1:\d+", log.read_text()))[0]
             # Without a GPU, one spinner keeps a core busy.
             self.page.add_init_script(STILL)
+            assert packaging.wait() == 0
+            subprocess.run([*command, "--install-extension", vsix], env=self.env, check=True)
             self.page.goto(f"{url}/?folder={self.user.project}")
             self.panel = self.page.frame_locator(
                 "iframe.webview.ready[src*=webviewView]"
@@ -135,10 +145,12 @@ class VSCode:
     def wait(self, condition):
         """The condition's first true value, for what the page doesn't show."""
         deadline = time.monotonic() + PATIENCE_MS / 1000
-        while not (value := condition()):
+        while True:
+            with contextlib.suppress(FileNotFoundError):  # a save can replace its file
+                if value := condition():
+                    return value
             assert time.monotonic() < deadline, "still waiting"
             self.page.wait_for_timeout(30)
-        return value
 
     def servers(self):
         def is_server(process):
@@ -169,6 +181,9 @@ class VSCode:
     def _go(self, typed, label):
         box = self.page.locator(".quick-input-box input")
         row = self.page.locator(".quick-input-list .monaco-list-row", has_text=label)
+        row = row.filter(
+            has_not_text="(Perch's changes)"
+        )  # recent, and listed until it is filtered
 
         def is_offered():
             # The palette closes if something that is still under way takes the focus.
@@ -196,13 +211,23 @@ class VSCode:
 
     def tidy(self):
         """Leaves no editor and no pending hunk, and starts a new chat."""
-        self.press("Control+Alt+F9")
-        expect(self.panel.get_by_role("heading", name="Perch", exact=True)).to_be_visible()
+        self.new_chat("Control+Alt+F9")
+
+    def new_chat(self, key="Control+Alt+F10"):
+        self.press(key)
+        expect(self.panel.locator(".welcome:only-child")).to_be_visible()
         expect(self.composer).to_be_focused()
 
-    def forget(self):
-        """Stops what a failed test left running, and forgets the settings and the choices."""
+    def forget(self, has_failed):
+        """Stops what a test left running, and forgets the settings and the choices."""
         self.configure()
+        read = "buttons => buttons.map(button => button.ariaLabel)"
+        labels = self.panel.locator(".composer button").evaluate_all(read)
+        is_plain = {*labels} >= USUAL and "Stop" not in labels
+        # `tidy` can tell its new chat only from one that has a message.
+        if is_plain and not has_failed and self.panel.locator("article.user").count():
+            self.composer.clear()
+            return
         self.press("Escape", "Control+Alt+P")
         self.composer.press("Escape")
         self.ended()

@@ -13,6 +13,7 @@ def window(tmp_path_factory):
     window = VSCode(User(tmp_path_factory.mktemp("vscode").resolve()))
     # For the install, which takes the wheel's dependencies from here instead of fetching them.
     window.env |= {"PIP_NO_INDEX": "1", "PIP_NO_DEPS": "1", "PIP_IGNORE_INSTALLED": "1"}
+    window.env["PIP_COMPILE"] = "0"
     window.env["PYTHONPATH"] = sysconfig.get_path("purelib")
     with window.running():
         window.status.click()
@@ -33,8 +34,8 @@ def code(window, model, request):
     window.tidy()
     failures = request.session.testsfailed
     yield window
-    if request.session.testsfailed > failures:
+    if has_failed := request.session.testsfailed > failures:
         window.page.screenshot(path=window.user.folder / f"{request.node.name}.png")
     errors, window.errors = window.errors, []
-    window.forget()
+    window.forget(has_failed)
     assert not errors

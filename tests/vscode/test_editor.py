@@ -35,10 +35,12 @@ def test_a_proposal_shows_in_its_file_and_as_a_diff_and_part_of_it_is_taken(code
     expect(proposed).to_contain_text(re.compile(r"two\sblue"))
     expect(proposed).not_to_contain_text(re.compile(r"one\sblue"))
 
+    code.panel.get_by_label("Allow, and say why").fill("One stays red")
     code.page.get_by_role("button", name="Allow the Proposed Edit").click()
     code.see("Recoloured.")
     assert user.read("poem.txt") == b"one red fish\n\n\n\ntwo blue fish\n"
     expect(tab).to_be_hidden()
+    expect(code.composer).to_have_value("One stays red")  # which that answer didn't carry
 
 
 def test_hunks_are_reviewed_by_key_in_a_diff_and_with_a_reason(code, user, model):
@@ -77,19 +79,27 @@ def test_a_save_changes_no_other_byte_and_a_commands_change_is_read_again(code, 
     code.type("all ")
     code.press("Control+s")
     code.wait(lambda: user.read("mine.ini") == b"all mine\n")  # as the settings have it
+    code.press("End")
+    code.type(" unsaved  ")
     user.write("behind.ini", b"old  \r\nend")
     code.open("front.ini", "old  \nend")
     model.play(
         *edit("front.ini", "old", "new"),
         *edit("behind.ini", "old", "new"),
-        call("bash", command="cat front.ini behind.ini > seen.txt; echo newer > front.ini"),
+        *edit("mine.ini", "all", "half"),
+        call(
+            "bash", command="cat front.ini behind.ini mine.ini > seen.txt; echo newer > front.ini"
+        ),
         call("readLocalFile", path="front.ini"),
     )
     code.choose("Permissions", "Take the Wheel")
     code.turn()
-    assert user.read("seen.txt") == b"new  \nendnew  \r\nend"
+    assert user.read("seen.txt") == b"new  \nendnew  \r\nendhalf mine unsaved  \n"
     assert "newer" in model.requests[-1].results[-1]
     code.shows("newer\n")
+    code.open("behind.ini")
+    code.press("Control+z")
+    code.shows("old  \nend")
 
 
 def test_the_editors_other_servers_answer(code, user, model):

@@ -25,7 +25,7 @@ def test_a_folders_settings_can_tighten_but_name_no_program_and_no_model(code, u
     file = user.write(".vscode/settings.json", json.dumps(settings))
 
     def new_chat_has(*controls):
-        code.command("Perch: New Chat")
+        code.new_chat()
         return all(code.button(name).is_visible() for name in controls)
 
     code.wait(lambda: new_chat_has("Chat mode: Ask", "Model: lab/mine"))
@@ -41,14 +41,17 @@ def test_a_key_is_checked_and_kept(code, user, model):
     model.key = "sk-right"
     address = f'[providers.anthropic]\nbase_url = "{model.base_url("anthropic")}"\n'
     user.configure("")
-    code.command("Perch: New Chat")
+    code.new_chat()
+    expect(code.button("Enter a key")).to_be_visible()
+    code.send("Hello")
+    code.see("Stopped by an error")
     code.button("Enter a key").click()
     user.configure(address)
     code.pick("Anthropic")
     code.enter("Your Anthropic key", "sk-right")
     expect(code.toast("The key for anthropic works")).to_be_visible()
     expect(code.button("Enter a key")).to_be_hidden()
-    code.turn()
+    code.button("Continue").click()
     code.see("Done.")  # the model refuses any other key
     shutil.rmtree(user.perch_home / "keys")
 
@@ -72,8 +75,11 @@ def test_the_server_is_installed_from_the_vsix_and_runs_the_demo(code, user):
     assert str(code.data / "User/globalStorage") in server.cmdline()[1]
 
     code.command("Perch: Get Started")
-    code.page.get_by_text("Or try the demo first").click()
-    code.page.locator(".getting-started-step").get_by_text("Start the Demo").click()
+    steps = code.page.locator(".getting-started-step")
+    expect(steps.filter(has_text="Install the server").locator(".codicon.complete")).to_be_visible()
+    expect(code.page.get_by_role("tab", name="VS Code")).to_be_hidden()  # its own walkthrough
+    steps.get_by_text("Or try the demo first").click()
+    steps.get_by_text("Start the Demo").click()
     expect(code.composer).to_have_value("The tests fail. Find out why and fix it.")
     code.composer.press("Enter")
     code.button("Approve").click()

@@ -64,15 +64,35 @@ def test_from_the_light_bulb_through_review_undo_and_rewind_to_a_reload(code, us
     code.shows(NOTE + CART)
     expect(code.lenses("Reject")).to_have_count(0)
 
-    code.composer.fill("A draft")
-    code.command("File: Save All")
+    code.editor.click()
+    code.press("Control+s")
     code.wait(lambda: user.read("basket.py") == (NOTE + CART).encode())
+    user.write("menu.txt", "café\n")
+    model.play(
+        call("readLocalFile", path="menu.txt"),
+        call("editLocalFile", path="menu.txt", old_text="café", new_text="thé"),
+        call("ask_user", question="With milk?"),
+    )
+    code.choose("Chat mode", "Agents")
+    code.send("Change the menu")
+    code.composer.fill("A draft")
+    code.panel.get_by_label("Your answer").fill("Half an answer")
+    (kept,) = code.data.glob("User/workspaceStorage/*/perch-lsp.perch/panel.json")
+    code.wait(lambda: "Half an answer" in kept.read_text())
+    code.configure({"[plaintext]": {"files.encoding": "iso88591"}})
     (server,) = code.servers()
     code.page.reload()
+    code.status.wait_for()
     code.see("The first price is counted now.")
     code.see("Reverted basket.py")
-    expect(code.composer).to_have_value("A draft")
+    expect(code.composer).to_have_value("A draft\n\nHalf an answer")
+    expect(code.button("Continue")).to_be_visible()
     assert server not in code.servers()
+
+    # The file is closed now, and the editor will read another text from it than the server does.
+    code.button("Reject menu.txt").click()
+    expect(code.panel.get_by_role("alert")).to_contain_text("its text is not what Perch read")
+    assert user.read("menu.txt") == "thé\n".encode()
 
     code.turn("And now?")
     assert "The total is too low" in model.requests[-1].text

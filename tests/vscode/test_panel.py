@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.scripted import call, hold, say, think
+from tests.support.scripted import call, hold, say, stall, think
 from tests.vscode import SHARED
 
 pytestmark = SHARED
@@ -18,6 +18,7 @@ def test_a_reply_streams_with_code_and_links_and_its_text_stays_text(code, user,
         say(
             "Look at `src/till.py:3`, not at `os.path` or gone.py:1.\n\n"
             "```python\ndef f(): return '<b>'\n```\n\n"
+            "1. Then:\n   ```\n   <b>make</b>\n   ```\n\n"
             f"<img src='{model.url}/a' onerror='document.title=1'> ![x]({model.url}/b)\n\n"
             "[run](command:workbench.action.files.newUntitledFile) [js](javascript:void(0))"
         )
@@ -30,6 +31,8 @@ def test_a_reply_streams_with_code_and_links_and_its_text_stays_text(code, user,
     code.ended()
 
     expect(answer.locator(".hljs-keyword").first).to_have_text("def")
+    expect(answer.locator("li").get_by_label("Copy the code")).to_have_count(1)
+    code.see("<b>make</b>")
     code.see("<img src=")
     code.see("<i>*</i>")
     assert code.log.locator("img, u, b, i:not(.codicon)").count() == 0
@@ -62,7 +65,8 @@ def test_a_plan_and_a_question_are_answered_from_the_keyboard(code, model):
         raise AssertionError(f"{key} doesn't reach it")
 
     question = call("ask_user", question="Which room?", options=["Hall", "Attic"])
-    model.play(PLAN, PLAN, question, call("bash", command="sudo\u202e true"))
+    echo = call("bash", command="echo hall")
+    model.play(PLAN, PLAN, question, question, echo, call("bash", command="echo\u202e true"))
     code.composer.focus()
     tab_to(code.button("Chat mode: Agents"), "Tab")
     code.press("Enter", "ArrowDown", "Enter")
@@ -83,9 +87,25 @@ def test_a_plan_and_a_question_are_answered_from_the_keyboard(code, model):
     assert "Mop" in model.requests[2].results[-1]
     code.press("Enter")
 
-    code.see("sudo‹U+202E› true")
+    assert "Attic" in model.wait_for_requests(4)[3].results[-1]
+    expect(code.log.locator(".tool", has_text="Attic")).to_be_visible()
+    expect(code.button("Attic")).to_be_enabled()
+    code.type("The cellar\n")  # in the composer
+    tab_to(code.panel.get_by_label("Reject, and say"))
+    assert "answered: The cellar" in model.requests[4].results[-1]
+    code.type("Not the hall")
+    code.press("Alt+n")
+
+    code.see("echo‹U+202E› true")
     expect(code.button("Reject")).to_be_enabled()
-    assert "Attic" in model.requests[3].results[-1]
+    code.resize_panel(180)
+    title = code.log.get_by_role("heading", name="Run this command?")
+    code.wait(lambda: code.log.bounding_box()["width"] < 200)
+    assert title.bounding_box()["height"] < 45  # two lines, and not a few letters to a line
+    code.resize_panel(300)
+    code.composer.click()
+    assert "Not the hall" in model.requests[5].results[-1]
+    expect(code.composer).to_have_value("")
     code.press("Alt+n")
     code.see("Stopped: rejected")
     expect(code.composer).to_be_focused()
@@ -111,9 +131,21 @@ def test_live_output_todos_and_tasks_show_and_can_be_stopped(code, model):
 def test_mentions_complete_and_pasted_and_dropped_files_go_along(code, user, model):
     user.write("docs/prices.md", "A pear is 3.\n")
     dropped = user.write("dropped.txt", "A plum is 5.\n")
+    code.command("File: New Untitled Text File")
+    expect(code.editor).to_have_class(re.compile(r"\bfocused\b"))
+    code.type("A date is 2.")
+    code.press("Shift+Home", "Control+Alt+P")
+    expect(code.composer).to_be_focused()
+    code.editor.click()
+    code.press("Control+a", "Delete")  # or closing it would ask
     code.open("open.txt", "A fig is 7.\nA lime is 9.\n")
     code.press("Shift+End", "Control+Alt+P")
     expect(code.composer).to_be_focused()
+    code.editor.click()
+    code.press("Control+Home")
+    code.type("Fruit\n")
+    expect(code.button("Remove open.txt:2")).to_be_visible()
+    code.composer.click()
     code.type("/perm")
     expect(code.panel.get_by_role("option")).to_contain_text(["/permissions"])
     code.composer.fill("")
@@ -130,12 +162,12 @@ def test_mentions_complete_and_pasted_and_dropped_files_go_along(code, user, mod
         box.dispatchEvent(new DragEvent('drop', {dataTransfer: dropped, bubbles: true}));
     }"""
     code.composer.evaluate(bring, f"vscode-remote://host{dropped}")
-    for name in ("open.txt:1", "pasted.txt", "dropped.txt"):
+    for name in ("pasted.txt", "dropped.txt"):
         expect(code.button(f"Remove {name}")).to_be_visible()
     code.composer.press("Enter")
     code.see("Done.")
     told = model.requests[0].text
-    for words in ("pear is 3", "kiwi is 4", "plum is 5", "fig is 7", "open.txt open"):
+    for words in ("pear is 3", "kiwi is 4", "plum is 5", "fig is 7", "date is 2", "open.txt open"):
         assert words in told
     assert "lime" not in told
     expect(code.button("Remove pasted.txt")).to_be_hidden()
@@ -156,29 +188,41 @@ def test_a_hidden_panel_notifies_and_a_crashed_server_resumes_the_chat(code, mod
     code.panel.get_by_label("Your answer").fill("Yes")
     code.button("Send this answer").click()
 
-    code.command("Perch: New Chat")
+    code.new_chat()
     expect(code.log).not_to_contain_text("kettle")
     ending.release()
     expect(code.toast("Done · Put the kettle on")).to_be_visible()
-    code.command("Perch: Earlier Chats")
+    code.page.get_by_role("button", name="Earlier Chats…").click()
     code.pick("Put the kettle on")
     code.see("Tea it is.")
 
-    model.play(call("ask_user", question="Milk?"))
+    milk = hold(call("ask_user", question="Milk?"))
+    model.play(milk)
     code.send("Pour it")
-    code.see("Milk?")
+    code.composer.fill("Two sugars")  # begun before the question, so no answer to it
+    milk.release()
+    code.panel.get_by_label("Your answer").fill("Oat milk")
+    code.send("Two sugars")
     (server,) = code.servers()
     server.kill()
-    expect(code.panel.get_by_label("Your answer")).to_be_hidden()
+    expect(code.toast("server stopped unexpectedly")).to_be_visible()
+    expect(code.composer).to_have_value("Two sugars\n\nOat milk")
     code.turn("Still there?")
     assert "Put the kettle on" in model.requests[-1].text
 
 
-def test_a_long_chat_draws_only_its_end_and_more_on_the_way_up(code, model):
-    model.play([part for n in range(1000) for part in (think(f"Hm {n}."), say(f"Line {n}."))])
-    code.turn()
-    replies = code.log.get_by_role("article", name="Perch")
-    expect(replies.last).to_have_text("Line 999.")
+def test_a_long_turn_is_found_running_and_only_its_end_is_drawn(code, model):
+    parts = [part for n in range(120) for part in (think(f"Hm {n}."), say(f"Line {n}."))]
+    model.play([*parts, call("glob", pattern="*.none")], stall())
+    code.send("Count on")
+    model.wait_for_requests(2)
+    code.new_chat()
+    code.page.get_by_role("button", name="Earlier Chats…").click()
+    code.pick("Count on")
+    code.button("Stop").click()  # though the turn began more than a page ago
+    code.see("Stopped")
+    replies = code.log.locator("article.reply")
+    expect(replies.last).to_have_text("Line 119.")
     expect(replies.last).to_be_in_viewport()
     drawn, top = replies.count(), replies.first.inner_text()
     assert drawn <= 100

@@ -4,6 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.learning.school import skill
 from tests.support.scripted import call, hold, say
 from tests.support.team import Cast, spawn
 from tests.vscode import SHARED
@@ -46,31 +47,52 @@ def test_the_model_and_its_effort_are_chosen_and_a_helper_works_under_its_card(c
     expect(code.button("Effort: Flock · Low")).to_be_visible()
 
 
-def test_a_lesson_shows_opens_and_is_undone_and_its_run_replays(code, user, model):
-    code.configure({"perch.settings": {"learning": True, "mode": "ask"}})
-    code.wait(lambda: code.command("Perch: New Chat") or code.button("Chat mode: Ask").is_visible())
-    fact = "The user indents with tabs."
-    code.turn("I always indent with tabs")
-    model.play(call("save_memory", file="USER.md", text=fact, quote="I always indent with tabs"))
-    code.turn("/learn")
+def test_an_agents_lessons_are_approved_consolidated_and_undone_and_runs_replay(code, user, model):
+    user.configure(model.config() + "[agents.tutor]\n")
+    code.command("Perch: New Chat with an Agent")
+    code.pick("tutor")
+    expect(code.button("Model: lab/main")).to_contain_text("tutor")
+    said, fact, merged = "I always indent with tabs", "The user indents with tabs.", "Likes tabs."
+    model.pages["/guide"] = {}
+    model.play(call("web_fetch", url=f"{model.url}/guide"))
+    code.choose("Permissions", "Take the Wheel")
+    code.turn(said)
+    code.send("/learn")
+    code.see("Stopped by an error")  # since learning is off
+    expect(code.button("Continue")).to_be_hidden()
+    code.configure({"perch.settings": {"learning": True}})
+    model.play([call("save_memory", file="USER.md", text=fact, quote=said), skill()])
+    code.wait(lambda: code.turn("/learn") or fact in code.log.inner_text())
 
     learning = code.page.locator(".pane-header .title", has_text="Learning")
     learning.click()
-    lesson = code.page.get_by_role("treeitem", name=f"memory: {fact}")
-    lesson.click()
+    waiting = code.page.get_by_role("treeitem", name=re.compile("^skill: .* waits for your"))
+    expect(waiting.locator(".codicon-bell-dot")).to_be_visible()
+    waiting.hover()
+    waiting.get_by_role("button", name="Approve").click()
+    expect(waiting).to_be_hidden()
+    assert (user.perch_home / "agents/tutor/skills/cut-a-release/SKILL.md").exists()
+    code.page.get_by_role("treeitem", name=f"memory: {fact}").click()
     expect(code.editor).to_contain_text(re.compile(r"indents\swith\stabs"))
     nightly = code.page.locator(".monaco-list-row", has_text="Nightly").locator(".monaco-checkbox")
     nightly.click()
-    expect(code.page.get_by_role("treeitem", name="consolidate assistant")).to_be_visible()
+    expect(code.page.get_by_role("treeitem", name="consolidate tutor")).to_be_visible()
+
+    model.play(call("save_memory", file="USER.md", text=merged, replaces=[fact]))
+    code.page.get_by_role("button", name="Consolidate Now").click()
+    lesson = code.page.get_by_role("treeitem", name=f"memory: {merged}")
     lesson.hover()
     lesson.get_by_role("button", name="Undo").click()
     expect(lesson).to_be_hidden()
-    assert not any(fact in file.read_text() for file in user.perch_home.rglob("USER.md"))
+    assert fact in (user.perch_home / "agents/tutor/USER.md").read_text()
+    code.page.get_by_role("button", name="Show What Another Agent Learned…").click()
+    code.pick("assistant")
+    expect(code.page.get_by_text("Nothing learned yet")).to_be_visible()
     learning.click()
 
     traces = code.page.locator(".pane-header .title", has_text="Traces")
     traces.click()
-    code.page.get_by_role("treeitem", name="I always indent with tabs").first.click()
+    code.page.get_by_role("treeitem", name=said).first.click()
     code.page.get_by_role("treeitem", level=2).first.click()
     expect(code.editor).to_contain_text(re.compile(r"Step\s1\sof"))
     code.press("ArrowDown", "Enter")
