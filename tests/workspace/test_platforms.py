@@ -12,6 +12,8 @@ from perch_lsp.permissions.protected import protected
 from perch_lsp.permissions.rules import RuleSet
 from perch_lsp.server.documents import windows_path
 from perch_lsp.workspace import disk, names, programs
+from perch_lsp.workspace.git_moves import was_checked_out
+from perch_lsp.workspace.repository import Repository
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.secrets import is_secret
 from tests.support.user import program
@@ -127,6 +129,16 @@ def test_only_a_share_that_holds_a_root_is_looked_at():
         r"/\a\b",
     ]
     assert [one for one in here + away if names.is_elsewhere(one, folders)] == away
+
+
+@pytest.mark.anyio
+async def test_a_file_that_git_checked_out_with_crlf_is_known_as_gits(user):
+    file = user.write("a", "one\n")
+    user.commit()
+    file.unlink()
+    user.git("-c", "core.autocrlf=true", "checkout", "--", "a")
+    assert user.read("a") == b"one\r\n"
+    assert await was_checked_out(Repository.at(user.project), file)
 
 
 def test_git_bashs_drives():

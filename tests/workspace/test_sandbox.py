@@ -15,6 +15,7 @@ from perch_lsp.home import Home
 from perch_lsp.permissions.protected import brought_in_by
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.sandbox import Confinement, SandboxError, Sandboxes, in_the_way, layout
+from tests.support.harness import bash
 from tests.support.user import REPO, program
 
 pytestmark = pytest.mark.anyio
@@ -112,6 +113,16 @@ async def test_what_rules_import_or_link_to_is_read_only_too(box, user):
     attempts = [f"echo >>{name}" for name in [*guarded, "docs/style.md"]] + ["mv docs other"]
     await box.refuses(" || ".join(attempts), also_protect=brought_in_by)
     await box.works("echo >>README.md; echo >docs/new.md", also_protect=brought_in_by)
+
+
+async def test_an_unasked_script_cannot_change_an_import_and_is_caught_making_one(perch, user):
+    user.write("AGENTS.md", "@style.md and @missing.md")
+    user.write("style.md", "Tabs.")
+    user.write("build.sh", "echo x >style.md; echo x >missing.md")
+    await perch.new(permissions="auto-review")
+    await perch.turn(bash("sh build.sh"))
+    assert user.read("style.md") == b"Tabs."
+    assert perch.texts("notice")[-1].startswith("missing.md changed while a command ran unasked.")
 
 
 async def test_a_sibling_folder_cannot_be_written(box, user):
