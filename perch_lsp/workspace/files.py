@@ -127,7 +127,7 @@ class Files:
             return Applied(True, "Not saved: the buffer had unsaved text.")
         await self.host.save([path])
         if await self._is_unsaved(path):
-            return Applied(True, "Not saved: the editor did not write the buffer.")
+            return Applied(True, "The edit is in the buffer, which is not saved yet.")
         return Applied()
 
     def note_our_edit(self, path: Path) -> None:
