@@ -206,7 +206,7 @@ def test_a_hidden_panel_notifies_and_a_crashed_server_resumes_the_chat(code, mod
     (server,) = code.servers()
     server.kill()
     expect(code.toast("server stopped unexpectedly")).to_be_visible()
-    expect(code.composer).to_have_value("Two sugars\n\nOat milk")
+    expect(code.composer).to_have_value("Oat milk")
     code.turn("Still there?")
     assert "Put the kettle on" in model.requests[-1].text
 

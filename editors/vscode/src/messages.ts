@@ -114,7 +114,6 @@ export interface Call {
 
 export type ToPanel =
   | { type: "update"; view: Partial<View>; items: Item[]; isWhole: boolean }
-  /** Text for the composer, to go before what it holds. */
   | { type: "draft"; text: string }
   | { type: "reply"; id: number; result?: unknown; error?: string }
   | { type: "focus"; draft?: string };

@@ -40,7 +40,6 @@ export class Panel implements vscode.WebviewViewProvider {
     for (const event of [server.onState, ...sources.map((source) => source.onChange)]) {
       event(() => this.schedule());
     }
-    session.onLost((text) => this.post({ type: "draft", text }));
     chats.onChange(({ chat, item }) => {
       if (chat === this.shown && item === "all") this.unsent = item;
       else if (chat === this.shown && typeof item === "object" && this.unsent !== "all") {

@@ -10,12 +10,6 @@ import type { Memory } from "./memory";
 /** After a reload of the window, the old server may hold the chat for a moment longer. */
 const RESUME_TRIES = 6;
 
-function saidSince(seen: Chat, stored: Chat): string {
-  const items = [...seen.items.values()];
-  const unstored = items.slice(items.findLastIndex(({ id }) => stored.items.has(id)) + 1);
-  return unstored.flatMap((item) => (item.kind === "userMessage" ? item.text : [])).join("\n\n");
-}
-
 export class Session {
   chat?: Chat;
   /** Why there is no chat. */
@@ -23,9 +17,6 @@ export class Session {
   models?: ModelMenu;
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChange = this.changed.event;
-  private readonly lost = new vscode.EventEmitter<string>();
-  /** What the user had sent, and the server had not stored when it stopped. */
-  readonly onLost = this.lost.event;
   /** The latest move to a chat, which overrules any earlier one. Unset until a chat is wanted. */
   private going?: Promise<Chat>;
   private isGoing = false;
@@ -113,9 +104,7 @@ export class Session {
     const chatId = demo ? inThisDemo : this.memory.kept.chatId;
     for (let tries = 1; chatId; tries++) {
       try {
-        const chat = await this.chats.load(chatId);
-        if (last?.isRunning && last.id === chatId) this.lost.fire(saidSince(last, chat));
-        return chat;
+        return await this.chats.load(chatId);
       } catch (error) {
         this.server.log.warn(messageOf(error));
         const listed = (await this.server.request("perch/chat/list", {})).chats;

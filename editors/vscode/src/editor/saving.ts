@@ -33,12 +33,19 @@ export async function reread(document: vscode.TextDocument, version: number): Pr
 
 /** Says whether it did. Other bytes than `old` are another encoding, or someone else's writing. */
 async function overwrite({ uri }: vscode.TextDocument, old: string, text: string) {
+  // Not emptied first, so that on a full disk there is still room to put the old bytes back.
+  const put = async (bytes: Buffer) => {
+    await fs.writeFile(uri.fsPath, bytes, { flag: "r+" });
+    await fs.truncate(uri.fsPath, bytes.length);
+  };
+  const found = await fs.readFile(uri.fsPath).catch(() => undefined);
+  const mark = ["", "\ufeff"].find((one) => found?.equals(Buffer.from(one + old)));
+  if (!found || mark === undefined) return false;
   try {
-    const bytes = await fs.readFile(uri.fsPath);
-    const mark = ["", "\ufeff"].find((one) => bytes.equals(Buffer.from(one + old)));
-    if (mark !== undefined) await fs.writeFile(uri.fsPath, mark + text);
-    return mark !== undefined;
+    await put(Buffer.from(mark + text));
+    return true;
   } catch {
+    await put(found).catch(() => undefined);
     return false;
   }
 }
