@@ -11,7 +11,7 @@ from pathlib import Path
 
 from perch_lsp.agent import folder_servers
 from perch_lsp.app.safety_commands import describe_trust
-from perch_lsp.cli.screen import visible
+from perch_lsp.cli.escapes import visible
 from perch_lsp.cli.unattended import app_in
 from perch_lsp.errors import UsageError
 from perch_lsp.models import KNOWN_PROVIDERS

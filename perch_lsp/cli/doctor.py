@@ -10,7 +10,7 @@ from perch_lsp import __version__
 from perch_lsp.app.app import App
 from perch_lsp.app.choosing import usual_model
 from perch_lsp.cli import neovim
-from perch_lsp.cli.screen import visible
+from perch_lsp.cli.escapes import visible
 from perch_lsp.cli.unattended import app_in
 from perch_lsp.errors import PerchError
 from perch_lsp.models import Needs

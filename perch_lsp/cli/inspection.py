@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from perch_lsp.app import safety_commands
-from perch_lsp.cli.screen import visible
+from perch_lsp.cli.escapes import visible
 from perch_lsp.cli.unattended import app_in
 from perch_lsp.errors import UsageError
 from perch_lsp.home import Home

@@ -10,8 +10,8 @@ from perch_lsp import views, wire
 from perch_lsp.app.app import App
 from perch_lsp.app.jobs import FAILED
 from perch_lsp.app.learning_commands import listing
+from perch_lsp.cli.escapes import visible
 from perch_lsp.cli.flags import here
-from perch_lsp.cli.screen import visible
 from perch_lsp.cli.unattended import app_in
 from perch_lsp.errors import PerchError
 from perch_lsp.learning.schedule import NIGHTLY

@@ -8,6 +8,8 @@ from rich.console import Console, ConsoleOptions, JustifyMethod, RenderResult
 from rich.segment import Segment, SegmentLines
 from rich.syntax import Syntax
 
+from perch_lsp.cli.escapes import visible
+
 _FENCE_OR_BREAK = re.compile(r"^[ \t]*(`{3,}|~{3,})(.*)|\n\n(?=\S)", re.MULTILINE)
 _AS_TEXT = {"html_inline": "text", "html_block": "code_block"}
 
@@ -35,6 +37,7 @@ class Markdown(markdown.Markdown):
         for block in self.parsed:
             for token in [block, *(block.children or ())]:
                 token.type = _AS_TEXT.get(token.type, token.type)
+                token.content = visible(token.content)  # parsing decodes &rlm; and <a:%1b>
 
     def without_margins(self, console: Console) -> SegmentLines:
         """rich puts blank rows around some blocks, and in a stream they would pile up."""

@@ -1,12 +1,11 @@
 """Chat items and prompts, drawn on a terminal. Answers go to standard output, the rest to error."""
 
-import re
 import textwrap
-import unicodedata
 
 from rich.console import Console
 from rich.text import Text
 
+from perch_lsp.cli.escapes import visible
 from perch_lsp.cli.markdown import Markdown, finished
 from perch_lsp.cli.piping import silence
 from perch_lsp.items import Update
@@ -21,18 +20,6 @@ _MARKS = {"done": ("✓", "green"), "failed": ("✗", "red"), "rejected": ("⊘"
 _TODO_MARKS = {"pending": "☐", "in_progress": "▸", "done": "☑"}
 _NOTICE_STYLES = {"info": "", "warning": "yellow", "error": "red"}
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-_NOT_PLAIN = re.compile(r"[^\n\t -~]")
-_JOINERS = "\u200c\u200d"  # some scripts and emoji need them
-
-
-def visible(text: str) -> str:
-    """Control and bidirectional characters as escapes, so that text can't drive the terminal."""
-
-    def show(found: re.Match[str]) -> str:
-        hidden = unicodedata.category(found[0]) in ("Cc", "Cf", "Cs") and found[0] not in _JOINERS
-        return ascii(found[0])[1:-1] if hidden else found[0]
-
-    return _NOT_PLAIN.sub(show, text)
 
 
 class _Console(Console):

@@ -19,7 +19,7 @@ def skills(as_json: AsJson = False) -> None:
 
 async def _list(as_json: bool) -> None:
     from perch_lsp.app.knowledge_commands import available
-    from perch_lsp.cli.screen import visible
+    from perch_lsp.cli.escapes import visible
     from perch_lsp.cli.unattended import app_in
     from perch_lsp.workspace.text import one_line
 

@@ -29,7 +29,7 @@ def traces(
 ) -> None:
     """List this folder's runs with their cost, or replay one."""
     from perch_lsp.app.traces import recent, replay
-    from perch_lsp.cli.screen import visible
+    from perch_lsp.cli.escapes import visible
     from perch_lsp.cli.unattended import app_in
 
     if trace_id and find:

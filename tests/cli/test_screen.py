@@ -41,6 +41,18 @@ def test_a_running_command_shows_its_last_lines_harmlessly_until_it_ends(screen)
     assert screen.unfinished() == []
 
 
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("<ab:%1bc%c2%9b>", "ab:\\x1bc\\x9b (ab:%1bc%c2%9b)"),
+        ("*a&#x202e;&rlm;*", "a\\u202e\\u200f"),
+    ],
+)
+def test_what_markdown_decodes_cannot_drive_the_terminal(screen, capsys, text, shown):
+    screen.recap([{"kind": "message", "text": text}])
+    assert rows(capsys.readouterr().out) == [shown]
+
+
 def test_choices_that_do_not_fit_on_a_row_get_one_each(screen, capsys):
     screen.offer(["y  Allow", "n  Reject"])
     screen.offer(["y  Allow", "a  Always allow this in this workspace"])
