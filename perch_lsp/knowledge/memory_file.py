@@ -4,6 +4,7 @@ An entry is a line, with or without a bullet, and the lines indented under it. W
 ends in a stamp, such as `<!-- 2026-03-01, only in /home/ann/shop -->`.
 """
 
+import bisect
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
@@ -137,26 +138,38 @@ def _depth(line: str) -> int:
 def _blocks(text: str) -> Iterator[_Block]:
     raw = _LINE.findall(text)
     lines = [_readable(line.rstrip("\r\n")) for line in raw]
-    start, heading = 0, None
+    start, heading, closers = 0, None, _closers(lines)
     while start < len(lines):
         first, end, entry = lines[start].strip(), start + 1, None
         if titled := _HEADING.fullmatch(first):
             title = re.sub(r" #+$", "", " ".join((titled[2] or "").split()))
             heading = title if title and len(titled[1]) > 1 else None
         elif first and not _RULE.fullmatch(first):
-            end = _end(lines, start)
+            end = _end(lines, start, closers)
             entry = _entry("\n".join(lines[start:end]).strip(), heading)
         source = "".join(raw[start:end])
         yield _Block(raw[start:end], entry and evolve(entry, line=start, source=source))
         start = end
 
 
-def _end(lines: list[str], start: int) -> int:
-    first, later, last = lines[start].strip(), range(start + 1, len(lines)), start
+def _closers(lines: list[str]) -> dict[str, list[int]]:
+    """For each opening, the lines that would close it. One left open then costs no search."""
+    found: dict[str, list[int]] = {"```": [], "~~~": [], "<!--": []}
+    for n, line in enumerate(lines):
+        if _FENCE.fullmatch(line.strip()):
+            found[line.strip()].append(n)
+        elif "-->" in _COMMENT.sub("", line):
+            found["<!--"].append(n)
+    return found
+
+
+def _end(lines: list[str], start: int, closers: dict[str, list[int]]) -> int:
+    first, ends = lines[start].strip(), []
     if (fence := _FENCE.match(first)) and first.count(fence[0]) == 1:
-        last = next((n for n in later if lines[n].strip() == fence[0]), start)
+        ends = closers[fence[0]]
     elif first.startswith("<!--") and "-->" not in first:
-        last = next((n for n in later if "-->" in _COMMENT.sub("", lines[n])), start)
+        ends = closers["<!--"]
+    last = ends[bisect.bisect(ends, start)] if ends and ends[-1] > start else start
     depth, later = _depth(lines[start]), range(last + 1, len(lines))
     return next((n for n in later if not lines[n].strip() or _depth(lines[n]) <= depth), len(lines))
 
@@ -170,5 +183,7 @@ def _entry(text: str, heading: str | None) -> Entry | None:
             heading = None  # Perch adds at the end, under whatever heading is the last
     if bullet := _BULLET.match(text):
         text = text[bullet.end() :]
-    text = " ".join(_LONG_COMMENT.sub(" ", _COMMENT.sub(" ", text)).split())
+    # After the last closing, each opening would search the rest in vain.
+    closed, closing, rest = _COMMENT.sub(" ", text).rpartition("-->")
+    text = " ".join((_LONG_COMMENT.sub(" ", closed + closing) + rest).split())
     return Entry(text, project, date, heading) if text else None

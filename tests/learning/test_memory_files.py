@@ -69,6 +69,13 @@ def test_pasted_spaces_keep_a_stamp_and_a_comment_hides_entries():
     assert read(b"<!--\n- a <!-- 2025-01-01 -->\n- b\n-->\n- c\n") == [("c", None, None)]
 
 
+@pytest.mark.parametrize("opening", ["<!-- a\n", "```py\n", "a <!-- "])
+def test_what_is_never_closed_hides_nothing(opening):
+    entries = MemoryFile(f"{opening * 2000}\n- Uses Vim\n".encode(), "USER.md").entries
+    assert entries[0].text.startswith(opening.strip())
+    assert [entry.text for entry in entries[1:]] == ["Uses Vim"]
+
+
 def test_a_legacy_file_stays_in_its_encoding_where_it_can():
     file = MemoryFile("- thé\n".encode("cp1252"), "USER.md")
     assert file.changed([Entry("café", date="2026-01-02")], []).decode("cp1252").count("é") == 2
