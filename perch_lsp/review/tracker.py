@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import time
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -28,6 +29,7 @@ _TYPING_SECONDS = 0.05
 _REST_FACTOR, _LONGEST_REST_SECONDS = 50, 1
 _POLL_SECONDS = 2  # for git, other windows, and files that are not open
 _KEPT_SECONDS = 30 * 24 * 3600  # for what is undone or set aside
+_REPEAT_SECONDS = 10  # a file explorer and the editor may both report one rename
 _DELETED_CHARACTERS = 20_000
 
 
@@ -48,6 +50,7 @@ class Tracker:
         self._typing = anyio.Event()
         self._renames: list[Rename] = []  # not yet followed
         self._renaming = anyio.Lock()
+        self._followed: dict[Rename, float] = {}  # when, for each tracked path
         self._storing = anyio.Lock()
         self._workspace: str | None = None  # the first folder when the state was first read
 
@@ -118,10 +121,22 @@ class Tracker:
     async def _follow_renames(self) -> None:
         async with self._renaming:
             while self._renames:
-                for path in list(self.tracked):
-                    async with self.files.lock(path):
-                        self._follow_rename(self._renames[0], path)
+                for step in (self._forget_replaced, self._follow_rename):
+                    for path in list(self.tracked):
+                        async with self.files.lock(path):
+                            step(self._renames[0], path)
                 del self._renames[0]
+
+    def _forget_replaced(self, rename: Rename, path: Path) -> None:
+        """Or a reject would take lines out of the file that the user has put in its place."""
+        state, source = self.tracked.get(path), Rename(rename.new, rename.old).of(path)
+        if state is None or state.missing or source == path or not os.path.lexists(path):
+            return
+        followed = self._followed.get(Rename(source, path))
+        if followed is None or time.monotonic() - followed > _REPEAT_SECONDS:
+            hidden = [operation for operation in state.operations if not operation.stands(path)]
+            self.tracked[path] = Tracked(operations=hidden, git_log_size=state.git_log_size)
+            self.settle(path)
 
     def _follow_rename(self, rename: Rename, path: Path) -> None:
         if (state := self.tracked.get(path)) is None:
@@ -131,8 +146,10 @@ class Tracker:
             changed.add(place := operation.follow(rename, path))
             there = self.tracked.setdefault(place, Tracked(git_log_size=state.git_log_size))
             there.operations.append(operation)
-        if rename.of(path) != path and (state.text.marks or state.text.aside):
-            self._move_hunks(path, rename.of(path))
+        if (new := rename.of(path)) != path:
+            self._followed[Rename(path, new)] = time.monotonic()
+            if state.text.marks or state.text.aside:
+                self._move_hunks(path, new)
         for other in changed if operations else ():
             self.settle(other)
 

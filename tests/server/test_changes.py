@@ -197,11 +197,14 @@ def test_what_is_pending_follows_the_users_renames_but_not_the_echo_of_perchs(cl
     model.play(
         edit("edited", "new", "src/edited"),
         call("writeLocalFile", path="src/made", content="made\n"),
+        call("writeLocalFile", path="replaced", content="both\nPerch's\n"),
         call("moveLocalFile", source="src/moved", destination="src/between"),
         call("moveLocalFile", source="src/between", destination="src/there"),
         call("deleteLocalFile", path="src/deleted"),
     )
     client.turn()
+    user.write("own", "both\nthe user's\n")
+    rename("own", "replaced")
     ids = {hunk["hunkId"] for hunk in hunks(client)}
     rename("src", "lib")
     rename("lib/edited", "mine")
@@ -217,4 +220,5 @@ def test_what_is_pending_follows_the_users_renames_but_not_the_echo_of_perchs(cl
     assert "rejected" not in model.requests[-1].text.rpartition("src/deleted")[2]
     client.request("perch/changes/reject")
     files = {name: found[0] for name, found in user.tree().items() if found is not True}
+    assert files.pop("replaced") == b"both\nthe user's\n"
     assert files == {"mine": b"edited\n", "lib/moved": b"moved\n", "lib/deleted": b"deleted\n"}
