@@ -2,6 +2,8 @@
 
 import pytest
 
+from perch_lsp.home import Home
+from perch_lsp.store.ownership import try_lock
 from tests.support.scripted import call, hold, say
 
 PLAN = call("propose_plan", title="Tidy up", steps=["Rename it", "Test it"])
@@ -149,6 +151,21 @@ def test_a_prompt_in_another_chat_is_announced_and_reached(user, model, nvim):
     nvim.read("── Done")
     assert (user.project / "ran").exists()
     assert "Second" not in nvim.transcript()
+
+
+def test_a_chat_that_ends_out_of_sight_is_free_for_another_window(user, model, nvim):
+    slow = hold(say("One moment."))
+    model.play(slow)
+    nvim.send("First.")
+    nvim.read("One")
+    first = nvim.lua('return require("perch.session").chat.id')
+    nvim.command("Perch new")
+    home = Home(user.perch_home, user.perch_home)
+    assert try_lock(home, first) is None
+    slow.release()
+    nvim.wait(lambda: try_lock(home, first))
+    nvim.lua('require("perch.session").resume(...)', first)
+    nvim.read("One moment.")
 
 
 def test_a_notification_waits_until_insert_mode_stops_hiding_it(model, nvim):

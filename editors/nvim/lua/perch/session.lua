@@ -199,4 +199,20 @@ function M.restart()
   end)
 end
 
+-- A chat that was left at work is let go once that is over, and all have heard of it.
+vim.api.nvim_create_autocmd("User", {
+  group = vim.api.nvim_create_augroup("perch.session", {}),
+  pattern = "PerchUpdate",
+  callback = function(update)
+    local chat = chats.get(update.data.chatId)
+    if chat ~= M.chat and chat.turn and not chats.is_running(chat) then
+      vim.schedule(function()
+        if chat ~= M.chat and not chat.early and vim.list_contains(chats.all(), chat) then
+          chats.release(chat)
+        end
+      end)
+    end
+  end,
+})
+
 return M
