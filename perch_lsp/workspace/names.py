@@ -4,6 +4,7 @@ macOS ignores letter case and how an accent is composed. Windows ignores case an
 has short names and streams. Linux can mount the disks of both.
 """
 
+import contextlib
 import functools
 import os
 import re
@@ -16,6 +17,7 @@ from pathlib import Path, PurePath, PureWindowsPath
 
 WINDOWS = sys.platform == "win32"
 
+_MOST_LOOPS = 8
 _SWAP_CASE = str.maketrans(string.ascii_letters, string.ascii_letters.swapcase())
 _UNSEEN = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")  # by HFS+
 _OWN_STREAM = re.compile(r"(:[^:]*)?:\$\w+$")  # `a::$DATA` is `a`
@@ -37,15 +39,26 @@ def folded(name: str) -> str:
 
 def real(path: str | Path) -> Path:
     """With its links resolved, and as the disk spells it."""
-    return _as_stored(os.path.realpath(path))
+    return _as_stored(_resolved(path))
 
 
 def named(path: Path) -> Path:
     """As `real`, but a link at its end is the thing meant."""
     if path.name in ("", ".."):
         return real(path)
-    joined = os.path.join(os.path.realpath(path.parent), path.name)
+    joined = os.path.join(_resolved(path.parent), path.name)
     return real(joined) if WINDOWS and not is_link(joined) else _as_stored(joined)
+
+
+def _resolved(path: str | Path) -> str:
+    """Before Python 3.13, `realpath` gives up at a loop, and leaves the link in `loop/../link`."""
+    with contextlib.suppress(OSError):
+        return os.path.realpath(path, strict=True)
+    for _ in range(_MOST_LOOPS):
+        path, before = os.path.realpath(path), os.fspath(path)
+        if path == before:
+            return path
+    return os.path.abspath(os.sep)  # it leads nowhere, and must not pass for a place in a root
 
 
 def _as_stored(path: str) -> Path:

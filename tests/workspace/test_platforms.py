@@ -74,6 +74,23 @@ def test_a_link_after_a_missing_folder_is_still_not_followed(user, roots):
     assert roots.resolve("missing/../link", follow=False) == user.project / "link"
 
 
+@pytest.mark.parametrize("follow", [True, False])
+@pytest.mark.parametrize("way", ["loop/../out", "missing/../loop/../out", "via", "far", "endless"])
+def test_a_loop_of_links_hides_no_way_out(user, roots, way, follow):
+    links = {"loop": "loop", "out": user.folder, "via": "loop/../out", "far": "loop/../via"}
+    for name, target in (links | {"endless": "loop/../endless/a"}).items():
+        (user.project / name).symlink_to(target)
+    with pytest.raises(PerchError, match="outside the workspace"):
+        roots.resolve(f"{way}/file", write=True, follow=follow)
+
+
+@pytest.mark.parametrize("name", ["a\\b", "c:d", "end.", "end ", "nul", "caf\udce9", "\\\\a\\b"])
+def test_a_name_that_only_windows_refuses_is_a_name(user, roots, name):
+    file = user.write(name, "")
+    assert roots.resolve(name, write=True) == file
+    assert protected(file, roots) is None
+
+
 def test_other_spellings_of_guarded_names_are_guarded(user, roots):
     for name in [
         ".GIT/config",
@@ -94,7 +111,7 @@ def test_other_spellings_of_guarded_names_are_guarded(user, roots):
 def test_a_rule_follows_a_link_at_the_top_of_the_disk(user, roots, monkeypatch):
     resolve = os.path.realpath
     monkeypatch.setattr(
-        os.path, "realpath", lambda p: "/private/etc" if p == "/etc" else resolve(p)
+        os.path, "realpath", lambda p, **_: "/private/etc" if p == "/etc" else resolve(p)
     )
     assert RuleSet(deny=["read(/etc/**)"]).hides(Path("/private/etc/hosts"), roots)
 
