@@ -239,9 +239,16 @@ def _covers(rule: Rule, part: Part) -> bool:
     return part.usual and not part.inline and spelled.issuperset(named)
 
 
+def _is_program(pattern: str, word: str) -> bool:
+    """`npm` and `npm.cmd` are one program, but `*.cmd` is not `*`."""
+    wanted, name = os.path.basename(pattern).lower(), plain_name(word)
+    spellings = (name, os.path.basename(word).lower())
+    return plain_name(pattern) == name or any(_fits(wanted, one) for one in spellings)
+
+
 def _resembles(pattern: Sequence[str], words: Sequence[str]) -> bool:
     """Deny and ask rules are read broadly: options in any place, and anything after."""
-    if not words or not _fits(plain_name(pattern[0]), plain_name(words[0])):
+    if not words or not _is_program(pattern[0], words[0]):
         return False
     options = [word for word in words[1:] if word.startswith("-")]
     letters = {letter for word in options if not word.startswith("--") for letter in word}

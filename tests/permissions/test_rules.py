@@ -95,6 +95,10 @@ def test_not_covered(project, rule, command):
         ("bash(rm -rf *)", "rm -f -r src"),
         ("bash(kubectl delete *)", "kubectl -n prod delete pod"),
         ("bash(pip install *)", "python -m pip install x"),
+        ("bash(npm publish *)", "NPM.cmd publish"),
+        ("bash(npm.cmd publish *)", "npm publish"),
+        ("bash(deploy.* *)", "./deploy.cmd"),
+        ("bash(*.exe *)", "notepad.exe"),
         ("read(.env)", "cat innocent"),
         ("read(src/**)", "cd src && head *.py"),
         ("read(src/**)", "grep -r x src"),
@@ -113,7 +117,7 @@ def test_deny_wins_then_ask(project, rule, command):
 
 @pytest.mark.parametrize("command", ["git stash push", "git log --grep push", "echo git push"])
 def test_deny_leaves_other_commands_alone(project, command):
-    check(project, command, None, deny=["bash(git push *)"])
+    check(project, command, None, deny=["bash(git push *)", "bash(*.exe *)"])
 
 
 def test_a_command_that_cannot_be_read_asks_if_any_is_denied(project):
