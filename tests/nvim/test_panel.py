@@ -209,6 +209,11 @@ def test_an_earlier_chat_is_resumed_with_its_older_pages(model, start):
     model.play([call("statPath", path=f"file{number}") for number in range(210)])
     first = start()
     first.turn("Look at them all.")
+    first.lua("""
+        local chat = require("perch.session").chat
+        require("perch.chats").load(chat.id, function() vim.g.turn = { chat.turn ~= nil } end)
+    """)
+    assert first.wait(lambda: first.api.vars.get("turn")) == [True], "or it can't be stopped"
     first.command("Perch new")
     first.read("Ask a question")
 

@@ -3,6 +3,8 @@ local client = require("perch.client")
 
 local M = {}
 
+local PAGE = 200
+
 ---@class perch.Chat
 ---@field id string
 ---@field items perch.Item[] in the order of their creation; a changed item is a new table
@@ -196,12 +198,14 @@ function M.dismiss_prompt(prompt)
   end
 end
 
+--- Reaches as far back as is held already: a turn or a task that began there may still run.
 ---@param id string
 ---@param done fun(problem?: string, chat?: perch.Chat)
 function M.load(id, done)
   local chat = M.get(id)
   chat.early = chat.early or {}
-  client.request("perch/chat/load", { chatId = id }, function(problem, page)
+  local params = { chatId = id, limit = PAGE + #chat.items }
+  client.request("perch/chat/load", params, function(problem, page)
     local early = chat.early
     chat.early = nil
     if problem then
@@ -267,7 +271,7 @@ function M.disconnect(reason)
         put(chat, vim.tbl_extend("force", item, change))
       end
     end
-    if chat.turn then
+    if chat.turn or chat.before then
       M.add_notice(chat, "error", reason .. " Send a message to start it again and go on.")
     end
     announce(chat)

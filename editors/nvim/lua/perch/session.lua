@@ -74,7 +74,7 @@ function M.ensure(done)
   local chat = M.chat
   if chat and not chat.lost then
     return done and done(nil, chat)
-  elseif chat and chat.turn then
+  elseif chat and (chat.turn or chat.before) then
     done = done or report
     return chats.load(chat.id, function(problem, loaded)
       -- A server that runs and refuses the chat, as after a :cd, will do so every time.
