@@ -34,7 +34,10 @@ _LISTED = 200
 _RUNNERS = Path(__file__).with_name("runners")
 _LIBRARIES = {"site-packages", "node_modules", "__pycache__"}
 _QUOTED = re.compile(r"""(?<=['"])[^'"\n\0]{1,250}(?=['"])""")
-_ES_MODULE = re.compile(r"^[ \t]*(import\s.*\bfrom\b|export\s)|^(\S.*)?\bawait\s", re.MULTILINE)
+_ES_MODULE = re.compile(
+    r"""^[ \t]*(import\s.*\bfrom\b|import\b *(\w+, *)?[{'"]|export\s)|^(\S.*)?\bawait\s""",
+    re.MULTILINE,
+)
 
 
 class Language(enum.StrEnum):

@@ -49,6 +49,12 @@ async def test_a_number_leads_back_to_its_code_and_inputs(perch, user, language)
     )
 
 
+@pytest.mark.parametrize("text", ["import {\n  sep,\n} from 'path'", "import 'fs'"])
+async def test_node_code_may_import_in_any_form(perch, text):
+    os.environ["PATH"] += os.pathsep + os.path.dirname(program("node"))
+    assert "Exit code 0" in await run(perch, text, "node")
+
+
 async def test_it_is_confined_even_when_nothing_else_is(perch, user):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         told = await run(
