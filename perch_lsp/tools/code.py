@@ -22,6 +22,7 @@ from perch_lsp.tools import office
 from perch_lsp.tools.base import Context, Job, Result, Tool
 from perch_lsp.tools.shell import buffer_facts
 from perch_lsp.workspace import disk
+from perch_lsp.workspace.names import real
 from perch_lsp.workspace.output import Output
 from perch_lsp.workspace.programs import which
 from perch_lsp.workspace.roots import Roots
@@ -142,7 +143,7 @@ class RunSandboxCode(Tool):
         with opened.open("rb") as listing:
             names = os.fsdecode(listing.read(disk.MAX_FILE_BYTES)).split("\0")
         names += _QUOTED.findall(self.code)
-        paths = dict.fromkeys(Path(os.path.realpath(roots.first / name)) for name in set(names))
+        paths = dict.fromkeys(real(roots.first / name) for name in set(names))
         hashes = {}
         for path in sorted(roots.visible([p for p in paths if not _LIBRARIES & set(p.parts)])):
             with contextlib.suppress(OSError):
