@@ -14,6 +14,7 @@ from perch_lsp.agent.transcript import Transcript
 from perch_lsp.errors import PerchError
 from perch_lsp.items import NoticeItem
 from perch_lsp.messages import Compacted, Message, Usage, UserMessage
+from perch_lsp.models import Model, Needs
 from perch_lsp.modes import DEFAULT_AGENT, ChatSettings, Choices, Permissions
 from perch_lsp.permissions.rules import RuleSet
 from perch_lsp.settings import Settings
@@ -78,8 +79,9 @@ class Chat(Thread):
         super().__init__(Seen(stored.seen))
         self.chat, head = self, stored.head
         self.id, self.title, self.workspace = head.id, head.title, stored.workspace
-        self.services = services
+        self.services, self.output_folder = services, services.home.state / "output" / head.id
         self.config = config  # the settings as last read
+        self.resolved: dict[tuple[str, Needs], Model] = {}  # like them, afresh for each turn
         self.state = wire.load(head.state, ChatState)
         self._log = stored.messages
         self.told, self.news = self.state.told, list(self.state.news)
@@ -92,7 +94,7 @@ class Chat(Thread):
         self._warned: set[str] = set()
         self.closed = False  # another process may own it now
         self.unstored = Unstored()
-        self._storing = anyio.Lock()
+        self._storing = anyio.Lock(fast_acquire=True)
         self._leave_out_rewound()
         if abandoned := self.transcript.abandoned_tasks:
             self.news.append(f"Background tasks that ended when Perch did: {', '.join(abandoned)}.")
@@ -110,10 +112,6 @@ class Chat(Thread):
     @property
     def is_trainer(self) -> bool:
         return self.config.trains(self.settings.agent)
-
-    @property
-    def output_folder(self) -> Path:
-        return self.services.home.state / "output" / self.id
 
     def roots(self) -> Roots:
         home = self.services.home

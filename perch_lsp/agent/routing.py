@@ -26,17 +26,23 @@ _JOBS = {Job.MAIN: "", Job.REVIEW: " for reviews", Job.SUMMARY: " for summaries"
 
 
 async def with_model(thread: Thread, job: Job, use: Callable[[Model], Awaitable[T]]) -> T:
-    chat, models = thread.chat, thread.chat.services.models
+    chat = thread.chat
     name, is_asked_for = _named(thread, job)
     local_only = chat.state.stays_local and not is_asked_for
     if name != ROOST:
-        model = await models.resolve(name, chat.config, Needs(job, local_only=local_only))
+        model = await _resolved(chat, name, Needs(job, local_only=local_only))
         _begin(thread, job, model, is_new=True)
         return await use(model)
     kept = await _kept(chat, job)
     model = kept or await _pick(thread, job)
     _begin(thread, job, model, is_new=kept is None)
     return await _with_relief(thread, job, model, use)
+
+
+async def _resolved(chat: Chat, name: str, needs: Needs) -> Model:
+    if (name, needs) not in chat.resolved:
+        chat.resolved[name, needs] = await chat.services.models.resolve(name, chat.config, needs)
+    return chat.resolved[name, needs]
 
 
 async def _with_relief(
@@ -110,7 +116,7 @@ async def _kept(chat: Chat, job: Job) -> Model | None:
     if state.roost_pick and (job is Job.MAIN or state.stays_local):
         with contextlib.suppress(UsageError):  # its key or its server has gone
             needs = Needs(job, local_only=state.stays_local)
-            return await chat.services.models.resolve(state.roost_pick, chat.config, needs)
+            return await _resolved(chat, state.roost_pick, needs)
     return None
 
 

@@ -97,7 +97,7 @@ class Turn:
 
     async def _read_settings(self) -> None:
         chat, loaded = self._chat, await self._chat.services.load_settings()
-        chat.config = loaded.settings
+        chat.config, chat.resolved = loaded.settings, {}
         for warning in [*loaded.warnings, *chat.cautions]:
             chat.warn_once(warning)
         for folder in (folder for folder in chat.services.folders if not folder.is_dir()):

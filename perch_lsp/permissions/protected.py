@@ -93,7 +93,8 @@ def _listed(
     entered = [{*GOVERNING, COPILOTS_RULES[0]}, _KINDS, ()][len(names)]
     try:
         with os.scandir(folder) as scan:
-            wanted = (one for one in scan if one.is_symlink() or one.name.lower() in entered)
+            # At the top, a link governs only by a name that is entered.
+            wanted = (e for e in scan if e.name.lower() in entered or (names and e.is_symlink()))
             entries = [(entry, (*names, entry.name.lower())) for entry in wanted]
     except OSError:
         return [], []

@@ -51,7 +51,7 @@ class Tracker:
         self._renames: list[Rename] = []  # not yet followed
         self._renaming = anyio.Lock()
         self._followed: dict[Rename, float] = {}  # when, for each tracked path
-        self._storing = anyio.Lock()
+        self._storing = anyio.Lock(fast_acquire=True)
         self._workspace: str | None = None  # the first folder when the state was first read
 
     @property

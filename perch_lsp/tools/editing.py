@@ -1,31 +1,40 @@
 """Tools that change a file's text."""
 
+import functools
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from anyio import to_thread
 from attrs import frozen
 
-from perch_lsp.changes import Change, ChangeKind, Document, Intent
+from perch_lsp.changes import Change, ChangeKind, Document, Hunk, Intent
 from perch_lsp.errors import PerchError
 from perch_lsp.tools.base import Context, Result, Tool, argument
 from perch_lsp.tools.reading import missing
 from perch_lsp.workspace import disk, hunks, replace, sync
+from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import count, digest, encode
 
 
 async def edit_intent(
-    context: Context, document: Document, after: str, name: str, *, mergeable: bool
+    context: Context, document: Document, edit: Callable[[str], str], name: str, *, mergeable: bool
 ) -> Intent:
-    sync.refuse_unsafe(document, name)
-    if document.path.exists() and not os.access(document.path, os.W_OK):
-        raise PerchError(f"{name} is read-only.")
-    if after == document.text:
-        raise PerchError(f"That would change nothing in {name}. Line endings are always kept.")
-    if len(encode(after, document.encoding, name)) > disk.MAX_FILE_BYTES:
-        raise PerchError(f"{name} would grow past the limit of {disk.MAX_FILE_BYTES:,} bytes.")
-    found = await to_thread.run_sync(hunks.between, document.text, after, abandon_on_cancel=True)
+    """`edit` gives the new text for the old. It runs in a thread."""
+
+    def work() -> tuple[str, list[Hunk]]:
+        after = edit(document.text)
+        sync.refuse_unsafe(document, name)
+        if document.path.exists() and not os.access(document.path, os.W_OK):
+            raise PerchError(f"{name} is read-only.")
+        if after == document.text:
+            raise PerchError(f"That would change nothing in {name}. Line endings are always kept.")
+        if len(encode(after, document.encoding, name)) > disk.MAX_FILE_BYTES:
+            raise PerchError(f"{name} would grow past the limit of {disk.MAX_FILE_BYTES:,} bytes.")
+        return after, hunks.between(document.text, after)
+
+    after, found = await to_thread.run_sync(work, abandon_on_cancel=True)
     change = Change(ChangeKind.EDIT, document.path, document, after, found, mergeable)
     return Intent(document.path, [change], context.roots.spelled(name))
 
@@ -88,18 +97,18 @@ class EditLocalFile(Tool):
             )
         if document is None:
             raise missing(context, path)
+        edit = functools.partial(self._replaced, path, context.roots)
+        return await edit_intent(context, document, edit, self.path, mergeable=True)
+
+    def _replaced(self, path: Path, roots: Roots, text: str) -> str:
         try:
-            after = await to_thread.run_sync(self._replaced, document.text, abandon_on_cancel=True)
+            return replace.replace(
+                text, self.old_text, self.new_text, everywhere=self.replace_all, name=self.path
+            )
         except PerchError:
-            if is_secret(path) or is_secret(context.roots.spelled(self.path)):  # no nearest lines
+            if is_secret(path) or is_secret(roots.spelled(self.path)):  # no nearest lines
                 raise PerchError(f"old_text must match exactly one place in {self.path}.") from None
             raise
-        return await edit_intent(context, document, after, self.path, mergeable=True)
-
-    def _replaced(self, text: str) -> str:
-        return replace.replace(
-            text, self.old_text, self.new_text, everywhere=self.replace_all, name=self.path
-        )
 
     async def run(self, context: Context, intent: Intent) -> Result:
         return await land(context, intent.changes[0], self.path)
@@ -138,10 +147,13 @@ class WriteLocalFile(Tool):
                 else f"{self.path} exists, and you have not read all of it. "
                 "Read it first, or use editLocalFile."
             )
-        after = await to_thread.run_sync(
-            replace.rewrite, document.text, self.content, abandon_on_cancel=True
+        return await edit_intent(
+            context,
+            document,
+            lambda text: replace.rewrite(text, self.content),
+            self.path,
+            mergeable=False,
         )
-        return await edit_intent(context, document, after, self.path, mergeable=False)
 
     async def run(self, context: Context, intent: Intent) -> Result:
         return await land(context, intent.changes[0], self.path, self.content)

@@ -1,5 +1,6 @@
 """Tools that ask the editor's language servers. They are offered only where an editor can."""
 
+import functools
 import re
 from pathlib import Path
 from typing import ClassVar
@@ -115,9 +116,10 @@ class Rename(_AtSymbol):
             other = await context.files.read(path)
             if other is None:
                 raise missing(context, path)
+            # Here, not in a thread: it uses the editor's state.
             if (after := edit(other.text)) != other.text:
-                name = context.roots.show(path)
-                changes += (await edit_intent(context, other, after, name, mergeable=True)).changes
+                name, done = context.roots.show(path), functools.partial(_instead, after)
+                changes += (await edit_intent(context, other, done, name, mergeable=True)).changes
         if not changes:
             raise PerchError(f"The editor found nothing to rename. Edit {self.symbol} by hand.")
         return Intent(start, changes)
@@ -136,3 +138,7 @@ class Rename(_AtSymbol):
                 diffs.append(f"=== {name}\n{result.diff}")
         text = "\n".join(said)
         return Result(text, failed, shown=text if failed else "", diff="\n".join(diffs) or None)
+
+
+def _instead(new: str, _old: str) -> str:
+    return new

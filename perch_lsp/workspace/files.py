@@ -21,7 +21,9 @@ class Files:
 
     def __init__(self, host: Host) -> None:
         self.host = host
-        self._locks: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
+        self._locks: defaultdict[Path, anyio.Lock] = defaultdict(
+            lambda: anyio.Lock(fast_acquire=True)
+        )
 
     def lock(self, path: Path) -> anyio.Lock:
         return self._locks[path]

@@ -66,6 +66,13 @@ def _as_stored(path: str) -> Path:
     return Path(_as_listed(path) if not WINDOWS and ignores_case(path) else path)
 
 
+def within(path: Path, top: Path) -> bool:
+    """As `is_relative_to`, for resolved paths, in a tenth of its time."""
+    if WINDOWS:
+        return path.is_relative_to(top)
+    return f"{path}/".startswith(f"{str(top).rstrip('/')}/")
+
+
 def is_link(path: str | Path) -> bool:
     """Windows's junctions too, which Python follows but calls folders."""
     try:

@@ -11,6 +11,7 @@ from perch_lsp.changes import Change, ChangeKind
 from perch_lsp.errors import PerchError
 from perch_lsp.workspace import names
 from perch_lsp.workspace.ignore import IgnoreFiles
+from perch_lsp.workspace.names import within
 from perch_lsp.workspace.text import printable
 
 _DEEPEST = 200
@@ -40,7 +41,7 @@ class Roots:
 
     def containing(self, path: Path) -> Root | None:
         """The innermost root, so that a read-only folder inside a writable one stays read-only."""
-        holders = (root for root in self.approved if path.is_relative_to(root.path))
+        holders = (root for root in self.approved if within(path, root.path))
         return max(holders, key=lambda root: len(root.path.parts), default=None)
 
     def searched_by_default(self) -> list[Path]:
@@ -118,16 +119,16 @@ class Roots:
             if self.denied and self.denied(path):
                 return True
             for folder, exceptions in private:
-                if path.is_relative_to(folder) and not any(map(path.is_relative_to, exceptions)):
+                if within(path, folder) and not any(map(path.is_relative_to, exceptions)):
                     return True
             return any(
                 ignores(root.path).ignores(path, is_folder=is_folder)
                 for root in self.approved
-                if path.is_relative_to(root.path)
+                if within(path, root.path)
             )
 
         return hidden
 
     def show(self, path: Path) -> str:
-        inside = self.approved and path.is_relative_to(self.first)
+        inside = self.approved and within(path, self.first)
         return printable((path.relative_to(self.first) if inside else path).as_posix())

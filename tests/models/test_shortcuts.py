@@ -41,6 +41,8 @@ async def test_the_request_is_the_one_that_the_sdk_would_make(
     monkeypatch.setattr(openai_chat, "_Completions", AsyncCompletions)
     monkeypatch.setattr(openai_responses, "_Responses", AsyncResponses)
     monkeypatch.setattr(gemini, "_Model", GoogleModel)
+    monkeypatch.delattr(openai_chat._ChatModel, "_map_model_response")
+    monkeypatch.delattr(openai_chat._ChatModel, "_map_user_message")
     monkeypatch.delattr(FitsToolsOnce, "customize_request_parameters")
     await lab.ask(api, name, images=True, retries=1)  # other settings get another connection
     assert model.requests[1].body == model.requests[2].body

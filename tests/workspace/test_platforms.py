@@ -223,3 +223,9 @@ def test_a_file_that_windows_holds_open_is_still_written(user, monkeypatch, refu
     disk.write_atomically(file, b"new")
     assert user.tree() == {"a": (b"new", False)}
     assert (file.stat().st_ino == number) == in_place
+
+
+@pytest.mark.parametrize("top", ["/", "/a", "/a/b", "/a/bc", "/A"])
+@pytest.mark.parametrize("path", ["/", "/a", "/a/b", "/a/bc/d", "/a/b c"])
+def test_within_agrees_with_pathlib(path, top):
+    assert names.within(Path(path), Path(top)) == Path(path).is_relative_to(top)

@@ -6,7 +6,8 @@ from typing import Any
 
 import httpx2
 from openai.resources.chat import AsyncCompletions
-from openai.types.chat import ChatCompletionChunk
+from openai.types.chat import ChatCompletionChunk, ChatCompletionMessageParam
+from pydantic_ai.messages import ModelRequest, ModelResponse
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.ollama import OllamaProvider
@@ -19,6 +20,8 @@ from perch_lsp.models.library.call_deltas import CallSorter
 from perch_lsp.models.library.openai_client import openai_client, reasoning_effort
 from perch_lsp.models.library.shortcuts import FitsToolsOnce, unwalked
 from perch_lsp.models.providers import LLAMA_SERVER, LM_STUDIO, OLLAMA, Key, Provider
+
+_SENT = "perch_sent"
 
 
 class _SortedStream(OpenAIStreamedResponse):
@@ -35,6 +38,24 @@ class _ChatModel(FitsToolsOnce, OpenAIChatModel):
     @property
     def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
         return _SortedStream
+
+    # A message keeps its own wire form. The library changes only copies of it, or lists of content.
+
+    def _map_model_response(self, message: ModelResponse) -> ChatCompletionMessageParam | None:
+        if _SENT not in vars(message):
+            vars(message)[_SENT] = super()._map_model_response(message)
+        sent: ChatCompletionMessageParam | None = vars(message)[_SENT]
+        return sent and sent.copy()
+
+    async def _map_user_message(
+        self, message: ModelRequest
+    ) -> AsyncIterator[ChatCompletionMessageParam]:
+        if (sent := vars(message).get(_SENT)) is None:
+            sent = [one async for one in super()._map_user_message(message)]
+            if all(isinstance(one["content"], str) for one in sent):
+                vars(message)[_SENT] = sent
+        for one in sent:
+            yield one.copy()
 
 
 class _Completions(AsyncCompletions):

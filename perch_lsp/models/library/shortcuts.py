@@ -30,6 +30,7 @@ class FitsToolsOnce(Model[Any]):
 
 def unwalked(arguments: Options, *keys: str) -> Options:
     """OpenAI's SDK walks each message and tool by its type, but it skips `extra_body`."""
-    plain = {key: arguments[key] for key in keys if arguments.get(key)}
+    # It also scans lists for large images, but not tuples.
+    plain = {key: tuple(arguments[key]) for key in keys if isinstance(arguments.get(key), list)}
     extra = plain | (arguments.get("extra_body") or {})
     return arguments | {key: [] for key in plain} | {"extra_body": extra}
