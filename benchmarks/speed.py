@@ -3,6 +3,7 @@
 Run it from the repository: .venv/bin/python -m benchmarks.speed [NAME ...]
 """
 
+import gc
 import json
 import os
 import sqlite3
@@ -61,11 +62,13 @@ def action_times(client):
     line = {"start": {"line": 0, "character": 0}, "end": {"line": 1, "character": 0}}
     document = {"uri": client.uri("src/d0/f0.py")}
     params = {"textDocument": document, "range": line, "context": {"diagnostics": []}}
+    gc.disable()  # here, where a collection would be counted against the server
     turn, times = client.send(), []
     while not has_ended(client, turn):
         client.received.clear()  # the client would search them all for each reply
         times.append(timed(client.request, "textDocument/codeAction", **params))
         time.sleep(0.005)
+    gc.enable()
     return sorted(times)
 
 
