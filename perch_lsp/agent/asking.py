@@ -10,9 +10,9 @@ from perch_lsp.agent.streaming import Streaming
 from perch_lsp.agent.summary import Summary
 from perch_lsp.agent.thread import Thread
 from perch_lsp.errors import PerchError
-from perch_lsp.messages import Message, Note, Reply
 from perch_lsp.models import ContextOverflow, Job, Model, Request
 from perch_lsp.tools.arguments import spec
+from perch_lsp.types.messages import Message, Note, Reply
 
 _USUAL_REPLY_TOKENS = 8192
 _LEAST_REPLY_TOKENS = 512
@@ -48,7 +48,7 @@ class Asking:
         for _ in range(MOST_OVERFLOWS):
             request = await self._compose(model)
             prompt = self._estimate()
-            budget = request.max_output_tokens or model.traits.max_output_tokens or 0
+            budget = request.max_output_tokens or model.capabilities.max_output_tokens or 0
             # What can't be made to fit says nothing about the window.
             is_hopeless = prompt > (thread.window or prompt)
             if refusal and prompt >= refused_prompt and budget >= refused_budget:
@@ -86,7 +86,7 @@ class Asking:
         await self._catch_up()
         budget = None
         if window := thread.window:
-            usual = model.traits.max_output_tokens
+            usual = model.capabilities.max_output_tokens
             usable = min(window * 9 // 10, window - min(usual or _USUAL_REPLY_TOKENS, window // 4))
             if (size := self._size()) > usable:
                 # The provider's own count shows how far off the estimates are.

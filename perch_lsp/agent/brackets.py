@@ -11,14 +11,14 @@ from attrs import evolve
 
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.summary import Summary
-from perch_lsp.changes import Change, ChangeKind
 from perch_lsp.errors import PerchError
 from perch_lsp.knowledge.rules import imported_rule
 from perch_lsp.permissions.protected import protected
-from perch_lsp.store.journal import Bracket, Entry, Side
-from perch_lsp.workspace.checkpoints import CheckpointError, Content, FileDelta
-from perch_lsp.workspace.git_moves import brought_in, log_size
-from perch_lsp.workspace.repository import Repository
+from perch_lsp.store.journal import JournalEntry, RunningCommand, Side
+from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.workspace.git.checkpoints import CheckpointError, FileDelta, FileVersion
+from perch_lsp.workspace.git.reflog import brought_in, log_size
+from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.text import NotText, decode, digest
 
 _CLOSING_SECONDS = 120
@@ -45,20 +45,22 @@ async def bracketed(
     }
     for root, checkpoint in ids.items():
         logged = log_size(Repository.around(root))
-        bracket = Bracket(summary.turn.id, root, checkpoint, time.time(), logged)
-        brackets.append(evolve(bracket, id=await services.journal.open_bracket(chat.id, bracket)))
+        bracket = RunningCommand(summary.turn.id, root, checkpoint, time.time(), logged)
+        brackets.append(
+            evolve(bracket, id=await services.journal.command_started(chat.id, bracket))
+        )
     crowded, in_company = bool(services.background), bool(chat.helpers)
     closed = anyio.Event()
 
     async def close_all() -> None:
-        doubt = IN_BACKGROUND if background or crowded or services.background else None
+        uncertain_reason = IN_BACKGROUND if background or crowded or services.background else None
         try:
             with anyio.move_on_after(_CLOSING_SECONDS, shield=True):
-                entries: list[Entry] = []
+                entries: list[JournalEntry] = []
                 for bracket in brackets:
                     covered = {entry.path for entry in entries}
                     long = background or in_company or bool(chat.helpers)
-                    entries += await close(chat, bracket, doubt, covered, long=long)
+                    entries += await close(chat, bracket, uncertain_reason, covered, long=long)
                 _report(chat, summary, [] if background else entries, confined=confined)
         except PerchError as error:
             chat.transcript.notice(
@@ -78,8 +80,13 @@ async def bracketed(
 
 
 async def close(
-    chat: Chat, bracket: Bracket, doubt: str | None, covered: set[Path], *, long: bool
-) -> list[Entry]:
+    chat: Chat,
+    bracket: RunningCommand,
+    uncertain_reason: str | None,
+    covered: set[Path],
+    *,
+    long: bool,
+) -> list[JournalEntry]:
     """In a `long` bracket, what the journal or a save explains is taken to be just that."""
     services, root = chat.services, bracket.root
     deltas = await services.checkpoints.changes(
@@ -92,7 +99,7 @@ async def close(
         journalled = await services.journal.changed_since(bracket.started) if long else {}
         earlier = {delta.before.id for delta in deltas if delta.before}
         for delta in (delta for delta in deltas if delta.path not in covered):
-            path, why = delta.path, doubt
+            path, why = delta.path, uncertain_reason
             if path in by_git.wholly:
                 if delta.before is None or delta.before.id == by_git.before.get(path):
                     continue
@@ -108,7 +115,7 @@ async def close(
             elif delta.after and delta.after.id not in earlier and _predates(path, bracket.started):
                 why = "it is older than the command, which may have moved its only copy here"
             entries.append(_entry(bracket, delta, why))
-    await services.journal.close_bracket(chat.id, bracket, entries)
+    await services.journal.command_ended(chat.id, bracket, entries)
     return entries
 
 
@@ -131,7 +138,7 @@ async def _is_explained(
     return True
 
 
-async def _digest(chat: Chat, root: Path, content: Content | None) -> str | None:
+async def _digest(chat: Chat, root: Path, content: FileVersion | None) -> str | None:
     """To compare with a save's. Word of Perch's own can come after the command has begun."""
     with contextlib.suppress(NotText, CheckpointError):
         if content:
@@ -139,25 +146,25 @@ async def _digest(chat: Chat, root: Path, content: Content | None) -> str | None
     return None
 
 
-def _entry(bracket: Bracket, delta: FileDelta, doubt: str | None) -> Entry:
-    def side(content: Content | None) -> Side | None:
+def _entry(bracket: RunningCommand, delta: FileDelta, uncertain_reason: str | None) -> JournalEntry:
+    def side(content: FileVersion | None) -> Side | None:
         return Side(content.id, content.mode) if content else None
 
     is_nested = Repository.around(delta.path.parent) != Repository.around(bracket.root)
     kind = ChangeKind.EDIT if delta.before else ChangeKind.CREATE
-    return Entry(
+    return JournalEntry(
         kind if delta.after else ChangeKind.DELETE,
         delta.path,
         side(delta.before),
         side(delta.after),
         root=bracket.root,
-        doubt=doubt,
+        uncertain_reason=uncertain_reason,
         started=bracket.started,
         git_log_size=0 if is_nested else bracket.git_log_size,
     )
 
 
-def _report(chat: Chat, summary: Summary, entries: list[Entry], *, confined: bool) -> None:
+def _report(chat: Chat, summary: Summary, entries: list[JournalEntry], *, confined: bool) -> None:
     summary.add(*(Change(entry.kind, entry.path, members=[entry.path]) for entry in entries))
     # The sandbox guards these files where they exist, but can't stop a new one everywhere.
     roots = chat.roots()

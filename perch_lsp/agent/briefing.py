@@ -12,8 +12,8 @@ from importlib import resources
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.thread import Thread
 from perch_lsp.errors import PerchError
-from perch_lsp.modes import ChatMode, Permissions
 from perch_lsp.permissions.policy import in_force
+from perch_lsp.types.modes import ChatMode, Permissions
 from perch_lsp.workspace.text import digest, printable
 
 _WATCHED_FILES = 50

@@ -12,16 +12,16 @@ from perch_lsp.agent.services import Services
 from perch_lsp.agent.thread import Thread
 from perch_lsp.agent.transcript import Transcript
 from perch_lsp.errors import PerchError
-from perch_lsp.items import NoticeItem
-from perch_lsp.messages import Compacted, Message, Usage, UserMessage
+from perch_lsp.execution.tasks import Tasks
 from perch_lsp.models import Model, Needs
-from perch_lsp.modes import DEFAULT_AGENT, ChatSettings, Choices, Permissions
 from perch_lsp.permissions.rules import RuleSet
 from perch_lsp.settings import Settings
 from perch_lsp.store.chats import ChatHead, Origin, StoredChat, Unstored
-from perch_lsp.tools.seen import Seen
+from perch_lsp.tools.read_tracker import ReadTracker
+from perch_lsp.types.items import NoticeItem
+from perch_lsp.types.messages import Compacted, Message, Usage, UserMessage
+from perch_lsp.types.modes import DEFAULT_AGENT, ChatSettings, Choices, Permissions
 from perch_lsp.workspace.roots import Root, Roots
-from perch_lsp.workspace.tasks import Tasks
 
 _UNREAD = "The user wrote this just before Perch stopped, and you had not read it:\n"
 
@@ -76,7 +76,7 @@ class ChatState:
 
 class Chat(Thread):
     def __init__(self, services: Services, stored: StoredChat, config: Settings) -> None:
-        super().__init__(Seen(stored.seen))
+        super().__init__(ReadTracker(stored.seen))
         self.chat, head = self, stored.head
         self.id, self.title, self.workspace = head.id, head.title, stored.workspace
         self.services, self.output_folder = services, services.home.state / "output" / head.id

@@ -8,8 +8,8 @@ from perch_lsp.agent import briefing, routing, sizes, trimming
 from perch_lsp.agent.overflow import MOST_OVERFLOWS, learn_window, window_of
 from perch_lsp.agent.summary import Summary
 from perch_lsp.agent.thread import Thread
-from perch_lsp.messages import Message, Note, Reply, Text, ToolCall, ToolResult, UserMessage
 from perch_lsp.models import ContextOverflow, Job, Model, Request
+from perch_lsp.types.messages import Message, Note, Reply, Text, ToolCall, ToolResult, UserMessage
 from perch_lsp.workspace.text import clipped
 
 _USUAL_WINDOW = 100_000
@@ -106,7 +106,7 @@ class Compaction:
             except ContextOverflow as error:
                 if (overflows := overflows + 1) > MOST_OVERFLOWS:
                     raise
-                reply = request.max_output_tokens or model.traits.max_output_tokens or 0
+                reply = request.max_output_tokens or model.capabilities.max_output_tokens or 0
                 asked = sizes.of_text(request.system + case) + reply
                 learn_window(chat, model, error, asked, window, 0.6)
             else:

@@ -13,11 +13,11 @@ from perch_lsp.agent.dialogue import TurnDialogue
 from perch_lsp.agent.thread import Thread
 from perch_lsp.connectors.server import Server, State
 from perch_lsp.connectors.servers import settled
-from perch_lsp.messages import ToolSpec
 from perch_lsp.models import Model, searching
 from perch_lsp.tools.base import Tool
 from perch_lsp.tools.mcp import McpTools
 from perch_lsp.tools.web import WebSearch, own_search
+from perch_lsp.types.messages import ToolSpec
 
 _START_SECONDS = 8  # that one turn waits for new servers; a later one is reached by search
 _DIRECT_BYTES = 8000  # of MCP tools in each request

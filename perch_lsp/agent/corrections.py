@@ -2,7 +2,7 @@
 
 from perch_lsp.agent.chat import Chat
 from perch_lsp.store.reviews import Correction
-from perch_lsp.workspace import hunks
+from perch_lsp.workspace.diff import hunks
 
 _TOLD_IN_FULL = 12
 _DIFF_CHARACTERS = 1500

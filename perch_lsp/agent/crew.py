@@ -8,10 +8,10 @@ from perch_lsp.agent.flock import Flock
 from perch_lsp.agent.helper import Helper
 from perch_lsp.agent.summary import Summary
 from perch_lsp.agent.thread import Letter
-from perch_lsp.items import HelperItem, StopReason
+from perch_lsp.execution.output import Output
+from perch_lsp.execution.tasks import Task
 from perch_lsp.tools.base import Result, Worker
-from perch_lsp.workspace.output import Output
-from perch_lsp.workspace.tasks import Task
+from perch_lsp.types.items import StopReason, SubagentItem
 from perch_lsp.workspace.text import one_line, printable
 
 _AT_ONCE = 10
@@ -28,7 +28,7 @@ class Crew:
 
     async def spawn(self, task: str, name: str | None, *, background: bool) -> Result:
         chat = self._chat
-        item = HelperItem(name=self._named(name), task=printable(task))
+        item = SubagentItem(name=self._named(name), task=printable(task))
         helper = Helper(chat, self._summary, item, "subagent")
         if not background:
             await self._seat(helper)

@@ -11,13 +11,12 @@ from attrs import evolve
 
 from perch_lsp.agent.briefing import ASK_MODE
 from perch_lsp.agent.chat import Chat
-from perch_lsp.changes import Change, ChangeKind, Hunk, Intent
 from perch_lsp.errors import PerchError
-from perch_lsp.items import HelperItem, PlanItem, Todo, TodosItem, TurnItem
-from perch_lsp.modes import ChatMode, Choices, Permissions
 from perch_lsp.permissions.policy import is_ordinary_edit
 from perch_lsp.permissions.rating import Rating
-from perch_lsp.prompts import (
+from perch_lsp.store.reviews import Correction
+from perch_lsp.tools.base import Result, Tool
+from perch_lsp.types.approvals import (
     AUTO_EDITS,
     Consent,
     FilePreview,
@@ -34,11 +33,12 @@ from perch_lsp.prompts import (
     QuestionPrompt,
     Range,
 )
-from perch_lsp.store.reviews import Correction
-from perch_lsp.tools.base import Result, Tool
-from perch_lsp.workspace import hunks
+from perch_lsp.types.changes import Change, ChangeKind, Hunk, Intent
+from perch_lsp.types.items import PlanItem, SubagentItem, Todo, TodosItem, TurnItem
+from perch_lsp.types.modes import ChatMode, Choices, Permissions
+from perch_lsp.workspace.diff import hunks
+from perch_lsp.workspace.diff.words import parts
 from perch_lsp.workspace.text import one_line, printable
-from perch_lsp.workspace.words import parts
 
 A = TypeVar("A")
 _LISTED_FILES = 50
@@ -76,7 +76,7 @@ def taken(changes: list[Change], answer: PermissionAnswer) -> list[Change]:
 
 
 class TurnDialogue:
-    def __init__(self, chat: Chat, turn: TurnItem, helper: HelperItem | None = None) -> None:
+    def __init__(self, chat: Chat, turn: TurnItem, helper: SubagentItem | None = None) -> None:
         self._helper, self._name = helper, helper.name if helper else None
         self.approved: Plan | None = None  # the latest, as the user left it
         self.remark: str | None = None  # what they said with it

@@ -13,16 +13,16 @@ from perch_lsp.agent.brackets import bracketed
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.summary import Summary
 from perch_lsp.errors import PerchError
-from perch_lsp.items import Check, TaskItem
+from perch_lsp.execution.environment import command_environment
+from perch_lsp.execution.output import Output
+from perch_lsp.execution.processes import Ended
+from perch_lsp.execution.sandbox import Confinement, SandboxError
+from perch_lsp.execution.tasks import Task
 from perch_lsp.permissions.protected import brought_in_by
-from perch_lsp.tools.base import Job, Ran
-from perch_lsp.workspace.checkpoints import CheckpointError
-from perch_lsp.workspace.environment import command_environment
-from perch_lsp.workspace.output import Output
-from perch_lsp.workspace.processes import Ended
+from perch_lsp.tools.base import CommandResult, ShellJob
+from perch_lsp.types.items import Check, TaskItem
+from perch_lsp.workspace.git.checkpoints import CheckpointError
 from perch_lsp.workspace.programs import shell_command
-from perch_lsp.workspace.sandbox import Confinement, SandboxError
-from perch_lsp.workspace.tasks import Task
 
 _MOST_TASKS = 16
 _TASK_CARD_CHARACTERS = 2000
@@ -62,8 +62,8 @@ class Execution:
     async def sandbox_problem(self) -> str | None:
         return await self._services.sandboxes.problem()
 
-    async def run(self, job: Job) -> Ran:
-        begun: list[Ran] = []
+    async def run(self, job: ShellJob) -> CommandResult:
+        begun: list[CommandResult] = []
         ran = None
         try:
             ran = await self._execute(job, lambda: self._show(job.output.text()), begun.append)
@@ -76,7 +76,7 @@ class Execution:
             if begun and ran is None:
                 self._show(job.output.text())
 
-    async def start(self, command: str) -> tuple[Task, Ran]:
+    async def start(self, command: str) -> tuple[Task, CommandResult]:
         chat = self._chat
         if len(chat.tasks.running) >= _MOST_TASKS:
             raise PerchError(f"{_MOST_TASKS} tasks are running, which is the limit. Stop one.")
@@ -85,11 +85,11 @@ class Execution:
         task = Task(number, command, self._summary.turn.id, output)
         return task, await self._services.tasks.start(self._keep, task)
 
-    async def _keep(self, task: Task, task_status: TaskStatus[Ran]) -> None:
+    async def _keep(self, task: Task, task_status: TaskStatus[CommandResult]) -> None:
         chat, ran = self._chat, None
         item = TaskItem(task_id=task.id, command=task.command)
 
-        def begin(so_far: Ran) -> None:
+        def begin(so_far: CommandResult) -> None:
             chat.state.tasks_started += 1
             task.confined = so_far.confined
             self._summary.deleted += len(self.terms.deletes)  # its checkpoints will tell too late
@@ -103,7 +103,7 @@ class Execution:
 
         try:
             with task.scope:
-                job = Job(task.command, task.output, math.inf)
+                job = ShellJob(task.command, task.output, math.inf)
                 ran = await self._execute(job, show, begin, background=True)
         except Exception as error:
             if not item.id:
@@ -129,19 +129,19 @@ class Execution:
 
     async def _execute(
         self,
-        job: Job,
+        job: ShellJob,
         on_progress: Callable[[], None],
-        on_begin: Callable[[Ran], None],
+        on_begin: Callable[[CommandResult], None],
         *,
         background: bool = False,
-    ) -> Ran:
+    ) -> CommandResult:
         files, environment = self._services.files, self.environment()
         bare = argv = shell_command(job.command, environment)
         saved, unsaved = await files.save_edited()
         async with contextlib.AsyncExitStack() as stack:
             if self.terms.protection in (Protection.CHECKPOINT, Protection.FULL):
                 if not background:
-                    await stack.enter_async_context(self._services.review.tracker.commanding())
+                    await stack.enter_async_context(self._services.review.tracker.running_command())
                 await self._bracket(stack, background)
             if self.terms.protection not in (Protection.NONE, Protection.CHECKPOINT):
                 try:
@@ -153,7 +153,7 @@ class Execution:
                 except SandboxError as error:
                     if self.terms.protection is not Protection.READ_ONLY:
                         raise Unprotected(str(error)) from error
-            ran = Ran(Ended(None, 0), saved, unsaved, [], confined=argv is not bare)
+            ran = CommandResult(Ended(None, 0), saved, unsaved, [], confined=argv is not bare)
             on_begin(ran)
             ended = await self._services.processes.run(
                 argv,
@@ -179,7 +179,7 @@ class Execution:
                 raise Unprotected(str(error)) from error
         self._show("")
 
-    async def _confinement(self, job: Job) -> Confinement:
+    async def _confinement(self, job: ShellJob) -> Confinement:
         chat, writes = self._chat, self.terms.protection is Protection.FULL
         opened = await self._services.workspaces.recall(chat.workspace)
         roots = chat.roots()

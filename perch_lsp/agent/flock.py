@@ -14,13 +14,13 @@ from perch_lsp.agent.helper import Helper
 from perch_lsp.agent.summary import Summary
 from perch_lsp.agent.territory import Territory
 from perch_lsp.errors import PerchError
-from perch_lsp.items import HelperItem, StopReason
-from perch_lsp.messages import Reply
-from perch_lsp.modes import ChatMode
-from perch_lsp.prompts import Plan
 from perch_lsp.tools.arguments import parse
 from perch_lsp.tools.base import Result, Worker
-from perch_lsp.tools.team import ReportCheck
+from perch_lsp.tools.subagents import ReportCheck
+from perch_lsp.types.approvals import Plan
+from perch_lsp.types.items import StopReason, SubagentItem
+from perch_lsp.types.messages import Reply
+from perch_lsp.types.modes import ChatMode
 from perch_lsp.workspace.text import clipped, count, one_line, printable
 
 FEWEST_WORKERS, MOST_WORKERS = 2, 10
@@ -96,7 +96,7 @@ class Flock:
 
     def _hire(self, worker: Worker) -> Helper:
         territory = self._territories[worker.name]
-        item = HelperItem(
+        item = SubagentItem(
             name=one_line(printable(worker.name), 30),
             task=printable(f"{worker.role}: {worker.goal}"),
             phase=worker.phase,
@@ -141,7 +141,7 @@ class Flock:
         """The verdict in words, and whether the work passed."""
         if self._stopped:
             return "Flock verdict: not checked, since the work was stopped.", False
-        item = HelperItem(name=_CHECKER, task=f"Check that the work meets its goal: {self._goal}")
+        item = SubagentItem(name=_CHECKER, task=f"Check that the work meets its goal: {self._goal}")
         checker = self._checker = Helper(self._chat, self._summary, item, "checker")
         checker.territory, checker.own_tools = Territory([]), (ReportCheck,)
         team = "\n".join(self._as_plan().steps)

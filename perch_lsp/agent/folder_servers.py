@@ -10,9 +10,9 @@ from attrs import frozen
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.dialogue import TurnDialogue
 from perch_lsp.agent.services import Services
-from perch_lsp.connectors.approvals import Approvals
-from perch_lsp.connectors.definitions import FILE, Definition, gather
-from perch_lsp.host import NobodyToAsk
+from perch_lsp.connectors.approvals import ServerApprovals
+from perch_lsp.connectors.definitions import FILE, ServerDefinition, gather
+from perch_lsp.types.frontend import NobodyToAsk
 
 TRUST, START, REFUSE = "Trust this folder", "Start them", "Go on without them"
 
@@ -23,9 +23,9 @@ _put_off: weakref.WeakKeyDictionary[Chat, set[str]] = weakref.WeakKeyDictionary(
 @frozen
 class Survey:
     trusted: bool
-    allowed: list[Definition]
-    withheld: list[Definition]
-    undecided: list[Definition]  # those of the withheld about which to ask
+    allowed: list[ServerDefinition]
+    withheld: list[ServerDefinition]
+    undecided: list[ServerDefinition]  # those of the withheld about which to ask
 
 
 async def survey(chat: Chat) -> Survey:
@@ -36,7 +36,7 @@ async def survey(chat: Chat) -> Survey:
     if not definitions:
         return Survey(False, [], [], [])
     trusted = (await services.workspaces.recall(chat.workspace)).trusted
-    answers = await to_thread.run_sync(Approvals(services.home, chat.workspace).read)
+    answers = await to_thread.run_sync(ServerApprovals(services.home, chat.workspace).read)
     theirs = [one for one in definitions if one.from_folder]
     withheld = [one for one in theirs if not (trusted and answers.get(one.fingerprint))]
     # A no to the folder stands, whatever its file comes to say.
@@ -61,7 +61,7 @@ async def ask(chat: Chat, dialogue: TurnDialogue, found: Survey, *, again: bool 
     if approved is None:
         put_off.update(one.fingerprint for one in asked)
     else:
-        approvals = Approvals(services.home, chat.workspace)
+        approvals = ServerApprovals(services.home, chat.workspace)
         await to_thread.run_sync(lambda: approvals.record(asked, approved=approved))
     if approved:
         await services.workspaces.set_switch(chat.workspace, "trusted", True)
@@ -74,7 +74,7 @@ async def ask(chat: Chat, dialogue: TurnDialogue, found: Survey, *, again: bool 
     return bool(approved)
 
 
-def _question(asked: Sequence[Definition], trusted: bool) -> str:
+def _question(asked: Sequence[ServerDefinition], trusted: bool) -> str:
     if trusted:
         lead = f"{FILE} has new or changed servers. They would have all your rights."
         return f"{lead}\n\n{_rows(asked)}\n\nStart them?"
@@ -84,7 +84,7 @@ def _question(asked: Sequence[Definition], trusted: bool) -> str:
     )
 
 
-def _rows(definitions: Sequence[Definition]) -> str:
+def _rows(definitions: Sequence[ServerDefinition]) -> str:
     """Indented as code, so that a front end which draws Markdown hides no part of a command."""
     return "\n".join(f"    {one.describe()}" for one in definitions)
 
@@ -93,6 +93,6 @@ async def trust(services: Services, workspace: str, *, trusted: bool) -> str:
     """Trust the folder with its servers as they now stand, or stop. Gives what will start."""
     await services.workspaces.set_switch(workspace, "trusted", trusted)
     theirs, _ = await to_thread.run_sync(gather, {}, next(iter(services.folders), None))
-    approvals = Approvals(services.home, workspace)
+    approvals = ServerApprovals(services.home, workspace)
     await to_thread.run_sync(lambda: approvals.record(theirs, approved=trusted))
     return f"\nThese servers in {FILE} may start:\n\n{_rows(theirs)}" if trusted and theirs else ""

@@ -18,18 +18,18 @@ from perch_lsp.agent.landing import Landing
 from perch_lsp.agent.problems import ProblemWatch
 from perch_lsp.agent.summary import Summary
 from perch_lsp.agent.thread import Thread
-from perch_lsp.changes import Intent
 from perch_lsp.errors import PerchError
-from perch_lsp.host import NobodyToAsk
-from perch_lsp.items import CallStatus, ToolCallItem
-from perch_lsp.messages import ToolCall
 from perch_lsp.permissions.policy import Decision
-from perch_lsp.permissions.reviewer import Finding
-from perch_lsp.prompts import Consent
+from perch_lsp.permissions.reviewer import ReviewerDecision
 from perch_lsp.store.database import StoreError
 from perch_lsp.tools.arguments import parse
 from perch_lsp.tools.base import Context, Result, Team, Tool
-from perch_lsp.tools.team import RunFlock, SpawnSubagent
+from perch_lsp.tools.subagents import RunFlock, SpawnSubagent
+from perch_lsp.types.approvals import Consent
+from perch_lsp.types.changes import Intent
+from perch_lsp.types.frontend import NobodyToAsk
+from perch_lsp.types.items import CallStatus, ToolCallItem
+from perch_lsp.types.messages import ToolCall
 from perch_lsp.wire import Json
 from perch_lsp.workspace.text import printable
 
@@ -95,10 +95,10 @@ class Gate:
         await self._knowing.touch(intent)
         case = await self._judge.hear(call.tool.name, intent)
         result = await self._carry_out(call, case, self._decide(case))
-        if result.sequel is None:
+        if result.follow_up is None:
             return result
         try:
-            rest = await self._pass(evolve(call, tool=result.sequel))
+            rest = await self._pass(evolve(call, tool=result.follow_up))
         except NobodyToAsk:
             raise
         except PerchError as error:
@@ -149,11 +149,11 @@ class Gate:
         self._transcript.update(call.card, remark=None)
         if review is None or unread.is_set():  # it may say "stop", and the reviewer hasn't seen it
             return Result(READ_FIRST, failed=True, rejected=True)
-        if review.decision is Finding.DENY:
+        if review.decision is ReviewerDecision.DENY:
             text = f"Denied. {review.reason} Don't reach the same end another way."
             return Result(text, failed=True, rejected=True, shown="", remark=review.reason)
         # The user may have tightened the mode meanwhile.
-        if review.decision is Finding.ASK or self._decide(case) is Decision.ASK:
+        if review.decision is ReviewerDecision.ASK or self._decide(case) is Decision.ASK:
             return await self._ask(call, case.explained(review.reason))
         result = await self._run(call, case, Decision.RUN, case.intent)
         return evolve(result, remark=" ".join(filter(None, [review.reason, result.remark])))
@@ -199,14 +199,14 @@ class Gate:
         context = Context(
             roots=chat.roots(),
             files=chat.services.files,
-            seen=thread.seen,
-            land=self._landing.land,
+            reads=thread.seen,
+            apply_change=self._landing.land,
             shell=shell,
             tasks=chat.tasks,
             output_file=chat.output_folder / f"{uuid.uuid4().hex[:8]}.log",
             takes_images=takes_images,
-            dialogue=self._dialogue,
-            team=self._team,
+            approvals=self._dialogue,
+            subagents=self._team,
             trace=thread.trace,
             spend=functools.partial(self._summary.spend, thread),
             settings=chat.config,

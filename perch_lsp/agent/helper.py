@@ -10,9 +10,9 @@ from perch_lsp.agent.loop import Loop
 from perch_lsp.agent.summary import Summary
 from perch_lsp.agent.thread import Letter, Thread
 from perch_lsp.errors import PerchError
-from perch_lsp.items import HelperItem, HelperStatus, StopReason
-from perch_lsp.messages import Message, Reply, Text, ToolResult, UserMessage
-from perch_lsp.tools.seen import Seen
+from perch_lsp.tools.read_tracker import ReadTracker
+from perch_lsp.types.items import StopReason, SubagentItem, SubagentStatus
+from perch_lsp.types.messages import Message, Reply, Text, ToolResult, UserMessage
 from perch_lsp.workspace.text import clipped
 
 _log = logging.getLogger(__name__)
@@ -23,10 +23,10 @@ _HEARD = "The user has just written this; heed it if it bears on your task:\n"
 class Helper(Thread):
     """It has no rights of its own: its calls pass the gate under its chat's settings."""
 
-    helper: HelperItem
+    helper: SubagentItem
 
-    def __init__(self, chat: Chat, summary: Summary, item: HelperItem, part: str) -> None:
-        super().__init__(Seen({}))
+    def __init__(self, chat: Chat, summary: Summary, item: SubagentItem, part: str) -> None:
+        super().__init__(ReadTracker({}))
         self.chat, self.told, self.helper = chat, {}, chat.transcript.add(item)
         self.stop: StopReason | None = None
         self._asked: list[str] = []
@@ -80,14 +80,14 @@ class Helper(Thread):
         finally:
             chat.helpers.remove(self)
             self.answer_open_calls("Not run: you were stopped first.")
-            status: HelperStatus = "failed" if problem else "done"
+            status: SubagentStatus = "failed" if problem else "done"
             status = "cancelled" if self.stop is StopReason.CANCELLED else status
             words = clipped(self._last_words(), _REPORT_CHARACTERS)
             if problem and words:
                 words = f"Its last words: {words}"
             self.finish(status, f"{problem} {words}".strip())
 
-    def finish(self, status: HelperStatus, text: str) -> None:
+    def finish(self, status: SubagentStatus, text: str) -> None:
         self.chat.transcript.update(self.helper, status=status, text=text, activity=None)
 
     def _last_words(self) -> str:

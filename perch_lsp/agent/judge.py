@@ -11,17 +11,17 @@ from perch_lsp.agent import routing
 from perch_lsp.agent.execution import Protection, Terms
 from perch_lsp.agent.summary import Summary
 from perch_lsp.agent.thread import Thread
-from perch_lsp.changes import Intent
 from perch_lsp.errors import PerchError
-from perch_lsp.messages import Reply
 from perch_lsp.models import Job, Model
-from perch_lsp.modes import Permissions, Risk
 from perch_lsp.permissions import reviewer
 from perch_lsp.permissions.policy import Decision, decide
 from perch_lsp.permissions.protected import MASS_DELETION
 from perch_lsp.permissions.rating import Rating, rate
-from perch_lsp.permissions.reviewer import Finding, Review
+from perch_lsp.permissions.reviewer import ReviewerDecision, ReviewerVerdict
 from perch_lsp.permissions.rules import RuleSet, Ruling, suggest_remote_rule, suggest_rules
+from perch_lsp.types.changes import Intent
+from perch_lsp.types.messages import Reply
+from perch_lsp.types.modes import Permissions, Risk
 
 _UNCONFINED = " outside the sandbox"  # the end of a saved rule that allows that too
 
@@ -119,7 +119,7 @@ class Judge:
         if case.rating.risk is Risk.CRITICAL and case.rating.deletes:
             self._summary.deleted = -len(case.rating.deletes)  # the count starts again after these
 
-    async def review(self, case: Case) -> Review:
+    async def review(self, case: Case) -> ReviewerVerdict:
         """A reviewer that fails leaves it to the user."""
         chat, started = self._chat, time.time()
         parts = case.rating.verdict.parts if case.rating.verdict else ()
@@ -150,7 +150,7 @@ class Judge:
             review = reviewer.read_verdict(reply)
             review = evolve(review, reason=f"The reviewer says: {review.reason[:1000]}")
         except PerchError as error:
-            review = Review(Finding.ASK, f"The reviewer failed: {error}")
+            review = ReviewerVerdict(ReviewerDecision.ASK, f"The reviewer failed: {error}")
         facts |= {"outcome": review.decision, "reason": review.reason}
         self._thread.trace("review", started, **facts)
         return review

@@ -10,14 +10,14 @@ from perch_lsp.agent.attachments import Kind
 from perch_lsp.agent.briefing import is_cramped
 from perch_lsp.agent.knowing_rules import RuleNotes, room_for
 from perch_lsp.agent.thread import Thread
-from perch_lsp.changes import Intent
 from perch_lsp.errors import PerchError
 from perch_lsp.knowledge import markdown, skill_texts
 from perch_lsp.knowledge.prompt_files import find_prompt_files
 from perch_lsp.knowledge.reader import Reader
 from perch_lsp.knowledge.rules import RuleBook
 from perch_lsp.knowledge.skills import Skill, command_name
-from perch_lsp.messages import ToolResult
+from perch_lsp.types.changes import Intent
+from perch_lsp.types.messages import ToolResult
 from perch_lsp.workspace.roots import Root
 
 _LISTING_BYTES = 24_000

@@ -9,7 +9,7 @@ from attrs import Factory, define
 from perch_lsp.agent.thread import Thread
 from perch_lsp.knowledge import markdown
 from perch_lsp.knowledge.fitting import ROOM, Fitted, fit, scope
-from perch_lsp.knowledge.rule_files import Rule, When
+from perch_lsp.knowledge.rule_files import InstructionRule, When
 from perch_lsp.knowledge.rules import RuleBook
 from perch_lsp.workspace.names import located, real
 from perch_lsp.workspace.roots import Roots
@@ -40,7 +40,7 @@ def told_sources(told: Iterable[str]) -> list[Path]:
     return [Path(topic.split("\n")[1]) for topic in told if topic.startswith(_TOPIC)]
 
 
-def _topic(rule: Rule) -> str:
+def _topic(rule: InstructionRule) -> str:
     source, path = (printable(str(one)).replace("\n", " ") for one in (rule.source, rule.path))
     return f"{_TOPIC}\n{source}\n{path}"
 

@@ -13,15 +13,15 @@ from attrs import evolve
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.problems import ProblemWatch
 from perch_lsp.agent.summary import Summary
-from perch_lsp.changes import Change, ChangeKind, Document, Encoding
 from perch_lsp.errors import PerchError
-from perch_lsp.host import Applied, Unconfirmed
-from perch_lsp.store.journal import Entry, Side
-from perch_lsp.workspace import undoing
-from perch_lsp.workspace.git_moves import log_size
-from perch_lsp.workspace.repository import Repository
+from perch_lsp.review import undoing
+from perch_lsp.store.journal import JournalEntry, Side
+from perch_lsp.types.changes import Change, ChangeKind, Document, Encoding
+from perch_lsp.types.frontend import Applied, Unconfirmed
+from perch_lsp.workspace.diff.words import same_but_for_layout
+from perch_lsp.workspace.git.reflog import log_size
+from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.text import digest, encode
-from perch_lsp.workspace.words import same_but_for_layout
 
 _RECONCILE_SECONDS = 3600
 
@@ -64,7 +64,7 @@ class Landing:
 
     async def _journal_formatting(self, change: Change) -> None:
         """What a formatter does as Perch saves is Perch's to take back."""
-        buffer = self._files.host.buffers().get(change.path)
+        buffer = self._files.documents.buffers().get(change.path)
         if buffer is None or change.kind not in (ChangeKind.EDIT, ChangeKind.CREATE):
             return
         if digest(buffer.text) != digest(change.after) and same_but_for_layout(
@@ -95,7 +95,7 @@ class Landing:
             return  # the journal goes on saying that it is unknown
 
     async def _wait_for(self, change: Change) -> None:
-        host = self._files.host
+        host = self._files.documents
         while True:
             looked_at = copy.copy(host.buffers().get(change.path))
             if await self._is_there(change):
@@ -111,31 +111,35 @@ class Landing:
         return exists != (change.kind is ChangeKind.DELETE)
 
 
-def _entries(change: Change) -> list[Entry]:
+def _entries(change: Change) -> list[JournalEntry]:
     """Enough to take the change back."""
     path, target = change.path, change.destination or change.path
     if change.kind is ChangeKind.DELETE:
         folders = [] if change.members == [path] else [Path(top) for top, _, _ in os.walk(path)]
-        return [Entry(change.kind, gone, _side(gone)) for gone in [*change.members, *folders]]
+        return [
+            JournalEntry(change.kind, gone, _side(gone)) for gone in [*change.members, *folders]
+        ]
     missing = itertools.takewhile(lambda folder: not folder.exists(), target.parents)
     folder = Side(b"", stat.S_IFDIR | 0o755)
-    made = [Entry(ChangeKind.MKDIR, new, after=folder) for new in reversed(list(missing))]
+    made = [JournalEntry(ChangeKind.MKDIR, new, after=folder) for new in reversed(list(missing))]
     if change.kind is ChangeKind.MKDIR:
-        return [*made, Entry(change.kind, path, after=folder)]
+        return [*made, JournalEntry(change.kind, path, after=folder)]
     if change.kind is ChangeKind.MOVE:
-        return [*made, Entry(change.kind, path, destination=target)]
+        return [*made, JournalEntry(change.kind, path, destination=target)]
     if change.kind is ChangeKind.COPY and change.before is None:
         sources = [*(Path(top) for top, _, _ in os.walk(path)), *change.members]
         copies = ((target / source.relative_to(path), source) for source in sources)
-        return made + [Entry(change.kind, new, after=_side(source)) for new, source in copies]
+        return made + [
+            JournalEntry(change.kind, new, after=_side(source)) for new, source in copies
+        ]
     before, mode = change.before, path.stat().st_mode if path.exists() else undoing.PLAIN_MODE
     encoding = before.encoding if before else Encoding()
     old = Side(encode(before.text, encoding, path.name), mode) if before else None
     if change.kind is ChangeKind.COPY:  # of unsaved text
-        return [*made, Entry(change.kind, target, after=old)]
+        return [*made, JournalEntry(change.kind, target, after=old)]
     return [
         *made,
-        Entry(change.kind, path, old, Side(encode(change.after, encoding, path.name), mode)),
+        JournalEntry(change.kind, path, old, Side(encode(change.after, encoding, path.name), mode)),
     ]
 
 

@@ -14,10 +14,10 @@ from perch_lsp.agent.knowing import Knowing
 from perch_lsp.agent.summary import OverCap, Summary
 from perch_lsp.agent.thread import Letter, Thread
 from perch_lsp.errors import PerchError
-from perch_lsp.items import StopReason
-from perch_lsp.messages import Reply, Text, ToolCall, ToolResult, UserMessage
 from perch_lsp.models import Model
 from perch_lsp.tools.base import Result, Team
+from perch_lsp.types.items import StopReason
+from perch_lsp.types.messages import Reply, Text, ToolCall, ToolResult, UserMessage
 from perch_lsp.workspace.text import count
 
 _BROKEN_REPLIES = 3  # in a row
@@ -101,7 +101,7 @@ class Loop:
         tool = self._asking.tools.get(call.name)
         if tool and tool.only_reads:
             return "reads"
-        return tool.name if tool and tool.side_by_side else None
+        return tool.name if tool and tool.runs_in_parallel else None
 
     def _results(self, calls: list[ToolCall]) -> list[ToolResult]:
         return [m for m in self._thread.history[-len(calls) :] if isinstance(m, ToolResult)]

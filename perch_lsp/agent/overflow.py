@@ -11,7 +11,7 @@ _PROMPT_ALONE = re.compile("prompt is too long|input token count", re.IGNORECASE
 
 
 def window_of(chat: Chat, model: Model) -> int | None:
-    known = (model.traits.context_tokens, chat.state.windows.get(model.name))
+    known = (model.capabilities.context_tokens, chat.state.windows.get(model.name))
     return min(filter(None, known), default=None)
 
 

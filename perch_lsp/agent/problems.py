@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from perch_lsp.agent.thread import Thread
-from perch_lsp.changes import Change, ChangeKind
-from perch_lsp.host import Problem
+from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.types.frontend import Problem
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import has_mixed_endings, one_line

@@ -8,8 +8,8 @@ from attrs import Factory, define
 
 from perch_lsp import wire
 from perch_lsp.errors import UsageError
-from perch_lsp.host import Host
-from perch_lsp.prompts import Prompt
+from perch_lsp.types.approvals import Prompt
+from perch_lsp.types.frontend import Host
 
 A = TypeVar("A")
 _log = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 
-from perch_lsp.messages import ToolCall, ToolResult
+from perch_lsp.types.messages import ToolCall, ToolResult
 
 WARN_AT = 3
 STOP_AT = 5

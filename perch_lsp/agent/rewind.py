@@ -8,11 +8,11 @@ from perch_lsp.agent import brackets
 from perch_lsp.agent.chat import Chat, Rewound
 from perch_lsp.agent.dialogue import TurnDialogue
 from perch_lsp.errors import UsageError
-from perch_lsp.review.reverting import Outcome
-from perch_lsp.store.journal import Entry
-from perch_lsp.workspace.checkpoints import CheckpointError
-from perch_lsp.workspace.git_moves import brought_in
-from perch_lsp.workspace.repository import Repository
+from perch_lsp.review.reverting import RevertOutcome
+from perch_lsp.store.journal import JournalEntry
+from perch_lsp.workspace.git.checkpoints import CheckpointError
+from perch_lsp.workspace.git.reflog import brought_in
+from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.text import count
 
 _NAMED = 20
@@ -35,7 +35,7 @@ class Rewinder:
         self.kept: dict[Path, str] = {}  # left alone because the change may not be Perch's
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> RevertOutcome:
         return self._reverter.outcome
 
     async def rewind(self, turn_id: str, scope: Scope) -> None:
@@ -93,7 +93,7 @@ class Rewinder:
             chat.news.append(f"The user undid a rewind of {self._names(self.outcome.reverted)}.")
         self._announce(said)
 
-    async def _certain(self, first: int) -> list[Entry]:
+    async def _certain(self, first: int) -> list[JournalEntry]:
         """The entries to revert. The user decides on those that may be someone else's."""
         await self._close_abandoned_brackets()
         entries = await self._journal.standing(self._chat.id, first)
@@ -105,22 +105,24 @@ class Rewinder:
             first_change = min(own, key=lambda entry: entry.started)
             by_git = await brought_in(repository, first_change.started, first_change.git_log_size)
             moved = by_git.wholly
-            moved -= {entry.path for entry in entries if entry.doubt == brackets.DISCARDED}
+            moved -= {
+                entry.path for entry in entries if entry.uncertain_reason == brackets.DISCARDED
+            }
             self.kept |= {e.path: "git has put it there since" for e in entries if e.path in moved}
         entries = [entry for entry in entries if entry.path not in self.kept]
-        doubts = {entry.path: entry.doubt for entry in entries if entry.doubt}
+        doubts = {entry.path: entry.uncertain_reason for entry in entries if entry.uncertain_reason}
         if doubts:
             question = f"These changes may not be Perch's:\n{self._reasons(doubts)}\nWhat of them?"
             if await self._dialogue.choose(question, [KEEP, REVERT]) != REVERT:
                 self.kept |= doubts
-                return [entry for entry in entries if not entry.doubt]
+                return [entry for entry in entries if not entry.uncertain_reason]
         return entries
 
     async def _close_abandoned_brackets(self) -> None:
         chat = self._chat
         await chat.settled()
         live = {task.turn_id for task in chat.tasks.running}
-        for bracket in await self._journal.open_brackets(chat.id):
+        for bracket in await self._journal.unfinished_commands(chat.id):
             if bracket.turn_id not in live:
                 try:
                     await brackets.close(chat, bracket, brackets.ABANDONED, set(), long=True)

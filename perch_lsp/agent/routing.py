@@ -10,9 +10,9 @@ from perch_lsp.agent import sizes
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.thread import Thread
 from perch_lsp.errors import UsageError
-from perch_lsp.messages import ToolResult
 from perch_lsp.models import Job, Model, Needs, NoModel, Outage
 from perch_lsp.settings import INHERIT, ROOST, Settings
+from perch_lsp.types.messages import ToolResult
 
 T = TypeVar("T")
 
@@ -55,18 +55,18 @@ async def _with_relief(
     def beyond(outage: Outage) -> Needs:
         return evolve(_needs(thread, job), avoid=avoid | {_culprit(model, outage)})
 
-    async def has_relief(outage: Outage) -> bool:
+    async def has_fallback(outage: Outage) -> bool:
         with contextlib.suppress(NoModel):
             return bool(await models.preview(ROOST, chat.config, beyond(outage)))
         return False
 
     while True:
         try:
-            result = await use(model.giving_way(has_relief))
+            result = await use(model.with_fallback(has_fallback))
         except Outage as outage:
-            if not await has_relief(outage):
+            if not await has_fallback(outage):
                 raise
-            models.rest(_culprit(model, outage))
+            models.cool_down(_culprit(model, outage))
             needs = beyond(outage)
             model, avoid = await models.resolve(ROOST, chat.config, needs), needs.avoid
             reason = str(outage).rpartition("; ")[0] or str(outage).rstrip(".")
@@ -131,14 +131,14 @@ async def _pick(thread: Thread, job: Job) -> Model:
 
 
 def _begin(thread: Thread, job: Job, model: Model, *, is_new: bool) -> None:
-    chat, traits = thread.chat, model.traits
+    chat, capabilities = thread.chat, model.capabilities
     if job is not Job.MAIN or thread.helper:
         return
-    if not traits.local:
+    if not capabilities.local:
         chat.state.stays_local = False  # it got here only by being asked for
     elif is_new and not chat.state.spent:
         chat.state.stays_local = True
-    size = traits.context_tokens or _TOO_FEW_TOKENS
+    size = capabilities.context_tokens or _TOO_FEW_TOKENS
     if size < _TOO_FEW_TOKENS and (remedy := _MORE_CONTEXT.get(model.provider.name)):
         chat.warn_once(f"{model.name} has only {size:,} tokens of context; for more, {remedy}.")
 

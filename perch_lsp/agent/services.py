@@ -8,21 +8,21 @@ from anyio.abc import TaskGroup
 from attrs import frozen
 
 from perch_lsp.agent.prompt_board import PromptBoard
-from perch_lsp.connectors.servers import Servers
+from perch_lsp.connectors.servers import McpServers
+from perch_lsp.execution.processes import Processes
+from perch_lsp.execution.sandbox import Sandboxes
+from perch_lsp.execution.tasks import Task
 from perch_lsp.home import Home
-from perch_lsp.host import Host
 from perch_lsp.models import Models
 from perch_lsp.review.review import Review
 from perch_lsp.settings import Loaded
-from perch_lsp.store.chats import Chats
+from perch_lsp.store.chats import ChatStore
 from perch_lsp.store.journal import Journal
-from perch_lsp.store.reviews import Reviews
-from perch_lsp.store.workspaces import Workspaces
-from perch_lsp.workspace.checkpoints import Checkpoints
+from perch_lsp.store.reviews import ReviewStore
+from perch_lsp.store.workspaces import WorkspaceStore
+from perch_lsp.types.frontend import Host
 from perch_lsp.workspace.files import Files
-from perch_lsp.workspace.processes import Processes
-from perch_lsp.workspace.sandbox import Sandboxes
-from perch_lsp.workspace.tasks import Task
+from perch_lsp.workspace.git.checkpoints import Checkpoints
 
 if TYPE_CHECKING:
     from perch_lsp.agent.chat import Chat
@@ -54,10 +54,10 @@ class Services:
     background: list[Task]  # those of every chat that are running
     models: Models
     prompts: PromptBoard
-    chats: Chats
+    chats: ChatStore
     journal: Journal
-    workspaces: Workspaces
-    reviews: Reviews
+    workspaces: WorkspaceStore
+    reviews: ReviewStore
     review: Review
-    servers: Servers
+    servers: McpServers
     watchers: list[Watcher]

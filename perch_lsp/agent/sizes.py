@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from perch_lsp.messages import Message, Note, Reply, ToolCall, ToolSpec, UserMessage
+from perch_lsp.types.messages import Message, Note, Reply, ToolCall, ToolSpec, UserMessage
 
 BYTES_A_TOKEN = 4
 _IMAGE_TOKENS = 1500

@@ -8,9 +8,9 @@ from perch_lsp import wire
 from perch_lsp.agent.summary import Summary
 from perch_lsp.agent.thread import Thread
 from perch_lsp.errors import PerchError
-from perch_lsp.items import MessageItem, ThinkingItem
-from perch_lsp.messages import Reply, Text
 from perch_lsp.models import Event, Model, Request, Retrying, TextDelta
+from perch_lsp.types.items import MessageItem, ThinkingItem
+from perch_lsp.types.messages import Reply, Text
 
 
 class Streaming:

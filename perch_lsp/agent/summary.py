@@ -6,10 +6,10 @@ from typing import Any
 
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.thread import Thread
-from perch_lsp.changes import Change, ChangeKind
 from perch_lsp.errors import PerchError
-from perch_lsp.items import ChangedFile, Check, TurnItem, UsageItem
-from perch_lsp.messages import NOTHING_USED, Usage
+from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.types.items import ChangedFile, Check, TurnItem, UsageItem
+from perch_lsp.types.messages import NOTHING_USED, Usage
 from perch_lsp.workspace.text import dollars
 
 _NEW = (ChangeKind.CREATE, ChangeKind.COPY, ChangeKind.MKDIR)

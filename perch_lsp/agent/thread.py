@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from attrs import frozen
 
-from perch_lsp.items import HelperItem, Item, NoticeItem
-from perch_lsp.messages import Message, Reply, ToolResult
 from perch_lsp.store.chats import TraceStep
 from perch_lsp.tools.base import Tool
-from perch_lsp.tools.seen import Seen
+from perch_lsp.tools.read_tracker import ReadTracker
+from perch_lsp.types.items import Item, NoticeItem, SubagentItem
+from perch_lsp.types.messages import Message, Reply, ToolResult
 from perch_lsp.workspace.text import digest
 
 if TYPE_CHECKING:
@@ -30,11 +30,11 @@ class Letter:
 class Thread(abc.ABC):
     chat: "Chat"
     told: dict[str, str]  # a digest of what the model last heard on each topic
-    helper: HelperItem | None = None
+    helper: SubagentItem | None = None
     territory: "Territory | None" = None  # the files that it may change, if not all
     own_tools: tuple[type[Tool], ...] = ()
 
-    def __init__(self, seen: Seen) -> None:
+    def __init__(self, seen: ReadTracker) -> None:
         self.history: list[Message] = []
         self.seen = seen
         self.inbox: list[Letter] = []  # from the user, for the model's next step

@@ -6,14 +6,14 @@ from perch_lsp.agent.thread import Thread
 from perch_lsp.models import Model
 from perch_lsp.tools import TOOLS
 from perch_lsp.tools.base import Tool
-from perch_lsp.tools.team import RunFlock
+from perch_lsp.tools.subagents import RunFlock
 
 Toolbox = dict[str, type[Tool]]
 
 
 async def offered(thread: Thread, model: Model) -> Toolbox:
     chat, editor = thread.chat, thread.chat.services.host.intelligence
-    if not model.traits.tools:
+    if not model.capabilities.tools:
         chat.warn_once(f"{model.name} takes no tools, so it can only talk. /model lists others.")
         return {}
     tools = [*TOOLS.values(), *await connecting.tools(thread, model), *thread.own_tools]
@@ -24,5 +24,5 @@ async def offered(thread: Thread, model: Model) -> Toolbox:
         for tool in tools
         if (tool.name in able or not tool.needs_editor)
         and (tool.essential or not cramped)
-        and (tool.for_helpers or thread.helper is None)
+        and (tool.for_subagents or thread.helper is None)
     }

@@ -5,8 +5,10 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeVar
 
+import attrs
+
 from perch_lsp import wire
-from perch_lsp.items import (
+from perch_lsp.types.items import (
     Item,
     MessageItem,
     NoticeItem,
@@ -89,6 +91,11 @@ class Transcript:
         positions = list(itertools.islice(shown, limit))[::-1]
         earlier = positions[0] if next(shown, None) is not None else None
         return [wire.dump(self._items[position]) for position in positions], earlier
+
+    def items_of(self, kind: type[T]) -> list[T]:
+        """The items of that class, without those of rewound turns."""
+        name = attrs.fields_dict(kind)["kind"].default
+        return [wire.load(item, kind) for item in self.of_kind(str(name))]
 
     def of_kind(self, kind: str) -> list[wire.Json]:
         """Those that no rewind has left out."""

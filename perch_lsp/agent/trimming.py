@@ -5,7 +5,15 @@ import json
 from attrs import evolve
 
 from perch_lsp.agent import sizes
-from perch_lsp.messages import Message, Reply, Text, Thinking, ToolCall, ToolResult, UserMessage
+from perch_lsp.types.messages import (
+    Message,
+    Reply,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
 from perch_lsp.workspace.text import clipped
 
 _DROPPED = "[This output was dropped to save room. Call again if you need it.]"

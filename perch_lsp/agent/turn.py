@@ -15,10 +15,10 @@ from perch_lsp.agent.loop import Loop
 from perch_lsp.agent.summary import Summary
 from perch_lsp.agent.thread import Letter
 from perch_lsp.errors import PerchError, UsageError
-from perch_lsp.items import StopReason, TurnItem
 from perch_lsp.knowledge.rules import project_rules
-from perch_lsp.messages import Note
-from perch_lsp.modes import Choices, Permissions
+from perch_lsp.types.items import StopReason, TurnItem
+from perch_lsp.types.messages import Note
+from perch_lsp.types.modes import Choices, Permissions
 
 _log = logging.getLogger(__name__)
 

@@ -22,30 +22,30 @@ from perch_lsp.agent.services import Services
 from perch_lsp.agent.thread import Letter
 from perch_lsp.agent.turn import Turn
 from perch_lsp.app import choosing, config, knowledge_commands
-from perch_lsp.app.commands import Commands, is_command
+from perch_lsp.app.commands import SlashCommands, is_command
 from perch_lsp.app.completion import Completer
 from perch_lsp.app.learning import Learning
-from perch_lsp.connectors.servers import Servers
+from perch_lsp.connectors.servers import McpServers
 from perch_lsp.errors import PerchError, UsageError
+from perch_lsp.execution.output import prune_chat_folders
+from perch_lsp.execution.processes import Processes
+from perch_lsp.execution.sandbox import Sandboxes
 from perch_lsp.home import Home
-from perch_lsp.host import Host
-from perch_lsp.items import StopReason, UserItem
 from perch_lsp.models import Models
-from perch_lsp.modes import DEFAULT_AGENT, ChatSettings, Choices, Permissions
 from perch_lsp.review.review import Review
 from perch_lsp.review.tracker import Tracker
 from perch_lsp.settings import Loaded, Settings
-from perch_lsp.store.chats import ChatHead, Chats, StoredChat
+from perch_lsp.store.chats import ChatHead, ChatStore, StoredChat
 from perch_lsp.store.database import Database
 from perch_lsp.store.journal import Journal
 from perch_lsp.store.ownership import Ownership
-from perch_lsp.store.reviews import Reviews
-from perch_lsp.store.workspaces import Workspaces, workspace_key
-from perch_lsp.workspace.checkpoints import Checkpoints
-from perch_lsp.workspace.files import Files
-from perch_lsp.workspace.output import prune_chat_folders
-from perch_lsp.workspace.processes import Processes
-from perch_lsp.workspace.sandbox import Sandboxes
+from perch_lsp.store.reviews import ReviewStore
+from perch_lsp.store.workspaces import WorkspaceStore, workspace_key
+from perch_lsp.types.frontend import Host
+from perch_lsp.types.items import StopReason, UserItem
+from perch_lsp.types.modes import DEFAULT_AGENT, ChatSettings, Choices, Permissions
+from perch_lsp.workspace.files import FileLocks, Files
+from perch_lsp.workspace.git.checkpoints import Checkpoints
 from perch_lsp.workspace.text import one_line, printable
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
@@ -72,8 +72,8 @@ class App:
         self.folders = list(folders)
         self.editor = config.EditorSettings()
         self.database = Database(home)
-        files, checkpoints, processes = Files(host), Checkpoints(home), Processes()
-        journal, reviews = Journal(self.database), Reviews(self.database)
+        files, checkpoints, processes = Files(host, FileLocks()), Checkpoints(home), Processes()
+        journal, reviews = Journal(self.database), ReviewStore(self.database)
         self.services = Services(
             host=host,
             home=home,
@@ -88,17 +88,21 @@ class App:
             background=[],
             models=Models(home, os.environ),
             prompts=PromptBoard(host),
-            chats=Chats(self.database),
+            chats=ChatStore(self.database),
             journal=journal,
             reviews=reviews,
-            review=Review(Tracker(files, reviews, self.folders), journal, checkpoints),
-            workspaces=Workspaces(self.database),
-            servers=Servers(home, os.environ, tasks, processes),
+            review=Review(
+                Tracker(files, reviews, self.folders, lambda file: host.show_changes([file])),
+                journal,
+                checkpoints,
+            ),
+            workspaces=WorkspaceStore(self.database),
+            servers=McpServers(home, os.environ, tasks, processes),
             watchers=[],
         )
         self.learning = Learning(self.services, self.database)
         self.services.watchers.append(self.learning)
-        self.commands = Commands(self.services, self.learning.commands, self.usual_agent)
+        self.commands = SlashCommands(self.services, self.learning.commands, self.usual_agent)
         self.completer = Completer(self.services, self.commands)
         self._flags = flags
         self._open: dict[str, _Open] = {}
@@ -169,7 +173,7 @@ class App:
             await to_thread.run_sync(prune_chat_folders, folder, abandon_on_cancel=True)
         await self.services.checkpoints.prune()
 
-    async def stay(self) -> None:
+    async def start_background(self) -> None:
         """The front end is here for more than one turn."""
         self.services.tasks.start_soon(self.learning.run)
         # The provider's library is loaded before it is needed. What is wrong, a turn reports.

@@ -5,8 +5,8 @@ from perch_lsp.agent.turn import advise
 from perch_lsp.app.config import suggest
 from perch_lsp.errors import UsageError
 from perch_lsp.models.effort import STOPS
-from perch_lsp.modes import FLOCK, Choices
 from perch_lsp.settings import ROOST, Settings
+from perch_lsp.types.modes import FLOCK, Choices
 
 
 def check_agent(name: str, settings: Settings) -> None:

@@ -18,7 +18,7 @@ from perch_lsp.app.choosing import set_and_say
 from perch_lsp.app.command import Command
 from perch_lsp.app.config import suggest
 from perch_lsp.errors import UsageError
-from perch_lsp.modes import ChatMode, Choices, Permissions
+from perch_lsp.types.modes import ChatMode, Choices, Permissions
 from perch_lsp.workspace.roots import Root
 
 # A message that starts with a path, such as /etc/hosts, is not a command.
@@ -31,7 +31,7 @@ def is_command(text: str) -> bool:
     return _COMMAND.fullmatch(text.strip()) is not None
 
 
-class Commands:
+class SlashCommands:
     """The built-in ones, and those that skills and prompt files add."""
 
     def __init__(

@@ -10,7 +10,7 @@ from attrs import frozen
 
 from perch_lsp.agent.attachments import PROBLEMS
 from perch_lsp.agent.services import Services
-from perch_lsp.app.commands import Commands
+from perch_lsp.app.commands import SlashCommands
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.search import Search, find_ripgrep
 from perch_lsp.workspace.text import printable
@@ -32,7 +32,7 @@ class Completions:
 
 
 class Completer:
-    def __init__(self, services: Services, commands: Commands) -> None:
+    def __init__(self, services: Services, commands: SlashCommands) -> None:
         self._services, self._commands = services, commands
         self._names: list[str] = []
         self._listed_at = -_FRESH_SECONDS - 1.0

@@ -15,10 +15,10 @@ from perch_lsp import wire
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.home import Home
 from perch_lsp.knowledge.reader import read_text
-from perch_lsp.modes import Permissions
 from perch_lsp.permissions.rules import RuleSet
 from perch_lsp.settings import Loaded, Settings
 from perch_lsp.settings.agents import narrowed
+from perch_lsp.types.modes import Permissions
 from perch_lsp.workspace import disk
 
 PROJECT_FILE = Path(".perch/config.toml")

@@ -7,7 +7,7 @@ from perch_lsp.agent.summary import total
 from perch_lsp.agent.turn import Turn
 from perch_lsp.app.command import Command
 from perch_lsp.errors import UsageError
-from perch_lsp.messages import Reply, Usage
+from perch_lsp.types.messages import Reply, Usage
 from perch_lsp.workspace.text import dollars
 
 

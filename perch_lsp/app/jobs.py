@@ -4,23 +4,23 @@ import time
 
 from attrs import evolve
 
-from perch_lsp import views
 from perch_lsp.agent.services import Services
-from perch_lsp.app.lessons import LessonDesk
+from perch_lsp.app.lessons import LessonService
 from perch_lsp.errors import PerchError
 from perch_lsp.learning import locks
 from perch_lsp.learning.schedule import next_time
 from perch_lsp.learning.timelearn import iso, minute
 from perch_lsp.store.database import Database
-from perch_lsp.store.jobs import Job, JobStore
+from perch_lsp.store.jobs import JobStore, ScheduledJob
+from perch_lsp.types import views
 
 CONSOLIDATE = "consolidate"
 FAILED = "Failed: "
 
 
-class Jobs:
-    def __init__(self, services: Services, database: Database, desk: LessonDesk) -> None:
-        self._services, self._desk, self.store = services, desk, JobStore(database)
+class Scheduler:
+    def __init__(self, services: Services, database: Database, lessons: LessonService) -> None:
+        self._services, self._lessons, self.store = services, lessons, JobStore(database)
 
     async def rows(self) -> list[views.JobRow]:
         return [
@@ -39,7 +39,7 @@ class Jobs:
         """No schedule turns it off."""
         exists = any(job.agent == agent for job in await self.store.all())
         if schedule is not None or as_trainer or not exists:  # a job can outlive its agent
-            await self._desk.settings_for(agent, as_trainer=as_trainer)
+            await self._lessons.settings_for(agent, as_trainer=as_trainer)
         if schedule is None:
             await self.store.remove(CONSOLIDATE, agent)
             said = f"Scheduled consolidation of {agent} is off."
@@ -61,9 +61,9 @@ class Jobs:
                     done.append((due.agent, await self._run(due)))
         return done
 
-    async def _run(self, job: Job) -> str:
+    async def _run(self, job: ScheduledJob) -> str:
         try:
-            outcome = await self._desk.consolidate(job.agent)
+            outcome = await self._lessons.consolidate(job.agent)
         except PerchError as error:
             outcome = f"{FAILED}{error}"
         except Exception as error:  # or it would be tried, and paid for, again and again

@@ -19,7 +19,7 @@ from perch_lsp.knowledge import markdown
 from perch_lsp.knowledge.fitting import Fitted, scope
 from perch_lsp.knowledge.prompt_files import PromptFile, fill, find_prompt_files
 from perch_lsp.knowledge.reader import Reader
-from perch_lsp.knowledge.rule_files import Rule, When
+from perch_lsp.knowledge.rule_files import InstructionRule, When
 from perch_lsp.knowledge.rules import RuleBook
 from perch_lsp.knowledge.skills import Skill, command_name, find_skills
 from perch_lsp.store.workspaces import workspace_key
@@ -179,7 +179,7 @@ def _describe_rules(book: RuleBook, told: list[str], window: int | None, nested:
     )
 
 
-def _name(rule: Rule, roots: Roots) -> str:
+def _name(rule: InstructionRule, roots: Roots) -> str:
     importer = f", imported by {roots.show(rule.source)}" * (rule.source != rule.path)
     only = scope(rule, roots)
     return roots.show(rule.path) + importer + f", for `{only}`" * bool(only)

@@ -10,15 +10,15 @@ import anyio
 
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.services import Services
-from perch_lsp.app.jobs import Jobs
+from perch_lsp.app.jobs import Scheduler
 from perch_lsp.app.learning_commands import LearningCommands, announcement
-from perch_lsp.app.lessons import LessonDesk
+from perch_lsp.app.lessons import LessonService
 from perch_lsp.errors import PerchError
-from perch_lsp.items import NoticeItem
 from perch_lsp.learning.reflection import Reflection
 from perch_lsp.store.database import Database
-from perch_lsp.store.lessons import Lessons
+from perch_lsp.store.lessons import LessonStore
 from perch_lsp.store.unreviewed import Unreviewed
+from perch_lsp.types.items import NoticeItem
 
 _log = logging.getLogger(__name__)
 _POLL_SECONDS = 15  # for what other processes do, and for a machine that has slept
@@ -29,9 +29,9 @@ _RETRY_SECONDS = 3600
 class Learning:
     def __init__(self, services: Services, database: Database) -> None:
         self._services, self._database = services, database
-        self.desk = LessonDesk(services, database)
-        self.jobs = Jobs(services, database, self.desk)
-        self.commands = LearningCommands(self.desk, self._on_request).table()
+        self.lessons = LessonService(services, database)
+        self.jobs = Scheduler(services, database, self.lessons)
+        self.commands = LearningCommands(self.lessons, self._on_request).table()
         self._chats = WeakValueDictionary[str, Chat]()  # those that have had a turn here
         self._busy: set[str] = set()
         self._ended: dict[str, float] = {}
@@ -40,7 +40,7 @@ class Learning:
         self._started: set[anyio.Event] = set()
         self._news = anyio.Event()
         self._seen: dict[str, object] | None = None
-        services.reviews.witness = self
+        services.reviews.listener = self
 
     async def run(self) -> None:
         """For as long as a server or an interactive chat lives."""
@@ -98,9 +98,9 @@ class Learning:
                 await news.wait()
 
     async def _run_jobs(self) -> float:
-        lessons = Lessons(self._database)
+        lessons = LessonStore(self._database)
         for agent in await lessons.unfinished():
-            await self.desk.ledger(agent).read()
+            await self.lessons.ledger(agent).read()
         await self.jobs.run_due()
         counts, jobs = await lessons.counts(), {j.agent: j for j in await self.jobs.store.all()}
         before = self._seen
@@ -117,7 +117,7 @@ class Learning:
         settings, wait = (await self._services.load_settings()).settings, float(_POLL_SECONDS)
         if not settings.learning:
             return wait
-        who = (self.desk.workspace, settings.user_id, time.time() - _BACKLOG_SECONDS)
+        who = (self.lessons.workspace, settings.user_id, time.time() - _BACKLOG_SECONDS)
         for one in await Unreviewed(self._database).backlog(*who):
             at, tried = self._tried.get(one.chat_id, (0, 0))
             is_stuck = at == one.at and time.time() - tried < _RETRY_SECONDS

@@ -4,16 +4,16 @@ from collections.abc import Awaitable, Callable
 
 from attrs import frozen
 
-from perch_lsp import views
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.turn import Turn
 from perch_lsp.app.command import Command
-from perch_lsp.app.lessons import LessonDesk
+from perch_lsp.app.lessons import LessonService
 from perch_lsp.errors import UsageError
-from perch_lsp.items import Action, NoticeItem
-from perch_lsp.learning.learner import Outcome, cost
+from perch_lsp.learning.learner import LearningOutcome, cost
 from perch_lsp.learning.lessons import MARKS, added
 from perch_lsp.learning.timelearn import described, minute
+from perch_lsp.types import views
+from perch_lsp.types.items import Action, NoticeItem
 
 _ARGUMENTS = "[undo ID|approve ID|consolidate]"
 _LISTED = 30
@@ -30,7 +30,7 @@ def listing(entries: list[views.Lesson]) -> str:
     return "\n".join(rows)
 
 
-def announcement(outcome: Outcome) -> NoticeItem:
+def announcement(outcome: LearningOutcome) -> NoticeItem:
     if outcome.usage is None:
         return NoticeItem(text="There is nothing new to learn from in this chat.")
     if not outcome.passes:
@@ -44,7 +44,7 @@ def announcement(outcome: Outcome) -> NoticeItem:
 
 @frozen
 class LearningCommands:
-    desk: LessonDesk
+    lessons: LessonService
     reflect: Callable[[Chat, bool], Awaitable[None]]  # true in mid-turn, which must not wait
 
     def table(self) -> list[Command]:
@@ -57,18 +57,18 @@ class LearningCommands:
         agent = chat.settings.agent
         match arguments.split():
             case []:
-                settings = await self.desk.settings_for(agent, as_trainer=True)
+                settings = await self.lessons.settings_for(agent, as_trainer=True)
                 if not settings.learning:
                     raise UsageError("Learning is off: your settings have learning = false.")
                 await self.reflect(chat, turn.has_model_work)
             case ["undo" | "approve" as verb, *ids] if ids:
-                change = self.desk.undo if verb == "undo" else self.desk.approve
+                change = self.lessons.undo if verb == "undo" else self.lessons.approve
                 for given in ids:
                     chat.notice(await change(given, as_trainer=True))
             case ["consolidate"]:
                 if turn.has_model_work:
                     raise UsageError("That can take minutes. Wait for this turn, or stop it.")
-                chat.notice(await self.desk.consolidate(agent, as_trainer=True))
+                chat.notice(await self.lessons.consolidate(agent, as_trainer=True))
             case _:
                 raise UsageError(
                     f"Write /learn {_ARGUMENTS}. To teach something, say it in a message, and "
@@ -77,8 +77,8 @@ class LearningCommands:
 
     async def _timelearn(self, chat: Chat, turn: Turn, name: str) -> None:
         agent = name.strip() or chat.settings.agent
-        entries = (await self.desk.timelearn(agent)).entries
+        entries = (await self.lessons.timelearn(agent)).entries
         rows = [listing(entries[:_LISTED]) or f"{agent} has learned nothing yet."]
         if len(entries) > _LISTED:
             rows.append(f"`perch-lsp timelearn` lists {len(entries) - _LISTED:,} more.")
-        chat.notice("\n".join(rows + await self.desk.problems(agent)))
+        chat.notice("\n".join(rows + await self.lessons.problems(agent)))

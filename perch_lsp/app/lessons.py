@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 
-from perch_lsp import views
 from perch_lsp.agent.services import Services
 from perch_lsp.app.choosing import check_agent
 from perch_lsp.errors import UsageError
@@ -10,12 +9,13 @@ from perch_lsp.learning import timelearn
 from perch_lsp.learning.consolidation import consolidate
 from perch_lsp.learning.learner import cost
 from perch_lsp.learning.ledger import FOUND, Ledger, Logged
-from perch_lsp.messages import NOTHING_USED
 from perch_lsp.settings import Settings
 from perch_lsp.settings.agents import narrowed
 from perch_lsp.store.database import Database
 from perch_lsp.store.jobs import JobStore
 from perch_lsp.store.workspaces import workspace_key
+from perch_lsp.types import views
+from perch_lsp.types.messages import NOTHING_USED
 from perch_lsp.workspace.text import count, one_line
 
 
@@ -27,7 +27,7 @@ def _check_trainer(settings: Settings, agent: str) -> None:
         )
 
 
-class LessonDesk:
+class LessonService:
     """`as_trainer` is for a connection's user. Whoever runs the command line owns the files."""
 
     def __init__(self, services: Services, database: Database) -> None:

@@ -8,11 +8,11 @@ from perch_lsp.agent.turn import Turn
 from perch_lsp.app.choosing import set_and_say
 from perch_lsp.app.command import Command
 from perch_lsp.errors import PerchError, UsageError
-from perch_lsp.models import Model, Traits
+from perch_lsp.models import Capabilities, Model
 from perch_lsp.models.effort import STOPS, runs_as, stops
-from perch_lsp.modes import FLOCK, Choices
 from perch_lsp.settings import ROOST, Settings
-from perch_lsp.views import ModelChoice, ModelMenu
+from perch_lsp.types.modes import FLOCK, Choices
+from perch_lsp.types.views import ModelChoice, ModelMenu
 
 
 async def menu(chat: Chat) -> ModelMenu:
@@ -38,8 +38,10 @@ async def _menu(chat: Chat, config: Settings, current: Model | None) -> ModelMen
         reachable = []
     picks = f"; now {current.name}" if current and chat.settings.model == ROOST else ""
     choices = [ModelChoice(name=ROOST, detail=f"picks a model for each job{picks}")]
-    choices += [ModelChoice(name=model.name, detail=_detail(model.traits)) for model in reachable]
-    reasoning = current.traits.reasoning if current else None
+    choices += [
+        ModelChoice(name=model.name, detail=_detail(model.capabilities)) for model in reachable
+    ]
+    reasoning = current.capabilities.reasoning if current else None
     return ModelMenu(
         models=choices,
         efforts=list(stops(reasoning)),
@@ -48,8 +50,8 @@ async def _menu(chat: Chat, config: Settings, current: Model | None) -> ModelMen
     )
 
 
-def _detail(traits: Traits) -> str:
-    price, size = traits.price, traits.context_tokens
+def _detail(capabilities: Capabilities) -> str:
+    price, size = capabilities.price, capabilities.context_tokens
     if price is None:
         words = ["price unknown"]
     elif price.input or price.output:
@@ -58,7 +60,9 @@ def _detail(traits: Traits) -> str:
         words = ["no charge"]
     if size:
         words.append(f"{size / 1e6:.2g}M context" if size >= 1e6 else f"{size // 1000}k context")
-    return ", ".join(words + ["local"] * traits.local + ["no tools"] * (not traits.tools))
+    return ", ".join(
+        words + ["local"] * capabilities.local + ["no tools"] * (not capabilities.tools)
+    )
 
 
 def _dollars(amount: float) -> str:
@@ -76,7 +80,9 @@ async def _model(chat: Chat, turn: Turn, name: str) -> None:
         )
         chat.notice("\n".join(["Models, for /model NAME:", *rows]))
     elif current:
-        chat.notice(f"{current.name}: {_detail(current.traits)}.{_translation(chat, current)}")
+        chat.notice(
+            f"{current.name}: {_detail(current.capabilities)}.{_translation(chat, current)}"
+        )
     if problem:
         chat.notice(problem, "warning")
 
@@ -85,12 +91,12 @@ async def _effort(chat: Chat, turn: Turn, level: str) -> None:
     await set_and_say(chat, Choices(effort=level, flock=False) if level else Choices())
     current, _ = await _current(chat, chat.config)
     if current and (not level or _translation(chat, current)):
-        offered = ", ".join(stops(current.traits.reasoning))
+        offered = ", ".join(stops(current.capabilities.reasoning))
         chat.notice(f"{current.name} offers {offered} and {FLOCK}.{_translation(chat, current)}")
 
 
 def _translation(chat: Chat, model: Model) -> str:
-    chosen, reasoning = chat.settings.effort, model.traits.reasoning
+    chosen, reasoning = chat.settings.effort, model.capabilities.reasoning
     nearest = runs_as(chosen, reasoning)
     return "" if nearest == chosen else f" On it, effort {chosen} runs as {nearest}."
 

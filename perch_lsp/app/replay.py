@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from perch_lsp.store.chats import TraceStep
 from perch_lsp.store.traces import REVIEW, SANDBOX_RUN, Recording, cost_of
-from perch_lsp.views import ReplayStep
+from perch_lsp.types.views import ReplayStep
 from perch_lsp.wire import Json
 from perch_lsp.workspace.text import clipped, one_line, printable
 
@@ -17,7 +17,7 @@ _FACTS = ("model", "title", "risk", "decision", "outcome")
 _HEADINGS = {"thinking": "Thinking", "message": "Reply"}
 
 
-class Replay:
+class ReplayBuilder:
     def __init__(self, recording: Recording) -> None:
         self._recording, self._helper = recording, recording.helper
         self._items = {item["id"]: item for item in recording.items}

@@ -9,7 +9,7 @@ from perch_lsp.agent.attachments import Attachment, Kind
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.turn import Turn
 from perch_lsp.errors import UsageError
-from perch_lsp.pending import PendingFile
+from perch_lsp.types.pending import PendingFile
 from perch_lsp.workspace.names import real
 from perch_lsp.workspace.text import count, split_lines
 

@@ -6,7 +6,7 @@ from perch_lsp.agent.rewind import Rewinder, Scope
 from perch_lsp.agent.turn import Turn
 from perch_lsp.errors import UsageError
 from perch_lsp.settings import Rules
-from perch_lsp.store.workspaces import Workspaces
+from perch_lsp.store.workspaces import WorkspaceStore
 from perch_lsp.workspace.text import count, one_line
 
 REWIND_ARGUMENTS = "[N] [files|chat|both] | list | undo"
@@ -49,7 +49,7 @@ async def tasks(chat: Chat, turn: Turn, arguments: str) -> None:
     chat.transcript.notice(chat.tasks.listing())
 
 
-async def remove_rule(workspaces: Workspaces, workspace: str, which: str) -> None:
+async def remove_rule(workspaces: WorkspaceStore, workspace: str, which: str) -> None:
     saved = await workspaces.saved_rules(workspace)
     named = {str(n): [rule] for n, rule in enumerate(saved, 1)} | {rule: [rule] for rule in saved}
     if which not in named and which != "all":

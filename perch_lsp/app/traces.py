@@ -4,24 +4,24 @@ import datetime
 
 from perch_lsp import wire
 from perch_lsp.app.app import App
-from perch_lsp.app.replay import Replay
+from perch_lsp.app.replay import ReplayBuilder
 from perch_lsp.errors import UsageError
-from perch_lsp.store.traces import Trace, Traces
-from perch_lsp.views import ReplayStep, TraceRow
+from perch_lsp.store.traces import Trace, TraceStore
+from perch_lsp.types.views import ReplayStep, TraceRow
 from perch_lsp.workspace.text import one_line, printable
 
 _TITLE = 100
 
 
 async def recent(app: App, limit: int, containing: str | None = None) -> list[TraceRow]:
-    return list(map(_row, await Traces(app.database).recent(app.workspace, limit, containing)))
+    return list(map(_row, await TraceStore(app.database).recent(app.workspace, limit, containing)))
 
 
 async def replay(app: App, trace_id: str) -> list[ReplayStep]:
-    recording = await Traces(app.database).recording(printable(trace_id))
+    recording = await TraceStore(app.database).recording(printable(trace_id))
     if recording is None:
         raise UsageError(f"There is no trace {trace_id[:60]!r}. `perch-lsp traces` lists them.")
-    return Replay(recording).steps()
+    return ReplayBuilder(recording).steps()
 
 
 def _row(trace: Trace) -> TraceRow:

@@ -32,7 +32,7 @@ from perch_lsp.cli.flags import (
     here,
 )
 from perch_lsp.errors import PerchError, UsageError
-from perch_lsp.modes import Choices
+from perch_lsp.types.modes import Choices
 from perch_lsp.wire import Json
 
 if TYPE_CHECKING:

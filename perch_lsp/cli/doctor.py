@@ -13,9 +13,9 @@ from perch_lsp.cli import neovim
 from perch_lsp.cli.escapes import visible
 from perch_lsp.cli.unattended import app_in
 from perch_lsp.errors import PerchError
+from perch_lsp.execution.environment import command_environment
 from perch_lsp.models import Needs
 from perch_lsp.settings import Settings
-from perch_lsp.workspace.environment import command_environment
 from perch_lsp.workspace.programs import NO_SHELL, find_shell, which
 from perch_lsp.workspace.search import find_ripgrep
 
@@ -83,13 +83,13 @@ class _Doctor:
         find = models.preview if offline else models.resolve
         setting = usual_model(self._settings, remembered)
         model = await find(setting, self._settings, Needs())
-        name, traits = model.name, model.traits
+        name, capabilities = model.name, model.capabilities
         facts = ["chosen in this workspace; /reset forgets that"] * (setting == remembered.model)
         if source := models.keyed_providers(self._settings).get(name.partition("/")[0]):
             facts.append(f"key from {source}")
-        if traits.local and traits.context_tokens:
-            facts.append(f"{traits.context_tokens:,} tokens of context")
-        if not traits.tools:
+        if capabilities.local and capabilities.context_tokens:
+            facts.append(f"{capabilities.context_tokens:,} tokens of context")
+        if not capabilities.tools:
             facts.append("it takes no tools")
         if not offline:
             await models.check(name, self._settings)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from perch_lsp import wire
 from perch_lsp.errors import UsageError
-from perch_lsp.modes import ChatMode, Permissions
+from perch_lsp.types.modes import ChatMode, Permissions
 
 Mode = Annotated[ChatMode | None, Option(help="What a turn may do.")]
 Allowed = Annotated[Permissions | None, Option("--permissions", help="What runs without asking.")]

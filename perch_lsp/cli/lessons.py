@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 
-from perch_lsp import views, wire
+from perch_lsp import wire
 from perch_lsp.app.app import App
 from perch_lsp.app.jobs import FAILED
 from perch_lsp.app.learning_commands import listing
@@ -16,6 +16,7 @@ from perch_lsp.cli.unattended import app_in
 from perch_lsp.errors import PerchError
 from perch_lsp.learning.schedule import NIGHTLY
 from perch_lsp.learning.timelearn import described, iso, minute
+from perch_lsp.types import views
 from perch_lsp.workspace.text import printable
 
 
@@ -29,8 +30,8 @@ def show(work: Callable[..., Awaitable[str]], *arguments: object) -> None:
 
 
 async def timelearn(app: App, agent: str | None, as_json: bool) -> str:
-    found = await app.learning.desk.timelearn(agent or await app.usual_agent())
-    for problem in await app.learning.desk.problems(found.agent):
+    found = await app.learning.lessons.timelearn(agent or await app.usual_agent())
+    for problem in await app.learning.lessons.problems(found.agent):
         print(problem, file=sys.stderr)
     if as_json:
         return json.dumps(wire.dump(found.entries))
@@ -38,7 +39,7 @@ async def timelearn(app: App, agent: str | None, as_json: bool) -> str:
 
 
 async def journal(app: App, agent: str | None, as_json: bool) -> str:
-    logged = await app.learning.desk.journal(agent or await app.usual_agent())
+    logged = await app.learning.lessons.journal(agent or await app.usual_agent())
     if as_json:
         return json.dumps(
             [
@@ -56,15 +57,15 @@ async def journal(app: App, agent: str | None, as_json: bool) -> str:
 
 
 async def undo(app: App, given: str) -> str:
-    return await app.learning.desk.undo(given, as_trainer=False)
+    return await app.learning.lessons.undo(given, as_trainer=False)
 
 
 async def approve(app: App, given: str) -> str:
-    return await app.learning.desk.approve(given, as_trainer=False)
+    return await app.learning.lessons.approve(given, as_trainer=False)
 
 
 async def consolidate(app: App, agent: str | None) -> str:
-    return await app.learning.desk.consolidate(agent or await app.usual_agent())
+    return await app.learning.lessons.consolidate(agent or await app.usual_agent())
 
 
 async def auto(app: App, agent: str | None, at: str | None, off: bool) -> str:
@@ -79,7 +80,7 @@ async def status(app: App, agent: str | None) -> str:
     for name in names:
         job = scheduled.get(name)
         nightly = _job(job) if job else f"off; `perch-lsp learn auto {name}` turns it on"
-        own = [*await app.learning.desk.status(name), f"Consolidation: {nightly}"]
+        own = [*await app.learning.lessons.status(name), f"Consolidation: {nightly}"]
         rows += [name, *(f"  {row}" for row in own)]
     return "\n".join(rows)
 

@@ -22,7 +22,7 @@ from perch_lsp.settings import Settings
 
 def set_up(folder: Path, given: str | None, *, yes: bool) -> bool:
     """False if the user said no."""
-    from perch_lsp.models.local.download import DEFAULT, Remote
+    from perch_lsp.models.local.download import DEFAULT, HubFile
 
     home, settings = Home.find(), anyio.run(_settings, folder)
     if not find_provider(LOCAL, settings, os.environ).is_run_by_perch:
@@ -32,7 +32,7 @@ def set_up(folder: Path, given: str | None, *, yes: bool) -> bool:
     # Not resolved: in Hugging Face's cache, only the link has the model's name.
     file = Path(os.path.abspath(folder / os.path.expanduser(name)))
     is_here = given is not None and (file.exists() or (folder / name.split("/")[0]).is_dir())
-    remote = None if is_here else Remote.named(name)
+    remote = None if is_here else HubFile.named(name)
     if remote and (cached := remote.cached()):
         file, remote = cached, None
     if remote is None:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from perch_lsp.workspace.environment import bare_environment
+from perch_lsp.workspace.programs import bare_environment
 
 OLDEST = (0, 11)
 

@@ -16,15 +16,15 @@ from perch_lsp.agent.turn import Turn
 from perch_lsp.app import choosing, commands
 from perch_lsp.app.app import App
 from perch_lsp.app.completion import Completion, Completions
-from perch_lsp.cli import answers
-from perch_lsp.cli.keyboard import Interactive, Interrupted, Keyboard, Piped
-from perch_lsp.cli.screen import Screen
-from perch_lsp.cli.terminal import Terminal, print_json
+from perch_lsp.cli.host import Terminal, print_json
+from perch_lsp.cli.terminal import answers
+from perch_lsp.cli.terminal.keyboard import Interactive, Interrupted, Keyboard, Piped
+from perch_lsp.cli.terminal.screen import Screen
 from perch_lsp.errors import PerchError, UsageError
-from perch_lsp.host import NobodyToAsk
-from perch_lsp.items import StopReason, Update
-from perch_lsp.modes import Choices
-from perch_lsp.prompts import PlanPrompt, Prompt
+from perch_lsp.types.approvals import PlanPrompt, Prompt
+from perch_lsp.types.frontend import NobodyToAsk
+from perch_lsp.types.items import StopReason, Update
+from perch_lsp.types.modes import Choices
 
 DONE, FAILED, USAGE, UNANSWERED, INTERRUPTED = 0, 1, 2, 3, 130
 _RECAP_ITEMS = 20
@@ -191,7 +191,7 @@ class _Conversation:
     async def hold(self) -> int:
         async with App.running(self._host, [self._options.folder], self._options.flags) as app:
             self._app = app
-            app.services.tasks.start_soon(app.stay)
+            app.services.tasks.start_soon(app.start_background)
             self._chat = await _open_chat(app, self._options)
             self._screen.recap(self._chat.transcript.page(None, _RECAP_ITEMS)[0])
             self._keyboard.recall(text for _, text in self._chat.requests())

@@ -12,7 +12,7 @@ from perch_lsp.cli.flags import AsJson, Limit, here
 from perch_lsp.errors import UsageError
 
 if TYPE_CHECKING:
-    from perch_lsp.views import ReplayStep, TraceRow
+    from perch_lsp.types.views import ReplayStep, TraceRow
 
 cli = typer.Typer()
 

@@ -7,7 +7,7 @@ import anyio
 import anyio.lowlevel
 
 from perch_lsp.app.app import App
-from perch_lsp.cli.terminal import Terminal
+from perch_lsp.cli.host import Terminal
 
 
 def app_in(folder: Path) -> contextlib.AbstractAsyncContextManager[App]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from perch_lsp.connectors.definitions import Definition
+from perch_lsp.connectors.definitions import ServerDefinition
 from perch_lsp.home import Home
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.text import digest
@@ -11,7 +11,7 @@ from perch_lsp.workspace.text import digest
 _FOLDER = "mcp-approvals"
 
 
-class Approvals:
+class ServerApprovals:
     """One workspace's. They are kept where no repository and no file tool can change them."""
 
     def __init__(self, home: Home, workspace: str) -> None:
@@ -25,7 +25,7 @@ class Approvals:
         except (OSError, ValueError, AttributeError):
             return {}
 
-    def record(self, definitions: Iterable[Definition], *, approved: bool) -> None:
+    def record(self, definitions: Iterable[ServerDefinition], *, approved: bool) -> None:
         """Earlier answers stay, so that going back to another branch asks nothing."""
         if news := {definition.fingerprint: approved for definition in definitions}:
             file = self._home.state_folder(_FOLDER) / self._name

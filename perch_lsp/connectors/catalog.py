@@ -10,7 +10,7 @@ from typing import Any
 
 from attrs import field, frozen
 
-from perch_lsp.messages import ToolSpec
+from perch_lsp.types.messages import ToolSpec
 from perch_lsp.wire import Json
 from perch_lsp.workspace.text import digest
 

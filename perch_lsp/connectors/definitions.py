@@ -15,9 +15,9 @@ from perch_lsp import wire
 from perch_lsp.connectors.content import undisguised
 from perch_lsp.connectors.variables import expand, expand_headers
 from perch_lsp.errors import PerchError, UsageError
+from perch_lsp.execution.environment import command_environment
 from perch_lsp.settings.connectors import McpServer, Transport
 from perch_lsp.workspace import disk
-from perch_lsp.workspace.environment import command_environment
 from perch_lsp.workspace.text import digest, view
 
 FILE = ".mcp.json"
@@ -31,7 +31,7 @@ _converter = wire.strict_converter()
 
 
 @frozen
-class Definition:
+class ServerDefinition:
     name: str  # as in its tools' names
     settings: McpServer = field(repr=False)
     from_folder: bool = False
@@ -73,11 +73,11 @@ def slug(name: str) -> str:
 
 def gather(
     configured: Mapping[str, McpServer], folder: Path | None
-) -> tuple[list[Definition], list[str]]:
+) -> tuple[list[ServerDefinition], list[str]]:
     """The servers, and warnings about what was left out. The settings' come first, and win."""
     warnings: list[str] = []
     found = {slug(name): one for name, one in _read(folder, warnings).items()} if folder else {}
-    definitions: dict[str, Definition] = {}
+    definitions: dict[str, ServerDefinition] = {}
     for written, own in configured.items():
         name = slug(written)
         theirs = found.pop(name, None)
@@ -90,8 +90,8 @@ def gather(
         if problem:
             warnings.append(f"In the settings, mcp_servers.{written} {problem}, so it is left out.")
         elif own.enabled:
-            definitions[name] = Definition(name, own, borrows)
-    rest = [Definition(name, one, from_folder=True) for name, one in found.items()]
+            definitions[name] = ServerDefinition(name, own, borrows)
+    rest = [ServerDefinition(name, one, from_folder=True) for name, one in found.items()]
     return [*definitions.values(), *rest], warnings
 
 
@@ -156,7 +156,7 @@ def _as_text(value: object) -> object:
 
 
 def launch(
-    definition: Definition,
+    definition: ServerDefinition,
     workspace: Path | None,
     environ: Mapping[str, str],
     keys: Collection[str],

@@ -32,7 +32,7 @@ class LeadsInward(Exception):
 
 
 @frozen
-class Page:
+class FetchedPage:
     url: str  # after redirects
     status: int
     media_type: str
@@ -47,7 +47,7 @@ class Page:
         raise PerchError(f"The page is too complex to read in {SECONDS} s.")
 
 
-async def get(url: str, headers: Mapping[str, str], expected: Reach | None) -> Page:
+async def get(url: str, headers: Mapping[str, str], expected: Reach | None) -> FetchedPage:
     """`expected` is where the host was taken to be when this was allowed; None for anywhere."""
     url, site = parse_url(url)
     peer_check = _PeerCheck(site.host, expected)
@@ -77,7 +77,7 @@ def _next(url: str, location: str) -> str:
     return target
 
 
-async def _page(url: str, answer: httpx2.Response) -> Page:
+async def _page(url: str, answer: httpx2.Response) -> FetchedPage:
     data = bytearray()
     async with contextlib.aclosing(answer.aiter_bytes()) as chunks:
         async for chunk in chunks:  # the library decompresses a megabyte at a time
@@ -86,7 +86,7 @@ async def _page(url: str, answer: httpx2.Response) -> Page:
                 break
     kind = answer.headers.get("content-type", "").partition(";")[0].strip().lower()
     whole, is_cut = bytes(data[:MOST_BYTES]), len(data) > MOST_BYTES
-    return Page(url, answer.status_code, kind, answer.charset_encoding, whole, is_cut)
+    return FetchedPage(url, answer.status_code, kind, answer.charset_encoding, whole, is_cut)
 
 
 class _PeerCheck:

@@ -12,15 +12,15 @@ from attrs import evolve
 
 from perch_lsp.connectors.catalog import RemoteTool
 from perch_lsp.connectors.content import Content
-from perch_lsp.connectors.definitions import Definition, Launch
+from perch_lsp.connectors.definitions import Launch, ServerDefinition
 from perch_lsp.connectors.loading import load
 from perch_lsp.errors import PerchError
+from perch_lsp.execution import janitor
+from perch_lsp.execution.output import Output
 from perch_lsp.wire import Json
-from perch_lsp.workspace import janitor
-from perch_lsp.workspace.output import Output
 
 if TYPE_CHECKING:
-    from perch_lsp.connectors.session import Session
+    from perch_lsp.connectors.session import McpSession
 
 _LAST_WORDS_SECONDS = 0.5
 _RELIST_SECONDS = 3
@@ -36,7 +36,7 @@ class State(enum.StrEnum):
 class Server:
     def __init__(
         self,
-        definition: Definition,
+        definition: ServerDefinition,
         launch: Launch | str,  # or why there can be none
         tasks: TaskGroup,
         new_mark: Callable[[], str],
@@ -50,7 +50,7 @@ class Server:
         self.log = Output(log_file)  # its standard error
         self.settled = anyio.Event()  # the latest start has worked or failed
         self._tasks, self._new_mark, self._log_file = tasks, new_mark, log_file
-        self._session: Session | None = None
+        self._session: McpSession | None = None
         self._scope = anyio.CancelScope()
         self._ended: anyio.Event | None = None
         self._changed = anyio.Event()
@@ -88,7 +88,7 @@ class Server:
                 await self._relisted.wait()
         return content
 
-    def _settle(self, state: State, session: "Session | None" = None) -> None:
+    def _settle(self, state: State, session: "McpSession | None" = None) -> None:
         self.state, self._session, self._is_stale = state, session, False
         self.settled.set()
 
@@ -123,7 +123,7 @@ class Server:
             ended.set()
 
     async def _serve(self, launch: Launch, scope: anyio.CancelScope) -> None:
-        from perch_lsp.connectors.session import Session
+        from perch_lsp.connectors.session import McpSession
 
         def on_change() -> None:
             if self._session is session:
@@ -134,7 +134,7 @@ class Server:
 
         seconds = self.definition.settings.start_timeout_s
         self.log, self._changed = Output(self._log_file), anyio.Event()
-        session = Session(self.name, launch, self.log, on_change)
+        session = McpSession(self.name, launch, self.log, on_change)
         try:
             with anyio.move_on_after(seconds) as starting:
                 async with session.open():
@@ -153,10 +153,10 @@ class Server:
             f"It was not ready in {seconds:g} s (mcp_servers.{self.name}.start_timeout_s)."
         )
 
-    async def _list(self, session: "Session") -> None:
+    async def _list(self, session: "McpSession") -> None:
         self.tools = {tool.name: tool for tool in await session.tools()}
 
-    async def _follow(self, session: "Session") -> None:
+    async def _follow(self, session: "McpSession") -> None:
         while not session.gone:
             await self._changed.wait()
             self._changed = anyio.Event()

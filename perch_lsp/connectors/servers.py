@@ -7,15 +7,15 @@ import anyio
 from anyio.abc import TaskGroup
 
 from perch_lsp.connectors.catalog import RemoteTool
-from perch_lsp.connectors.definitions import Definition, Launch, launch
+from perch_lsp.connectors.definitions import Launch, ServerDefinition, launch
 from perch_lsp.connectors.loading import load
 from perch_lsp.connectors.server import Server, State
 from perch_lsp.errors import PerchError
+from perch_lsp.execution.processes import Processes
 from perch_lsp.home import Home
-from perch_lsp.workspace.processes import Processes
 
 
-class Servers:
+class McpServers:
     def __init__(
         self, home: Home, environ: Mapping[str, str], tasks: TaskGroup, processes: Processes
     ) -> None:
@@ -34,7 +34,7 @@ class Servers:
 
     def keep(
         self,
-        definitions: Sequence[Definition],
+        definitions: Sequence[ServerDefinition],
         workspace: Path | None,
         keys: Collection[str],
         *,

@@ -28,9 +28,9 @@ from perch_lsp.connectors.definitions import Launch
 from perch_lsp.connectors.http import explain as explain_http
 from perch_lsp.connectors.http import http_client
 from perch_lsp.errors import PerchError
+from perch_lsp.execution.output import Output
 from perch_lsp.settings.connectors import Transport
 from perch_lsp.wire import Json
-from perch_lsp.workspace.output import Output
 from perch_lsp.workspace.programs import which
 from perch_lsp.workspace.text import one_line
 
@@ -43,7 +43,7 @@ for _name in ("mcp", "client"):
     logging.getLogger(_name).propagate = False
 
 
-class Session:
+class McpSession:
     """`on_change` is called when the server's tools have changed, and when it has gone."""
 
     def __init__(self, name: str, launch: Launch, log: Output, on_change: Callable[[], None]):

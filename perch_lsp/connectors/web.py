@@ -9,13 +9,13 @@ from urllib.parse import quote, urlsplit
 
 from attrs import evolve
 
-from perch_lsp.changes import Remote, RemoteKind
 from perch_lsp.connectors.content import Content
 from perch_lsp.connectors.loading import load
 from perch_lsp.connectors.variables import expand, expand_headers
 from perch_lsp.errors import PerchError
 from perch_lsp.permissions.hosts import parse_url, reach, reach_of_peer
 from perch_lsp.settings.connectors import WebSettings
+from perch_lsp.types.changes import Remote, RemoteKind
 from perch_lsp.workspace.text import one_line
 
 _ERROR_CHARACTERS = 2000

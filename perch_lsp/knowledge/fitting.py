@@ -5,7 +5,7 @@ import re
 from attrs import frozen
 
 from perch_lsp.knowledge import markdown
-from perch_lsp.knowledge.rule_files import Rule, When
+from perch_lsp.knowledge.rule_files import InstructionRule, When
 from perch_lsp.workspace.roots import Roots
 
 ROOM = 48_000  # bytes, for the general rules; those for certain files have as much again
@@ -17,28 +17,28 @@ _ADDRESS = re.compile(r"\A#++ *\S+\.md\s+(This file provides guidance to .{0,100
 
 @frozen
 class Fitted:
-    rule: Rule
+    rule: InstructionRule
     text: str  # empty if there was no room, or if another rule has the same
-    same_as: Rule | None = None
+    same_as: InstructionRule | None = None
 
     @property
     def is_cut(self) -> bool:
         return self.same_as is None and self.text != self.rule.text
 
 
-def fit(rules: list[Rule], room: int) -> list[Fitted]:
+def fit(rules: list[InstructionRule], room: int) -> list[Fitted]:
     """The general rules first. A rule that is added at the end changes none before it."""
     most = room // 2
     general = [rule for rule in rules if rule.is_general]
     special = [rule for rule in rules if not rule.is_general]
-    firsts: dict[str, Rule] = {}
-    fitted: dict[Rule, Fitted] = {}
+    firsts: dict[str, InstructionRule] = {}
+    fitted: dict[InstructionRule, Fitted] = {}
     for rule in general + special:
         words = " ".join(_ADDRESS.sub("", rule.text).split())
         if (first := firsts.setdefault(words, rule)) is not rule:
             fitted[rule] = Fitted(rule, "", first)
 
-    def give(rule: Rule, share: int) -> int:
+    def give(rule: InstructionRule, share: int) -> int:
         has_room = share >= min(_LEAST, markdown.size(rule.text))
         fitted[rule] = Fitted(rule, markdown.head(rule.text, share) if has_room else "")
         return (markdown.size(fitted[rule].text) + _FRAME) * has_room
@@ -58,7 +58,7 @@ def fit(rules: list[Rule], room: int) -> list[Fitted]:
     return [fitted[rule] for rule in general + special]
 
 
-def scope(rule: Rule, roots: Roots) -> str:
+def scope(rule: InstructionRule, roots: Roots) -> str:
     """The files that it is for, or nothing if that is all."""
     is_whole = not roots.approved or roots.first.is_relative_to(rule.folder)
     folder = "" if is_whole else f"{roots.show(rule.folder)}/"

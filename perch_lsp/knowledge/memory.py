@@ -7,7 +7,7 @@ from pathlib import Path
 from attrs import frozen
 
 from perch_lsp.errors import PerchError
-from perch_lsp.knowledge.memory_file import Entry, MemoryFile
+from perch_lsp.knowledge.memory_file import MemoryEntry, MemoryFile
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.text import one_line
 
@@ -26,7 +26,7 @@ IN_A_NOTE = re.compile(re.escape(_LEAD) + r"(\n\w+\.md:(\n- .*)+)*")  # what `fo
 @frozen
 class Memory:
     file: str
-    entry: Entry
+    entry: MemoryEntry
 
     @property
     def shown(self) -> str:

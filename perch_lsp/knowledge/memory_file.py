@@ -12,8 +12,8 @@ from urllib.parse import unquote
 
 from attrs import evolve, frozen
 
-from perch_lsp.changes import Encoding
 from perch_lsp.errors import PerchError
+from perch_lsp.types.changes import Encoding
 from perch_lsp.workspace.text import STRAY_BYTE, decode, encode, ending, usual_ending
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -30,7 +30,7 @@ _BYTES = Encoding("utf-8", stray_bytes=True)
 
 
 @frozen
-class Entry:
+class MemoryEntry:
     text: str
     project: str | None = None  # the only workspace in which it is used
     date: str | None = None
@@ -50,7 +50,7 @@ class Entry:
 @frozen
 class _Block:
     lines: list[str]
-    entry: Entry | None = None
+    entry: MemoryEntry | None = None
 
 
 class MemoryFile:
@@ -60,13 +60,13 @@ class MemoryFile:
         self._blocks = list(_blocks(self._text))
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[MemoryEntry]:
         """Exact copies count as one."""
         found = [block.entry for block in self._blocks if block.entry]
         firsts = {entry.key: entry for entry in reversed(found)}
         return [entry for entry in found if firsts[entry.key] is entry]
 
-    def changed(self, add: Sequence[Entry], remove: Sequence[Entry]) -> bytes:
+    def changed(self, add: Sequence[MemoryEntry], remove: Sequence[MemoryEntry]) -> bytes:
         """An entry with a `line` goes there, where that changes the meaning of no other."""
         gone = {entry.key for entry in remove} - {entry.key for entry in add}
         kept = [b for b in self._blocks if not (b.entry and b.entry.key in gone)]
@@ -83,7 +83,7 @@ class MemoryFile:
             "Look in it for a comment or a code block that isn't closed."
         )
 
-    def _joined(self, blocks: list[_Block], add: list[Entry]) -> str:
+    def _joined(self, blocks: list[_Block], add: list[MemoryEntry]) -> str:
         newline, pieces = usual_ending(self._text), [block.lines for block in blocks]
         for entry in sorted(add, key=lambda entry: (entry.line is None, entry.line)):
             place = above = 0
@@ -95,7 +95,7 @@ class MemoryFile:
             [line if ending(line) else line + newline for line in lines[:-1]] + lines[-1:]
         )
 
-    def _written(self, entry: Entry) -> str:
+    def _written(self, entry: MemoryEntry) -> str:
         project = _UNSAFE_IN_STAMP.sub(_percent, entry.project or "")
         stamp = ", ".join(filter(None, [entry.date, project and f"only in {project}"]))
         line = f"- {entry.text} <!-- {stamp or 'everywhere'} -->"
@@ -174,7 +174,7 @@ def _end(lines: list[str], start: int, closers: dict[str, list[int]]) -> int:
     return next((n for n in later if not lines[n].strip() or _depth(lines[n]) <= depth), len(lines))
 
 
-def _entry(text: str, heading: str | None) -> Entry | None:
+def _entry(text: str, heading: str | None) -> MemoryEntry | None:
     date = project = None
     for comment in filter(None, (" ".join(c.split()) for c in _COMMENT.findall(text))):
         if stamp := _STAMP.fullmatch(comment):
@@ -186,4 +186,4 @@ def _entry(text: str, heading: str | None) -> Entry | None:
     # After the last closing, each opening would search the rest in vain.
     closed, closing, rest = _COMMENT.sub(" ", text).rpartition("-->")
     text = " ".join((_LONG_COMMENT.sub(" ", closed + closing) + rest).split())
-    return Entry(text, project, date, heading) if text else None
+    return MemoryEntry(text, project, date, heading) if text else None

@@ -44,7 +44,7 @@ class When(enum.Enum):
 
 
 @frozen(kw_only=True)
-class Rule:
+class InstructionRule:
     path: Path
     source: Path  # the rule file that imports it, or else itself
     text: str
@@ -85,12 +85,16 @@ def rule_files(reader: Reader, folder: Path, places: tuple[str, ...]) -> Iterato
                     yield file
 
 
-def read_rule(reader: Reader, file: Path, folder: Path, *, nested: bool, own: bool) -> list[Rule]:
+def read_rule(
+    reader: Reader, file: Path, folder: Path, *, nested: bool, own: bool
+) -> list[InstructionRule]:
     """The file's own rule, and one for each file that it imports. Any may have no text."""
     if not (text := reader.text(file, own=own)):
         return []
     try:
-        rule = _parse(text, Rule(path=file, source=file, text="", folder=folder, nested=nested))
+        rule = _parse(
+            text, InstructionRule(path=file, source=file, text="", folder=folder, nested=nested)
+        )
     except PerchError as error:
         reader.skip(file, error)
         return []
@@ -106,7 +110,7 @@ def _split(text: str) -> tuple[Fields, str]:
     return fields, text.strip() if any(" " in as_text(one) for one in fields.values()) else body
 
 
-def _parse(text: str, rule: Rule) -> Rule:
+def _parse(text: str, rule: InstructionRule) -> InstructionRule:
     fields, body = _split(text)
     globs = read_globs(get(fields, *_GLOB_KEYS))
     always = as_flag(get(fields, "alwaysApply"))
@@ -127,7 +131,9 @@ def _parse(text: str, rule: Rule) -> Rule:
     return evolve(rule, text=body or description, when=when, globs=globs, description=description)
 
 
-def _with_imports(reader: Reader, rule: Rule, own: bool, seen: set[Path], depth: int) -> list[Rule]:
+def _with_imports(
+    reader: Reader, rule: InstructionRule, own: bool, seen: set[Path], depth: int
+) -> list[InstructionRule]:
     found, rest = [], rule.text
     for name in markdown.imports(rule.text)[:_MOST_IMPORTS]:
         home = name.startswith("~/")

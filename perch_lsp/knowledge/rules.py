@@ -11,7 +11,7 @@ from perch_lsp.knowledge.reader import DOCUMENTS, Reader
 from perch_lsp.knowledge.rule_files import (
     PLACES,
     SHARED,
-    Rule,
+    InstructionRule,
     When,
     may_be_rule,
     read_rule,
@@ -29,7 +29,7 @@ class RuleBook:
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
-        self.rules: list[Rule] = []  # the broadest first
+        self.rules: list[InstructionRule] = []  # the broadest first
         self.imported: set[Path] = set()  # rules, even if they are empty or yet to be written
         self._entered = set(reader.tops)
         self._matched: set[Path] = set()
@@ -89,7 +89,7 @@ class RuleBook:
             self.enter(source.parent)
             self._matched.add(source)
 
-    def in_force(self) -> list[Rule]:
+    def in_force(self) -> list[InstructionRule]:
         return [
             rule
             for rule in self.rules

@@ -22,7 +22,7 @@ _PROJECT_FOLDERS = (".perch/skills", ".agents/skills", ".claude/skills")
 _DEEPEST = 3  # collections sort their skills into folders
 
 
-class Source(enum.StrEnum):
+class SkillSource(enum.StrEnum):
     """Of two skills with one name, that from the earlier source holds."""
 
     PROJECT = "project"
@@ -38,7 +38,7 @@ class Skill:
     body: str
     verification: str
     folder: Path
-    source: Source = Source.USER
+    source: SkillSource = SkillSource.USER
     tools: tuple[str, ...] = ()  # recommended; a skill grants nothing
     project: str = ""  # the one workspace in which a learned skill is offered
     for_model: bool = True
@@ -55,24 +55,27 @@ def read_skill(folder: Path) -> Skill:
     try:
         if (text := read_text(file)) is None:
             raise PerchError("there is no such file")
-        return _parse(text, folder, Source.USER)
+        return _parse(text, folder, SkillSource.USER)
     except PerchError as error:
         raise PerchError(f"{printable(str(file))} is no skill: {error}.") from None
 
 
 def find_skills(reader: Reader, home: Home, agent: str, workspace: str) -> dict[str, Skill]:
     places = [
-        (folder, Source.PROJECT)
+        (folder, SkillSource.PROJECT)
         for top in reader.tops
         for name in _PROJECT_FOLDERS
         for folder in reader.find(top, name)
     ]
     for own in (home.config, documents_folder()):
-        places += [(folder, Source.USER) for folder in reader.find(own, "skills")]
-    places += [(BUILT_IN, Source.BUILT_IN), (home.agent_folder(agent) / "skills", Source.LEARNED)]
+        places += [(folder, SkillSource.USER) for folder in reader.find(own, "skills")]
+    places += [
+        (BUILT_IN, SkillSource.BUILT_IN),
+        (home.agent_folder(agent) / "skills", SkillSource.LEARNED),
+    ]
     skills: dict[str, Skill] = {}
     for place, source in places:
-        own_place, here = source is not Source.PROJECT, dict[str, Path]()
+        own_place, here = source is not SkillSource.PROJECT, dict[str, Path]()
         for file in _skill_files(reader, place, own_place, _DEEPEST):
             if (text := reader.text(file, own=own_place)) is None:
                 continue
@@ -81,7 +84,7 @@ def find_skills(reader: Reader, home: Home, agent: str, workspace: str) -> dict[
             except PerchError as error:
                 reader.skip(file, error)
                 continue
-            if source is Source.LEARNED and skill.project not in ("", workspace):
+            if source is SkillSource.LEARNED and skill.project not in ("", workspace):
                 continue
             if reader.real(first := here.setdefault(skill.name, file)) != reader.real(file):
                 reader.skip(file, f"{reader.roots.show(first)} has the same name. Rename one")
@@ -104,7 +107,7 @@ def _skill_files(reader: Reader, place: Path, own: bool, depth: int) -> Iterator
 
 
 @functools.lru_cache(maxsize=2048)  # they are read at each keystroke of a command
-def _parse(text: str, folder: Path, source: Source) -> Skill:
+def _parse(text: str, folder: Path, source: SkillSource) -> Skill:
     fields, body = split(text)
     metadata = get(fields, "metadata")
     extra = fields | metadata if isinstance(metadata, dict) else fields

@@ -7,10 +7,10 @@ from perch_lsp.agent.services import Services
 from perch_lsp.errors import PerchError
 from perch_lsp.learning import locks, tools
 from perch_lsp.learning.draft import Draft
-from perch_lsp.learning.learner import Learner, Outcome, cost, other_skills, secrets_of
+from perch_lsp.learning.learner import Learner, LearningOutcome, cost, other_skills, secrets_of
 from perch_lsp.learning.ledger import Ledger, new_pass_id
-from perch_lsp.learning.lessons import Lesson, removed
-from perch_lsp.learning.shelf import skill_text
+from perch_lsp.learning.lesson_files import skill_text
+from perch_lsp.learning.lessons import StoredLesson, removed
 from perch_lsp.learning.timelearn import CONSOLIDATION, described
 from perch_lsp.models import ContextOverflow, Job, Model, Needs, NoModel
 from perch_lsp.settings import ROOST, Settings
@@ -24,7 +24,7 @@ async def consolidate(
     services: Services, database: Database, settings: Settings, agent: str, model_name: str
 ) -> str:
     """Says what was done. It lands whole, or raises and has changed nothing."""
-    ledger, outcome = Ledger(services.home, database, agent), Outcome()
+    ledger, outcome = Ledger(services.home, database, agent), LearningOutcome()
     nothing = f"{agent} has learned nothing yet, so there is nothing to consolidate."
     if not services.home.agent_folder(agent).exists():
         return nothing
@@ -93,7 +93,7 @@ async def _reread(learner: Learner, draft: Draft, model_name: str) -> None:
         unread = [lesson for lesson in unread[len(rows) :] if lesson in standing]
 
 
-def _row(lesson: Lesson, most_tokens: int) -> str:
+def _row(lesson: StoredLesson, most_tokens: int) -> str:
     head = tools.listed([lesson], with_projects=True)
     if lesson.kind == "memory":
         return head

@@ -8,14 +8,14 @@ from attrs import Factory, define, evolve
 
 from perch_lsp.errors import PerchError
 from perch_lsp.knowledge import memory
-from perch_lsp.knowledge.memory_file import Entry
+from perch_lsp.knowledge.memory_file import MemoryEntry
 from perch_lsp.knowledge.memory_search import folded
 from perch_lsp.knowledge.skills import command_name
 from perch_lsp.learning import guards
-from perch_lsp.learning.lessons import Change, Lesson, added, removed
+from perch_lsp.learning.lesson_files import skill_source, skill_text
+from perch_lsp.learning.lessons import LessonChange, StoredLesson, added, removed
 from perch_lsp.learning.scope import Scope, of_memory
 from perch_lsp.learning.secrets import Secrets
-from perch_lsp.learning.shelf import skill_source, skill_text
 from perch_lsp.workspace.text import one_line
 
 _SKILL_CHARACTERS = 12_000
@@ -37,24 +37,24 @@ class Chatted:
 @define
 class Draft:
     agent: str
-    stored: list[Lesson]
+    stored: list[StoredLesson]
     secrets: Secrets
     taken: Collection[str]  # the names of skills that come before learned ones
     chat: Chatted | None = None  # a consolidation has none
-    changes: list[Change] = Factory(list)
-    _relied_on: set[Lesson] = Factory(set)  # each made saving its twin needless
+    changes: list[LessonChange] = Factory(list)
+    _relied_on: set[StoredLesson] = Factory(set)  # each made saving its twin needless
 
     @property
-    def lessons(self) -> list[Lesson]:
+    def lessons(self) -> list[StoredLesson]:
         """Those that the learner may see, as they would be. One that waits is not yet trusted."""
         gone = {lesson.id for lesson in removed(self.changes)}
         now = [one for one in self.stored if one.id not in gone] + added(self.changes)
         return [one for one in now if not one.waiting and self._is_here(one)]
 
-    def _is_here(self, lesson: Lesson) -> bool:
+    def _is_here(self, lesson: StoredLesson) -> bool:
         return self.chat is None or lesson.project in (None, self.chat.workspace)
 
-    def find(self, kind: str, given: str, *, or_dropped: bool = False) -> Lesson:
+    def find(self, kind: str, given: str, *, or_dropped: bool = False) -> StoredLesson:
         """By its id, a skill's name, a memory's text, or a part of the text that only one has."""
         dropped = removed([change for change in self.changes if or_dropped and not change.after])
         own = [lesson for lesson in dropped + self.lessons if lesson.kind == kind]
@@ -72,7 +72,7 @@ class Draft:
         raise PerchError(f"{one_line(given)!r} names no single memory. Give its id, in brackets.")
 
     def save_memory(
-        self, file: str, text: str, quote: str, replaces: list[Lesson], scope: Scope | None
+        self, file: str, text: str, quote: str, replaces: list[StoredLesson], scope: Scope | None
     ) -> str:
         text = " ".join(guards.visible(text).replace("<!--", "<! --").split())
         text = re.sub(r"^[-*•] ", "", text)
@@ -94,7 +94,7 @@ class Draft:
         others = [one for one in others if one.project in (None, project)]
         if same := next((one for one in others if folded(one.text) == folded(text)), None):
             if replaces:
-                self._stage(Change(replaces, None, f"the same as {same.id}"))
+                self._stage(LessonChange(replaces, None, f"the same as {same.id}"))
             self._relied_on.add(same)
             return f"That is in memory already, as {same.id}."
         if self.chat and not replaces and self._is_full(file, project, text):
@@ -106,10 +106,12 @@ class Draft:
         dates = [one.entry.date for one in sources if one.entry.date]
         date = str(datetime.date.today()) if is_new else max(dates, default=None)
         line = next((one.entry.line for one in replaces if one.place == file), None)
-        lesson = Lesson(self.agent, "memory", file, Entry(text, project, date, line=line))
+        lesson = StoredLesson(
+            self.agent, "memory", file, MemoryEntry(text, project, date, line=line)
+        )
         reason = None if not replaces else "outdated" if is_new else "merged"
         proof = self.secrets.hidden(guards.visible(quote)) if is_new and quote else None
-        self._stage(Change(replaces, lesson, reason, proof))
+        self._stage(LessonChange(replaces, lesson, reason, proof))
         return f"Saved as {lesson.id}, for {'one project only' if project else 'every project'}."
 
     def _is_full(self, file: str, project: str | None, text: str) -> bool:
@@ -120,13 +122,13 @@ class Draft:
         )
         return len(now) >= len(before) and sum(map(len, [*now, text])) > memory.ROOM[file]
 
-    def _sources_of(self, text: str) -> list[Lesson]:
+    def _sources_of(self, text: str) -> list[StoredLesson]:
         """Of a merge that doesn't name them: the memories that it takes in."""
         memories = [one for one in self.stored if one.kind == "memory" and self._is_here(one)]
         within = [one for one in memories if guards.is_made_of(one.text, [text])]
         return within or [one for one in memories if guards.is_made_of(text, [one.text])]
 
-    def _check_source(self, text: str, quote: str, replaces: list[Lesson]) -> bool:
+    def _check_source(self, text: str, quote: str, replaces: list[StoredLesson]) -> bool:
         """True for something new from the user, and false for old entries put another way."""
         if self.chat is None:
             sources = [one.text for one in self._sources_of(text)]
@@ -166,7 +168,7 @@ class Draft:
             raise PerchError(f"{what} comes from a file, a page or a command, not from the user.")
 
     def _project(
-        self, scope: Scope | None, usual: Scope, sources: list[Lesson], *, is_new: bool
+        self, scope: Scope | None, usual: Scope, sources: list[StoredLesson], *, is_new: bool
     ) -> str | None:
         projects = {one.project for one in sources}
         if self.chat and (is_new or not sources):
@@ -187,7 +189,7 @@ class Draft:
         description: str,
         body: str,
         verification: str,
-        replaces: list[Lesson],
+        replaces: list[StoredLesson],
         scope: Scope | None,
     ) -> str:
         name = re.sub(r"[_:-]+", "-", command_name(guards.visible(name))).strip("-")
@@ -212,25 +214,25 @@ class Draft:
             sources = self._joined_into(whole)
         project = self._project(scope, "project", sources, is_new=bool(self.chat and scope))
         source = skill_source(name, description, body, verification=verification, project=project)
-        entry = Entry(f"{name}: {description}", project, source=source)
+        entry = MemoryEntry(f"{name}: {description}", project, source=source)
         waits = bool(self.chat and self.chat.read_outside)
-        lesson = Lesson(self.agent, "skill", own[0].place if own else name, entry, waits)
+        lesson = StoredLesson(self.agent, "skill", own[0].place if own else name, entry, waits)
         if any(one.id == lesson.id for one in own + skills):
             return "That skill is there already."
         if waits:  # what it would replace stays in use until then
             pending = [one for one in skills + added(self.changes) if one.waiting]
             sources = [one for one in pending if one.place == lesson.place][-1:]
-        self._stage(Change(sources, lesson, "rewritten" if sources else None))
+        self._stage(LessonChange(sources, lesson, "rewritten" if sources else None))
         return f"Saved {name}." + " It waits for the user's approval." * waits
 
-    def _joined_into(self, text: str) -> list[Lesson]:
+    def _joined_into(self, text: str) -> list[StoredLesson]:
         """A consolidation can't invent a skill, but it may have dropped the sources first."""
         dropped = [one for one in removed(self.changes) if one.kind == "skill"]
         if not guards.is_made_of(text, map(skill_text, dropped)):
             raise PerchError("there is no chat to learn from. Name its sources in `replaces`.")
         return dropped
 
-    def forget(self, lesson: Lesson, reason: str) -> str:
+    def forget(self, lesson: StoredLesson, reason: str) -> str:
         if not (reason := one_line(self.secrets.hidden(guards.visible(reason)), 300)):
             raise PerchError("give the reason.")
         if lesson.kind == "skill" and self.chat and self.chat.read_outside:
@@ -238,10 +240,10 @@ class Draft:
         if lesson in self._relied_on:
             self._relied_on.remove(lesson)
             raise PerchError("it is the only copy of what you just saved. Ask again to drop that.")
-        self._stage(Change([lesson], None, reason))
+        self._stage(LessonChange([lesson], None, reason))
         return f"Dropped {lesson.id}."
 
-    def _stage(self, change: Change) -> None:
+    def _stage(self, change: LessonChange) -> None:
         """Each stored lesson is in one change at most, however often the learner reworks it."""
         before = [lesson for lesson in change.before if lesson not in added(self.changes)]
         quote = change.quote
@@ -255,5 +257,5 @@ class Draft:
             self.changes.append(evolve(change, before=list(dict.fromkeys(before)), quote=quote))
 
 
-def _names(skill: Lesson) -> tuple[str, str]:
+def _names(skill: StoredLesson) -> tuple[str, str]:
     return skill.place.lower(), skill.text.partition(": ")[0]

@@ -15,11 +15,11 @@ from attrs import Factory, evolve, frozen
 from perch_lsp import wire
 from perch_lsp.agent.chat import ChatState
 from perch_lsp.knowledge import memory
-from perch_lsp.messages import Message, Note, Reply, Text, ToolCall, ToolResult, UserMessage
 from perch_lsp.settings import Settings
 from perch_lsp.store.reviews import Correction
-from perch_lsp.store.unreviewed import Corrector, Progress, Record, Said
-from perch_lsp.workspace import hunks
+from perch_lsp.store.unreviewed import Corrector, LearningProgress, Record, StoredMessage
+from perch_lsp.types.messages import Message, Note, Reply, Text, ToolCall, ToolResult, UserMessage
+from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.secrets import may_be_secret
 from perch_lsp.workspace.text import clipped, one_line
 
@@ -34,7 +34,7 @@ _OWN_RESULTS = ("memory_search", "ask_user", "propose_plan")
 @frozen
 class Event:
     text: str  # as the learner reads it
-    progress: Progress
+    progress: LearningProgress
     words: list[str] = Factory(list)  # what of it a trainer wrote
     author: str = ""
 
@@ -42,7 +42,7 @@ class Event:
 @frozen
 class Evidence:
     events: list[Event]
-    progress: Progress  # with those read, and all that was passed over
+    progress: LearningProgress  # with those read, and all that was passed over
     foreign: list[str]  # from files, pages and commands: never shown, and never to be saved
     commands: list[str]
 
@@ -57,16 +57,16 @@ class _Reader:
         self._agent = state.settings.agent
         self._commands: list[str] = []
         self._foreign: list[str] = []
-        self._turns: dict[str, list[Said]] = {}
+        self._turns: dict[str, list[StoredMessage]] = {}
         for said in record.messages:
             self._turns.setdefault(said.turn_id, []).append(said)
         others = [said.at for said in itertools.dropwhile(self._trusts, record.messages)]
         others += [one.at for one in record.correctors if not self._trusts(one)]
         self._mixed_since = min(others, default=math.inf)
 
-    def _trusts(self, who: Said | Corrector) -> bool:
+    def _trusts(self, who: StoredMessage | Corrector) -> bool:
         """They must have been a trainer then, and still be one."""
-        was = who.trainer if isinstance(who, Said) else self._agent in who.trains
+        was = who.trainer if isinstance(who, StoredMessage) else self._agent in who.trains
         return bool(was) and evolve(self._settings, user=who.author).trains(self._agent)
 
     def _is_clean(self, turn_id: str) -> bool:
@@ -79,7 +79,7 @@ class _Reader:
         record = self._record
         events = [*self._messages(), *self._answers(), *self._corrections()]
         corrections = [(one.id, who.at) for who, one in record.corrections]
-        progress = Progress(len(record.messages), len(self._state.answers), corrections)
+        progress = LearningProgress(len(record.messages), len(self._state.answers), corrections)
         return Evidence(events, progress, self._foreign, self._commands)
 
     def _messages(self) -> Iterator[Event]:
@@ -92,7 +92,7 @@ class _Reader:
             is_new = said.position >= self._record.messages_read
             if not (is_new and self._trusts(said) and self._shows(said.turn_id)):
                 continue
-            progress = Progress(messages=said.position + 1)
+            progress = LearningProgress(messages=said.position + 1)
             if typed:
                 text = f"User: {_indented(clipped(typed, _USER_CHARACTERS))}"
                 yield Event(text, progress, [typed], said.author)
@@ -100,7 +100,7 @@ class _Reader:
                 lines = "\n".join(self._reply(message, results))
                 yield from [Event(lines, progress)] if lines else []
 
-    def _typed(self, said: Said, message: UserMessage) -> str:
+    def _typed(self, said: StoredMessage, message: UserMessage) -> str:
         """A slash command can send a file's text as the message. Then only the command counts."""
         sent = [text for turn_id, text in self._record.typed if turn_id == said.turn_id]
         if message.text in sent:
@@ -140,7 +140,7 @@ class _Reader:
             if turn and all(map(self._trusts, turn)) and self._shows(turn_id):
                 about = f" to “{asked}”" * self._is_clean(turn_id)
                 shown = f"User, in answer{about}: {_indented(clipped(answer, _USER_CHARACTERS))}"
-                yield Event(shown, Progress(answers=number), [answer], turn[0].author)
+                yield Event(shown, LearningProgress(answers=number), [answer], turn[0].author)
 
     def _corrections(self) -> Iterator[Event]:
         told: set[tuple[str, str]] = set()  # one reason can stand for many hunks
@@ -155,7 +155,7 @@ class _Reader:
                 lines.insert(1, f"User: {_indented(clipped(reason, _USER_CHARACTERS))}")
                 told.add((one.turn_id, reason))
             if is_clean or reason:
-                progress = Progress(corrections=[(one.id, who.at)])
+                progress = LearningProgress(corrections=[(one.id, who.at)])
                 yield Event("\n".join(lines), progress, [reason, *words], who.author)
             self._foreign.append(one.old)
 

@@ -13,19 +13,27 @@ from perch_lsp.agent import sizes
 from perch_lsp.agent.services import Services
 from perch_lsp.errors import PerchError
 from perch_lsp.knowledge.reader import Reader
-from perch_lsp.knowledge.skills import Source, find_skills
+from perch_lsp.knowledge.skills import SkillSource, find_skills
 from perch_lsp.learning import tools
 from perch_lsp.learning.draft import Draft
 from perch_lsp.learning.ledger import new_pass_id
-from perch_lsp.learning.lessons import Change
+from perch_lsp.learning.lessons import LessonChange
 from perch_lsp.learning.secrets import Secrets
-from perch_lsp.messages import NOTHING_USED, Message, Reply, Text, ToolResult, Usage, UserMessage
 from perch_lsp.models import ContextOverflow, Model, Request
 from perch_lsp.settings import Settings
 from perch_lsp.store.chats import TraceStep
 from perch_lsp.store.database import Database
-from perch_lsp.store.lessons import Lessons
-from perch_lsp.store.traces import Traces
+from perch_lsp.store.lessons import LessonStore
+from perch_lsp.store.traces import TraceStore
+from perch_lsp.types.messages import (
+    NOTHING_USED,
+    Message,
+    Reply,
+    Text,
+    ToolResult,
+    Usage,
+    UserMessage,
+)
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.secrets import is_secret_variable
 from perch_lsp.workspace.text import dollars, printable
@@ -38,12 +46,12 @@ _CUT_OFF = "Not run: your reply was cut off. Make fewer and shorter calls at a t
 
 
 @define
-class Outcome:
-    passes: dict[str, list[Change]] = Factory(dict)  # what has landed, by the pass's id
+class LearningOutcome:
+    passes: dict[str, list[LessonChange]] = Factory(dict)  # what has landed, by the pass's id
     usage: Usage | None = None  # None if no model was called
 
     @property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[LessonChange]:
         return [change for own in self.passes.values() for change in own]
 
 
@@ -62,17 +70,17 @@ async def other_skills(services: Services, agent: str) -> list[str]:
     """The names that a learned skill can't have, since it would never be offered."""
     reader = Reader(Roots([Root(folder) for folder in services.folders]))
     skills = await to_thread.run_sync(find_skills, reader, services.home, agent, "")
-    return [name for name, skill in skills.items() if skill.source is not Source.LEARNED]
+    return [name for name, skill in skills.items() if skill.source is not SkillSource.LEARNED]
 
 
 class Learner:
-    def __init__(self, kind: str, model: Model, outcome: Outcome) -> None:
+    def __init__(self, kind: str, model: Model, outcome: LearningOutcome) -> None:
         self._kind, self._model, self._outcome = kind, model, outcome
         self._id = f"{kind}-{new_pass_id()[1:]}"
         prompt = resources.files(__package__).joinpath(f"texts/{kind}.md")
         self._system = prompt.read_text("utf-8").strip()
         self._steps: list[TraceStep] = []
-        self._window = model.traits.context_tokens or _USUAL_WINDOW
+        self._window = model.capabilities.context_tokens or _USUAL_WINDOW
         self.room = self._room_in(self._window)  # tokens, for what it is given to read
 
     def _room_in(self, window: int) -> int:
@@ -146,6 +154,8 @@ class Learner:
             yield
         finally:
             if self._steps:
-                await Traces(database).record(self._id, self._kind, workspace, title, self._steps)
+                await TraceStore(database).record(
+                    self._id, self._kind, workspace, title, self._steps
+                )
             if self._outcome.usage:
-                await Lessons(database).spend(agent, self._kind, self._outcome.usage)
+                await LessonStore(database).spend(agent, self._kind, self._outcome.usage)

@@ -13,10 +13,10 @@ from perch_lsp import wire
 from perch_lsp.errors import PerchError
 from perch_lsp.home import Home
 from perch_lsp.learning import locks
-from perch_lsp.learning.lessons import Change, Lesson, added, removed
-from perch_lsp.learning.shelf import Shelf
+from perch_lsp.learning.lesson_files import LessonFiles
+from perch_lsp.learning.lessons import LessonChange, StoredLesson, added, removed
 from perch_lsp.store.database import Database
-from perch_lsp.store.lessons import Lessons, Pass
+from perch_lsp.store.lessons import LessonStore, Pass
 
 FOUND = "found"
 BY_HAND = "written by hand"
@@ -30,7 +30,7 @@ class Conflict(PerchError):
 class Logged:
     row: int
     made_in: Pass
-    change: Change
+    change: LessonChange
     undone: bool
 
 
@@ -40,10 +40,10 @@ def new_pass_id() -> str:
 
 class Ledger:
     def __init__(self, home: Home, database: Database, agent: str) -> None:
-        self.agent, self.shelf, self.store = agent, Shelf(home, agent), Lessons(database)
+        self.agent, self.shelf, self.store = agent, LessonFiles(home, agent), LessonStore(database)
         self._home = home
 
-    async def read(self) -> tuple[list[Lesson], list[str]]:
+    async def read(self) -> tuple[list[StoredLesson], list[str]]:
         if self.agent not in await self.store.unfinished():
             return await to_thread.run_sync(self.shelf.read)
         async with self._alone():
@@ -51,7 +51,7 @@ class Ledger:
 
     async def journal(self) -> list[Logged]:
         return [
-            Logged(row.id, row.made_in, wire.load(row.body, Change), row.undone)
+            Logged(row.id, row.made_in, wire.load(row.body, LessonChange), row.undone)
             for row in await self.store.rows(self.agent)
             if row.landed
         ]
@@ -61,7 +61,7 @@ class Ledger:
         pass_id: str,
         kind: str,
         origin: str,
-        changes: list[Change],
+        changes: list[LessonChange],
         undoes: Sequence[int] = (),
     ) -> None:
         """All of them, or none if the user has changed what one of them rests on."""
@@ -90,23 +90,25 @@ class Ledger:
         async with locks.held(self._home, f"lessons-{self.agent}"):
             begun = [row for row in await self.store.rows(self.agent) if not row.landed]
             for pass_id in dict.fromkeys(row.made_in.id for row in begun):
-                changes = [wire.load(r.body, Change) for r in begun if r.made_in.id == pass_id]
+                changes = [
+                    wire.load(r.body, LessonChange) for r in begun if r.made_in.id == pass_id
+                ]
                 await to_thread.run_sync(self.shelf.apply, added(changes), removed(changes))
                 await self.store.finish(pass_id)
             yield
 
-    async def _date_the_unknown(self, present: list[Lesson]) -> None:
+    async def _date_the_unknown(self, present: list[StoredLesson]) -> None:
         """What was written by hand has its file's date, which is about to change."""
         known = {lesson.id for lesson in added([one.change for one in await self.journal()])}
-        by_time: dict[float, list[Change]] = {}
+        by_time: dict[float, list[LessonChange]] = {}
         for lesson in (lesson for lesson in present if lesson.id not in known):
-            by_time.setdefault(self.written_at(lesson), []).append(Change(after=lesson))
+            by_time.setdefault(self.written_at(lesson), []).append(LessonChange(after=lesson))
         for at, changes in by_time.items():
             one = Pass(new_pass_id(), self.agent, FOUND, at, BY_HAND)
             await self.store.begin(one, wire.dump(changes))
             await self.store.finish(one.id)
 
-    def written_at(self, lesson: Lesson) -> float:
+    def written_at(self, lesson: StoredLesson) -> float:
         """Of a lesson that the journal doesn't have."""
         with contextlib.suppress(ValueError, OverflowError):
             return time.mktime(time.strptime(lesson.entry.date or "", "%Y-%m-%d"))

@@ -5,19 +5,19 @@ from typing import Literal
 
 from attrs import Factory, frozen
 
-from perch_lsp.knowledge.memory_file import Entry
+from perch_lsp.knowledge.memory_file import MemoryEntry
 
 MARKS = {"memory": "📝", "skill": "🧠"}
 
 
 @frozen
-class Lesson:
+class StoredLesson:
     """A skill's entry has its name and description as `text`, and its whole file as `source`."""
 
     agent: str
     kind: Literal["memory", "skill"]
     place: str  # a memory's file, or a skill's folder
-    entry: Entry
+    entry: MemoryEntry
     waiting: bool = False  # for the user's approval
 
     @property
@@ -37,16 +37,16 @@ class Lesson:
 
 
 @frozen
-class Change:
-    before: list[Lesson] = Factory(list)
-    after: Lesson | None = None
+class LessonChange:
+    before: list[StoredLesson] = Factory(list)
+    after: StoredLesson | None = None
     reason: str | None = None
     quote: str | None = None
 
 
-def added(changes: list[Change]) -> list[Lesson]:
+def added(changes: list[LessonChange]) -> list[StoredLesson]:
     return [change.after for change in changes if change.after]
 
 
-def removed(changes: list[Change]) -> list[Lesson]:
+def removed(changes: list[LessonChange]) -> list[StoredLesson]:
     return [lesson for change in changes for lesson in change.before]

@@ -16,7 +16,7 @@ from perch_lsp.knowledge import memory, memory_search
 from perch_lsp.learning import evidence, guards, locks, tools
 from perch_lsp.learning.draft import Chatted, Draft
 from perch_lsp.learning.evidence import Event, Evidence
-from perch_lsp.learning.learner import Learner, Outcome, other_skills, secrets_of
+from perch_lsp.learning.learner import Learner, LearningOutcome, other_skills, secrets_of
 from perch_lsp.learning.ledger import Ledger, new_pass_id
 from perch_lsp.learning.timelearn import REFLECTION
 from perch_lsp.models import ContextOverflow, Job, Model, Needs
@@ -38,7 +38,7 @@ class Reflection:
         self._services, self._database, self._settings = services, database, settings
         self._agent, self._ledger = agent, Ledger(services.home, database, agent)
         self._unreviewed, self._secrets = Unreviewed(database), secrets_of(services, settings)
-        self.outcome = Outcome()
+        self.outcome = LearningOutcome()
 
     async def run(self, chat_id: str, *, asked: bool) -> None:
         """What was said while learning was off is read only if that is `asked` for."""

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from attrs import evolve
 
-from perch_lsp import views
 from perch_lsp.errors import PerchError
 from perch_lsp.learning.ledger import BY_HAND, FOUND, Ledger, Logged, new_pass_id
-from perch_lsp.learning.lessons import MARKS, Change, Lesson, added, removed
+from perch_lsp.learning.lessons import MARKS, LessonChange, StoredLesson, added, removed
+from perch_lsp.types import views
 from perch_lsp.workspace.text import count, one_line
 
 REFLECTION, CONSOLIDATION, _APPROVAL, _UNDO = "reflection", "consolidation", "approval", "undo"
@@ -71,7 +71,7 @@ def _dropped(logged: list[Logged]) -> views.Lesson:
     )
 
 
-def described(changes: list[Change]) -> list[str]:
+def described(changes: list[LessonChange]) -> list[str]:
     rows = []
     for change in changes:
         if after := change.after:
@@ -92,7 +92,7 @@ async def undo(ledger: Ledger, given: str) -> str | None:
     if given in present:
         maker = makers.get(given)
         if maker is None or maker.undone or maker.made_in.kind in (FOUND, _UNDO):
-            return await _land_undo(ledger, given, [Change([present[given]])], [])
+            return await _land_undo(ledger, given, [LessonChange([present[given]])], [])
         if maker.made_in.kind != CONSOLIDATION:
             return await _revert(ledger, given, [maker], present)
         given = maker.made_in.id  # its parts only make sense together
@@ -107,7 +107,7 @@ async def undo(ledger: Ledger, given: str) -> str | None:
 
 
 async def _revert(
-    ledger: Ledger, given: str, logged: list[Logged], present: dict[str, Lesson]
+    ledger: Ledger, given: str, logged: list[Logged], present: dict[str, StoredLesson]
 ) -> str:
     changes = [one.change for one in logged]
     gone = [present[lesson.id] for lesson in added(changes) if lesson.id in present]
@@ -116,11 +116,15 @@ async def _revert(
         raise PerchError(f"Nothing of {given} is left to undo: it has been edited or replaced.")
     if path := ledger.shelf.is_in_the_way(back, gone):
         raise PerchError(f"{path} has changed since {given}. Undo that first, or move it aside.")
-    inverse = [Change([lesson]) for lesson in gone] + [Change(after=lesson) for lesson in back]
+    inverse = [LessonChange([lesson]) for lesson in gone] + [
+        LessonChange(after=lesson) for lesson in back
+    ]
     return await _land_undo(ledger, given, inverse, [one.row for one in logged])
 
 
-async def _land_undo(ledger: Ledger, given: str, changes: list[Change], rows: list[int]) -> str:
+async def _land_undo(
+    ledger: Ledger, given: str, changes: list[LessonChange], rows: list[int]
+) -> str:
     pass_id = new_pass_id()
     await ledger.land(pass_id, _UNDO, f"an undo of {given}", changes, rows)
     said = [f"Removed {MARKS[one.kind]} {one_line(one.text, 200)}" for one in removed(changes)]
@@ -136,7 +140,10 @@ async def approve(ledger: Ledger, given: str) -> str | None:
         raise PerchError(f"{given} is in use already, and needs no approval.")
     old = [o for o in lessons if (o.kind, o.place, o.waiting) == ("skill", skill.place, False)]
     maker = _makers(await ledger.journal()).get(given)
-    changes = [Change([skill], reason="approved"), Change(old, evolve(skill, waiting=False))]
+    changes = [
+        LessonChange([skill], reason="approved"),
+        LessonChange(old, evolve(skill, waiting=False)),
+    ]
     origin = f"{maker.made_in.origin if maker else BY_HAND}, approved"
     await ledger.land(new_pass_id(), _APPROVAL, origin, changes)
     return f"Approved {MARKS['skill']} {one_line(skill.text, 200)}"

@@ -10,10 +10,10 @@ from attrs import Factory, frozen
 from perch_lsp.errors import PerchError
 from perch_lsp.knowledge import memory, memory_search
 from perch_lsp.learning.draft import Draft
-from perch_lsp.learning.lessons import Lesson
+from perch_lsp.learning.lesson_files import skill_text
+from perch_lsp.learning.lessons import StoredLesson
 from perch_lsp.learning.scope import Scope
-from perch_lsp.learning.shelf import skill_text
-from perch_lsp.messages import ToolCall, ToolResult, ToolSpec
+from perch_lsp.types.messages import ToolCall, ToolResult, ToolSpec
 from perch_lsp.workspace.text import one_line, printable
 
 _FILES = {name.lower().removesuffix(".md"): name for name in memory.ROOM}
@@ -45,7 +45,7 @@ class _Arguments:
             return "project"
         return "everywhere" if word in ("everywhere", "global", "user") else None
 
-    def replaced(self, draft: Draft, kind: str) -> list[Lesson]:
+    def replaced(self, draft: Draft, kind: str) -> list[StoredLesson]:
         text = self["replaces"]
         names = _ID.findall(text) or re.split("[,\n]" if kind == "skill" else "\n", text)
         named = (name for name in names if name.strip(" []").lower() not in _NOTHING)
@@ -60,8 +60,8 @@ class _Tool:
     optional: dict[str, str] = Factory(dict)
 
 
-def listed(lessons: Iterable[Lesson], *, with_projects: bool) -> str:
-    def row(one: Lesson) -> str:
+def listed(lessons: Iterable[StoredLesson], *, with_projects: bool) -> str:
+    def row(one: StoredLesson) -> str:
         where = (f"only in {one.project}" if with_projects else "this project") * bool(one.project)
         notes = ", ".join(filter(None, [one.entry.date, where]))
         lead = f"[{one.id}] {one.place}:" if one.kind == "memory" else "Skill"

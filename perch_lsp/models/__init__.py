@@ -1,14 +1,15 @@
 """Talking to models. Importing this is cheap: `library`, which is not, loads on first use."""
 
+from perch_lsp.models.capabilities import Capabilities, Job, Needs
 from perch_lsp.models.errors import ContextOverflow, ModelError, NoModel, Outage
 from perch_lsp.models.exchange import Event, Request, Retrying, TextDelta, ThinkingDelta
 from perch_lsp.models.model import Model
 from perch_lsp.models.providers import KNOWN_PROVIDERS, KnownProvider
 from perch_lsp.models.registry import Models
-from perch_lsp.models.traits import Job, Needs, Traits
 
 __all__ = [
     "KNOWN_PROVIDERS",
+    "Capabilities",
     "ContextOverflow",
     "Event",
     "Job",
@@ -23,5 +24,4 @@ __all__ = [
     "Retrying",
     "TextDelta",
     "ThinkingDelta",
-    "Traits",
 ]

@@ -15,9 +15,9 @@ from attrs import evolve, frozen
 
 from perch_lsp import wire
 from perch_lsp.errors import PerchError, UsageError
+from perch_lsp.models.capabilities import Job
 from perch_lsp.models.effort import OFF, ON, SCALE, Reasoning
-from perch_lsp.models.traits import Job
-from perch_lsp.modes import FLOCK
+from perch_lsp.types.modes import FLOCK
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.text import view
 

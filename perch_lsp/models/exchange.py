@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from perch_lsp.messages import Message, ToolSpec, Usage
+from perch_lsp.types.messages import Message, ToolSpec, Usage
 
 
 @frozen
@@ -40,7 +40,7 @@ Event = TextDelta | ThinkingDelta | Retrying
 
 
 @frozen
-class Found:
+class WebSearchAnswer:
     """The answer of a provider's own web search."""
 
     text: str

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING
 import anyio
 from attrs import evolve
 
-from perch_lsp.messages import Reply, ToolCall, Usage
+from perch_lsp.models.capabilities import Capabilities
 from perch_lsp.models.errors import ModelError, Outage, Transient
-from perch_lsp.models.exchange import Event, Found, Request, Retrying
+from perch_lsp.models.exchange import Event, Request, Retrying, WebSearchAnswer
 from perch_lsp.models.pool import Pool
 from perch_lsp.models.providers import Key, Provider
 from perch_lsp.models.text_calls import recover_calls
-from perch_lsp.models.traits import Traits
+from perch_lsp.types.messages import Reply, ToolCall, Usage
 
 if TYPE_CHECKING:
-    from perch_lsp.models.library.connection import Connection
+    from perch_lsp.models.adapters.connection import ModelConnection
 
 _RETRIES = 6
 _FIRST_DELAY_S = 0.5
@@ -35,31 +35,38 @@ Locate = Callable[[], Awaitable[tuple[Provider, Key | None]]]
 
 class Model:
     def __init__(
-        self, provider: Provider, model_id: str, traits: Traits, locate: Locate, pool: Pool
+        self,
+        provider: Provider,
+        model_id: str,
+        capabilities: Capabilities,
+        locate: Locate,
+        pool: Pool,
     ) -> None:
         self.name = f"{provider.name}/{model_id}"
-        self.provider, self.traits = provider, traits
+        self.provider, self.capabilities = provider, capabilities
         self._id, self._locate, self._pool = model_id, locate, pool
         self._has_relief: Callable[[Outage], Awaitable[bool]] | None = None
 
     @property
     def takes_images(self) -> bool:
-        return self.traits.images
+        return self.capabilities.images
 
     def is_among(self, names: Collection[str]) -> bool:
         return self.name in names or self.provider.name in names
 
-    def giving_way(self, has_relief: Callable[[Outage], Awaitable[bool]]) -> "Model":
+    def with_fallback(self, has_fallback: Callable[[Outage], Awaitable[bool]]) -> "Model":
         """The same model, but one that retries only briefly if another can take over."""
         model = copy.copy(self)
-        model._has_relief = has_relief
+        model._has_relief = has_fallback
         return model
 
     async def reply(self, request: Request, on_event: Callable[[Event], None]) -> Reply:
         attempt = 0
         request = evolve(request, messages=tuple(request.messages))  # another thread reads them
         while True:
-            stream = functools.partial((await self._connection()).stream, request, self.traits)
+            stream = functools.partial(
+                (await self._connection()).stream, request, self.capabilities
+            )
             try:
                 reply = await self._pool.sideline.run(stream, on_event)
             except Transient as failure:
@@ -76,13 +83,13 @@ class Model:
                     reply = recover_calls(reply, request.tools)
                 return _with_unique_ids(evolve(reply, usage=self._priced(reply.usage)), request)
 
-    async def search(self, query: str) -> Found:
+    async def search(self, query: str) -> WebSearchAnswer:
         connection = await self._connection()
         found = await self._pool.sideline.run(lambda _: connection.search(query))
         return evolve(found, usage=self._priced(found.usage))
 
     def _priced(self, usage: Usage) -> Usage:
-        price = self.traits.price
+        price = self.capabilities.price
         if price is None or (price.is_listed and usage.cost_usd is not None):
             return usage
         fresh = usage.input_tokens - usage.cached_tokens
@@ -105,7 +112,7 @@ class Model:
                 f"check the server at {self.provider.address}."
             )
 
-    async def _connection(self) -> "Connection":
+    async def _connection(self) -> "ModelConnection":
         provider, key = await self._locate()
         return await self._pool.connection(provider, self._id, key)
 

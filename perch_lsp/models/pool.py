@@ -9,12 +9,12 @@ import anyio
 import anyio.to_thread
 
 from perch_lsp.models.loading import IMPORTING
+from perch_lsp.models.provider_loop import ProviderLoop
 from perch_lsp.models.providers import Key, Provider
-from perch_lsp.models.sideline import Sideline
 from perch_lsp.settings import Api
 
 if TYPE_CHECKING:
-    from perch_lsp.models.library.connection import Connection
+    from perch_lsp.models.adapters.connection import ModelConnection
 
 _Identity = tuple[Provider, str, Key | None]
 
@@ -22,28 +22,30 @@ _Identity = tuple[Provider, str, Key | None]
 class Pool:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
-        self._connections: dict[_Identity, Connection] = {}
-        self._sideline: Sideline | None = None
+        self._connections: dict[_Identity, ModelConnection] = {}
+        self._sideline: ProviderLoop | None = None
 
     @property
-    def sideline(self) -> Sideline:
+    def sideline(self) -> ProviderLoop:
         """Where a connection must be used."""
-        self._sideline = self._sideline or Sideline()
+        self._sideline = self._sideline or ProviderLoop()
         return self._sideline
 
-    async def connection(self, provider: Provider, model_id: str, key: Key | None) -> "Connection":
+    async def connection(
+        self, provider: Provider, model_id: str, key: Key | None
+    ) -> "ModelConnection":
         identity = (provider, model_id, key)
         # The imports take seconds. A cancel leaves them to finish for the next request.
         return self._connections.get(identity) or await anyio.to_thread.run_sync(
             self._open, identity, abandon_on_cancel=True
         )
 
-    def _open(self, identity: _Identity) -> "Connection":
+    def _open(self, identity: _Identity) -> "ModelConnection":
         with IMPORTING:
-            from perch_lsp.models.library.connection import Connection
+            from perch_lsp.models.adapters.connection import ModelConnection
 
             if identity not in self._connections:
-                self._connections[identity] = Connection(*identity, self._environ)
+                self._connections[identity] = ModelConnection(*identity, self._environ)
                 _loaded(identity[0].api)
             return self._connections[identity]
 

@@ -11,7 +11,9 @@ from anyio import to_thread
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.home import Home
 from perch_lsp.models import catalog, roost
+from perch_lsp.models.capabilities import Capabilities, Job, Needs
 from perch_lsp.models.errors import NoModel, OutOfQuota, UnknownModel
+from perch_lsp.models.finder import ModelFinder
 from perch_lsp.models.keys import LOGIN, Keys, sendable
 from perch_lsp.models.loading import IMPORTING
 from perch_lsp.models.model import Model
@@ -22,8 +24,6 @@ from perch_lsp.models.providers import (
     all_key_variables,
     find_provider,
 )
-from perch_lsp.models.reach import Reach
-from perch_lsp.models.traits import Job, Needs, Traits
 from perch_lsp.settings import ROOST, Settings
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class Models:
     def __init__(self, home: Home, environ: Mapping[str, str]) -> None:
         self._environ = environ
         self._keys = Keys(home, environ)
-        self._reach = Reach(home, environ, self._keys)
+        self._reach = ModelFinder(home, environ, self._keys)
         self._failed_at: dict[str, float] = {}
 
     def pick(self, name: str, settings: Settings) -> Model:
@@ -66,7 +66,7 @@ class Models:
     def efforts(self) -> list[str]:
         return catalog.efforts(self._reach.catalogs())
 
-    def rest(self, name: str) -> None:
+    def cool_down(self, name: str) -> None:
         """This model or provider has failed. For a while, Roost picks it only if it must."""
         self._failed_at[name] = time.monotonic()
 
@@ -76,7 +76,7 @@ class Models:
             return self._reach.named(model.name, settings, load=True) if load else model
         model = self._reach.named(name, settings, load=load)
         asked_for = {Job.REVIEW: settings.reviewer_model, Job.LEARNING: settings.learning_model}
-        if needs.local_only and not model.traits.local and name != asked_for.get(needs.job):
+        if needs.local_only and not model.capabilities.local and name != asked_for.get(needs.job):
             raise UsageError(
                 f"This chat began on a local model, and {name} is hosted. "
                 f"To send the chat there, write /model {name}."
@@ -85,7 +85,11 @@ class Models:
 
     def _roost(self, settings: Settings, needs: Needs) -> Model:
         models = self._reach.configured(settings)
-        usable = (m for m in models if m.traits.jobs and (m.traits.local or not needs.local_only))
+        usable = (
+            m
+            for m in models
+            if m.capabilities.jobs and (m.capabilities.local or not needs.local_only)
+        )
         if not any(usable):
             models = self._reach.found(settings)
         since = time.monotonic() - _REST_S
@@ -145,13 +149,13 @@ class Models:
         # A vendor says these two only to someone whose key it has accepted.
         passed: list[type[PerchError]] = [OutOfQuota, *([UnknownModel] if found.is_hosted else [])]
         with contextlib.suppress(*passed):
-            await Model(found, model_id, Traits(), locate, self._reach.pool).check()
+            await Model(found, model_id, Capabilities(), locate, self._reach.pool).check()
         await to_thread.run_sync(self._keys.kept.keep, provider, offered.secret)
 
     async def sign_in(self, port: int, show: Callable[[str], None]) -> None:
         """To ChatGPT. `show` sends the user to an address, which leads back to that port."""
         with IMPORTING:
-            from perch_lsp.models.library import chatgpt
+            from perch_lsp.models.adapters import chatgpt
 
         await chatgpt.sign_in(self._keys.kept, port, show)
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Collection, Sequence
 
+from perch_lsp.models.capabilities import Job, Needs
 from perch_lsp.models.model import Model
-from perch_lsp.models.traits import Job, Needs
 
 _INPUT_SHARE = 0.9  # of a side job's tokens
 
@@ -19,26 +19,26 @@ def choose(models: Sequence[Model], needs: Needs, resting: Collection[str] = ())
     def rank(model: Model) -> tuple[object, ...]:
         able = (*_lacks(model, needs), model.is_among(resting))
         # A small local model is free, but no judge of what is safe to run.
-        return able if needs.job is Job.MAIN else (*able, model.traits.local, _cost(model))
+        return able if needs.job is Job.MAIN else (*able, model.capabilities.local, _cost(model))
 
     return min(usable, key=rank, default=None)
 
 
 def _may_take(model: Model, needs: Needs) -> bool:
-    traits = model.traits
-    allowed = traits.local or not needs.local_only
-    return needs.job in traits.jobs and allowed and not model.is_among(needs.avoid)
+    capabilities = model.capabilities
+    allowed = capabilities.local or not needs.local_only
+    return needs.job in capabilities.jobs and allowed and not model.is_among(needs.avoid)
 
 
 def _lacks(model: Model, needs: Needs) -> tuple[bool, bool, bool]:
-    traits = model.traits
+    capabilities = model.capabilities
     return (
-        needs.tools and not traits.tools,
-        needs.context_tokens > (traits.context_tokens or math.inf),
-        needs.images and not traits.images,
+        needs.tools and not capabilities.tools,
+        needs.context_tokens > (capabilities.context_tokens or math.inf),
+        needs.images and not capabilities.images,
     )
 
 
 def _cost(model: Model) -> float:
-    price = model.traits.price
+    price = model.capabilities.price
     return price.input * _INPUT_SHARE + price.output * (1 - _INPUT_SHARE) if price else math.inf

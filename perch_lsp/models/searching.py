@@ -3,7 +3,7 @@
 import anyio
 
 from perch_lsp.models.errors import ModelError
-from perch_lsp.models.exchange import Found
+from perch_lsp.models.exchange import WebSearchAnswer
 from perch_lsp.models.model import Model
 from perch_lsp.settings import Api
 
@@ -17,7 +17,7 @@ def can_search(model: Model, wanted: bool | None) -> bool:
     return has_a_way and (provider.is_hosted if wanted is None else wanted)
 
 
-async def search(model: Model, query: str) -> Found:
+async def search(model: Model, query: str) -> WebSearchAnswer:
     with anyio.move_on_after(_SECONDS):
         return await model.search(query)
     raise ModelError(f"The search of {model.name} gave no answer in {_SECONDS} s.")

@@ -11,7 +11,7 @@ from typing import Any
 
 from attrs import evolve
 
-from perch_lsp.messages import Reply, Text, Thinking, ToolCall, ToolSpec
+from perch_lsp.types.messages import Reply, Text, Thinking, ToolCall, ToolSpec
 
 _Tools = Mapping[str, ToolSpec]
 

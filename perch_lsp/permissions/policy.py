@@ -2,9 +2,9 @@
 
 import enum
 
-from perch_lsp.changes import Intent
-from perch_lsp.modes import ChatMode, ChatSettings, Permissions, Risk
 from perch_lsp.permissions.rules import Ruling
+from perch_lsp.types.changes import Intent
+from perch_lsp.types.modes import ChatMode, ChatSettings, Permissions, Risk
 
 
 class Decision(enum.StrEnum):

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from perch_lsp.errors import PerchError
+from perch_lsp.execution.sandbox.confinement import COPILOTS_RULES, GOVERNING
 from perch_lsp.knowledge.reader import DOCUMENTS, Reader, documents_folder
 from perch_lsp.knowledge.rules import RuleBook
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.ignore import repository_of
 from perch_lsp.workspace.names import caseless, folded, real
 from perch_lsp.workspace.roots import Roots
-from perch_lsp.workspace.sandbox.confinement import COPILOTS_RULES, GOVERNING
 
 MASS_DELETION = 20  # files
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from attrs import Factory, evolve, frozen
 
-from perch_lsp.changes import Change, ChangeKind, Intent, Remote, RemoteKind
 from perch_lsp.knowledge.rules import imported_rule
-from perch_lsp.modes import Risk
 from perch_lsp.permissions.hosts import Reach, parse_site, reach, reach_of_peer
 from perch_lsp.permissions.protected import MASS_DELETION, protected
 from perch_lsp.permissions.shell import Part, Verdict, rate_command
+from perch_lsp.types.changes import Change, ChangeKind, Intent, Remote, RemoteKind
+from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import count

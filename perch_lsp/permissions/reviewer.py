@@ -11,23 +11,23 @@ from attrs import frozen
 
 from perch_lsp import wire
 from perch_lsp.errors import PerchError, UsageError
-from perch_lsp.messages import Reply, ToolSpec, UserMessage
 from perch_lsp.models import Event, Model, Request, Retrying
+from perch_lsp.types.messages import Reply, ToolSpec, UserMessage
 
 _SECONDS = 60
 _RETRIES = 2  # the user can answer sooner than an outage ends
 _MESSAGE_CHARACTERS = 60_000
 
 
-class Finding(enum.StrEnum):
+class ReviewerDecision(enum.StrEnum):
     ALLOW = "allow"
     DENY = "deny"
     ASK = "ask"
 
 
 @frozen
-class Review:
-    decision: Finding
+class ReviewerVerdict:
+    decision: ReviewerDecision
     reason: str
 
 
@@ -37,7 +37,7 @@ _VERDICT = ToolSpec(
     {
         "type": "object",
         "properties": {
-            "decision": {"type": "string", "enum": [finding.value for finding in Finding]},
+            "decision": {"type": "string", "enum": [finding.value for finding in ReviewerDecision]},
             "reason": {"type": "string"},
         },
         "required": ["decision", "reason"],
@@ -73,11 +73,11 @@ async def consult(
     raise PerchError(problem)
 
 
-def read_verdict(reply: Reply) -> Review:
+def read_verdict(reply: Reply) -> ReviewerVerdict:
     """Anything but one whole, well-formed verdict is a failure, never an approval."""
     if reply.finish != "complete" or [call.name for call in reply.calls] != [_VERDICT.name]:
         raise PerchError(f"{reply.model} gave no verdict.")
     try:
-        return wire.load(json.loads(reply.calls[0].arguments), Review)
+        return wire.load(json.loads(reply.calls[0].arguments), ReviewerVerdict)
     except (ValueError, RecursionError, UsageError):
         raise PerchError(f"{reply.model} gave a verdict that can't be read.") from None

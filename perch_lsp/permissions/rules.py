@@ -12,11 +12,11 @@ from typing import Literal
 from attrs import field, frozen
 from pathspec import GitIgnoreSpec
 
-from perch_lsp.changes import Remote, RemoteKind
 from perch_lsp.errors import UsageError
-from perch_lsp.modes import Risk
 from perch_lsp.permissions import hosts
 from perch_lsp.permissions.shell import Part, Verdict
+from perch_lsp.types.changes import Remote, RemoteKind
+from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.names import WINDOWS, caseless, from_bash, real
 from perch_lsp.workspace.programs import plain_name
 from perch_lsp.workspace.roots import Roots
@@ -33,7 +33,7 @@ _LONGEST_SUGGESTED = 120  # characters
 
 
 @frozen
-class Rule:
+class PermissionRule:
     text: str
     tool: str  # `bash`, `read`, `edit` or `web_fetch` if there is a pattern
     pattern: str | None = None
@@ -50,7 +50,7 @@ class Ruling:
     rule: str
 
 
-def parse_rule(text: str) -> Rule:
+def parse_rule(text: str) -> PermissionRule:
     text = text.strip()
     shape = _SHAPE.fullmatch(text)
     if shape is None or not text.isprintable():
@@ -63,20 +63,20 @@ def parse_rule(text: str) -> Rule:
     elif pattern is not None:
         raise UsageError(f"In the rule {text}, {tool} can't take a pattern. {_EXAMPLES}")
     if pattern is None:
-        return Rule(text, tool, "**" if tool in ("read", "edit") else None)
+        return PermissionRule(text, tool, "**" if tool in ("read", "edit") else None)
     if not (pattern := pattern.strip()):
         raise UsageError(f"The rule {text} has nothing in its brackets. {_EXAMPLES}")
     try:
         if tool == "bash":
-            return Rule(text, tool, pattern, _command_words(pattern))
+            return PermissionRule(text, tool, pattern, _command_words(pattern))
         if tool == _FETCH:
-            return Rule(text, tool, pattern, site=hosts.parse_site(pattern))
+            return PermissionRule(text, tool, pattern, site=hosts.parse_site(pattern))
         if pattern.startswith(("!", "#")) or ".." in pattern.split("/"):
             raise ValueError("a path can't hold `..`, or start with `!` or `#`")
         _spec(pattern)
     except ValueError as error:
         raise UsageError(f"The rule {text} can't be used: {str(error).lower()}.") from error
-    return Rule(text, tool, pattern)
+    return PermissionRule(text, tool, pattern)
 
 
 def _command_words(pattern: str) -> tuple[str, ...]:
@@ -124,15 +124,15 @@ def _suggest(part: Part) -> str | None:
     return f"bash({shlex.join(words)}{' *' if general else ''})"
 
 
-def _rules(rules: Iterable[Rule | str]) -> tuple[Rule, ...]:
+def _rules(rules: Iterable[PermissionRule | str]) -> tuple[PermissionRule, ...]:
     return tuple(parse_rule(rule) if isinstance(rule, str) else rule for rule in rules)
 
 
 @frozen
 class RuleSet:
-    allow: tuple[Rule, ...] = field(default=(), converter=_rules)
-    ask: tuple[Rule, ...] = field(default=(), converter=_rules)
-    deny: tuple[Rule, ...] = field(default=(), converter=_rules)
+    allow: tuple[PermissionRule, ...] = field(default=(), converter=_rules)
+    ask: tuple[PermissionRule, ...] = field(default=(), converter=_rules)
+    deny: tuple[PermissionRule, ...] = field(default=(), converter=_rules)
 
     def judge(
         self,
@@ -185,24 +185,24 @@ class RuleSet:
         """Whether reading it is denied."""
         return any(rule.tool == "read" and _forbids(rule, path, roots) for rule in self.deny)
 
-    def _cover(self, part: Part, roots: Roots) -> Rule | None:
+    def _cover(self, part: Part, roots: Roots) -> PermissionRule | None:
         if part.words or not part.resolved:
             return next((rule for rule in self.allow if _covers(rule, part)), None)
         paths = part.writes or part.reads  # a redirection
         kind = "edit" if part.writes else "read"
         return self._cover_path(kind, paths[-1], roots) if paths and part.usual else None
 
-    def _cover_path(self, kind: str, path: Path, roots: Roots) -> Rule | None:
+    def _cover_path(self, kind: str, path: Path, roots: Roots) -> PermissionRule | None:
         rules = (rule for rule in self.allow if rule.tool == kind)
         return next((rule for rule in rules if _holds(rule, path, roots)), None)
 
 
-def _names(rule: Rule, tools: Sequence[str]) -> bool:
+def _names(rule: PermissionRule, tools: Sequence[str]) -> bool:
     return rule.pattern is None and any(_fits(rule.tool, tool) for tool in tools)
 
 
 def _catches(
-    rule: Rule,
+    rule: PermissionRule,
     tools: Sequence[str],
     parts: Sequence[Part],
     reads: Sequence[Path],
@@ -223,7 +223,7 @@ def _fits(pattern: str, word: str) -> bool:
     return fnmatch.fnmatchcase(word, re.sub(r"[?\[]", r"[\g<0>]", pattern))
 
 
-def _covers(rule: Rule, part: Part) -> bool:
+def _covers(rule: PermissionRule, part: Part) -> bool:
     """Allow rules are read narrowly: the words in order, and no worse a use than they name."""
     if not rule.words or not part.resolved:
         return False
@@ -272,11 +272,11 @@ def _resembles(pattern: Sequence[str], words: Sequence[str]) -> bool:
     return bool(places)
 
 
-def _forbids(rule: Rule, path: Path, roots: Roots) -> bool:
+def _forbids(rule: PermissionRule, path: Path, roots: Roots) -> bool:
     return _holds(rule, path, roots, fold=True)  # many file systems ignore case
 
 
-def _holds(rule: Rule, path: Path, roots: Roots, *, fold: bool = False) -> bool:
+def _holds(rule: PermissionRule, path: Path, roots: Roots, *, fold: bool = False) -> bool:
     pattern = _from_the_top(rule.pattern or "")
     if pattern.startswith("/"):
         names = [path.as_posix().lstrip("/")]

@@ -10,21 +10,22 @@ import anyio
 from anyio import to_thread
 from attrs import Factory, define, evolve
 
-from perch_lsp.changes import Change, ChangeKind, Document
 from perch_lsp.errors import PerchError
+from perch_lsp.review import undoing
 from perch_lsp.review.tracker import Tracker
-from perch_lsp.store.journal import Entry, Journal, Side
-from perch_lsp.workspace import hunks, undoing
-from perch_lsp.workspace.checkpoints import Checkpoints, Content
+from perch_lsp.review.undoing import File
+from perch_lsp.store.journal import Journal, JournalEntry, Side
+from perch_lsp.types.changes import Change, ChangeKind, Document
+from perch_lsp.workspace.diff import hunks
+from perch_lsp.workspace.git.checkpoints import Checkpoints, FileVersion
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.text import decode, encode, usual_ending
-from perch_lsp.workspace.undoing import File
 
 _BATCH = 100  # files whose old contents are in memory at once
 
 
 @define
-class Outcome:
+class RevertOutcome:
     reverted: list[Path] = Factory(list)
     unsaved: list[Path] = Factory(list)  # reverted in a buffer that holds the user's unsaved text
     conflicts: dict[Path, str] = Factory(dict)
@@ -46,9 +47,9 @@ class Reverter:
         self._journal, self._checkpoints, self._roots = journal, checkpoints, roots
         self._chat_id, self._turn_id = chat_id, turn_id
         self._contents: dict[str | bytes, bytes] = {}
-        self.outcome = Outcome()
+        self.outcome = RevertOutcome()
 
-    async def revert(self, entries: Sequence[Entry]) -> None:
+    async def revert(self, entries: Sequence[JournalEntry]) -> None:
         """`entries` are newest first. A move changes what the paths before it mean."""
         await self._tracker.catch_up()
         for is_move, group in itertools.groupby(entries, lambda e: e.kind is ChangeKind.MOVE):
@@ -64,7 +65,7 @@ class Reverter:
         await self._files.reload_changed()
         await self._tracker.catch_up()
 
-    async def _try(self, history: list[Entry]) -> None:
+    async def _try(self, history: list[JournalEntry]) -> None:
         path = history[0].path
         try:
             self._check_place(history[0])
@@ -80,17 +81,17 @@ class Reverter:
         if path not in self.outcome.conflicts:
             await self._journal.mark_reverted([entry.id for entry in history], self._turn_id)
 
-    def _check_place(self, entry: Entry) -> None:
+    def _check_place(self, entry: JournalEntry) -> None:
         for path in filter(None, (entry.path, entry.destination)):
             root = self._roots.containing(path)
             if root is None or root.read_only or Path(os.path.realpath(path.parent)) != path.parent:
                 raise PerchError("it is no longer in a folder that Perch may change")
 
-    async def _fetch(self, entries: list[Entry]) -> None:
+    async def _fetch(self, entries: list[JournalEntry]) -> None:
         self._contents = {}
         for root in {entry.root for entry in entries if entry.root}:
             sides = [s for e in entries if e.root == root for s in (e.before, e.after) if s]
-            wanted = [Content(str(side.content), side.mode) for side in sides]
+            wanted = [FileVersion(str(side.content), side.mode) for side in sides]
             try:
                 found = await self._checkpoints.read_all(root, wanted)
             except PerchError as error:
@@ -98,7 +99,7 @@ class Reverter:
                 continue
             self._contents |= {side.content: data for side, data in zip(sides, found, strict=True)}
 
-    async def _file(self, entry: Entry, side: Side | None) -> File | None:
+    async def _file(self, entry: JournalEntry, side: Side | None) -> File | None:
         if side is None:
             return None
         if entry.root is None:
@@ -107,7 +108,7 @@ class Reverter:
             raise PerchError(self.outcome.conflicts[entry.path])
         return File(self._contents[side.content], side.mode)
 
-    async def _restore(self, path: Path, history: list[Entry]) -> None:
+    async def _restore(self, path: Path, history: list[JournalEntry]) -> None:
         on_disk = await to_thread.run_sync(undoing.look, path)
         document = await self._buffer(path, history)
         now = on_disk
@@ -127,7 +128,7 @@ class Reverter:
             ChangeKind.DELETE if result is None else ChangeKind.EDIT if now else ChangeKind.CREATE
         )
         before, after = (Side(file.data, file.mode) if file else None for file in (now, result))
-        ids = await self._record(Entry(kind, path, before, after))
+        ids = await self._record(JournalEntry(kind, path, before, after))
         if not (document and await self._through_editor(document, result, on_disk)):
             await to_thread.run_sync(undoing.put, path, result, on_disk)
         if result is None and (root := history[-1].root):  # checkpoints don't hold folders
@@ -136,9 +137,9 @@ class Reverter:
         if not is_folder and not (result and stat.S_ISDIR(result.mode)):
             self.outcome.reverted.append(path)
 
-    async def _buffer(self, path: Path, history: list[Entry]) -> Document | None:
+    async def _buffer(self, path: Path, history: list[JournalEntry]) -> Document | None:
         """The open document, unless the change to revert never reached it."""
-        if path not in self._files.host.buffers():
+        if path not in self._files.documents.buffers():
             return None
         if any(entry.root for entry in history) and await self._files.is_in_conflict(path):
             return None
@@ -168,7 +169,7 @@ class Reverter:
             path.chmod(stat.S_IMODE(file.mode))
         return True
 
-    async def _move_back(self, entry: Entry) -> None:
+    async def _move_back(self, entry: JournalEntry) -> None:
         there, back = entry.destination, entry.path
         assert there
         if not os.path.lexists(there):
@@ -177,25 +178,25 @@ class Reverter:
             raise PerchError(f"it is no longer at {self._roots.show(there)}")
         if await self._files.exists(back):
             raise PerchError("another file has taken its place")
-        ids = await self._record(Entry(ChangeKind.MOVE, there, destination=back))
+        ids = await self._record(JournalEntry(ChangeKind.MOVE, there, destination=back))
         await self._files.apply(Change(ChangeKind.MOVE, there, destination=back))
         await self._journal.settle(ids, "applied")
         self._tracker.moved(there, back)
         self.outcome.reverted.append(back)
 
-    async def _record(self, entry: Entry) -> list[int]:
+    async def _record(self, entry: JournalEntry) -> list[int]:
         return await self._journal.record(
             self._chat_id, self._turn_id, [evolve(entry, by_rewind=True)]
         )
 
 
-def _by_path(entries: list[Entry]) -> list[list[Entry]]:
+def _by_path(entries: list[JournalEntry]) -> list[list[JournalEntry]]:
     """Each path's entries. What is to vanish goes first, from the inside out, to make room."""
-    histories: dict[Path, list[Entry]] = {}
+    histories: dict[Path, list[JournalEntry]] = {}
     for entry in entries:
         histories.setdefault(entry.path, []).append(entry)
 
-    def order(history: list[Entry]) -> tuple[bool, int]:
+    def order(history: list[JournalEntry]) -> tuple[bool, int]:
         stays, depth = history[-1].before is not None, len(history[-1].path.parts)
         return stays, depth if stays else -depth
 

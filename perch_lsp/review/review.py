@@ -5,17 +5,19 @@ from pathlib import Path
 
 from attrs import evolve
 
-from perch_lsp.changes import Change, ChangeKind
 from perch_lsp.errors import PerchError, UsageError
-from perch_lsp.pending import PendingFile
+from perch_lsp.review import undoing
+from perch_lsp.review.marks import Mark
 from perch_lsp.review.reverting import Reverter
 from perch_lsp.review.state import Operation
 from perch_lsp.review.tracker import Tracker
-from perch_lsp.store.journal import Entry, Journal, Side
+from perch_lsp.store.journal import Journal, JournalEntry, Side
 from perch_lsp.store.reviews import Correction
-from perch_lsp.workspace import hunks, sync, undoing
-from perch_lsp.workspace.checkpoints import Checkpoints
-from perch_lsp.workspace.marks import Mark
+from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.types.pending import PendingFile
+from perch_lsp.workspace import sync
+from perch_lsp.workspace.diff import hunks
+from perch_lsp.workspace.git.checkpoints import Checkpoints
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.text import encode
 
@@ -124,7 +126,7 @@ class Review:
         old, new = (
             side(encode(text, document.encoding, path.name)) for text in (document.text, after)
         )
-        entry = Entry(ChangeKind.EDIT, path, old, new, by_rewind=True)
+        entry = JournalEntry(ChangeKind.EDIT, path, old, new, by_rewind=True)
         ids = await self._journal.record(marks[0].chat_id, _BY_REVIEW, [entry])
         is_over = bool(state.created) and not after
         if change.hunks and (document.unsaved or not is_over):

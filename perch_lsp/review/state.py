@@ -9,19 +9,19 @@ from pathlib import Path
 from anyio import to_thread
 from attrs import Factory, define, evolve, frozen
 
-from perch_lsp.changes import ChangeKind, Document
-from perch_lsp.pending import PendingFile, PendingHunk
-from perch_lsp.prompts import Position, Range
-from perch_lsp.store.journal import Entry
-from perch_lsp.workspace import git_moves
-from perch_lsp.workspace.marks import Mark, Marks
-from perch_lsp.workspace.repository import Repository
+from perch_lsp.review.marks import Mark, Marks
+from perch_lsp.store.journal import JournalEntry
+from perch_lsp.types.approvals import Position, Range
+from perch_lsp.types.changes import ChangeKind, Document
+from perch_lsp.types.pending import PendingFile, PendingHunk
+from perch_lsp.workspace.diff.words import parts
+from perch_lsp.workspace.git import reflog
+from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.text import NotText, decode, printable
-from perch_lsp.workspace.words import parts
 
 
 @frozen
-class Rename:
+class PathRename:
     """By the user, of a file or a folder."""
 
     old: Path
@@ -46,9 +46,9 @@ class Operation:
     entries: list[int]  # in the journal
     source: Path | None = None
     text: str = ""  # the start of a deleted file
-    renames: list[Rename] = Factory(list)  # since the entries were journalled
+    renames: list[PathRename] = Factory(list)  # since the entries were journalled
 
-    def follow(self, rename: Rename, path: Path) -> Path:
+    def follow(self, rename: PathRename, path: Path) -> Path:
         """Gives the path that it is about from now on."""
         place = rename.of_vacated(path) if self.kind is ChangeKind.DELETE else rename.of(path)
         source = self.source and rename.of_vacated(self.source)
@@ -57,7 +57,7 @@ class Operation:
             self.source = source
         return place
 
-    def as_renamed(self, entry: Entry) -> Entry:
+    def as_renamed(self, entry: JournalEntry) -> JournalEntry:
         for rename in self.renames:
             if entry.destination:
                 path, destination = rename.of_vacated(entry.path), rename.of(entry.destination)
@@ -96,14 +96,14 @@ class Tracked:
 
     async def follow(self, path: Path, document: Document | None, *, by_command: bool) -> None:
         repository = Repository.around(path.parent)
-        log_size, text = git_moves.log_size(repository), document.text if document else ""
+        log_size, text = reflog.log_size(repository), document.text if document else ""
         self.missing, self.unsaved = document is None, bool(document and document.unsaved)
         head_moved = rewrote = False
         if repository:
             head_moved = log_size != self.git_log_size
-            rewrote = head_moved and git_moves.rewrote_files(repository, self.git_log_size)
+            rewrote = head_moved and reflog.rewrote_files(repository, self.git_log_size)
             if not (rewrote or self.unsaved) and text != "".join(self.text.lines):
-                rewrote = await git_moves.was_checked_out(repository, path)
+                rewrote = await reflog.was_checked_out(repository, path)
         if rewrote:
             self.text.follow_git(text)
         elif by_command:
@@ -120,12 +120,12 @@ class Tracked:
     async def _accept_committed(
         self, repository: Repository, path: Path, *, may_return: bool
     ) -> None:
-        data = await git_moves.stored_bytes(repository, "HEAD", path) if self.text.marks else None
+        data = await reflog.stored_bytes(repository, "HEAD", path) if self.text.marks else None
         if data is not None:
             self.created = []
             with contextlib.suppress(NotText):
                 await to_thread.run_sync(self.text.drop_committed, decode(data)[0])
-        if self.operations and await git_moves.is_committed(repository, path):
+        if self.operations and await reflog.is_committed(repository, path):
             # What a stash took away is not committed, only out of sight.
             self.operations = [o for o in self.operations if may_return and not o.stands(path)]
             if self.missing:

@@ -4,23 +4,23 @@ import contextlib
 import logging
 import os
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 import anyio
 
 from perch_lsp import wire
-from perch_lsp.changes import Change, ChangeKind
 from perch_lsp.errors import PerchError
-from perch_lsp.pending import PendingFile
-from perch_lsp.review.state import Operation, Rename, Tracked
-from perch_lsp.store.reviews import Correction, Kind, Reviews
+from perch_lsp.review.marks import Mark, new_id
+from perch_lsp.review.state import Operation, PathRename, Tracked
+from perch_lsp.store.reviews import Correction, Kind, ReviewStore
 from perch_lsp.store.workspaces import workspace_key
-from perch_lsp.workspace import git_moves
-from perch_lsp.workspace.checkpoints.git import version_of
+from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.types.pending import PendingFile
 from perch_lsp.workspace.files import Files
-from perch_lsp.workspace.marks import Mark, new_id
-from perch_lsp.workspace.repository import Repository
+from perch_lsp.workspace.git import reflog
+from perch_lsp.workspace.git.checkpoints.git import version_of
+from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.text import printable, split_lines
 
@@ -34,9 +34,16 @@ _DELETED_CHARACTERS = 20_000
 
 
 class Tracker:
-    """One for the process. A file's state changes only under that file's lock."""
+    """One for each workspace. A file's state changes only under that file's lock."""
 
-    def __init__(self, files: Files, store: Reviews, folders: list[Path]) -> None:
+    def __init__(
+        self,
+        files: Files,
+        store: ReviewStore,
+        folders: list[Path],
+        on_change: Callable[[PendingFile], None],
+    ) -> None:
+        self._on_change = on_change
         self.files, self._store, self._folders = files, store, folders
         self.tracked: dict[Path, Tracked] = {}
         self._revisions: dict[Path, str] = {}
@@ -48,9 +55,9 @@ class Tracker:
         self._commands: list[float] = []  # when each of those that are running began
         self._typed: set[Path] = set()
         self._typing = anyio.Event()
-        self._renames: list[Rename] = []  # not yet followed
+        self._renames: list[PathRename] = []  # not yet followed
         self._renaming = anyio.Lock()
-        self._followed: dict[Rename, float] = {}  # when, for each tracked path
+        self._followed: dict[PathRename, float] = {}  # when, for each tracked path
         self._storing = anyio.Lock(fast_acquire=True)
         self._workspace: str | None = None  # the first folder when the state was first read
 
@@ -66,7 +73,7 @@ class Tracker:
 
     def renamed(self, old: Path, new: Path) -> None:
         """The user has renamed a file or a folder."""
-        self._renames.append(Rename(old, new))
+        self._renames.append(PathRename(old, new))
         self._typing.set()
 
     async def watch(self) -> None:
@@ -93,7 +100,7 @@ class Tracker:
             self._typing = anyio.Event()
 
     @contextlib.asynccontextmanager
-    async def commanding(self) -> AsyncIterator[None]:
+    async def running_command(self) -> AsyncIterator[None]:
         """While a command runs, what changes on the disk is taken for its doing, not the user's."""
         await self.catch_up()
         self._commands.append(began := time.time())
@@ -127,18 +134,18 @@ class Tracker:
                             step(self._renames[0], path)
                 del self._renames[0]
 
-    def _forget_replaced(self, rename: Rename, path: Path) -> None:
+    def _forget_replaced(self, rename: PathRename, path: Path) -> None:
         """Or a reject would take lines out of the file that the user has put in its place."""
-        state, source = self.tracked.get(path), Rename(rename.new, rename.old).of(path)
+        state, source = self.tracked.get(path), PathRename(rename.new, rename.old).of(path)
         if state is None or state.missing or source == path or not os.path.lexists(path):
             return
-        followed = self._followed.get(Rename(source, path))
+        followed = self._followed.get(PathRename(source, path))
         if followed is None or time.monotonic() - followed > _REPEAT_SECONDS:
             hidden = [operation for operation in state.operations if not operation.stands(path)]
             self.tracked[path] = Tracked(operations=hidden, git_log_size=state.git_log_size)
             self.settle(path)
 
-    def _follow_rename(self, rename: Rename, path: Path) -> None:
+    def _follow_rename(self, rename: PathRename, path: Path) -> None:
         if (state := self.tracked.get(path)) is None:
             return
         operations, state.operations, changed = state.operations, [], {path}
@@ -147,7 +154,7 @@ class Tracker:
             there = self.tracked.setdefault(place, Tracked(git_log_size=state.git_log_size))
             there.operations.append(operation)
         if (new := rename.of(path)) != path:
-            self._followed[Rename(path, new)] = time.monotonic()
+            self._followed[PathRename(path, new)] = time.monotonic()
             if state.text.marks or state.text.aside:
                 self._move_hunks(path, new)
         for other in changed if operations else ():
@@ -201,7 +208,7 @@ class Tracker:
                 await self.follow_locked(path)
 
     def _fingerprint(self, path: Path, log_size: int | None = None) -> object:
-        buffer = self.files.host.buffers().get(path)
+        buffer = self.files.documents.buffers().get(path)
         log_size = _log_size(path.parent) if log_size is None else log_size
         standing = len(self.tracked[path].standing(path))
         return buffer and (buffer.version, hash(buffer.text)), version_of(path), log_size, standing
@@ -217,7 +224,7 @@ class Tracker:
         before = _signature(state)
         discarded = document is None or (state.unsaved and not document.in_editor)
         by_command = bool(self._commands and document and not document.unsaved) and (
-            path not in self.files.host.saved_since(min(self._commands))
+            path not in self.files.documents.saved_since(min(self._commands))
         )
         await state.follow(path, document, by_command=by_command)
         for mark in state.text.marks:
@@ -264,7 +271,7 @@ class Tracker:
         self._show(path)
 
     def describe(self, path: Path) -> PendingFile:
-        host, state = self.files.host, self.tracked.get(path) or Tracked()
+        host, state = self.files.documents, self.tracked.get(path) or Tracked()
         buffer = host.buffers().get(path)
         # The ranges fit an earlier version if the user has typed since the last look.
         fits = buffer is not None and "".join(state.text.lines) in (buffer.text, "")
@@ -277,7 +284,7 @@ class Tracker:
     def _show(self, path: Path) -> None:
         file = self.describe(path)
         if file != self._shown.get(path) and (file.hunks or path in self._shown):
-            self.files.host.show_changes([file])
+            self._on_change(file)
         self._shown[path] = file
         if not file.hunks:
             del self._shown[path]
@@ -343,4 +350,4 @@ def _signature(state: Tracked) -> object:
 
 
 def _log_size(folder: Path) -> int:
-    return git_moves.log_size(Repository.around(folder))
+    return reflog.log_size(Repository.around(folder))

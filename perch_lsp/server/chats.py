@@ -9,10 +9,10 @@ from perch_lsp.app import model_commands
 from perch_lsp.app.app import App
 from perch_lsp.app.completion import Completions
 from perch_lsp.errors import UsageError
-from perch_lsp.modes import Choices
 from perch_lsp.server import protocol
 from perch_lsp.server.documents import real_path
-from perch_lsp.views import ModelMenu
+from perch_lsp.types.modes import Choices
+from perch_lsp.types.views import ModelMenu
 from perch_lsp.workspace.text import printable
 
 _PAGE = 200

@@ -2,7 +2,7 @@
 
 from attrs import Factory, frozen
 
-from perch_lsp.server.greeting import InitializeParams, dig, strings
+from perch_lsp.server.initialize import InitializeParams, dig, strings
 from perch_lsp.server.positions import Positions
 from perch_lsp.server.protocol import Method
 

@@ -10,8 +10,8 @@ from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 from lsprotocol import types
 
-from perch_lsp.host import Buffer
 from perch_lsp.server.positions import Positions
+from perch_lsp.types.frontend import Buffer
 from perch_lsp.workspace import names, sync
 from perch_lsp.workspace.text import digest
 
@@ -43,7 +43,7 @@ def real_path(uri: str) -> Path | None:
     return names.real(path) if path else None
 
 
-class Documents:
+class OpenDocuments:
     def __init__(self) -> None:
         self.positions = Positions()
         self.buffers: dict[Path, Buffer] = {}

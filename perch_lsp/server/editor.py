@@ -8,22 +8,22 @@ from pathlib import Path
 import anyio
 from lsprotocol import types
 
-from perch_lsp.changes import Change, ChangeKind
 from perch_lsp.errors import PerchError
-from perch_lsp.host import Applied, Buffer, Intelligence
-from perch_lsp.items import Update
-from perch_lsp.pending import PendingFile
-from perch_lsp.prompts import Prompt
 from perch_lsp.server import protocol
 from perch_lsp.server.client import Client
 from perch_lsp.server.connection import Connection, Refused
-from perch_lsp.server.documents import Documents
+from perch_lsp.server.documents import OpenDocuments
 from perch_lsp.server.edits import REPLY_SECONDS, Edits
 from perch_lsp.server.intelligence import EditorIntelligence
 from perch_lsp.server.plain.display import Display
 from perch_lsp.server.plain.file import ChatFile
 from perch_lsp.server.progress import Progress
 from perch_lsp.server.renames import Renames
+from perch_lsp.types.approvals import Prompt
+from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.types.frontend import Applied, Buffer, Intelligence
+from perch_lsp.types.items import Update
+from perch_lsp.types.pending import PendingFile
 
 _PROMPT_METHODS = {m.params: m for m in (protocol.PERMISSION, protocol.PLAN, protocol.QUESTION)}
 
@@ -35,13 +35,13 @@ class Editor:
         self._connection = connection
         self.plain: Display | None = None  # for a client without a Perch plugin
         self.client = Client()
-        self.documents = Documents()
+        self.documents = OpenDocuments()
         self.renames = Renames()
         self.progress = Progress(connection)
         self.intelligence: Intelligence | None = None
         self._lenses_stale = asyncio.Event()
 
-    def meet(self, client: Client, chat_file: ChatFile) -> None:
+    def on_initialize(self, client: Client, chat_file: ChatFile) -> None:
         self.client, self.documents.positions = client, client.positions
         if client.speaks_perch:
             self.intelligence = EditorIntelligence(self._connection, self.documents, client)

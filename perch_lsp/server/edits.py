@@ -7,14 +7,15 @@ import anyio
 from anyio import to_thread
 from lsprotocol import types
 
-from perch_lsp.changes import Change, ChangeKind
 from perch_lsp.errors import PerchError
-from perch_lsp.host import Applied, Buffer, Unconfirmed
 from perch_lsp.server.client import Client
 from perch_lsp.server.connection import Connection
-from perch_lsp.server.documents import Documents
-from perch_lsp.server.greeting import dig
-from perch_lsp.workspace import disk, hunks
+from perch_lsp.server.documents import OpenDocuments
+from perch_lsp.server.initialize import dig
+from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.types.frontend import Applied, Buffer, Unconfirmed
+from perch_lsp.workspace import disk
+from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.sync import OnDisk, Sync, compare
 from perch_lsp.workspace.text import digest, has_mixed_endings
 
@@ -25,7 +26,7 @@ _Operation = types.TextDocumentEdit | types.CreateFile | types.RenameFile | type
 
 
 class Edits:
-    def __init__(self, connection: Connection, documents: Documents, client: Client) -> None:
+    def __init__(self, connection: Connection, documents: OpenDocuments, client: Client) -> None:
         self._connection, self._documents, self._client = connection, documents, client
 
     async def apply(self, change: Change) -> Applied:

@@ -10,15 +10,15 @@ import anyio
 from lsprotocol import types
 
 from perch_lsp import wire
-from perch_lsp.changes import Document
 from perch_lsp.errors import PerchError
-from perch_lsp.host import Problem
-from perch_lsp.prompts import Position
 from perch_lsp.server import protocol
 from perch_lsp.server.client import Client
 from perch_lsp.server.connection import Connection
-from perch_lsp.server.documents import Documents, real_path
+from perch_lsp.server.documents import OpenDocuments, real_path
 from perch_lsp.server.edits import REPLY_SECONDS
+from perch_lsp.types.approvals import Position
+from perch_lsp.types.changes import Document
+from perch_lsp.types.frontend import Problem
 from perch_lsp.workspace.text import printable
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ _ERROR, _WARNING = 1, 2
 
 
 class EditorIntelligence:
-    def __init__(self, connection: Connection, documents: Documents, client: Client) -> None:
+    def __init__(self, connection: Connection, documents: OpenDocuments, client: Client) -> None:
         self._connection, self._documents = connection, documents
         methods = _METHODS | {"rename": protocol.RENAME}
         self.tools = [name for name, method in methods.items() if client.takes(method)]

@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-from perch_lsp import views
 from perch_lsp.app.app import App
 from perch_lsp.learning.schedule import NIGHTLY
 from perch_lsp.server import protocol
 from perch_lsp.server.protocol import Said
+from perch_lsp.types import views
 
 
 class LearningMethods:
     def __init__(self, app: App) -> None:
-        self._app, self._desk, self._jobs = app, app.learning.desk, app.learning.jobs
+        self._app, self._lessons, self._jobs = app, app.learning.lessons, app.learning.jobs
 
     def handlers(self) -> dict[protocol.Method, Callable[[Any], Any]]:
         return {
@@ -28,16 +28,16 @@ class LearningMethods:
         return params.agent or await self._app.usual_agent()
 
     async def _list(self, params: protocol.AgentRef) -> views.TimeLearn:
-        return await self._desk.timelearn(await self._agent(params))
+        return await self._lessons.timelearn(await self._agent(params))
 
     async def _undo(self, params: protocol.Ref) -> Said:
-        return Said(await self._desk.undo(params.id, as_trainer=True))
+        return Said(await self._lessons.undo(params.id, as_trainer=True))
 
     async def _approve(self, params: protocol.Ref) -> Said:
-        return Said(await self._desk.approve(params.id, as_trainer=True))
+        return Said(await self._lessons.approve(params.id, as_trainer=True))
 
     async def _consolidate(self, params: protocol.AgentRef) -> Said:
-        return Said(await self._desk.consolidate(await self._agent(params), as_trainer=True))
+        return Said(await self._lessons.consolidate(await self._agent(params), as_trainer=True))
 
     async def _nightly(self, params: protocol.NightlyParams) -> Said:
         agent = await self._agent(params)

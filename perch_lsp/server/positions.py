@@ -7,7 +7,7 @@ import re
 from attrs import frozen
 from lsprotocol import types
 
-from perch_lsp.changes import Hunk
+from perch_lsp.types.changes import Hunk
 from perch_lsp.workspace.text import ending, split_lines
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}

@@ -6,8 +6,8 @@ import contextlib
 import anyio
 from lsprotocol import types
 
-from perch_lsp.items import Update
 from perch_lsp.server.connection import Connection, Refused
+from perch_lsp.types.items import Update
 
 _CREATE_SECONDS = 2
 

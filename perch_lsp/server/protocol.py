@@ -2,12 +2,12 @@
 
 from attrs import Factory, frozen
 
-from perch_lsp import prompts, views
 from perch_lsp.agent.rewind import Scope
 from perch_lsp.app.completion import Completions
-from perch_lsp.items import Update
-from perch_lsp.modes import ChatMode, ChatSettings, Choices
-from perch_lsp.pending import PendingFile
+from perch_lsp.types import approvals, views
+from perch_lsp.types.items import Update
+from perch_lsp.types.modes import ChatMode, ChatSettings, Choices
+from perch_lsp.types.pending import PendingFile
 from perch_lsp.wire import Json
 
 
@@ -20,7 +20,7 @@ class Nothing:
 class ContextEntry:
     kind: str
     uri: str | None = None
-    range: prompts.Range | None = None
+    range: approvals.Range | None = None
     message: str | None = None
     source: str | None = None
 
@@ -203,7 +203,7 @@ class DiagnosticsParams:
 @frozen
 class Location:
     uri: str
-    range: prompts.Range
+    range: approvals.Range
 
 
 @frozen
@@ -221,7 +221,7 @@ class Diagnostics:
 @frozen
 class AtPosition:
     uri: str
-    position: prompts.Position
+    position: approvals.Position
 
 
 @frozen
@@ -321,9 +321,11 @@ CHANGED = Method("perch/changes/update", PendingFiles)
 DISMISS = Method("perch/prompt/dismiss", Dismissal)
 LEARNED = Method("perch/learning/update", Learned, is_feature=True)
 
-PERMISSION = Method("perch/permission/request", prompts.PermissionPrompt, prompts.PermissionAnswer)
-PLAN = Method("perch/plan/approve", prompts.PlanPrompt, prompts.PlanAnswer)
-QUESTION = Method("perch/question/ask", prompts.QuestionPrompt, prompts.QuestionAnswer)
+PERMISSION = Method(
+    "perch/permission/request", approvals.PermissionPrompt, approvals.PermissionAnswer
+)
+PLAN = Method("perch/plan/approve", approvals.PlanPrompt, approvals.PlanAnswer)
+QUESTION = Method("perch/question/ask", approvals.QuestionPrompt, approvals.QuestionAnswer)
 SAVE = Method("perch/editor/save", Uris, SaveResult)
 DIAGNOSTICS = Method("perch/editor/diagnostics", DiagnosticsParams, Diagnostics)
 DEFINITION = Method("perch/editor/definition", AtPosition, Locations, is_feature=True)

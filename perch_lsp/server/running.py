@@ -16,15 +16,15 @@ from perch_lsp import wire
 from perch_lsp.app.app import App
 from perch_lsp.app.config import EditorSettings
 from perch_lsp.server import progress, protocol, transport
-from perch_lsp.server.actions.commands import Commands
-from perch_lsp.server.actions.offers import Offers
+from perch_lsp.server.actions.commands import CommandMethods
+from perch_lsp.server.actions.offers import CodeActions
 from perch_lsp.server.changes import ChangeMethods
 from perch_lsp.server.chats import ChatMethods
 from perch_lsp.server.client import Client
 from perch_lsp.server.connection import Connection
-from perch_lsp.server.documents import Documents, real_path
+from perch_lsp.server.documents import OpenDocuments, real_path
 from perch_lsp.server.editor import Editor
-from perch_lsp.server.greeting import InitializeParams, dig, greeting
+from perch_lsp.server.initialize import InitializeParams, dig, initialize_result
 from perch_lsp.server.learning import LearningMethods
 from perch_lsp.server.plain.chat import PlainChat
 from perch_lsp.server.plain.file import ChatFile
@@ -57,14 +57,14 @@ async def run(incoming: Iterator[Arrival], writer: transport.Writer, flags: wire
             loop.add_signal_handler(number, end)
     editor = Editor(connection)
     async with App.running(editor, [], flags) as app:
-        server = Server(connection, editor, app)
+        server = LanguageServer(connection, editor, app)
         connection.on_notification(types.EXIT, protocol.Nothing, end)
         app.services.tasks.start_soon(editor.progress.run)
         app.services.tasks.start_soon(editor.refresh_lenses)
         threading.Thread(target=read, daemon=True).start()
         while not isinstance(body := await arrivals.get(), _End):
             if isinstance(body, InitializeParams):
-                server.meet(body)
+                server.on_initialize(body)
             else:
                 connection.receive(body)
             await anyio.lowlevel.checkpoint()  # a request starts before the next message is read
@@ -73,7 +73,7 @@ async def run(incoming: Iterator[Arrival], writer: transport.Writer, flags: wire
     return 0 if connection.shut_down else 1
 
 
-class Server:
+class LanguageServer:
     def __init__(self, connection: Connection, editor: Editor, app: App) -> None:
         self._connection, self._editor, self._app = connection, editor, app
         self._started = False
@@ -106,12 +106,12 @@ class Server:
             notification(name, protocol.Nothing if name == types.INITIALIZED else params, handler)
 
     def _initialize(self, params: InitializeParams) -> wire.Json:
-        self.meet(params)
-        return greeting(params)
+        self.on_initialize(params)
+        return initialize_result(params)
 
-    def meet(self, params: InitializeParams) -> None:
+    def on_initialize(self, params: InitializeParams) -> None:
         client = Client.of(params)
-        self._editor.meet(client, ChatFile(self._app.services.home, self._app.folders))
+        self._editor.on_initialize(client, ChatFile(self._app.services.home, self._app.folders))
         options = params.initialization_options
         self._app.editor = EditorSettings(
             dig(options, "settings"),
@@ -128,7 +128,7 @@ class Server:
         """They depend on the kind of client."""
         app, display, request = self._app, self._editor.plain, self._connection.on_request
         plain = PlainChat(app, display) if display else None
-        offers, commands = Offers(app, self._editor, plain), Commands(app, plain)
+        offers, commands = CodeActions(app, self._editor, plain), CommandMethods(app, plain)
         request(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionParams, offers.actions)
         request(types.TEXT_DOCUMENT_CODE_LENS, types.CodeLensParams, offers.lenses)
         request(types.WORKSPACE_EXECUTE_COMMAND, types.ExecuteCommandParams, commands.execute)
@@ -136,7 +136,7 @@ class Server:
             request(types.TEXT_DOCUMENT_COMPLETION, types.CompletionParams, plain.complete)
             app.services.tasks.start_soon(plain.display.document.run)
 
-    def _store(self, params: Any) -> Documents:
+    def _store(self, params: Any) -> OpenDocuments:
         """A chat document is kept apart, so that the agent never takes it for the user's work."""
         plain = self._editor.plain
         if plain and plain.document.file.is_a_chat(real_path(params.text_document.uri)):
@@ -153,7 +153,7 @@ class Server:
     def _initialized(self, _: protocol.Nothing) -> None:
         if not self._started:
             self._started = True
-            self._app.services.tasks.start_soon(self._app.stay)
+            self._app.services.tasks.start_soon(self._app.start_background)
             self._app.services.tasks.start_soon(self._app.services.review.tracker.watch)
 
     async def _shutdown(self, _: protocol.Nothing) -> None:

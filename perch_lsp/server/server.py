@@ -12,7 +12,7 @@ from typing import NoReturn
 from perch_lsp import wire
 from perch_lsp.errors import UsageError
 from perch_lsp.server import transport
-from perch_lsp.server.greeting import InitializeParams, greeting
+from perch_lsp.server.initialize import InitializeParams, initialize_result
 
 
 def serve(flags: wire.Json) -> NoReturn:
@@ -51,5 +51,5 @@ class _Arrivals:
             match json.loads(body or b""):
                 case {"method": "initialize", "id": key, "params": raw} if type(key) in (int, str):
                     params = wire.load(raw, InitializeParams)
-                    self._writer.send({"id": key, "result": greeting(params)})
+                    self._writer.send({"id": key, "result": initialize_result(params)})
                     self._first = [params]

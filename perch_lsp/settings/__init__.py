@@ -4,12 +4,12 @@ import getpass
 
 from attrs import Factory, frozen
 
-from perch_lsp.modes import DEFAULT_AGENT, DEFAULT_EFFORT, ChatMode, Permissions
 from perch_lsp.settings.agents import AgentSettings, admits
 from perch_lsp.settings.connectors import McpServer, WebSettings
 from perch_lsp.settings.providers import Api as Api
 from perch_lsp.settings.providers import LocalSettings
 from perch_lsp.settings.providers import ProviderSettings as ProviderSettings
+from perch_lsp.types.modes import DEFAULT_AGENT, DEFAULT_EFFORT, ChatMode, Permissions
 
 ROOST = "roost"
 INHERIT = "inherit"

@@ -10,8 +10,8 @@ from pathlib import Path
 from attrs import Factory, define, frozen
 
 from perch_lsp import wire
-from perch_lsp.messages import Compacted, Message
 from perch_lsp.store.database import Database
+from perch_lsp.types.messages import Compacted, Message
 from perch_lsp.wire import Json
 
 
@@ -68,7 +68,7 @@ class StoredChat:
     seen: dict[Path, Json]
 
 
-class Chats:
+class ChatStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 

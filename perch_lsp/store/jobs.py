@@ -6,7 +6,7 @@ from perch_lsp.store.database import Database
 
 
 @frozen
-class Job:
+class ScheduledJob:
     kind: str
     agent: str
     schedule: str
@@ -19,9 +19,11 @@ class JobStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def all(self) -> list[Job]:
+    async def all(self) -> list[ScheduledJob]:
         query = "SELECT kind, agent, schedule, next_at, last_at, outcome FROM jobs ORDER BY 4, 2"
-        return await self._database.read(lambda db: [Job(*row) for row in db.execute(query)])
+        return await self._database.read(
+            lambda db: [ScheduledJob(*row) for row in db.execute(query)]
+        )
 
     async def schedule(self, kind: str, agent: str, schedule: str, next_at: float) -> None:
         """The same schedule again leaves a run that is due as it is."""
@@ -35,7 +37,7 @@ class JobStore:
         query = "DELETE FROM jobs WHERE kind = ? AND agent = ?"
         await self._database.write(lambda db: db.execute(query, (kind, agent)))
 
-    async def ran(self, job: Job) -> None:
+    async def ran(self, job: ScheduledJob) -> None:
         """A schedule that was changed meanwhile keeps its own next time."""
         query = """UPDATE jobs SET last_at = ?, outcome = ?,
                 next_at = CASE schedule WHEN ? THEN ? ELSE next_at END

@@ -12,8 +12,8 @@ from typing import Any, Literal
 
 from attrs import Factory, frozen
 
-from perch_lsp.changes import ChangeKind
 from perch_lsp.store.database import Database
+from perch_lsp.types.changes import ChangeKind
 
 # `unknown` until the change is confirmed, and for good if Perch was killed before that.
 Status = Literal["unknown", "applied", "failed"]
@@ -28,14 +28,14 @@ class Side:
 
 
 @frozen
-class Entry:
+class JournalEntry:
     kind: ChangeKind
     path: Path
     before: Side | None = None
     after: Side | None = None
     destination: Path | None = None
     root: Path | None = None  # for a command's change: the folder whose checkpoints hold it
-    doubt: str | None = None  # why it may be someone else's
+    uncertain_reason: str | None = None  # why it may be someone else's
     by_rewind: bool = False
     started: float = Factory(time.time)
     git_log_size: int = 0  # of its repository when it started: git's own times are whole seconds
@@ -43,7 +43,7 @@ class Entry:
 
 
 @frozen
-class Bracket:
+class RunningCommand:
     """A command's first checkpoint, kept until its changes have been journalled."""
 
     turn_id: str
@@ -58,7 +58,9 @@ class Journal:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def record(self, chat_id: str, turn_id: str, entries: Sequence[Entry]) -> list[int]:
+    async def record(
+        self, chat_id: str, turn_id: str, entries: Sequence[JournalEntry]
+    ) -> list[int]:
         return await self._database.write(
             lambda db: [_insert(db, chat_id, turn_id, entry, "unknown") for entry in entries]
         )
@@ -69,26 +71,28 @@ class Journal:
         rows = [(status, time.time(), entry_id) for entry_id in ids]
         await self._database.write(lambda db: db.executemany(query, rows))
 
-    async def open_bracket(self, chat_id: str, bracket: Bracket) -> int:
+    async def command_started(self, chat_id: str, command: RunningCommand) -> int:
         query = """INSERT INTO brackets (chat_id, turn_id, root, checkpoint, started, git_log_size)
             VALUES (?, ?, ?, ?, ?, ?)"""
-        where = (os.fsencode(bracket.root), bracket.checkpoint)
-        row = (chat_id, bracket.turn_id, *where, bracket.started, bracket.git_log_size)
+        where = (os.fsencode(command.root), command.checkpoint)
+        row = (chat_id, command.turn_id, *where, command.started, command.git_log_size)
         return await self._database.write(lambda db: db.execute(query, row).lastrowid or 0)
 
-    async def close_bracket(self, chat_id: str, bracket: Bracket, entries: Sequence[Entry]) -> None:
+    async def command_ended(
+        self, chat_id: str, command: RunningCommand, entries: Sequence[JournalEntry]
+    ) -> None:
         def work(db: sqlite3.Connection) -> None:
             for entry in entries:
-                _insert(db, chat_id, bracket.turn_id, entry, "applied")
-            db.execute("DELETE FROM brackets WHERE id = ?", (bracket.id,))
+                _insert(db, chat_id, command.turn_id, entry, "applied")
+            db.execute("DELETE FROM brackets WHERE id = ?", (command.id,))
 
         await self._database.write(work)
 
-    async def open_brackets(self, chat_id: str) -> list[Bracket]:
+    async def unfinished_commands(self, chat_id: str) -> list[RunningCommand]:
         query = """SELECT turn_id, root, checkpoint, started, git_log_size, id
             FROM brackets WHERE chat_id = ?"""
         rows = await self._database.read(lambda db: db.execute(query, (chat_id,)).fetchall())
-        return [Bracket(turn, _path(root), *rest) for turn, root, *rest in rows]
+        return [RunningCommand(turn, _path(root), *rest) for turn, root, *rest in rows]
 
     async def changed_since(self, moment: float) -> dict[Path, tuple[str | None, str | None]]:
         """By any chat: the ids of each file's first and last content. A move has neither."""
@@ -101,19 +105,19 @@ class Journal:
                 ends[path] = (ends[path][0] if path in ends else before, after)
         return ends
 
-    async def standing(self, chat_id: str, first_turn: int) -> list[Entry]:
+    async def standing(self, chat_id: str, first_turn: int) -> list[JournalEntry]:
         """What that turn and the later ones changed and no rewind has reverted, newest first."""
         where = "NOT by_rewind AND reverted_by IS NULL AND CAST(turn_id AS INTEGER) >= ?"
         return await self._select(where, chat_id, first_turn)
 
-    async def made_by_rewind(self, chat_id: str, turn_id: str) -> list[Entry]:
+    async def made_by_rewind(self, chat_id: str, turn_id: str) -> list[JournalEntry]:
         return await self._select("by_rewind AND turn_id = ?", chat_id, turn_id)
 
-    async def by_ids(self, chat_id: str, ids: Sequence[int]) -> list[Entry]:
+    async def by_ids(self, chat_id: str, ids: Sequence[int]) -> list[JournalEntry]:
         where = "id IN (SELECT value FROM json_each(?))"
         return await self._select(where, chat_id, json.dumps(ids))
 
-    async def _select(self, where: str, chat_id: str, value: object) -> list[Entry]:
+    async def _select(self, where: str, chat_id: str, value: object) -> list[JournalEntry]:
         query = f"""SELECT id, kind, path, destination, before, before_mode, after, after_mode,
                 root, coalesce(doubt, (
                     SELECT 'another chat changed it at the same time' FROM changes AS other
@@ -151,16 +155,26 @@ def _path(name: bytes) -> Path:
     return Path(os.fsdecode(name))
 
 
-def _entry(key: int, kind: str, path: bytes, destination: bytes | None, *rest: Any) -> Entry:
-    before, before_mode, after, after_mode, root, doubt, by_rewind, started, git_log_size = rest
-    return Entry(
+def _entry(key: int, kind: str, path: bytes, destination: bytes | None, *rest: Any) -> JournalEntry:
+    (
+        before,
+        before_mode,
+        after,
+        after_mode,
+        root,
+        uncertain_reason,
+        by_rewind,
+        started,
+        git_log_size,
+    ) = rest
+    return JournalEntry(
         ChangeKind(kind),
         _path(path),
         Side(before, before_mode) if before else None,
         Side(after, after_mode) if after else None,
         _path(destination) if destination else None,
         _path(root) if root else None,
-        doubt,
+        uncertain_reason,
         bool(by_rewind),
         started,
         git_log_size,
@@ -168,7 +182,9 @@ def _entry(key: int, kind: str, path: bytes, destination: bytes | None, *rest: A
     )
 
 
-def _insert(db: sqlite3.Connection, chat: str, turn: str, entry: Entry, status: Status) -> int:
+def _insert(
+    db: sqlite3.Connection, chat: str, turn: str, entry: JournalEntry, status: Status
+) -> int:
     paths = [path and os.fsencode(path) for path in (entry.path, entry.destination, entry.root)]
     sides = [*_keep(db, entry.before), *_keep(db, entry.after)]
     when = [entry.started, time.time(), entry.git_log_size]
@@ -177,7 +193,17 @@ def _insert(db: sqlite3.Connection, chat: str, turn: str, entry: Entry, status: 
             before, before_mode, after, after_mode, started, ended, git_log_size,
             doubt, by_rewind, status)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        (chat, turn, entry.kind.value, *paths, *sides, *when, entry.doubt, entry.by_rewind, status),
+        (
+            chat,
+            turn,
+            entry.kind.value,
+            *paths,
+            *sides,
+            *when,
+            entry.uncertain_reason,
+            entry.by_rewind,
+            status,
+        ),
     )
     assert cursor.lastrowid
     return cursor.lastrowid

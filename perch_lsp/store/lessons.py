@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from perch_lsp import wire
-from perch_lsp.messages import Usage
 from perch_lsp.store.database import Database
+from perch_lsp.types.messages import Usage
 from perch_lsp.wire import Json
 
 
@@ -33,7 +33,7 @@ class Row:
     landed: bool
 
 
-class Lessons:
+class LessonStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 

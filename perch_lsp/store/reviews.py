@@ -37,7 +37,7 @@ class Correction:
 FIELDS = [field.name for field in attrs.fields(Correction)]
 
 
-class Witness(Protocol):
+class CorrectionListener(Protocol):
     async def corrector(self) -> tuple[str, list[str]]:
         """This process's user, and the agents that they train."""
 
@@ -45,10 +45,10 @@ class Witness(Protocol):
         """Corrections have been stored."""
 
 
-class Reviews:
+class ReviewStore:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.witness: Witness | None = None
+        self.listener: CorrectionListener | None = None
 
     async def changed(
         self, workspace: str, known: Mapping[Path, str]
@@ -75,8 +75,8 @@ class Reviews:
         files: Mapping[Path, tuple[str, Json] | None],
         corrections: Sequence[Correction],
     ) -> None:
-        witness = self.witness if corrections else None
-        author, trains = await witness.corrector() if witness else ("", [])
+        listener = self.listener if corrections else None
+        author, trains = await listener.corrector() if listener else ("", [])
 
         def work(db: sqlite3.Connection) -> None:
             for path, file in files.items():
@@ -91,8 +91,8 @@ class Reviews:
                 _keep(db, correction, (author, json.dumps(trains)))
 
         await self._database.write(work)
-        if witness:
-            witness.corrected()
+        if listener:
+            listener.corrected()
 
     async def untold(self, chat_id: str) -> list[Correction]:
         query = f"SELECT {', '.join(FIELDS)} FROM corrections WHERE chat_id = ? AND NOT told"

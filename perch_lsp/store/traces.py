@@ -47,7 +47,7 @@ def cost_of(bodies: Iterable[Json]) -> float | None:
     return None if not costs or None in costs else sum(costs)
 
 
-class Traces:
+class TraceStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 

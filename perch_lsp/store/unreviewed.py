@@ -14,7 +14,7 @@ _MOST_FAILURES = 3
 
 
 @frozen
-class Said:
+class StoredMessage:
     position: int
     turn_id: str
     at: float
@@ -35,7 +35,7 @@ class Record:
     id: str
     workspace: str
     state: Json
-    messages: list[Said]
+    messages: list[StoredMessage]
     typed: list[tuple[str, str]]  # all that users sent, slash commands too, each with its turn
     corrections: list[tuple[Corrector, Correction]]  # those not yet reviewed
     feedback: set[str]  # of every correction
@@ -45,14 +45,14 @@ class Record:
 
 
 @frozen
-class Progress:
+class LearningProgress:
     messages: int = 0
     answers: int = 0
     corrections: Sequence[tuple[str, float]] = ()  # ids and times
 
-    def __or__(self, other: "Progress") -> "Progress":
+    def __or__(self, other: "LearningProgress") -> "LearningProgress":
         counts = max(self.messages, other.messages), max(self.answers, other.answers)
-        return Progress(*counts, [*self.corrections, *other.corrections])
+        return LearningProgress(*counts, [*self.corrections, *other.corrections])
 
 
 @frozen
@@ -112,7 +112,7 @@ class Unreviewed:
                 chat_id,
                 chat[0],
                 json.loads(chat[1]),
-                [Said(*row) for row in said],
+                [StoredMessage(*row) for row in said],
                 [(item["turnId"], item["text"]) for item in (json.loads(b) for (b,) in sent)],
                 [(_corrector(*row[:3]), Correction(*row[3:])) for row in corrections],
                 {words for (words,) in rows("feedback", "corrections") if words},
@@ -137,7 +137,7 @@ class Unreviewed:
             ON CONFLICT (chat_id) DO UPDATE SET failures = failures + 1"""
         await self._database.write(lambda db: db.execute(query, (chat_id,)))
 
-    async def advance(self, chat_id: str, progress: Progress) -> None:
+    async def advance(self, chat_id: str, progress: LearningProgress) -> None:
         def work(db: sqlite3.Connection) -> None:
             db.execute(
                 """INSERT INTO reviewed (chat_id, messages, answers) VALUES (?, ?, ?)

@@ -8,8 +8,8 @@ from typing import Literal
 from attrs import frozen
 
 from perch_lsp import wire
-from perch_lsp.modes import Choices
 from perch_lsp.store.database import Database
+from perch_lsp.types.modes import Choices
 
 
 @frozen
@@ -24,7 +24,7 @@ def workspace_key(folder: Path) -> str:
     return str(folder).encode("utf-8", "backslashreplace").decode()
 
 
-class Workspaces:
+class WorkspaceStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -9,16 +9,21 @@ from perch_lsp.tools.background import (
 )
 from perch_lsp.tools.base import Tool
 from perch_lsp.tools.code import RunSandboxCode
-from perch_lsp.tools.editing import EditLocalFile, WriteLocalFile
+from perch_lsp.tools.files.editing import EditLocalFile, WriteLocalFile
+from perch_lsp.tools.files.moving import (
+    CopyLocalFile,
+    CreateDirectory,
+    DeleteLocalFile,
+    MoveLocalFile,
+)
+from perch_lsp.tools.files.navigation import Definition, References, Rename
+from perch_lsp.tools.files.reading import ReadLocalFile, StatPath
+from perch_lsp.tools.files.search import Glob, Grep
 from perch_lsp.tools.memory import MemorySearch
-from perch_lsp.tools.moving import CopyLocalFile, CreateDirectory, DeleteLocalFile, MoveLocalFile
-from perch_lsp.tools.navigation import Definition, References, Rename
 from perch_lsp.tools.planning import AskUser, ProposePlan, UpdateTodos
-from perch_lsp.tools.reading import ReadLocalFile, StatPath
-from perch_lsp.tools.search import Glob, Grep
 from perch_lsp.tools.shell import Bash
 from perch_lsp.tools.skills import LoadSkill
-from perch_lsp.tools.team import SpawnSubagent
+from perch_lsp.tools.subagents import SpawnSubagent
 from perch_lsp.tools.web import WebFetch
 
 _ALL: list[type[Tool]] = [

@@ -15,9 +15,9 @@ import attrs
 
 from perch_lsp import wire
 from perch_lsp.errors import PerchError, UsageError
-from perch_lsp.items import Todo
-from perch_lsp.messages import ToolCall, ToolSpec
 from perch_lsp.tools.base import Tool
+from perch_lsp.types.items import Todo
+from perch_lsp.types.messages import ToolCall, ToolSpec
 
 MOST_CHARACTERS = 2_000_000
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}

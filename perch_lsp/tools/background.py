@@ -3,7 +3,8 @@
 import anyio
 from attrs import frozen
 
-from perch_lsp.changes import Intent
+from perch_lsp.execution.sandbox import in_the_way
+from perch_lsp.execution.tasks import Task
 from perch_lsp.tools.base import Context, Result, Tool, argument
 from perch_lsp.tools.shell import (
     IN_THE_WAY,
@@ -13,8 +14,7 @@ from perch_lsp.tools.shell import (
     command_intent,
     headline,
 )
-from perch_lsp.workspace.sandbox import in_the_way
-from perch_lsp.workspace.tasks import Task
+from perch_lsp.types.changes import Intent, ToolKind
 
 
 def _news(task: Task) -> Result:
@@ -30,7 +30,8 @@ class RunInBackground(Tool):
     """
 
     name = "run_in_background"
-    for_helpers = False
+    kind = ToolKind.BACKGROUND
+    for_subagents = False
 
     command: str
     sandbox: bool = argument(SANDBOX, True)
@@ -56,7 +57,7 @@ class CheckBackgroundTask(Tool):
     """A task's state, and its output since you last looked."""
 
     name = "check_background_task"
-    for_helpers = False
+    for_subagents = False
 
     id: str
 
@@ -73,7 +74,7 @@ class ListBackgroundTasks(Tool):
     """This chat's background tasks."""
 
     name = "list_background_tasks"
-    for_helpers = False
+    for_subagents = False
     only_reads = True
 
     @property
@@ -89,7 +90,7 @@ class WaitForBackgroundTask(Tool):
     """Wait until a task ends, the time is up or the user writes, then check it."""
 
     name = "wait_for_background_task"
-    for_helpers = False
+    for_subagents = False
 
     id: str
     timeout_s: float = argument("120 by default.", 120, minimum=0)
@@ -103,7 +104,7 @@ class WaitForBackgroundTask(Tool):
         async with anyio.create_task_group() as waiting:
 
             async def until_steered() -> None:
-                await context.dialogue.steered()
+                await context.approvals.steered()
                 waiting.cancel_scope.cancel()
 
             waiting.start_soon(until_steered)
@@ -118,7 +119,7 @@ class KillBackgroundTask(Tool):
     """Stop a task and all that it started."""
 
     name = "kill_background_task"
-    for_helpers = False
+    for_subagents = False
 
     id: str
 

@@ -8,18 +8,18 @@ from typing import Any, ClassVar, Protocol
 import attrs
 from attrs import Factory, frozen
 
-from perch_lsp.changes import Change, Intent
-from perch_lsp.host import Applied
-from perch_lsp.items import Todo
-from perch_lsp.messages import Image, Usage
-from perch_lsp.prompts import Plan
+from perch_lsp.execution.output import Output
+from perch_lsp.execution.processes import Ended
+from perch_lsp.execution.tasks import Task, Tasks
 from perch_lsp.settings import Settings
-from perch_lsp.tools.seen import Seen
+from perch_lsp.tools.read_tracker import ReadTracker
+from perch_lsp.types.approvals import Plan
+from perch_lsp.types.changes import Change, Intent, ToolKind
+from perch_lsp.types.frontend import Applied
+from perch_lsp.types.items import Todo
+from perch_lsp.types.messages import Image, Usage
 from perch_lsp.workspace.files import Files
-from perch_lsp.workspace.output import Output
-from perch_lsp.workspace.processes import Ended
 from perch_lsp.workspace.roots import Roots
-from perch_lsp.workspace.tasks import Task, Tasks
 
 
 @frozen
@@ -32,7 +32,7 @@ class Result:
     shown: str | None = None  # for the card, where `text` would be no use to the user
     diff: str | None = None
     remark: str | None = None
-    sequel: "Tool | None" = None  # the rest of the call, which the gate must allow afresh
+    follow_up: "Tool | None" = None  # the rest of the call, which the gate must allow afresh
 
 
 class Dialogue(Protocol):
@@ -76,7 +76,7 @@ class Team(Protocol):
 
 
 @frozen
-class Job:
+class ShellJob:
     command: str
     output: Output
     seconds: float
@@ -86,7 +86,7 @@ class Job:
 
 
 @frozen
-class Ran:
+class CommandResult:
     ended: Ended
     saved: list[Path]  # buffers, before it began
     unsaved: list[Path]
@@ -101,9 +101,9 @@ class Shell(Protocol):
 
     async def sandbox_problem(self) -> str | None: ...
 
-    async def run(self, job: Job) -> Ran: ...
+    async def run(self, job: ShellJob) -> CommandResult: ...
 
-    async def start(self, command: str) -> tuple[Task, Ran]: ...
+    async def start(self, command: str) -> tuple[Task, CommandResult]: ...
 
 
 @frozen(kw_only=True)
@@ -112,14 +112,16 @@ class Context:
 
     roots: Roots
     files: Files
-    seen: Seen
-    land: Callable[[Change], Awaitable[tuple[Change, Applied]]]  # the only way to change a file
+    reads: ReadTracker
+    apply_change: Callable[
+        [Change], Awaitable[tuple[Change, Applied]]
+    ]  # the only way to change a file
     shell: Shell
     tasks: Tasks
     output_file: Path  # for what doesn't fit the result
     takes_images: bool
-    dialogue: Dialogue
-    team: Team | None  # a helper has none
+    approvals: Dialogue
+    subagents: Team | None  # a helper has none
     trace: Callable[..., None]  # a kind, a start time, and the facts by name
     spend: Callable[[str, Usage], None]  # a model's name, and what a call to it used
     settings: Settings
@@ -135,12 +137,13 @@ def argument(description: str, default: Any = attrs.NOTHING, **schema: Any) -> A
 
 class Tool(abc.ABC):
     name: ClassVar[str]
+    kind: ClassVar[ToolKind] = ToolKind.OTHER
     only_reads: ClassVar[bool] = False  # so it may run beside its neighbours in a reply
     has_card: ClassVar[bool] = True  # false if it shows an item of its own
     needs_editor: ClassVar[bool] = False  # offered only by one that can serve it
     waits_for_user: ClassVar[bool] = False
-    side_by_side: ClassVar[bool] = False  # neighbouring calls of it run together
-    for_helpers: ClassVar[bool] = True
+    runs_in_parallel: ClassVar[bool] = False  # neighbouring calls of it run together
+    for_subagents: ClassVar[bool] = True
     concludes: ClassVar[bool] = False  # a helper's work ends with it
     essential: ClassVar[bool] = False  # offered even to a model with a small context
 

@@ -15,15 +15,15 @@ from pathlib import Path
 from anyio import to_thread
 from attrs import frozen
 
-from perch_lsp.changes import Intent
 from perch_lsp.errors import PerchError
+from perch_lsp.execution.output import Output
 from perch_lsp.store.traces import SANDBOX_RUN
 from perch_lsp.tools import office
-from perch_lsp.tools.base import Context, Job, Result, Tool
+from perch_lsp.tools.base import Context, Result, ShellJob, Tool
 from perch_lsp.tools.shell import buffer_facts
+from perch_lsp.types.changes import Intent, ToolKind
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.names import real
-from perch_lsp.workspace.output import Output
 from perch_lsp.workspace.programs import which
 from perch_lsp.workspace.roots import Roots
 
@@ -55,6 +55,7 @@ class RunSandboxCode(Tool):
     """
 
     name = "run_sandbox_code"
+    kind = ToolKind.CODE
 
     language: Language
     code: str
@@ -86,7 +87,7 @@ class RunSandboxCode(Tool):
         command = await to_thread.run_sync(self._prepare, context, folder, made, opened)
         output = Output(context.output_file)
         lent = await to_thread.run_sync(office.places) if self.language is Language.PYTHON else []
-        job = Job(command, output, SECONDS, also_write=[made, opened], also_read=lent)
+        job = ShellJob(command, output, SECONDS, also_write=[made, opened], also_read=lent)
         ran = await context.shell.run(job)
         text, code = output.text().rstrip(), ran.ended.exit_code
         inputs = await to_thread.run_sync(

@@ -4,7 +4,7 @@ import base64
 import re
 import struct
 
-from perch_lsp.messages import Image
+from perch_lsp.types.messages import Image
 
 _MOST_BYTES = 3_750_000  # 5 MB as base64, the lowest limit among the providers
 _MOST_PIXELS = 8000  # on a side

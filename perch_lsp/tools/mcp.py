@@ -6,15 +6,15 @@ from typing import Any, ClassVar
 
 from attrs import evolve, field, frozen
 
-from perch_lsp.changes import Intent, Remote, RemoteKind
 from perch_lsp.connectors.catalog import RemoteTool, find
 from perch_lsp.connectors.content import Content, undisguised
 from perch_lsp.connectors.server import Server, State
-from perch_lsp.connectors.servers import Servers, settled
+from perch_lsp.connectors.servers import McpServers, settled
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.tools.arguments import Described, fitted
 from perch_lsp.tools.base import Context, Result, Tool, argument
 from perch_lsp.tools.outside import result_of
+from perch_lsp.types.changes import Intent, Remote, RemoteKind, ToolKind
 from perch_lsp.wire import Json
 from perch_lsp.workspace.text import one_line
 
@@ -26,7 +26,7 @@ _WAIT_SECONDS = 30  # for a server that is still starting, once the model wants 
 
 
 class _Calling(Tool):
-    servers: ClassVar[Servers]
+    servers: ClassVar[McpServers]
 
     def _wanted(self) -> tuple[str, Json]:
         """The MCP tool's name, and its arguments."""
@@ -104,9 +104,10 @@ class McpSearch(Tool):
     """Find tools of the user's MCP servers, and read their arguments."""
 
     name = "mcp_search"
+    kind = ToolKind.SEARCH
     essential = True
     only_reads = True
-    servers: ClassVar[Servers]
+    servers: ClassVar[McpServers]
 
     query: str = argument("Keywords, or the names of tools.")
 
@@ -144,7 +145,7 @@ class McpSearch(Tool):
 class McpTools:
     """Tool classes for one `Servers`. An unchanged tool is always the same class."""
 
-    def __init__(self, servers: Servers) -> None:
+    def __init__(self, servers: McpServers) -> None:
         self._servers = servers
         self._direct: dict[RemoteTool, type[Tool]] = {}
         self.indirect = [self._bound(McpSearch), self._bound(McpCall)]
@@ -158,7 +159,7 @@ class McpTools:
         return type(base.__name__, (base,), {"servers": self._servers, **more})
 
 
-def _absent(servers: Servers) -> list[str]:
+def _absent(servers: McpServers) -> list[str]:
     return [
         f"The server {server.name} is not running. {server.error}"
         if server.error

@@ -2,8 +2,8 @@
 
 from attrs import frozen
 
-from perch_lsp.changes import Intent
 from perch_lsp.tools.base import Context, Result, Tool, argument
+from perch_lsp.types.changes import Intent, ToolKind
 from perch_lsp.workspace.text import one_line
 
 
@@ -12,6 +12,7 @@ class MemorySearch(Tool):
     """Search what you have learned about the user in earlier chats."""
 
     name = "memory_search"
+    kind = ToolKind.SEARCH
     only_reads = True
 
     query: str = argument("Words to look for")

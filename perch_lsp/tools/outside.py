@@ -7,9 +7,9 @@ from pathlib import Path
 from anyio import to_thread
 
 from perch_lsp.connectors.content import Blob, Content
-from perch_lsp.messages import Image
 from perch_lsp.tools.base import Context, Result
 from perch_lsp.tools.images import image_of, unfit
+from perch_lsp.types.messages import Image
 from perch_lsp.workspace.text import printable
 
 _CHARACTERS = 24_000

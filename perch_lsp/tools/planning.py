@@ -2,11 +2,11 @@
 
 from attrs import frozen
 
-from perch_lsp.changes import Intent
 from perch_lsp.errors import PerchError
-from perch_lsp.items import Todo, TodoStatus
-from perch_lsp.prompts import Plan
 from perch_lsp.tools.base import Context, Result, Tool, argument
+from perch_lsp.types.approvals import Plan
+from perch_lsp.types.changes import Intent
+from perch_lsp.types.items import Todo, TodoStatus
 
 
 @frozen
@@ -16,7 +16,7 @@ class ProposePlan(Tool):
     """
 
     name = "propose_plan"
-    for_helpers = False
+    for_subagents = False
     essential = True
     has_card = False
 
@@ -26,7 +26,7 @@ class ProposePlan(Tool):
     async def run(self, context: Context, intent: Intent) -> Result:
         if not any(step.strip() for step in self.steps):
             raise PerchError("A plan needs at least one step.")
-        return await context.dialogue.propose(Plan(self.title, self.steps))
+        return await context.approvals.propose(Plan(self.title, self.steps))
 
 
 @frozen
@@ -36,7 +36,7 @@ class UpdateTodos(Tool):
     """
 
     name = "update_todos"
-    for_helpers = False
+    for_subagents = False
     has_card = False
 
     todos: list[Todo]
@@ -46,7 +46,7 @@ class UpdateTodos(Tool):
         return "Update the todos"
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        context.dialogue.show_todos(self.todos)
+        context.approvals.show_todos(self.todos)
         done = sum(todo.status is TodoStatus.DONE for todo in self.todos)
         return Result(f"{done} of {len(self.todos)} done.")
 
@@ -68,4 +68,4 @@ class AskUser(Tool):
         return self.question
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        return await context.dialogue.question(self.question, self.options or [])
+        return await context.approvals.question(self.question, self.options or [])

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from attrs import frozen
 
-from perch_lsp.changes import Intent
 from perch_lsp.errors import PerchError
-from perch_lsp.tools.base import Context, Job, Ran, Result, Tool, argument
-from perch_lsp.workspace.output import Output
-from perch_lsp.workspace.sandbox import in_the_way
+from perch_lsp.execution.output import Output
+from perch_lsp.execution.sandbox import in_the_way
+from perch_lsp.tools.base import CommandResult, Context, Result, ShellJob, Tool, argument
+from perch_lsp.types.changes import Intent, ToolKind
 
 MOST_SECONDS = 3600
 SANDBOX = "False leaves the sandbox, if allowed. Only when the sandbox was in the way."
@@ -33,7 +33,7 @@ def command_intent(command: str, *, sandbox: bool) -> Intent:
     return Intent(command=command, leaves_sandbox=not sandbox)
 
 
-def buffer_facts(context: Context, ran: Ran) -> tuple[list[str], list[str]]:
+def buffer_facts(context: Context, ran: CommandResult) -> tuple[list[str], list[str]]:
     """How the editor's buffers stood to a command: for the model, and for the user."""
 
     def names(paths: list[Path]) -> str:
@@ -56,6 +56,7 @@ class Bash(Tool):
     """
 
     name = "bash"
+    kind = ToolKind.SHELL
     essential = True
 
     command: str
@@ -73,7 +74,7 @@ class Bash(Tool):
 
     async def run(self, context: Context, intent: Intent) -> Result:
         output, seconds = Output(context.output_file), min(self.timeout_s, MOST_SECONDS)
-        ran = await context.shell.run(Job(self.command, output, seconds, is_check=True))
+        ran = await context.shell.run(ShellJob(self.command, output, seconds, is_check=True))
         text, code = output.text().rstrip(), ran.ended.exit_code
         status = ran.ended.describe()
         if code is None:

@@ -2,8 +2,8 @@
 
 from attrs import field, frozen
 
-from perch_lsp.changes import Intent
 from perch_lsp.tools.base import Context, Result, Tool
+from perch_lsp.types.changes import Intent
 from perch_lsp.workspace.text import one_line
 
 

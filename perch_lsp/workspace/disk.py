@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from perch_lsp.changes import Change, ChangeKind, Document, Encoding
 from perch_lsp.errors import PerchError
+from perch_lsp.types.changes import Change, ChangeKind, Document, Encoding
 from perch_lsp.workspace.names import WINDOWS, is_link
 from perch_lsp.workspace.text import decode, encode
 

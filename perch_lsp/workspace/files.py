@@ -1,38 +1,43 @@
 """The files as the user sees them: the buffer where there is one, and else the disk."""
 
 import os
-from collections import defaultdict
 from pathlib import Path
 
 import anyio
 from anyio import to_thread
 from attrs import evolve
 
-from perch_lsp.changes import Change, ChangeKind, Document
 from perch_lsp.errors import PerchError
-from perch_lsp.host import Applied, Host
-from perch_lsp.workspace import disk, hunks, sync
+from perch_lsp.types.changes import Change, ChangeKind, Document
+from perch_lsp.types.frontend import Applied, Documents
+from perch_lsp.workspace import disk, sync
+from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.sync import OnDisk, Sync
 from perch_lsp.workspace.text import digest
 
 
-class Files:
-    """One for the process, shared by its chats, so that a file takes one change at a time."""
+class FileLocks(dict[Path, anyio.Lock]):
+    """A lock for each file. All workspaces of a process share one set, since they may overlap."""
 
-    def __init__(self, host: Host) -> None:
-        self.host = host
-        self._locks: defaultdict[Path, anyio.Lock] = defaultdict(
-            lambda: anyio.Lock(fast_acquire=True)
-        )
+    def __missing__(self, path: Path) -> anyio.Lock:
+        lock = self[path] = anyio.Lock(fast_acquire=True)
+        return lock
+
+
+class Files:
+    """Reads and changes files through a front end's documents."""
+
+    def __init__(self, documents: Documents, locks: FileLocks) -> None:
+        self.documents, self._locks = documents, locks
 
     def lock(self, path: Path) -> anyio.Lock:
         return self._locks[path]
 
     async def read(self, path: Path) -> Document | None:
         """None if there is no such file."""
-        if path in self.host.buffers():
+        if path in self.documents.buffers():
             state, saved = await self._refresh(path)
-            buffer = self.host.buffers().get(path)
+            buffer = self.documents.buffers().get(path)
             if buffer and state is not Sync.STALE and (saved or state is not Sync.CLEAN):
                 unsaved = state is not Sync.CLEAN
                 if saved is None:
@@ -47,11 +52,11 @@ class Files:
     async def exists(self, path: Path) -> bool:
         if await to_thread.run_sync(os.path.lexists, path):
             return True
-        return path in self.host.buffers() and await self.read(path) is not None
+        return path in self.documents.buffers() and await self.read(path) is not None
 
     async def _compare(self, path: Path) -> tuple[Sync, OnDisk]:
         file = await to_thread.run_sync(OnDisk.look, path)
-        buffer = self.host.buffers().get(path)
+        buffer = self.documents.buffers().get(path)
         return sync.compare(buffer, file) if buffer else Sync.CLEAN, file
 
     async def _is_unsaved(self, path: Path) -> bool:
@@ -62,11 +67,11 @@ class Files:
 
     async def _refresh(self, path: Path) -> tuple[Sync, Document | None]:
         state, file = await self._compare(path)
-        buffer = self.host.buffers().get(path)
+        buffer = self.documents.buffers().get(path)
         # Editors won't save over a file that is newer than its buffer, even with the same text.
         touched = state is Sync.CLEAN and buffer is not None and buffer.disk_stamp != file.stamp
         if file.document and (touched or state in (Sync.STALE, Sync.CONFLICT)):
-            await self.host.reload({path: file.document.text})
+            await self.documents.reload({path: file.document.text})
             state, file = await self._compare(path)
             if buffer and state is Sync.CLEAN:
                 buffer.disk_stamp = file.stamp
@@ -104,7 +109,7 @@ class Files:
         return change
 
     async def refuse_unsaved(self, top: Path) -> None:
-        for path in [path for path in self.host.buffers() if path.is_relative_to(top)]:
+        for path in [path for path in self.documents.buffers() if path.is_relative_to(top)]:
             if await self._is_unsaved(path):
                 raise PerchError(
                     f"{path.name} has unsaved text in the editor, which would be lost. "
@@ -113,9 +118,9 @@ class Files:
 
     async def apply(self, change: Change) -> Applied:
         """`in_buffer` in the result means that the change is still not on the disk."""
-        path, buffers = change.path, self.host.buffers()
+        path, buffers = change.path, self.documents.buffers()
         ours = [other for other, buffer in buffers.items() if buffer.holds_our_edit]
-        applied = await self.host.apply(change)
+        applied = await self.documents.apply(change)
         if change.kind is ChangeKind.MOVE and change.destination:
             for old in (old for old in ours if old.is_relative_to(path)):
                 self.note_our_edit(change.destination / old.relative_to(path))
@@ -127,35 +132,37 @@ class Files:
         typed_since = path in buffers and digest(buffers[path].text) != digest(change.after)
         if typed_since or (change.before and change.before.unsaved):
             return Applied(True, "Not saved: the buffer had unsaved text.")
-        await self.host.save([path])
+        await self.documents.save([path])
         if await self._is_unsaved(path):
             return Applied(True, "The edit is in the buffer, which is not saved yet.")
         return Applied()
 
     def note_our_edit(self, path: Path) -> None:
-        if buffer := self.host.buffers().get(path):
+        if buffer := self.documents.buffers().get(path):
             buffer.holds_our_edit = True
 
     async def unsaved_texts(self) -> dict[Path, str]:
         """The buffers that hold what the disk doesn't."""
-        dirty = [path for path in sorted(self.host.buffers()) if await self._is_unsaved(path)]
-        buffers = self.host.buffers()
+        dirty = [path for path in sorted(self.documents.buffers()) if await self._is_unsaved(path)]
+        buffers = self.documents.buffers()
         return {path: buffers[path].text for path in dirty if path in buffers}
 
     async def edited_unsaved(self) -> list[Path]:
         """Not those in conflict: saving one would overwrite what changed the file."""
-        ours = sorted(path for path, buffer in self.host.buffers().items() if buffer.holds_our_edit)
+        ours = sorted(
+            path for path, buffer in self.documents.buffers().items() if buffer.holds_our_edit
+        )
         return [p for p in ours if (await self._compare(p))[0] is Sync.UNSAVED]
 
     async def save_edited(self) -> tuple[list[Path], list[Path]]:
         """A command sees only the disk. Gives the buffers that were saved, and those still not."""
         edited = await self.edited_unsaved()
         if edited:
-            await self.host.save_for_command(edited)
+            await self.documents.save_for_command(edited)
         unsaved = list(await self.unsaved_texts())
         return [path for path in edited if path not in unsaved], unsaved
 
     async def reload_changed(self) -> list[Path]:
         """Bring clean buffers up to date after a command. Gives those that are in conflict."""
-        paths = sorted(self.host.buffers())
+        paths = sorted(self.documents.buffers())
         return [path for path in paths if (await self._refresh(path))[0] is Sync.CONFLICT]

@@ -9,8 +9,8 @@ from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from perch_lsp.errors import PerchError
+from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.names import caseless, ignores_case
-from perch_lsp.workspace.repository import Repository
 from perch_lsp.workspace.text import NotText, decode
 
 _Layers = list[tuple[int, GitIgnoreSpec]]  # the length of a folder's path, and its patterns

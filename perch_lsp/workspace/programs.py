@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 
@@ -13,6 +14,18 @@ NO_SHELL = "There is no bash, so no command can run. " + (
     "Install Git for Windows, which brings one." if WINDOWS else "Install it, or put it on PATH."
 )
 _ENDINGS = (".exe", ".com", ".cmd", ".bat")
+# On Windows, keeps a child out of Perch's console, and so away from its Ctrl-C.
+OWN_CONSOLE: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+# What a program may need just to start, be it through a version manager's shim.
+_NEEDED = re.compile(
+    "PATH(EXT)?|HOME|USERPROFILE|(LOCAL)?APPDATA|SYSTEMROOT|LANG|LC_[A-Z]+|TE?MP(DIR)?"
+    "|(DY)?LD_LIBRARY_PATH|PYTHON(HOME|PATH|USERBASE)|(XDG|ASDF|MISE)_[A-Z]+_(DIR|HOME|VERSION)"
+)
+
+
+def bare_environment() -> dict[str, str]:
+    """For a program that Perch runs for itself, which has no use for anyone's keys."""
+    return {name: value for name, value in os.environ.items() if _NEEDED.fullmatch(name)}
 
 
 def which(name: str, path: str | None = None) -> str | None:

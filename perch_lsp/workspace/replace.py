@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from attrs import frozen
 
 from perch_lsp.errors import PerchError
-from perch_lsp.workspace import hunks
+from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.text import (
     REPLACEMENT,
     STRAY_BYTE,

@@ -17,10 +17,9 @@ from attrs import frozen
 from perch_lsp.errors import PerchError
 from perch_lsp.pacing import Pacer
 from perch_lsp.workspace import disk
-from perch_lsp.workspace.environment import bare_environment
 from perch_lsp.workspace.ignore import IgnoreFiles, repository_of
 from perch_lsp.workspace.names import is_link
-from perch_lsp.workspace.programs import which
+from perch_lsp.workspace.programs import bare_environment, which
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import printable, view
@@ -41,7 +40,7 @@ class Line:
 
 
 @frozen
-class Found:
+class SearchResults:
     lines: list[Line]  # the page that was asked for
     total: int
     files: int
@@ -85,7 +84,7 @@ class Search:
 
         return await to_thread.run_sync(collect, abandon_on_cancel=True)
 
-    async def grep(self, pattern: str, skip: int, limit: int) -> Found:
+    async def grep(self, pattern: str, skip: int, limit: int) -> SearchResults:
         pattern = _WORD_EDGE.sub(r"\\b", pattern)
         try:
             compiled = regex.compile(pattern, regex.MULTILINE)
@@ -99,7 +98,7 @@ class Search:
             listing = await self._run_ripgrep("--count", "--with-filename", "--crlf", "-e", pattern)
         deadline = time.monotonic() + _SECONDS
 
-        def collect() -> Found:
+        def collect() -> SearchResults:
             counts: dict[Path, int | None] = {}
             if listing is None:
                 counts.update(dict.fromkeys(self._walk()))
@@ -119,7 +118,7 @@ class Search:
                             page.append(line)
                 total += number
                 files += bool(number)
-            return Found(page, total, files)
+            return SearchResults(page, total, files)
 
         try:
             return await to_thread.run_sync(collect, abandon_on_cancel=True)

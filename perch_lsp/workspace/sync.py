@@ -6,9 +6,9 @@ from pathlib import Path
 
 from attrs import frozen
 
-from perch_lsp.changes import Document
 from perch_lsp.errors import PerchError
-from perch_lsp.host import Buffer
+from perch_lsp.types.changes import Document
+from perch_lsp.types.frontend import Buffer
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.text import REPLACEMENT, gist, has_mixed_endings, view
 

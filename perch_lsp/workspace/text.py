@@ -4,8 +4,8 @@ import codecs
 import hashlib
 import re
 
-from perch_lsp.changes import Encoding
 from perch_lsp.errors import PerchError
+from perch_lsp.types.changes import Encoding
 
 REPLACEMENT = "\ufffd"
 STRAY_BYTE = re.compile("[\ud800-\udfff]")

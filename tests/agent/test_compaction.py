@@ -6,7 +6,7 @@ import random
 import pytest
 
 from perch_lsp.agent import sizes, trimming
-from perch_lsp.messages import Note, Reply, Text, ToolCall, ToolResult, UserMessage
+from perch_lsp.types.messages import Note, Reply, Text, ToolCall, ToolResult, UserMessage
 from tests.support.harness import APPROVE, Harness, happened
 from tests.support.scripted import APIS, call, error, hold, say, think
 from tests.support.team import Cast, spawn, together
@@ -241,10 +241,15 @@ async def test_a_retry_is_smaller_if_the_stated_limit_explains_nothing(perch, us
 
 
 async def test_helpers_that_overflow_together_learn_the_window_once(perch, model):
-    meet = together(4)
+    on_initialize = together(4)
     refusal = error(400, "This model's maximum context length is 12000 tokens.")
     words = ["one", "two", "three", "four"]
-    Cast(model, main=[[spawn(w) for w in words]], **{w: [meet(refusal)] for w in words}, Go=[])
+    Cast(
+        model,
+        main=[[spawn(w) for w in words]],
+        **{w: [on_initialize(refusal)] for w in words},
+        Go=[],
+    )
     await perch.turn(text="#Go")
     assert perch.items("usage")[0]["contextLimit"] == 12_000
 

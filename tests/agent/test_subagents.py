@@ -3,8 +3,8 @@ import threading
 import anyio
 import pytest
 
-from perch_lsp.cli.screen import Screen
-from perch_lsp.items import Update
+from perch_lsp.cli.terminal.screen import Screen
+from perch_lsp.types.items import Update
 from tests.support.harness import ALLOW, REJECT, WAIT, Harness, bash, happened, verdict
 from tests.support.scripted import call, error, hold, say, stall, truncated
 from tests.support.team import Cast, spawn, together, write
@@ -44,9 +44,11 @@ async def test_what_a_helper_read_the_main_agent_has_not_seen(perch, user, model
 
 async def test_several_run_at_once_on_the_model_that_is_named(perch, user, model):
     user.configure('subagent_model = "lab/other"\n' + model.config())
-    meet = together(3)
+    on_initialize = together(3)
     words = ["one", "two", "three"]
-    cast = Cast(model, main=[[spawn(w) for w in words]], **{w: [meet(say(w))] for w in words})
+    cast = Cast(
+        model, main=[[spawn(w) for w in words]], **{w: [on_initialize(say(w))] for w in words}
+    )
     await perch.turn()
     assert [text.split("\n")[1] for text in cast.requests["main"][1].results] == words
     assert {cast.requests[word][0].model for word in words} == {"other"}
@@ -81,12 +83,12 @@ async def test_the_reviewer_takes_no_task_for_the_users_word(perch, model):
 
 
 async def test_prompts_come_one_at_a_time_under_its_name(perch, user, model):
-    meet = together(2)
+    on_initialize = together(2)
     Cast(
         model,
         main=[[spawn("one", name="Ada"), spawn("two", name="Bo")]],
-        one=[meet(write("Ada"))],
-        two=[meet(write("Bo"))],
+        one=[on_initialize(write("Ada"))],
+        two=[on_initialize(write("Bo"))],
     )
     perch.answers += [WAIT, ALLOW]
     turn = await perch.start()
@@ -102,8 +104,13 @@ async def test_prompts_come_one_at_a_time_under_its_name(perch, user, model):
 
 
 async def test_always_answers_the_helpers_that_wait_behind(perch, user, model):
-    meet = together(2)
-    Cast(model, main=[[spawn("one"), spawn("two")]], one=[meet(write("a"))], two=[meet(write("b"))])
+    on_initialize = together(2)
+    Cast(
+        model,
+        main=[[spawn("one"), spawn("two")]],
+        one=[on_initialize(write("a"))],
+        two=[on_initialize(write("b"))],
+    )
     perch.answers += [WAIT]
     turn = await perch.start()
     await perch.until(lambda: [h["status"] for h in perch.items("helper")] == ["waiting"] * 2)
@@ -207,13 +214,17 @@ async def test_a_bare_rejection_in_the_background_ends_the_turn(perch, model):
 
 
 async def test_a_report_that_a_failed_turn_left_unread_survives_a_restart(user, model):
-    reported, meet = threading.Event(), together(2)
+    reported, on_initialize = threading.Event(), together(2)
 
     def failure(_):
         reported.wait(30)
         return error(400, "No.")
 
-    Cast(model, main=[spawn("one", background=True), meet(failure)], one=[meet(say("Found it."))])
+    Cast(
+        model,
+        main=[spawn("one", background=True), on_initialize(failure)],
+        one=[on_initialize(say("Found it."))],
+    )
     async with Harness(user, model).running() as first:
         turn = await first.start()
         await first.until(lambda: [h["status"] for h in first.items("helper")] == ["done"])

@@ -152,7 +152,7 @@ def test_chat_in_a_terminal_shows_a_paragraph_as_it_comes_and_says_how_to_resume
 
 @pytest.fixture
 def anthropic(forks):
-    forks.preload("perch_lsp.models.library.anthropic anthropic.resources.beta.messages.messages")
+    forks.preload("perch_lsp.models.adapters.anthropic anthropic.resources.beta.messages.messages")
 
 
 def test_a_key_variable_alone_is_enough(user, anthropic):

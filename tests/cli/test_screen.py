@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from perch_lsp.cli.markdown import finished
-from perch_lsp.cli.screen import Screen
-from perch_lsp.items import Update
+from perch_lsp.cli.terminal.markdown import finished
+from perch_lsp.cli.terminal.screen import Screen
+from perch_lsp.types.items import Update
 
 
 @pytest.fixture

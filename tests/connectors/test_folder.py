@@ -6,8 +6,8 @@ import os
 import pytest
 
 from perch_lsp.connectors.definitions import gather
-from perch_lsp.host import NobodyToAsk
 from perch_lsp.settings.connectors import McpServer
+from perch_lsp.types.frontend import NobodyToAsk
 from tests.connectors.lab import command, plain
 from tests.support.scripted import call, say
 

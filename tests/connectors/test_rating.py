@@ -2,11 +2,11 @@
 
 import pytest
 
-from perch_lsp.changes import Intent
 from perch_lsp.connectors.web import fetch_of
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.permissions.rating import rate
 from perch_lsp.permissions.rules import RuleSet, parse_rule, suggest_remote_rule
+from perch_lsp.types.changes import Intent
 from perch_lsp.workspace.roots import Root, Roots
 
 

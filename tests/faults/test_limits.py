@@ -8,11 +8,12 @@ import pytest
 from benchmarks import limits
 from benchmarks.limits import MB
 from perch_lsp.app.app import MAX_MESSAGE_CHARACTERS
-from perch_lsp.models.library import connection, incoming
+from perch_lsp.models.adapters import connection, incoming
 from perch_lsp.permissions.shell import call as nesting
 from perch_lsp.permissions.shell import syntax
 from perch_lsp.server.transport import MAX_FRAME_BYTES
-from perch_lsp.tools import arguments, moving
+from perch_lsp.tools import arguments
+from perch_lsp.tools.files import moving
 from perch_lsp.workspace.disk import MAX_FILE_BYTES
 from tests.support.processes import started_by
 from tests.support.scripted import call, say, think

@@ -5,13 +5,13 @@ from unittest import mock
 
 import pytest
 
-from perch_lsp.changes import Intent
 from perch_lsp.knowledge.fitting import fit
 from perch_lsp.knowledge.reader import Reader
 from perch_lsp.knowledge.rule_files import When
 from perch_lsp.knowledge.rules import RuleBook, project_rules
 from perch_lsp.permissions.protected import protected
 from perch_lsp.permissions.rating import rate
+from perch_lsp.types.changes import Intent
 from perch_lsp.workspace.roots import Root, Roots
 
 KINDS = [

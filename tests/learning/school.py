@@ -53,7 +53,7 @@ class School:
 
     async def consolidate(self, perch, *calls):
         self.learner.play(*([list(calls)] if calls else []), END)
-        return await perch.app.learning.desk.consolidate("assistant")
+        return await perch.app.learning.lessons.consolidate("assistant")
 
     async def first_request(self, perch, **choices):
         """That of a new chat."""
@@ -79,7 +79,7 @@ class School:
 
 
 async def timelearn(perch, agent="assistant"):
-    return wire.dump((await perch.app.learning.desk.timelearn(agent)).entries)
+    return wire.dump((await perch.app.learning.lessons.timelearn(agent)).entries)
 
 
 async def texts(perch, agent="assistant"):
@@ -87,7 +87,7 @@ async def texts(perch, agent="assistant"):
 
 
 async def undo(perch, given):
-    return await perch.app.learning.desk.undo(given, as_trainer=True)
+    return await perch.app.learning.lessons.undo(given, as_trainer=True)
 
 
 async def idle(perch):

@@ -71,9 +71,9 @@ async def test_roost_keeps_what_a_local_chat_taught_from_a_hosted_model(school, 
     asked = len(school.learner.requests)
     user.configure(by_roost)
     with pytest.raises(PerchError, match=r"local model, and none answers now.*learning_model"):
-        await perch.app.learning.desk.consolidate("assistant")
+        await perch.app.learning.lessons.consolidate("assistant")
     catalog.write_text(f'{hosted}["lab/main"]')
-    await perch.app.learning.desk.consolidate("assistant")
+    await perch.app.learning.lessons.consolidate("assistant")
     assert "Indents with tabs." in model.requests[-1].text
     assert len(school.learner.requests) == asked
 
@@ -109,7 +109,7 @@ async def test_it_invents_nothing_and_keeps_projects_apart(school, perch):
 async def test_a_pass_that_does_not_finish_changes_nothing(school, perch, before, ending):
     school.learner.play([MERGE, DROP, JOIN], ending)
     with pytest.raises(PerchError):
-        await perch.app.learning.desk.consolidate("assistant")
+        await perch.app.learning.lessons.consolidate("assistant")
     assert school.tree() == before
 
 
@@ -123,7 +123,7 @@ async def test_a_full_disk_halfway_changes_nothing(school, perch, before, monkey
     with pytest.raises(PerchError, match="No space left"):
         await school.consolidate(perch, MERGE, DROP, JOIN)
     assert school.tree() == before
-    assert await perch.app.learning.desk.journal("assistant") == []
+    assert await perch.app.learning.lessons.journal("assistant") == []
 
 
 @pytest.mark.parametrize(("old", "lands"), [("Uses Vim.", True), ("Likes tea.", False)])
@@ -131,7 +131,7 @@ async def test_what_the_user_edits_meanwhile_is_kept(school, perch, before, old,
     edited = USER.replace(old, "Edited.") + "Added."
     school.learner.play([MERGE, DROP, JOIN], lambda _: school.write("USER.md", edited) or END)
     with contextlib.nullcontext() if lands else pytest.raises(PerchError, match="edited meanwhile"):
-        await perch.app.learning.desk.consolidate("assistant")
+        await perch.app.learning.lessons.consolidate("assistant")
     if lands:
         assert school.tree()["USER.md"] == b"# Me\r\n\r\n* Edited.\r\nAdded."
     else:
@@ -149,11 +149,11 @@ async def test_more_than_fits_is_read_in_parts_and_lands_once(school, perch, lea
         return END if request.results else call("forget_memory", id=first, reason="Stale.")
 
     learner.play(*[step] * 20)
-    said = await perch.app.learning.desk.consolidate("assistant")
+    said = await perch.app.learning.lessons.consolidate("assistant")
     parts = [r.text for r in learner.requests if len(r.text) <= 9000 and not r.results]
     assert [sum(f"Habit {n}:" in part for part in parts) for n in range(40)] == [1] * 40
     assert f"{len(parts)} dropped" in said
-    assert len({one.made_in for one in await perch.app.learning.desk.journal("assistant")}) == 1
+    assert len({one.made_in for one in await perch.app.learning.lessons.journal("assistant")}) == 1
 
 
 def make_due(user):
@@ -203,7 +203,7 @@ from perch_lsp.home import Home
 from perch_lsp.knowledge.memory_file import Entry
 from perch_lsp.learning.ledger import Ledger
 from perch_lsp.learning.lessons import Change, Lesson
-from perch_lsp.learning.shelf import Shelf
+from perch_lsp.learning.lesson_files import Shelf
 from perch_lsp.store.database import Database
 
 def merge(home, writes):

@@ -5,19 +5,19 @@ import json
 
 import pytest
 
-from perch_lsp.knowledge.memory_file import Entry
+from perch_lsp.knowledge.memory_file import MemoryEntry
 from perch_lsp.learning import guards, tools
 from perch_lsp.learning.draft import Chatted, Draft
-from perch_lsp.learning.lessons import Lesson, added, removed
+from perch_lsp.learning.lessons import StoredLesson, added, removed
 from perch_lsp.learning.secrets import Secrets
-from perch_lsp.messages import ToolCall
+from perch_lsp.types.messages import ToolCall
 
 SHOP = "/home/ann/shop"
 TODAY = str(datetime.date.today())
 
 
 def old(text, project=None):
-    return Lesson("assistant", "memory", "USER.md", Entry(text, project, "2020-01-01"))
+    return StoredLesson("assistant", "memory", "USER.md", MemoryEntry(text, project, "2020-01-01"))
 
 
 def drafted(said=None, *stored, read="", corrected=False):

@@ -8,10 +8,10 @@ import pytest
 
 from perch_lsp.errors import PerchError
 from perch_lsp.knowledge import memory, memory_search
-from perch_lsp.knowledge.memory_file import Entry, MemoryFile
+from perch_lsp.knowledge.memory_file import MemoryEntry, MemoryFile
 from tests.learning.school import TABS, remember, texts
 
-NEW = Entry("Aime le café, ชา & 茶", "/srv/a b-->%41", "2026-01-02")
+NEW = MemoryEntry("Aime le café, ชา & 茶", "/srv/a b-->%41", "2026-01-02")
 SAMPLE = """# People
 
 - Prefers crème brûlée,
@@ -78,7 +78,9 @@ def test_what_is_never_closed_hides_nothing(opening):
 
 def test_a_legacy_file_stays_in_its_encoding_where_it_can():
     file = MemoryFile("- thé\n".encode("cp1252"), "USER.md")
-    assert file.changed([Entry("café", date="2026-01-02")], []).decode("cp1252").count("é") == 2
+    assert (
+        file.changed([MemoryEntry("café", date="2026-01-02")], []).decode("cp1252").count("é") == 2
+    )
 
 
 def test_whatever_the_file_holds_a_change_touches_only_its_own_entry():
@@ -142,7 +144,7 @@ async def test_a_linked_file_stays_a_link(school, perch, user):
 
 def test_the_prompt_has_the_newest_of_each_file_within_its_cap():
     many = [
-        memory.Memory(file, Entry(f"{file} fact {day} {'x' * 60}", date=f"2025-01-{day:02}"))
+        memory.Memory(file, MemoryEntry(f"{file} fact {day} {'x' * 60}", date=f"2025-01-{day:02}"))
         for file in memory.ROOM
         for day in range(1, 29)
     ]
@@ -154,7 +156,7 @@ def test_the_prompt_has_the_newest_of_each_file_within_its_cap():
 
 
 def test_of_one_days_entries_the_last_written_is_the_newest():
-    many = [memory.Memory("USER.md", Entry(f"Fact {n}", date="2025-01-01")) for n in range(9)]
+    many = [memory.Memory("USER.md", MemoryEntry(f"Fact {n}", date="2025-01-01")) for n in range(9)]
     assert memory.fitting(many, 70) == many[-3:]
 
 

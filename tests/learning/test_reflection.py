@@ -29,7 +29,7 @@ async def test_a_lesson_is_announced_listed_used_undone_and_traced(school, perch
 
     query = "SELECT r.kind, s.kind FROM runs r JOIN trace_steps s ON s.chat_id = r.id ORDER BY s.id"
     assert perch.rows(query) == [("reflection", k) for k in ("task", "model", "tool", "model")]
-    status = await perch.app.learning.desk.status("assistant")
+    status = await perch.app.learning.lessons.status("assistant")
     assert status[-1].startswith("Spent on 1 reflection: 2,100 tokens")
 
 

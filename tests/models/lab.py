@@ -3,9 +3,9 @@
 import pytest
 
 from perch_lsp import wire
-from perch_lsp.messages import ToolResult, ToolSpec, UserMessage
 from perch_lsp.models import Request, Retrying
 from perch_lsp.settings import Api, ProviderSettings, Settings
+from perch_lsp.types.messages import ToolResult, ToolSpec, UserMessage
 from tests.support.scripted import APIS
 
 every_api = pytest.mark.parametrize("api", APIS)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from perch_lsp.messages import Reply, Text
 from perch_lsp.models.text_calls import recover_calls
+from perch_lsp.types.messages import Reply, Text
 from tests.models.lab import TOOLS, made, texts
 from tests.support.scripted import chat, raw, say
 

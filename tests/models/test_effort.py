@@ -3,10 +3,10 @@
 import pytest
 
 from perch_lsp.errors import UsageError
-from perch_lsp.messages import UserMessage
 from perch_lsp.models import Request, catalog
 from perch_lsp.models.effort import runs_as
 from perch_lsp.settings import Settings
+from perch_lsp.types.messages import UserMessage
 from tests.models.lab import TOOLS, every_api, texts
 from tests.support.scripted import error
 
@@ -97,7 +97,7 @@ def limit_of(seen):
 
 @every_api
 async def test_the_lower_limit_is_sent_and_the_usual_one_is_what_the_traits_say(lab, api):
-    usual = lab.models.pick("lab/main", lab.settings(api)).traits.max_output_tokens
+    usual = lab.models.pick("lab/main", lab.settings(api)).capabilities.max_output_tokens
     assert limit_of(await sent(lab, api, "lab/main", "high")) == usual
     assert limit_of(await sent(lab, api, "lab/main", "high", 700, max_output_tokens=900)) == 700
     assert limit_of(await sent(lab, api, "lab/main", "high", 950, max_output_tokens=900)) == 900
@@ -124,8 +124,8 @@ async def test_the_users_catalog_wins_key_by_key_and_gives_a_price(lab, user):
         "input_price = 10\ncached_price = 1\noutput_price = 100"
     )
     name = "lab/claude-opus-5-5"
-    traits = lab.models.pick(name, lab.settings()).traits
-    assert (traits.context_tokens, traits.reasoning[-1]) == (50_000, "max")
+    capabilities = lab.models.pick(name, lab.settings()).capabilities
+    assert (capabilities.context_tokens, capabilities.reasoning[-1]) == (50_000, "max")
     cost = (await lab.ask("anthropic", name)).usage.cost_usd
     assert cost == pytest.approx((400 * 10 + 600 * 1 + 50 * 100) / 1e6)
 

@@ -11,13 +11,13 @@ import pytest
 from perch_lsp.cli import local_setup
 from perch_lsp.errors import PerchError
 from perch_lsp.home import Home
-from perch_lsp.messages import UserMessage
 from perch_lsp.models import ContextOverflow, ModelError, Needs, Request
 from perch_lsp.models.local import install, kept, trial
 from perch_lsp.models.local.download import DEFAULT
 from perch_lsp.models.local.kept import LocalModel
 from perch_lsp.settings import ProviderSettings, Settings
 from perch_lsp.settings.providers import LocalSettings
+from perch_lsp.types.messages import UserMessage
 from tests.models import tiny_gguf
 from tests.models.lab import texts
 from tests.support.processes import assert_gone
@@ -117,8 +117,12 @@ async def test_what_a_real_server_says_of_itself_and_a_restart_after_its_death(
     kept.keep(Home(user.perch_home, user.perch_home), await trial.tried(untried, settings, environ))
     await models.warm("roost", settings)
     model = await models.resolve("roost", settings, Needs())
-    traits = model.traits
-    assert (traits.tools, traits.context_tokens, traits.reasoning) == (False, 512, "none")
+    capabilities = model.capabilities
+    assert (capabilities.tools, capabilities.context_tokens, capabilities.reasoning) == (
+        False,
+        512,
+        "none",
+    )
     assert servers(user) == []
 
     environ["OLLAMA_API_KEY"] = environ["WORK"] = "made-up"
@@ -137,8 +141,12 @@ async def test_what_a_real_server_says_of_itself_and_a_restart_after_its_death(
     url = f"http://127.0.0.1:{second.cmdline()[-1]}/v1"
     environ["KEY"] = (await model._locate())[1].secret
     own = Settings(providers={"own": ProviderSettings(base_url=url, api_key_env="KEY")})
-    traits = (await models.resolve("own/any", own, Needs())).traits
-    assert (traits.tools, traits.context_tokens, traits.local) == (False, 512, True)
+    capabilities = (await models.resolve("own/any", own, Needs())).capabilities
+    assert (capabilities.tools, capabilities.context_tokens, capabilities.local) == (
+        False,
+        512,
+        True,
+    )
     await models.aclose()
     assert servers(user) == []
 

@@ -12,7 +12,7 @@ import pytest
 import trustme
 
 from perch_lsp.models import ModelError
-from perch_lsp.models.library.network import proxy_for
+from perch_lsp.models.adapters.network import proxy_for
 from perch_lsp.models.providers import find_provider
 from perch_lsp.settings import ProviderSettings, Settings
 from tests.models.lab import Lab, every_api, texts

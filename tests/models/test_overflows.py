@@ -3,7 +3,7 @@
 import pytest
 
 from perch_lsp.models import ContextOverflow
-from perch_lsp.models.library.overflows import is_overflow, stated_limit
+from perch_lsp.models.adapters.overflows import is_overflow, stated_limit
 from tests.models.lab import every_api
 from tests.support.scripted import error
 

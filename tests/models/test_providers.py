@@ -146,7 +146,7 @@ async def test_a_key_that_cannot_be_sent(lab, models, key):
 )
 async def test_which_addresses_are_local(lab, models, host, is_local):
     settings = lab.settings(base_url=f"http://{host}/v1")
-    assert models.pick("lab/main", settings).traits.local is is_local
+    assert models.pick("lab/main", settings).capabilities.local is is_local
 
 
 async def test_warming_never_raises(models):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from perch_lsp.messages import UserMessage
 from perch_lsp.models import ContextOverflow, ModelError, ThinkingDelta
+from perch_lsp.types.messages import UserMessage
 from tests.models.lab import made, texts
 from tests.support.scripted import error, raw
 from tests.support.user import REPO

@@ -6,8 +6,8 @@ import anyio
 import anyio.to_thread
 import pytest
 
-from perch_lsp.messages import Note, Usage, UserMessage
 from perch_lsp.models import ModelError, Request, TextDelta, ThinkingDelta
+from perch_lsp.types.messages import Note, Usage, UserMessage
 from tests.models.lab import every_api, made, texts
 from tests.support.scripted import APIS, call, chat, error, hold, raw, say, think, truncated
 

@@ -89,7 +89,7 @@ async def test_lm_studios_loaded_model_comes_first(models, model, environ):
     settings = Settings(local=LocalSettings(servers=[model.base_url()]))
     found = await models.resolve("roost", settings, Needs())
     assert found.name == "lmstudio/b/loaded"
-    assert (found.traits.context_tokens, found.traits.reasoning) == (16_000, "switch")
+    assert (found.capabilities.context_tokens, found.capabilities.reasoning) == (16_000, "switch")
 
 
 async def test_nothing_is_looked_for_once_a_model_is_configured(models, model, environ):
@@ -104,14 +104,18 @@ async def test_nothing_is_looked_for_once_a_model_is_configured(models, model, e
 async def test_a_server_of_ones_own_is_asked_once_for_its_list(lab, models, model):
     model.pages = {"/v1/models": {"data": [{"id": "main", "max_model_len": 9000}]}}
     for _ in range(2):
-        traits = (await models.resolve("lab/main", lab.settings(), Needs())).traits
-    assert (traits.context_tokens, traits.price, model.paths) == (9000, None, ["/v1/models"])
+        capabilities = (await models.resolve("lab/main", lab.settings(), Needs())).capabilities
+    assert (capabilities.context_tokens, capabilities.price, model.paths) == (
+        9000,
+        None,
+        ["/v1/models"],
+    )
 
 
 @pytest.mark.parametrize("name", ["lab/claude-opus-5-5", "lab/gemini-4-argon"])
 async def test_a_gateway_to_a_vendors_model_is_asked_nothing(lab, models, model, name):
-    traits = (await models.resolve(name, lab.settings(), Needs())).traits
-    assert (traits.context_tokens >= 1_000_000, model.paths) == (True, [])
+    capabilities = (await models.resolve(name, lab.settings(), Needs())).capabilities
+    assert (capabilities.context_tokens >= 1_000_000, model.paths) == (True, [])
 
 
 async def test_a_team_waits_for_a_silent_list_once_and_then_not_for_minutes(
@@ -151,14 +155,14 @@ def test_an_answer_that_never_ends_is_given_up():
         threading.Thread(target=drip, daemon=True).start()
         own = ProviderSettings(base_url=f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
         provider = find_provider("lab", Settings(providers={"lab": own}), {})
-        assert servers.Servers({}).of(provider, None) is None
+        assert servers.LocalServers({}).of(provider, None) is None
 
 
 def test_a_server_on_anothers_port_gets_the_name_that_leads_there(model, closed):
     model.pages["/v1/models"] = {"data": [{"id": "tiny", "owned_by": "llamacpp"}]}
     ports = dict.fromkeys(SERVERS, closed) | {"lmstudio": model.url}
     usual = {name: ProviderSettings(base_url=url) for name, url in ports.items()}
-    [(provider, served)] = servers.Servers({}).search(Settings(providers=usual))
+    [(provider, served)] = servers.LocalServers({}).search(Settings(providers=usual))
     assert (provider.name, served.kind) == ("lmstudio", "llama-server")
 
 

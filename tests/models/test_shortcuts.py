@@ -5,10 +5,10 @@ from openai.resources.chat import AsyncCompletions
 from openai.resources.responses import AsyncResponses
 from pydantic_ai.models.google import GoogleModel
 
-from perch_lsp.messages import Image, Note, Reply, Text, ToolCall, ToolResult, ToolSpec
 from perch_lsp.models import Request
-from perch_lsp.models.library import gemini, openai_chat, openai_responses
-from perch_lsp.models.library.shortcuts import FitsToolsOnce
+from perch_lsp.models.adapters import gemini, openai_chat, openai_responses
+from perch_lsp.models.adapters.shortcuts import FitsToolsOnce
+from perch_lsp.types.messages import Image, Note, Reply, Text, ToolCall, ToolResult, ToolSpec
 from tests.support.scripted import call, say, think
 
 pytestmark = pytest.mark.anyio

@@ -14,10 +14,11 @@ import typing
 import attrs
 import pytest
 
-from perch_lsp import items, pending, prompts, wire
+from perch_lsp import wire
 from perch_lsp.models import KNOWN_PROVIDERS
-from perch_lsp.modes import ChatSettings
-from perch_lsp.server import greeting, protocol
+from perch_lsp.server import initialize, protocol
+from perch_lsp.types import approvals, items, pending
+from perch_lsp.types.modes import ChatSettings
 from tests.support.user import REPO
 
 GENERATED = REPO / "editors/vscode/src/protocol.ts"
@@ -27,7 +28,7 @@ ITEMS = {
     for cls in vars(items).values()
     if isinstance(cls, type) and cls is not items.Item and issubclass(cls, items.Item)
 }
-PROMPTS = typing.get_args(prompts.Prompt)
+PROMPTS = typing.get_args(approvals.Prompt)
 # What the server holds as plain JSON, by the name of its field.
 LOOSE = {"items": "Item", "item": "Patch", "prompts": "Prompt", "context": "ContextEntry"}
 SCALARS = {str: "string", int: "number", float: "number", bool: "boolean", type(None): "null"}
@@ -92,8 +93,8 @@ def typescript():
     lines = [
         "// Written by tests/server/test_clients.py from the server's types. Don't edit it.",
         "",
-        f"export const VERSION = {greeting.VERSION};",
-        f"export const AUTO_EDITS = {json.dumps(prompts.AUTO_EDITS)};",
+        f"export const VERSION = {initialize.VERSION};",
+        f"export const AUTO_EDITS = {json.dumps(approvals.AUTO_EDITS)};",
         "export const PROVIDERS = [",
         *(
             f"  {json.dumps({'name': name, 'label': known.label, 'keyUrl': known.key_url})},"
@@ -152,12 +153,12 @@ def test_the_lua_draws_every_kind_of_item():
     ("name", "classes"),
     {
         "Settings": [ChatSettings],
-        "Plan": [prompts.Plan],
+        "Plan": [approvals.Plan],
         "Context": [protocol.ContextEntry],
         "Item": ITEMS.values(),
         "Hunk": [pending.PendingHunk],
         "PendingFile": [pending.PendingFile],
-        "ProposedFile": [prompts.FilePreview],
+        "ProposedFile": [approvals.FilePreview],
         "Update": [items.Update],
         "Prompt": PROMPTS,
     }.items(),

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from perch_lsp.server import greeting, protocol, transport
+from perch_lsp.server import initialize, protocol, transport
 from perch_lsp.server.actions.choice import FIX, REFACTOR
 from perch_lsp.server.positions import ENCODINGS
 from tests.support.client import RpcError
@@ -113,7 +113,7 @@ def test_the_greeting_names_what_the_server_then_handles(client):
     features = {m.name for m in methods if m.is_feature and handled(m.name)}
     commands = {m.name for m in methods if m.name.startswith("perch.")}
     perch = client.capabilities["experimental"]["perch"]
-    assert (perch["version"], set(perch["features"])) == (greeting.VERSION, features)
+    assert (perch["version"], set(perch["features"])) == (initialize.VERSION, features)
     assert set(client.capabilities["executeCommandProvider"]["commands"]) == commands
     assert client.capabilities["codeActionProvider"]["codeActionKinds"] == [FIX, REFACTOR]
 

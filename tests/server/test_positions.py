@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from lsprotocol.types import Position, Range
 
 from perch_lsp.server.positions import ENCODINGS, Positions
-from perch_lsp.workspace import hunks
+from perch_lsp.workspace.diff import hunks
 
 pieces = st.sampled_from(["a", "b", "ö", "😀", "\n", "\r\n", "\x0c", "\u2028", "\x85"])
 texts = st.lists(pieces, max_size=14).map("".join)

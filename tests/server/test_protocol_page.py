@@ -6,10 +6,11 @@ import typing
 
 import attrs
 
-from perch_lsp import items, pending, prompts, views, wire
+from perch_lsp import wire
 from perch_lsp.app.completion import Completion
-from perch_lsp.changes import ChangeKind
 from perch_lsp.server import protocol
+from perch_lsp.types import approvals, items, pending, views
+from perch_lsp.types.changes import ChangeKind
 from tests.support.user import REPO
 
 PAGE = (REPO / "docs/protocol.md").read_text()
@@ -58,7 +59,7 @@ def test_nested_objects():
         *[protocol.ChatSettings, protocol.ChatSummary, protocol.CommandSummary],
         *[items.ChangedFile, items.Check, items.Todo, items.Action],
         *[views.ModelChoice, views.Lesson, views.JobRow, views.TraceRow, views.ReplayStep],
-        *[prompts.FilePreview, prompts.HunkPreview, prompts.Plan],
+        *[approvals.FilePreview, approvals.HunkPreview, approvals.Plan],
         *[pending.PendingFile, pending.PendingHunk, Completion],
         *[protocol.Diagnostic, protocol.Location, protocol.RenameEdit],
     ]
@@ -67,8 +68,11 @@ def test_nested_objects():
 
 def test_enumerated_values():
     values = set(ChangeKind)
-    for cls in [*vars(items).values(), *vars(prompts).values(), *vars(views).values()]:
-        if isinstance(cls, enum.EnumType) and cls.__module__ in (items.__name__, prompts.__name__):
+    for cls in [*vars(items).values(), *vars(approvals).values(), *vars(views).values()]:
+        if isinstance(cls, enum.EnumType) and cls.__module__ in (
+            items.__name__,
+            approvals.__name__,
+        ):
             values |= set(cls)
         elif isinstance(cls, type) and attrs.has(cls):
             literals = [

@@ -16,7 +16,7 @@ NAMES = (
 def test_the_ten_are_short_and_recommend_tools_that_exist():
     files = REPO.glob("perch_lsp/knowledge/builtin_skills/*/SKILL.md")
     skill_texts = {path.parent.name: path.read_text() for path in files}
-    sources = "".join(path.read_text() for path in (REPO / "perch_lsp/tools").glob("*.py"))
+    sources = "".join(path.read_text() for path in (REPO / "perch_lsp/tools").rglob("*.py"))
     tools = set(re.findall(r'^    name = "(\w+)"$', sources, re.MULTILINE))
     assert set(skill_texts) == set(NAMES.split())
     for name, text in skill_texts.items():

@@ -9,8 +9,8 @@ import anyio
 
 from perch_lsp import wire
 from perch_lsp.app.app import App
-from perch_lsp.cli.terminal import Terminal
-from perch_lsp.modes import Choices
+from perch_lsp.cli.host import Terminal
+from perch_lsp.types.modes import Choices
 from tests.support.scripted import call
 from tests.support.updates import Updates
 

@@ -7,7 +7,7 @@ import pytest
 from perch_lsp.app import traces
 from perch_lsp.errors import UsageError
 from perch_lsp.store.chats import TraceStep
-from perch_lsp.store.traces import Traces
+from perch_lsp.store.traces import TraceStore
 from tests.support.client import RpcError
 from tests.support.harness import ALLOW, bash, verdict
 from tests.support.scripted import call, error, say, think
@@ -98,7 +98,7 @@ async def test_runs_without_a_chat_are_listed_where_they_belong(perch):
     def step(at, text):
         return [TraceStep("", "model", at, 1, {"text": text, "usage": {"costUsd": 0.25}})]
 
-    store, now = Traces(perch.app.database), time.time()
+    store, now = TraceStore(perch.app.database), time.time()
     await store.record("a", "reflection", perch.app.workspace, "Here", step(now - 9, "One."))
     await store.record("b", "reflection", "/elsewhere", "There", step(now, ""))
     await store.record("c", "consolidation", "", "Everywhere", step(now - 5, ""))

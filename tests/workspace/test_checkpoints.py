@@ -11,9 +11,9 @@ import anyio
 import pytest
 
 from perch_lsp.home import Home
-from perch_lsp.workspace.checkpoints import CheckpointError, Checkpoints, snapshot
-from perch_lsp.workspace.checkpoints import checkpoints as checkpoints_module
 from perch_lsp.workspace.disk import MAX_FILE_BYTES
+from perch_lsp.workspace.git.checkpoints import CheckpointError, Checkpoints, snapshot
+from perch_lsp.workspace.git.checkpoints import checkpoints as checkpoints_module
 from tests.support.user import REPO, program
 
 pytestmark = pytest.mark.anyio
@@ -23,7 +23,7 @@ TOO_LARGE = f"truncate -s {MAX_FILE_BYTES + 1}"
 TAKER = """
 import anyio, pathlib, sys
 from perch_lsp.home import Home
-from perch_lsp.workspace.checkpoints import Checkpoints
+from perch_lsp.workspace.git.checkpoints import Checkpoints
 for number in range(5):
     pathlib.Path(f"{sys.argv[1]}-{number}").write_text("x")
     print(anyio.run(Checkpoints(Home.find()).take, pathlib.Path.cwd()), flush=True)

@@ -2,7 +2,7 @@ import os
 import subprocess
 import uuid
 
-from perch_lsp.workspace import janitor
+from perch_lsp.execution import janitor
 from tests.support.processes import Pids, assert_gone
 
 

@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from perch_lsp.workspace import hunks
-from perch_lsp.workspace.marks import Marks
-from perch_lsp.workspace.words import parts, same_but_for_layout
+from perch_lsp.review.marks import Marks
+from perch_lsp.workspace.diff import hunks
+from perch_lsp.workspace.diff.words import parts, same_but_for_layout
 
 
 def text(words):

@@ -12,8 +12,8 @@ from perch_lsp.permissions.protected import protected
 from perch_lsp.permissions.rules import RuleSet
 from perch_lsp.server.documents import windows_path
 from perch_lsp.workspace import disk, names, programs
-from perch_lsp.workspace.git_moves import was_checked_out
-from perch_lsp.workspace.repository import Repository
+from perch_lsp.workspace.git.reflog import was_checked_out
+from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.secrets import is_secret
 from tests.support.user import program

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from perch_lsp.errors import PerchError
-from perch_lsp.workspace import hunks
+from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.replace import replace, rewrite
 from perch_lsp.workspace.text import NotText, decode, encode, view
 

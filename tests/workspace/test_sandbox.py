@@ -11,10 +11,10 @@ import anyio
 import pytest
 from attrs import evolve
 
+from perch_lsp.execution.sandbox import Confinement, SandboxError, Sandboxes, in_the_way, layout
 from perch_lsp.home import Home
 from perch_lsp.permissions.protected import brought_in_by
 from perch_lsp.workspace.roots import Root, Roots
-from perch_lsp.workspace.sandbox import Confinement, SandboxError, Sandboxes, in_the_way, layout
 from tests.support.harness import bash
 from tests.support.user import REPO, program
 
@@ -25,7 +25,7 @@ HOLDER = """
 import anyio, os, pathlib
 from perch_lsp.home import Home
 from perch_lsp.workspace.roots import Root, Roots
-from perch_lsp.workspace.sandbox import Confinement, Sandboxes
+from perch_lsp.execution.sandbox import Confinement, Sandboxes
 async def main():
     home = Home.find()
     confinement = Confinement(Roots([Root(pathlib.Path.cwd())]), home.state / "other", True)

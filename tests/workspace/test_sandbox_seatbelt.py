@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from perch_lsp.execution.sandbox import Confinement, Sandboxes, seatbelt
 from perch_lsp.home import Home
 from perch_lsp.workspace.roots import Root, Roots
-from perch_lsp.workspace.sandbox import Confinement, Sandboxes, seatbelt
 from tests.support.user import program
 
 pytestmark = pytest.mark.anyio

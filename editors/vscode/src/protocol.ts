@@ -23,7 +23,7 @@ export const ITEM_KEYS: Record<string, string[] | undefined> = {
   usage: ["model", "inputTokens", "cachedTokens", "outputTokens"],
 };
 
-export type Item = TurnItem | UserItem | MessageItem | ThinkingItem | ToolCallItem | TaskItem | PlanItem | TodosItem | HelperItem | NoticeItem | UsageItem;
+export type Item = TurnItem | UserItem | MessageItem | ThinkingItem | ToolCallItem | TaskItem | PlanItem | TodosItem | SubagentItem | NoticeItem | UsageItem;
 export type Patch = Pick<Item, "id" | "kind" | "turnId"> & Partial<Item> & { append?: string };
 export type Prompt = PermissionPrompt | PlanPrompt | QuestionPrompt;
 
@@ -108,7 +108,6 @@ export interface Diagnostics { diagnostics: Diagnostic[] }
 export interface DiagnosticsParams { uris: string[]; waitMs: number }
 export interface Dismissal { promptId: string; chatId: string }
 export interface FilePreview { uri: string; path: string; change: ChangeKind; destination?: string; diff: string; hunks: HunkPreview[] }
-export interface HelperItem { id: string; turnId: string; parentId?: string; kind: "helper"; name: string; task: string; status: "queued" | "running" | "waiting" | "done" | "failed" | "cancelled"; text: string; activity?: string; model?: string; phase?: number; files?: string[]; costUsd?: number }
 export interface HunkPreview { hunkId: string; range: Range; oldText: string; newText: string; oldParts: string[]; newParts: string[] }
 export interface JobRow { kind: string; agent: string; schedule: string; nextAt: string; lastAt?: string; outcome?: string }
 export interface Jobs { jobs: JobRow[] }
@@ -160,6 +159,7 @@ export type Scope = "files" | "chat" | "both";
 export interface SendParams { chatId: string; text: string; context?: ContextEntry[] }
 export interface SendResult { turnId: string }
 export type StopReason = "done" | "cancelled" | "rejected" | "limit" | "error";
+export interface SubagentItem { id: string; turnId: string; parentId?: string; kind: "helper"; name: string; task: string; status: "queued" | "running" | "waiting" | "done" | "failed" | "cancelled"; text: string; activity?: string; model?: string; phase?: number; files?: string[]; costUsd?: number }
 export interface TaskItem { id: string; turnId: string; parentId?: string; kind: "task"; taskId: string; command: string; status: "running" | "done" | "failed" | "cancelled"; text: string; exitCode?: number }
 export interface ThinkingItem { id: string; turnId: string; parentId?: string; kind: "thinking"; text: string }
 export interface TimeLearn { agent: string; agents: string[]; entries: Lesson[]; nightly?: string }

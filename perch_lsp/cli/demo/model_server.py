@@ -45,7 +45,7 @@ def scripted_model(place: tour.Place) -> Iterator[str]:
             server.shutdown()
 
 
-def _answer(body: Json, place: tour.Place) -> tour.Line:
+def _answer(body: Json, place: tour.Place) -> tour.TourLine:
     messages = body["messages"]
     typed = [_NOTE.sub("", _text(m)).strip() if m["role"] == "user" else "" for m in messages]
     start = max((position for position, words in enumerate(typed) if words), default=0)
@@ -61,7 +61,7 @@ def _text(message: Json) -> str:
     return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
 
 
-def _choices(line: tour.Line) -> Iterator[Json]:
+def _choices(line: tour.TourLine) -> Iterator[Json]:
     for word in re.findall(r"\S+\s*", line.text):
         yield {"delta": {"content": word}}
     for index, (name, arguments) in enumerate(line.calls):

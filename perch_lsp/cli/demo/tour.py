@@ -25,52 +25,52 @@ _UNDO = {Place.NEOVIM: "`u`", Place.VSCODE: "Undo"}
 
 
 @frozen
-class Line:
+class TourLine:
     text: str
     calls: list[tuple[str, Json]] = Factory(list)
 
 
-def next_line(request: str, results: list[str], place: Place, told: str) -> Line:
+def next_line(request: str, results: list[str], place: Place, told: str) -> TourLine:
     """`results` are those of this turn's calls so far, and `told` is all that Perch has noted."""
     how = "**Perch: Enter a Key**" if place is Place.VSCODE else "`perch-lsp login`"
     real = f"For a real model, leave and run {how}."
     is_second = re.search(r"\bmore\b", request, re.IGNORECASE)
     line = _rewind_and_learn(results, told, real) if is_second else _fix(results, place, real)
-    return line or Line(
+    return line or TourLine(
         "A real model would take that into account, but my script ends here. "
         f"Send any message to start again. {real}"
     )
 
 
-def lesson(evidence: str, results: list[str]) -> Line:
+def lesson(evidence: str, results: list[str]) -> TourLine:
     """The learner's part."""
     reason = re.search(r"^Correction: .*cart\.py.*\nUser: (.+)", evidence, re.MULTILINE)
     if results or not reason or "print(" not in evidence:
-        return Line("That is all.")
+        return TourLine("That is all.")
     memory = {"file": "USER.md", "text": _LESSON + reason[1], "quote": reason[1]}
-    return Line("", [("save_memory", memory)])
+    return TourLine("", [("save_memory", memory)])
 
 
 def _python() -> str:
     return "python3 -B" if shutil.which("python3") else "python -B"
 
 
-def _rewind_and_learn(results: list[str], told: str, real: str) -> Line | None:
+def _rewind_and_learn(results: list[str], told: str, real: str) -> TourLine | None:
     if not results:
         known = re.search(f"{_LESSON}.*", told)
         recalled = f"My memory now says: *{known[0]}* A real model would heed it. " if known else ""
         steps = ["Write prices.txt with a command.", "Add a debug print to cart.py."]
-        return Line(
+        return TourLine(
             f"{recalled}Next I do two things that you may not want.",
             [("propose_plan", {"title": "Leave a mess", "steps": steps})],
         )
     last = results[-1]
     if len(results) == 1 and "approved" in last:
         command = f"{_python()} -c 'import cart; print(cart.SHIPPING)' > prices.txt"
-        return Line("First a command that writes a file.", [("bash", {"command": command})])
+        return TourLine("First a command that writes a file.", [("bash", {"command": command})])
     if len(results) == 2 and "Exit code 0" in last:
         edit = {"path": "cart.py", "old_text": _GOODS, "new_text": f"{_GOODS}    print(goods)\n"}
-        return Line(
+        return TourLine(
             "**Reject this hunk, and say why**: for instance, *no debug prints, please*.",
             [("editLocalFile", edit)],
         )
@@ -79,17 +79,17 @@ def _rewind_and_learn(results: list[str], told: str, real: str) -> Line | None:
             "In a moment a notice shows what I learned from that, with a way to undo it. "
             "`/timelearn` lists it too. "
         )
-        return Line(
+        return TourLine(
             f"{learned * ('They said:' in last)}Then send `/rewind`: `prices.txt` goes too, "
             f"though a command made it.\n\n{real}"
         )
     return None
 
 
-def _fix(results: list[str], place: Place, real: str) -> Line | None:
+def _fix(results: list[str], place: Place, real: str) -> TourLine | None:
     in_editor = place in _UNDO
     if not results:
-        return Line(
+        return TourLine(
             "**This is a demo: my replies are scripted**, whatever you write. The tools, prompts "
             "and edits are real. First I read the code.",
             [("readLocalFile", {"path": "cart.py"}), ("grep", {"pattern": "percent_off"})],
@@ -97,21 +97,21 @@ def _fix(results: list[str], place: Place, real: str) -> Line | None:
     last = results[-1]
     if len(results) == 2:
         if _BUG.strip() not in results[0]:
-            return Line(f"The bug that my script knows is gone from `cart.py`. {_MORE} {real}")
+            return TourLine(f"The bug that my script knows is gone from `cart.py`. {_MORE} {real}")
         typing = " Try this first: type a comment in `cart.py`, and don't save." * in_editor
         steps = ["In cart.py, take the discount as a percentage of the goods.", "Run the tests."]
-        return Line(
+        return TourLine(
             "`total` takes `percent_off` off as cents. In plan mode I can write nothing until "
             f"you approve.{typing}",
             [("propose_plan", {"title": "Make the discount a percentage", "steps": steps})],
         )
     if len(results) == 3 and "approved" in last:
         edit = {"path": "cart.py", "old_text": _BUG, "new_text": _FIX}
-        return Line("Now the edit.", [("editLocalFile", edit)])
+        return TourLine("Now the edit.", [("editLocalFile", edit)])
     if len(results) == 4 and last.startswith("Edited"):
-        return Line("And the check.", [("bash", {"command": f"{_python()} -m unittest"})])
+        return TourLine("And the check.", [("bash", {"command": f"{_python()} -m unittest"})])
     if len(results) == 5 and "Exit code 0" in last:
         undo = f" In `cart.py`, {_UNDO.get(place)} now takes back my edit and keeps your typing."
         fixed = "Fixed: the discount is a percentage, and the tests pass."
-        return Line(f"{fixed}{undo * in_editor}\n\n{_MORE} {real}")
+        return TourLine(f"{fixed}{undo * in_editor}\n\n{_MORE} {real}")
     return None

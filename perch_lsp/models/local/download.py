@@ -22,12 +22,12 @@ _NAME = re.compile(
 
 
 @frozen
-class Remote:
+class HubFile:
     repository: str
     file: str
 
     @classmethod
-    def named(cls, name: str) -> "Remote | None":
+    def named(cls, name: str) -> "HubFile | None":
         """From OWNER/REPOSITORY/FILE.gguf, or that file's address."""
         found = _NAME.fullmatch(name)
         return cls(found[1], found[2]) if found else None

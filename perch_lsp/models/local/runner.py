@@ -14,15 +14,14 @@ import anyio
 from anyio import to_thread
 from attrs import evolve
 
+from perch_lsp.execution import janitor
 from perch_lsp.models.errors import ModelError
 from perch_lsp.models.local.kept import LocalModel
 from perch_lsp.models.local.servers import asking
 from perch_lsp.models.providers import Key, Provider, without_keys
 from perch_lsp.settings import Settings
 from perch_lsp.settings.providers import LocalSettings
-from perch_lsp.workspace import janitor
-from perch_lsp.workspace.environment import bare_environment
-from perch_lsp.workspace.programs import which
+from perch_lsp.workspace.programs import bare_environment, which
 
 PROGRAM = "llama-server"
 _START_S = 600  # gigabytes, from a slow disk

@@ -32,7 +32,7 @@ class _Heard:
     lock: threading.Lock = Factory(threading.Lock)  # a team's requests share one survey
 
 
-class Servers:
+class LocalServers:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
         self._heard: dict[tuple[str, Key | None, bool], _Heard] = {}
@@ -109,7 +109,7 @@ def asking(
     with IMPORTING:
         import httpx2
 
-        from perch_lsp.models.library.network import certificates, proxy_for
+        from perch_lsp.models.adapters.network import certificates, proxy_for
 
     root = provider.base_url.removesuffix("/v1")
     with httpx2.Client(

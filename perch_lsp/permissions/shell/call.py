@@ -6,9 +6,9 @@ from pathlib import Path
 
 from attrs import Factory, define, evolve
 
-from perch_lsp.permissions.shell.files import Files
+from perch_lsp.permissions.shell.files import FileRater
 from perch_lsp.permissions.shell.verdict import Part, Tally, TooComplex
-from perch_lsp.permissions.shell.words import Scope, Word
+from perch_lsp.permissions.shell.words import ShellScope, Word
 from perch_lsp.workspace.names import located, real
 
 MOST_DEPTH = 24
@@ -17,15 +17,15 @@ MOST_STEPS = 2000
 
 @define
 class Run:
-    files: Files
-    _rate_script: "Callable[[Run, str, Scope], None]"
+    files: FileRater
+    _rate_script: "Callable[[Run, str, ShellScope], None]"
     rate_call: "Callable[[Call], None]"
     parts: list[Part] = Factory(list)
     scripts_entered: set[tuple[Path, str]] = Factory(set)
     _depth: int = 0
     _steps: int = 0
 
-    def script(self, text: str, scope: Scope) -> None:
+    def script(self, text: str, scope: ShellScope) -> None:
         self.step()
         self._rate_script(self, text, scope)
 
@@ -50,7 +50,7 @@ class Run:
 class Call:
     run: Run
     words: list[Word]
-    scope: Scope
+    scope: ShellScope
     tally: Tally
     stdin: str | None = None  # from a here-document
     piped: bool = False
@@ -61,7 +61,7 @@ class Call:
     leads: bool = False  # it is the runner of that part
 
     @property
-    def files(self) -> Files:
+    def files(self) -> FileRater:
         return self.run.files
 
     @property

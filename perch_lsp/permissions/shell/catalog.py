@@ -10,7 +10,7 @@ from typing import Any
 
 from attrs import frozen
 
-from perch_lsp.modes import Risk
+from perch_lsp.types.modes import Risk
 
 _HERE = Path(__file__).parent
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from attrs import evolve
 
-from perch_lsp.modes import Risk
+from perch_lsp.execution.environment import SCRIPTS, project_virtualenv
 from perch_lsp.permissions.shell import (
     copying,
     find,
@@ -21,7 +21,7 @@ from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import Program, Role, has_subcommands, is_named, program
 from perch_lsp.permissions.shell.roles import apply_variants, rate_operands, rate_options
 from perch_lsp.permissions.shell.words import Word
-from perch_lsp.workspace.environment import SCRIPTS, project_virtualenv
+from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.names import located, real
 from perch_lsp.workspace.programs import has_program, plain_name
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from attrs import frozen
 
-from perch_lsp.modes import Risk
-from perch_lsp.permissions.shell.files import PIPE, Files
-from perch_lsp.permissions.shell.syntax import Source
+from perch_lsp.permissions.shell.files import PIPE, FileRater
+from perch_lsp.permissions.shell.syntax import ShellSource
 from perch_lsp.permissions.shell.variables import value_of
 from perch_lsp.permissions.shell.verdict import Tally
-from perch_lsp.permissions.shell.words import Scope, Word, expand, quote, unquote, with_home
+from perch_lsp.permissions.shell.words import ShellScope, Word, expand, quote, unquote, with_home
+from perch_lsp.types.modes import Risk
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -31,10 +31,10 @@ _MOST_VALUE = 10_000  # characters; `a=$a$a` doubles
 
 @frozen
 class Expander:
-    source: Source
-    scope: Scope
+    source: ShellSource
+    scope: ShellScope
     tally: Tally
-    files: Files
+    files: FileRater
     substitute: "Callable[[Node | str], object]"  # rates the commands in a substitution
 
     def words(self, nodes: "Sequence[Node]") -> list[Word]:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from attrs import frozen
 
-from perch_lsp.modes import Risk
 from perch_lsp.permissions.protected import MASS_DELETION, protected
 from perch_lsp.permissions.shell.catalog import is_named
 from perch_lsp.permissions.shell.disk import Disk, Entry, is_folder
 from perch_lsp.permissions.shell.verdict import Tally
 from perch_lsp.permissions.shell.words import Word, exists
+from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.disk import MAX_FILE_BYTES
 from perch_lsp.workspace.ignore import IgnoreFiles, repository_of
 from perch_lsp.workspace.names import is_link, located, named, real
@@ -43,7 +43,7 @@ class Skips:
 _NONE = Skips()
 
 
-class Files:
+class FileRater:
     """Good for one rating. Each check takes the folder that a relative path starts from."""
 
     def __init__(self, roots: Roots, disk: Disk) -> None:

@@ -5,11 +5,11 @@ import itertools
 import os
 from collections.abc import Sequence
 
-from perch_lsp.modes import Risk
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import is_named
 from perch_lsp.permissions.shell.disk import is_folder
 from perch_lsp.permissions.shell.words import Word
+from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.names import located, real
 
 _MOST_MATCHES = 200

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from perch_lsp.modes import Risk
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import Role, is_named, program
 from perch_lsp.permissions.shell.files import INPUTS
 from perch_lsp.permissions.shell.roles import rate_operands
 from perch_lsp.permissions.shell.words import Word
+from perch_lsp.types.modes import Risk
 
 # Seds differ on whether a delimiter in brackets ends the expression, so none may be there.
 _BRACKET = r"\[\^?+\]?+(?:\[:\w+:\]|(?!{0}|\[[:.=])[^\]\n])*+\]"

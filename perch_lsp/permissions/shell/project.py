@@ -7,13 +7,13 @@ import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from perch_lsp.modes import Risk
+from perch_lsp.execution.environment import SCRIPTS
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import Role, is_named
-from perch_lsp.permissions.shell.files import Files
-from perch_lsp.permissions.shell.words import Scope, Word
-from perch_lsp.workspace.environment import SCRIPTS
+from perch_lsp.permissions.shell.files import FileRater
+from perch_lsp.permissions.shell.words import ShellScope, Word
+from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.names import located, real
 from perch_lsp.workspace.programs import has_program
 
@@ -96,10 +96,10 @@ def _look_inside(call: Call, name: str, body: str, folder: Path) -> None:
     """A script may clean its own output and use unknown tools, but a push is still a push."""
     run = call.run
     outer = run.parts, run.files
-    run.parts, run.files = [], Files(run.files.roots, run.files.disk)
+    run.parts, run.files = [], FileRater(run.files.roots, run.files.disk)
     try:
         with run.deeper():
-            run.script(body, Scope(folder))
+            run.script(body, ShellScope(folder))
         for part in run.parts:
             if part.nature:
                 risk, does = part.nature

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from perch_lsp.modes import Risk
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import Role
 from perch_lsp.permissions.shell.variables import rate_setting
 from perch_lsp.permissions.shell.words import Word, exists
+from perch_lsp.types.modes import Risk
 
 
 def apply_variants(call: Call, arguments: Arguments) -> tuple[Role, ...]:

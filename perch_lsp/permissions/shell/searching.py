@@ -3,13 +3,13 @@
 import os
 from collections.abc import Sequence
 
-from perch_lsp.modes import Risk
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import Role
 from perch_lsp.permissions.shell.files import Skips
 from perch_lsp.permissions.shell.roles import assign_roles, rate_operands, rate_word
 from perch_lsp.permissions.shell.words import Word, exists
+from perch_lsp.types.modes import Risk
 
 _UNSKIPPING = ("-u", "--unrestricted", "--no-ignore", "--ignore-file", "--iglob", "--glob-case")
 

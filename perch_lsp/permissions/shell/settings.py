@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from perch_lsp.modes import Risk
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import Role, is_named
+from perch_lsp.types.modes import Risk
 
 
 def shell_options(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:

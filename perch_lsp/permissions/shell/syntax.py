@@ -51,7 +51,7 @@ class Unit:
     redirects: "list[Node]" = Factory(list)
 
 
-class Source:
+class ShellSource:
     def __init__(self, text: str) -> None:
         from tree_sitter import Parser
 

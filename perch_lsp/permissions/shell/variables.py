@@ -2,13 +2,13 @@
 
 import os
 
-from perch_lsp.modes import Risk
 from perch_lsp.permissions.shell.catalog import is_named
 from perch_lsp.permissions.shell.verdict import Tally
-from perch_lsp.permissions.shell.words import Scope
+from perch_lsp.permissions.shell.words import ShellScope
+from perch_lsp.types.modes import Risk
 
 
-def value_of(name: str, scope: Scope, tally: Tally) -> str | None:
+def value_of(name: str, scope: ShellScope, tally: Tally) -> str | None:
     assigned = dict(scope.variables)
     if name in assigned:
         return assigned[name]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from attrs import Factory, define, frozen
 
-from perch_lsp.modes import Risk
+from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.text import one_line
 
 

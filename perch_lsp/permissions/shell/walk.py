@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 from attrs import evolve
 
 from perch_lsp.errors import PerchError
-from perch_lsp.modes import Risk
 from perch_lsp.permissions.protected import MASS_DELETION
 from perch_lsp.permissions.shell.call import Call, Run
 from perch_lsp.permissions.shell.disk import Disk
 from perch_lsp.permissions.shell.dispatch import rate_call
 from perch_lsp.permissions.shell.expansion import Expander, touching
-from perch_lsp.permissions.shell.files import Files
-from perch_lsp.permissions.shell.syntax import REDIRECTS, Source, Unit, flatten
+from perch_lsp.permissions.shell.files import FileRater
+from perch_lsp.permissions.shell.syntax import REDIRECTS, ShellSource, Unit, flatten
 from perch_lsp.permissions.shell.variables import rate_setting
 from perch_lsp.permissions.shell.verdict import Part, Tally, TooComplex, Verdict, sentence
-from perch_lsp.permissions.shell.words import Scope, Word
+from perch_lsp.permissions.shell.words import ShellScope, Word
+from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.names import located, real
 from perch_lsp.workspace.roots import Roots
 
@@ -32,14 +32,14 @@ _BLOCKS = {"compound_statement", "do_group", "program", "variable_assignments"}
 _BRANCHES = {"if_statement", "elif_clause", "else_clause"}
 _EXPRESSIONS = {"unary_expression", "binary_expression"}
 
-Scopes = list[Scope]
+Scopes = list[ShellScope]
 
 
 def rate_command(command: str, roots: Roots) -> Verdict:
     """The risk of running `command` in the first root. The worst part decides."""
-    run = Run(Files(roots, Disk()), _rate_script, rate_call)
+    run = Run(FileRater(roots, Disk()), _rate_script, rate_call)
     try:
-        run.script(command, Scope(roots.first))
+        run.script(command, ShellScope(roots.first))
     except TooComplex as limit:
         run.parts.append(_opaque(command, str(limit)))
     except (PerchError, OSError, ValueError, RecursionError, re.error) as error:
@@ -59,24 +59,26 @@ def _opaque(text: str, does: str) -> Part:
     return Part(text, Risk.HIGH, sentence(text, does), resolved=False, opaque=True)
 
 
-def _rate_script(run: Run, text: str, scope: Scope) -> None:
-    source = Source(text)
+def _rate_script(run: Run, text: str, scope: ShellScope) -> None:
+    source = ShellSource(text)
     if not source.is_reliable():
         run.parts.append(_opaque(text, "has syntax that Perch can't be sure of"))
     _Walk(run, source).block(source.root.children, [scope])
 
 
-def _merged(*groups: Iterable[Scope]) -> Scopes:
+def _merged(*groups: Iterable[ShellScope]) -> Scopes:
     scopes = list(dict.fromkeys(scope for group in groups for scope in group))
     if len(scopes) <= _MOST_SCOPES:
         return scopes
     folders = {scope.folder for scope in scopes}
     names = sorted({name for scope in scopes for name, _ in scope.variables})
-    return [Scope(folders.pop() if len(folders) == 1 else None, tuple((n, None) for n in names))]
+    return [
+        ShellScope(folders.pop() if len(folders) == 1 else None, tuple((n, None) for n in names))
+    ]
 
 
 class _Walk:
-    def __init__(self, run: Run, source: Source) -> None:
+    def __init__(self, run: Run, source: ShellSource) -> None:
         self._run, self._source = run, source
 
     def block(self, nodes: "Sequence[Node]", scopes: Scopes, *, sure: bool = True) -> Scopes:
@@ -114,7 +116,7 @@ class _Walk:
                 passed, failed = _merged(passed, good), bad
         return _merged(passed, failed)
 
-    def _unit(self, unit: Unit, scope: Scope, *, piped: bool) -> tuple[Scopes, Scopes]:
+    def _unit(self, unit: Unit, scope: ShellScope, *, piped: bool) -> tuple[Scopes, Scopes]:
         """The scopes after it succeeds, and after it fails."""
         self._run.step()
         node = unit.node
@@ -133,7 +135,7 @@ class _Walk:
             good = bad = self._compound(node, scope)
         return good, _merged(bad, [scope]) if redirects else bad
 
-    def _compound(self, node: "Node", scope: Scope) -> Scopes:
+    def _compound(self, node: "Node", scope: ShellScope) -> Scopes:
         kind, children = node.type, node.children
         if kind in _BLOCKS and children and children[0].type != "((":
             return self.block(children, [scope])
@@ -165,7 +167,7 @@ class _Walk:
         does = "uses shell features that Perch doesn't follow"
         self._run.parts.append(Part(text, Risk.HIGH, sentence(text, does), resolved=False))
 
-    def _repeat(self, test: "Sequence[Node]", body: "Sequence[Node]", scope: Scope) -> Scopes:
+    def _repeat(self, test: "Sequence[Node]", body: "Sequence[Node]", scope: ShellScope) -> Scopes:
         """Round after round, until one brings no new scope."""
         scopes = [scope]
         while True:
@@ -175,7 +177,7 @@ class _Walk:
                 return _merged(after, tested)
             scopes = after
 
-    def _for(self, node: "Node", scope: Scope) -> Scopes:
+    def _for(self, node: "Node", scope: ShellScope) -> Scopes:
         variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
         if variable is None or body is None:
             self._unclear(node)
@@ -192,7 +194,7 @@ class _Walk:
             scopes = self.block([body], _merged(each.setting(name, word.text) for each in scopes))
         return scopes
 
-    def _test(self, node: "Node", scope: Scope) -> None:
+    def _test(self, node: "Node", scope: ShellScope) -> None:
         leaves, waiting = [], node.children[-2:0:-1]
         while waiting:
             child = waiting.pop()
@@ -213,7 +215,13 @@ class _Walk:
         rate_call(Call(self._run, [Word("test"), *words], scope, tally))
 
     def _command(
-        self, node: "Node", strays: "list[Node]", scope: Scope, stdin: str | None, *, piped: bool
+        self,
+        node: "Node",
+        strays: "list[Node]",
+        scope: ShellScope,
+        stdin: str | None,
+        *,
+        piped: bool,
     ) -> tuple[Scopes, Scopes]:
         nodes, inner = [], scope
         for child in node.children:
@@ -240,7 +248,7 @@ class _Walk:
         scopes = [scope, evolve(scope, folder=None)] if call.wanders else [scope]
         return scopes, scopes
 
-    def _cd(self, words: list[Word], scope: Scope, tally: Tally) -> tuple[Scopes, Scopes]:
+    def _cd(self, words: list[Word], scope: ShellScope, tally: Tally) -> tuple[Scopes, Scopes]:
         target = words[-1] if words[1:] else Word(os.path.expanduser("~"))
         plain = target.known and not target.text.startswith("-") and len(words) <= 2
         folders: list[Path | None] = [None]
@@ -258,7 +266,7 @@ class _Walk:
         certain = all(f and os.path.isdir(f) and os.access(f, os.X_OK) for f in folders)
         return [evolve(scope, folder=folder) for folder in folders], [] if certain else [scope]
 
-    def _assign(self, node: "Node", scope: Scope, *, exported: bool) -> Scope:
+    def _assign(self, node: "Node", scope: ShellScope, *, exported: bool) -> ShellScope:
         tally = Tally(self._source.text(node))
         expander = self._expander(scope, tally)
         target, given = node.child_by_field_name("name"), node.child_by_field_name("value")
@@ -274,7 +282,7 @@ class _Walk:
         self._run.parts.append(evolve(part, free=part.risk is Risk.LOW))
         return scope.setting(name, value if tally.text.startswith(f"{name}=") else None)
 
-    def _redirect(self, node: "Node", scope: Scope, strays: "list[Node]") -> str | None:
+    def _redirect(self, node: "Node", scope: ShellScope, strays: "list[Node]") -> str | None:
         """The text that it feeds in, if any. `strays` gains the arguments written after it."""
         tally = Tally(self._source.text(node).partition("\n")[0])
         expander, files, fed = self._expander(scope, tally), self._run.files, None
@@ -312,7 +320,7 @@ class _Walk:
         if tally.risk is not Risk.LOW or tally.reads:
             self._run.parts.append(tally.part())
 
-    def _expander(self, scope: Scope, tally: Tally) -> Expander:
+    def _expander(self, scope: ShellScope, tally: Tally) -> Expander:
         def substitute(inner: "Node | str") -> None:
             if isinstance(inner, str):
                 self._run.script(inner, scope)

@@ -29,14 +29,14 @@ class Word:
 
 
 @frozen
-class Scope:
+class ShellScope:
     """One state that the shell may be in."""
 
     folder: Path | None  # None if it can't be known
     variables: tuple[tuple[str, str | None], ...] = ()
 
-    def setting(self, name: str, value: str | None) -> "Scope":
-        return Scope(self.folder, tuple((dict(self.variables) | {name: value}).items()))
+    def setting(self, name: str, value: str | None) -> "ShellScope":
+        return ShellScope(self.folder, tuple((dict(self.variables) | {name: value}).items()))
 
 
 def exists(text: str, folder: Path | None) -> bool:

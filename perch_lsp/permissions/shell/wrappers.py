@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 
-from perch_lsp.modes import Risk
 from perch_lsp.permissions.shell import project
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
@@ -12,7 +11,8 @@ from perch_lsp.permissions.shell.files import INPUTS
 from perch_lsp.permissions.shell.languages import run_file
 from perch_lsp.permissions.shell.roles import rate_operands
 from perch_lsp.permissions.shell.variables import rate_setting, value_of
-from perch_lsp.permissions.shell.words import Scope, Word
+from perch_lsp.permissions.shell.words import ShellScope, Word
+from perch_lsp.types.modes import Risk
 
 
 def wrapper(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
@@ -38,7 +38,7 @@ def printenv(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     if not arguments.operands:
         call.tally.find(Risk.HIGH, "prints the environment, which may hold secrets")
     for word in arguments.operands:
-        value_of(word.text, Scope(call.folder), call.tally)
+        value_of(word.text, ShellScope(call.folder), call.tally)
 
 
 def xargs(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from perch_lsp import wire
-from perch_lsp.prompts import PermissionPrompt, PlanPrompt, Prompt, QuestionPrompt
 from perch_lsp.server import protocol
 from perch_lsp.server.actions.choice import Choice
+from perch_lsp.types.approvals import PermissionPrompt, PlanPrompt, Prompt, QuestionPrompt
 from perch_lsp.workspace.text import one_line
 
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from lsprotocol import types
 
 from perch_lsp import wire
-from perch_lsp.modes import ChatMode
-from perch_lsp.prompts import Position, Range
 from perch_lsp.server import protocol
 from perch_lsp.server.actions.choice import REFACTOR, Choice
 from perch_lsp.server.positions import Positions
+from perch_lsp.types.approvals import Position, Range
+from perch_lsp.types.modes import ChatMode
 from perch_lsp.workspace.text import one_line
 
 HINT_SOURCE = "perch"

@@ -9,11 +9,11 @@ from lsprotocol import types
 from perch_lsp import wire
 from perch_lsp.app.app import App
 from perch_lsp.errors import PerchError, UsageError
-from perch_lsp.modes import ChatMode, Choices
 from perch_lsp.server import protocol
 from perch_lsp.server.changes import ChangeMethods
 from perch_lsp.server.chats import attachments
 from perch_lsp.server.plain.chat import PlainChat
+from perch_lsp.types.modes import ChatMode, Choices
 
 _NO_WISH = "Plan an improvement to this code. If it is unclear what I want, ask me first."
 _Handler = Callable[[Any], Awaitable[object]]
@@ -29,7 +29,7 @@ _FOR_PLAIN: dict[protocol.Method, Callable[[PlainChat, Any], Awaitable[None]]] =
 }
 
 
-class Commands:
+class CommandMethods:
     def __init__(self, app: App, plain: PlainChat | None) -> None:
         self._app, self._plain = app, plain
         changes = ChangeMethods(app.services.review)

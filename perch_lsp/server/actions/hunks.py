@@ -5,11 +5,11 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from perch_lsp.changes import ChangeKind
-from perch_lsp.pending import PendingFile, PendingHunk
 from perch_lsp.review.review import Review
 from perch_lsp.server import protocol
 from perch_lsp.server.actions.choice import Choice
+from perch_lsp.types.changes import ChangeKind
+from perch_lsp.types.pending import PendingFile, PendingHunk
 from perch_lsp.workspace.text import one_line
 
 _MOST_OFFERED = 10  # hunks in a selection, or files; past that, a menu is no help

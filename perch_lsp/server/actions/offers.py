@@ -14,7 +14,7 @@ from perch_lsp.server.editor import Editor
 from perch_lsp.server.plain.chat import PlainChat
 
 
-class Offers:
+class CodeActions:
     def __init__(self, app: App, editor: Editor, plain: PlainChat | None) -> None:
         self._services, self._editor, self._plain = app.services, editor, plain
 

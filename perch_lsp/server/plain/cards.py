@@ -1,7 +1,7 @@
 """Prompts and finished items, as blocks of the chat document."""
 
-from perch_lsp.prompts import PermissionPrompt, PlanPrompt, Prompt
 from perch_lsp.server.plain.page import excerpt, fenced, inline, quoted
+from perch_lsp.types.approvals import PermissionPrompt, PlanPrompt, Prompt
 from perch_lsp.wire import Json
 from perch_lsp.workspace.text import dollars, one_line
 

@@ -11,8 +11,6 @@ from perch_lsp.agent.chat import Chat
 from perch_lsp.app.app import App
 from perch_lsp.app.commands import is_command
 from perch_lsp.errors import UsageError
-from perch_lsp.modes import Choices
-from perch_lsp.prompts import PermissionPrompt, PlanPrompt, Prompt, QuestionPrompt
 from perch_lsp.server import protocol
 from perch_lsp.server.actions.choice import Choice
 from perch_lsp.server.chats import attachments
@@ -20,6 +18,8 @@ from perch_lsp.server.documents import real_path
 from perch_lsp.server.plain import cards
 from perch_lsp.server.plain.display import Display
 from perch_lsp.server.plain.page import MARKER, Page
+from perch_lsp.types.approvals import PermissionPrompt, PlanPrompt, Prompt, QuestionPrompt
+from perch_lsp.types.modes import Choices
 
 
 class PlainChat:

@@ -7,19 +7,19 @@ import anyio
 from anyio import to_thread
 from lsprotocol import types
 
-from perch_lsp.items import Update
-from perch_lsp.pending import PendingFile
-from perch_lsp.prompts import Prompt
 from perch_lsp.server.actions.answers import subject
 from perch_lsp.server.client import Client
 from perch_lsp.server.connection import Connection
-from perch_lsp.server.documents import Documents
+from perch_lsp.server.documents import OpenDocuments
 from perch_lsp.server.plain import cards
 from perch_lsp.server.plain.document import ChatDocument
 from perch_lsp.server.plain.file import ChatFile
 from perch_lsp.server.plain.hints import hints
 from perch_lsp.server.plain.log import Log
 from perch_lsp.server.plain.page import inline
+from perch_lsp.types.approvals import Prompt
+from perch_lsp.types.items import Update
+from perch_lsp.types.pending import PendingFile
 from perch_lsp.workspace.sync import OnDisk, Sync, compare
 from perch_lsp.workspace.text import one_line
 
@@ -28,7 +28,7 @@ _LOOK_SECONDS = 0.2
 
 class Display:
     def __init__(
-        self, connection: Connection, client: Client, project: Documents, file: ChatFile
+        self, connection: Connection, client: Client, project: OpenDocuments, file: ChatFile
     ) -> None:
         self._connection, self._client, self._project = connection, client, project
         self.document = ChatDocument(connection, client, file, self.warn)

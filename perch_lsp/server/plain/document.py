@@ -12,13 +12,13 @@ import anyio
 from lsprotocol import types
 
 from perch_lsp.errors import PerchError
-from perch_lsp.host import Buffer
 from perch_lsp.server.client import Client
 from perch_lsp.server.connection import Connection, Refused
-from perch_lsp.server.documents import Documents, real_path
-from perch_lsp.server.greeting import dig
+from perch_lsp.server.documents import OpenDocuments, real_path
+from perch_lsp.server.initialize import dig
 from perch_lsp.server.plain.file import ChatFile
 from perch_lsp.server.plain.page import EMPTY_DRAFT, Page
+from perch_lsp.types.frontend import Buffer
 
 _PAUSE_SECONDS = 0.05  # gathers a burst of updates into one edit
 _DISK_PAUSE_SECONDS = 0.3  # nobody is reading, and each write waits for the disk
@@ -33,7 +33,7 @@ class ChatDocument:
     ) -> None:
         self._connection, self._client, self._warn = connection, client, warn
         self.file = file
-        self.documents = Documents()  # apart from the project's, whose unsaved text matters
+        self.documents = OpenDocuments()  # apart from the project's, whose unsaved text matters
         self.documents.positions = client.positions
         self._unwritten = ""
         self._sent = ""  # the start of the draft, which has gone to a chat and is yet to be removed

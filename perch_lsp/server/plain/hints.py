@@ -2,10 +2,10 @@
 
 from lsprotocol import types
 
-from perch_lsp.changes import ChangeKind
-from perch_lsp.pending import PendingFile, PendingHunk
 from perch_lsp.server.actions.code import HINT_SOURCE
 from perch_lsp.server.plain.page import excerpt
+from perch_lsp.types.changes import ChangeKind
+from perch_lsp.types.pending import PendingFile, PendingHunk
 from perch_lsp.workspace.text import count, split_lines, view
 
 _OLD_LINES = 12

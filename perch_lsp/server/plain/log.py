@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from perch_lsp.items import Update
-from perch_lsp.prompts import PermissionPrompt, Prompt
 from perch_lsp.server.plain import cards
 from perch_lsp.server.plain.page import quoted
+from perch_lsp.types.approvals import PermissionPrompt, Prompt
+from perch_lsp.types.items import Update
 from perch_lsp.wire import Json
 
 _Key = tuple[str, str]  # a chat and an item

@@ -1,6 +1,6 @@
 /** How each kind of item looks. */
 import { memo } from "preact/compat";
-import type { HelperItem, Item, NoticeItem, PlanItem, Scope, Todo } from "../../protocol";
+import type { SubagentItem, Item, NoticeItem, PlanItem, Scope, Todo } from "../../protocol";
 import type { UsageItem, UserItem } from "../../protocol";
 import { lines, money, oneLine } from "../../text";
 import { act, attempt, focusComposer } from "../host";
@@ -130,7 +130,7 @@ function Notice({ item }: { item: NoticeItem }) {
   );
 }
 
-function Helper({ item, work }: { item: HelperItem; work: Item[] }) {
+function Helper({ item, work }: { item: SubagentItem; work: Item[] }) {
   const facts = [
     item.phase !== undefined && `phase ${item.phase}`,
     item.model,

@@ -1,0 +1,1 @@
+"""The terminal front end: `perch-lsp run` and `perch-lsp chat`."""

@@ -1,0 +1,105 @@
+"""Lines from the user. Reading raises EOFError at the end of input, and Interrupted on Ctrl-C."""
+
+import asyncio
+import contextlib
+import sys
+import threading
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from typing import Protocol
+
+import anyio
+from anyio import from_thread, lowlevel
+
+from perch_lsp.app.completion import Completions
+
+_REDRAW_SECONDS = 0.05
+
+
+class Interrupted(Exception):
+    pass
+
+
+class Keyboard(Protocol):
+    async def line(self, label: Callable[[], str], text: str = "") -> str: ...
+
+
+class Piped:
+    """Reads a line only when one is wanted, so that a script's lines meet the right prompts."""
+
+    async def line(self, label: Callable[[], str], text: str = "") -> str:
+        lines: list[bytes] = []
+        arrived, token = anyio.Event(), lowlevel.current_token()
+
+        def read() -> None:
+            # Unbuffered, since a daemon thread that holds stdin's lock aborts Python's exit.
+            with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as raw:
+                lines.append(raw.readline())
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                from_thread.run_sync(arrived.set, token=token)
+
+        threading.Thread(target=read, daemon=True).start()
+        await arrived.wait()
+        if not lines[0]:
+            raise EOFError
+        return lines[0].decode(errors="replace").rstrip("\r\n")
+
+
+class Interactive:
+    """A line editor that stays below the output. Alt-Enter starts a new line."""
+
+    def __init__(
+        self,
+        complete: Callable[[str], Awaitable[Completions]] | None = None,
+        above: Callable[[], list[str]] = list,
+    ) -> None:
+        """`above` gives passing rows to show over the line."""
+        from prompt_toolkit import PromptSession
+        from prompt_toolkit.key_binding import KeyBindings
+        from prompt_toolkit.layout.processors import TabsProcessor
+
+        from perch_lsp.cli.terminal.completer import LineCompleter
+
+        keys = KeyBindings()
+        keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
+        self._session: PromptSession[str] = PromptSession(
+            key_bindings=keys,
+            completer=LineCompleter(complete) if complete else None,
+            reserve_space_for_menu=4 if complete else 0,
+            interrupt_exception=Interrupted,
+            input_processors=[TabsProcessor(char1=" ", char2=" ")],
+        )
+        self._above, self._redrawing = above, False
+
+    async def line(self, label: Callable[[], str], text: str = "") -> str:
+        def message() -> str:
+            return "\n".join([*([] if self._session.app.is_done else self._above()), label()])
+
+        return await self._session.prompt_async(message, default=text, handle_sigint=False)
+
+    def recall(self, lines: Iterable[str]) -> None:
+        """For the Up key."""
+        for line in lines:
+            self._session.history.append_string(line)
+
+    def redraw(self) -> None:
+        """Soon, and once for a burst of updates."""
+
+        def draw() -> None:
+            self._redrawing = False
+            self._session.app.invalidate()
+
+        if not self._redrawing:
+            self._redrawing = True
+            asyncio.get_running_loop().call_later(_REDRAW_SECONDS, draw)
+
+    @staticmethod
+    @contextlib.contextmanager
+    def sharing_the_screen() -> Iterator[None]:
+        from prompt_toolkit.patch_stdout import StdoutProxy
+
+        with (
+            StdoutProxy(sleep_between_writes=0.02, raw=True) as proxy,
+            contextlib.redirect_stdout(proxy),
+            contextlib.redirect_stderr(proxy),
+        ):
+            yield

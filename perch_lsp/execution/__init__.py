@@ -1,0 +1,1 @@
+"""Runs commands: their processes, environment, output and sandbox."""

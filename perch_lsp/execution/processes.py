@@ -1,0 +1,151 @@
+"""Running commands so that each one ends, and nothing that it started stays behind."""
+
+import contextlib
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import threading
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import anyio
+from anyio import to_thread
+from anyio.abc import Process
+from attrs import frozen
+
+from perch_lsp.errors import PerchError
+from perch_lsp.execution import janitor
+from perch_lsp.execution.output import Output
+from perch_lsp.workspace.programs import bare_environment
+
+if sys.platform == "win32":
+    from perch_lsp.execution import windows_job
+
+    _CREATION = janitor.OWN_CONSOLE | windows_job.SUSPENDED
+else:
+    _CREATION = 0
+
+_PROGRESS_SECONDS = 0.1
+_GRACE_SECONDS = 0.04  # for git and the like to remove their lock files
+
+# Kills what is left of a command, and gives how many that was. It is told if that was cut short.
+_Sweep = Callable[[bool], int]
+
+
+@frozen
+class Ended:
+    exit_code: int | None  # None if it ran out of time
+    leftovers: int  # processes that it left in the background, now killed
+
+    def describe(self) -> str:
+        code = self.exit_code or 0
+        status = f"Exit code {code}." if code >= 0 else f"Killed by signal {-code}."
+        return status + (" What it left in the background was stopped." if self.leftovers else "")
+
+
+class Processes:
+    def __init__(self) -> None:
+        self._mark = f"{uuid.uuid4().hex}/"
+        self._numbers = itertools.count(1)
+        self._janitor: subprocess.Popen[bytes] | None = None
+
+    def new_mark(self) -> str:
+        """A value for `janitor.MARK`: whatever has it in its environment ends with Perch."""
+        self._hire_janitor()
+        return f"{self._mark}{next(self._numbers)}/"
+
+    async def run(
+        self,
+        argv: Sequence[str],
+        *,
+        folder: Path,
+        environment: Mapping[str, str],
+        seconds: float,
+        output: Output,
+        on_progress: Callable[[], None],
+    ) -> Ended:
+        marked = {**environment, janitor.MARK: self.new_mark()}
+        process, sweep = await self._start(argv, folder, marked, output)
+        try:
+            with anyio.move_on_after(seconds):
+                while process.returncode is None:
+                    with anyio.move_on_after(_PROGRESS_SECONDS) as tick:
+                        await process.wait()
+                    if tick.cancelled_caught:
+                        on_progress()
+        finally:
+            exit_code = process.returncode
+            with anyio.CancelScope(shield=True):
+                leftovers = await self._stop(process, sweep, output)
+        return Ended(exit_code, leftovers)
+
+    async def _start(
+        self, argv: Sequence[str], folder: Path, environment: dict[str, str], output: Output
+    ) -> tuple[Process, _Sweep]:
+        reading, writing = os.pipe()
+        threading.Thread(target=output.drain, args=(reading,), daemon=True).start()
+        try:
+            # A session of its own has no terminal to prompt on, and can be killed as one.
+            with anyio.CancelScope(shield=True):
+                process = await anyio.open_process(
+                    argv,
+                    stdin=subprocess.DEVNULL,
+                    stdout=writing,
+                    stderr=writing,
+                    cwd=folder,
+                    env=environment,
+                    start_new_session=True,
+                    creationflags=_CREATION,
+                )
+            return process, self._follow(process.pid, environment[janitor.MARK])
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", error) if folder.is_dir() else "that folder is gone"
+            raise PerchError(f"The command could not be started in {folder}: {reason}.") from error
+        finally:
+            os.close(writing)
+
+    def _follow(self, pid: int, mark: str) -> _Sweep:
+        if sys.platform == "win32":
+            job = windows_job.JobObject(pid)
+            return lambda _: job.end()
+        self._tell_janitor(f"+{pid}")
+        # A daemon that a finished command detached, such as Gradle's, lives until Perch ends.
+        return lambda interrupted: janitor.sweep([pid], mark if interrupted else None)
+
+    async def _stop(self, process: Process, sweep: _Sweep, output: Output) -> int:
+        interrupted = process.returncode is None
+        if interrupted and sys.platform != "win32":
+            with contextlib.suppress(OSError):
+                os.killpg(process.pid, signal.SIGTERM)
+            with anyio.move_on_after(_GRACE_SECONDS):
+                await process.wait()
+
+        def finish() -> int:
+            if not interrupted:
+                output.ended.wait(_GRACE_SECONDS)  # `> >(tee log)` ends just after the shell
+            killed = sweep(interrupted)
+            output.ended.wait(_GRACE_SECONDS if interrupted else 0.5)
+            return killed
+
+        leftovers = await to_thread.run_sync(finish)
+        with anyio.move_on_after(1):  # it can't be killed if it became another user's
+            await process.wait()
+        self._tell_janitor(f"-{process.pid}")
+        return leftovers
+
+    def _hire_janitor(self) -> None:
+        if self._janitor is None or self._janitor.poll() is not None:
+            self._janitor = janitor.hire(self._mark, bare_environment())
+
+    def _tell_janitor(self, line: str) -> None:
+        assert self._janitor
+        assert self._janitor.stdin
+        with contextlib.suppress(OSError):
+            self._janitor.stdin.write(f"{line}\n".encode())
+
+    async def aclose(self) -> None:
+        if self._janitor:
+            await to_thread.run_sync(self._janitor.communicate)

@@ -1,0 +1,125 @@
+"""Finding the files in a root that must be hidden or kept from change.
+
+Adding, removing or renaming an entry changes its folder's times. So a folder is listed once, and
+after that costs one `stat` for as long as it stays the same.
+"""
+
+import os
+import time
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from anyio import from_thread
+from attrs import define, field, frozen
+
+from perch_lsp.execution.sandbox.confinement import COPILOTS_RULES, PROTECTED
+from perch_lsp.workspace.git.checkpoints.git import version_of
+from perch_lsp.workspace.ignore import IgnoreFiles
+from perch_lsp.workspace.secrets import may_be_secret
+
+# Other people's code: vast, and full of test keys and rule files that mean nothing here.
+_INSTALLED = {"node_modules", "site-packages", "__pycache__"}
+_MANY = 20  # entries; if all are hidden, hiding their folder is as good and much quicker
+
+_Test = Callable[[Path], bool]
+_Versions = tuple[tuple[int, ...], ...]
+
+
+@define
+class Findings:
+    protected: list[Path] = field(factory=list)
+    hidden: list[Path] = field(factory=list)
+    suspects: list[Path] = field(factory=list)  # by name; their content may change unnoticed
+
+    def add(self, other: "Findings") -> None:
+        self.protected += other.protected
+        self.hidden += other.hidden
+        self.suspects += other.suspects
+
+
+@frozen
+class _Listing:
+    version: tuple[int, ...] | None  # None if it must not be relied on again
+    rules: _Versions  # of the .perchignore files here and above
+    has_rules: bool
+    folders: list[str]
+    findings: Findings | None
+
+
+class Survey:
+    """Of one root. It blocks, so it runs in a thread, and it stops when that is cancelled."""
+
+    def __init__(self, root: Path, also_hide: _Test | None) -> None:
+        self.root, self.also_hide = root, also_hide
+        self._listings: dict[str, _Listing] = {}
+
+    def refresh(self, skip: Collection[str]) -> Findings:
+        ignores = IgnoreFiles.perch(self.root)
+        findings = Findings()
+        listings = {}
+        waiting: list[tuple[str, _Versions]] = [(str(self.root), ())]
+        while waiting:
+            from_thread.check_cancelled()
+            folder, above = waiting.pop()
+            listing = self._listings.get(folder)
+            if not (
+                listing
+                and listing.version == version_of(folder)
+                and listing.rules == _rules(folder, above, listing.has_rules)
+            ):
+                listing = self._listings[folder] = self._list(folder, above, ignores)
+            listings[folder] = listing
+            if listing.findings:
+                findings.add(listing.findings)
+            waiting += [(inner, listing.rules) for inner in listing.folders if inner not in skip]
+        self._listings = listings
+        return findings
+
+    def _list(self, folder: str, above: _Versions, ignores: IgnoreFiles) -> _Listing:
+        version = version_of(folder)
+        settled = _is_settled(version)
+        try:
+            with os.scandir(folder) as scan:
+                entries = list(scan)
+            os.stat(f"{folder}/.")  # it may be possible to list a folder but not to enter it
+        except (FileNotFoundError, NotADirectoryError):
+            return _Listing(None, above, False, [], None)
+        except OSError:  # a command could make it readable, and then what is in it
+            return _Listing(None, above, False, [], Findings(hidden=[Path(folder)]))
+        has_rules = any(entry.name == ".perchignore" for entry in entries)
+        rules = _rules(folder, above, has_rules)
+        found, folders = Findings(), []
+        for entry in entries:
+            is_folder = entry.is_dir(follow_symlinks=False)
+            name = entry.name.lower()
+            # What a link leads to is judged under its own name, as the file tools do.
+            if (rules or self.also_hide) and not entry.is_symlink():
+                path = Path(entry.path)
+                ignored = bool(rules) and ignores.ignores(path, is_folder=is_folder)
+                if ignored or (self.also_hide and self.also_hide(path)):
+                    found.hidden.append(path)
+                    continue
+            if name in PROTECTED or (os.path.basename(folder).lower(), name) == COPILOTS_RULES:
+                found.protected.append(Path(entry.path))
+            if not is_folder and may_be_secret(name):
+                found.suspects.append(Path(entry.path))
+            if is_folder and name != ".git" and name not in _INSTALLED:
+                folders.append(entry.path)
+        if len(found.hidden) == len(entries) > _MANY and folder != str(self.root):
+            found.hidden = [Path(folder)]
+        findings = None if found == Findings() else found
+        settled = settled and (not has_rules or _is_settled(rules[-1]))
+        return _Listing(version if settled else None, rules, has_rules, folders, findings)
+
+
+def _rules(folder: str, above: _Versions, has_rules: bool) -> _Versions:
+    return (*above, version_of(f"{folder}/.perchignore")) if has_rules else above
+
+
+def _is_settled(version: tuple[int, ...]) -> bool:
+    """A second change within one tick of the file system's clock would leave the same times."""
+    if not version:
+        return False
+    changed, second = version[0], 10**9
+    tick = second // 50 if changed % second else 2 * second
+    return time.time_ns() - changed > tick

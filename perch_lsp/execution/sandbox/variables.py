@@ -1,0 +1,80 @@
+"""The environment inside the sandbox, and the scratch folder that it points tools at."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from perch_lsp.execution.sandbox.confinement import Confinement
+from perch_lsp.workspace.secrets import is_secret_variable
+
+_SERVICES = {
+    "SSH_AUTH_SOCK",
+    "SSH_AGENT_PID",
+    "GPG_AGENT_INFO",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "TMUX",
+    "NVIM",
+    "VSCODE_IPC_HOOK",
+    "VSCODE_IPC_HOOK_CLI",
+    "VSCODE_GIT_IPC_HANDLE",
+    "XDG_RUNTIME_DIR",
+}
+# Tools that don't follow XDG_CACHE_HOME everywhere, or that the user may have pointed elsewhere.
+_CACHES = {
+    "npm_config_cache": "npm",
+    "PIP_CACHE_DIR": "pip",
+    "UV_CACHE_DIR": "uv",
+    "GOCACHE": "go-build",
+    "CCACHE_DIR": "ccache",
+    "CCACHE_TEMPDIR": "ccache-tmp",
+    "MPLCONFIGDIR": "matplotlib",
+}
+# Things that were installed into the user's cache folder, and could not be fetched again.
+_DOWNLOADS = (
+    "Cypress",
+    "huggingface",
+    "ms-playwright",
+    "node",
+    "puppeteer",
+    "pypoetry",
+    "torch",
+)
+# So that they use what they have, or fail at once, and don't retry for a minute.
+_OFFLINE = {
+    "CARGO_NET_OFFLINE": "true",
+    "GOPROXY": "off",
+    "PIP_RETRIES": "0",
+    "UV_OFFLINE": "1",
+    "npm_config_offline": "true",
+    "npm_config_update_notifier": "false",
+}
+
+
+def prepare_scratch(confinement: Confinement, users_cache: Path) -> None:
+    is_new = not confinement.cache.exists()
+    for folder in (confinement.scratch, confinement.temporary, confinement.cache):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    os.utime(confinement.scratch)  # tells whoever clears old ones that it is in use
+    for name in _DOWNLOADS if is_new else ():
+        if os.path.isdir(users_cache / name):
+            with contextlib.suppress(FileExistsError):
+                (confinement.cache / name).symlink_to(users_cache / name)
+
+
+def inside(
+    environment: Mapping[str, str], confinement: Confinement, temporary: Path
+) -> dict[str, str]:
+    own = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(temporary))
+    own["XDG_CACHE_HOME"] = str(confinement.cache)
+    own |= {name: str(confinement.cache / folder) for name, folder in _CACHES.items()}
+    if not confinement.network:
+        own |= _OFFLINE
+    dropped = _SERVICES | {name.upper() for name in own}  # npm reads either case
+    return {
+        name: value
+        for name, value in environment.items()
+        if name not in dropped and (confinement.secrets or not is_secret_variable(name, value))
+    } | own

@@ -1,0 +1,188 @@
+"""One model behind one HTTP client: a single attempt at a reply."""
+
+import re
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import cast
+
+from pydantic_ai import messages as ai
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.exceptions import DeprecatedModelWarning
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from perch_lsp.models.adapters import web_search
+from perch_lsp.models.adapters.backend import Options, Thought, build_backend
+from perch_lsp.models.adapters.failures import Failures
+from perch_lsp.models.adapters.history import History
+from perch_lsp.models.adapters.network import http_client, proxy_for
+from perch_lsp.models.adapters.replies import delta_of, reply_of, size_of, usage_of
+from perch_lsp.models.adapters.text import well_formed
+from perch_lsp.models.capabilities import Capabilities
+from perch_lsp.models.effort import level_to_send
+from perch_lsp.models.errors import ContextOverflow, ModelError, Outage
+from perch_lsp.models.exchange import Event, Request, Retrying, WebSearchAnswer
+from perch_lsp.models.providers import Key, Provider
+from perch_lsp.pacing import Pacer
+from perch_lsp.types.messages import Reply, UserMessage
+
+MOST_CHARACTERS = 4_000_000  # in one reply: a broken server can stream for ever
+_CHATS_KEPT = 64
+_CHECK = Request("", [UserMessage("Say OK.")], [], cache_key="check")
+_FEWEST_TOKENS = 16  # that the Responses API allows
+_ABOUT_THINKING = re.compile(
+    r"reasoning[_. ]effort|thinking[_. ]?(level|budget|config|type)|output_config|effort param"
+    r"|chat_template_kwargs|adaptive thinking|support (thinking|reasoning)",
+    re.I,
+)
+
+# It would go to standard error as it is. The provider's refusal, when it comes, is reported.
+warnings.filterwarnings("ignore", category=DeprecatedModelWarning)
+
+
+class ModelConnection:
+    def __init__(
+        self, provider: Provider, model_id: str, key: Key | None, environ: Mapping[str, str]
+    ) -> None:
+        self._name = f"{provider.name}/{model_id}"
+        self._provider = provider
+        self._failures = Failures(provider, model_id, key, bool(proxy_for(provider, environ)))
+        self._http = http_client(provider, key, environ)
+        try:
+            self._backend = build_backend(provider, model_id, key, self._http)
+        except Exception as error:
+            raise self._failures.explain(error) from None
+        self._refused_levels: set[str] = set()
+        self._shows_thinking = True
+        self._histories: dict[str, History] = {}
+
+    async def stream(
+        self, request: Request, capabilities: Capabilities, on_event: Callable[[Event], None]
+    ) -> Reply:
+        limits = filter(None, (request.max_output_tokens, capabilities.max_output_tokens))
+        limit = min((max(tokens, _FEWEST_TOKENS) for tokens in limits), default=None)
+        level = level_to_send(request.effort, capabilities.reasoning)
+        thinking: Options = {}
+        if level and level not in self._refused_levels:
+            thinking = self._backend.thinking(
+                Thought(level, capabilities.reasoning == "switch", limit)
+            )
+        if not self._shows_thinking:
+            thinking.pop("openai_reasoning_summary", None)
+        settings = thinking | ({"max_tokens": limit} if limit else {})
+        try:
+            response = await self._ask(request, capabilities.images, settings, on_event)
+        except ModelError as error:
+            may_be_thinking = thinking and not isinstance(error, Outage | ContextOverflow)
+            if not (
+                level and may_be_thinking and (why := self._give_up(str(error), level, thinking))
+            ):
+                raise
+            # It is another request, so it uses up no retry and is no reason to change models.
+            on_event(Retrying(why, 1, 0))
+            return await self.stream(request, capabilities, on_event)
+        if limit and response.usage.output_tokens == limit:
+            response.finish_reason = "length"  # llama-server's Responses API calls it completed
+        return reply_of(response, self._name, self._provider.api)
+
+    def _give_up(self, refusal: str, level: str, thinking: Options) -> str | None:
+        """If it was the thinking that was refused, stop asking for that, and say why."""
+        # OpenAI shows its thinking only to verified organisations.
+        if "reasoning summar" in refusal and "openai_reasoning_summary" in thinking:
+            self._shows_thinking = False
+            return f"{self._provider.label} won't show this account the model's thinking"
+        if _ABOUT_THINKING.search(refusal):
+            self._refused_levels.add(level)
+            return f"{self._name} refuses the effort {level!r}, so it will think as it likes"
+        return None
+
+    async def search(self, query: str) -> WebSearchAnswer:
+        messages = [ai.ModelRequest([ai.UserPromptPart(well_formed(query))])]
+        response = await self._send(
+            messages, web_search.parameters(), {"cache": False}, lambda _: None
+        )
+        return web_search.found_in(response, usage_of(response))
+
+    async def check(self) -> None:
+        await self._ask(_CHECK, False, {"max_tokens": _FEWEST_TOKENS}, lambda _: None)
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def _ask(
+        self,
+        request: Request,
+        takes_images: bool,
+        settings: Options,
+        on_event: Callable[[Event], None],
+    ) -> ai.ModelResponse:
+        messages = self._history(request.cache_key, takes_images).convert(request.messages)
+        if self._backend.takes_cache_key:
+            settings = settings | {"openai_prompt_cache_key": request.cache_key}
+        response = await self._send(messages, _parameters(request), settings, on_event)
+        cut_off = response.state != "complete" and response.finish_reason is None
+        if cut_off or response.finish_reason == "error":
+            raise self._failures.broke_off()
+        return response
+
+    async def _send(
+        self,
+        messages: Sequence[ai.ModelMessage],
+        parameters: ModelRequestParameters,
+        settings: Options,
+        on_event: Callable[[Event], None],
+    ) -> ai.ModelResponse:
+        # An announcement would join the system prompt in mid-chat, and spoil the cache.
+        settings = {"framing_announcement": "never", **self._backend.settings, **settings}
+        size = 0
+        try:
+            async with model_request_stream(
+                self._backend.model,
+                messages,
+                model_settings=cast(ModelSettings, settings),
+                model_request_parameters=parameters,
+                instrument=False,
+            ) as stream:
+                pacer = Pacer()
+                async for event in stream:
+                    pacer.give_way()
+                    if (size := size + size_of(event)) > MOST_CHARACTERS:
+                        break
+                    if delta := delta_of(event):
+                        on_event(delta)
+                response = stream.get()
+        except Exception as error:
+            # Without its cause, which can quote the key, in case the traceback is logged.
+            raise self._failures.explain(error) from None
+        if size > MOST_CHARACTERS:
+            raise ModelError(
+                f"The reply of {self._name} went over {MOST_CHARACTERS:,} characters, so it was "
+                "dropped; set its provider's max_output_tokens, or try another model."
+            )
+        return response
+
+    def _history(self, chat: str, takes_images: bool) -> History:
+        history = self._histories.pop(chat, None)
+        self._histories[chat] = history or History(self._name, self._provider.api, takes_images)
+        if len(self._histories) > _CHATS_KEPT:
+            del self._histories[next(iter(self._histories))]
+        return self._histories[chat]
+
+
+def _parameters(request: Request) -> ModelRequestParameters:
+    return ModelRequestParameters(
+        instruction_parts=[ai.InstructionPart(well_formed(request.system))]
+        if request.system
+        else [],
+        function_tools=[
+            # Strict mode would make every optional argument required.
+            ToolDefinition(
+                name=tool.name,
+                description=tool.description,
+                parameters_json_schema=tool.parameters,
+                strict=False,
+            )
+            for tool in request.tools
+        ],
+    )

@@ -1,0 +1,209 @@
+"""The library's exceptions, as one plain sentence each, sorted by whether a retry can help."""
+
+import json
+import ssl
+from collections.abc import Iterator
+
+import httpx2
+from attrs import frozen
+from pydantic_ai import exceptions as ai
+
+from perch_lsp.models.adapters.overflows import is_overflow, stated_limit
+from perch_lsp.models.adapters.text import well_formed
+from perch_lsp.models.errors import (
+    ContextOverflow,
+    Denied,
+    ModelError,
+    OutOfQuota,
+    Transient,
+    UnknownModel,
+)
+from perch_lsp.models.providers import BEDROCK, CHATGPT, VERTEX, Key, Provider
+
+_LATER = "try again later, or choose another model"
+_LONGEST_QUOTE = 300
+_SIGN_IN = {
+    BEDROCK: "sign in to AWS, as with `aws sso login`, or set AWS_BEARER_TOKEN_BEDROCK",
+    VERTEX: "run `gcloud auth application-default login`",
+    CHATGPT: f"run `perch-lsp login {CHATGPT}`",
+}
+
+
+@frozen
+class Failures:
+    provider: Provider
+    model_id: str
+    key: Key | None
+    proxied: bool
+
+    def broke_off(self) -> Transient:
+        return Transient(
+            f"{self.provider.label} ended its reply before it was finished", _LATER, retries=3
+        )
+
+    def explain(self, error: Exception) -> ModelError:
+        for cause in _causes(error):
+            if isinstance(cause, ModelError):
+                return cause
+            if self.provider.signs_itself and _is_about_credentials(cause):
+                return self._wrong_key()
+        if isinstance(error, ai.ModelConnectionError | httpx2.TransportError) and not isinstance(
+            error, ai.ModelHTTPError
+        ):
+            return self._of_transport(error)
+        if isinstance(error, ai.ModelEmptyResponseError):
+            return self.broke_off()
+        if isinstance(error, ai.ModelAPIError) and not isinstance(
+            error, ai.ModelInvalidResponseError
+        ):
+            return self._of_answer(error)
+        if isinstance(error, ai.UserError):
+            said = self._quote(error)
+            return ModelError(f"{self._model} can't take this ({said}); choose another model.")
+        # The SDKs don't validate streams, so garbage surfaces as any exception at all.
+        return Transient(
+            f"{self.provider.label} sent a reply that Perch can't read ({self._quote(error)})",
+            f"check that {self.provider.address} speaks the {self.provider.api} API",
+            retries=2,
+        )
+
+    @property
+    def _model(self) -> str:
+        return f"{self.provider.name}/{self.model_id}"
+
+    def _of_transport(self, error: Exception) -> ModelError:
+        provider, causes = self.provider, list(_causes(error))
+
+        def caused_by(*kinds: type[BaseException]) -> bool:
+            return any(isinstance(cause, kinds) for cause in causes)
+
+        if caused_by(ssl.SSLCertVerificationError):
+            return ModelError(
+                f"The certificate of {provider.address} is not trusted; add its authority to "
+                "the system's certificates, or name it in SSL_CERT_FILE."
+            )
+        if caused_by(httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError):
+            if self.proxied:
+                remedy = (
+                    "check the proxy in HTTPS_PROXY or HTTP_PROXY, or list the host in NO_PROXY"
+                )
+            elif provider.is_hosted:
+                remedy = "check your connection"
+            elif provider.is_run_by_perch:
+                remedy = "try again, or run `perch-lsp local` to see why"
+            elif provider.name == "ollama":
+                remedy = "start it with `ollama serve`, or correct OLLAMA_HOST"
+            else:
+                remedy = f"start the server, or correct providers.{provider.name}.base_url"
+            return Transient(
+                f"{provider.label} can't be reached at {provider.address}",
+                remedy,
+                retries=1 if caused_by(httpx2.ConnectTimeout) else 2,
+                is_providers=True,
+            )
+        if caused_by(httpx2.TimeoutException):
+            return Transient(
+                f"{provider.label} sent nothing for {provider.silence_timeout_s:g} s",
+                f"try again, or raise providers.{provider.name}.silence_timeout_s",
+                retries=1,
+            )
+        return self.broke_off()
+
+    def _of_answer(self, error: ai.ModelAPIError) -> ModelError:
+        label = self.provider.label
+        status = error.status_code if isinstance(error, ai.ModelHTTPError) else None
+        said = self._quote(_message(error.body) or ("" if status else error.message))
+        detail = ": ".join(filter(None, [f"HTTP {status}" if status else "", said]))
+        if isinstance(error, ai.ModelQuotaExceededError) or status == 402:
+            return OutOfQuota(
+                f"{label} says that the account is out of credit or quota; "
+                "add some, or choose another model."
+            )
+        if isinstance(error, ai.ModelRateLimitError):
+            return Transient(f"{label} is limiting requests", _LATER, wait_s=error.retry_after)
+        whole = f"{said} {error.body or ''}"[:8000]  # the kind and the numbers may be beside it
+        if (
+            isinstance(error, ai.ModelContextWindowExceededError)
+            or is_overflow(whole)
+            or status == 413
+        ):
+            overflow = ContextOverflow(
+                f"The chat is too long for {self._model} ({said or detail}); "
+                "start a new chat, or choose a model with a larger context."
+            )
+            overflow.limit = stated_limit(whole)
+            return overflow
+        # With a key, 403 is about a region or a permission. Gemini's wrong key is a 400.
+        denied = isinstance(error, ai.ModelAuthenticationError) and (status != 403 or not self.key)
+        if denied or "API key not valid" in said:
+            return self._wrong_key()
+        if "OpenAIResponsesModel" in said:
+            return ModelError(
+                f"{self._model} takes no tools over Chat Completions; "
+                f'set providers.{self.provider.name}.api = "openai-responses".'
+            )
+        if isinstance(error, ai.ModelNotFoundError) or status == 404:
+            return self._not_found(error, said)
+        if isinstance(error, ai.ModelRequestRejectedError) or (
+            status and status < 500 and status not in (408, 409)
+        ):
+            return ModelError(
+                f"{label} refused the request ({detail}); see to that, or choose another model."
+            )
+        return Transient(f"{label} failed ({detail})", _LATER, wait_s=error.retry_after)
+
+    def _wrong_key(self) -> ModelError:
+        # The provider's own words are left out, because they often quote part of the key.
+        provider = self.provider
+        login = f"run `perch-lsp login {provider.name}`"
+        if provider.signs_itself and (self.key is None or provider.name == CHATGPT):
+            return Denied(f"{provider.label} has no valid credentials; {_SIGN_IN[provider.name]}.")
+        if self.key is None:
+            ways = " or ".join([login, *(f"set {name}" for name in provider.key_variables[:1])])
+            return Denied(f"{provider.label} needs a key; {ways}.")
+        if self.key.source in provider.key_variables:
+            remedy = f"correct that variable, or unset it and {login}"
+        else:
+            remedy = f"{login} with a valid one"
+        return Denied(f"{provider.label} rejected the key from {self.key.source}; {remedy}.")
+
+    def _not_found(self, error: ai.ModelAPIError, said: str) -> ModelError:
+        provider = self.provider
+        if provider.name == "ollama":
+            remedy = f"get it with `ollama pull {self.model_id}`"
+        elif close := getattr(error, "suggested_model_id", None):
+            remedy = f"try {provider.name}/{close.partition(':')[2] or close}"
+        elif provider.is_hosted or "model" in said.lower():
+            remedy = "correct the model setting"
+        else:
+            remedy = f"check the name, and that {provider.address} is its {provider.api} address"
+        return UnknownModel(f"{provider.label} has no model {self.model_id!r}; {remedy}.")
+
+    def _quote(self, said: object) -> str:
+        text = str(said).replace(self.key.secret, "[key]") if self.key else str(said)
+        text = "".join(c for c in " ".join(well_formed(text[:4000]).split()) if c.isprintable())
+        return text[:_LONGEST_QUOTE] + "…" if len(text) > _LONGEST_QUOTE else text.rstrip(".")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _is_about_credentials(error: BaseException) -> bool:
+    """By name, since each cloud's packages may not be installed."""
+    if type(error).__module__.startswith(("botocore.exceptions", "google.auth")):
+        return True
+    return "Credentials" in type(error).__name__ or "resolve AWS credentials" in str(error)
+
+
+def _message(body: object) -> str:
+    match body:
+        case {"error": inner} | {"message": inner} | {"detail": inner} | [inner]:
+            return _message(inner)
+        case str() if not body.lstrip().startswith("<"):
+            return body
+        case dict():
+            return json.dumps(body, default=str)
+    return ""  # nothing, or a gateway's HTML page

@@ -1,0 +1,74 @@
+"""Google's Gemini API, which caches prompts unasked."""
+
+import ssl
+import warnings
+from typing import Any, cast
+
+import httpx2
+from google.genai import Client
+from google.genai.types import HttpOptions, HttpRetryOptions
+from pydantic_ai.models.google import GoogleModel
+from pydantic_ai.providers.google import GoogleProvider
+from pydantic_core import to_jsonable_python
+
+from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Backend, Options, Thought
+from perch_lsp.models.adapters.clouds import gemini_provider
+from perch_lsp.models.adapters.shortcuts import FitsToolsOnce
+from perch_lsp.models.effort import OFF, ON
+from perch_lsp.models.providers import Key, Provider
+from perch_lsp.wire import camel
+
+# The SDK sends a level that it doesn't know all the same, and the server has the last word.
+warnings.filterwarnings("ignore", ".* is not a valid ThinkingLevel")
+
+
+class _GeminiModel(FitsToolsOnce, GoogleModel):
+    async def _build_content_and_config(self, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        """The SDK takes a millisecond to convert each step of history, but skips `extra_body`."""
+        contents, config = await super()._build_content_and_config(*args, **kwargs)
+        plain = to_jsonable_python(contents, bytes_mode="base64")
+        for content in plain:
+            content["parts"] = [_as_sent(part) for part in content["parts"]]
+        options = cast(Options, config["http_options"])
+        options["extra_body"] = {"contents": plain}
+        return contents[:1], config
+
+
+def _as_sent(part: Options) -> Options:
+    return {camel(key): value for key, value in part.items() if value is not None}
+
+
+def _client(provider: Provider, http: httpx2.AsyncClient) -> Client:
+    # Given none, the SDK loads the certificates twice, for clients that are never used.
+    unused = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    options = HttpOptions(
+        base_url=provider.base_url,
+        api_version="v1beta",
+        httpx_async_client=http,
+        client_args={"verify": unused},
+        async_client_args={"ssl": unused},
+        retry_options=HttpRetryOptions(attempts=1),
+    )
+    return Client(vertexai=False, api_key=PLACEHOLDER_KEY, http_options=options)
+
+
+def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.AsyncClient) -> Backend:
+    model = (
+        GoogleModel(model_id, provider=gemini_provider(provider, key, http))
+        if provider.signs_itself  # for Vertex, the SDK's conversion does more
+        else _GeminiModel(model_id, provider=GoogleProvider(client=_client(provider, http)))
+    )
+    takes_levels = "gemini-2" not in model_id
+
+    def thinking(thought: Thought) -> Options:
+        level = thought.level
+        config: Options = {"include_thoughts": True}
+        if level == OFF:
+            config = {"thinking_budget": 0}
+        elif level != ON and takes_levels:
+            config["thinking_level"] = level.upper()
+        else:
+            config["thinking_budget"] = thought.budget
+        return {"google_thinking_config": config}
+
+    return Backend(model, thinking)

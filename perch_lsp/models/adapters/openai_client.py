@@ -1,0 +1,23 @@
+"""What both of OpenAI's formats use."""
+
+import httpx2
+from openai import AsyncOpenAI
+
+from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Options, Thought
+from perch_lsp.models.effort import OFF, ON
+from perch_lsp.models.providers import Provider
+
+
+def reasoning_effort(thought: Thought) -> Options:
+    level = thought.level
+    return {"openai_reasoning_effort": {OFF: "none", ON: "medium"}.get(level, level)}
+
+
+def openai_client(provider: Provider, http: httpx2.AsyncClient) -> AsyncOpenAI:
+    return AsyncOpenAI(
+        api_key=PLACEHOLDER_KEY,
+        base_url=provider.base_url,
+        http_client=http,
+        timeout=http.timeout,
+        max_retries=0,
+    )

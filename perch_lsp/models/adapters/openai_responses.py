@@ -1,0 +1,84 @@
+"""OpenAI's Responses API, with nothing stored on the server."""
+
+import functools
+import json
+from collections.abc import Iterator
+from typing import Any, cast
+
+import httpx2
+from openai import OpenAI
+from openai.resources.responses import AsyncResponses
+from openai.types.responses import ResponseFunctionToolCall
+from pydantic_ai.messages import ModelResponseStreamEvent
+from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesStreamedResponse
+from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers.openai import OpenAIProvider
+
+from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Backend, Options, Thought
+from perch_lsp.models.adapters.openai_client import openai_client, reasoning_effort
+from perch_lsp.models.adapters.shortcuts import FitsToolsOnce, unwalked
+from perch_lsp.models.effort import OFF
+from perch_lsp.models.providers import AZURE, CHATGPT, Key, Provider
+
+
+class _Stream(OpenAIResponsesStreamedResponse):
+    def _map_event(self, chunk: Any) -> Iterator[ModelResponseStreamEvent]:
+        # llama-server gives a call's item no id, and the library would drop its arguments.
+        item = getattr(chunk, "item", None)
+        if isinstance(item, ResponseFunctionToolCall) and not item.id:
+            item.id = item.call_id
+        return super()._map_event(chunk)
+
+
+class _Responses(AsyncResponses):
+    async def create(self, **arguments: Any) -> Any:
+        return await super().create(**unwalked(arguments, "input", "tools"))
+
+
+class _ResponsesModel(FitsToolsOnce, OpenAIResponsesModel):
+    @property
+    def _streamed_response_cls(self) -> type[OpenAIResponsesStreamedResponse]:
+        return _Stream
+
+    async def _map_messages(self, *args: Any, **kwargs: Any) -> tuple[Any, list[Any]]:
+        instructions, items = await super()._map_messages(*args, **kwargs)
+        # OpenAI lets a message leave out its type; llama-server doesn't.
+        for item in cast(list[dict[str, object]], items):
+            if item.get("role") == "assistant":
+                item.setdefault("type", "message")
+        return instructions, items
+
+
+def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.AsyncClient) -> Backend:
+    _build_event_types()
+    # A message has a phase only if the model gave it one, so it can always go back.
+    profile = OpenAIModelProfile(openai_supports_phase=True)
+    if (provider.name == AZURE or not provider.is_hosted) and not model_id.startswith("gpt-"):
+        # A gateway or a deployment may have a reasoning model under any name.
+        profile["openai_supports_encrypted_reasoning_content"] = True
+    if provider.name == CHATGPT and key and key.kept_in:
+        from perch_lsp.models.adapters.chatgpt import signed_in
+
+        plan = signed_in(provider, key.kept_in, http)
+        model = _ResponsesModel(model_id, provider=plan, profile=profile)
+        return Backend(model, _thinking, {"openai_store": False})
+    client = openai_client(provider, http)
+    client.responses = _Responses(client)  # type: ignore[misc]
+    openai = OpenAIProvider(openai_client=client)
+    model = _ResponsesModel(model_id, provider=openai, profile=profile)
+    return Backend(model, _thinking, {"cache": True, "openai_store": False}, takes_cache_key=True)
+
+
+def _thinking(thought: Thought) -> Options:
+    shown = {} if thought.level == OFF else {"openai_reasoning_summary": "auto"}
+    return reasoning_effort(thought) | shown
+
+
+@functools.cache
+def _build_event_types() -> None:
+    """The SDK spends 0.3 s on the first event that it parses: here, not on the event loop."""
+    event = json.dumps({"type": "response.created", "response": {"output": [], "usage": {}}})
+    in_memory = httpx2.MockTransport(lambda _: httpx2.Response(200, text=f"data: {event}\n\n"))
+    http = httpx2.Client(transport=in_memory, trust_env=False)
+    with OpenAI(api_key=PLACEHOLDER_KEY, base_url="http://unused.invalid", http_client=http) as sdk:
+        list(sdk.responses.create(model="", input="", stream=True))

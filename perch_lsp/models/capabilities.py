@@ -1,0 +1,46 @@
+"""What a model can do, and what a job needs of one."""
+
+import enum
+
+from attrs import frozen
+
+from perch_lsp.models.effort import Reasoning
+
+
+class Job(enum.StrEnum):
+    MAIN = "main"
+    REVIEW = "review"
+    SUMMARY = "summary"
+    LEARNING = "learning"
+
+
+@frozen
+class Needs:
+    job: Job = Job.MAIN
+    tools: bool = True
+    images: bool = False
+    context_tokens: int = 0
+    local_only: bool = False
+    avoid: frozenset[str] = frozenset()  # models, or whole providers, that have just failed
+
+
+@frozen
+class Price:
+    """Dollars for a million tokens."""
+
+    input: float
+    cached: float
+    output: float
+    is_listed: bool  # then the provider library works out a cost, with its finer rates
+
+
+@frozen(kw_only=True)
+class Capabilities:
+    context_tokens: int | None = None
+    max_output_tokens: int | None = None  # what a request asks for, unless it says otherwise
+    tools: bool = True
+    images: bool = False
+    local: bool = False
+    reasoning: Reasoning = None
+    price: Price | None = None
+    jobs: frozenset[Job] = frozenset()  # those that Roost may give it

@@ -1,0 +1,350 @@
+"""Perch's unreviewed hunks in one text, followed through whatever happens to that text.
+
+A mark remembers the lines that were there, the lines that Perch wrote, and where they are now.
+What stands there now says the rest: Perch's lines, the old ones again, or something of the user's.
+"""
+
+import contextlib
+import uuid
+from collections.abc import Iterator, Sequence
+
+from attrs import Factory, define, evolve, field
+
+from perch_lsp.review.rejection import rejected
+from perch_lsp.types.changes import Hunk
+from perch_lsp.workspace.diff import hunks
+from perch_lsp.workspace.diff.words import same_but_for_layout
+from perch_lsp.workspace.text import ending, has_mixed_endings, split_lines, usual_ending
+
+_CONTEXT = 2
+_EARLIER_VERSIONS = 10
+_MOST_ASIDE = 200
+_REMEMBERED_TEXTS = 100
+
+_Places = list[tuple[int, int]]  # each mark's start and size
+
+
+@define
+class Mark:
+    id: str
+    chat_id: str
+    turn_id: str
+    start: int
+    size: int
+    old: list[str]
+    new: list[str]
+    earlier: list[list[str]] = Factory(list)  # what Perch wrote before `new`, should undo go there
+    reported: list[str] | None = None  # the lines as they were last recorded as a correction
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
+
+@define
+class Aside:
+    """A mark whose lines have gone, and may return with an undo or a `stash pop`."""
+
+    mark: Mark
+    above: list[str]
+    shown: list[str]
+    below: list[str]
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex[:12]
+
+
+@define
+class Marks:
+    lines: list[str] = Factory(list)
+    marks: list[Mark] = Factory(list)  # in order; those undone stay, for a redo
+    aside: list[Aside] = Factory(list)
+    # Where the marks stood in recent texts, for an undo: among like lines, a diff can only guess.
+    _seen: dict[int, dict[str, tuple[int, int]]] = field(factory=dict, init=False, eq=False)
+
+    def now(self, mark: Mark) -> list[str]:
+        return self.lines[mark.start : mark.end]
+
+    @property
+    def pending(self) -> list[Mark]:
+        return [mark for mark in self.marks if self.now(mark) != mark.old]
+
+    def follow(self, text: str) -> None:
+        """Someone else has changed the text."""
+        lines = split_lines(text)
+        if lines == self.lines:
+            return
+        before = [self.snapshot(mark) for mark in self.marks]
+        if not self._seen:
+            self._remember("".join(self.lines))
+        places, theirs = self._recalled(text) or self._toggled(lines), []
+        if places is None:
+            theirs = [
+                part for one in hunks.between_lines(self.lines, lines) for part in _split(one)
+            ]
+            places = self._kept_whole(lines, self._carried(lines, theirs))
+        # A removal has no place left once the lines on both sides of it have gone.
+        lost = [
+            a for a in before if not a.shown and any(h.start < a.mark.start < h.end for h in theirs)
+        ]
+        earlier_lines, self.lines = self.lines, lines
+        for mark, (start, size) in zip(self.marks, places, strict=True):
+            mark.start, mark.size = start, size
+            if (now := self.now(mark)) in mark.earlier and now != mark.old:
+                mark.earlier[mark.earlier.index(now)], mark.new = mark.new, now
+        if any(len(hunk.new) > len(hunk.old) for hunk in theirs):
+            self._follow_moves(earlier_lines, {a.mark.id for a in before if a.shown == a.mark.new})
+        # Typing where a hunk was undone is no longer about that hunk, unless that is undone too.
+        for aside in before:
+            mark = aside.mark
+            if aside.shown == mark.old and self.now(mark) not in (mark.old, mark.new):
+                lost.append(evolve(aside, shown=mark.new))
+        self.put_aside([aside for aside in lost if aside.shown or aside.mark.old])
+        self._remember(text)
+
+    def _recalled(self, text: str) -> _Places | None:
+        """Nothing if a mark has come, or has been moved past another, since that text."""
+        seen = self._seen.get(hash(text), {})
+        places = [seen[mark.id] for mark in self.marks if mark.id in seen]
+        return places if len(places) == len(self.marks) and places == sorted(places) else None
+
+    def _remember(self, text: str) -> None:
+        self._seen.pop(hash(text), None)
+        self._seen[hash(text)] = {mark.id: (mark.start, mark.size) for mark in self.marks}
+        if len(self._seen) > _REMEMBERED_TEXTS:
+            del self._seen[next(iter(self._seen))]
+
+    def forget_texts(self) -> None:
+        """The next change is no undo, even if it leads to a text that was here before."""
+        self._seen.clear()
+
+    def _follow_moves(self, earlier_lines: list[str], were_whole: set[str]) -> None:
+        """Perch's lines that were cut and pasted, or sorted, are still Perch's."""
+        for mark in [mark for mark in self.marks if not mark.size and "".join(mark.new).strip()]:
+            found = list(_occurrences(self.lines, mark.new))
+            pasted = len(list(_occurrences(earlier_lines, mark.new))) == (mark.id in were_whole)
+            if len(found) == 1 and pasted and self._is_free(found[0], len(mark.new)):
+                moved = evolve(mark, start=found[0], size=len(mark.new), old=[], earlier=[])
+                if mark.old:  # what it replaced is now simply removed
+                    moved.id, moved.reported, mark.new = new_id(), None, []
+                else:
+                    self.marks.remove(mark)
+                self._insert(moved)
+
+    def _toggled(self, lines: list[str]) -> _Places | None:
+        """If the change is just undo or redo, which a diff may align otherwise among like lines."""
+        places, at = [], self.marks[0].start if self.marks else 0
+        if lines[:at] != self.lines[:at]:
+            return None
+        for mark, following in zip(self.marks, [*self.marks[1:], None], strict=False):
+            gap = self.lines[mark.end : following.start if following else None]
+            for version in (self.now(mark), mark.old, mark.new, *mark.earlier):
+                stop = at + len(version) + len(gap)
+                if lines[at:stop] == version + gap and (following or stop == len(lines)):
+                    break
+            else:
+                return None
+            places.append((at, len(version)))
+            at = stop
+        return places
+
+    def _carried(self, lines: list[str], theirs: list[Hunk]) -> _Places:
+        places, floor = [], 0
+        for mark in self.marks:
+            start = end = 0
+            for hunk in theirs:
+                growth = len(hunk.new) - len(hunk.old)
+                restores = not mark.size and not hunk.old and hunk.start == mark.start
+                if hunk.end <= mark.start and not restores:
+                    start, end = start + growth, end + growth
+                elif hunk.start < mark.end or restores:
+                    start -= max(0, mark.start - hunk.start)
+                    end += growth + max(0, hunk.end - mark.end)
+            start = max(floor, mark.start + start)
+            start, size = _narrowed(mark, lines, start, max(start, mark.end + end))
+            places.append((start, size))
+            floor = start + size
+        return places
+
+    def _kept_whole(self, lines: list[str], places: _Places) -> _Places:
+        """A change in blank lines that run across a hunk's edge is taken to be outside it."""
+        for n, (mark, (start, size)) in enumerate(zip(self.marks, places, strict=True)):
+            low, high = start, start + size
+            if lines[low:high] in (mark.new, mark.old) or self.now(mark) != mark.new:
+                continue
+            floor = sum(places[n - 1]) if n else 0
+            ceiling = places[n + 1][0] if places[n + 1 :] else len(lines)
+            while low > floor and lines[low - 1].isspace():
+                low -= 1
+            while high < ceiling and lines[high].isspace():
+                high += 1
+            if found := [low + at for at in _occurrences(lines[low:high], mark.new)]:
+                places[n] = min(found, key=lambda at: abs(at - start)), len(mark.new)
+        return places
+
+    def record(self, edit: Sequence[Hunk], chat_id: str, turn_id: str, *, approved: bool) -> None:
+        """Perch has changed the text. Even an approved hunk joins a pending one in its way."""
+        kept, shift = [], 0
+        if edit:
+            self.forget_texts()
+        for marks, changes, low, high in _clusters(self.marks, edit):
+            region = self.lines[low:high]
+            new = _applied(region, changes, low)
+            pending = [mark for mark in marks if self.now(mark) != mark.old]
+            old = _applied(region, [self.rejection(mark) for mark in pending], low)
+            if not changes:
+                for mark in marks:
+                    mark.start += shift
+                kept += marks
+            elif (pending or not approved) and old != new:
+                mark = Mark(new_id(), chat_id, turn_id, low + shift, len(new), old, new)
+                if pending:
+                    mark.id = pending[0].id
+                if approved:
+                    mark.chat_id, mark.turn_id = pending[0].chat_id, pending[0].turn_id
+                if len(pending) == 1 and self.now(first := pending[0]) == first.new:
+                    head, tail = self.lines[low : first.start], self.lines[first.end : high]
+                    versions = [*first.earlier, first.new][-_EARLIER_VERSIONS:]
+                    mark.earlier = [head + version + tail for version in versions]
+                kept.append(mark)
+            shift += len(new) - len(region)
+        self.lines, self.marks = _applied(self.lines, edit, 0), kept
+
+    def absorb(self, text: str) -> None:
+        """One of Perch's commands has changed the text, which is pending only where a hunk is."""
+        self.record(hunks.between_lines(self.lines, split_lines(text)), "", "", approved=True)
+
+    def without(self, marks: Sequence[Mark]) -> str:
+        """The text with those hunks rejected."""
+        text = "".join(self.lines)
+        newline, uniform = usual_ending(text), "\n" in text and not has_mixed_endings(text)
+        lines = _applied(self.lines, [self.rejection(mark) for mark in marks], 0)
+        # An old last line may now have others after it, and the file other endings.
+        return "".join(
+            line.removesuffix(ending(line)) + newline
+            if (uniform and ending(line)) or (not ending(line) and number < len(lines))
+            else line
+            for number, line in enumerate(lines, 1)
+        )
+
+    def rejection(self, mark: Mark) -> Hunk:
+        now = self.now(mark)
+        return Hunk(mark.start, tuple(now), tuple(rejected(mark.old, mark.new, now)))
+
+    def adopt_formatting(self, *, any_indent: bool = False) -> None:
+        for mark in self.pending:
+            now, new = "".join(self.now(mark)), "".join(mark.new)
+            if now and now != new and same_but_for_layout(now, new, any_indent=any_indent):
+                if mark.reported is not None:  # it was seen before the save, and taken for typing
+                    mark.reported = mark.new
+                mark.new = self.now(mark)
+
+    def snapshot(self, mark: Mark) -> Aside:
+        above = self.lines[max(0, mark.start - _CONTEXT) : mark.start]
+        return Aside(mark, above, self.now(mark), self.lines[mark.end : mark.end + _CONTEXT])
+
+    def put_aside(self, asides: Sequence[Aside]) -> None:
+        ids = {aside.mark.id for aside in asides}
+        self.marks = [mark for mark in self.marks if mark.id not in ids]
+        self.aside = [*(one for one in self.aside if one.mark.id not in ids), *asides][
+            -_MOST_ASIDE:
+        ]
+
+    def follow_git(self, text: str) -> None:
+        """A pull, a stash or a switch changed the text. What it took away is set aside."""
+        before = [self.snapshot(mark) for mark in self.pending]
+        self.follow(text)
+        self.put_aside([aside for aside in before if self.now(aside.mark) != aside.shown])
+
+    def revive(self) -> None:
+        for aside in list(self.aside):
+            mark, size = aside.mark, len(aside.shown)
+            found = list(_occurrences(self.lines, aside.above + aside.shown + aside.below))
+            start = found[0] + len(aside.above) if len(found) == 1 else None
+            if start is not None and self._is_free(start, size):
+                mark.start, mark.size = start, size
+                self.aside.remove(aside)
+                self._insert(mark)
+
+    def _is_free(self, start: int, size: int) -> bool:
+        return all(other.end <= start or other.start >= start + size for other in self.marks)
+
+    def _insert(self, mark: Mark) -> None:
+        self.marks = sorted([*self.marks, mark], key=lambda one: (one.start, one.end))
+
+    def drop_committed(self, committed: str) -> None:
+        """Only what still differs from the last commit stays pending."""
+        ours = [line.rstrip("\r\n") for line in self.lines]  # git may convert endings
+        theirs = [line.rstrip("\r\n") for line in split_lines(committed)]
+        differing = hunks.between_lines(ours, theirs)
+
+        def differs(mark: Mark, hunk: Hunk) -> bool:
+            if mark.size:
+                return hunk.start < mark.end and hunk.end > mark.start
+            removed = {line.rstrip("\r\n") for line in mark.old}
+            return hunk.start <= mark.start <= hunk.end and not removed.isdisjoint(hunk.new)
+
+        self.marks = [m for m in self.pending if any(differs(m, hunk) for hunk in differing)]
+
+
+def _applied(lines: list[str], changes: Sequence[Hunk], offset: int) -> list[str]:
+    result = list(lines)
+    for hunk in reversed(changes):
+        result[hunk.start - offset : hunk.end - offset] = hunk.new
+    return result
+
+
+def _split(hunk: Hunk) -> Iterator[Hunk]:
+    """As finely as is sure, so that a change beside a mark isn't taken for one inside it."""
+    start, old, new = hunk.start, list(hunk.old), list(hunk.new)
+    while old and new and (len(old) == len(new) or same_but_for_layout(old[0], new[0])):
+        yield Hunk(start, (old.pop(0),), (new.pop(0),))
+        start += 1
+    tail: list[Hunk] = []
+    while old and new and same_but_for_layout(old[-1], new[-1]):
+        tail.append(Hunk(start + len(old) - 1, (old.pop(),), (new.pop(),)))
+    if old or new:
+        yield Hunk(start, tuple(old), tuple(new))
+    yield from reversed(tail)
+
+
+def _occurrences(lines: list[str], run: list[str]) -> Iterator[int]:
+    at = -1
+    with contextlib.suppress(ValueError):
+        while run:
+            at = lines.index(run[0], at + 1)
+            if lines[at : at + len(run)] == run:
+                yield at
+
+
+def _narrowed(mark: Mark, lines: list[str], start: int, end: int) -> tuple[int, int]:
+    """Lines typed around a whole version of the hunk are not part of it."""
+    region = lines[start:end]
+    if region not in (mark.new, mark.old, *mark.earlier):
+        has_ours = any(line in region for line in mark.new if line not in mark.old)
+        for version in [mark.new] if has_ours else [mark.new, mark.old]:
+            if (at := next(_occurrences(region, version), None)) is not None:
+                return start + at, len(version)
+        put_back = set(region) <= set(mark.old) and "".join(region).strip()
+        if not mark.size and not put_back:  # typed where lines were removed
+            return start, 0
+    return start, end - start
+
+
+def _clusters(
+    marks: list[Mark], edit: Sequence[Hunk]
+) -> list[tuple[list[Mark], list[Hunk], int, int]]:
+    """Marks and hunks that overlap, with the lines that each such group spans."""
+    groups: list[tuple[list[Mark], list[Hunk], int, int]] = []
+    spans: list[Mark | Hunk] = [*marks, *edit]
+    for span in sorted(spans, key=lambda one: (one.start, one.end)):
+        if not (groups and span.start < groups[-1][3] and span.end > groups[-1][2]):
+            groups.append(([], [], span.start, span.end))
+        own, changes, low, high = groups[-1]
+        if isinstance(span, Mark):
+            own.append(span)
+        else:
+            changes.append(span)
+        groups[-1] = (own, changes, low, max(high, span.end))
+    return groups

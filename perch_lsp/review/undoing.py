@@ -1,0 +1,108 @@
+"""Taking one change out of a file that may have changed again since."""
+
+import contextlib
+import os
+import stat
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from perch_lsp.errors import PerchError
+from perch_lsp.workspace import disk
+from perch_lsp.workspace.diff import hunks
+from perch_lsp.workspace.text import NotText, decode, digest, encode
+
+PLAIN_MODE = stat.S_IFREG | 0o644
+_LARGEST = 100_000_000
+
+
+@frozen
+class File:
+    """None stands for no file."""
+
+    data: bytes  # a link's target; nothing for a folder
+    mode: int = PLAIN_MODE
+
+    @property
+    def is_regular(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+
+def look(path: Path) -> File | None:
+    try:
+        mode = path.lstat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if stat.S_ISLNK(mode):
+        return File(os.fsencode(os.readlink(path)), mode)
+    return File((stat.S_ISREG(mode) and disk.read_bytes(path, _LARGEST)) or b"", mode)
+
+
+def put(path: Path, file: File | None, expected: File | None) -> None:
+    if look(path) != expected:
+        raise PerchError(f"{path.name} changed just now.")
+    if expected and not (file and file.is_regular and expected.is_regular):
+        (os.rmdir if stat.S_ISDIR(expected.mode) else os.unlink)(path)
+    if file is None:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if stat.S_ISLNK(file.mode):
+        path.symlink_to(os.fsdecode(file.data))
+        return
+    if stat.S_ISDIR(file.mode):
+        path.mkdir()
+    elif not (expected and expected.is_regular and expected.data == file.data):
+        disk.write_atomically(path, file.data)
+    path.chmod(stat.S_IMODE(file.mode))
+
+
+def remove_empty_folders(folder: Path, top: Path) -> None:
+    with contextlib.suppress(OSError):
+        while top in folder.parents:
+            folder.rmdir()
+            folder = folder.parent
+
+
+def undo(now: File | None, before: File | None, after: File | None) -> tuple[File | None, bool]:
+    """`now` without the change from `before` to `after`, and whether some of it had to stay."""
+    if now and before and after and now.is_regular and before.is_regular and after.is_regular:
+        data, conflict = _undo_content(now.data, before.data, after.data)
+        return File(data, _undo_executable(now.mode, before.mode, after.mode)), conflict
+    if _alike(now, before):
+        return now, False
+    return (before, False) if _alike(now, after) else (now, True)
+
+
+def _alike(one: File | None, other: File | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    if stat.S_IFMT(one.mode) != stat.S_IFMT(other.mode):
+        return False
+    try:
+        return one.data == other.data or digest(decode(one.data)[0]) == digest(
+            decode(other.data)[0]
+        )
+    except NotText:
+        return False
+
+
+def _undo_executable(now: int, before: int, after: int) -> int:
+    if not (before ^ after) & stat.S_IXUSR:
+        return now
+    return now | (now & 0o444) >> 2 if before & stat.S_IXUSR else now & ~0o111
+
+
+def _undo_content(now: bytes, before: bytes, after: bytes) -> tuple[bytes, bool]:
+    if now in (before, after):
+        return before, False
+    if before == after:
+        return now, False
+    try:
+        (text, encoding), (old, _), (new, _) = decode(now), decode(before), decode(after)
+        theirs = hunks.between(new, text)
+        # What the user has undone already needs no more.
+        wanted = [hunk for hunk in hunks.between(new, old) if hunk not in theirs]
+        moved = [evolve(h, start=at) for h in wanted if (at := hunks.place(h, theirs)) is not None]
+        return encode(hunks.apply(text, moved), encoding), len(moved) < len(wanted)
+    except PerchError:  # binary, or beyond the file's present encoding
+        return now, True

@@ -1,0 +1,162 @@
+"""Tools that change a file's text."""
+
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from anyio import to_thread
+from attrs import frozen
+
+from perch_lsp.errors import PerchError
+from perch_lsp.tools.base import Context, Result, Tool, argument
+from perch_lsp.tools.files.reading import missing
+from perch_lsp.types.changes import Change, ChangeKind, Document, Hunk, Intent, ToolKind
+from perch_lsp.workspace import disk, replace, sync
+from perch_lsp.workspace.diff import hunks
+from perch_lsp.workspace.roots import Roots
+from perch_lsp.workspace.secrets import is_secret
+from perch_lsp.workspace.text import count, digest, encode
+
+
+async def edit_intent(
+    context: Context, document: Document, edit: Callable[[str], str], name: str, *, mergeable: bool
+) -> Intent:
+    """`edit` gives the new text for the old. It runs in a thread."""
+
+    def work() -> tuple[str, list[Hunk]]:
+        after = edit(document.text)
+        sync.refuse_unsafe(document, name)
+        if document.path.exists() and not os.access(document.path, os.W_OK):
+            raise PerchError(f"{name} is read-only.")
+        if after == document.text:
+            raise PerchError(f"That would change nothing in {name}. Line endings are always kept.")
+        if len(encode(after, document.encoding, name)) > disk.MAX_FILE_BYTES:
+            raise PerchError(f"{name} would grow past the limit of {disk.MAX_FILE_BYTES:,} bytes.")
+        return after, hunks.between(document.text, after)
+
+    after, found = await to_thread.run_sync(work, abandon_on_cancel=True)
+    change = Change(ChangeKind.EDIT, document.path, document, after, found, mergeable)
+    return Intent(document.path, [change], context.roots.spelled(name))
+
+
+async def land(context: Context, wanted: Change, name: str, content: str | None = None) -> Result:
+    """`content` is the whole text, if the model wrote that."""
+    change, applied = await context.apply_change(wanted)
+    before = change.before.text if change.before else ""
+    if content is not None and digest(content) == digest(change.after):
+        context.reads.wrote(change.path, change.after)
+    else:
+        context.reads.edited(change.path, before, change.after)
+    if change.kind is ChangeKind.CREATE:
+        said = [f"Created {name} ({count(sum(len(h.new) for h in change.hunks), 'line')})."]
+    else:
+        places = f" and {count(len(change.hunks) - 1, 'more place')}" if change.hunks[1:] else ""
+        said = [f"Edited {name} at line {change.hunks[0].start + 1}{places}."]
+    if applied.in_buffer:
+        said.append("It is in the editor, not yet saved; a command's result says if it missed it.")
+    if await _differs(context, change.path, change.after):
+        said.append(
+            "It has changed again since, by typing or a formatter: read it before more edits."
+        )
+    diff = hunks.unified(before, change.hunks)
+    return Result(" ".join(said), shown="", diff=diff, remark=applied.remark)
+
+
+async def _differs(context: Context, path: Path, text: str) -> bool:
+    if path not in context.files.documents.buffers():
+        return False
+    document = await context.files.read(path)
+    return document is not None and digest(document.text) != digest(text)
+
+
+@frozen
+class EditLocalFile(Tool):
+    """Replace text in a file. old_text must match exactly one place: copy it from the file, without
+    line numbers, with just enough lines around it to be unique.
+    """
+
+    name = "editLocalFile"
+    kind = ToolKind.EDIT
+    essential = True
+
+    path: str
+    old_text: str
+    new_text: str
+    replace_all: bool = argument("Replace every match.", False)
+
+    @property
+    def title(self) -> str:
+        return f"Edit {self.path}"
+
+    async def assess(self, context: Context) -> Intent:
+        path = context.roots.resolve(self.path, write=True)
+        document = await context.files.read(path)
+        if not self.old_text:
+            raise PerchError(
+                "old_text is empty. To insert, give a neighbouring line in both texts; "
+                "for a new or empty file, use writeLocalFile."
+            )
+        if document is None:
+            raise missing(context, path)
+        edit = functools.partial(self._replaced, path, context.roots)
+        return await edit_intent(context, document, edit, self.path, mergeable=True)
+
+    def _replaced(self, path: Path, roots: Roots, text: str) -> str:
+        try:
+            return replace.replace(
+                text, self.old_text, self.new_text, everywhere=self.replace_all, name=self.path
+            )
+        except PerchError:
+            if is_secret(path) or is_secret(roots.spelled(self.path)):  # no nearest lines
+                raise PerchError(f"old_text must match exactly one place in {self.path}.") from None
+            raise
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        return await land(context, intent.changes[0], self.path)
+
+
+@frozen
+class WriteLocalFile(Tool):
+    """Create a file and its folders, or replace the whole of a file that you have read in full.
+    To change a part, use editLocalFile.
+    """
+
+    name = "writeLocalFile"
+    kind = ToolKind.EDIT
+    essential = True
+
+    path: str
+    content: str
+
+    @property
+    def title(self) -> str:
+        return f"Write {self.path}"
+
+    async def assess(self, context: Context) -> Intent:
+        path = context.roots.resolve(self.path, write=True)
+        if self.path.endswith("/"):
+            raise PerchError(f"{self.path} names a folder. For that, use createDirectory.")
+        document = await context.files.read(path)
+        if document is None:
+            added = hunks.between("", self.content)
+            change = Change(ChangeKind.CREATE, path, after=self.content, hunks=added)
+            return Intent(path, [change], context.roots.spelled(self.path))
+        if document.text and not context.reads.is_whole(path, document.text):
+            changed = context.reads.digest_of(path) not in (None, digest(document.text))
+            raise PerchError(
+                f"{self.path} has changed since you read it, so it was left alone. Read it again."
+                if changed
+                else f"{self.path} exists, and you have not read all of it. "
+                "Read it first, or use editLocalFile."
+            )
+        return await edit_intent(
+            context,
+            document,
+            lambda text: replace.rewrite(text, self.content),
+            self.path,
+            mergeable=False,
+        )
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        return await land(context, intent.changes[0], self.path, self.content)

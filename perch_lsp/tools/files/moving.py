@@ -1,0 +1,190 @@
+"""Tools that move, copy, create and delete files and folders."""
+
+import itertools
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from anyio import to_thread
+from attrs import evolve, frozen
+
+from perch_lsp.errors import PerchError
+from perch_lsp.tools.base import Context, Result, Tool, argument
+from perch_lsp.tools.files.reading import missing
+from perch_lsp.types.changes import Change, ChangeKind, Intent, ToolKind
+from perch_lsp.workspace import disk
+from perch_lsp.workspace.diff import hunks
+from perch_lsp.workspace.text import count, printable
+
+# The journal keeps a copy of all that is deleted or copied.
+_MOST_FILES = 5000
+_MOST_BYTES = 100_000_000
+
+
+async def _members(context: Context, path: Path, kind: ChangeKind) -> list[Path]:
+    """The files that go along. One that is hidden stops the whole call."""
+    name = context.roots.show(path)
+    if not os.path.lexists(path):
+        if await context.files.exists(path):
+            raise PerchError(f"{name} exists only as an unsaved buffer. Ask the user to save it.")
+        raise missing(context, path)
+    removed = kind is not ChangeKind.COPY
+    if removed and any(root.path.is_relative_to(path) for root in context.roots.approved):
+        raise PerchError(f"{name} is or holds a workspace folder, so it stays where it is.")
+
+    def gather() -> list[Path]:
+        if kind is not ChangeKind.MOVE:
+            _check_size(name, path)
+        found = disk.members(path)
+        hidden = context.roots.hider()
+        if any(hidden(member, False) for member in found):
+            raise PerchError(f"{name} holds files that are off limits, so it was left alone.")
+        return found
+
+    return await to_thread.run_sync(gather, abandon_on_cancel=True)
+
+
+def _check_size(name: str, path: Path) -> None:
+    """It stops counting at the limit, since a folder of libraries has no end of files."""
+    sizes = list(itertools.islice(_sizes(path), _MOST_FILES + 1))
+    if len(sizes) > _MOST_FILES or sum(sizes) > _MOST_BYTES:
+        raise PerchError(
+            f"{name} is over the limit of {_MOST_FILES:,} files and {_MOST_BYTES:,} bytes, so "
+            "this could not be undone. If it must be done, use bash."
+        )
+
+
+def _sizes(path: Path) -> Iterator[int]:
+    waiting = [path]
+    while waiting:
+        one = waiting.pop()
+        if stat.S_ISDIR((status := one.lstat()).st_mode):
+            waiting += one.iterdir()
+        else:
+            yield status.st_size
+
+
+async def _transfer(context: Context, kind: ChangeKind, source: Path, destination: str) -> Change:
+    members = await _members(context, source, kind)
+    target = context.roots.resolve(destination, write=True, follow=False)
+    if await context.files.exists(target):
+        raise PerchError(
+            f"{destination} exists, and is never overwritten. Give the full new path, "
+            "or delete what is there first."
+        )
+    if target.is_relative_to(source):
+        raise PerchError(f"{destination} is inside the folder itself.")
+    change = Change(kind, source, destination=target, members=members)
+    await to_thread.run_sync(lambda: context.roots.check(change.written, write=True))
+    return change
+
+
+async def _land(context: Context, intent: Intent, done: str) -> Result:
+    _, applied = await context.apply_change(intent.changes[0])
+    return Result(done, shown="", remark=applied.remark)
+
+
+@frozen
+class MoveLocalFile(Tool):
+    """Move or rename a file or folder. It never overwrites."""
+
+    name = "moveLocalFile"
+    kind = ToolKind.MOVE
+
+    source: str
+    destination: str = argument("The full new path.")
+
+    @property
+    def title(self) -> str:
+        return f"Move {self.source} to {self.destination}"
+
+    async def assess(self, context: Context) -> Intent:
+        source = context.roots.resolve(self.source, write=True, follow=False)
+        change = await _transfer(context, ChangeKind.MOVE, source, self.destination)
+        return Intent(change.destination, [change])
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        return await _land(context, intent, f"Moved {self.source} to {self.destination}.")
+
+
+@frozen
+class CopyLocalFile(Tool):
+    """Copy a file or folder. It never overwrites."""
+
+    name = "copyLocalFile"
+    kind = ToolKind.EDIT
+
+    source: str
+    destination: str = argument("The full path of the copy.")
+
+    @property
+    def title(self) -> str:
+        return f"Copy {self.source} to {self.destination}"
+
+    async def assess(self, context: Context) -> Intent:
+        source = context.roots.resolve(self.source)
+        change = await _transfer(context, ChangeKind.COPY, source, self.destination)
+        if source in await context.files.unsaved_texts():
+            change = evolve(change, before=await context.files.read(source))
+        return Intent(source, [change])
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        return await _land(context, intent, f"Copied {self.source} to {self.destination}.")
+
+
+@frozen
+class CreateDirectory(Tool):
+    """Create a folder and its parents."""
+
+    name = "createDirectory"
+    kind = ToolKind.EDIT
+
+    path: str
+
+    @property
+    def title(self) -> str:
+        return f"Create the folder {self.path}"
+
+    async def assess(self, context: Context) -> Intent:
+        path = context.roots.resolve(self.path, write=True)
+        if path.is_dir():
+            return Intent(path)
+        if await context.files.exists(path):
+            raise PerchError(f"{self.path} exists, and is not a folder.")
+        return Intent(path, [Change(ChangeKind.MKDIR, path)])
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        if not intent.changes:
+            return Result(f"{self.path} exists already.")
+        return await _land(context, intent, f"Created {self.path}.")
+
+
+@frozen
+class DeleteLocalFile(Tool):
+    """Delete a file, or a folder with all that is in it. Unlike rm, it keeps a copy."""
+
+    name = "deleteLocalFile"
+    kind = ToolKind.DELETE
+
+    path: str
+
+    @property
+    def title(self) -> str:
+        return f"Delete {self.path}"
+
+    async def assess(self, context: Context) -> Intent:
+        path = context.roots.resolve(self.path, write=True, follow=False)
+        members = await _members(context, path, ChangeKind.DELETE)
+        await context.files.refuse_unsaved(path)
+        is_file = members == [path] and not path.is_symlink()
+        document = await to_thread.run_sync(disk.read_if_text, path) if is_file else None
+        removed = hunks.between(document.text, "") if document else []
+        return Intent(
+            path, [Change(ChangeKind.DELETE, path, document, hunks=removed, members=members)]
+        )
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        members = intent.changes[0].members
+        inside = "" if members == [intent.path] else f" and its {count(len(members), 'file')}"
+        return await _land(context, intent, printable(f"Deleted {self.path}{inside}."))

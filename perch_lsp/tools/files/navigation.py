@@ -1,0 +1,147 @@
+"""Tools that ask the editor's language servers. They are offered only where an editor can."""
+
+import functools
+import re
+from pathlib import Path
+from typing import ClassVar
+
+from attrs import frozen
+
+from perch_lsp.errors import PerchError
+from perch_lsp.tools.base import Context, Result, Tool, argument
+from perch_lsp.tools.files.editing import edit_intent, land
+from perch_lsp.tools.files.reading import missing
+from perch_lsp.types.changes import Document, Intent, ToolKind
+from perch_lsp.types.frontend import Intelligence
+from perch_lsp.workspace.secrets import is_secret
+from perch_lsp.workspace.text import count, one_line, split_lines
+
+_LISTED = 100
+_MOST_FILES = 200
+
+
+@frozen
+class _AtSymbol(Tool):
+    needs_editor = True
+
+    path: str
+    line: int = argument("From 1.", minimum=1)
+    symbol: str = argument("Its name, as it stands on that line.")
+
+    async def _find(self, context: Context, path: Path) -> tuple[Intelligence, Document, int]:
+        """Gives the symbol's offset in the document. Models can't count columns."""
+        document = await context.files.read(path)
+        if document is None:
+            raise missing(context, path)
+        lines = split_lines(document.text)
+        line = lines[self.line - 1] if self.line <= len(lines) else ""
+        found = self.symbol and re.search(rf"(?<!\w){re.escape(self.symbol)}(?!\w)", line)
+        if not found:
+            raise PerchError(f"{self.symbol} is not on line {self.line} of {self.path}.")
+        last_name = found.start() + self.symbol.rfind(".") + 1
+        source = context.files.documents.intelligence
+        assert source
+        return source, document, sum(map(len, lines[: self.line - 1])) + last_name
+
+
+@frozen
+class _Locate(_AtSymbol):
+    only_reads = True
+    noun: ClassVar[str]
+
+    @property
+    def title(self) -> str:
+        return f"Find the {self.name} of {self.symbol}"
+
+    async def assess(self, context: Context) -> Intent:
+        return Intent(context.roots.resolve(self.path), shows_text=True)
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        assert intent.path
+        source, document, offset = await self._find(context, intent.path)
+        hidden = context.roots.hider()
+        found = await source.locate(self.name, document, offset)
+        places = sorted({(path, line) for path, line in found if not hidden(path, False)})
+        if not places:
+            return Result(f"The editor knows no {self.noun} of {self.symbol}. Try grep.")
+        rows, texts = [], dict[Path, list[str]]()
+        for path, line in places[:_LISTED]:
+            if path not in texts:
+                may_read = context.roots.containing(path) and not is_secret(path)
+                other = await context.files.read(path) if may_read else None
+                texts[path] = split_lines(other.text) if other else []
+            text = "".join(texts[path][line : line + 1]) or "(not shown)"
+            rows.append(f"{context.roots.show(path)}:{line + 1}: {one_line(text, 200)}")
+        rest = [f"[{len(places) - _LISTED:,} more. Use grep.]"] * (len(places) > _LISTED)
+        return Result("\n".join([f"{count(len(places), self.noun)}:", *rows, *rest]))
+
+
+@frozen
+class Definition(_Locate):
+    """Where a symbol is defined, by the editor's language server."""
+
+    name = "definition"
+    kind = ToolKind.SEARCH
+    noun = "definition"
+
+
+@frozen
+class References(_Locate):
+    """Every use of a symbol, by the editor's language server: exact where grep would guess."""
+
+    name = "references"
+    kind = ToolKind.SEARCH
+    noun = "reference"
+
+
+@frozen
+class Rename(_AtSymbol):
+    """Rename a symbol in every file, by the editor's language server."""
+
+    name = "rename"
+    kind = ToolKind.EDIT
+
+    new_name: str = argument("A valid name in that language.")
+
+    @property
+    def title(self) -> str:
+        return f"Rename {self.symbol} to {self.new_name}"
+
+    async def assess(self, context: Context) -> Intent:
+        start = context.roots.resolve(self.path, write=True)
+        source, document, offset = await self._find(context, start)
+        edits = await source.rename(document, offset, self.new_name)
+        if len(edits) > _MOST_FILES:
+            raise PerchError(f"It would change {len(edits):,} files; the limit is {_MOST_FILES}.")
+        context.roots.check(sorted(edits), write=True)
+        changes = []
+        for path, edit in sorted(edits.items()):
+            other = await context.files.read(path)
+            if other is None:
+                raise missing(context, path)
+            # Here, not in a thread: it uses the editor's state.
+            if (after := edit(other.text)) != other.text:
+                name, done = context.roots.show(path), functools.partial(_instead, after)
+                changes += (await edit_intent(context, other, done, name, mergeable=True)).changes
+        if not changes:
+            raise PerchError(f"The editor found nothing to rename. Edit {self.symbol} by hand.")
+        return Intent(start, changes)
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        said, diffs, failed = [], [], False
+        for change in intent.changes:
+            name = context.roots.show(change.path)
+            try:
+                result = await land(context, change, name)
+            except PerchError as error:
+                said.append(f"NOT done in {name}: {error}")
+                failed = True
+            else:
+                said.append(result.text)
+                diffs.append(f"=== {name}\n{result.diff}")
+        text = "\n".join(said)
+        return Result(text, failed, shown=text if failed else "", diff="\n".join(diffs) or None)
+
+
+def _instead(new: str, _old: str) -> str:
+    return new

@@ -1,0 +1,167 @@
+"""Tools that look at one path."""
+
+import datetime
+import difflib
+import os
+import stat
+from pathlib import Path
+
+from anyio import to_thread
+from attrs import frozen
+
+from perch_lsp.errors import PerchError
+from perch_lsp.tools.base import Context, Result, Tool, argument
+from perch_lsp.tools.images import image_of, unfit
+from perch_lsp.tools.lines import line_count, some_lines
+from perch_lsp.types.changes import Document, Intent, ToolKind
+from perch_lsp.workspace import disk
+from perch_lsp.workspace.text import NotText, count, ending, numbered, printable
+
+_PAGE_LINES = 2000
+_PAGE_CHARACTERS = 48_000
+_LINE_CHARACTERS = 2000
+_FOLDER_ENTRIES = 200
+_IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".gif", ".webp"}
+
+
+def missing(context: Context, path: Path) -> PerchError:
+    try:
+        hidden = context.roots.hider()
+        names = [name for name in os.listdir(path.parent) if not hidden(path.parent / name, False)]
+    except OSError:
+        names = []
+    close = difflib.get_close_matches(path.name, names, n=1, cutoff=0.75)
+    hint = f"Did you mean {context.roots.show(path.parent / close[0])}?" if close else ""
+    return PerchError(f"{context.roots.show(path)} does not exist. {hint or 'Find it with glob.'}")
+
+
+@frozen
+class ReadLocalFile(Tool):
+    """Read a text file as it stands in the editor, unsaved changes included, or an image.
+    Each line comes after its number and a tab, which are not part of the file.
+    """
+
+    name = "readLocalFile"
+    kind = ToolKind.READ
+    essential = True
+    only_reads = True
+
+    path: str
+    offset: int = argument("First line, from 1.", 1, minimum=0)
+    limit: int = argument(f"Number of lines; at most {_PAGE_LINES}.", _PAGE_LINES, minimum=1)
+
+    @property
+    def title(self) -> str:
+        return f"Read {self.path}" + (f" from line {self.offset}" if self.offset > 1 else "")
+
+    async def assess(self, context: Context) -> Intent:
+        path = context.roots.resolve(self.path)
+        return Intent(path, spelled=context.roots.spelled(self.path), shows_text=True)
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        path = intent.path
+        assert path
+        if path.suffix.lower() in _IMAGE_SUFFIXES and (image := await self._image(context, path)):
+            return image
+        document = await context.files.read(path)
+        if document is None:
+            raise missing(context, path)
+        return self._page(context, document)
+
+    async def _image(self, context: Context, path: Path) -> Result | None:
+        data = await to_thread.run_sync(disk.read_bytes, path) or b""
+        if (image := image_of(data)) is None:
+            return None
+        if not context.takes_images:
+            raise PerchError(f"{self.path} is an image, and this model is not set up to take them.")
+        if why := unfit(data):
+            raise PerchError(
+                f"{self.path} is {why}. Make a smaller or a fresh copy, and read that."
+            )
+        return Result(f"{self.path}: {image.media_type}, {len(data):,} bytes.", images=[image])
+
+    def _page(self, context: Context, document: Document) -> Result:
+        total, first = line_count(document.text), max(self.offset, 1) - 1
+        if total and first >= total:
+            raise PerchError(f"{self.path} has only {count(total, 'line')}.")
+        lines = some_lines(document.text, min(first, total), min(self.limit, _PAGE_LINES))
+        # A long line is whole when it is asked for alone.
+        widest = _PAGE_CHARACTERS if self.limit == 1 else _LINE_CHARACTERS
+        shown, whole, room, start = [], [], _PAGE_CHARACTERS, first
+        for index, line in enumerate(lines, first):
+            if len(line) > widest:
+                how = (
+                    "use a command" if self.limit == 1 else f"read with offset={index + 1}, limit=1"
+                )
+                line = f"{line[:widest]}… [{len(line) - widest:,} more characters; {how}]"
+                whole.append((start, index))
+                start = index + 1
+            shown.append(line)
+            if (room := room - len(line) - 6) <= 0:
+                break
+        end = first + len(shown)
+        context.reads.read(document.path, document.text, [*whole, (start, end)])
+        notes = [] if lines else ["The file is empty."]
+        if end < total:
+            notes.append(f"Lines {first + 1}-{end} of {total}. Continue with offset={end + 1}.")
+        elif lines and not ending(lines[-1]):
+            notes.append("No newline at the end.")
+        if document.unsaved:
+            notes.append("This is the editor's unsaved text.")
+        if document.encoding.codec == "latin-1":
+            notes.append("Not UTF-8: shown as Latin-1.")
+        body = [numbered(shown, first + 1)] if shown else []
+        return Result("\n".join(body + ([f"[{' '.join(notes)}]"] if notes else [])))
+
+
+@frozen
+class StatPath(Tool):
+    """Say whether a path exists, with a file's size and date or a folder's entries."""
+
+    name = "statPath"
+    kind = ToolKind.READ
+    only_reads = True
+
+    path: str
+
+    @property
+    def title(self) -> str:
+        return f"Look at {self.path}"
+
+    async def assess(self, context: Context) -> Intent:
+        return Intent(context.roots.resolve(self.path))
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        path = intent.path
+        assert path
+        if path.is_dir():
+            open_here = [
+                other for other in context.files.documents.buffers() if other.parent == path
+            ]
+            return Result(await to_thread.run_sync(self._listing, context, path, open_here))
+        facts = []
+        if path.exists():
+            status = path.stat()
+            modified = datetime.datetime.fromtimestamp(status.st_mtime)
+            facts += ["file", f"{status.st_size:,} bytes", stat.filemode(status.st_mode)]
+            facts.append(f"modified {modified:%Y-%m-%d %H:%M:%S}")
+        try:
+            if document := await context.files.read(path):
+                facts.append(count(line_count(document.text), "line"))
+                facts += ["unsaved text in the editor"] if document.unsaved else []
+        except NotText:
+            facts.append("binary")
+        except (PerchError, OSError):
+            facts.append("not readable as text")
+        return Result(f"{self.path}: {', '.join(facts) or 'does not exist'}.")
+
+    def _listing(self, context: Context, folder: Path, open_here: list[Path]) -> str:
+        hidden = context.roots.hider()
+        entries = ((entry, entry.is_dir()) for entry in sorted({*folder.iterdir(), *open_here}))
+        names = [
+            entry.name + "/" * is_dir for entry, is_dir in entries if not hidden(entry, is_dir)
+        ]
+        rest = len(names) - _FOLDER_ENTRIES
+        more = [f"[{rest:,} more. Use glob.]"] if rest > 0 else []
+        head = f"{self.path}: folder of {count(len(names), 'item')}."
+        return printable("\n".join([head, *names[:_FOLDER_ENTRIES], *more]))

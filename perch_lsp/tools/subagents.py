@@ -1,0 +1,81 @@
+"""The tools that give work to helpers, and the one with which a Flock's checker reports."""
+
+from attrs import Factory, field, frozen
+
+from perch_lsp.errors import PerchError
+from perch_lsp.tools.base import Context, Result, Tool, Worker, argument
+from perch_lsp.types.changes import Intent
+from perch_lsp.workspace.text import one_line
+
+
+@frozen
+class SpawnSubagent(Tool):
+    """Give a wide search, a separate piece of work or a review to a helper with a fresh context,
+    and get its report. Several in one reply run at once.
+    """
+
+    name = "spawn_subagent"
+    has_card = for_subagents = False
+    runs_in_parallel = True
+
+    task: str = argument("All it must know: it sees none of this chat.")
+    background: bool = False
+    label: str | None = field(default=None, metadata={"called": "name"})
+
+    @property
+    def title(self) -> str:
+        return f"Ask a helper: {one_line(self.task)}"
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        assert context.subagents
+        if not self.task.strip():
+            raise PerchError("The task is empty.")
+        return await context.subagents.spawn(self.task, self.label, background=self.background)
+
+
+@frozen
+class RunFlock(Tool):
+    """Have a team of 2 to 10 workers do the task, and a checker review it. Workers of one phase run
+    at once, so they must not share a file or need each other's results: settle names and
+    interfaces in their goals. Later phases get the earlier ones' reports.
+    """
+
+    name = "run_flock"
+    has_card = for_subagents = False
+    essential = True
+
+    goal: str = argument("What the whole must achieve; the checker holds it to this.")
+    workers: list[Worker] = argument("The team.")
+
+    @property
+    def title(self) -> str:
+        return f"Run a Flock: {one_line(self.goal)}"
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        assert context.subagents
+        return await context.subagents.flock(self.goal, self.workers)
+
+
+@frozen
+class Gap:
+    worker: str = argument("The name of the one who should mend it.")
+    problem: str = argument("What is wrong, and where.")
+
+
+@frozen
+class ReportCheck(Tool):
+    """Give your verdict. No gaps means that the goal is met."""
+
+    name = "report_check"
+    has_card = False
+    concludes = essential = True
+
+    summary: str = argument("What you checked, and what it showed.")
+    gaps: list[Gap] = Factory(list)
+
+    @property
+    def title(self) -> str:
+        return "Give the verdict"
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        return Result(self.summary or "Noted.")

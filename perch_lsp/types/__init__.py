@@ -1,0 +1,1 @@
+"""Plain data types and interfaces that every other package shares."""

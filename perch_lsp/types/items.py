@@ -1,0 +1,188 @@
+"""What a chat shows. docs/protocol.md describes each kind."""
+
+import enum
+from typing import Literal
+
+from attrs import Factory, define, frozen
+
+from perch_lsp.types.changes import ChangeKind
+from perch_lsp.types.modes import ChatSettings
+from perch_lsp.wire import Json
+
+
+class StopReason(enum.StrEnum):
+    DONE = "done"
+    CANCELLED = "cancelled"
+    REJECTED = "rejected"
+    LIMIT = "limit"
+    ERROR = "error"
+
+
+class TodoStatus(enum.StrEnum):
+    PENDING = "pending"
+    IN_PROGRESS = "in_progress"
+    DONE = "done"
+
+
+@frozen
+class Todo:
+    text: str
+    status: TodoStatus = TodoStatus.PENDING
+
+
+@frozen
+class ChangedFile:
+    uri: str
+    path: str
+    change: ChangeKind
+    added: int
+    removed: int
+
+
+@frozen
+class Check:
+    command: str
+    exit_code: int | None = None
+
+
+@define(kw_only=True)
+class Item:
+    # The transcript sets these when the item is added.
+    id: str = ""
+    turn_id: str = ""
+    parent_id: str | None = None  # the helper whose work it is
+
+
+@define(kw_only=True)
+class TurnItem(Item):
+    kind: Literal["turn"] = "turn"
+    status: Literal["running", "waiting", "ended"] = "running"
+    stop_reason: StopReason | None = None
+    files: list[ChangedFile] = Factory(list)
+    checks: list[Check] = Factory(list)
+    rewound: bool | None = None
+
+
+@define(kw_only=True)
+class UserItem(Item):
+    kind: Literal["userMessage"] = "userMessage"
+    text: str
+    context: list[str] = Factory(list)
+
+
+@define(kw_only=True)
+class MessageItem(Item):
+    kind: Literal["message"] = "message"
+    text: str = ""
+
+
+@define(kw_only=True)
+class ThinkingItem(Item):
+    kind: Literal["thinking"] = "thinking"
+    text: str = ""
+
+
+CallStatus = Literal["running", "waiting", "done", "failed", "rejected", "cancelled"]
+
+
+@define(kw_only=True)
+class ToolCallItem(Item):
+    kind: Literal["toolCall"] = "toolCall"
+    tool: str
+    title: str
+    status: CallStatus = "running"
+    text: str = ""
+    diff: str | None = None
+    remark: str | None = None
+    uri: str | None = None
+
+
+@define(kw_only=True)
+class TaskItem(Item):
+    kind: Literal["task"] = "task"
+    task_id: str
+    command: str
+    status: Literal["running", "done", "failed", "cancelled"] = "running"
+    text: str = ""
+    exit_code: int | None = None
+
+
+@define(kw_only=True)
+class PlanItem(Item):
+    kind: Literal["plan"] = "plan"
+    title: str
+    steps: list[str]
+    status: Literal["proposed", "approved", "revised", "rejected"] = "proposed"
+
+
+@define(kw_only=True)
+class TodosItem(Item):
+    kind: Literal["todos"] = "todos"
+    todos: list[Todo]
+
+
+SubagentStatus = Literal["queued", "running", "waiting", "done", "failed", "cancelled"]
+
+
+@define(kw_only=True)
+class SubagentItem(Item):
+    kind: Literal["helper"] = "helper"
+    name: str
+    task: str
+    status: SubagentStatus = "queued"
+    text: str = ""
+    activity: str | None = None
+    model: str | None = None
+    phase: int | None = None
+    files: list[str] | None = None
+    cost_usd: float | None = None
+
+
+@frozen
+class Action:
+    label: str
+    text: str  # a slash command
+
+
+@define(kw_only=True)
+class NoticeItem(Item):
+    kind: Literal["notice"] = "notice"
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+    settings: ChatSettings | None = None
+    actions: list[Action] | None = None
+
+
+@define(kw_only=True)
+class UsageItem(Item):
+    kind: Literal["usage"] = "usage"
+    model: str
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+    chat_cost_usd: float | None = None
+    context_tokens: int | None = None
+    context_limit: int | None = None
+
+
+AnyItem = (
+    TurnItem
+    | UserItem
+    | MessageItem
+    | ThinkingItem
+    | ToolCallItem
+    | TaskItem
+    | PlanItem
+    | TodosItem
+    | SubagentItem
+    | NoticeItem
+    | UsageItem
+)
+
+
+@frozen
+class Update:
+    chat_id: str
+    seq: int
+    item: Json  # a whole item, or its id, kind and turn with the keys that changed

@@ -1,0 +1,1 @@
+"""Computes differences between texts, by line and by word."""

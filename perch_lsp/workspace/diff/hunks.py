@@ -1,0 +1,137 @@
+"""Line differences between two texts: finding, applying, merging and printing them."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+
+from attrs import evolve
+
+from perch_lsp.types.changes import Hunk
+from perch_lsp.workspace.text import ending, printable, split_lines
+
+_CONTEXT = 2
+_STRIDE = 256
+_SMALL, _LARGE = 40_000, 400_000_000  # pairs of lines
+
+
+def between(before: str, after: str) -> list[Hunk]:
+    return between_lines(split_lines(before), split_lines(after))
+
+
+def between_lines(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
+    # Most edits leave most of a file alone.
+    head = _alike_at_start(old, new)
+    tail = _alike_at_start(old[head:][::-1], new[head:][::-1])
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    found, i, j = [], 0, 0
+    for old_start, new_start, size in _shared_runs(old, new):
+        if (old_start, new_start) != (i, j):
+            found.append(Hunk(head + i, tuple(old[i:old_start]), tuple(new[j:new_start])))
+        i, j = old_start + size, new_start + size
+    return found
+
+
+def _alike_at_start(old: Sequence[str], new: Sequence[str]) -> int:
+    alike, shorter = 0, min(len(old), len(new))
+    while (
+        alike + _STRIDE <= shorter and old[alike : alike + _STRIDE] == new[alike : alike + _STRIDE]
+    ):
+        alike += _STRIDE
+    while alike < shorter and old[alike] == new[alike]:
+        alike += 1
+    return alike
+
+
+def _shared_runs(old: Sequence[str], new: Sequence[str]) -> Sequence[tuple[int, int, int]]:
+    """Ends with an empty run at the end of both."""
+    work = len(old) * len(new)
+    if work <= _SMALL:  # difflib's hunks read best, but its time can be cubic
+        runs, i, j = [], 0, 0
+        # Blank lines are matched last, or a run of them would outweigh a line of code.
+        for a, b, size in difflib.SequenceMatcher(
+            str.isspace, old, new, False
+        ).get_matching_blocks():
+            gap = difflib.SequenceMatcher(None, old[i:a], new[j:b], False).get_matching_blocks()
+            runs += [*((i + x, j + y, length) for x, y, length in gap[:-1]), (a, b, size)]
+            i, j = a + size, b + size
+        return runs
+    from rapidfuzz.distance import Indel, Levenshtein
+
+    numbers: dict[str, int] = {}
+    one, other = ([numbers.setdefault(line, len(numbers)) for line in side] for side in (old, new))
+    # Indel's are the smallest, but it needs a bit of memory for each pair of lines.
+    edits = Indel.editops(one, other) if work <= _LARGE else Levenshtein.editops(one, other)
+    return [(run.a, run.b, run.size) for run in edits.as_matching_blocks()]
+
+
+def apply(text: str, hunks: Sequence[Hunk]) -> str:
+    lines = split_lines(text)
+    for hunk in reversed(hunks):
+        lines[hunk.start : hunk.end] = hunk.new
+    return "".join(lines)
+
+
+def rebase(hunks: Sequence[Hunk], base: str, current: str) -> list[Hunk] | None:
+    """`hunks` of `base`, moved to their place in `current`; None if both changed the same lines."""
+    theirs = between(base, current)
+    moved = []
+    for hunk in hunks:
+        if (start := place(hunk, theirs)) is None:
+            return None
+        moved.append(evolve(hunk, start=start))
+    return moved
+
+
+def place(hunk: Hunk, theirs: Sequence[Hunk]) -> int | None:
+    """Where `hunk` starts once `theirs` are applied; None if one of them is in its way."""
+    if any(_collide(hunk, other) for other in theirs):
+        return None
+    return hunk.start + sum(len(o.new) - len(o.old) for o in theirs if o.end <= hunk.start)
+
+
+def _collide(one: Hunk, other: Hunk) -> bool:
+    first, second = sorted((one, other), key=lambda hunk: (hunk.start, hunk.end))
+    if first.end != second.start:
+        return first.end > second.start
+    both_insert_here = not first.old and not second.old
+    would_join_lines = bool(first.new) and not ending(first.new[-1])
+    return both_insert_here or would_join_lines
+
+
+def unified(before: str, hunks: Sequence[Hunk]) -> str:
+    """A unified diff without its file header."""
+    lines = split_lines(before)
+    out: list[str] = []
+    shift = 0
+    for group in _neighbours(hunks):
+        first, last = max(0, group[0].start - _CONTEXT), min(len(lines), group[-1].end + _CONTEXT)
+        growth = sum(len(hunk.new) - len(hunk.old) for hunk in group)
+        size = last - first
+        out.append(f"@@ -{_span(first, size)} +{_span(first + shift, size + growth)} @@")
+        shift += growth
+        for hunk in group:
+            out += _marked(" ", lines[first : hunk.start])
+            out += [*_marked("-", hunk.old), *_marked("+", hunk.new)]
+            first = hunk.end
+        out += _marked(" ", lines[first:last])
+    return printable("\n".join(out))
+
+
+def _neighbours(hunks: Sequence[Hunk]) -> list[list[Hunk]]:
+    groups: list[list[Hunk]] = []
+    for hunk in hunks:
+        if groups and hunk.start - groups[-1][-1].end <= 2 * _CONTEXT:
+            groups[-1].append(hunk)
+        else:
+            groups.append([hunk])
+    return groups
+
+
+def _span(first: int, size: int) -> str:
+    return f"{first + 1 if size else first},{size}"
+
+
+def _marked(mark: str, lines: Sequence[str]) -> Iterator[str]:
+    for line in lines:
+        yield mark + line.removesuffix(ending(line))
+        if mark != " " and not ending(line):
+            yield "\\ No newline at end of file"

@@ -1,0 +1,1 @@
+"""Reads the user's git repositories, and keeps checkpoints in private ones."""

@@ -1,0 +1,6 @@
+"""Exact copies of a folder's files, in a private git directory, to tell what a command changed."""
+
+from perch_lsp.workspace.git.checkpoints.checkpoints import Checkpoints, FileDelta, FileVersion
+from perch_lsp.workspace.git.checkpoints.git import CheckpointError
+
+__all__ = ["CheckpointError", "Checkpoints", "FileDelta", "FileVersion"]

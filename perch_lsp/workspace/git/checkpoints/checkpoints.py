@@ -1,0 +1,150 @@
+"""Taking, comparing, reading and pruning checkpoints."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import anyio
+from anyio import to_thread
+from attrs import frozen
+
+from perch_lsp.errors import PerchError
+from perch_lsp.home import Home
+from perch_lsp.workspace.git.checkpoints.git import CheckpointError, GitFailed, Printed
+from perch_lsp.workspace.git.checkpoints.snapshot import FOOTHOLD, Snapshot
+from perch_lsp.workspace.git.checkpoints.store import Store, is_among
+
+KEPT_DAYS = 30
+SLOW_SECONDS = 1.0
+
+_DAY_SECONDS = 24 * 3600
+_RETRIES = 3
+_NO_ROOM = ("No space left", "Disk quota exceeded", "Out of diskspace")
+
+
+@frozen
+class FileVersion:
+    id: str
+    mode: int  # 0o100644, 0o100755, or 0o120000 for a link, whose bytes are its target
+
+
+@frozen
+class FileDelta:
+    path: Path
+    before: FileVersion | None  # None if there was no such file
+    after: FileVersion | None
+
+
+class Checkpoints:
+    """One for the process. Other processes may use the same home at the same time."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._top = home.state / "checkpoints"
+
+    async def take(self, root: Path, on_slow: Callable[[str], None] | None = None) -> str:
+        """Gives an id, which stays the same for as long as the files do."""
+        snapshot: Snapshot | None = None
+
+        async def report(tell: Callable[[str], None]) -> None:
+            while True:
+                await anyio.sleep(SLOW_SECONDS)
+                stage = snapshot.progress if snapshot else "waiting for another to end"
+                tell(f"Taking a checkpoint of {root.name}: {stage}")
+
+        async with anyio.create_task_group() as group:
+            if on_slow:
+                group.start_soon(report, on_slow)
+            try:
+                with self._explained(f"No checkpoint could be taken of {root}"):
+                    store = self._store_for_taking(root)
+                    async with store.locked():
+                        snapshot = Snapshot(root, store, [self._home.config, self._home.state])
+                        return await _persist(snapshot, store)
+            except CheckpointError as error:
+                failure = error  # raised outside the group, which would wrap it
+            finally:
+                group.cancel_scope.cancel()
+        raise failure
+
+    def _store_for_taking(self, root: Path) -> Store:
+        if not root.is_dir():
+            raise CheckpointError(f"There is no folder {root} to take a checkpoint of.")
+        if root in (self._home.config, self._home.state):
+            raise CheckpointError(f"{root} is Perch's own folder, which checkpoints don't cover.")
+        try:
+            return Store.of(root, self._home.state_folder(self._top.name))
+        except PerchError as error:
+            raise CheckpointError(str(error)) from error
+
+    async def changes(self, root: Path, before: str, after: str) -> list[FileDelta]:
+        """The files that differ, but for any that one of the two checkpoints left out."""
+        if before == after:
+            return []
+        store = Store.of(root, self._top)
+        with self._explained(f"The checkpoints of {root} can't be compared"):
+            left_out = await store.left_out(before, after)
+            printed = await store.git.run("diff-tree", "-r", "-z", "--no-renames", before, after)
+        return await to_thread.run_sync(list, _deltas(root, printed, *left_out))
+
+    async def read(self, root: Path, content: FileVersion) -> bytes:
+        return (await self.read_all(root, [content]))[0]
+
+    async def read_all(self, root: Path, contents: Sequence[FileVersion]) -> list[bytes]:
+        if not contents:
+            return []
+        with self._explained(f"A checkpoint of {root} can't be read"):
+            return await Store.of(root, self._top).objects([content.id for content in contents])
+
+    async def prune(self) -> None:
+        """Does nothing if it has run within a day, and never fails."""
+        stamp, now = self._top / "pruned", time.time()
+        try:
+            if stamp.exists() and now - stamp.stat().st_mtime < _DAY_SECONDS:
+                return
+            stamp.touch()
+        except OSError:
+            return
+        for store in map(Store, list(self._top.glob("*.git"))):
+            with contextlib.suppress(CheckpointError, OSError):
+                async with store.locked():
+                    await store.drop_older_than(now - KEPT_DAYS * _DAY_SECONDS)
+
+    @contextlib.contextmanager
+    def _explained(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except (GitFailed, OSError) as error:
+            if any(sign in str(error) for sign in _NO_ROOM):
+                why = f"the disk that holds {self._top} is full. Free some space"
+            else:
+                why = f"{error}. If this goes on, delete {self._top}, which holds all checkpoints"
+            raise CheckpointError(f"{what}: {why}.") from error
+
+
+async def _persist(snapshot: Snapshot, store: Store) -> str:
+    """Git gives up if a file vanishes or shrinks while it reads, or if its index is damaged."""
+    for _ in range(_RETRIES):
+        try:
+            return await snapshot.take()
+        except GitFailed as error:
+            if any(sign in str(error) for sign in _NO_ROOM):
+                raise
+    store.start_afresh()
+    return await snapshot.take()
+
+
+def _deltas(
+    root: Path, printed: Printed, unseen_before: set[str], unseen_after: set[str]
+) -> Iterator[FileDelta]:
+    fields = printed.names
+    for header, name in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_id, new_id, kind = header.removeprefix(":").split()
+        before = None if kind == "A" else FileVersion(old_id, int(old_mode, 8))
+        after = None if kind == "D" else FileVersion(new_id, int(new_mode, 8))
+        known = (before or not is_among(name, unseen_before)) and (
+            after or not is_among(name, unseen_after)
+        )
+        if known and not name.endswith(FOOTHOLD):
+            yield FileDelta(root / name, before, after)

@@ -1,0 +1,127 @@
+"""Running git with none of the user's settings."""
+
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import anyio
+from anyio.abc import ByteReceiveStream, ByteSendStream
+from attrs import field, frozen
+
+from perch_lsp.errors import PerchError
+from perch_lsp.workspace.programs import OWN_CONSOLE, which
+
+_INHERITED = ("PATH", "LD_LIBRARY_PATH", "DEVELOPER_DIR", "SYSTEMROOT")
+_ISOLATED = {
+    "LC_ALL": "C",
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_GLOBAL": "/dev/null",  # git knows this name on Windows too
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_ALLOW_PROTOCOL": "",  # a partial clone must not fetch
+    "MALLOC_TOP_PAD_": "4194304",  # or glibc returns zlib's memory to the system after every file
+}
+
+
+class CheckpointError(PerchError):
+    pass
+
+
+class GitFailed(CheckpointError):
+    """Git ran and gave up, perhaps only because a file changed under it."""
+
+
+@frozen
+class Printed:
+    out: bytes
+    warnings: bytes
+
+    @property
+    def line(self) -> str:
+        return self.out.decode().strip()
+
+    @property
+    def names(self) -> list[str]:
+        return os.fsdecode(self.out).split("\0")[:-1]
+
+
+@frozen
+class Git:
+    directory: Path
+    work_tree: Path
+    variables: Mapping[str, str] = field(factory=dict)
+
+    async def run(self, *arguments: str, feed: bytes = b"") -> Printed:
+        program = which("git")
+        if program is None:
+            raise CheckpointError("Checkpoints need git, which is not on PATH. Install git.")
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        places = {"GIT_DIR": str(self.directory), "GIT_WORK_TREE": str(self.work_tree)}
+        with anyio.CancelScope(shield=True):
+            process = await anyio.open_process(
+                [program, "-c", "core.fsmonitor=", *arguments],
+                cwd=self.work_tree,
+                env={**inherited, **_ISOLATED, **places, **self.variables},
+                start_new_session=True,
+                creationflags=OWN_CONSOLE,
+            )
+        out, warnings = bytearray(), bytearray()
+        try:
+            async with anyio.create_task_group() as group:
+                group.start_soon(_send, process.stdin, feed)
+                group.start_soon(_collect, process.stderr, warnings)
+                await _collect(process.stdout, out)
+            await process.wait()
+        finally:
+            if process.returncode is None and sys.platform != "win32":
+                with contextlib.suppress(OSError):  # `repack` has children
+                    os.killpg(process.pid, signal.SIGKILL)
+            await process.aclose()
+        if process.returncode:
+            said = " ".join(warnings.decode(errors="replace").splitlines()[-2:])
+            raise GitFailed(said or f"git ended with status {process.returncode}")
+        return Printed(bytes(out), bytes(warnings))
+
+
+async def _send(stream: ByteSendStream | None, data: bytes) -> None:
+    assert stream
+    with contextlib.suppress(anyio.BrokenResourceError, OSError):  # its exit status says why
+        if data:
+            await stream.send(data)
+        await stream.aclose()
+
+
+async def _collect(stream: ByteReceiveStream | None, into: bytearray) -> None:
+    assert stream
+    async for chunk in stream:
+        into += chunk
+
+
+def listed(names: Iterable[str]) -> bytes:
+    """As git reads them with `-z`."""
+    return os.fsencode("".join(f"{name}\0" for name in names))
+
+
+def create(directory: Path, config: str = "") -> None:
+    """By hand, since what `git init` makes depends on templates and on git's version."""
+    for name in ("objects", "refs", "info"):
+        (directory / name).mkdir(parents=True, exist_ok=True)
+    (directory / "config").write_bytes(config.encode())
+    (directory / "info/attributes").write_bytes(
+        b"* -text -eol -filter -ident -working-tree-encoding\n"
+    )
+    (directory / "HEAD").write_bytes(b"ref: refs/heads/unborn\n")
+
+
+def version_of(path: str | Path) -> tuple[int, ...]:
+    """Differs once the file has been written or replaced. Empty if there is none."""
+    try:
+        return version(os.stat(path))
+    except OSError:
+        return ()
+
+
+def version(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
