@@ -1,26 +1,41 @@
-"""The ways in which getting a reply fails."""
+"""The errors that a model request can raise."""
 
 from perch_lsp.errors import PerchError, UsageError
 
 
 class NoModel(UsageError):
-    """There is no key for the model that was named, or for any."""
+    """No model can be used: there is no key for the one that was named, or for any."""
 
 
 class ModelError(PerchError):
-    """One plain sentence with the remedy. It never holds a key."""
+    """A failed request. Its text is one sentence with the remedy, and never contains a key."""
+
+
+class Refused(ModelError):
+    """The provider, or its SDK, rejected the request as invalid."""
+
+    def __init__(self, message: str, provider_message: str) -> None:
+        super().__init__(message)
+        self.provider_message = provider_message
 
 
 class ContextOverflow(ModelError):
-    """The prompt is longer than the model takes."""
+    """The request doesn't fit in the model's context window."""
 
-    limit: int | None = None  # the size of its window in tokens, if the provider said
+    def __init__(self, message: str, limit: int | None = None, prompt_alone: bool = False) -> None:
+        super().__init__(message)
+        self.limit = limit  # the window's size in tokens, if the provider stated it
+        self.prompt_alone = prompt_alone  # a smaller budget for the reply would not help
 
 
 class Outage(ModelError):
-    """A failure that is no fault of the request, so another model may well take it."""
+    """A failure that the request didn't cause, so another model may succeed with it."""
 
-    is_providers = False  # its other models would fail too
+    is_providers = False  # the provider's other models would fail too
+
+    def __init__(self, reason: str, remedy: str) -> None:
+        super().__init__(f"{reason}; {remedy}.")
+        self.reason = reason
 
 
 class UnknownModel(Outage):
@@ -32,11 +47,13 @@ class OutOfQuota(Outage):
 
 
 class Denied(Outage):
+    """The key or sign-in is missing or invalid."""
+
     is_providers = True
 
 
 class Transient(Outage):
-    """A failure that the same request may not meet again."""
+    """A failure that may go away on a retry."""
 
     def __init__(
         self,
@@ -47,8 +64,7 @@ class Transient(Outage):
         retries: int | None = None,
         is_providers: bool = False,
     ) -> None:
-        super().__init__(f"{reason}; {remedy}.")
-        self.reason = reason
+        super().__init__(reason, remedy)
         self.is_providers = is_providers
-        self.wait_s = wait_s  # what the provider asked for
-        self.retries = retries  # a lower limit than the usual one
+        self.wait_s = wait_s  # the provider's Retry-After
+        self.retries = retries  # a lower limit than the default

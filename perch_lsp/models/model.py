@@ -129,8 +129,8 @@ class Model:
             return round(delay_s * random.uniform(0.8, 1), 2)
         if failure.wait_s > _LONGEST_RETRY_AFTER_S:
             raise Outage(
-                f"{failure.reason} and asks for a wait of {failure.wait_s / 60:.0f} minutes; "
-                "try again then, or choose another model."
+                f"{failure.reason} and asks for a wait of {failure.wait_s / 60:.0f} minutes",
+                "try again then, or choose another model",
             )
         return failure.wait_s
 

@@ -7,7 +7,7 @@ from unittest import mock
 import anyio
 import pytest
 
-from perch_lsp.models import ContextOverflow, ModelError, Request, Retrying, TextDelta
+from perch_lsp.models import ContextOverflow, ModelError, Outage, Request, Retrying, TextDelta
 from tests.models.lab import every_api, texts
 from tests.support.scripted import call, cut, error, hold, raw, say, stall
 
@@ -73,6 +73,26 @@ async def test_retries_end(lab, model):
 async def test_a_long_wait_is_reported_not_sat_out(lab, model):
     model.play(error(429, headers={"retry-after": "3600"}))
     assert "a wait of 60 minutes" in await failure(lab)
+
+
+@pytest.mark.parametrize(
+    ("step", "reason"),
+    [
+        (error(401), "needs a key"),
+        (error(402), "says that the account is out of credit or quota"),
+        (error(404, "No such model."), "has no model 'main'"),
+        (error(503, "Busy; sorry."), "failed (HTTP 503: Busy; sorry)"),
+        (
+            error(429, headers={"retry-after": "3600"}),
+            "is limiting requests and asks for a wait of 60 minutes",
+        ),
+    ],
+)
+async def test_an_outage_has_its_reason_apart_from_the_remedy(lab, model, step, reason):
+    model.play(step)
+    with pytest.raises(Outage) as caught:
+        await lab.ask(retries=1 if "wait" in reason else 0)
+    assert caught.value.reason == f"Provider lab {reason}"
 
 
 @every_api

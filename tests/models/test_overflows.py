@@ -63,3 +63,22 @@ async def test_the_limit_comes_with_the_error(lab, model, api):
     with pytest.raises(ContextOverflow) as overflow:
         await lab.ask(api)
     assert overflow.value.limit == 200_000
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("api", "message", "prompt_alone"),
+    [
+        ("anthropic", "prompt is too long: 213462 tokens > 200000 maximum", True),
+        ("gemini", "The input token count (9) exceeds the maximum number of tokens allowed", True),
+        ("anthropic", WITH_BUDGET, False),
+        ("openai-chat", "This model's maximum context length is 8192 tokens.", False),
+    ],
+)
+async def test_the_error_says_if_the_prompt_alone_is_too_long(
+    lab, model, api, message, prompt_alone
+):
+    model.play(error(400, message))
+    with pytest.raises(ContextOverflow) as overflow:
+        await lab.ask(api)
+    assert overflow.value.prompt_alone is prompt_alone

@@ -36,7 +36,7 @@ class _Kept:
 
     async def load(self) -> OpenAIChatGPTCredentials:
         if (credentials := self.read()) is None:
-            raise Denied(f"Perch is not signed in to ChatGPT; run `{LOGIN} {CHATGPT}`.")
+            raise Denied("Perch is not signed in to ChatGPT", f"run `{LOGIN} {CHATGPT}`")
         return credentials
 
     async def save(self, credentials: OpenAIChatGPTCredentials) -> None:

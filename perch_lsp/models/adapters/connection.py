@@ -21,7 +21,7 @@ from perch_lsp.models.adapters.replies import delta_of, reply_of, size_of, usage
 from perch_lsp.models.adapters.text import well_formed
 from perch_lsp.models.capabilities import Capabilities
 from perch_lsp.models.effort import level_to_send
-from perch_lsp.models.errors import ContextOverflow, ModelError, Outage
+from perch_lsp.models.errors import ModelError, Refused
 from perch_lsp.models.exchange import Event, Request, Retrying, WebSearchAnswer
 from perch_lsp.models.providers import Key, Provider
 from perch_lsp.pacing import Pacer
@@ -73,11 +73,9 @@ class ModelConnection:
         settings = thinking | ({"max_tokens": limit} if limit else {})
         try:
             response = await self._ask(request, capabilities.images, settings, on_event)
-        except ModelError as error:
-            may_be_thinking = thinking and not isinstance(error, Outage | ContextOverflow)
-            if not (
-                level and may_be_thinking and (why := self._give_up(str(error), level, thinking))
-            ):
+        except Refused as error:
+            refusal = error.provider_message
+            if not (level and thinking and (why := self._give_up(refusal, level, thinking))):
                 raise
             # It is another request, so it uses up no retry and is no reason to change models.
             on_event(Retrying(why, 1, 0))

@@ -8,13 +8,14 @@ import httpx2
 from attrs import frozen
 from pydantic_ai import exceptions as ai
 
-from perch_lsp.models.adapters.overflows import is_overflow, stated_limit
+from perch_lsp.models.adapters.overflows import blames_prompt, is_overflow, stated_limit
 from perch_lsp.models.adapters.text import well_formed
 from perch_lsp.models.errors import (
     ContextOverflow,
     Denied,
     ModelError,
     OutOfQuota,
+    Refused,
     Transient,
     UnknownModel,
 )
@@ -59,7 +60,7 @@ class Failures:
             return self._of_answer(error)
         if isinstance(error, ai.UserError):
             said = self._quote(error)
-            return ModelError(f"{self._model} can't take this ({said}); choose another model.")
+            return Refused(f"{self._model} can't take this ({said}); choose another model.", said)
         # The SDKs don't validate streams, so garbage surfaces as any exception at all.
         return Transient(
             f"{self.provider.label} sent a reply that Perch can't read ({self._quote(error)})",
@@ -116,8 +117,8 @@ class Failures:
         detail = ": ".join(filter(None, [f"HTTP {status}" if status else "", said]))
         if isinstance(error, ai.ModelQuotaExceededError) or status == 402:
             return OutOfQuota(
-                f"{label} says that the account is out of credit or quota; "
-                "add some, or choose another model."
+                f"{label} says that the account is out of credit or quota",
+                "add some, or choose another model",
             )
         if isinstance(error, ai.ModelRateLimitError):
             return Transient(f"{label} is limiting requests", _LATER, wait_s=error.retry_after)
@@ -127,12 +128,12 @@ class Failures:
             or is_overflow(whole)
             or status == 413
         ):
-            overflow = ContextOverflow(
+            return ContextOverflow(
                 f"The chat is too long for {self._model} ({said or detail}); "
-                "start a new chat, or choose a model with a larger context."
+                "start a new chat, or choose a model with a larger context.",
+                limit=stated_limit(whole),
+                prompt_alone=blames_prompt(said),
             )
-            overflow.limit = stated_limit(whole)
-            return overflow
         # With a key, 403 is about a region or a permission. Gemini's wrong key is a 400.
         denied = isinstance(error, ai.ModelAuthenticationError) and (status != 403 or not self.key)
         if denied or "API key not valid" in said:
@@ -147,8 +148,9 @@ class Failures:
         if isinstance(error, ai.ModelRequestRejectedError) or (
             status and status < 500 and status not in (408, 409)
         ):
-            return ModelError(
-                f"{label} refused the request ({detail}); see to that, or choose another model."
+            return Refused(
+                f"{label} refused the request ({detail}); see to that, or choose another model.",
+                said,
             )
         return Transient(f"{label} failed ({detail})", _LATER, wait_s=error.retry_after)
 
@@ -157,15 +159,15 @@ class Failures:
         provider = self.provider
         login = f"run `perch-lsp login {provider.name}`"
         if provider.signs_itself and (self.key is None or provider.name == CHATGPT):
-            return Denied(f"{provider.label} has no valid credentials; {_SIGN_IN[provider.name]}.")
+            return Denied(f"{provider.label} has no valid credentials", _SIGN_IN[provider.name])
         if self.key is None:
             ways = " or ".join([login, *(f"set {name}" for name in provider.key_variables[:1])])
-            return Denied(f"{provider.label} needs a key; {ways}.")
+            return Denied(f"{provider.label} needs a key", ways)
         if self.key.source in provider.key_variables:
             remedy = f"correct that variable, or unset it and {login}"
         else:
             remedy = f"{login} with a valid one"
-        return Denied(f"{provider.label} rejected the key from {self.key.source}; {remedy}.")
+        return Denied(f"{provider.label} rejected the key from {self.key.source}", remedy)
 
     def _not_found(self, error: ai.ModelAPIError, said: str) -> ModelError:
         provider = self.provider
@@ -177,7 +179,7 @@ class Failures:
             remedy = "correct the model setting"
         else:
             remedy = f"check the name, and that {provider.address} is its {provider.api} address"
-        return UnknownModel(f"{provider.label} has no model {self.model_id!r}; {remedy}.")
+        return UnknownModel(f"{provider.label} has no model {self.model_id!r}", remedy)
 
     def _quote(self, said: object) -> str:
         text = str(said).replace(self.key.secret, "[key]") if self.key else str(said)

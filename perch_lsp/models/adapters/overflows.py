@@ -14,6 +14,7 @@ _SAID = re.compile(
     r"|max_new_tokens. must be <=",
     re.I | re.S,
 )
+_PROMPT_ALONE = re.compile("prompt is too long|input token count", re.I)  # Anthropic, Gemini
 _N = r"(\d[\d,]*\d)"
 _LIMITS = [
     re.compile(pattern, re.I)
@@ -32,6 +33,11 @@ _SMALLEST = 256
 
 def is_overflow(said: str) -> bool:
     return bool(_SAID.search(said))
+
+
+def blames_prompt(message: str) -> bool:
+    """Return whether the message says that the prompt is too long even without a reply."""
+    return bool(_PROMPT_ALONE.search(message))
 
 
 def stated_limit(said: str) -> int | None:
