@@ -98,7 +98,7 @@ class Chat(Thread):
         self._leave_out_rewound()
         if abandoned := self.transcript.abandoned_tasks:
             self.news.append(f"Background tasks that ended when Perch did: {', '.join(abandoned)}.")
-        if abandoned := self.transcript.abandoned_helpers:
+        if abandoned := self.transcript.abandoned_subagents:
             self.news.append(f"Helpers that ended when Perch did: {', '.join(abandoned)}.")
         self.answer_open_calls(
             "Perch stopped before this call finished. It may have taken effect: check before "

@@ -9,6 +9,7 @@ from perch_lsp.agent.overflow import MOST_OVERFLOWS, learn_window, window_of
 from perch_lsp.agent.summary import Summary
 from perch_lsp.agent.thread import Thread
 from perch_lsp.models import ContextOverflow, Job, Model, Request
+from perch_lsp.types.items import PlanItem, TodosItem, TurnItem, UsageItem
 from perch_lsp.types.messages import Message, Note, Reply, Text, ToolCall, ToolResult, UserMessage
 from perch_lsp.workspace.text import clipped
 
@@ -42,13 +43,13 @@ class Compaction:
 
     async def compact(self, focus: str) -> None:
         await self._announce()
-        thread, usages = self._thread, self._chat.transcript.of_kind("usage")
-        last = next((usage for usage in reversed(usages) if usage.get("contextTokens")), {})
-        window, before = last.get("contextLimit"), sizes.of_history(thread.history)
+        thread, usages = self._thread, self._chat.transcript.items_of(UsageItem)
+        last = next((usage for usage in reversed(usages) if usage.context_tokens), None)
+        window, before = last.context_limit if last else None, sizes.of_history(thread.history)
         await self._summarise(thread.history, [], (window or _USUAL_WINDOW) // 2, focus)
-        if last:
-            tokens = max(last["contextTokens"] - before, 0) + sizes.of_history(thread.history)
-            self._summary.show_context(last["model"], tokens, window)
+        if last and last.context_tokens:
+            tokens = max(last.context_tokens - before, 0) + sizes.of_history(thread.history)
+            self._summary.show_context(last.model, tokens, window)
 
     async def _announce(self) -> None:
         if self._thread is self._chat:
@@ -128,15 +129,15 @@ class Compaction:
             yield "\n".join(["What you were asked, oldest first:", *_fitted(requests, tokens)])
         if self._thread.helper:
             return
-        items = self._chat.transcript.of_kind
-        if plans := [plan for plan in items("plan") if plan["status"] == "approved"]:
-            steps = (f"{n}. {step}" for n, step in enumerate(plans[-1]["steps"], 1))
-            yield "\n".join([f"The approved plan: {plans[-1]['title']}", *steps])
-        if lists := items("todos"):
-            todos = (f"- [{todo['status']}] {todo['text']}" for todo in lists[-1]["todos"])
+        items = self._chat.transcript.items_of
+        if plans := [plan for plan in items(PlanItem) if plan.status == "approved"]:
+            steps = (f"{n}. {step}" for n, step in enumerate(plans[-1].steps, 1))
+            yield "\n".join([f"The approved plan: {plans[-1].title}", *steps])
+        if lists := items(TodosItem):
+            todos = (f"- [{todo.status}] {todo.text}" for todo in lists[-1].todos)
             yield "\n".join(["Your todos:", *todos])
-        files = [file for turn in items("turn") for file in turn["files"]]
-        changed = {f["path"]: f["change"] for f in [*files, *wire.dump(self._summary.files)]}
+        files = [file for turn in items(TurnItem) for file in turn.files]
+        changed = {f.path: f.change for f in [*files, *self._summary.files]}
         if names := [f"{path} ({change})" for path, change in changed.items()]:
             more = f", and {len(names) - _LISTED_FILES} more" * (len(names) > _LISTED_FILES)
             yield f"Files that you changed: {', '.join(names[-_LISTED_FILES:])}{more}."

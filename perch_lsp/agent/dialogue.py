@@ -96,6 +96,7 @@ class TurnDialogue:
             prompt_id=_new_id(),
             chat_id=self._chat.id,
             tool=tool.name,
+            tool_kind=tool.kind,
             title=tool.title,
             risk=rating.risk,
             reason=rating.reason,

@@ -191,6 +191,7 @@ class Gate:
     def _begin(self, tool: Tool, card: ToolCallItem, facts: Json, takes_images: bool) -> _Call:
         chat, thread = self._chat, self._thread
         card.title, card.status = tool.title, "waiting" if tool.waits_for_user else "running"
+        card.tool_kind = tool.kind
         if tool.has_card:
             thread.show(card)
         if thread.helper:

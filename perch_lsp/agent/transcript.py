@@ -1,68 +1,76 @@
 """A chat as the user sees it: its items, and the numbered updates that keep a client in step."""
 
 import contextlib
+import copy
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, TypeVar
-
-import attrs
+from typing import Any, Literal, TypeVar, cast
 
 from perch_lsp import wire
+from perch_lsp.types.changes import ToolKind
 from perch_lsp.types.items import (
+    AnyItem,
     Item,
     MessageItem,
     NoticeItem,
+    PlanItem,
+    StopReason,
+    SubagentItem,
+    TaskItem,
     ThinkingItem,
     ToolCallItem,
     TurnItem,
     Update,
+    describe_status,
 )
 
 T = TypeVar("T", bound=Item)
 
-_LIVE = ("queued", "running", "waiting", "proposed")
-# What an item that was still live becomes when its process has died.
-_ABANDONED: dict[str, wire.Json] = {
-    "turn": {"status": "ended", "stopReason": "cancelled"},
-    "toolCall": {"status": "cancelled"},
-    "task": {"status": "cancelled"},
-    "helper": {"status": "cancelled", "activity": None},
-    "plan": {"status": "rejected"},
+# Version 0.1.0 stored no `toolKind`. These are the tools that its clients knew by name.
+_OLD_TOOL_KINDS = {
+    "bash": ToolKind.SHELL,
+    "run_in_background": ToolKind.BACKGROUND,
+    "run_sandbox_code": ToolKind.CODE,
 }
 
 
 class Transcript:
+    """Owns a chat's items, and emits an update for each change. An id is a position, from 1."""
+
     def __init__(
         self, chat_id: str, emit: Callable[[Update], None], stored: list[wire.Json], seq: int
     ) -> None:
         self.seq = seq
         self._chat_id = chat_id
         self._emit: Callable[[Update], None] = emit
-        self._items: list[Item | wire.Json] = list(stored)
-        self._unstored: set[int] = set()
-        self._turn_id = next((item["turnId"] for item in reversed(stored)), "")
-        self._rewound = {item["id"] for item in stored if item.get("rewound")}
-        live = {n: item for n, item in enumerate(stored) if item.get("status") in _LIVE}
-        self.abandoned_tasks = [i["taskId"] for i in live.values() if i["kind"] == "task"]
-        self.abandoned_helpers = [i["name"] for i in live.values() if i["kind"] == "helper"]
-        for item in live.values():
-            item.update(_ABANDONED.get(item["kind"], {}))
-        self._unstored.update(live)
+        self._items = wire.load(stored, list[AnyItem])
+        self._turn_id = self._items[-1].turn_id if stored else ""
+        self._rewound = {i.id for i in self._items if isinstance(i, TurnItem) and i.rewound}
+        self._unstored = {n for n, item in enumerate(self._items) if _end_if_abandoned(item)}
+        abandoned = [self._items[position] for position in sorted(self._unstored)]
+        self.abandoned_tasks = [i.task_id for i in abandoned if isinstance(i, TaskItem)]
+        self.abandoned_subagents = [i.name for i in abandoned if isinstance(i, SubagentItem)]
+        for item in self._items:
+            _refresh_status_text(item)
+            if isinstance(item, ToolCallItem) and item.tool_kind is None:
+                item.tool_kind = _OLD_TOOL_KINDS.get(item.tool)
 
     @property
     def turn_id(self) -> str:
-        """The latest turn's."""
+        """The id of the latest turn."""
         return self._turn_id
 
     def has_turn(self, turn_id: str) -> bool:
-        return turn_id not in self._rewound and any(_turn_of(i) == turn_id for i in self._items)
+        return turn_id not in self._rewound and any(i.turn_id == turn_id for i in self._items)
 
     def add(self, item: T) -> T:
-        self._items.append(item)
+        """Give the item its id and turn, and show it. Change it only by `update` and `append`."""
+        self._items.append(cast(AnyItem, item))
         item.id = str(len(self._items))
         if isinstance(item, TurnItem):
             self._turn_id = item.id
         item.turn_id = self._turn_id
+        _refresh_status_text(item)
         self._send(item, wire.dump(item))
         return item
 
@@ -70,9 +78,8 @@ class Transcript:
         self.add(NoticeItem(text=text, level=level))
 
     def update(self, item: Item, **values: Any) -> None:
-        changed = {name: value for name, value in values.items() if getattr(item, name) != value}
-        for name, value in changed.items():
-            setattr(item, name, value)
+        """Set those fields, and emit the ones that changed."""
+        changed = _assign(item, values) | _refresh_status_text(item)
         if changed:
             whole = wire.dump(item)
             keys = ["id", "kind", "turnId", *map(wire.camel, changed)]
@@ -84,40 +91,33 @@ class Transcript:
         item.text = whole
         self._send(item, {"id": item.id, "kind": item.kind, "turnId": item.turn_id, "append": text})
 
-    def page(self, before: int | None, limit: int) -> tuple[list[wire.Json], int | None]:
-        """The items before that position, and the position for the page before them."""
+    def page(self, before: int | None, limit: int) -> tuple[list[AnyItem], int | None]:
+        """Return copies of the last items before that position, and the next page's `before`."""
         end = len(self._items) if before is None else min(before, len(self._items))
-        shown = (n for n in reversed(range(end)) if _turn_of(self._items[n]) not in self._rewound)
+        shown = (n for n in reversed(range(end)) if self._items[n].turn_id not in self._rewound)
         positions = list(itertools.islice(shown, limit))[::-1]
         earlier = positions[0] if next(shown, None) is not None else None
-        return [wire.dump(self._items[position]) for position in positions], earlier
+        return [copy.deepcopy(self._items[position]) for position in positions], earlier
 
-    def items_of(self, kind: type[T]) -> list[T]:
-        """The items of that class, without those of rewound turns."""
-        name = attrs.fields_dict(kind)["kind"].default
-        return [wire.load(item, kind) for item in self.of_kind(str(name))]
-
-    def of_kind(self, kind: str) -> list[wire.Json]:
-        """Those that no rewind has left out."""
-        found = (item for item in self._items if _kind_of(item) == kind)
-        return [wire.dump(item) for item in found if _turn_of(item) not in self._rewound]
+    def items_of(self, cls: type[T]) -> list[T]:
+        """Return the items of that class, without those of rewound turns. Don't change them."""
+        return [i for i in self._items if isinstance(i, cls) and i.turn_id not in self._rewound]
 
     def mark_rewound(self, is_rewound: Callable[[str], bool]) -> None:
-        for position, item in enumerate(self._items):
-            turn_id = _turn_of(item)
-            if turn_id == str(position + 1) and is_rewound(turn_id) != (turn_id in self._rewound):
-                self._rewound ^= {turn_id}
-                turn = item if isinstance(item, TurnItem) else wire.load(item, TurnItem)
-                self._items[position] = turn
-                self.update(turn, rewound=turn_id in self._rewound)
+        """Bring each turn's `rewound` flag up to date. `is_rewound` takes a turn's id."""
+        for item in self._items:
+            if isinstance(item, TurnItem) and is_rewound(item.id) != (item.id in self._rewound):
+                self._rewound ^= {item.id}
+                self.update(item, rewound=item.id in self._rewound)
 
     def take_unstored(self) -> dict[int, wire.Json]:
+        """Return the items that changed since the last call, by position."""
         positions, self._unstored = self._unstored, set()
         return {position: wire.dump(self._items[position]) for position in positions}
 
     @contextlib.contextmanager
     def held_back(self) -> Iterator[None]:
-        """Updates made inside are sent at its end."""
+        """Delay the updates made in this block until it ends."""
         held: list[Update] = []
         emit, self._emit = self._emit, held.append
         try:
@@ -133,9 +133,30 @@ class Transcript:
         self._emit(Update(self._chat_id, self.seq, keys))
 
 
-def _turn_of(item: Item | wire.Json) -> str:
-    return item.turn_id if isinstance(item, Item) else str(item["turnId"])
+def _assign(item: Item, values: dict[str, Any]) -> dict[str, Any]:
+    """Set those fields, and return the ones that changed."""
+    changed = {name: value for name, value in values.items() if getattr(item, name) != value}
+    for name, value in changed.items():
+        setattr(item, name, value)
+    return changed
 
 
-def _kind_of(item: Item | wire.Json) -> str:
-    return str(item["kind"] if isinstance(item, dict) else getattr(item, "kind", ""))
+def _refresh_status_text(item: Item) -> dict[str, Any]:
+    text = describe_status(item)
+    return _assign(item, {"status_text": text}) if text else {}
+
+
+def _end_if_abandoned(item: Item) -> bool:
+    """End a stored item that was still in progress when its process died. Return whether it was."""
+    match item:
+        case TurnItem(status="running" | "waiting"):
+            item.status, item.stop_reason = "ended", StopReason.CANCELLED
+        case ToolCallItem(status="running" | "waiting") | TaskItem(status="running"):
+            item.status = "cancelled"
+        case SubagentItem(status="queued" | "running" | "waiting"):
+            item.status, item.activity = "cancelled", None
+        case PlanItem(status="proposed"):
+            item.status = "rejected"
+        case _:
+            return False
+    return True

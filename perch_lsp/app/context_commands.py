@@ -1,12 +1,12 @@
 """The slash commands about what a chat holds and what it has cost."""
 
-from perch_lsp import wire
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.compaction import Compaction
 from perch_lsp.agent.summary import total
 from perch_lsp.agent.turn import Turn
 from perch_lsp.app.command import Command
 from perch_lsp.errors import UsageError
+from perch_lsp.types.items import UsageItem
 from perch_lsp.types.messages import Reply, Usage
 from perch_lsp.workspace.text import dollars
 
@@ -22,15 +22,16 @@ async def _compact(chat: Chat, turn: Turn, focus: str) -> None:
 
 
 async def _cost(chat: Chat, turn: Turn, _: str) -> None:
-    spent, turns = chat.state.spent, chat.transcript.of_kind("usage")
+    spent, turns = chat.state.spent, chat.transcript.items_of(UsageItem)
     if not spent:
         chat.notice("This chat has called no model yet.")
         return
     rows = [f"This chat: {_described(total(spent))}"]
     rows += [f"- {model}: {_described(used)}" for model, used in spent.items()]
     for last in turns[-1:]:
-        rows.append(f"Last turn: {_described(wire.load(last, Usage))}")
-        if (tokens := last.get("contextTokens")) and (limit := last.get("contextLimit")):
+        usage = Usage(last.input_tokens, last.cached_tokens, last.output_tokens, last.cost_usd)
+        rows.append(f"Last turn: {_described(usage)}")
+        if (tokens := last.context_tokens) and (limit := last.context_limit):
             rows.append(f"Context: {tokens:,} of {limit:,} tokens ({tokens / limit:.0%})")
         elif tokens:
             rows.append(f"Context: {tokens:,} tokens")

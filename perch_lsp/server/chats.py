@@ -103,7 +103,9 @@ class ChatMethods:
         items, before = chat.transcript.page(before, limit)
         prompts = [wire.dump(prompt) for prompt in self._app.services.prompts.waiting(chat.id)]
         seq = chat.transcript.seq
-        return protocol.LoadResult(items, seq, prompts, chat.settings, chat.title, before)
+        return protocol.LoadResult(
+            wire.dump(items), seq, prompts, chat.settings, chat.title, before
+        )
 
     async def _list(self, params: protocol.ListParams) -> protocol.ListResult:
         heads = await self._app.recent(positive("limit", params.limit, _PAGE))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from perch_lsp.types.changes import ChangeKind
+from perch_lsp.types.changes import ChangeKind, ToolKind
 from perch_lsp.types.modes import Permissions, Risk
 
 
@@ -47,6 +47,7 @@ class PermissionPrompt:
     chat_id: str
     kind: Literal["permission"] = "permission"
     tool: str
+    tool_kind: ToolKind | None = None
     title: str
     risk: Risk
     reason: str

@@ -5,7 +5,7 @@ from typing import Literal
 
 from attrs import Factory, define, frozen
 
-from perch_lsp.types.changes import ChangeKind
+from perch_lsp.types.changes import ChangeKind, ToolKind
 from perch_lsp.types.modes import ChatSettings
 from perch_lsp.wire import Json
 
@@ -50,13 +50,14 @@ class Item:
     # The transcript sets these when the item is added.
     id: str = ""
     turn_id: str = ""
-    parent_id: str | None = None  # the helper whose work it is
+    parent_id: str | None = None  # the subagent whose work it is
 
 
 @define(kw_only=True)
 class TurnItem(Item):
     kind: Literal["turn"] = "turn"
     status: Literal["running", "waiting", "ended"] = "running"
+    status_text: str | None = None  # the transcript keeps it equal to `describe_status`
     stop_reason: StopReason | None = None
     files: list[ChangedFile] = Factory(list)
     checks: list[Check] = Factory(list)
@@ -89,8 +90,10 @@ CallStatus = Literal["running", "waiting", "done", "failed", "rejected", "cancel
 class ToolCallItem(Item):
     kind: Literal["toolCall"] = "toolCall"
     tool: str
+    tool_kind: ToolKind | None = None
     title: str
     status: CallStatus = "running"
+    status_text: str | None = None
     text: str = ""
     diff: str | None = None
     remark: str | None = None
@@ -103,6 +106,7 @@ class TaskItem(Item):
     task_id: str
     command: str
     status: Literal["running", "done", "failed", "cancelled"] = "running"
+    status_text: str | None = None
     text: str = ""
     exit_code: int | None = None
 
@@ -113,6 +117,7 @@ class PlanItem(Item):
     title: str
     steps: list[str]
     status: Literal["proposed", "approved", "revised", "rejected"] = "proposed"
+    status_text: str | None = None
 
 
 @define(kw_only=True)
@@ -130,6 +135,7 @@ class SubagentItem(Item):
     name: str
     task: str
     status: SubagentStatus = "queued"
+    status_text: str | None = None
     text: str = ""
     activity: str | None = None
     model: str | None = None
@@ -179,6 +185,27 @@ AnyItem = (
     | NoticeItem
     | UsageItem
 )
+
+_STOP_TEXTS = {
+    StopReason.DONE: "Done",
+    StopReason.CANCELLED: "Stopped",
+    StopReason.REJECTED: "Stopped: rejected",
+    StopReason.LIMIT: "Stopped at a limit",
+    StopReason.ERROR: "Stopped by an error",
+}
+_STATUS_TEXTS = {"waiting": "waiting for you", "cancelled": "stopped", "revised": "sent back"}
+
+
+def describe_status(item: Item) -> str | None:
+    """Return the item's status in the words that clients show, or None if it has no status."""
+    match item:
+        case TurnItem(status="ended"):
+            return _STOP_TEXTS[item.stop_reason or StopReason.DONE]
+        case TurnItem():
+            return "Working" if item.status == "running" else "Waiting for you"
+        case ToolCallItem() | TaskItem() | PlanItem() | SubagentItem():
+            return _STATUS_TEXTS.get(item.status, item.status)
+    return None
 
 
 @frozen

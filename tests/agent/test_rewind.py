@@ -4,6 +4,7 @@ import random
 import anyio
 import pytest
 
+from perch_lsp import wire
 from perch_lsp.agent.rewind import KEEP, REVERT
 from tests.support.harness import ALLOW, WAIT, Harness, bash
 from tests.support.processes import Pids
@@ -92,7 +93,7 @@ async def test_a_rewound_chat_forgets_and_can_remember_again(user, model, api):
         assert [turn.get("rewound") for turn in perch.items("turn")[:3]] == [None, True, True]
     async with Harness(user, model).running() as again:
         again.chat = await again.app.chat(perch.chat.id)
-        shown = again.chat.transcript.page(None, 99)[0]
+        shown = wire.dump(again.chat.transcript.page(None, 99)[0])
         assert [item["text"] for item in shown if item["kind"] == "userMessage"] == [
             "Wish 1.",
             "/rewind 2",

@@ -5,9 +5,11 @@ import stat
 import anyio
 import pytest
 
+from perch_lsp import wire
 from perch_lsp.agent.chat import Chat
 from perch_lsp.errors import PerchError
 from perch_lsp.store.database import StoreError
+from perch_lsp.types.items import UserItem
 from tests.support.harness import Harness, happened
 from tests.support.scripted import APIS, call, hold, say, think
 
@@ -26,7 +28,8 @@ async def test_a_resumed_chat_is_whole(user, model, api):
         assert head.title == "See f"
         second.chat = await second.app.chat(head.id)
         assert second.chat.history == first.chat.history
-        assert second.chat.transcript.page(None, 100) == (first.items(), None)
+        items, earlier = second.chat.transcript.page(None, 100)
+        assert (wire.dump(items), earlier) == (first.items(), None)
         await second.turn(call("writeLocalFile", path="f", content="2\n"))  # it has read the file
         assert second.updates[0]["seq"] == first.updates[-1]["seq"] + 1
     assert user.read("f") == b"2\n"
@@ -42,7 +45,7 @@ async def test_a_message_that_waits_for_the_next_step_outlasts_a_kill(perch, use
     survivor = Chat(
         perch.app.services, await perch.app.services.chats.load(perch.chat.id), perch.chat.config
     )
-    assert survivor.transcript.of_kind("userMessage")[-1]["text"] == "Leave the tests alone."
+    assert survivor.transcript.items_of(UserItem)[-1].text == "Leave the tests alone."
     assert survivor.news[-1].endswith("had not read it:\nLeave the tests alone.")
     await perch.app.cancel(perch.chat.id)
     assert (await perch.app.services.chats.load(perch.chat.id)).head.state["news"] == []

@@ -4,7 +4,7 @@ import pytest
 
 from perch_lsp.cli.terminal.markdown import finished
 from perch_lsp.cli.terminal.screen import Screen
-from perch_lsp.types.items import Update
+from perch_lsp.types.items import MessageItem, Update
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_a_running_command_shows_its_last_lines_harmlessly_until_it_ends(screen)
     ],
 )
 def test_what_markdown_decodes_cannot_drive_the_terminal(screen, capsys, text, shown):
-    screen.recap([{"kind": "message", "text": text}])
+    screen.recap([MessageItem(text=text)])
     assert rows(capsys.readouterr().out) == [shown]
 
 

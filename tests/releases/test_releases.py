@@ -27,7 +27,7 @@ async def test_its_settings_chat_hunks_rules_lessons_jobs_and_traces(user, model
         assert (loaded.warnings, loaded.settings.effort) == ([], "medium")
         (head,) = await perch.app.recent(10)
         perch.chat, perch.chat_id = await perch.app.chat(head.id), head.id
-        kinds = {item["kind"] for item in perch.chat.transcript.page(None, 200)[0]}
+        kinds = {item.kind for item in perch.chat.transcript.page(None, 200)[0]}
         assert kinds >= {"thinking", "plan", "todos", "toolCall", "helper", "usage", "notice"}
         assert [file.path for file in await perch.app.services.review.listing()] == ["a.py"]
         assert await perch.app.services.workspaces.saved_rules(perch.app.workspace)

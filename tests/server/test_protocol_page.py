@@ -10,7 +10,7 @@ from perch_lsp import wire
 from perch_lsp.app.completion import Completion
 from perch_lsp.server import protocol
 from perch_lsp.types import approvals, items, pending, views
-from perch_lsp.types.changes import ChangeKind
+from perch_lsp.types.changes import ChangeKind, ToolKind
 from tests.support.user import REPO
 
 PAGE = (REPO / "docs/protocol.md").read_text()
@@ -67,7 +67,7 @@ def test_nested_objects():
 
 
 def test_enumerated_values():
-    values = set(ChangeKind)
+    values = {*ChangeKind, *ToolKind}
     for cls in [*vars(items).values(), *vars(approvals).values(), *vars(views).values()]:
         if isinstance(cls, enum.EnumType) and cls.__module__ in (
             items.__name__,

@@ -129,13 +129,13 @@ export interface PendingFile { uri: string; path: string; version: number | null
 export interface PendingFiles { files: PendingFile[] }
 export interface PendingHunk { hunkId: string; chatId: string; range: Range; oldText: string; newText: string; oldParts: string[]; newParts: string[]; rewritten: boolean; whole: boolean }
 export interface PermissionAnswer { decision: Consent; hunkIds?: string[]; feedback?: string }
-export interface PermissionPrompt { promptId: string; chatId: string; kind: "permission"; tool: string; title: string; risk: Risk; reason: string; command?: string; files?: FilePreview[]; saves?: string[]; always?: string; helper?: string }
+export interface PermissionPrompt { promptId: string; chatId: string; kind: "permission"; tool: string; toolKind?: ToolKind; title: string; risk: Risk; reason: string; command?: string; files?: FilePreview[]; saves?: string[]; always?: string; helper?: string }
 export type Permissions = "plan" | "default" | "auto-review" | "take-the-wheel";
 export interface Plan { title: string; steps: string[] }
 export interface PlanAnswer { decision: PlanDecision; plan?: Plan; permissions?: Permissions; autoEdits?: boolean; feedback?: string }
 export interface PlanArgument { context: ContextEntry[]; text?: string }
 export type PlanDecision = "approve" | "revise" | "reject";
-export interface PlanItem { id: string; turnId: string; parentId?: string; kind: "plan"; title: string; steps: string[]; status: "proposed" | "approved" | "revised" | "rejected" }
+export interface PlanItem { id: string; turnId: string; parentId?: string; kind: "plan"; title: string; steps: string[]; status: "proposed" | "approved" | "revised" | "rejected"; statusText?: string }
 export interface PlanPrompt { promptId: string; chatId: string; kind: "plan"; plan: Plan }
 export interface PlanResult { chatId: string; turnId: string }
 export interface Position { line: number; character: number }
@@ -159,17 +159,18 @@ export type Scope = "files" | "chat" | "both";
 export interface SendParams { chatId: string; text: string; context?: ContextEntry[] }
 export interface SendResult { turnId: string }
 export type StopReason = "done" | "cancelled" | "rejected" | "limit" | "error";
-export interface SubagentItem { id: string; turnId: string; parentId?: string; kind: "helper"; name: string; task: string; status: "queued" | "running" | "waiting" | "done" | "failed" | "cancelled"; text: string; activity?: string; model?: string; phase?: number; files?: string[]; costUsd?: number }
-export interface TaskItem { id: string; turnId: string; parentId?: string; kind: "task"; taskId: string; command: string; status: "running" | "done" | "failed" | "cancelled"; text: string; exitCode?: number }
+export interface SubagentItem { id: string; turnId: string; parentId?: string; kind: "helper"; name: string; task: string; status: "queued" | "running" | "waiting" | "done" | "failed" | "cancelled"; statusText?: string; text: string; activity?: string; model?: string; phase?: number; files?: string[]; costUsd?: number }
+export interface TaskItem { id: string; turnId: string; parentId?: string; kind: "task"; taskId: string; command: string; status: "running" | "done" | "failed" | "cancelled"; statusText?: string; text: string; exitCode?: number }
 export interface ThinkingItem { id: string; turnId: string; parentId?: string; kind: "thinking"; text: string }
 export interface TimeLearn { agent: string; agents: string[]; entries: Lesson[]; nightly?: string }
 export interface Todo { text: string; status: TodoStatus }
 export type TodoStatus = "pending" | "in_progress" | "done";
 export interface TodosItem { id: string; turnId: string; parentId?: string; kind: "todos"; todos: Todo[] }
-export interface ToolCallItem { id: string; turnId: string; parentId?: string; kind: "toolCall"; tool: string; title: string; status: "running" | "waiting" | "done" | "failed" | "rejected" | "cancelled"; text: string; diff?: string; remark?: string; uri?: string }
+export interface ToolCallItem { id: string; turnId: string; parentId?: string; kind: "toolCall"; tool: string; toolKind?: ToolKind; title: string; status: "running" | "waiting" | "done" | "failed" | "rejected" | "cancelled"; statusText?: string; text: string; diff?: string; remark?: string; uri?: string }
+export type ToolKind = "read" | "search" | "edit" | "move" | "delete" | "shell" | "background" | "code" | "fetch" | "other";
 export interface TraceRow { id: string; kind: "turn" | "subagent" | "review" | "reflection" | "consolidation" | "sandbox"; date: string; title: string; costUsd?: number }
 export interface TraceRows { traces: TraceRow[] }
-export interface TurnItem { id: string; turnId: string; parentId?: string; kind: "turn"; status: "running" | "waiting" | "ended"; stopReason?: StopReason; files: ChangedFile[]; checks: Check[]; rewound?: boolean }
+export interface TurnItem { id: string; turnId: string; parentId?: string; kind: "turn"; status: "running" | "waiting" | "ended"; statusText?: string; stopReason?: StopReason; files: ChangedFile[]; checks: Check[]; rewound?: boolean }
 export interface Update { chatId: string; seq: number; item: Patch }
 export interface Uris { uris: string[] }
 export interface UsageItem { id: string; turnId: string; parentId?: string; kind: "usage"; model: string; inputTokens: number; cachedTokens: number; outputTokens: number; costUsd?: number; chatCostUsd?: number; contextTokens?: number; contextLimit?: number }

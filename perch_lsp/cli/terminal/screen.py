@@ -9,7 +9,7 @@ from perch_lsp.cli.escapes import visible
 from perch_lsp.cli.piping import silence
 from perch_lsp.cli.terminal.markdown import Markdown, finished
 from perch_lsp.types.approvals import PermissionPrompt, PlanPrompt, Prompt
-from perch_lsp.types.items import Update
+from perch_lsp.types.items import AnyItem, MessageItem, Update, UserItem
 from perch_lsp.wire import Json
 from perch_lsp.workspace.text import count, dollars, one_line
 
@@ -109,13 +109,13 @@ class Screen:
             case "turn" if "stopReason" in change:
                 self._print_summary(item)
 
-    def recap(self, items: list[Json]) -> None:
+    def recap(self, items: list[AnyItem]) -> None:
         """The end of a resumed chat."""
         for item in items:
-            if item["kind"] == "userMessage":
-                self.say(f"> {item['text']}", "bold")
-            elif item["kind"] == "message" and not item.get("parentId"):
-                self._print_markdown(item["text"])
+            if isinstance(item, UserItem):
+                self.say(f"> {item.text}", "bold")
+            elif isinstance(item, MessageItem) and not item.parent_id:
+                self._print_markdown(item.text)
 
     def prompt(self, prompt: Prompt) -> None:
         self._print_message(whole=True)
