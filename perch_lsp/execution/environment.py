@@ -5,7 +5,7 @@ import sys
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from perch_lsp.workspace.ignore import repository_of
+from perch_lsp.workspace.git.repository import repository_of
 from perch_lsp.workspace.names import WINDOWS
 
 SCRIPTS = "Scripts" if WINDOWS else "bin"  # in a virtualenv

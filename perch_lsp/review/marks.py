@@ -190,9 +190,9 @@ class Marks:
             self.forget_texts()
         for marks, changes, low, high in _clusters(self.marks, edit):
             region = self.lines[low:high]
-            new = _applied(region, changes, low)
+            new = hunks.apply_to_lines(region, changes, low)
             pending = [mark for mark in marks if self.now(mark) != mark.old]
-            old = _applied(region, [self.rejection(mark) for mark in pending], low)
+            old = hunks.apply_to_lines(region, [self.rejection(mark) for mark in pending], low)
             if not changes:
                 for mark in marks:
                     mark.start += shift
@@ -209,7 +209,7 @@ class Marks:
                     mark.earlier = [head + version + tail for version in versions]
                 kept.append(mark)
             shift += len(new) - len(region)
-        self.lines, self.marks = _applied(self.lines, edit, 0), kept
+        self.lines, self.marks = hunks.apply_to_lines(self.lines, edit), kept
 
     def absorb(self, text: str) -> None:
         """One of Perch's commands has changed the text, which is pending only where a hunk is."""
@@ -219,7 +219,7 @@ class Marks:
         """The text with those hunks rejected."""
         text = "".join(self.lines)
         newline, uniform = usual_ending(text), "\n" in text and not has_mixed_endings(text)
-        lines = _applied(self.lines, [self.rejection(mark) for mark in marks], 0)
+        lines = hunks.apply_to_lines(self.lines, [self.rejection(mark) for mark in marks])
         # An old last line may now have others after it, and the file other endings.
         return "".join(
             line.removesuffix(ending(line)) + newline
@@ -286,13 +286,6 @@ class Marks:
             return hunk.start <= mark.start <= hunk.end and not removed.isdisjoint(hunk.new)
 
         self.marks = [m for m in self.pending if any(differs(m, hunk) for hunk in differing)]
-
-
-def _applied(lines: list[str], changes: Sequence[Hunk], offset: int) -> list[str]:
-    result = list(lines)
-    for hunk in reversed(changes):
-        result[hunk.start - offset : hunk.end - offset] = hunk.new
-    return result
 
 
 def _split(hunk: Hunk) -> Iterator[Hunk]:

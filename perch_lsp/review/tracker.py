@@ -17,9 +17,9 @@ from perch_lsp.store.reviews import Correction, Kind, ReviewStore
 from perch_lsp.store.workspaces import workspace_key
 from perch_lsp.types.changes import Change, ChangeKind
 from perch_lsp.types.pending import PendingFile
+from perch_lsp.workspace.disk import version_of
 from perch_lsp.workspace.files import Files
 from perch_lsp.workspace.git import reflog
-from perch_lsp.workspace.git.checkpoints.git import version_of
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.text import printable, split_lines

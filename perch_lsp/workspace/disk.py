@@ -56,6 +56,18 @@ def read_if_text(path: Path) -> Document | None:
         return None
 
 
+def version_of(path: str | Path) -> tuple[int, ...]:
+    """Return a value that changes whenever the file is written or replaced; () if it is missing."""
+    try:
+        return version(os.stat(path))
+    except OSError:
+        return ()
+
+
+def version(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
+
+
 def any_case(path: Path) -> Path:
     """That file, or else the one beside it whose name differs only in letter case."""
     if not os.path.lexists(path):

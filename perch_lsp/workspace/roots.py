@@ -10,7 +10,7 @@ from attrs import frozen
 from perch_lsp.errors import PerchError
 from perch_lsp.types.changes import Change, ChangeKind
 from perch_lsp.workspace import names
-from perch_lsp.workspace.ignore import IgnoreFiles
+from perch_lsp.workspace.git.ignore import IgnoreFiles
 from perch_lsp.workspace.names import within
 from perch_lsp.workspace.text import printable
 

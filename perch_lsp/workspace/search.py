@@ -17,7 +17,8 @@ from attrs import frozen
 from perch_lsp.errors import PerchError
 from perch_lsp.pacing import Pacer
 from perch_lsp.workspace import disk
-from perch_lsp.workspace.ignore import IgnoreFiles, repository_of
+from perch_lsp.workspace.git.ignore import IgnoreFiles
+from perch_lsp.workspace.git.repository import repository_of
 from perch_lsp.workspace.names import is_link
 from perch_lsp.workspace.programs import bare_environment, which
 from perch_lsp.workspace.roots import Roots

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
+from perch_lsp.workspace.disk import version_of
 from perch_lsp.workspace.git.checkpoints import git
 from perch_lsp.workspace.git.checkpoints.git import CheckpointError, Git
 from perch_lsp.workspace.git.repository import Repository
@@ -21,7 +22,7 @@ async def stand_in(repository: Repository, hidden: Sequence[Path], top: Path) ->
     """None if the real index will do. `top` keeps the copies, out of any command's reach."""
     inside = (path for path in hidden if repository.top in path.parents)
     names = sorted(path.relative_to(repository.top).as_posix() for path in inside)
-    version = git.version_of(repository.index)
+    version = version_of(repository.index)
     if not names or not version:
         return None
     # An empty copy records that none of the files is tracked.
@@ -51,6 +52,6 @@ async def _mark(repository: Repository, names: Sequence[str], draft: Path) -> bo
 
 
 def _keep_newest(top: Path, count: int = 64) -> None:
-    copies = sorted((git.version_of(path), path) for path in top.iterdir() if path.is_file())
+    copies = sorted((version_of(path), path) for path in top.iterdir() if path.is_file())
     for _, path in copies[:-count]:
         path.unlink(missing_ok=True)

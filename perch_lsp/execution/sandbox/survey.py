@@ -13,8 +13,8 @@ from anyio import from_thread
 from attrs import define, field, frozen
 
 from perch_lsp.execution.sandbox.confinement import COPILOTS_RULES, PROTECTED
-from perch_lsp.workspace.git.checkpoints.git import version_of
-from perch_lsp.workspace.ignore import IgnoreFiles
+from perch_lsp.workspace.disk import version_of
+from perch_lsp.workspace.git.ignore import IgnoreFiles
 from perch_lsp.workspace.secrets import may_be_secret
 
 # Other people's code: vast, and full of test keys and rule files that mean nothing here.

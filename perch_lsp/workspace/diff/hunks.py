@@ -64,10 +64,15 @@ def _shared_runs(old: Sequence[str], new: Sequence[str]) -> Sequence[tuple[int, 
 
 
 def apply(text: str, hunks: Sequence[Hunk]) -> str:
-    lines = split_lines(text)
+    return "".join(apply_to_lines(split_lines(text), hunks))
+
+
+def apply_to_lines(lines: Sequence[str], hunks: Sequence[Hunk], offset: int = 0) -> list[str]:
+    """Apply hunks to a part of a text: `offset` is the index of `lines[0]` in the whole."""
+    result = list(lines)
     for hunk in reversed(hunks):
-        lines[hunk.start : hunk.end] = hunk.new
-    return "".join(lines)
+        result[hunk.start - offset : hunk.end - offset] = hunk.new
+    return result
 
 
 def rebase(hunks: Sequence[Hunk], base: str, current: str) -> list[Hunk] | None:

@@ -24,7 +24,6 @@ async def brought_in(repository: Repository | None, since: float, since_size: in
     """From the log of HEAD, in which every move but a commit rewrites files."""
     if repository is None:
         return BroughtIn()
-    log = repository.directory / "logs/HEAD"
     git = _git(repository)
 
     async def differing(*commits: str) -> set[Path]:
@@ -32,7 +31,7 @@ async def brought_in(repository: Repository | None, since: float, since_size: in
         return {repository.top / name for name in printed.names}
 
     try:
-        logged = log.read_bytes()
+        logged = repository.head_log.read_bytes()
         recent = logged[since_size:] if since_size <= len(logged) else logged  # git expires entries
         moves = [
             (old, new)
@@ -56,14 +55,14 @@ async def brought_in(repository: Repository | None, since: float, since_size: in
 def log_size(repository: Repository | None) -> int:
     """It grows whenever HEAD is set: by a commit, a switch, a pull or a stash."""
     try:
-        return (repository.directory / "logs/HEAD").stat().st_size if repository else 0
+        return repository.head_log.stat().st_size if repository else 0
     except OSError:
         return 0
 
 
 def rewrote_files(repository: Repository, since_size: int) -> bool:
     try:
-        with (repository.directory / "logs/HEAD").open("rb") as log:
+        with repository.head_log.open("rb") as log:
             log.seek(since_size)
             return _MOVE.search(log.read(_TAIL_BYTES).decode("latin-1")) is not None
     except OSError:

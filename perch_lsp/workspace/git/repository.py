@@ -41,6 +41,15 @@ class Repository:
     def index(self) -> Path:
         return self.directory / "index"
 
+    @property
+    def head_log(self) -> Path:
+        return self.directory / "logs/HEAD"
+
+
+def repository_of(folder: Path) -> Path | None:
+    repository = Repository.around(folder)
+    return repository.top if repository else None
+
 
 def _pointed_at(file: Path, prefix: str) -> Path:
     try:

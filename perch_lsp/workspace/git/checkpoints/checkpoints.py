@@ -1,6 +1,7 @@
 """Taking, comparing, reading and pruning checkpoints."""
 
 import contextlib
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -20,7 +21,8 @@ SLOW_SECONDS = 1.0
 
 _DAY_SECONDS = 24 * 3600
 _RETRIES = 3
-_NO_ROOM = ("No space left", "Disk quota exceeded", "Out of diskspace")
+# As git and the operating system word it.
+_DISK_FULL = re.compile("No space left|Disk quota exceeded|Out of diskspace")
 
 
 @frozen
@@ -116,7 +118,7 @@ class Checkpoints:
         try:
             yield
         except (GitFailed, OSError) as error:
-            if any(sign in str(error) for sign in _NO_ROOM):
+            if _DISK_FULL.search(str(error)):
                 why = f"the disk that holds {self._top} is full. Free some space"
             else:
                 why = f"{error}. If this goes on, delete {self._top}, which holds all checkpoints"
@@ -129,7 +131,7 @@ async def _persist(snapshot: Snapshot, store: Store) -> str:
         try:
             return await snapshot.take()
         except GitFailed as error:
-            if any(sign in str(error) for sign in _NO_ROOM):
+            if _DISK_FULL.search(str(error)):
                 raise
     store.start_afresh()
     return await snapshot.take()

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from perch_lsp.workspace.git.ignore import IgnoreFiles
 from perch_lsp.workspace.git.repository import Repository
-from perch_lsp.workspace.ignore import IgnoreFiles
 
 
 def inherited(root: Path, repository: Repository | None) -> list[str]:

@@ -113,15 +113,3 @@ def create(directory: Path, config: str = "") -> None:
         b"* -text -eol -filter -ident -working-tree-encoding\n"
     )
     (directory / "HEAD").write_bytes(b"ref: refs/heads/unborn\n")
-
-
-def version_of(path: str | Path) -> tuple[int, ...]:
-    """Differs once the file has been written or replaced. Empty if there is none."""
-    try:
-        return version(os.stat(path))
-    except OSError:
-        return ()
-
-
-def version(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino

@@ -16,17 +16,9 @@ from pathlib import Path
 from anyio import from_thread, to_thread
 from attrs import define, field
 
-from perch_lsp.workspace.disk import MAX_FILE_BYTES
+from perch_lsp.workspace.disk import MAX_FILE_BYTES, version, version_of
 from perch_lsp.workspace.git.checkpoints import excludes
-from perch_lsp.workspace.git.checkpoints.git import (
-    CheckpointError,
-    Git,
-    GitFailed,
-    Printed,
-    listed,
-    version,
-    version_of,
-)
+from perch_lsp.workspace.git.checkpoints.git import CheckpointError, Git, GitFailed, Printed, listed
 from perch_lsp.workspace.git.checkpoints.store import Store, folders_above, is_among
 from perch_lsp.workspace.git.repository import Repository
 
