@@ -1,6 +1,5 @@
-"""The HTTP client of the web tools and of MCP servers. It is imported when it is first needed."""
+"""The HTTP client of the web tools and of MCP servers. Import it lazily: httpx2 is slow."""
 
-import functools
 import os
 import socket
 import ssl
@@ -10,33 +9,37 @@ import httpx2
 
 import perch_lsp
 from perch_lsp.errors import PerchError
-from perch_lsp.permissions.hosts import Reach, reach
+from perch_lsp.network import proxy_for, ssl_context
 
 _CONNECT_SECONDS = 10
 
 
 def http_client(url: str, headers: Mapping[str, str]) -> httpx2.AsyncClient:
-    """It reads certificates, so it runs in a thread. The caller sets a deadline for the whole."""
+    """Make a client for `url`'s host. Call it in a thread, since it reads certificates.
+
+    Only connecting has a timeout, so the caller must set a deadline for the whole request.
+    """
     try:
+        address, context = httpx2.URL(url), ssl_context(os.environ)
+        # A redirect may upgrade HTTP to HTTPS, which can have another proxy.
+        proxies = {
+            f"{scheme}://": httpx2.AsyncHTTPTransport(proxy=proxy, verify=context)
+            for scheme in {address.scheme, "https"}
+            if (proxy := proxy_for(str(address.copy_with(scheme=scheme)), os.environ))
+        }
         return httpx2.AsyncClient(
             headers={"user-agent": f"perch-lsp/{perch_lsp.__version__}", **headers},
-            trust_env=reach(httpx2.URL(url).host) is not Reach.LOCAL,  # no proxy could reach it
-            verify=_certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
+            trust_env=False,
+            mounts=proxies,
+            verify=context,
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
         )
     except (ValueError, ImportError, OSError, httpx2.InvalidURL):
-        # The library's own words would quote a password.
+        # httpx2's own message would quote a password.
         raise PerchError(
             "Perch can't use the address, the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY, or "
             "the certificates in SSL_CERT_FILE."
         ) from None
-
-
-@functools.cache
-def _certificates(file: str | None, folder: str | None) -> ssl.SSLContext:
-    if file or folder:
-        return ssl.create_default_context(cafile=file or None, capath=folder or None)
-    return httpx2.create_ssl_context(trust_env=False)  # the system's store
 
 
 def explain(error: httpx2.HTTPError) -> str:

@@ -13,10 +13,10 @@ from attrs import evolve
 from perch_lsp.connectors.catalog import RemoteTool
 from perch_lsp.connectors.content import Content
 from perch_lsp.connectors.definitions import Launch, ServerDefinition
-from perch_lsp.connectors.loading import load
 from perch_lsp.errors import PerchError
 from perch_lsp.execution import janitor
 from perch_lsp.execution.output import Output
+from perch_lsp.lazy_imports import import_in_thread
 from perch_lsp.wire import Json
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class Server:
                     await before.wait()
                 if isinstance(launch := self.launch, str):
                     raise PerchError(launch)
-                await load("session")
+                await import_in_thread("perch_lsp.connectors.session")
                 if launch.argv:
                     mark = self._new_mark()
                     launch = evolve(launch, environment=launch.environment | {janitor.MARK: mark})

@@ -8,11 +8,11 @@ from anyio.abc import TaskGroup
 
 from perch_lsp.connectors.catalog import RemoteTool
 from perch_lsp.connectors.definitions import Launch, ServerDefinition, launch
-from perch_lsp.connectors.loading import load
 from perch_lsp.connectors.server import Server, State
 from perch_lsp.errors import PerchError
 from perch_lsp.execution.processes import Processes
 from perch_lsp.home import Home
+from perch_lsp.lazy_imports import import_in_thread
 
 
 class McpServers:
@@ -67,7 +67,7 @@ class McpServers:
 async def settled(servers: Sequence[Server], seconds: float) -> None:
     """Wait that long at most for them to be ready or to fail."""
     if any(server.state is State.STARTING for server in servers):
-        await load("session")  # that time is Perch's own
+        await import_in_thread("perch_lsp.connectors.session")  # that time is Perch's own
     with anyio.move_on_after(seconds):
         for server in servers:
             await server.settled.wait()

@@ -10,9 +10,9 @@ from urllib.parse import quote, urlsplit
 from attrs import evolve
 
 from perch_lsp.connectors.content import Content
-from perch_lsp.connectors.loading import load
 from perch_lsp.connectors.variables import expand, expand_headers
 from perch_lsp.errors import PerchError
+from perch_lsp.lazy_imports import import_in_thread
 from perch_lsp.permissions.hosts import parse_url, reach, reach_of_peer
 from perch_lsp.settings.connectors import WebSettings
 from perch_lsp.types.changes import Remote, RemoteKind
@@ -32,7 +32,7 @@ def fetch_of(address: str) -> Remote:
 
 
 async def fetch(allowed: Remote) -> Content:
-    await load("fetching")
+    await import_in_thread("perch_lsp.connectors.fetching")
     from perch_lsp.connectors.fetching import MOST_BYTES, LeadsInward, Moved, get
 
     url, site = parse_url(allowed.request)
@@ -65,7 +65,7 @@ def search_service(settings: WebSettings) -> str:
 
 
 async def search(query: str, settings: WebSettings, environ: Mapping[str, str]) -> Content:
-    await load("fetching")
+    await import_in_thread("perch_lsp.connectors.fetching")
     from perch_lsp.connectors.fetching import Moved, get
 
     try:

@@ -11,7 +11,7 @@ class ModelError(PerchError):
     """A failed request. Its text is one sentence with the remedy, and never contains a key."""
 
 
-class Refused(ModelError):
+class RequestRejected(ModelError):
     """The provider, or its SDK, rejected the request as invalid."""
 
     def __init__(self, message: str, provider_message: str) -> None:

@@ -1,68 +1,20 @@
 """Keys: from the environment, or kept by `perch-lsp login` in a private file for each provider."""
 
-import os
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
-from urllib.parse import quote
 
-from perch_lsp.errors import PerchError, UsageError
+from perch_lsp.errors import UsageError
 from perch_lsp.home import Home
 from perch_lsp.models.errors import NoModel
+from perch_lsp.models.key_store import KeyStore
 from perch_lsp.models.providers import CHATGPT, Key, Provider, key_variables, provider_names
 from perch_lsp.settings import Settings
 
 LOGIN = "perch-lsp login"
 
 
-class KeptKeys:
-    """Nothing is cached, so a login in one window is seen by the next request of every other."""
-
-    def __init__(self, home: Home) -> None:
-        self._home = home
-
-    def _file(self, provider: str) -> Path:
-        return self._home.state / "keys" / f"{quote(provider, safe='')}.key"
-
-    def get(self, provider: str) -> str | None:
-        file = self._file(provider)
-        try:
-            return file.read_text("utf-8", errors="replace").strip() or None
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except OSError as error:
-            raise _cannot("read", file, error) from error
-
-    def keep(self, provider: str, key: str) -> None:
-        file = self._file(provider)
-        try:
-            # mkstemp makes the file with mode 0600, so the key is never readable by others.
-            descriptor, draft = tempfile.mkstemp(dir=self._home.state_folder("keys"))
-            try:
-                with os.fdopen(descriptor, "w", encoding="utf-8") as stream:
-                    stream.write(key)
-                    stream.flush()
-                    os.fsync(descriptor)
-                os.replace(draft, file)
-            finally:
-                Path(draft).unlink(missing_ok=True)
-        except OSError as error:
-            raise _cannot("write", file, error) from error
-
-    def forget(self, provider: str) -> bool:
-        file = self._file(provider)
-        try:
-            file.unlink()
-        except FileNotFoundError:
-            return False
-        except OSError as error:
-            raise _cannot("delete", file, error) from error
-        return True
-
-
 class Keys:
     def __init__(self, home: Home, environ: Mapping[str, str]) -> None:
-        self.kept = KeptKeys(home)
+        self.store = KeyStore(home)
         self._environ = environ
 
     def sources(self, settings: Settings) -> dict[str, str]:
@@ -89,8 +41,8 @@ class Keys:
         for variable in variables:
             if secret := self._environ.get(variable, "").strip():
                 return Key(secret, variable)
-        kept = self.kept.get(provider)
-        return Key(kept, LOGIN, self.kept) if kept else None
+        saved = self.store.get(provider)
+        return Key(saved, LOGIN, self.store) if saved else None
 
 
 def sendable(key: Key) -> Key:
@@ -100,7 +52,3 @@ def sendable(key: Key) -> Key:
             f"The key from {key.source} is empty or has characters that no key has; copy it again."
         )
     return key
-
-
-def _cannot(verb: str, file: Path, error: OSError) -> PerchError:
-    return PerchError(f"Perch can't {verb} {file} ({error.strerror}); check it and its folder.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import anyio
 import anyio.to_thread
 
-from perch_lsp.models.loading import IMPORTING
+from perch_lsp.lazy_imports import IMPORT_LOCK
 from perch_lsp.models.provider_loop import ProviderLoop
 from perch_lsp.models.providers import Key, Provider
 from perch_lsp.settings import Api
@@ -41,7 +41,7 @@ class Pool:
         )
 
     def _open(self, identity: _Identity) -> "ModelConnection":
-        with IMPORTING:
+        with IMPORT_LOCK:
             from perch_lsp.models.adapters.connection import ModelConnection
 
             if identity not in self._connections:

@@ -4,8 +4,8 @@ import datetime
 import functools
 from typing import Any
 
+from perch_lsp.lazy_imports import IMPORT_LOCK
 from perch_lsp.models.catalog import Facts
-from perch_lsp.models.loading import IMPORTING
 
 _LISTED_AS = {
     "anthropic": "anthropic",
@@ -21,7 +21,7 @@ _LISTED_AS = {
 @functools.cache
 def listed(provider: str, model_id: str) -> Facts:
     """Behind a gateway, a model is known by its name alone."""
-    with IMPORTING:
+    with IMPORT_LOCK:
         from genai_prices.data_snapshot import get_snapshot
 
         table = get_snapshot()

@@ -4,16 +4,13 @@ import difflib
 import ipaddress
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from attrs import evolve, field, frozen
 
 from perch_lsp.errors import UsageError
+from perch_lsp.models.key_store import KeyStore
 from perch_lsp.settings import ROOST, Api, ProviderSettings, Settings
-
-if TYPE_CHECKING:
-    from perch_lsp.models.keys import KeptKeys
 
 OLLAMA, LLAMA_SERVER, LM_STUDIO = SERVERS = ("ollama", "llama-server", "lmstudio")
 AZURE, BEDROCK, VERTEX = CLOUDS = ("azure", "bedrock", "vertex")
@@ -116,7 +113,7 @@ _PRIVATE_DOMAINS = (
 class Key:
     secret: str = field(repr=False)
     source: str  # a variable's name, or the command that kept it
-    kept_in: "KeptKeys | None" = field(default=None, eq=False, repr=False)
+    store: KeyStore | None = field(default=None, eq=False, repr=False)
 
 
 @frozen
@@ -177,20 +174,6 @@ class Provider:
     def may_write_calls_as_text(self) -> bool:
         """A vendor parses its own models' calls, so there, text that looks like one is text."""
         return not self.is_hosted or self.name == "openrouter"
-
-    @property
-    def is_loopback(self) -> bool:
-        host = urlsplit(self.base_url).hostname or ""
-        try:
-            address = ipaddress.ip_address(host)
-        except ValueError:
-            return host == "localhost" or host.endswith(".localhost")
-        return address.is_loopback or address.is_unspecified
-
-    @property
-    def silence_timeout_s(self) -> float:
-        # A model on this machine can take minutes to read a long prompt.
-        return self.options.silence_timeout_s or (600 if self.is_loopback else 300)
 
 
 def provider_names(settings: Settings) -> list[str]:

@@ -10,12 +10,12 @@ from anyio import to_thread
 
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.home import Home
+from perch_lsp.lazy_imports import IMPORT_LOCK
 from perch_lsp.models import catalog, roost
 from perch_lsp.models.capabilities import Capabilities, Job, Needs
 from perch_lsp.models.errors import NoModel, OutOfQuota, UnknownModel
 from perch_lsp.models.finder import ModelFinder
 from perch_lsp.models.keys import LOGIN, Keys, sendable
-from perch_lsp.models.loading import IMPORTING
 from perch_lsp.models.model import Model
 from perch_lsp.models.providers import (
     KNOWN_PROVIDERS,
@@ -150,18 +150,18 @@ class Models:
         passed: list[type[PerchError]] = [OutOfQuota, *([UnknownModel] if found.is_hosted else [])]
         with contextlib.suppress(*passed):
             await Model(found, model_id, Capabilities(), locate, self._reach.pool).check()
-        await to_thread.run_sync(self._keys.kept.keep, provider, offered.secret)
+        await to_thread.run_sync(self._keys.store.save, provider, offered.secret)
 
     async def sign_in(self, port: int, show: Callable[[str], None]) -> None:
         """To ChatGPT. `show` sends the user to an address, which leads back to that port."""
-        with IMPORTING:
+        with IMPORT_LOCK:
             from perch_lsp.models.adapters import chatgpt
 
-        await chatgpt.sign_in(self._keys.kept, port, show)
+        await chatgpt.sign_in(self._keys.store, port, show)
 
     def logout(self, provider: str) -> bool:
         """Forget the kept key, and say whether there was one."""
-        return self._keys.kept.forget(provider)
+        return self._keys.store.delete(provider)
 
     async def aclose(self) -> None:
         await self._reach.pool.aclose()

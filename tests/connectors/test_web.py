@@ -91,6 +91,15 @@ async def test_a_proxy_is_used_but_not_for_this_machine(perch, site):
     assert "Direct" in await perch.tool("web_fetch", url=site.page("/", "Direct"))
 
 
+async def test_a_redirect_to_https_goes_through_the_proxy_for_https(perch, site):
+    with Site() as second:  # it has no CONNECT, so it refuses to tunnel
+        os.environ.update(HTTP_PROXY=f"http://{site.host}", HTTPS_PROXY=f"http://{second.host}")
+        site.page("http://docs.example.test/", status=301, location="https://docs.example.test/")
+        result = await perch.tool("web_fetch", url="http://docs.example.test/")
+    assert "The proxy refused the connection." in result
+    assert site.paths == ["http://docs.example.test/"]
+
+
 async def test_a_long_page_goes_on_in_a_file(perch, site):
     text = "".join(f"line {number}\n" for number in range(10_000))
     told = await perch.tool("web_fetch", url=site.page("/", text, "text/plain"))

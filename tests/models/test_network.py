@@ -12,9 +12,7 @@ import pytest
 import trustme
 
 from perch_lsp.models import ModelError
-from perch_lsp.models.adapters.network import proxy_for
-from perch_lsp.models.providers import find_provider
-from perch_lsp.settings import ProviderSettings, Settings
+from perch_lsp.network import proxy_for
 from tests.models.lab import Lab, every_api, texts
 from tests.support.scripted import ScriptedModel
 
@@ -119,11 +117,18 @@ async def test_a_proxy_that_cannot_be_used_is_not_quoted(lab, environ):
         ("https://api.models.test", "*", False),
         ("https://192.0.2.7", "192.0.2.0/24", False),
         ("https://192.0.2.7", "198.51.100.0/24", True),
+        ("https://192.0.2.7:8443", "192.0.2.7:8443", False),
+        ("https://192.0.2.7:8443", "192.0.2.7:443", True),
+        ("https://[2001:db8::443]", "2001:db8::443", False),
+        ("https://[2001:db8::7]:8443", "[2001:db8::7]:8443", False),
+        ("https://[2001:db8::7]", "2001:db8::/32", False),
+        ("https://models.test", ".models.test", False),
+        ("https://api.models.test", "https://api.models.test", False),
+        ("https://api.models.test", "http://api.models.test", True),
         ("https://localhost:8080", "", False),
         ("https://[::1]:8080", "", False),
     ],
 )
 def test_no_proxy(url, no_proxy, proxied):
-    provider = find_provider("lab", Settings(providers={"lab": ProviderSettings(base_url=url)}), {})
-    chosen = proxy_for(provider, {"https_proxy": "proxy.test:3128", "NO_PROXY": no_proxy})
+    chosen = proxy_for(url, {"https_proxy": "proxy.test:3128", "NO_PROXY": no_proxy})
     assert chosen == ("http://proxy.test:3128" if proxied else None)

@@ -40,7 +40,7 @@ async def test_the_request_is_the_one_that_the_sdk_would_make(
     lab.history.pop()
     monkeypatch.setattr(openai_chat, "_Completions", AsyncCompletions)
     monkeypatch.setattr(openai_responses, "_Responses", AsyncResponses)
-    monkeypatch.setattr(gemini, "_Model", GoogleModel)
+    monkeypatch.setattr(gemini, "_GeminiModel", GoogleModel)
     monkeypatch.delattr(openai_chat._ChatModel, "_map_model_response")
     monkeypatch.delattr(openai_chat._ChatModel, "_map_user_message")
     monkeypatch.delattr(FitsToolsOnce, "customize_request_parameters")

@@ -16,7 +16,8 @@ from pydantic_ai.providers.openai_chatgpt import (
 
 from perch_lsp.errors import PerchError
 from perch_lsp.models.errors import Denied
-from perch_lsp.models.keys import LOGIN, KeptKeys
+from perch_lsp.models.key_store import KeyStore
+from perch_lsp.models.keys import LOGIN
 from perch_lsp.models.providers import CHATGPT, Provider
 
 _HOST = f"{CHATGPT}-host"  # names this installation to OpenAI, and outlasts a logout
@@ -25,7 +26,7 @@ _HOST = f"{CHATGPT}-host"  # names this installation to OpenAI, and outlasts a l
 class _Kept:
     """A refresh token works once, so every window reads and writes the one kept file."""
 
-    def __init__(self, keys: KeptKeys) -> None:
+    def __init__(self, keys: KeyStore) -> None:
         self._keys = keys
 
     def read(self) -> OpenAIChatGPTCredentials | None:
@@ -41,11 +42,11 @@ class _Kept:
 
     async def save(self, credentials: OpenAIChatGPTCredentials) -> None:
         text = json.dumps(dataclasses.asdict(credentials))
-        await to_thread.run_sync(self._keys.keep, CHATGPT, text)
+        await to_thread.run_sync(self._keys.save, CHATGPT, text)
 
 
 def signed_in(
-    provider: Provider, keys: KeptKeys, http: httpx2.AsyncClient
+    provider: Provider, keys: KeyStore, http: httpx2.AsyncClient
 ) -> OpenAIChatGPTProvider:
     chatgpt = OpenAIChatGPTProvider(
         credential_source=_Kept(keys), base_url=provider.base_url, http_client=http
@@ -54,11 +55,11 @@ def signed_in(
     return chatgpt
 
 
-async def sign_in(keys: KeptKeys, port: int, show: Callable[[str], None]) -> None:
+async def sign_in(keys: KeyStore, port: int, show: Callable[[str], None]) -> None:
     """`show` sends the user to an address. Their browser comes back to that port on loopback."""
     kept = _Kept(keys)
     earlier, host = kept.read(), keys.get(_HOST) or uuid.uuid4().urn
-    keys.keep(_HOST, host)
+    keys.save(_HOST, host)
     flow = OpenAIChatGPTOAuthFlow(
         app_name="Perch",
         host_id=host,

@@ -16,14 +16,15 @@ from perch_lsp.models.adapters import web_search
 from perch_lsp.models.adapters.backend import Options, Thought, build_backend
 from perch_lsp.models.adapters.failures import Failures
 from perch_lsp.models.adapters.history import History
-from perch_lsp.models.adapters.network import http_client, proxy_for
+from perch_lsp.models.adapters.network import http_client
 from perch_lsp.models.adapters.replies import delta_of, reply_of, size_of, usage_of
 from perch_lsp.models.adapters.text import well_formed
 from perch_lsp.models.capabilities import Capabilities
 from perch_lsp.models.effort import level_to_send
-from perch_lsp.models.errors import ModelError, Refused
+from perch_lsp.models.errors import ModelError, RequestRejected
 from perch_lsp.models.exchange import Event, Request, Retrying, WebSearchAnswer
 from perch_lsp.models.providers import Key, Provider
+from perch_lsp.network import proxy_for
 from perch_lsp.pacing import Pacer
 from perch_lsp.types.messages import Reply, UserMessage
 
@@ -47,7 +48,8 @@ class ModelConnection:
     ) -> None:
         self._name = f"{provider.name}/{model_id}"
         self._provider = provider
-        self._failures = Failures(provider, model_id, key, bool(proxy_for(provider, environ)))
+        proxied = proxy_for(provider.base_url, environ) is not None
+        self._failures = Failures(provider, model_id, key, proxied)
         self._http = http_client(provider, key, environ)
         try:
             self._backend = build_backend(provider, model_id, key, self._http)
@@ -73,7 +75,7 @@ class ModelConnection:
         settings = thinking | ({"max_tokens": limit} if limit else {})
         try:
             response = await self._ask(request, capabilities.images, settings, on_event)
-        except Refused as error:
+        except RequestRejected as error:
             refusal = error.provider_message
             if not (level and thinking and (why := self._give_up(refusal, level, thinking))):
                 raise

@@ -8,6 +8,7 @@ import httpx2
 from attrs import frozen
 from pydantic_ai import exceptions as ai
 
+from perch_lsp.models.adapters.network import silence_timeout_s
 from perch_lsp.models.adapters.overflows import blames_prompt, is_overflow, stated_limit
 from perch_lsp.models.adapters.text import well_formed
 from perch_lsp.models.errors import (
@@ -15,7 +16,7 @@ from perch_lsp.models.errors import (
     Denied,
     ModelError,
     OutOfQuota,
-    Refused,
+    RequestRejected,
     Transient,
     UnknownModel,
 )
@@ -60,7 +61,9 @@ class Failures:
             return self._of_answer(error)
         if isinstance(error, ai.UserError):
             said = self._quote(error)
-            return Refused(f"{self._model} can't take this ({said}); choose another model.", said)
+            return RequestRejected(
+                f"{self._model} can't take this ({said}); choose another model.", said
+            )
         # The SDKs don't validate streams, so garbage surfaces as any exception at all.
         return Transient(
             f"{self.provider.label} sent a reply that Perch can't read ({self._quote(error)})",
@@ -104,7 +107,7 @@ class Failures:
             )
         if caused_by(httpx2.TimeoutException):
             return Transient(
-                f"{provider.label} sent nothing for {provider.silence_timeout_s:g} s",
+                f"{provider.label} sent nothing for {silence_timeout_s(provider):g} s",
                 f"try again, or raise providers.{provider.name}.silence_timeout_s",
                 retries=1,
             )
@@ -148,7 +151,7 @@ class Failures:
         if isinstance(error, ai.ModelRequestRejectedError) or (
             status and status < 500 and status not in (408, 409)
         ):
-            return Refused(
+            return RequestRejected(
                 f"{label} refused the request ({detail}); see to that, or choose another model.",
                 said,
             )

@@ -1,19 +1,16 @@
 """The HTTP client: proxies, certificates, timeouts, and which credentials leave the machine."""
 
 import functools
-import ipaddress
 import os
 import ssl
-import sys
-import urllib.request
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
 import httpx2
 
 from perch_lsp.models.adapters.incoming import check_response
 from perch_lsp.models.errors import ModelError
 from perch_lsp.models.providers import Key, Provider
+from perch_lsp.network import is_loopback, proxy_for, ssl_context
 from perch_lsp.settings import Api
 
 _CONNECT_TIMEOUT_S = 5
@@ -25,7 +22,7 @@ def http_client(
     provider: Provider, key: Key | None, environ: Mapping[str, str]
 ) -> httpx2.AsyncClient:
     unwanted = _foreign_headers(provider)
-    timeout = httpx2.Timeout(provider.silence_timeout_s, connect=_CONNECT_TIMEOUT_S)
+    timeout = httpx2.Timeout(silence_timeout_s(provider), connect=_CONNECT_TIMEOUT_S)
 
     async def prepare(request: httpx2.Request) -> None:
         request.extensions["timeout"] = timeout.as_dict()  # Google's SDK puts in its own
@@ -46,7 +43,7 @@ def http_client(
     try:
         return httpx2.AsyncClient(
             trust_env=False,
-            proxy=proxy_for(provider, environ),
+            proxy=proxy_for(provider.base_url, environ),
             verify=certificates(provider, environ),
             timeout=timeout,
             limits=httpx2.Limits(max_connections=100, keepalive_expiry=_KEEP_ALIVE_S),
@@ -72,46 +69,20 @@ def _foreign_headers(provider: Provider) -> list[str]:
     return names
 
 
-def proxy_for(provider: Provider, environ: Mapping[str, str]) -> str | None:
-    def setting(name: str) -> str:
-        return (environ.get(name) or environ.get(name.upper()) or "").strip()
-
-    url = urlsplit(provider.base_url)
-    host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
-    exceptions = setting("no_proxy").lower().replace(",", " ").split()
-    if provider.is_loopback or any(_covers(entry, host, port) for entry in exceptions):
-        return None
-    proxy = setting(f"{url.scheme}_proxy") or setting("all_proxy")
-    if not proxy and sys.platform in ("darwin", "win32") and not urllib.request.proxy_bypass(host):
-        proxy = urllib.request.getproxies().get(url.scheme, "")  # the system's settings
-    if not proxy:
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _covers(entry: str, host: str, port: int) -> bool:
-    try:
-        return ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip("[]"), strict=False)
-    except ValueError:
-        domain = entry.removesuffix(f":{port}").lstrip("*.")
-        return entry == "*" or host == domain or host.endswith(f".{domain}")
+def silence_timeout_s(provider: Provider) -> float:
+    # A model on this machine can take minutes to read a long prompt.
+    return provider.options.silence_timeout_s or (600 if is_loopback(provider.base_url) else 300)
 
 
 def certificates(provider: Provider, environ: Mapping[str, str]) -> ssl.SSLContext:
-    if provider.base_url.startswith("http://") and not proxy_for(provider, environ):
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # it trusts nobody, and takes no time
-    file, folder = environ.get("SSL_CERT_FILE") or None, environ.get("SSL_CERT_DIR") or None
-    if not file and not folder:
-        return _system_store()
+    """Return the provider's TLS context. Direct HTTP loads none, as no redirect is followed."""
+    if provider.base_url.startswith("http://") and not proxy_for(provider.base_url, environ):
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nothing, and is instant
     try:
-        return ssl.create_default_context(cafile=file, capath=folder)
+        return ssl_context(environ)
     except OSError as error:
+        place = environ.get("SSL_CERT_FILE") or environ.get("SSL_CERT_DIR")
         raise ModelError(
-            f"Perch can't load the certificates in {file or folder} ({error.strerror}); "
+            f"Perch can't load the certificates in {place} ({error.strerror}); "
             "correct or unset SSL_CERT_FILE."
         ) from error
-
-
-@functools.cache
-def _system_store() -> ssl.SSLContext:
-    return httpx2.create_ssl_context(trust_env=False)

@@ -56,10 +56,10 @@ def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.Async
     if (provider.name == AZURE or not provider.is_hosted) and not model_id.startswith("gpt-"):
         # A gateway or a deployment may have a reasoning model under any name.
         profile["openai_supports_encrypted_reasoning_content"] = True
-    if provider.name == CHATGPT and key and key.kept_in:
+    if provider.name == CHATGPT and key and key.store:
         from perch_lsp.models.adapters.chatgpt import signed_in
 
-        plan = signed_in(provider, key.kept_in, http)
+        plan = signed_in(provider, key.store, http)
         model = _ResponsesModel(model_id, provider=plan, profile=profile)
         return Backend(model, _thinking, {"openai_store": False})
     client = openai_client(provider, http)

@@ -11,7 +11,7 @@ from typing import Any
 from attrs import Factory, define, evolve
 
 from perch_lsp.errors import UsageError
-from perch_lsp.models.loading import IMPORTING
+from perch_lsp.lazy_imports import IMPORT_LOCK
 from perch_lsp.models.local import probes
 from perch_lsp.models.local.probes import Served
 from perch_lsp.models.providers import SERVERS, Key, Provider, checked_url, find_provider
@@ -106,15 +106,16 @@ class LocalServers:
 def asking(
     provider: Provider, key: Key | None, environ: Mapping[str, str], seconds: float
 ) -> Iterator[probes.Ask]:
-    with IMPORTING:
+    with IMPORT_LOCK:
         import httpx2
 
-        from perch_lsp.models.adapters.network import certificates, proxy_for
+        from perch_lsp.models.adapters.network import certificates
+        from perch_lsp.network import proxy_for
 
     root = provider.base_url.removesuffix("/v1")
     with httpx2.Client(
         trust_env=False,
-        proxy=proxy_for(provider, environ),
+        proxy=proxy_for(provider.base_url, environ),
         verify=certificates(provider, environ),
         timeout=httpx2.Timeout(seconds, connect=1),
         headers={"authorization": f"Bearer {key.secret}"} if key else {},

@@ -1,0 +1,58 @@
+"""The keys that `perch-lsp login` saves, in one private file for each provider."""
+
+import os
+import tempfile
+from pathlib import Path
+from urllib.parse import quote
+
+from perch_lsp.errors import PerchError
+from perch_lsp.home import Home
+
+
+class KeyStore:
+    """Nothing is cached, so a login in one window is seen by the next request of every other."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def _file(self, provider: str) -> Path:
+        return self._home.state / "keys" / f"{quote(provider, safe='')}.key"
+
+    def get(self, provider: str) -> str | None:
+        file = self._file(provider)
+        try:
+            return file.read_text("utf-8", errors="replace").strip() or None
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise _cannot("read", file, error) from error
+
+    def save(self, provider: str, key: str) -> None:
+        file = self._file(provider)
+        try:
+            # mkstemp makes the file with mode 0600, so the key is never readable by others.
+            descriptor, draft = tempfile.mkstemp(dir=self._home.state_folder("keys"))
+            try:
+                with os.fdopen(descriptor, "w", encoding="utf-8") as stream:
+                    stream.write(key)
+                    stream.flush()
+                    os.fsync(descriptor)
+                os.replace(draft, file)
+            finally:
+                Path(draft).unlink(missing_ok=True)
+        except OSError as error:
+            raise _cannot("write", file, error) from error
+
+    def delete(self, provider: str) -> bool:
+        file = self._file(provider)
+        try:
+            file.unlink()
+        except FileNotFoundError:
+            return False
+        except OSError as error:
+            raise _cannot("delete", file, error) from error
+        return True
+
+
+def _cannot(verb: str, file: Path, error: OSError) -> PerchError:
+    return PerchError(f"Perch can't {verb} {file} ({error.strerror}); check it and its folder.")
