@@ -53,7 +53,7 @@ local group = vim.api.nvim_create_augroup("perch", {})
 
 -- Scheduled, so that a setup() later in start-up still decides which server runs.
 local attend = vim.schedule_wrap(function()
-  require("perch.client").attend()
+  require("perch.client").attach_buffers()
 end)
 -- Not FileType, which misses the files that have none.
 vim.api.nvim_create_autocmd({ "BufReadPost", "BufNewFile", "BufFilePost", "BufWritePost" }, {
@@ -69,7 +69,7 @@ vim.api.nvim_create_autocmd(
   {
     group = group,
     callback = function(event)
-      require("perch.editor.conflicts").note(event)
+      require("perch.editor.conflicts").record(event)
     end,
   }
 )
@@ -78,7 +78,7 @@ vim.api.nvim_create_autocmd(
 vim.api.nvim_create_autocmd("LspNotify", {
   group = group,
   callback = function(event)
-    require("perch.peers.published").note(event.data)
+    require("perch.lsp_bridge.published").record_sent(event.data)
   end,
 })
 
@@ -87,7 +87,7 @@ vim.api.nvim_create_autocmd("SourcePre", {
   nested = true,
   callback = function(event)
     if package.loaded["perch.ui.windows"] then
-      require("perch.ui.restore").make_way(event.match)
+      require("perch.ui.restore").before_source(event.match)
     end
   end,
 })
@@ -95,7 +95,7 @@ vim.api.nvim_create_autocmd("SessionLoadPost", {
   group = group,
   pattern = "perch://*",
   callback = function()
-    vim.schedule(require("perch.ui.restore").revive)
+    vim.schedule(require("perch.ui.restore").after_session_load)
   end,
 })
 
@@ -103,6 +103,6 @@ vim.api.nvim_create_autocmd("DirChanged", {
   group = group,
   pattern = "global",
   callback = function()
-    require("perch.client").follow_directory()
+    require("perch.client").on_directory_changed()
   end,
 })

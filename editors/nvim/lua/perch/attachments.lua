@@ -36,7 +36,7 @@ end
 --- The current file, or those lines of it. Tells the user if the buffer is no file.
 ---@param lines? perch.Lines
 ---@return perch.Context?
-function M.describe(lines)
+function M.current_context(lines)
   local buf = vim.api.nvim_get_current_buf()
   if documents.is_file(buf) then
     return context(buf, lines)
@@ -70,7 +70,7 @@ end
 ---@param lines? perch.Lines
 ---@return boolean attached
 function M.add(lines)
-  local wanted = M.describe(lines)
+  local wanted = M.current_context(lines)
   if wanted then
     M.add_context(wanted)
   end
@@ -81,7 +81,7 @@ end
 ---@param name string as typed on the command line
 ---@return boolean attached
 function M.add_file(name)
-  local path = paths.typed(name)
+  local path = paths.from_argument(name)
   if not path then
     notify.problem(("%s is not a file that can be read."):format(name))
     return false

@@ -14,10 +14,10 @@ local PAGE = 200
 ---@field turn? perch.Item the latest turn
 ---@field usage? perch.Item the latest that tells of the context, with the chat's latest cost
 ---@field menu? perch.ModelMenu
----@field menu_for? string the circumstances in which the menu was last asked for
+---@field menu_key? string the circumstances in which the menu was last asked for
 ---@field before? any where the next older page ends
----@field lost? boolean the server that had it has gone, so it must be loaded again
----@field early? perch.Update[] updates that came while it was being loaded
+---@field disconnected? boolean the server that had it has gone, so it must be loaded again
+---@field buffered? perch.Update[] updates that came while it was being loaded
 ---@field rewound_at? integer the `seq` of the last update that rewound a turn or brought one back
 
 ---@type table<string, perch.Chat>
@@ -137,7 +137,7 @@ end
 ---@param chat perch.Chat
 local function reload(chat)
   M.load(chat.id, function(problem)
-    if problem and not chat.lost then
+    if problem and not chat.disconnected then
       M.add_notice(chat, "error", problem)
     end
   end)
@@ -149,9 +149,9 @@ function M.update(update)
   local chat, item = M.get(update.chatId), update.item
   if item.rewound or (item.rewound == false and not item.status) then
     chat.rewound_at = update.seq
-    return not chat.early and reload(chat) or nil
-  elseif chat.early then
-    table.insert(chat.early, update)
+    return not chat.buffered and reload(chat) or nil
+  elseif chat.buffered then
+    table.insert(chat.buffered, update)
   end
   local was_running = M.is_running(chat)
   put(chat, item)
@@ -203,18 +203,18 @@ end
 ---@param done fun(problem?: string, chat?: perch.Chat)
 function M.load(id, done)
   local chat = M.get(id)
-  chat.early = chat.early or {}
+  chat.buffered = chat.buffered or {}
   local params = { chatId = id, limit = PAGE + #chat.items }
   client.request("perch/chat/load", params, function(problem, page)
-    local early = chat.early
-    chat.early = nil
+    local early = chat.buffered
+    chat.buffered = nil
     if problem then
       return done(problem)
     elseif not early then
       return done(nil, chat) -- another load came first
     end
     fill(chat, page.items)
-    chat.settings, chat.before, chat.lost = page.settings, page.before, nil
+    chat.settings, chat.before, chat.disconnected = page.settings, page.before, nil
     for _, update in ipairs(early) do
       if update.seq > page.seq then
         put(chat, update.item)
@@ -252,7 +252,7 @@ end
 function M.release(chat)
   if not (M.is_running(chat) or M.tasks(chat)[1]) then
     chats[chat.id] = nil
-    if not chat.lost and client.supports("perch/chat/close") then
+    if not chat.disconnected and client.supports("perch/chat/close") then
       client.request("perch/chat/close", { chatId = chat.id }, function() end)
     end
   end
@@ -263,7 +263,7 @@ end
 function M.disconnect(reason)
   held = {}
   for _, chat in pairs(chats) do
-    chat.prompts, chat.lost, chat.rewound_at, chat.menu_for = {}, true, nil, nil
+    chat.prompts, chat.disconnected, chat.rewound_at, chat.menu_key = {}, true, nil, nil
     for _, item in ipairs(chat.items) do
       if vim.list_contains({ "queued", "running", "waiting" }, item.status) then
         local ended = { status = "ended", stopReason = "error" }

@@ -102,7 +102,7 @@ local function on_exit(code, signal, asked)
   if not asked then
     local cause = signal ~= 0 and "signal " .. signal or "exit code " .. code
     problem = ("The server crashed (%s). See :Perch log."):format(cause)
-    notify.aside(problem, vim.log.levels.WARN)
+    notify.background(problem, vim.log.levels.WARN)
   end
   require("perch.chats").disconnect(problem)
   require("perch.review.pending").clear()
@@ -161,8 +161,8 @@ local function on_init(started)
   -- Spares Neovim computing changes that would not be sent.
   started.server_capabilities.textDocumentSync = { change = 0 }
   local pending = require("perch.review.pending")
-  documents.connect(started, pending.follow)
-  M.follow_root()
+  documents.connect(started, pending.on_buffer_synced)
+  M.sync_root()
   pending.fetch()
   release_waiting()
 end
@@ -193,10 +193,10 @@ local function start(cmd)
       ["workspace/applyEdit"] = handler("perch.editor.workspace_edit", "apply"),
       ["perch/editor/save"] = handler("perch.editor.buffers", "save"),
       ["perch/editor/reload"] = handler("perch.editor.buffers", "reload"),
-      ["perch/editor/diagnostics"] = handler("perch.peers.diagnostics", "answer"),
-      ["perch/editor/definition"] = handler("perch.peers.symbols", "definition"),
-      ["perch/editor/references"] = handler("perch.peers.symbols", "references"),
-      ["perch/editor/rename"] = handler("perch.peers.symbols", "rename"),
+      ["perch/editor/diagnostics"] = handler("perch.lsp_bridge.diagnostics", "answer"),
+      ["perch/editor/definition"] = handler("perch.lsp_bridge.symbols", "definition"),
+      ["perch/editor/references"] = handler("perch.lsp_bridge.symbols", "references"),
+      ["perch/editor/rename"] = handler("perch.lsp_bridge.symbols", "rename"),
       ["perch/changes/update"] = handler("perch.review.pending", "update"),
       ["perch/learning/update"] = handler("perch.views.learning", "update"),
       ["perch/chat/update"] = function(_, params)
@@ -253,7 +253,7 @@ function M.connect(callback)
 end
 
 --- Attaches every file buffer. The first one starts the server, if there is one to start.
-function M.attend()
+function M.attach_buffers()
   if client then
     documents.flush()
   elseif
@@ -315,7 +315,7 @@ function M.cwd()
 end
 
 --- Tells the server of the root, if it has another.
-function M.follow_root()
+function M.sync_root()
   if client and client.workspace_folders[1].name ~= root then
     local event = { added = { folder(root) }, removed = client.workspace_folders }
     client.workspace_folders = event.added
@@ -324,9 +324,9 @@ function M.follow_root()
   end
 end
 
-function M.follow_directory()
+function M.on_directory_changed()
   root = find_root()
-  M.follow_root()
+  M.sync_root()
 end
 
 function M.push_settings()

@@ -1,6 +1,6 @@
 --- `:Perch` and its subcommands.
 local attachments = require("perch.attachments")
-local choosing = require("perch.choosing")
+local chat_settings = require("perch.chat_settings")
 local client = require("perch.client")
 local models = require("perch.models")
 local notify = require("perch.notify")
@@ -17,7 +17,7 @@ local M = {}
 ---@return fun(value?: string)
 local function configure(name)
   return function(value)
-    choosing.configure(name, value)
+    chat_settings.configure(name, value)
   end
 end
 
@@ -26,7 +26,7 @@ end
 ---@return fun(reason?: string, lines?: perch.Lines)
 local function review(verdict, scope)
   return function(reason, lines)
-    require("perch.review.verdicts").give(verdict, scope, reason, lines)
+    require("perch.review.decisions").apply(verdict, scope, reason, lines)
   end
 end
 
@@ -34,7 +34,7 @@ end
 ---@return fun()
 local function go(step)
   return function()
-    require("perch.review.places").go(step)
+    require("perch.review.locations").go(step)
   end
 end
 
@@ -53,7 +53,7 @@ local SUBCOMMANDS = {
     end
   end,
   plan = function(text, lines)
-    local context = attachments.describe(lines)
+    local context = attachments.current_context(lines)
     if context then
       require("perch.actions").plan({ context = { context }, text = text })
     end
@@ -79,7 +79,7 @@ local SUBCOMMANDS = {
   ["reject-file"] = review("reject", "file"),
   ["reject-all"] = review("reject", "all"),
   ["reject-why"] = function(_, lines)
-    require("perch.review.verdicts").reject_with_reason(lines)
+    require("perch.review.decisions").reject_with_reason(lines)
   end,
   ["next-hunk"] = go(1),
   ["prev-hunk"] = go(-1),
@@ -175,7 +175,7 @@ function M.complete(lead, line)
   local words = name
       and vim.tbl_map(function(choice)
         return choice[1]
-      end, name == "rewind" and rewind.SCOPES or choosing.values(name))
+      end, name == "rewind" and rewind.SCOPES or chat_settings.values(name))
     or vim.fn.sort(vim.tbl_keys(SUBCOMMANDS))
   return vim.tbl_filter(function(word)
     return vim.startswith(word, lead)

@@ -10,35 +10,35 @@ local M = {}
 
 local DEFAULTS = { settings = {}, side = "right", width = 0.4, hint = true }
 
----@type table<string, { wanted: string, fits: fun(value: any): boolean }>
+---@type table<string, { expected: string, is_valid: fun(value: any): boolean }>
 local RULES = {
   cmd = {
-    wanted = 'a list such as { "perch-lsp", "serve" }',
-    fits = function(value)
+    expected = 'a list such as { "perch-lsp", "serve" }',
+    is_valid = function(value)
       return vim.islist(value) and type(value[1]) == "string"
     end,
   },
   hint = {
-    wanted = "true or false",
-    fits = function(value)
+    expected = "true or false",
+    is_valid = function(value)
       return type(value) == "boolean"
     end,
   },
   settings = {
-    wanted = "a table",
-    fits = function(value)
+    expected = "a table",
+    is_valid = function(value)
       return type(value) == "table"
     end,
   },
   side = {
-    wanted = '"left" or "right"',
-    fits = function(value)
+    expected = '"left" or "right"',
+    is_valid = function(value)
       return value == "left" or value == "right"
     end,
   },
   width = {
-    wanted = "a number above 0",
-    fits = function(value)
+    expected = "a number above 0",
+    is_valid = function(value)
       return type(value) == "number" and value > 0
     end,
   },
@@ -62,8 +62,8 @@ function M.get()
     local rule = RULES[name]
     if not rule then
       table.insert(problems, ("There is no option `%s`."):format(name))
-    elseif not rule.fits(value) then
-      table.insert(problems, ("The option `%s` must be %s."):format(name, rule.wanted))
+    elseif not rule.is_valid(value) then
+      table.insert(problems, ("The option `%s` must be %s."):format(name, rule.expected))
     else
       options[name] = value
     end

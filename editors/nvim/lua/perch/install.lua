@@ -129,12 +129,12 @@ function M.install(done)
   end
   installing = true
   require("perch.ui.panel").redraw()
-  notify.aside("Installing the server in the background…")
+  notify.background("Installing the server in the background…")
   coroutine.wrap(function()
     local problem = install()
     installing = false
     if not problem then
-      notify.aside("The server is installed.")
+      notify.background("The server is installed.")
     end
     done(problem)
   end)()

@@ -1,10 +1,10 @@
 --- Which model would take a chat's next turn, and getting one where there is none.
 local chats = require("perch.chats")
 local client = require("perch.client")
+local format = require("perch.ui.format")
 local install = require("perch.install")
 local notify = require("perch.notify")
 local paths = require("perch.paths")
-local words = require("perch.ui.words")
 
 local M = {}
 
@@ -15,7 +15,7 @@ local setups = 0 -- that have ended
 ---@return string
 local function circumstances(chat)
   local settings, turn = assert(chat.settings), chat.turn
-  return words.row(
+  return format.join(
     settings.model,
     settings.effort,
     settings.agent,
@@ -30,9 +30,9 @@ end
 ---@param done? fun(problem?: string)
 function M.fetch(chat, done)
   local asked = circumstances(chat)
-  chat.menu_for = asked
+  chat.menu_key = asked
   client.request("perch/models/list", { chatId = chat.id }, function(problem, menu)
-    if menu and (chat.menu_for == asked or not chat.menu) then
+    if menu and (chat.menu_key == asked or not chat.menu) then
       chats.set_menu(chat, menu)
     end
     if done then
@@ -43,9 +43,12 @@ end
 
 --- Fetches the menu if it may be out of date. It never starts a server.
 ---@param chat? perch.Chat
-function M.keep_up(chat)
-  local can_ask = chat and chat.settings and not chat.lost and client.supports("perch/models/list")
-  if chat and can_ask and chat.menu_for ~= circumstances(chat) then
+function M.refresh_if_stale(chat)
+  local can_ask = chat
+    and chat.settings
+    and not chat.disconnected
+    and client.supports("perch/models/list")
+  if chat and can_ask and chat.menu_key ~= circumstances(chat) then
     M.fetch(chat)
   end
 end
@@ -63,7 +66,7 @@ function M.set_up(name, argument)
   end
   if argument then
     -- Unless it is a file, it names a provider or a model to download.
-    table.insert(cmd, name == "local" and paths.typed(argument) or argument)
+    table.insert(cmd, name == "local" and paths.from_argument(argument) or argument)
   end
   vim.api.nvim_open_win(vim.api.nvim_create_buf(false, true), true, { split = "below", win = -1 })
   vim.fn.jobstart(cmd, {

@@ -13,7 +13,7 @@ end
 --- would swallow a key and hold up every edit until then, so it is cut to one line.
 ---@param text string
 ---@param level? integer
-function M.aside(text, level)
+function M.background(text, level)
   local mode = vim.fn.mode()
   -- The stock notifier writes where the command line and "-- INSERT --" are.
   local stock = debug.getinfo(vim.notify, "S").source:find("vim/_", 1, true)
@@ -21,13 +21,13 @@ function M.aside(text, level)
     vim.api.nvim_create_autocmd("ModeChanged", {
       once = true,
       callback = vim.schedule_wrap(function()
-        M.aside(text, level)
+        M.background(text, level)
       end),
     })
     return
   end
   vim.cmd.redraw() -- or this message stacks on the last one
-  vim.notify(block.fit("Perch: " .. text, vim.v.echospace), level)
+  vim.notify(block.truncate("Perch: " .. text, vim.v.echospace), level)
 end
 
 return M

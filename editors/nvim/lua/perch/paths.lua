@@ -7,7 +7,7 @@ local M = {}
 --- escapes a space in one path and parts the folders of another.
 ---@param argument string
 ---@return string? path nil unless it can be read
-function M.typed(argument)
+function M.from_argument(argument)
   local path = vim.fn.fnamemodify(argument, ":p")
   if not vim.uv.fs_stat(path) then
     path = vim.fn.fnamemodify(vim.fn.expandcmd(argument), ":p")

@@ -12,7 +12,7 @@ local M = {}
 ---@field run fun()
 
 --- A key that comes sooner after a prompt appears was meant for something else.
-M.ARMING_MS = 400
+M.ANSWER_DELAY_MS = 400
 
 --- Every key that can answer. None of them starts Insert mode, so reaching for the input is safe.
 M.KEYS = { "y", "Y", "n", "f", "e", "W", "1", "2", "3", "4", "5", "6", "7", "8", "9" }

@@ -34,7 +34,7 @@ end
 ---@param message perch.Item
 ---@return string
 local function label(message)
-  return block.fit(message.text:gsub("%s+", " "), 60)
+  return block.truncate(message.text:gsub("%s+", " "), 60)
 end
 
 ---@param chat perch.Chat
@@ -54,7 +54,7 @@ local function rewind(chat, message, scope)
     end)
   end
   panel.show()
-  panel.to_end()
+  panel.scroll_to_end()
   local params = { chatId = chat.id, turnId = message.turnId, scope = scope }
   client.request("perch/chat/rewind", params, function(problem)
     if problem then

@@ -72,7 +72,7 @@ end
 ---@param done? perch.ChatReply without it, the panel is left to show a failure
 function M.ensure(done)
   local chat = M.chat
-  if chat and not chat.lost then
+  if chat and not chat.disconnected then
     return done and done(nil, chat)
   elseif chat and (chat.turn or chat.before) then
     done = done or report
@@ -207,7 +207,7 @@ vim.api.nvim_create_autocmd("User", {
     local chat = chats.get(update.data.chatId)
     if chat ~= M.chat and chat.turn and not chats.is_running(chat) then
       vim.schedule(function()
-        if chat ~= M.chat and not chat.early and vim.list_contains(chats.all(), chat) then
+        if chat ~= M.chat and not chat.buffered and vim.list_contains(chats.all(), chat) then
           chats.release(chat)
         end
       end)

@@ -19,10 +19,10 @@ function M.text()
   parts[1] = chats.waiting()[1] and "waiting" or working and "working" or nil
   if hunks > 0 then
     local spread = files[2] and (" in %d files"):format(#files) or ""
-    table.insert(parts, block.count(hunks, "hunk") .. spread)
+    table.insert(parts, block.plural(hunks, "hunk") .. spread)
   end
   if tasks > 0 then
-    table.insert(parts, block.count(tasks, "task"))
+    table.insert(parts, block.plural(tasks, "task"))
   end
   return parts[1] and "Perch: " .. table.concat(parts, " · ") or ""
 end

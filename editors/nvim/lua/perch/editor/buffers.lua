@@ -125,8 +125,8 @@ function M.save(params)
   local saved = vim.tbl_filter(function(uri)
     local buf = M.find(vim.uri_to_fname(uri))
     if buf and vim.bo[buf].modified and not vim.bo[buf].readonly then
-      local newer = conflicts.exists(buf)
-      if not newer or conflicts.is_harmless(buf) then
+      local newer = conflicts.changed_on_disk(buf)
+      if not newer or conflicts.has_same_content(buf) then
         write(buf, newer)
       end
     end
@@ -138,7 +138,7 @@ end
 --- Answers `perch/editor/reload`.
 ---@param params { uris: string[] }
 function M.reload(params)
-  cmdwin.outside(function()
+  cmdwin.when_closed(function()
     for _, uri in ipairs(params.uris) do
       local path = vim.uri_to_fname(uri)
       local buf = M.find(path)

@@ -3,14 +3,14 @@ local M = {}
 
 --- Acts now, or once that window has closed.
 ---@param action fun()
-function M.outside(action)
+function M.when_closed(action)
   if vim.fn.getcmdwintype() == "" then
     return action()
   end
   vim.api.nvim_create_autocmd("CmdwinLeave", {
     once = true,
     callback = vim.schedule_wrap(function()
-      M.outside(action)
+      M.when_closed(action)
     end),
   })
 end

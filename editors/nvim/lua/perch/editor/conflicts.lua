@@ -29,14 +29,14 @@ end
 --- `git stash` and `git stash pop`.
 ---@param buf integer
 ---@return boolean
-function M.is_harmless(buf)
+function M.has_same_content(buf)
   local known = vim.b[buf].perch_content
   return known ~= nil and known == content(buf)
 end
 
 --- Notes a buffer's read or write, or Neovim's warning that its file changed.
 ---@param event vim.api.keyset.create_autocmd.callback_args
-function M.note(event)
+function M.record(event)
   local name = vim.api.nvim_buf_get_name(event.buf) -- on Windows, with other slashes than `match`
   if event.event == "FileChangedShellPost" then
     vim.b[event.buf].perch_warned = stamp(event.buf)
@@ -49,7 +49,7 @@ end
 --- Whether the file of a modified buffer has changed since the buffer was read or written.
 ---@param buf integer
 ---@return boolean
-function M.exists(buf)
+function M.changed_on_disk(buf)
   local notes, now = vim.b[buf], stamp(buf)
   if notes.perch_synced == now then
     return false

@@ -51,7 +51,7 @@ end
 --- Discards the buffer of a file that has gone. That may have to wait, and the file may be back.
 ---@param buf integer
 local function tidy_up(buf)
-  cmdwin.outside(function()
+  cmdwin.when_closed(function()
     local is_idle = vim.api.nvim_buf_is_valid(buf) and not vim.bo[buf].modified
     if is_idle and not vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf)) then
       discard(buf)

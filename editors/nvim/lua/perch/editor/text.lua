@@ -42,7 +42,7 @@ end
 ---@param edits lsp.TextEdit[]
 ---@param encoding "utf-8"|"utf-16"|"utf-32"
 ---@return string
-function M.edited(text, edits, encoding)
+function M.apply_edits(text, edits, encoding)
   local content, starts = M.join(text), { 0 }
   for row, line in ipairs(text.lines) do
     starts[row + 1] = starts[row] + #line + #text.newline

@@ -29,7 +29,7 @@ local function outcome(buf, change)
   if not vim.bo[buf].modifiable or vim.bo[buf].readonly then
     files.refuse("%s is read-only in the editor.", path)
   end
-  local content = text.edited(text.of(buf), change.edits, assert(client.get()).offset_encoding)
+  local content = text.apply_edits(text.of(buf), change.edits, assert(client.get()).offset_encoding)
   local encoding = vim.bo[buf].fileencoding
   if encoding ~= "" and not encoding:match("^u[tc][fs]") then
     local stored = vim.iconv(content, "utf-8", encoding)

@@ -21,7 +21,7 @@ local function key_for(name)
   end
 end
 
----@param spot? perch.Spot none removes the hint
+---@param spot? perch.HunkRegion none removes the hint
 function M.show(spot)
   if shown and vim.api.nvim_buf_is_valid(shown) then
     vim.api.nvim_buf_clear_namespace(shown, NAMESPACE, 0, -1)

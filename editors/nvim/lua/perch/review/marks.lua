@@ -1,35 +1,35 @@
 --- Where hunks are in buffers. Extmarks carry them along as the user types.
 local highlights = require("perch.ui.highlights")
 local hint = require("perch.review.hint")
-local looks = require("perch.review.looks")
+local render = require("perch.review.render")
 
 local M = {}
 
 local ANCHORS = vim.api.nvim_create_namespace("perch.anchors")
 local LOOKS = vim.api.nvim_create_namespace("perch.hunks")
 
----@class perch.Spot a hunk at its place in a buffer
+---@class perch.HunkRegion a hunk at its place in a buffer
 ---@field hunk perch.Hunk
 ---@field first integer its first row, 0-based
 ---@field stop integer the row after its last
----@field holds "old"|"new" the side of it that the buffer has
+---@field buffer_side "old"|"new" the side of it that the buffer has
 ---@field proposal? perch.Proposal the waiting edit that it is part of
 ---@field note? perch.Chunk shown beside it
 ---@field hidden? boolean only its note is shown
 ---@field anchor? integer
 
----@class perch.Marked
----@field layers table<string, perch.Spot[]> "pending", or the id of a prompt
----@field room? perch.Room what the virtual lines were made for
+---@class perch.BufferMarks
+---@field layers table<string, perch.HunkRegion[]> "pending", or the id of a prompt
+---@field layout? perch.Layout what the virtual lines were made for
 ---@field above? integer virtual rows above the first line
 
----@type table<integer, perch.Marked>
+---@type table<integer, perch.BufferMarks>
 local marked = {}
 
 --- A buffer's hunks from top to bottom, at their present rows.
 ---@param buf integer
----@return perch.Spot[]
-function M.spots(buf)
+---@return perch.HunkRegion[]
+function M.regions(buf)
   local spots, count = {}, marked[buf] and vim.api.nvim_buf_line_count(buf)
   for _, layer in pairs(marked[buf] and marked[buf].layers or {}) do
     for _, spot in ipairs(layer) do
@@ -50,7 +50,7 @@ end
 
 --- The lines from which a hunk is acted on. One with no lines has the line that has its sign.
 ---@param buf integer
----@param spot perch.Spot
+---@param spot perch.HunkRegion
 ---@return integer first 1-based
 ---@return integer last
 function M.lines(buf, spot)
@@ -61,12 +61,12 @@ end
 --- The hunks on some lines. Proposed ones hide the others, since a turn waits for them.
 ---@param buf integer
 ---@param lines perch.Lines
----@return perch.Spot[]
-function M.on(buf, lines)
+---@return perch.HunkRegion[]
+function M.in_lines(buf, lines)
   local found = vim.tbl_filter(function(spot)
     local first, last = M.lines(buf, spot)
     return first <= lines[2] and last >= lines[1]
-  end, M.spots(buf))
+  end, M.regions(buf))
   local proposed = vim.tbl_filter(function(spot)
     return spot.proposal ~= nil
   end, found)
@@ -75,7 +75,7 @@ end
 
 local function show_hint()
   local buf, line = vim.api.nvim_get_current_buf(), vim.fn.line(".")
-  hint.show(vim.fn.mode() == "n" and M.on(buf, { line, line })[1] or nil)
+  hint.show(vim.fn.mode() == "n" and M.in_lines(buf, { line, line })[1] or nil)
 end
 
 --- Neovim leaves virtual lines above the first line out of view, unless it is scrolled to them.
@@ -98,9 +98,9 @@ function M.draw(buf)
   vim.api.nvim_buf_clear_namespace(buf, LOOKS, 0, -1)
   local state = marked[buf]
   if state then
-    state.room, state.above = looks.room(buf), 0
-    for _, spot in ipairs(M.spots(buf)) do
-      state.above = state.above + looks.draw(buf, LOOKS, spot, state.room)
+    state.layout, state.above = render.layout(buf), 0
+    for _, spot in ipairs(M.regions(buf)) do
+      state.above = state.above + render.draw(buf, LOOKS, spot, state.layout)
     end
     reveal_top(buf)
   end
@@ -110,7 +110,7 @@ end
 --- Draws again where the room for text has changed, as when the first sign adds a column.
 local function refit()
   for buf, state in pairs(marked) do
-    if not vim.deep_equal(state.room, looks.room(buf)) then
+    if not vim.deep_equal(state.layout, render.layout(buf)) then
       M.draw(buf)
     end
   end
@@ -126,7 +126,7 @@ end
 --- Replaces one layer of a buffer's hunks.
 ---@param buf integer
 ---@param layer string
----@param spots perch.Spot[]
+---@param spots perch.HunkRegion[]
 function M.set(buf, layer, spots)
   local state, count = marked[buf] or { layers = {} }, vim.api.nvim_buf_line_count(buf)
   for _, spot in ipairs(state.layers[layer] or {}) do
@@ -171,7 +171,7 @@ on({ "WinResized", "SafeState" }, refit)
 on({ "BufWinEnter", "TabEnter" }, refit_after_redraw)
 on({ "TextChanged", "TextChangedI" }, function(buf)
   -- The server sends pending hunks anew after typing, but not proposed ones.
-  if (M.on(buf, { 1, math.huge })[1] or {}).proposal then
+  if (M.in_lines(buf, { 1, math.huge })[1] or {}).proposal then
     M.draw(buf)
   end
 end)

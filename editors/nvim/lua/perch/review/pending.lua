@@ -2,8 +2,8 @@
 local buffers = require("perch.editor.buffers")
 local client = require("perch.client")
 local documents = require("perch.editor.documents")
-local looks = require("perch.review.looks")
 local marks = require("perch.review.marks")
+local render = require("perch.review.render")
 
 local M = {}
 
@@ -38,8 +38,8 @@ local function take(file)
   for _, hunk in ipairs(file.hunks) do
     if not hunk.whole then
       local first = hunk.range.start.line + math.min(hunk.range.start.character, 1)
-      local stop = first + #looks.lines(hunk, "new")
-      table.insert(spots, { hunk = hunk, first = first, stop = stop, holds = "new" })
+      local stop = first + #render.lines(hunk, "new")
+      table.insert(spots, { hunk = hunk, first = first, stop = stop, buffer_side = "new" })
     end
   end
   local fits = not spots[1] or file.version == documents.version(buf)
@@ -106,7 +106,7 @@ end
 --- Follows a buffer that the server has just been told of. The server is silent if no hunk moved,
 --- but a reload or a formatter displaces the marks even then.
 ---@param buf integer
-function M.follow(buf)
+function M.on_buffer_synced(buf)
   if not (next(files) and documents.is_file(buf)) then
     return
   end

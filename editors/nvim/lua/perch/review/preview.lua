@@ -18,13 +18,13 @@ local drafts = {}
 ---@param file perch.ProposedFile
 ---@param lines string[]
 ---@return integer
-function M.draft(id, file, lines)
+function M.new_file_buffer(id, file, lines)
   drafts[id] = drafts[id] or {}
   local buf = drafts[id][file.uri]
   if not (buf and vim.api.nvim_buf_is_loaded(buf)) then
     buf = vim.api.nvim_create_buf(false, true)
     drafts[id][file.uri] = buf
-    local name = "perch://new/" .. block.visible(file.path)
+    local name = "perch://new/" .. block.printable(file.path)
     vim.api.nvim_buf_set_name(buf, vim.fn.bufexists(name) == 0 and name or name .. " " .. buf)
     vim.api.nvim_buf_set_lines(buf, 0, -1, true, lines)
     vim.bo[buf].modeline, vim.bo[buf].modifiable = false, false

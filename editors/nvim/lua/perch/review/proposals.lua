@@ -2,9 +2,9 @@
 local buffers = require("perch.editor.buffers")
 local chats = require("perch.chats")
 local cmdwin = require("perch.editor.cmdwin")
-local looks = require("perch.review.looks")
 local marks = require("perch.review.marks")
 local preview = require("perch.review.preview")
+local render = require("perch.review.render")
 
 local M = {}
 
@@ -12,9 +12,9 @@ local M = {}
 ---@field prompt perch.Prompt
 ---@field files perch.ProposedFile[] those that have hunks
 ---@field hunks perch.Hunk[]
----@field taken table<string, boolean> by hunk, once the user has decided; a change is a new table
+---@field accepted table<string, boolean> by hunk, once the user has decided; a change is a new table
 ---@field reasons table<string, string> by hunk
----@field since integer when it arrived, by `vim.uv.now()`
+---@field arrived_at integer when it arrived, by `vim.uv.now()`
 
 ---@type table<string, perch.Proposal> by prompt
 local proposals = {}
@@ -46,9 +46,9 @@ local function locate(lines, wanted, row)
   end
 end
 
----@param spot perch.Spot
+---@param spot perch.HunkRegion
 local function note_decision(spot)
-  local taken = spot.proposal.taken[spot.hunk.hunkId]
+  local taken = spot.proposal.accepted[spot.hunk.hunkId]
   spot.note, spot.hidden = M.NOTES[taken], taken == false
 end
 
@@ -59,11 +59,16 @@ end
 local function mark(proposal, file, buf, holds)
   local lines, spots = vim.api.nvim_buf_get_lines(buf, 0, -1, true), {}
   for _, hunk in ipairs(file.hunks) do
-    local wanted, start = looks.lines(hunk, holds), hunk.range.start
+    local wanted, start = render.lines(hunk, holds), hunk.range.start
     local first = locate(lines, wanted, start.line + math.min(start.character, 1))
     if first then
-      local spot =
-        { hunk = hunk, first = first, stop = first + #wanted, holds = holds, proposal = proposal }
+      local spot = {
+        hunk = hunk,
+        first = first,
+        stop = first + #wanted,
+        buffer_side = holds,
+        proposal = proposal,
+      }
       note_decision(spot)
       table.insert(spots, spot)
     end
@@ -90,7 +95,8 @@ end
 function M.buffer(proposal, file)
   local path = vim.uri_to_fname(file.uri)
   if file.change == "create" and not buffers.find(path) then
-    local buf = preview.draft(proposal.prompt.promptId, file, looks.lines(file.hunks[1], "new"))
+    local buf =
+      preview.new_file_buffer(proposal.prompt.promptId, file, render.lines(file.hunks[1], "new"))
     mark(proposal, file, buf, "new")
     return buf
   end
@@ -102,8 +108,14 @@ end
 ---@param prompt perch.Prompt
 ---@return perch.Proposal?
 local function propose(prompt)
-  local proposal =
-    { prompt = prompt, files = {}, hunks = {}, taken = {}, reasons = {}, since = vim.uv.now() }
+  local proposal = {
+    prompt = prompt,
+    files = {},
+    hunks = {},
+    accepted = {},
+    reasons = {},
+    arrived_at = vim.uv.now(),
+  }
   for _, file in ipairs(prompt.files or {}) do
     if (file.change == "edit" or file.change == "create") and (file.hunks or {})[1] then
       table.insert(proposal.files, file)
@@ -127,7 +139,7 @@ function M.sync()
       for _, buf in ipairs(marks.buffers(id)) do
         marks.set(buf, id, {})
       end
-      cmdwin.outside(function()
+      cmdwin.when_closed(function()
         preview.close(id)
       end)
     end
@@ -161,7 +173,7 @@ function M.reveal(prompt)
   local buf = vim.iter(marks.buffers(prompt.promptId)):find(function(marked)
     return vim.fn.bufwinid(marked) ~= -1
   end) or M.buffer(proposal, proposal.files[1])
-  local spot = vim.iter(marks.spots(buf)):find(function(other)
+  local spot = vim.iter(marks.regions(buf)):find(function(other)
     return other.proposal == proposal
   end)
   if spot then
@@ -176,12 +188,12 @@ end
 ---@param taken? boolean none leaves them undecided
 ---@param reason? string
 function M.decide(proposal, hunks, taken, reason)
-  proposal.taken = vim.deepcopy(proposal.taken)
+  proposal.accepted = vim.deepcopy(proposal.accepted)
   for _, hunk in ipairs(hunks) do
-    proposal.taken[hunk.hunkId], proposal.reasons[hunk.hunkId] = taken, reason
+    proposal.accepted[hunk.hunkId], proposal.reasons[hunk.hunkId] = taken, reason
   end
   for _, buf in ipairs(marks.buffers(proposal.prompt.promptId)) do
-    for _, spot in ipairs(marks.spots(buf)) do
+    for _, spot in ipairs(marks.regions(buf)) do
       if spot.proposal == proposal then
         note_decision(spot)
       end
@@ -195,7 +207,7 @@ end
 ---@param proposal perch.Proposal
 ---@param hunk perch.Hunk
 function M.toggle(proposal, hunk)
-  if proposal.taken[hunk.hunkId] == false then
+  if proposal.accepted[hunk.hunkId] == false then
     M.decide(proposal, { hunk }, nil)
   else
     M.decide(proposal, { hunk }, false)
@@ -206,7 +218,7 @@ end
 ---@return perch.Hunk[]
 function M.undecided(proposal)
   return vim.tbl_filter(function(hunk)
-    return proposal.taken[hunk.hunkId] == nil
+    return proposal.accepted[hunk.hunkId] == nil
   end, proposal.hunks)
 end
 
@@ -217,7 +229,7 @@ function M.answer(proposal)
   local ids, reasons = {}, {}
   for _, hunk in ipairs(proposal.hunks) do
     local reason = proposal.reasons[hunk.hunkId]
-    if proposal.taken[hunk.hunkId] ~= false then
+    if proposal.accepted[hunk.hunkId] ~= false then
       table.insert(ids, hunk.hunkId)
     end
     if reason and not vim.list_contains(reasons, reason) then
@@ -234,9 +246,9 @@ end
 --- Places a buffer's hunks afresh if a reload or a formatter has left their marks on other text.
 ---@param buf integer
 local function realign(buf)
-  for _, spot in ipairs(marks.spots(buf)) do
+  for _, spot in ipairs(marks.regions(buf)) do
     local lines = vim.api.nvim_buf_get_lines(buf, spot.first, spot.stop, true)
-    if spot.proposal and not vim.deep_equal(lines, looks.lines(spot.hunk, spot.holds)) then
+    if spot.proposal and not vim.deep_equal(lines, render.lines(spot.hunk, spot.buffer_side)) then
       marks.set(buf, spot.proposal.prompt.promptId, {})
     end
   end

@@ -1,9 +1,9 @@
 --- The quickfix list of hunks, which keeps up with them.
 local block = require("perch.ui.block")
 local buffers = require("perch.editor.buffers")
+local locations = require("perch.review.locations")
 local notify = require("perch.notify")
 local pending = require("perch.review.pending")
-local places = require("perch.review.places")
 local proposals = require("perch.review.proposals")
 
 local M = {}
@@ -11,7 +11,7 @@ local M = {}
 local TITLE = "Perch: :Perch accept|reject"
 
 local list_id = -1
----@type perch.Place[] one for each entry
+---@type perch.HunkLocation[] one for each entry
 local listed = {}
 ---@type table[]
 local entries = {}
@@ -27,16 +27,16 @@ local function refill()
     return
   end
   local before = entries
-  listed = places.all()
+  listed = locations.all()
   entries = vim.tbl_map(function(place)
     local is_draft = place.proposal and place.file.change == "create"
     return {
       bufnr = place.buf
         or is_draft and proposals.buffer(place.proposal, place.file)
         or buffers.add(vim.uri_to_fname(place.file.uri)),
-      module = block.visible(place.file.path),
+      module = block.printable(place.file.path),
       lnum = place.line,
-      text = block.visible(places.describe(place)),
+      text = block.printable(locations.describe(place)),
     }
   end, listed)
   if not vim.deep_equal(entries, before) then
@@ -48,7 +48,7 @@ end
 
 function M.open()
   pending.fetch(function(problem)
-    if not places.all()[1] then
+    if not locations.all()[1] then
       return notify.problem(problem or "There is nothing to review.")
     elseif not is_current() then
       vim.fn.setqflist({}, " ", { title = TITLE })
@@ -62,8 +62,8 @@ end
 
 --- The hunks on some lines of the current window, if it shows the list.
 ---@param lines perch.Lines
----@return perch.Place[]?
-function M.on(lines)
+---@return perch.HunkLocation[]?
+function M.in_lines(lines)
   if vim.fn.win_gettype() == "quickfix" and is_current() then
     return vim.list_slice(listed, lines[1], lines[2])
   end

@@ -1,9 +1,9 @@
 --- One-line texts: the panel's window bars, and the entries of the history picker.
 local block = require("perch.ui.block")
 local chats = require("perch.chats")
+local format = require("perch.ui.format")
 local install = require("perch.install")
 local pending = require("perch.review.pending")
-local words = require("perch.ui.words")
 
 local M = {}
 
@@ -12,7 +12,7 @@ local M = {}
 ---@return string
 local function bar(chunks)
   local parts = vim.tbl_map(function(chunk)
-    return ("%%#%s#%s"):format(chunk[2] or "PerchBar", block.visible(chunk[1]):gsub("%%", "%%%%"))
+    return ("%%#%s#%s"):format(chunk[2] or "PerchBar", block.printable(chunk[1]):gsub("%%", "%%%%"))
   end, chunks)
   return table.concat(parts) .. "%#PerchBar#%<"
 end
@@ -43,7 +43,7 @@ local function settings_row(chat, brevity)
     .. (settings.autoEdits and not unchecked and " +edits" or "")
   local model = menu.current or settings.model
   local name = brevity >= 1 and model:match("[^/]*$") or model
-  add(tasks > 0 and "● " .. block.count(tasks, "task"), "PerchRunning")
+  add(tasks > 0 and "● " .. block.plural(tasks, "task"), "PerchRunning")
   add(settings.agent ~= "assistant" and settings.agent, "PerchUser")
   add((brevity < 3 or settings.mode ~= "agents") and settings.mode)
   add(
@@ -79,8 +79,8 @@ end
 local function meter(usage)
   local used, limit = usage and usage.contextTokens, usage and usage.contextLimit
   local share = used and limit and limit > 0 and math.ceil(used * 100 / limit)
-  local context = used and "ctx " .. (share and share .. "%" or words.tokens(used))
-  local text = words.row(context, usage and words.dollars(usage.chatCostUsd))
+  local context = used and "ctx " .. (share and share .. "%" or format.tokens(used))
+  local text = format.join(context, usage and format.dollars(usage.chatCostUsd))
   return { text, (share or 0) >= 80 and "PerchWarning" or "PerchDim" }
 end
 
@@ -103,7 +103,7 @@ local function advice(chat, attached, reach)
   elseif chat and chats.is_running(chat) then
     return { " <CR> steer · <C-c> stop", "PerchDim" }, " <C-c> stop"
   elseif pending.files()[1] then
-    local files = block.count(#pending.files(), "file")
+    local files = block.plural(#pending.files(), "file")
     return { (" %s to review: :Perch review"):format(files), "PerchPath" }
   end
   return { " <CR> send · <C-j> new line", "PerchDim" }, " <CR> send"
@@ -136,8 +136,8 @@ end
 ---@param chat { title: string, updatedAt: string, running: boolean }
 ---@return string
 function M.chat_label(chat)
-  local title = block.visible(chat.title ~= "" and chat.title or "Untitled")
-  return ("%s (%s)"):format(title, chat.running and "running" or words.age(chat.updatedAt))
+  local title = block.printable(chat.title ~= "" and chat.title or "Untitled")
+  return ("%s (%s)"):format(title, chat.running and "running" or format.age(chat.updatedAt))
 end
 
 return M

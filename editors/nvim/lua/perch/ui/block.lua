@@ -50,7 +50,7 @@ end
 --- One line in which every character can be seen for what it is.
 ---@param text string
 ---@return string
-function M.visible(text)
+function M.printable(text)
   local plain = text:gsub("[%z\1-\8\10-\31\127]", function(control)
     return "^" .. string.char((control:byte() + 64) % 128)
   end)
@@ -61,8 +61,8 @@ end
 ---@param text string
 ---@param width integer
 ---@return string
-function M.fit(text, width)
-  text = M.visible(text)
+function M.truncate(text, width)
+  text = M.printable(text)
   if vim.fn.strdisplaywidth(text) <= width then
     return text
   end
@@ -76,7 +76,7 @@ end
 ---@param number integer
 ---@param noun string
 ---@return string
-function M.count(number, noun)
+function M.plural(number, noun)
   return ("%d %s%s"):format(number, noun, number == 1 and "" or "s")
 end
 
@@ -99,7 +99,7 @@ function Block:add(chunks, target)
   local line = ""
   for _, chunk in ipairs(chunks) do
     local from = #line
-    line = line .. M.visible(chunk[1])
+    line = line .. M.printable(chunk[1])
     if chunk[2] and #line > from then
       table.insert(self.marks, { #self.lines, from, { end_col = #line, hl_group = chunk[2] } })
     end
@@ -123,7 +123,7 @@ end
 --- Has the lines from `first` on lead to one target.
 ---@param first integer
 ---@param target table
-function Block:lead(first, target)
+function Block:set_target(first, target)
   for line = first, #self.lines do
     self.targets[line] = target
   end
@@ -131,7 +131,7 @@ end
 
 --- Makes it part of a helper's work. Marks are replaced, since Markdown's are shared.
 ---@return perch.Block
-function Block:nest()
+function Block:indent()
   local rule, marks = "  │ ", {}
   for row, line in ipairs(self.lines) do
     self.lines[row] = rule .. line
@@ -148,7 +148,7 @@ end
 
 --- Colours the whole width of the last line.
 ---@param group string
-function Block:shade(group)
+function Block:highlight_line(group)
   table.insert(self.marks, { #self.lines - 1, 0, { line_hl_group = group } })
 end
 
@@ -168,7 +168,7 @@ function Block:diff(diff, uri, side)
       { uri = uri, path = path, line = line }
     )
     if sign == "+" or sign == "-" then
-      self:shade(sign == "+" and "PerchDiffAdd" or "PerchDiffDelete")
+      self:highlight_line(sign == "+" and "PerchDiffAdd" or "PerchDiffDelete")
     end
     if sign == side or sign == " " then
       line = line + 1

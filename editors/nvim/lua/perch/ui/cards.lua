@@ -1,8 +1,8 @@
 --- How each item looks.
 local block = require("perch.ui.block")
-local helper_card = require("perch.ui.helper_card")
+local format = require("perch.ui.format")
 local markdown = require("perch.ui.markdown")
-local words = require("perch.ui.words")
+local subagent_card = require("perch.ui.subagent_card")
 
 local M = {}
 
@@ -30,7 +30,7 @@ local ENDINGS = {
 }
 local LEVELS = { warning = "PerchWarning", error = "PerchError" }
 
----@class perch.Look how an item is to be shown, beyond what it holds
+---@class perch.DisplayState how an item is to be shown, beyond what it holds
 ---@field toggled? boolean the user has folded or unfolded it
 ---@field latest? boolean it is the chat's last turn
 
@@ -49,7 +49,7 @@ function M.add_steps(card, steps)
   end
 end
 
----@type table<string, fun(card: perch.Block, item: perch.Item, look: perch.Look): perch.Block?>
+---@type table<string, fun(card: perch.Block, item: perch.Item, look: perch.DisplayState): perch.Block?>
 local ITEMS = {}
 
 function ITEMS.userMessage(card, item)
@@ -99,7 +99,7 @@ end
 ---@return string
 function M.task_title(task)
   local lines = block.split(task.command)
-  return block.visible(
+  return block.printable(
     ("Task %s: %s%s"):format(task.taskId, lines[1] or "", lines[2] and " …" or "")
   )
 end
@@ -126,7 +126,7 @@ function ITEMS.task(card, item, look)
 end
 
 function ITEMS.helper(card, item, look)
-  helper_card.head(card, item, look, MARKS[item.status] or MARKS.pending)
+  subagent_card.head(card, item, look, MARKS[item.status] or MARKS.pending)
 end
 
 function ITEMS.plan(card, item)
@@ -191,11 +191,11 @@ function ITEMS.usage(card, item)
   local input, cached, output =
     item.inputTokens or 0, item.cachedTokens or 0, item.outputTokens or 0
   if input + output > 0 then
-    local of_cache = cached > 0 and (" (%s cached)"):format(words.tokens(cached)) or ""
-    local text = words.row(
-      words.dollars(item.costUsd),
-      ("%s in%s"):format(words.tokens(input), of_cache),
-      words.tokens(output) .. " out"
+    local of_cache = cached > 0 and (" (%s cached)"):format(format.tokens(cached)) or ""
+    local text = format.join(
+      format.dollars(item.costUsd),
+      ("%s in%s"):format(format.tokens(input), of_cache),
+      format.tokens(output) .. " out"
     )
     card:add({ { "   " .. text, "PerchDim" } })
   end
@@ -203,7 +203,7 @@ end
 
 --- An item of an unknown kind has no lines.
 ---@param item perch.Item
----@param look perch.Look
+---@param look perch.DisplayState
 ---@return perch.Block
 function M.item(item, look)
   local card = block.new()

@@ -37,8 +37,8 @@ function M.offer(buf)
       if vim.trim(item.text) ~= result.prefix then
         table.insert(matches, {
           word = item.text,
-          abbr = block.visible(item.text),
-          menu = block.visible(item.description or ""),
+          abbr = block.printable(item.text),
+          menu = block.printable(item.description or ""),
           equal = 1, -- the server has matched them, and not only by their start
         })
       end

@@ -58,7 +58,7 @@ function M.send(text)
   context[#context + 1] = attachments.active_file()
   local restore_attachments = attachments.drop()
   sent[#sent + 1], recalled = text ~= sent[#sent] and text or nil, 0
-  panel.to_end()
+  panel.scroll_to_end()
   session.send(text, context, function(problem)
     if problem then
       restore_attachments()

@@ -1,10 +1,10 @@
 --- The keys of the panel's two buffers.
 local buffers = require("perch.editor.buffers")
 local input = require("perch.ui.input")
+local locations = require("perch.review.locations")
 local notify = require("perch.notify")
 local panel = require("perch.ui.panel")
 local paths = require("perch.paths")
-local places = require("perch.review.places")
 local prompts = require("perch.prompts")
 local proposals = require("perch.review.proposals")
 local session = require("perch.session")
@@ -28,7 +28,7 @@ end
 --- Sends a slash command, and keeps the attachments for the next message.
 ---@param command string
 local function send(command)
-  panel.to_end()
+  panel.scroll_to_end()
   session.send(command, {}, function(problem)
     if problem then
       notify.problem(problem)
@@ -55,13 +55,13 @@ local function open_file()
   local target, uri = transcript.target(vim.fn.line("."))
   target = target or paths.under_cursor()
   uri = target and target.uri or uri
-  local proposed = vim.iter(places.all()):find(function(place)
+  local proposed = vim.iter(locations.all()):find(function(place)
     local hunk = target and target.hunk
     local only_here = place.file.uri == uri and place.file.change == "create"
     return place.proposal ~= nil and (place.hunk == hunk or only_here)
   end)
   if proposed then
-    places.visit(proposed)
+    locations.visit(proposed)
   elseif target and target.path then
     windows.open_buffer(buffers.add(paths.from_root(target.path)), target.line)
   elseif uri then
@@ -135,7 +135,7 @@ local function map_shared(buf)
       local prompt = panel.prompt()
       vim.schedule(function() -- an expression mapping may not touch windows
         local choice, harmless = choice_for(key) -- an earlier key may have skipped a hunk since
-        if choice and panel.prompt() == prompt and (harmless or panel.take_answer()) then
+        if choice and panel.prompt() == prompt and (harmless or panel.accept_answer_key()) then
           choice.run()
         end
       end)

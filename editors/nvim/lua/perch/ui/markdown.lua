@@ -105,7 +105,7 @@ function M.render(text)
     end
     vim.list_extend(result.lines, kept[source].lines)
   end
-  vim.list_extend(result.lines, vim.tbl_map(block.visible, plain))
+  vim.list_extend(result.lines, vim.tbl_map(block.printable, plain))
   parsed = kept
   return result
 end

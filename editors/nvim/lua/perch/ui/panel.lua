@@ -28,7 +28,7 @@ local armed, must_follow, has_focus = false, false, true
 
 local function disarm()
   armed = false
-  arming:start(prompts.ARMING_MS, 0, function()
+  arming:start(prompts.ANSWER_DELAY_MS, 0, function()
     armed = true
     M.redraw()
   end)
@@ -113,7 +113,7 @@ local function draw(stay)
     proposals.reveal(prompt)
   end
   transcript.draw(M.buffer("transcript"), chat, session.problem, armed)
-  models.keep_up(chat)
+  models.refresh_if_stale(chat)
   local width = vim.api.nvim_win_get_width(open.transcript)
   vim.wo[open.transcript][0].winbar = bars.settings(chat, session.problem, width)
   local reach = prompt and armed and way_to_answer() or nil
@@ -135,12 +135,12 @@ end
 ---@param line integer
 function M.redraw_at(line)
   vim.api.nvim_win_set_cursor(0, { line, 0 })
-  scroll.let_go()
+  scroll.stop_following()
   draw(true)
 end
 
 --- Goes back to following the output.
-function M.to_end()
+function M.scroll_to_end()
   must_follow = true
   M.redraw()
 end
@@ -184,10 +184,10 @@ end
 --- Whether a key pressed now counts as an answer: only if the user has had time to see the card.
 --- Otherwise the card is brought into view and the wait starts again.
 ---@return boolean
-function M.take_answer()
-  local taken = armed and scroll.reaches(assert(windows.open).transcript, assert(card_line()))
+function M.accept_answer_key()
+  local taken = armed and scroll.has_reached(assert(windows.open).transcript, assert(card_line()))
   disarm()
-  M.to_end()
+  M.scroll_to_end()
   return taken
 end
 
@@ -204,10 +204,10 @@ local function tell(chat, event)
     local subject = prompt.question or prompt.title or prompt.plan.title
     subject = prompt.helper and ("%s asks: %s"):format(prompt.helper, subject) or subject
     local command = in_panel and ":Perch" or ":Perch next"
-    notify.aside(("Waiting for you (%s): %s"):format(command, subject), vim.log.levels.WARN)
+    notify.background(("Waiting for you (%s): %s"):format(command, subject), vim.log.levels.WARN)
   else
     local ending = require("perch.ui.cards").ending(assert(chat.turn))[1]
-    notify.aside(in_panel and ending .. "." or ending .. ", in another chat.")
+    notify.background(in_panel and ending .. "." or ending .. ", in another chat.")
   end
 end
 

@@ -1,9 +1,9 @@
 --- How a prompt looks.
 local block = require("perch.ui.block")
 local cards = require("perch.ui.cards")
-local looks = require("perch.review.looks")
 local prompts = require("perch.prompts")
 local proposals = require("perch.review.proposals")
+local render = require("perch.review.render")
 
 local M = {}
 
@@ -18,16 +18,16 @@ local SHELLS = { bash = true, run_in_background = true }
 local function add_hunks(card, proposal, file)
   for number, hunk in ipairs(proposal.hunks) do
     if vim.list_contains(file.hunks, hunk) then
-      local target, taken = { uri = file.uri, hunk = hunk }, proposal.taken[hunk.hunkId]
+      local target, accepted = { uri = file.uri, hunk = hunk }, proposal.accepted[hunk.hunkId]
       card:add({
         { ("  %d"):format(number), number <= 9 and "PerchKey" or "PerchDim" },
         { ("  line %d"):format(hunk.range.start.line + 1), "PerchDim" },
-        proposals.NOTES[taken],
+        proposals.NOTES[accepted],
       }, target)
-      for _, side in ipairs(taken == false and {} or { "old", "new" }) do
-        for _, line in ipairs(looks.lines(hunk, side)) do
+      for _, side in ipairs(accepted == false and {} or { "old", "new" }) do
+        for _, line in ipairs(render.lines(hunk, side)) do
           card:add({ { side == "old" and "  -" or "  +" }, { line } }, target)
-          card:shade(side == "old" and "PerchDiffDelete" or "PerchDiffAdd")
+          card:highlight_line(side == "old" and "PerchDiffDelete" or "PerchDiffAdd")
         end
       end
     end
@@ -83,7 +83,7 @@ function M.make(prompt, count, armed)
     { title, "PerchTitle" },
     { count > 1 and (" · 1 of %d"):format(count) or "", "PerchDim" },
   })
-  card:shade("PerchCard")
+  card:highlight_line("PerchCard")
   if prompt.kind == "permission" then
     permission(card, prompt)
   elseif prompt.kind == "plan" then
@@ -104,7 +104,7 @@ function M.make(prompt, count, armed)
       { "x", "PerchKey" },
       { " on it" },
     })
-    card:shade("PerchCard")
+    card:highlight_line("PerchCard")
   end
   for _, choice in ipairs(prompts.choices(prompt)) do
     card:add({
@@ -112,7 +112,7 @@ function M.make(prompt, count, armed)
       { choice.key, armed and "PerchKey" or "PerchDim" },
       { "  " .. choice.label },
     })
-    card:shade("PerchCard")
+    card:highlight_line("PerchCard")
   end
   return card
 end

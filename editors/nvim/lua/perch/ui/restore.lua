@@ -13,7 +13,7 @@ end
 ---@param bufs integer[]
 local function wipe(bufs)
   for _, buf in ipairs(bufs) do
-    vim.tbl_map(require("perch.ui.windows").dismiss, vim.fn.win_findbuf(buf))
+    vim.tbl_map(require("perch.ui.windows").close_window, vim.fn.win_findbuf(buf))
     if vim.api.nvim_buf_is_valid(buf) then
       vim.api.nvim_buf_delete(buf, { force = true })
     end
@@ -23,7 +23,7 @@ end
 --- Frees the windows and the names that a session will use, if the file is one. Neovim 0.11 has no
 --- event for that.
 ---@param path string about to be sourced
-function M.make_way(path)
+function M.before_source(path)
   if
     vim.fn.filereadable(path) == 1 and vim.fn.readfile(path, "", 1)[1] == "let SessionLoad = 1"
   then
@@ -32,7 +32,7 @@ function M.make_way(path)
 end
 
 --- Removes what a session left, and opens the panel if this tab had it.
-function M.revive()
+function M.after_session_load()
   local left = named_as_ours("")
   local had_panel = vim.iter(left):any(function(buf)
     return vim.api.nvim_buf_get_name(buf) == "perch://transcript" and vim.fn.bufwinid(buf) ~= -1

@@ -19,7 +19,7 @@ end
 ---@param win integer
 ---@param line integer
 ---@return boolean
-function M.reaches(win, line)
+function M.has_reached(win, line)
   return vim.fn.line("w$", win) >= line or vim.fn.line(".", win) >= line
 end
 
@@ -27,7 +27,7 @@ end
 ---@return boolean
 function M.is_following(win)
   if win ~= vim.api.nvim_get_current_win() then
-    return vim.deep_equal(placed, view(win)) or M.reaches(win, last_line(win))
+    return vim.deep_equal(placed, view(win)) or M.has_reached(win, last_line(win))
   end
   -- Here following moves the cursor, which must not happen to one that is in use.
   return vim.fn.mode() == "n"
@@ -58,7 +58,7 @@ function M.follow(win, keep)
 end
 
 --- Stops following, although the view hasn't moved.
-function M.let_go()
+function M.stop_following()
   placed = nil
 end
 

@@ -1,9 +1,9 @@
 --- The buffer that shows a chat. Only the blocks that changed are written again.
 local cards = require("perch.ui.cards")
 local chats = require("perch.chats")
-local helper_card = require("perch.ui.helper_card")
 local prompt_card = require("perch.ui.prompt_card")
 local proposals = require("perch.review.proposals")
+local subagent_card = require("perch.ui.subagent_card")
 
 local M = {}
 
@@ -90,21 +90,21 @@ local function entries_of(chat, problem, armed)
       if not (prompt and live and covered) or item.kind == "helper" then
         add(key, { item, look.toggled, look.latest }, function()
           local card = cards.item(item, look)
-          return item.parentId and card:nest() or card
+          return item.parentId and card:indent() or card
         end, item.kind == "turn")
       end
       if item.kind == "helper" and look.toggled then
         local its = work[item.id] or {}
         vim.iter(its):each(add_item)
         add(key .. "/report", { item, its[#its] }, function()
-          return helper_card.report(item, its[#its]):nest()
+          return subagent_card.report(item, its[#its]):indent()
         end)
       end
     end
     vim.iter(own):each(add_item)
     if prompt then
       local proposal = proposals.of(prompt)
-      add("prompt", { prompt, #chat.prompts, armed, proposal and proposal.taken }, function()
+      add("prompt", { prompt, #chat.prompts, armed, proposal and proposal.accepted }, function()
         return prompt_card.make(prompt, #chat.prompts, armed)
       end)
     end

@@ -19,7 +19,7 @@ View.__index = View
 local latest
 
 local function close()
-  windows.dismiss(vim.api.nvim_get_current_win())
+  windows.close_window(vim.api.nvim_get_current_win())
 end
 
 ---@param name string
@@ -63,14 +63,14 @@ end
 
 --- Goes to its window in this tab, opening one if need be. The screen has room for one view.
 function View:enter()
-  vim.tbl_map(windows.dismiss, latest and latest ~= self and latest:windows() or {})
+  vim.tbl_map(windows.close_window, latest and latest ~= self and latest:windows() or {})
   latest = self
   local buf = self:buffer()
   if vim.fn.bufwinid(buf) == -1 then
     highlights.define()
     local height = math.floor(vim.o.lines / 2)
     local win = vim.api.nvim_open_win(buf, false, { split = "below", win = -1, height = height })
-    windows.dress(win)
+    windows.reset_options(win)
     vim.wo[win][0].cursorline, vim.wo[win][0].winfixwidth = true, false
     vim.wo[win][0].winfixheight = true
     vim.wo[win][0].statusline = " Perch " .. self.name

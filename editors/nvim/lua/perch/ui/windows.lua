@@ -72,7 +72,7 @@ end
 
 --- Closes a window. Neovim's last one can't close, so it becomes an ordinary one.
 ---@param win integer
-function M.dismiss(win)
+function M.close_window(win)
   if vim.api.nvim_win_is_valid(win) and not pcall(vim.api.nvim_win_close, win, true) then
     vim.wo[win].winfixbuf, vim.wo[win].winfixwidth, vim.wo[win].winfixheight = false, false, false
     vim.api.nvim_win_call(win, vim.cmd.enew)
@@ -82,7 +82,7 @@ end
 function M.close()
   local closing = M.open or {}
   M.open = nil
-  vim.tbl_map(M.dismiss, closing)
+  vim.tbl_map(M.close_window, closing)
 end
 
 --- Goes to a new window across from the panel.
@@ -122,7 +122,7 @@ end
 
 --- Rids a window of the options that it inherited from a file's.
 ---@param win integer
-function M.dress(win)
+function M.reset_options(win)
   for name, value in pairs(OPTIONS) do
     vim.wo[win][0][name] = value
   end
@@ -141,12 +141,12 @@ function M.create(transcript, input)
   local fits, bottom =
     pcall(vim.api.nvim_open_win, input, false, { split = "below", win = top, height = 3 })
   if not fits then
-    M.dismiss(top)
+    M.close_window(top)
     error(bottom, 0)
   end
   local opened = { transcript = top, input = bottom }
-  M.dress(top)
-  M.dress(bottom)
+  M.reset_options(top)
+  M.reset_options(bottom)
   vim.wo[top][0].conceallevel, vim.wo[bottom][0].conceallevel = 2, 0
   vim.wo[top][0].statusline, vim.wo[bottom][0].statusline = " Perch", " Message"
   vim.wo[bottom][0].winfixheight = true

@@ -2,10 +2,10 @@
 local block = require("perch.ui.block")
 local buffers = require("perch.editor.buffers")
 local client = require("perch.client")
+local format = require("perch.ui.format")
 local notify = require("perch.notify")
 local session = require("perch.session")
 local windows = require("perch.ui.windows")
-local words = require("perch.ui.words")
 
 local M = {}
 
@@ -40,9 +40,14 @@ local function add_controls(page, shown)
     page:add(chunks, { id = control[1], key = control[1] })
   end
   for _, job in ipairs(jobs) do
-    local last = job.lastAt and "last " .. words.moment(job.lastAt)
-    local name, due = ("%s %s"):format(job.kind, job.agent), "next " .. words.moment(job.nextAt)
-    page:paragraph({ "    Job: ", "PerchDim" }, words.row(name, due, last, job.outcome), "PerchDim")
+    local last = job.lastAt and "last " .. format.local_time(job.lastAt)
+    local name, due =
+      ("%s %s"):format(job.kind, job.agent), "next " .. format.local_time(job.nextAt)
+    page:paragraph(
+      { "    Job: ", "PerchDim" },
+      format.join(name, due, last, job.outcome),
+      "PerchDim"
+    )
   end
 end
 
@@ -51,7 +56,7 @@ end
 local function add_entry(page, entry)
   local first = #page.lines + 1
   page:paragraph({ ICONS[entry.kind] or "·  " }, entry.text)
-  page:add({ { "   " .. words.row(words.moment(entry.date), entry.origin), "PerchDim" } })
+  page:add({ { "   " .. format.join(format.local_time(entry.date), entry.origin), "PerchDim" } })
   if entry.status == "waiting" then
     page:add({
       { "   Not used until you approve it: ", "PerchWarning" },
@@ -61,7 +66,7 @@ local function add_entry(page, entry)
       { " discard" },
     })
   end
-  page:lead(first, entry)
+  page:set_target(first, entry)
 end
 
 local function draw()
@@ -117,7 +122,7 @@ local function ask(verb, params, done)
     outcome = problem and { problem, "PerchError" } or { result.text, "PerchOk" }
     local win = vim.fn.bufwinid("perch://learning")
     if win == -1 or vim.fn.line("w0", win) > 4 then -- the view's own line for it is out of sight
-      notify.aside(outcome[1], problem and vim.log.levels.WARN or nil)
+      notify.background(outcome[1], problem and vim.log.levels.WARN or nil)
     end
     draw()
     M.update()
@@ -157,7 +162,7 @@ end
 
 local function pick_agent()
   if learned then
-    local options = { prompt = "Whose learning?", format_item = block.visible }
+    local options = { prompt = "Whose learning?", format_item = block.printable }
     vim.ui.select(learned.agents, options, function(name)
       if name then
         M.open(name)

@@ -1,7 +1,7 @@
 --- The Traces view: the list of runs, and one of them step by step.
 local block = require("perch.ui.block")
 local client = require("perch.client")
-local words = require("perch.ui.words")
+local format = require("perch.ui.format")
 
 local M = {}
 
@@ -21,10 +21,10 @@ local limit = PAGE
 local function add_list(page)
   for _, trace in ipairs(traces or {}) do
     page:add({
-      { words.moment(trace.date), "PerchDim" },
+      { format.local_time(trace.date), "PerchDim" },
       { ("  %-13s"):format(trace.kind), "PerchPath" },
-      { (" %7s  "):format(words.dollars(trace.costUsd) or ""), "PerchDim" },
-      { block.fit(trace.title, math.max(20, vim.o.columns - 42)) },
+      { (" %7s  "):format(format.dollars(trace.costUsd) or ""), "PerchDim" },
+      { block.truncate(trace.title, math.max(20, vim.o.columns - 42)) },
     }, trace)
   end
   if traces and #traces >= limit then
@@ -41,7 +41,7 @@ end
 local function add_step(page, number, step, open)
   local first, lines = #page.lines + 1, block.split((step.text:gsub("\r\n", "\n")))
   local took = step.seconds > 0 and ("%.2f s"):format(step.seconds)
-  local facts = words.row(took, words.dollars(step.costUsd))
+  local facts = format.join(took, format.dollars(step.costUsd))
   page:add({
     { ("%2d. "):format(number), "PerchDim" },
     { step.kind, "PerchPath" },
@@ -52,7 +52,7 @@ local function add_step(page, number, step, open)
   for _, line in ipairs(open and lines or {}) do
     page:add({ { "    " .. line, line:match("^%-%-%- %u") and "PerchDim" or nil } })
   end
-  page:lead(first, { id = number })
+  page:set_target(first, { id = number })
 end
 
 local function draw()
@@ -66,7 +66,7 @@ local function draw()
     add_step(page, number, step, replay.open[number])
   end
   local trace = replay.trace
-  local title = words.row(block.fit(trace.title, 24), words.dollars(trace.costUsd))
+  local title = format.join(block.truncate(trace.title, 24), format.dollars(trace.costUsd))
   view:draw(title, "]] [[ step · <CR> fold · - back", page)
 end
 

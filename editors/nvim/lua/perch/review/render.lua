@@ -3,7 +3,7 @@ local block = require("perch.ui.block")
 
 local M = {}
 
----@alias perch.Run [string, boolean] text, and whether it differs from the other side
+---@alias perch.Segment [string, boolean] text, and whether it differs from the other side
 
 ---@class perch.Side
 ---@field text "oldText"|"newText"
@@ -35,7 +35,7 @@ local LINE_PRIORITY, WORD_PRIORITY, SIGN_PRIORITY = 40, 45, 8
 --- One side of a hunk as lines of runs.
 ---@param hunk perch.Hunk
 ---@param side perch.Side
----@return perch.Run[][]
+---@return perch.Segment[][]
 local function runs_of(hunk, side)
   local text, parts, lines = hunk[side.text], hunk[side.parts] or {}, { {} }
   for index, part in ipairs(parts[1] and parts or { text }) do
@@ -52,7 +52,7 @@ local function runs_of(hunk, side)
   return lines
 end
 
----@param runs perch.Run[]
+---@param runs perch.Segment[]
 ---@return string
 local function join(runs)
   return table.concat(vim.tbl_map(function(run)
@@ -67,13 +67,13 @@ function M.lines(hunk, side)
   return vim.tbl_map(join, runs_of(hunk, SIDES[side]))
 end
 
----@class perch.Room what a buffer's windows leave for virtual lines
+---@class perch.Layout what a buffer's windows leave for virtual lines
 ---@field width number the columns after which they are broken, since Neovim doesn't wrap them
 ---@field gutter integer the columns before the text, or 0 where a sign can't be drawn in them
 
 ---@param buf integer
----@return perch.Room
-function M.room(buf)
+---@return perch.Layout
+function M.layout(buf)
   local width, gutter = math.huge, nil
   for _, win in ipairs(vim.fn.win_findbuf(buf)) do
     local info, wraps = vim.fn.getwininfo(win)[1], vim.wo[win].wrap
@@ -89,10 +89,10 @@ end
 
 --- Adds the screen rows of one line, with its tabs as wide as they would be in the buffer.
 ---@param rows table[]
----@param runs perch.Run[]
+---@param runs perch.Segment[]
 ---@param side perch.Side
 ---@param tabstop integer
----@param room perch.Room
+---@param room perch.Layout
 local function add_virtual(rows, runs, side, tabstop, room)
   local row, column, used, sign = {}, 0, 0, side.sign[1]
   local function finish_row()
@@ -105,7 +105,7 @@ local function add_virtual(rows, runs, side, tabstop, room)
   end
   for _, run in ipairs(runs) do
     local group = run[2] and { side.line, side.word } or side.line
-    local text = block.visible(run[1])
+    local text = block.printable(run[1])
     local in_one_piece = used + #text <= room.width and not text:find("[\t\128-\255]")
     for piece in text:gmatch(in_one_piece and ".+" or ".[\128-\191]*") do
       local shown = piece == "\t" and (" "):rep(tabstop - column % tabstop) or piece
@@ -126,7 +126,7 @@ end
 
 ---@param buf integer
 ---@param namespace integer
----@param spot perch.Spot
+---@param spot perch.HunkRegion
 ---@param side perch.Side
 local function draw_real(buf, namespace, spot, side)
   vim.api.nvim_buf_set_extmark(buf, namespace, spot.first, 0, {
@@ -160,12 +160,12 @@ end
 --- Draws a hunk, with the old lines above the new ones.
 ---@param buf integer
 ---@param namespace integer
----@param spot perch.Spot
----@param room perch.Room
+---@param spot perch.HunkRegion
+---@param room perch.Layout
 ---@return integer rows how many virtual rows it put above the buffer's first line
 function M.draw(buf, namespace, spot, room)
   local count, rows = vim.api.nvim_buf_line_count(buf), {}
-  local other = SIDES[spot.holds == "old" and "new" or "old"]
+  local other = SIDES[spot.buffer_side == "old" and "new" or "old"]
   if spot.note then
     vim.api.nvim_buf_set_extmark(buf, namespace, math.min(spot.first, count - 1), 0, {
       virt_text = { spot.note },
@@ -180,9 +180,9 @@ function M.draw(buf, namespace, spot, room)
   end
   local has_lines = spot.stop > spot.first
   if has_lines then
-    draw_real(buf, namespace, spot, SIDES[spot.holds])
+    draw_real(buf, namespace, spot, SIDES[spot.buffer_side])
   end
-  local above = spot.first < count and not (has_lines and spot.holds == "old")
+  local above = spot.first < count and not (has_lines and spot.buffer_side == "old")
   vim.api.nvim_buf_set_extmark(buf, namespace, above and spot.first or spot.stop - 1, 0, {
     virt_lines = rows,
     virt_lines_above = above,

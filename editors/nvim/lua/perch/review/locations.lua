@@ -1,15 +1,15 @@
 --- Every hunk of every file, proposed or pending, and going from one to the next.
 local buffers = require("perch.editor.buffers")
-local looks = require("perch.review.looks")
 local marks = require("perch.review.marks")
 local notify = require("perch.notify")
 local pending = require("perch.review.pending")
 local proposals = require("perch.review.proposals")
+local render = require("perch.review.render")
 local windows = require("perch.ui.windows")
 
 local M = {}
 
----@class perch.Place
+---@class perch.HunkLocation
 ---@field file perch.PendingFile|perch.ProposedFile
 ---@field hunk perch.Hunk
 ---@field line integer 1-based
@@ -17,11 +17,11 @@ local M = {}
 ---@field proposal? perch.Proposal
 
 --- By path and line. The proposed hunks come first, since a turn waits for them.
----@return perch.Place[]
+---@return perch.HunkLocation[]
 function M.all()
   local marked, places = {}, {}
   for _, buf in ipairs(vim.api.nvim_list_bufs()) do
-    for _, spot in ipairs(marks.spots(buf)) do
+    for _, spot in ipairs(marks.regions(buf)) do
       local key = spot.proposal and spot.hunk or spot.hunk.hunkId
       marked[key] = { buf = buf, line = (marks.lines(buf, spot)) }
     end
@@ -47,7 +47,7 @@ function M.all()
 end
 
 --- A hunk in one line.
----@param place perch.Place
+---@param place perch.HunkLocation
 ---@return string
 function M.describe(place)
   local file, hunk = place.file, place.hunk
@@ -56,7 +56,7 @@ function M.describe(place)
       or file.change == "move" and "moved from " .. vim.fn.fnamemodify(file.source, ":.")
       or "created"
   end
-  local old, new = looks.lines(hunk, "old"), looks.lines(hunk, "new")
+  local old, new = render.lines(hunk, "old"), render.lines(hunk, "new")
   local words = vim.iter({ new, old }):flatten():find(function(line)
     return line:find("%S") ~= nil
   end)
@@ -66,7 +66,7 @@ function M.describe(place)
   return ("%s+%d -%d %s"):format(state or "", #new, #old, vim.trim(words or ""))
 end
 
----@param place perch.Place
+---@param place perch.HunkLocation
 function M.visit(place)
   local buf = place.proposal
       and proposals.buffer(place.proposal, place.file --[[@as perch.ProposedFile]])
@@ -75,7 +75,7 @@ function M.visit(place)
 end
 
 --- The place after the cursor in `places`, or before it.
----@param places perch.Place[]
+---@param places perch.HunkLocation[]
 ---@param step 1|-1
 ---@return integer index which may be one off either end
 local function beyond_cursor(places, step)

@@ -1,9 +1,9 @@
 --- Answers `perch/editor/diagnostics`.
 local client = require("perch.client")
 local documents = require("perch.editor.documents")
-local positions = require("perch.peers.positions")
-local published = require("perch.peers.published")
-local servers = require("perch.peers.servers")
+local positions = require("perch.lsp_bridge.positions")
+local published = require("perch.lsp_bridge.published")
+local servers = require("perch.lsp_bridge.servers")
 
 local M = {}
 
@@ -39,7 +39,7 @@ local function has_reported(server, buf, pulls)
   if not server.initialized then
     return false
   elseif not server:supports_method(PULL, buf) then
-    return published.is_settled(server, buf)
+    return published.is_up_to_date(server, buf)
   end
   local last = pulls[server] or {}
   -- Neovim cancels every such request, with no reply, whenever it makes one of its own.
@@ -123,7 +123,7 @@ function M.answer(params)
   end)
   for server in pairs(late) do
     if server.initialized and params.waitMs > 0 then
-      published.note_miss(server)
+      published.record_timeout(server)
     end
   end
   local found = {}

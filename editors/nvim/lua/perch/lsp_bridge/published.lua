@@ -7,8 +7,8 @@ local PATIENCE = 3
 
 ---@class perch.Publisher
 ---@field sent table<string, integer> the version that it was last sent, by path
----@field judged table<string, integer> the version that it last published on
----@field missed integer how many whole waits it has let pass
+---@field published table<string, integer> the version that it last published on
+---@field timeouts integer how many whole waits it has let pass
 
 ---@type table<vim.lsp.Client, perch.Publisher>
 local publishers = setmetatable({}, { __mode = "k" })
@@ -27,13 +27,13 @@ function M.watch(client)
   if publishers[client] then
     return publishers[client]
   end
-  local publisher, own = { sent = {}, judged = {}, missed = 0 }, client.handlers[METHOD]
+  local publisher, own = { sent = {}, published = {}, timeouts = 0 }, client.handlers[METHOD]
   publishers[client] = publisher
   -- A copy, since clients of one configuration share the table.
   client.handlers = vim.tbl_extend("force", client.handlers, {
     [METHOD] = function(err, params, ...)
       local path = path_of(params.uri)
-      publisher.judged[path] = tonumber(params.version) or publisher.sent[path] or 0
+      publisher.published[path] = tonumber(params.version) or publisher.sent[path] or 0
       return (own or vim.lsp.handlers[METHOD])(err, params, ...)
     end,
   })
@@ -42,7 +42,7 @@ end
 
 --- Notes what a server was told, from `LspNotify`.
 ---@param data { client_id: integer, method: string, params: table }
-function M.note(data)
+function M.record_sent(data)
   local client = vim.lsp.get_client_by_id(data.client_id)
   if
     client and (data.method == "textDocument/didOpen" or data.method == "textDocument/didChange")
@@ -56,18 +56,18 @@ end
 ---@param client vim.lsp.Client
 ---@param buf integer
 ---@return boolean
-function M.is_settled(client, buf)
+function M.is_up_to_date(client, buf)
   local publisher = M.watch(client)
-  local judged = publisher.judged[path_of(vim.uri_from_bufnr(buf))]
-  local is_silent = publisher.missed >= PATIENCE and next(publisher.judged) == nil
+  local judged = publisher.published[path_of(vim.uri_from_bufnr(buf))]
+  local is_silent = publisher.timeouts >= PATIENCE and next(publisher.published) == nil
   return is_silent or judged == vim.lsp.util.buf_versions[buf]
 end
 
 --- Notes that a server was waited for in vain.
 ---@param client vim.lsp.Client
-function M.note_miss(client)
+function M.record_timeout(client)
   local publisher = M.watch(client)
-  publisher.missed = publisher.missed + 1
+  publisher.timeouts = publisher.timeouts + 1
 end
 
 return M

@@ -1,7 +1,7 @@
 --- How a subagent, or a Flock's worker or checker, looks. Its items go between its two blocks.
 local block = require("perch.ui.block")
+local format = require("perch.ui.format")
 local markdown = require("perch.ui.markdown")
-local words = require("perch.ui.words")
 
 local M = {}
 
@@ -9,18 +9,18 @@ local M = {}
 ---@return string
 local function opening(text)
   local lines = block.split(vim.trim(text or ""))
-  return block.fit((lines[1] or "") .. (lines[2] and " …" or ""), 120)
+  return block.truncate((lines[1] or "") .. (lines[2] and " …" or ""), 120)
 end
 
 ---@param card perch.Block
 ---@param item perch.Item
----@param look perch.Look
+---@param look perch.DisplayState
 ---@param mark perch.Chunk
 function M.head(card, item, look, mark)
-  local facts = words.row(
+  local facts = format.join(
     item.phase and "phase " .. item.phase,
     item.status == "cancelled" and "stopped" or item.status,
-    words.dollars(item.costUsd)
+    format.dollars(item.costUsd)
   )
   card.compact, card.foldable = true, true
   card:add({
@@ -32,7 +32,7 @@ function M.head(card, item, look, mark)
     local files = item.files --[[@as string[]?]]
     local territory = files and files[1] and "may change " .. table.concat(files, ", ")
     card:paragraph({ "  │ ", "PerchDim" }, item.task, "PerchUser", true)
-    card:paragraph({ "  │ ", "PerchDim" }, words.row(item.model, territory), "PerchDim", true)
+    card:paragraph({ "  │ ", "PerchDim" }, format.join(item.model, territory), "PerchDim", true)
   elseif item.status == "failed" then
     card:paragraph({ "  " }, opening(item.text), "PerchError")
   elseif item.status == "done" then

@@ -17,7 +17,7 @@ local M = {}
 ---@param taken boolean
 ---@param reason? string
 local function decide(proposal, hunks, taken, reason)
-  if taken and vim.uv.now() - proposal.since < prompts.ARMING_MS then
+  if taken and vim.uv.now() - proposal.arrived_at < prompts.ANSWER_DELAY_MS then
     return notify.problem("That edit has only just been proposed. Look at it first.")
   end
   proposals.decide(proposal, hunks, taken, reason)
@@ -64,8 +64,9 @@ end
 ---@return fun(reason?: string)?
 local function aim(verdict, scope, lines)
   local buf, cursor = vim.api.nvim_get_current_buf(), { vim.fn.line("."), vim.fn.line(".") }
-  local listed = quickfix.on(lines or cursor)
-  local chosen = listed or marks.on(buf, scope == "hunk" and (lines or cursor) or { 1, math.huge })
+  local listed = quickfix.in_lines(lines or cursor)
+  local chosen = listed
+    or marks.in_lines(buf, scope == "hunk" and (lines or cursor) or { 1, math.huge })
   if scope == "hunk" and not lines then
     chosen = { chosen[1] }
   end
@@ -99,7 +100,7 @@ end
 ---@param scope perch.Scope
 ---@param reason? string
 ---@param lines? perch.Lines
-function M.give(verdict, scope, reason, lines)
+function M.apply(verdict, scope, reason, lines)
   local act = aim(verdict, scope, lines)
   if act then
     act(reason)

@@ -9,9 +9,9 @@ local session = require("perch.session")
 local M = {}
 
 ---@alias perch.Setting "mode"|"permissions"|"edits"|"model"|"effort"|"flock"|"agent"
----@alias perch.Value [string, string?] a value, and what it means
+---@alias perch.SettingValue [string, string?] a value, and what it means
 
----@type table<string, perch.Value[]>
+---@type table<string, perch.SettingValue[]>
 local FIXED = {
   mode = {
     { "agents", "plan and act" },
@@ -40,7 +40,7 @@ local ANOTHER = { "Another…", "type its name" }
 
 --- The values to offer, as far as they are known without asking the server.
 ---@param name string
----@return perch.Value[]
+---@return perch.SettingValue[]
 function M.values(name)
   local menu = session.chat and session.chat.menu or { models = {}, efforts = {} }
   if name == "model" then
@@ -75,7 +75,7 @@ local function set(name, value)
     end
     chats.set_settings(assert(chat), result.settings)
     if name == "flock" and not require("perch.ui.panel").is_visible() then
-      notify.aside(("Flock is %s."):format(value))
+      notify.background(("Flock is %s."):format(value))
     end
   end)
 end
@@ -87,7 +87,7 @@ end
 
 ---@param name perch.Setting
 ---@param chat perch.Chat
----@param values perch.Value[]
+---@param values perch.SettingValue[]
 local function pick(name, chat, values)
   local settings = assert(chat.settings)
   local now = name == "effort" and chat.menu.effort
@@ -98,7 +98,7 @@ local function pick(name, chat, values)
     format_item = function(value)
       local chosen = value[1] == now
         or (name == "effort" and value[1] == "flock" and settings.flock)
-      return block.visible(
+      return block.printable(
         value[1] .. (chosen and " (chosen)" or "") .. (value[2] and ": " .. value[2] or "")
       )
     end,

@@ -1,7 +1,7 @@
 --- Answers `perch/editor/definition`, `/references` and `/rename` through the other servers.
 local client = require("perch.client")
-local positions = require("perch.peers.positions")
-local servers = require("perch.peers.servers")
+local positions = require("perch.lsp_bridge.positions")
+local servers = require("perch.lsp_bridge.servers")
 
 local M = {}
 

@@ -19,7 +19,7 @@ end
 --- Facts in a row, without those that are nil, false or empty.
 ---@param ... string|false|nil
 ---@return string
-function M.row(...)
+function M.join(...)
   local facts = {}
   for place = 1, select("#", ...) do
     local fact = select(place, ...)
@@ -61,7 +61,7 @@ end
 --- An ISO 8601 time by the local clock, to the minute.
 ---@param time string
 ---@return string
-function M.moment(time)
+function M.local_time(time)
   local seconds = parse(time)
   return seconds and os.date("%Y-%m-%d %H:%M", seconds) --[[@as string]] or time
 end
