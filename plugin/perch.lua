@@ -1,4 +1,4 @@
--- Plugin managers look only at the repository's root, and the plugin is in editors/nvim.
+-- Loads the plugin from editors/nvim, since plugin managers look only at the repository's root.
 local checkout = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h:h")
 local plugin = checkout .. "/editors/nvim"
 

@@ -1,3 +1,4 @@
+--- Defines `:Perch`, the <Plug> mappings and the global autocommands. Modules load on first use.
 if vim.g.loaded_perch then
   return
 end
@@ -52,17 +53,17 @@ end
 local group = vim.api.nvim_create_augroup("perch", {})
 
 -- Scheduled, so that a setup() later in start-up still decides which server runs.
-local attend = vim.schedule_wrap(function()
+local attach_buffers = vim.schedule_wrap(function()
   require("perch.client").attach_buffers()
 end)
--- Not FileType, which misses the files that have none.
+-- FileType is not used, because it doesn't fire for a file that has no filetype.
 vim.api.nvim_create_autocmd({ "BufReadPost", "BufNewFile", "BufFilePost", "BufWritePost" }, {
   group = group,
   callback = function()
-    attend()
+    attach_buffers()
   end,
 })
-attend()
+attach_buffers()
 
 vim.api.nvim_create_autocmd(
   { "BufReadPost", "BufNewFile", "BufWritePost", "FileChangedShellPost" },
@@ -74,7 +75,7 @@ vim.api.nvim_create_autocmd(
   }
 )
 
--- From the start, to know later whether a server's diagnostics are about the present text.
+-- Tracked from start-up, to tell later whether a server's diagnostics are for the current text.
 vim.api.nvim_create_autocmd("LspNotify", {
   group = group,
   callback = function(event)

@@ -1,9 +1,10 @@
---- The code actions whose commands need the editor.
+--- Runs the code action commands that need the editor, such as "Plan with Perch".
 local client = require("perch.client")
 local notify = require("perch.notify")
 
 local M = {}
 
+--- Converts a row and a byte column to an LSP position in the server's encoding.
 ---@param buf integer
 ---@param row integer
 ---@param byte integer
@@ -14,7 +15,8 @@ local function position(buf, row, byte)
   return { line = row, character = vim.str_utfindex(line, encoding, byte, false) }
 end
 
---- Neovim gives a server only that server's own diagnostics, and Perch is there for the others'.
+--- Returns code action params that carry every source's diagnostics. By default Neovim sends a
+--- server only its own, and Perch offers to fix those of the others.
 ---@param params lsp.CodeActionParams
 ---@return lsp.CodeActionParams
 function M.with_all_diagnostics(params)
@@ -33,19 +35,19 @@ function M.with_all_diagnostics(params)
       })
     end
   end
-  -- The context is shared with the requests to other servers.
+  -- Copy the context, since the requests to other servers share it.
   local context = vim.tbl_extend("force", params.context, { diagnostics = diagnostics })
   return vim.tbl_extend("force", params, { context = context })
 end
 
---- Ends Visual mode, once the selection has served.
+--- Leaves Visual mode, if it is active.
 local function deselect()
   if vim.fn.mode():match("^[vV\22]") then
     vim.cmd("normal! \27")
   end
 end
 
---- Has the server start a chat, and shows it.
+--- Asks the server to start a chat, and shows it in the panel.
 ---@param command "perch.plan"|"perch.ask"
 ---@param argument { context: perch.Context[], text?: string }
 local function start(command, argument)
@@ -60,7 +62,7 @@ local function start(command, argument)
   end)
 end
 
---- Starts a chat in plan mode. A diagnostic says what is wrong; otherwise the user is asked.
+--- Starts a chat in plan mode. Asks what should change, unless there is a text or a diagnostic.
 ---@param argument { context: perch.Context[], text?: string }
 function M.plan(argument)
   local diagnosed = vim.iter(argument.context):any(function(entry)

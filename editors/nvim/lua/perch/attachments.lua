@@ -1,4 +1,4 @@
---- The files and selections that will go with the next message.
+--- Tracks the files and selections to send with the next message.
 local buffers = require("perch.editor.buffers")
 local documents = require("perch.editor.documents")
 local notify = require("perch.notify")
@@ -11,13 +11,14 @@ local NAMESPACE = vim.api.nvim_create_namespace("perch.attachments")
 ---@class perch.Attachment
 ---@field entry perch.Context
 ---@field buf? integer
----@field mark? integer follows the selected lines as the user types
+---@field mark? integer an extmark that tracks the selected lines as the user types
 
 ---@type perch.Attachment[]
 local attached = {}
----@type integer? the window of a file that the user was in last
+---@type integer? the file window that the user was in last
 local last_window
 
+--- Builds the context entry for a buffer, or for some of its lines.
 ---@param buf integer
 ---@param lines? perch.Lines
 ---@return perch.Context
@@ -25,7 +26,7 @@ local function context(buf, lines)
   return {
     kind = lines and "selection" or "file",
     uri = vim.uri_from_bufnr(buf),
-    -- Whole lines, which are the same in every position encoding.
+    -- Use whole lines, so that the range is the same in every position encoding.
     range = lines and {
       start = { line = lines[1] - 1, character = 0 },
       ["end"] = { line = lines[2], character = 0 },
@@ -33,7 +34,7 @@ local function context(buf, lines)
   }
 end
 
---- The current file, or those lines of it. Tells the user if the buffer is no file.
+--- Returns the entry for the current file or those lines of it. Warns if the buffer is not a file.
 ---@param lines? perch.Lines
 ---@return perch.Context?
 function M.current_context(lines)
@@ -44,6 +45,7 @@ function M.current_context(lines)
   notify.problem("This buffer is not a file.")
 end
 
+--- Attaches a context entry, unless the same one is already attached.
 ---@param entry perch.Context
 function M.add_context(entry)
   local attachment = { entry = entry }
@@ -55,7 +57,7 @@ function M.add_context(entry)
       vim.api.nvim_buf_set_extmark(buf, NAMESPACE, first, 0, { end_row = stop, strict = false })
     attachment = { entry = context(buf, { first + 1, stop }), buf = buf, mark = mark }
   elseif entry.kind == "file" then
-    entry.kind = "attachment" -- a `file` would tell the model only its name
+    entry.kind = "attachment" -- for a `file`, the model would get only the name
   end
   if
     not vim.iter(M.context()):any(function(other)
@@ -70,11 +72,11 @@ end
 ---@param lines? perch.Lines
 ---@return boolean attached
 function M.add(lines)
-  local wanted = M.current_context(lines)
-  if wanted then
-    M.add_context(wanted)
+  local entry = M.current_context(lines)
+  if entry then
+    M.add_context(entry)
   end
-  return wanted ~= nil
+  return entry ~= nil
 end
 
 --- Attaches any file, also one outside the project.
@@ -90,32 +92,38 @@ function M.add_file(name)
   return true
 end
 
---- What is attached, as it now stands. A selection that was closed or deleted is left out.
+--- Returns the attachments with their current ranges, without closed or deleted selections.
 ---@return perch.Context[]
 function M.context()
   local entries = {}
-  for _, one in ipairs(attached) do
-    if not one.mark then
-      table.insert(entries, one.entry)
-    elseif documents.is_file(one.buf) then
-      local row, _, details =
-        unpack(vim.api.nvim_buf_get_extmark_by_id(one.buf, NAMESPACE, one.mark, { details = true }))
+  for _, attachment in ipairs(attached) do
+    if not attachment.mark then
+      table.insert(entries, attachment.entry)
+    elseif documents.is_file(attachment.buf) then
+      local row, _, details = unpack(
+        vim.api.nvim_buf_get_extmark_by_id(
+          attachment.buf,
+          NAMESPACE,
+          attachment.mark,
+          { details = true }
+        )
+      )
       local last = details and details.end_row + (details.end_col > 0 and 1 or 0)
       if last and last > row then
-        table.insert(entries, context(one.buf, { row + 1, last }))
+        table.insert(entries, context(attachment.buf, { row + 1, last }))
       end
     end
   end
   return entries
 end
 
---- The file that the user is in, or was in last of those in view.
+--- Returns the entry for the current file, or else for the visible file that the user was in last.
 ---@return perch.Context?
 function M.active_file()
   local in_view = vim.api.nvim_tabpage_list_wins(0)
-  local likely =
+  local candidates =
     { vim.api.nvim_get_current_win(), last_window or vim.fn.win_getid(vim.fn.winnr("#")) }
-  for _, win in ipairs(vim.list_extend(likely, in_view)) do
+  for _, win in ipairs(vim.list_extend(candidates, in_view)) do
     if vim.list_contains(in_view, win) and documents.is_file(vim.api.nvim_win_get_buf(win)) then
       return context(vim.api.nvim_win_get_buf(win))
     end

@@ -1,4 +1,4 @@
---- A chat's settings: the values that each can have, and changing it.
+--- Lists the values of a chat's settings, and changes them by command or with a picker.
 local block = require("perch.ui.block")
 local chats = require("perch.chats")
 local client = require("perch.client")
@@ -9,10 +9,10 @@ local session = require("perch.session")
 local M = {}
 
 ---@alias perch.Setting "mode"|"permissions"|"edits"|"model"|"effort"|"flock"|"agent"
----@alias perch.SettingValue [string, string?] a value, and what it means
+---@alias perch.SettingValue [string, string?] a value and its description
 
 ---@type table<string, perch.SettingValue[]>
-local FIXED = {
+local FIXED_VALUES = {
   mode = {
     { "agents", "plan and act" },
     { "plan", "propose a plan and wait for approval" },
@@ -30,15 +30,15 @@ local FIXED = {
   },
   flock = { { "on" }, { "off" } },
 }
-local EFFORTS = {
+local EFFORT_DESCRIPTIONS = {
   off = "no thinking; the cheapest",
   low = "for short, well-scoped work",
   medium = "balanced, with fewer tool calls",
   high = "the default",
 }
-local ANOTHER = { "Another…", "type its name" }
+local OTHER_MODEL = { "Another…", "type its name" }
 
---- The values to offer, as far as they are known without asking the server.
+--- Returns a setting's values, as far as they are known without asking the server.
 ---@param name string
 ---@return perch.SettingValue[]
 function M.values(name)
@@ -48,12 +48,12 @@ function M.values(name)
       return { model.name, model.detail ~= "" and model.detail or nil }
     end, menu.models)
   elseif name == "effort" then
-    local stops = vim.tbl_map(function(effort)
-      return { effort, EFFORTS[effort] }
+    local efforts = vim.tbl_map(function(effort)
+      return { effort, EFFORT_DESCRIPTIONS[effort] }
     end, menu.efforts)
-    return vim.list_extend(stops, { { "flock", "switch a team of workers on or off" } })
+    return vim.list_extend(efforts, { { "flock", "switch a team of workers on or off" } })
   end
-  return FIXED[name] or {}
+  return FIXED_VALUES[name] or {}
 end
 
 ---@param name perch.Setting
@@ -61,7 +61,7 @@ end
 local function set(name, value)
   local params = { [name] = value }
   if name == "edits" or name == "flock" then
-    local one, other = FIXED[name][1][1], FIXED[name][2][1]
+    local one, other = FIXED_VALUES[name][1][1], FIXED_VALUES[name][2][1]
     if value ~= one and value ~= other then
       return notify.problem((":Perch %s takes `%s` or `%s`."):format(name, one, other))
     end
@@ -81,7 +81,7 @@ local function set(name, value)
 end
 
 ---@param chat perch.Chat
-local function switch_flock(chat)
+local function toggle_flock(chat)
   set("flock", chat.settings.flock and "off" or "on")
 end
 
@@ -90,34 +90,34 @@ end
 ---@param values perch.SettingValue[]
 local function pick(name, chat, values)
   local settings = assert(chat.settings)
-  local now = name == "effort" and chat.menu.effort
+  local current = name == "effort" and chat.menu.effort
     or name == "edits" and (settings.autoEdits and "auto" or "ask")
     or settings[name]
   vim.ui.select(values, {
     prompt = "Perch " .. name,
     format_item = function(value)
-      local chosen = value[1] == now
+      local chosen = value[1] == current
         or (name == "effort" and value[1] == "flock" and settings.flock)
       return block.printable(
         value[1] .. (chosen and " (chosen)" or "") .. (value[2] and ": " .. value[2] or "")
       )
     end,
   }, function(value)
-    if value == ANOTHER then
+    if value == OTHER_MODEL then
       vim.ui.input({ prompt = "Model (provider/name): " }, function(typed)
         if typed and vim.trim(typed) ~= "" then
           set(name, vim.trim(typed))
         end
       end)
     elseif value and name == "effort" and value[1] == "flock" then
-      switch_flock(chat)
+      toggle_flock(chat)
     elseif value then
       set(name, value[1])
     end
   end)
 end
 
---- Asks for one of the agents.
+--- Fetches the list of agents, and lets the user pick one.
 ---@param chat perch.Chat
 local function pick_agent(chat)
   client.request("perch/learning/list", {}, function(problem, result)
@@ -131,7 +131,7 @@ local function pick_agent(chat)
   end)
 end
 
---- Changes a setting of the chat. Without a value, asks for one, or switches Flock over.
+--- Changes a setting of the current chat. Without a value, opens a picker, or toggles Flock.
 ---@param name perch.Setting
 ---@param value? string
 function M.configure(name, value)
@@ -142,17 +142,17 @@ function M.configure(name, value)
     if not chat then
       notify.problem(assert(problem))
     elseif name == "flock" then
-      switch_flock(chat)
+      toggle_flock(chat)
     elseif name == "agent" then
       pick_agent(chat)
-    elseif FIXED[name] then
-      pick(name, chat, FIXED[name])
+    elseif FIXED_VALUES[name] then
+      pick(name, chat, FIXED_VALUES[name])
     else
       models.fetch(chat, function(failure)
         if failure then
           return notify.problem(failure)
         end
-        pick(name, chat, vim.list_extend(M.values(name), name == "model" and { ANOTHER } or {}))
+        pick(name, chat, vim.list_extend(M.values(name), name == "model" and { OTHER_MODEL } or {}))
       end)
     end
   end)

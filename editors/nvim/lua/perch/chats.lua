@@ -1,33 +1,33 @@
---- What the server has said of each chat. Every change fires `User PerchUpdate`.
+--- Stores each chat's state, as the server reports it. Every change fires `User PerchUpdate`.
 local client = require("perch.client")
 
 local M = {}
 
-local PAGE = 200
+local PAGE_SIZE = 200
 
 ---@class perch.Chat
 ---@field id string
 ---@field items perch.Item[] in the order of their creation; a changed item is a new table
----@field index table<string, integer> each item's place, by its id
----@field prompts perch.Prompt[] those that wait, oldest first
+---@field index table<string, integer> each item's position in `items`, by its id
+---@field prompts perch.Prompt[] the unanswered prompts, oldest first
 ---@field settings? perch.Settings
 ---@field turn? perch.Item the latest turn
----@field usage? perch.Item the latest that tells of the context, with the chat's latest cost
+---@field usage? perch.Item the last one with a context size, plus the chat's latest cost
 ---@field menu? perch.ModelMenu
----@field menu_key? string the circumstances in which the menu was last asked for
----@field before? any where the next older page ends
----@field disconnected? boolean the server that had it has gone, so it must be loaded again
----@field buffered? perch.Update[] updates that came while it was being loaded
----@field rewound_at? integer the `seq` of the last update that rewound a turn or brought one back
+---@field menu_key? string the cache key of the last request for `menu`
+---@field before? any the cursor for loading the next older page
+---@field disconnected? boolean its server has exited, so it must be loaded again
+---@field buffered? perch.Update[] updates received while the chat is loading
+---@field rewound_at? integer the `seq` of the last update that rewound or restored a turn
 
 ---@type table<string, perch.Chat>
 local chats = {}
----@type table<string, thread> the server's open requests, by prompt
-local held = {}
+---@type table<string, thread> the suspended handlers of the server's requests, by prompt id
+local open_requests = {}
 
 ---@param chat perch.Chat
 ---@param event? "waiting"|"ended"
-local function announce(chat, event)
+local function emit_update(chat, event)
   vim.api.nvim_exec_autocmds("User", {
     pattern = "PerchUpdate",
     modeline = false,
@@ -35,26 +35,27 @@ local function announce(chat, event)
   })
 end
 
+--- Adds an item to a chat, or merges a partial update into the existing item.
 ---@param chat perch.Chat
 ---@param item perch.Item
-local function put(chat, item)
-  local place = chat.index[item.id] or #chat.items + 1
-  local merged = vim.tbl_extend("force", chat.items[place] or {}, item)
+local function merge_item(chat, item)
+  local position = chat.index[item.id] or #chat.items + 1
+  local merged = vim.tbl_extend("force", chat.items[position] or {}, item)
   for _, key in ipairs(item.cleared or {}) do
     merged[key] = nil
   end
   merged.cleared = nil
-  if item.status then -- Neovim 0.11 drops the null that ends a passing remark
+  if item.status then -- Neovim 0.11 drops the null that clears a temporary remark
     merged.remark = item.remark
   end
   if merged.append then
     merged.text, merged.append = (merged.text or "") .. merged.append, nil
   end
-  chat.items[place], chat.index[item.id] = merged, place
-  if merged.kind == "turn" and (not chat.turn or place >= chat.index[chat.turn.id]) then
+  chat.items[position], chat.index[item.id] = merged, position
+  if merged.kind == "turn" and (not chat.turn or position >= chat.index[chat.turn.id]) then
     chat.turn = merged
   elseif merged.kind == "usage" then
-    -- A turn that only ran a side job says nothing of the context.
+    -- A turn that only ran a side job reports no context size, so keep the previous one.
     local known = merged.contextTokens and merged or chat.usage or merged
     chat.usage = vim.tbl_extend("force", known, {})
     chat.usage.chatCostUsd = merged.chatCostUsd
@@ -63,13 +64,14 @@ end
 
 ---@param chat perch.Chat
 ---@param items perch.Item[]
-local function fill(chat, items)
+local function set_items(chat, items)
   chat.items, chat.index, chat.turn, chat.usage = {}, {}, nil, nil
   for _, item in ipairs(items) do
-    put(chat, item)
+    merge_item(chat, item)
   end
 end
 
+--- Returns the state of a chat, creating an empty one if needed.
 ---@param id string
 ---@return perch.Chat
 function M.get(id)
@@ -83,7 +85,7 @@ function M.is_running(chat)
   return chat.turn ~= nil and chat.turn.status ~= "ended"
 end
 
---- The background tasks that still run.
+--- Returns the chat's running background tasks.
 ---@param chat perch.Chat
 ---@return perch.Item[]
 function M.tasks(chat)
@@ -92,7 +94,7 @@ function M.tasks(chat)
   end, chat.items)
 end
 
---- The chats that this editor holds, by id.
+--- Returns all loaded chats, sorted by id.
 ---@return perch.Chat[]
 function M.all()
   local found = {}
@@ -102,7 +104,7 @@ function M.all()
   return found
 end
 
---- The chats that have a prompt waiting.
+--- Returns the chats that have an unanswered prompt.
 ---@return perch.Chat[]
 function M.waiting()
   return vim.tbl_filter(function(chat)
@@ -114,26 +116,26 @@ end
 ---@param settings perch.Settings
 function M.set_settings(chat, settings)
   chat.settings = settings
-  announce(chat)
+  emit_update(chat)
 end
 
 ---@param chat perch.Chat
 ---@param menu perch.ModelMenu
 function M.set_menu(chat, menu)
   chat.menu = menu
-  announce(chat)
+  emit_update(chat)
 end
 
---- Adds a notice of the plugin's own, which the server doesn't keep.
+--- Adds a notice that exists only in the plugin. The server doesn't store it.
 ---@param chat perch.Chat
 ---@param level "warning"|"error"
 ---@param text string
 function M.add_notice(chat, level, text)
-  put(chat, { id = text, kind = "notice", level = level, text = text })
-  announce(chat)
+  merge_item(chat, { id = text, kind = "notice", level = level, text = text })
+  emit_update(chat)
 end
 
---- Loads a chat again after a rewind, since only the server knows what is left of it.
+--- Loads a chat again after a rewind, since only the server knows which items remain.
 ---@param chat perch.Chat
 local function reload(chat)
   M.load(chat.id, function(problem)
@@ -154,13 +156,14 @@ function M.update(update)
     table.insert(chat.buffered, update)
   end
   local was_running = M.is_running(chat)
-  put(chat, item)
+  merge_item(chat, item)
   chat.settings = item.settings or chat.settings
-  announce(chat, was_running and not M.is_running(chat) and "ended" or nil)
+  emit_update(chat, was_running and not M.is_running(chat) and "ended" or nil)
 end
 
---- Handles the request of a prompt. The answer goes by `perch/prompt/answer`, which also works for
---- a prompt that came with a loaded chat. An earlier reply would be a rejection, so this waits.
+--- Handles a prompt request, and keeps it open until the prompt is dismissed: replying earlier
+--- would count as a rejection. The answer is sent separately with `perch/prompt/answer`, which also
+--- works for a prompt that came with a loaded chat.
 ---@async
 ---@param prompt perch.Prompt
 function M.hold_prompt(prompt)
@@ -168,18 +171,18 @@ function M.hold_prompt(prompt)
   if not M.find_prompt(prompt) then
     table.insert(chat.prompts, prompt)
   end
-  held[prompt.promptId] = coroutine.running()
-  announce(chat, "waiting")
+  open_requests[prompt.promptId] = coroutine.running()
+  emit_update(chat, "waiting")
   coroutine.yield()
 end
 
---- The place of a prompt among those that wait in its chat.
+--- Returns a prompt's position among its chat's unanswered prompts.
 ---@param prompt { promptId: string, chatId: string }
 ---@return integer?
 function M.find_prompt(prompt)
-  for place, other in ipairs(M.get(prompt.chatId).prompts) do
+  for position, other in ipairs(M.get(prompt.chatId).prompts) do
     if other.promptId == prompt.promptId then
-      return place
+      return position
     end
   end
 end
@@ -187,37 +190,38 @@ end
 --- Handles `perch/prompt/dismiss`.
 ---@param prompt { promptId: string, chatId: string }
 function M.dismiss_prompt(prompt)
-  local place, thread = M.find_prompt(prompt), held[prompt.promptId]
-  held[prompt.promptId] = nil
+  local position, thread = M.find_prompt(prompt), open_requests[prompt.promptId]
+  open_requests[prompt.promptId] = nil
   if thread then
     coroutine.resume(thread)
   end
-  if place then
-    table.remove(chats[prompt.chatId].prompts, place)
-    announce(chats[prompt.chatId])
+  if position then
+    table.remove(chats[prompt.chatId].prompts, position)
+    emit_update(chats[prompt.chatId])
   end
 end
 
---- Reaches as far back as is held already: a turn or a task that began there may still run.
+--- Loads a chat from the server. It requests at least as many items as are already loaded, since a
+--- turn or a task among the older ones may still be running.
 ---@param id string
 ---@param done fun(problem?: string, chat?: perch.Chat)
 function M.load(id, done)
   local chat = M.get(id)
   chat.buffered = chat.buffered or {}
-  local params = { chatId = id, limit = PAGE + #chat.items }
+  local params = { chatId = id, limit = PAGE_SIZE + #chat.items }
   client.request("perch/chat/load", params, function(problem, page)
-    local early = chat.buffered
+    local buffered = chat.buffered
     chat.buffered = nil
     if problem then
       return done(problem)
-    elseif not early then
-      return done(nil, chat) -- another load came first
+    elseif not buffered then
+      return done(nil, chat) -- a concurrent load finished first
     end
-    fill(chat, page.items)
+    set_items(chat, page.items)
     chat.settings, chat.before, chat.disconnected = page.settings, page.before, nil
-    for _, update in ipairs(early) do
+    for _, update in ipairs(buffered) do
       if update.seq > page.seq then
-        put(chat, update.item)
+        merge_item(chat, update.item)
       end
     end
     for _, prompt in ipairs(page.prompts) do
@@ -228,7 +232,7 @@ function M.load(id, done)
     if (chat.rewound_at or 0) > page.seq then
       reload(chat)
     end
-    announce(chat)
+    emit_update(chat)
     done(nil, chat)
   end)
 end
@@ -239,15 +243,15 @@ function M.load_older(chat, done)
   local before = chat.before
   client.request("perch/chat/load", { chatId = chat.id, before = before }, function(problem, page)
     if page and chat.before == before then
-      fill(chat, vim.list_extend(page.items, chat.items))
+      set_items(chat, vim.list_extend(page.items, chat.items))
       chat.before = page.before
-      announce(chat)
+      emit_update(chat)
     end
     done(problem)
   end)
 end
 
---- Lets go of a chat, unless it is at work, so that another window can take it.
+--- Closes a chat so that another editor can open it, unless a turn or a task is running.
 ---@param chat perch.Chat
 function M.release(chat)
   if not (M.is_running(chat) or M.tasks(chat)[1]) then
@@ -258,23 +262,23 @@ function M.release(chat)
   end
 end
 
---- The server has gone, and its turns and prompts with it.
+--- Handles the server's exit: drops all prompts, and marks running turns and items as ended.
 ---@param reason string
 function M.disconnect(reason)
-  held = {}
+  open_requests = {}
   for _, chat in pairs(chats) do
     chat.prompts, chat.disconnected, chat.rewound_at, chat.menu_key = {}, true, nil, nil
     for _, item in ipairs(chat.items) do
       if vim.list_contains({ "queued", "running", "waiting" }, item.status) then
         local ended = { status = "ended", stopReason = "error" }
         local change = item.kind == "turn" and ended or { status = "cancelled" }
-        put(chat, vim.tbl_extend("force", item, change))
+        merge_item(chat, vim.tbl_extend("force", item, change))
       end
     end
     if chat.turn or chat.before then
       M.add_notice(chat, "error", reason .. " Send a message to start it again and go on.")
     end
-    announce(chat)
+    emit_update(chat)
   end
 end
 

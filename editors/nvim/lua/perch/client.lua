@@ -1,4 +1,4 @@
---- The one language client: starting it, its root, and requests to the server.
+--- Manages the plugin's single LSP client: starts the server, tracks the root and sends requests.
 local config = require("perch.config")
 local documents = require("perch.editor.documents")
 local install = require("perch.install")
@@ -20,19 +20,19 @@ local FEATURES = {
 
 ---@type vim.lsp.Client? set once the server has answered `initialize`
 local client
----@type (fun(problem?: string))[]? who waits for the server; nil unless it is starting
+---@type (fun(problem?: string))[]? callbacks that wait for the server; nil unless it is starting
 local waiting
----@type table<perch.Reply, true> Neovim never calls back a request whose server died
+---@type table<perch.Reply, true> pending replies, which Neovim never calls if the server dies
 local unanswered = {}
--- Once the server has stopped, only the user starts it again: it may stop at every start.
+-- Set once the server has exited. Only the user restarts it, since it may crash at every start.
 local stopped = false
 
---- The working directory's repository, or the directory itself.
+--- Returns the git repository of the working directory, or else the directory itself.
 ---@return string
 local function find_root()
   local directory = vim.fn.getcwd(-1, -1)
   local repository = vim.fs.root(directory, ".git")
-  -- A home folder kept in git is no reason to open all of it to the agent.
+  -- Ignore a repository at the home folder, which would expose all of that to the agent.
   local is_home = repository and vim.fs.normalize(repository) == vim.fs.normalize("~")
   return not is_home and repository or directory
 end
@@ -51,7 +51,7 @@ local function settings()
   return next(chosen) and chosen or vim.empty_dict()
 end
 
---- JSON's null is truthy in Lua, so it is dropped at the door.
+--- Recursively removes JSON nulls from a message, since `vim.NIL` is truthy in Lua.
 ---@param value any
 ---@return any
 local function without_nulls(value)
@@ -62,6 +62,7 @@ local function without_nulls(value)
   end
 end
 
+--- Returns an LSP handler that calls the function `name` of a module.
 ---@param module string loaded when first needed
 ---@param name string
 ---@return lsp.Handler
@@ -83,8 +84,9 @@ local function action(name)
   end
 end
 
+--- Calls the callbacks that wait for the server to start.
 ---@param problem? string
-local function release_waiting(problem)
+local function finish_connect(problem)
   local callbacks = waiting or {}
   waiting = nil
   for _, callback in ipairs(callbacks) do
@@ -94,12 +96,12 @@ end
 
 ---@param code integer
 ---@param signal integer
----@param asked boolean
-local function on_exit(code, signal, asked)
+---@param expected boolean
+local function on_exit(code, signal, expected)
   client, stopped = nil, true
   documents.disconnect()
   local problem = "The server was stopped."
-  if not asked then
+  if not expected then
     local cause = signal ~= 0 and "signal " .. signal or "exit code " .. code
     problem = ("The server crashed (%s). See :Perch log."):format(cause)
     notify.background(problem, vim.log.levels.WARN)
@@ -111,10 +113,10 @@ local function on_exit(code, signal, asked)
   for reply in pairs(replies) do
     reply(problem)
   end
-  release_waiting(problem)
+  finish_connect(problem)
 end
 
---- Starts the process, and stands between it and Neovim's client.
+--- Starts the server process, and wraps its RPC client to intercept messages and its exit.
 ---@param cmd string[]
 ---@param dispatchers vim.lsp.rpc.Dispatchers
 ---@return vim.lsp.rpc.PublicClient
@@ -124,7 +126,7 @@ local function spawn(cmd, dispatchers)
     cmd,
     vim.tbl_extend("force", dispatchers, {
       on_exit = function(code, signal)
-        dispatchers.on_exit(0, 0) -- Neovim's own report would be a second message
+        dispatchers.on_exit(0, 0) -- report a clean exit, or Neovim would show a second message
         vim.schedule(function()
           on_exit(code, signal, asked_to_stop)
         end)
@@ -148,7 +150,7 @@ local function spawn(cmd, dispatchers)
       return rpc.request(method, params, ...)
     end,
     notify = function(method, params)
-      -- The documents module does this job instead, and says why.
+      -- Drop Neovim's document notifications: `perch.editor.documents` sends exact ones instead.
       return vim.startswith(method, "textDocument/did") or rpc.notify(method, params)
     end,
     notify_unfiltered = rpc.notify,
@@ -158,20 +160,20 @@ end
 ---@param started vim.lsp.Client
 local function on_init(started)
   client, stopped = started, false
-  -- Spares Neovim computing changes that would not be sent.
+  -- Stop Neovim from computing changes that would be dropped anyway.
   started.server_capabilities.textDocumentSync = { change = 0 }
   local pending = require("perch.review.pending")
   documents.connect(started, pending.on_buffer_synced)
   M.sync_root()
   pending.fetch()
-  release_waiting()
+  finish_connect()
 end
 
 ---@param cmd string[]
 local function start(cmd)
   if vim.fn.executable(cmd[1]) == 0 then
     stopped = true
-    return release_waiting(("`%s` can't be run. Check the option `cmd`."):format(cmd[1]))
+    return finish_connect(("`%s` can't be run. Check the option `cmd`."):format(cmd[1]))
   end
   local id = vim.lsp.start({
     name = "perch",
@@ -220,18 +222,18 @@ local function start(cmd)
   }, { attach = false, silent = true })
   if not id then
     stopped = true
-    return release_waiting(("`%s` didn't start."):format(table.concat(cmd, " ")))
+    return finish_connect(("`%s` didn't start."):format(table.concat(cmd, " ")))
   end
   vim.defer_fn(function()
     local starting = vim.lsp.get_client_by_id(id)
     if starting and not starting.initialized then
-      release_waiting(("`%s` doesn't answer. See :Perch log."):format(table.concat(cmd, " ")))
+      finish_connect(("`%s` doesn't answer. See :Perch log."):format(table.concat(cmd, " ")))
       starting:stop(true)
     end
   end, STARTUP_MS)
 end
 
---- Calls back once the server runs, starting it or offering to install it if need be.
+--- Calls back once the server runs. Starts it, or offers to install it, if needed.
 ---@param callback fun(problem?: string)
 function M.connect(callback)
   if client then
@@ -246,13 +248,13 @@ function M.connect(callback)
   end
   install.offer(function(problem)
     if problem then
-      return release_waiting(problem)
+      return finish_connect(problem)
     end
     start(assert(install.find()))
   end)
 end
 
---- Attaches every file buffer. The first one starts the server, if there is one to start.
+--- Attaches every file buffer. The first one starts the server, if it is installed.
 function M.attach_buffers()
   if client then
     documents.flush()
@@ -265,6 +267,7 @@ function M.attach_buffers()
   end
 end
 
+--- Sends a request, starting the server if needed. `reply` is called even if the server dies.
 ---@param method string
 ---@param params table
 ---@param reply perch.Reply
@@ -289,7 +292,7 @@ function M.request(method, params, reply)
   end)
 end
 
---- Whether the running server lists a method that is not part of every version.
+--- Returns whether the running server announces an optional method.
 ---@param method string
 ---@return boolean
 function M.supports(method)
@@ -308,13 +311,13 @@ function M.root()
   return root
 end
 
---- Where to start a program: in the root, unless that has vanished.
+--- Returns the working directory for child processes: the root, or nil if it no longer exists.
 ---@return string?
 function M.cwd()
   return vim.fn.isdirectory(root) == 1 and root or nil
 end
 
---- Tells the server of the root, if it has another.
+--- Updates the server's workspace folder, if the root has changed.
 function M.sync_root()
   if client and client.workspace_folders[1].name ~= root then
     local event = { added = { folder(root) }, removed = client.workspace_folders }
@@ -341,7 +344,7 @@ function M.stop(callback)
   if not running then
     return callback()
   end
-  -- Answered, like every open request, when the process has gone.
+  -- `on_exit` calls every pending reply, so this runs once the process has exited.
   unanswered[vim.schedule_wrap(callback)] = true
   running:stop()
   vim.defer_fn(function()

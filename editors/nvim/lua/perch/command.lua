@@ -1,4 +1,4 @@
---- `:Perch` and its subcommands.
+--- Runs and completes the subcommands of `:Perch`.
 local attachments = require("perch.attachments")
 local chat_settings = require("perch.chat_settings")
 local client = require("perch.client")
@@ -11,7 +11,7 @@ local session = require("perch.session")
 
 local M = {}
 
----@alias perch.Lines [integer, integer] the first and the last, 1-based
+---@alias perch.Lines [integer, integer] the first and the last line, 1-based
 
 ---@param name perch.Setting
 ---@return fun(value?: string)
@@ -21,18 +21,18 @@ local function configure(name)
   end
 end
 
----@param verdict "accept"|"reject"
+---@param decision "accept"|"reject"
 ---@param scope perch.Scope
 ---@return fun(reason?: string, lines?: perch.Lines)
-local function review(verdict, scope)
+local function review(decision, scope)
   return function(reason, lines)
-    require("perch.review.decisions").apply(verdict, scope, reason, lines)
+    require("perch.review.decisions").apply(decision, scope, reason, lines)
   end
 end
 
 ---@param step 1|-1
 ---@return fun()
-local function go(step)
+local function go_to_hunk(step)
   return function()
     require("perch.review.locations").go(step)
   end
@@ -81,8 +81,8 @@ local SUBCOMMANDS = {
   ["reject-why"] = function(_, lines)
     require("perch.review.decisions").reject_with_reason(lines)
   end,
-  ["next-hunk"] = go(1),
-  ["prev-hunk"] = go(-1),
+  ["next-hunk"] = go_to_hunk(1),
+  ["prev-hunk"] = go_to_hunk(-1),
   review = function()
     require("perch.review.quickfix").open()
   end,
@@ -141,7 +141,7 @@ local SUBCOMMANDS = {
   end,
   log = function()
     local path = vim.lsp.log.get_filename()
-    vim.bo[vim.fn.bufadd(path)].modeline = false -- it quotes programs and models
+    vim.bo[vim.fn.bufadd(path)].modeline = false -- the log has untrusted program and model output
     vim.cmd("tab sview + " .. vim.fn.fnameescape(path))
   end,
 }
@@ -154,12 +154,12 @@ function M.run(call)
     return notify.problem(("There is no subcommand `%s`. See :help :Perch."):format(name))
   end
   local lines = call.range > 0 and { call.line1, call.line2 } or nil
-  local ran, failure = xpcall(subcommand, debug.traceback, text ~= "" and text or nil, lines)
-  -- Such as a window for which there is no room: Neovim's own words need no traceback.
-  local refusal = not ran and tostring(failure):match("^[^\n]-(E%d+: [^\n]*)")
-  if refusal then
-    notify.problem(refusal)
-  elseif not ran then
+  local ok, failure = xpcall(subcommand, debug.traceback, text ~= "" and text or nil, lines)
+  -- Show Neovim's own errors, such as "E36: Not enough room", without a traceback.
+  local vim_error = not ok and tostring(failure):match("^[^\n]-(E%d+: [^\n]*)")
+  if vim_error then
+    notify.problem(vim_error)
+  elseif not ok then
     error(failure, 0)
   end
 end

@@ -1,4 +1,4 @@
---- The user's options.
+--- Reads and validates the user's options.
 local M = {}
 
 ---@class perch.Options
@@ -6,7 +6,7 @@ local M = {}
 ---@field settings? table<string, any> the server's settings
 ---@field side? "left"|"right" where the panel opens
 ---@field width? number the panel's columns, or below 1 its share of the screen
----@field hint? boolean whether the hunk under the cursor says how to act on it
+---@field hint? boolean whether to show the accept and reject keys on the hunk under the cursor
 
 local DEFAULTS = { settings = {}, side = "right", width = 0.4, hint = true }
 
@@ -52,7 +52,7 @@ function M.set(options)
   from_setup = vim.tbl_extend("force", from_setup, options)
 end
 
---- The options in force. One that doesn't fit keeps its default.
+--- Returns the effective options, and an error for each invalid one, which keeps its default.
 ---@return perch.Options options
 ---@return string[] problems
 function M.get()

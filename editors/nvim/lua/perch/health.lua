@@ -1,4 +1,4 @@
---- `:checkhealth perch`
+--- Implements `:checkhealth perch`.
 local client = require("perch.client")
 local config = require("perch.config")
 local install = require("perch.install")
@@ -13,7 +13,7 @@ local ORIGINS = {
   PATH = "PATH",
 }
 
---- What `perch-lsp doctor` says: the model, and the programs that commands get.
+--- Reports the output of `perch-lsp doctor`: the model, and the programs that commands can use.
 local function doctor()
   local command = install.command("doctor")
   if not command then

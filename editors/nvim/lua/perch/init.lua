@@ -1,7 +1,7 @@
---- Perch's Lua interface. See `:help perch-lua`.
+--- Provides the public Lua API. See `:help perch-lua`.
 local M = {}
 
---- Optional. Options given here override those in `vim.g.perch`.
+--- Sets options, which override those in `vim.g.perch`. Calling it is optional.
 ---@param options? perch.Options
 function M.setup(options)
   require("perch.config").set(options or {})
@@ -25,7 +25,7 @@ function M.send(text)
   require("perch.ui.input").send(text)
 end
 
---- What runs and what waits for review, for a statusline. Empty if nothing does.
+--- Returns statusline text about running work and hunks to review, or "" if there is neither.
 ---@return string
 function M.status()
   return require("perch.status").text()

@@ -6,13 +6,14 @@ local M = {}
 
 local CHECKOUT = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h:h:h:h:h")
 local VENV = vim.fs.joinpath(vim.fn.stdpath("data") --[[@as string]], "perch", "venv")
--- Written last, so that an install that broke off doesn't count as one.
+-- The stamp file is written last, so that an interrupted install doesn't count as installed.
 local STAMP = vim.fs.joinpath(VENV, "perch-source")
 local BIN = vim.fn.has("win32") == 1 and "Scripts" or "bin"
 local PYTHONS = { "python3", "python3.14", "python3.13", "python3.12", "python3.11", "python" }
 
 local installing = false
 
+--- Returns the command line that starts the server, and where it was found.
 ---@return string[]? cmd
 ---@return "cmd"|"checkout"|"install"|"PATH"|nil origin
 function M.find()
@@ -20,19 +21,19 @@ function M.find()
   if cmd then
     return cmd, "cmd"
   end
-  local places = {
+  local candidates = {
     { "checkout", vim.fs.joinpath(CHECKOUT, ".venv", BIN, "perch-lsp") },
     { "install", vim.uv.fs_stat(STAMP) and vim.fs.joinpath(VENV, BIN, "perch-lsp") },
     { "PATH", "perch-lsp" },
   }
-  for _, place in ipairs(places) do
+  for _, place in ipairs(candidates) do
     if place[2] and vim.fn.executable(place[2]) == 1 then
       return { vim.fn.exepath(place[2]), "serve" }, place[1]
     end
   end
 end
 
---- The command line of another of the server's subcommands, if it can be told.
+--- Returns the command line for another `perch-lsp` subcommand, or nil if it can't be derived.
 ---@param name string
 ---@return string[]?
 function M.command(name)
@@ -43,7 +44,7 @@ function M.command(name)
   end
 end
 
---- A digest of the server's source in the checkout.
+--- Returns a hash of the server's source in the checkout.
 ---@return string
 local function source_digest()
   local names = { "pyproject.toml" }
@@ -64,7 +65,7 @@ local function has_source()
   return vim.fn.isdirectory(CHECKOUT .. "/perch_lsp") == 1
 end
 
---- Whether the server in use was installed from an earlier state of the checkout.
+--- Returns whether the server in use was installed from an earlier state of the checkout.
 ---@return boolean
 function M.is_stale()
   local _, origin = M.find()
@@ -102,7 +103,7 @@ local function install()
   vim.fn.delete(STAMP)
   for _, step in ipairs({
     { python, "-m", "venv", "--clear", VENV },
-    -- By path and never by name: a package of that name in an index would be someone else's.
+    -- Install by path, never by name: a package of that name in an index would be someone else's.
     { vim.fs.joinpath(VENV, BIN, "python"), "-m", "pip", "install", "--quiet", CHECKOUT },
   }) do
     local result = run(step)
@@ -140,7 +141,7 @@ function M.install(done)
   end)()
 end
 
---- Asks before installing.
+--- Asks the user whether to install the server, and installs it if so.
 ---@param done fun(problem?: string)
 function M.offer(done)
   if installing or not has_source() then

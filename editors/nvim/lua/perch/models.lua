@@ -1,4 +1,4 @@
---- Which model would take a chat's next turn, and getting one where there is none.
+--- Fetches a chat's model menu, and runs the commands that set up a model.
 local chats = require("perch.chats")
 local client = require("perch.client")
 local format = require("perch.ui.format")
@@ -8,12 +8,12 @@ local paths = require("perch.paths")
 
 local M = {}
 
-local setups = 0 -- that have ended
+local finished_setups = 0 -- how many `local` or `login` terminals have exited
 
---- All that is known to change a chat's menu.
+--- Returns a key made of everything that is known to affect a chat's model menu.
 ---@param chat perch.Chat
 ---@return string
-local function circumstances(chat)
+local function cache_key(chat)
   local settings, turn = assert(chat.settings), chat.turn
   return format.join(
     settings.model,
@@ -21,18 +21,18 @@ local function circumstances(chat)
     settings.agent,
     chat.usage and chat.usage.model,
     turn and turn.stopReason == "error" and turn.id,
-    tostring(setups)
+    tostring(finished_setups)
   )
 end
 
---- Sets the chat's `menu`.
+--- Requests the chat's model menu, and stores it in `chat.menu`.
 ---@param chat perch.Chat
 ---@param done? fun(problem?: string)
 function M.fetch(chat, done)
-  local asked = circumstances(chat)
-  chat.menu_key = asked
+  local key = cache_key(chat)
+  chat.menu_key = key
   client.request("perch/models/list", { chatId = chat.id }, function(problem, menu)
-    if menu and (chat.menu_key == asked or not chat.menu) then
+    if menu and (chat.menu_key == key or not chat.menu) then
       chats.set_menu(chat, menu)
     end
     if done then
@@ -48,13 +48,13 @@ function M.refresh_if_stale(chat)
     and chat.settings
     and not chat.disconnected
     and client.supports("perch/models/list")
-  if chat and can_ask and chat.menu_key ~= circumstances(chat) then
+  if chat and can_ask and chat.menu_key ~= cache_key(chat) then
     M.fetch(chat)
   end
 end
 
---- Runs `perch-lsp local` or `perch-lsp login` in a terminal: both ask questions, and a key must
---- not pass through the command line's history.
+--- Runs `perch-lsp local` or `perch-lsp login` in a terminal, because both are interactive, and an
+--- API key must not end up in the command-line history.
 ---@param name "local"|"login"
 ---@param argument? string
 function M.set_up(name, argument)
@@ -65,7 +65,7 @@ function M.set_up(name, argument)
     )
   end
   if argument then
-    -- Unless it is a file, it names a provider or a model to download.
+    -- The argument is a file, a provider or a model to download. Only a file is expanded.
     table.insert(cmd, name == "local" and paths.from_argument(argument) or argument)
   end
   vim.api.nvim_open_win(vim.api.nvim_create_buf(false, true), true, { split = "below", win = -1 })
@@ -73,7 +73,7 @@ function M.set_up(name, argument)
     term = true,
     cwd = client.cwd(),
     on_exit = function()
-      setups = setups + 1
+      finished_setups = finished_setups + 1
       require("perch.ui.panel").redraw()
     end,
   })

@@ -1,23 +1,23 @@
---- Messages to the user outside the panel.
+--- Shows messages outside the panel, with `vim.notify`.
 local block = require("perch.ui.block")
 
 local M = {}
 
---- Says why something that the user just asked for failed.
+--- Shows why something that the user just asked for failed.
 ---@param text string
 function M.problem(text)
   vim.notify("Perch: " .. text, vim.log.levels.WARN)
 end
 
---- Says something that the user isn't waiting for. It must not cause a hit-enter prompt, which
---- would swallow a key and hold up every edit until then, so it is cut to one line.
+--- Shows a message that the user isn't waiting for. It is cut to one line to avoid a hit-enter
+--- prompt, which would swallow a key and block every edit until then.
 ---@param text string
 ---@param level? integer
 function M.background(text, level)
   local mode = vim.fn.mode()
-  -- The stock notifier writes where the command line and "-- INSERT --" are.
-  local stock = debug.getinfo(vim.notify, "S").source:find("vim/_", 1, true)
-  if stock and (mode == "c" or (mode == "i" and vim.o.showmode)) then
+  -- The built-in `vim.notify` would overwrite the command line or "-- INSERT --", so wait.
+  local is_builtin = debug.getinfo(vim.notify, "S").source:find("vim/_", 1, true)
+  if is_builtin and (mode == "c" or (mode == "i" and vim.o.showmode)) then
     vim.api.nvim_create_autocmd("ModeChanged", {
       once = true,
       callback = vim.schedule_wrap(function()

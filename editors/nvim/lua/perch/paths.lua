@@ -1,10 +1,10 @@
---- Paths as people and models write them.
+--- Resolves paths that the user typed or the model wrote.
 local client = require("perch.client")
 
 local M = {}
 
---- The file that an argument of `:Perch` names. It is first taken as it stands, since a backslash
---- escapes a space in one path and parts the folders of another.
+--- Resolves a file argument of `:Perch`. It is tried literally before it is expanded, since a
+--- backslash may escape a space or, on Windows, separate folders.
 ---@param argument string
 ---@return string? path nil unless it can be read
 function M.from_argument(argument)
@@ -15,7 +15,7 @@ function M.from_argument(argument)
   return vim.fn.filereadable(path) == 1 and path or nil
 end
 
---- The whole of a path that may start at the root.
+--- Makes a path absolute, taking a relative one from the project root.
 ---@param path string
 ---@return string
 function M.from_root(path)
@@ -23,7 +23,7 @@ function M.from_root(path)
     or vim.fs.joinpath(client.root(), path)
 end
 
---- The file that the text under the cursor names, as in `cart.py:12`.
+--- Returns the file and line that the text under the cursor names, as in `cart.py:12`.
 ---@return { path: string, line?: integer }?
 function M.under_cursor()
   local name = vim.fn.expand("<cfile>"):gsub(":%d.*", "") -- on Windows, a name can hold a colon

@@ -1,4 +1,4 @@
---- The ways to answer each kind of prompt. The cards show them and the panel's keys run them.
+--- Defines the choices for each kind of prompt. The cards show them, and the panel's keys run them.
 local chats = require("perch.chats")
 local client = require("perch.client")
 local notify = require("perch.notify")
@@ -11,10 +11,10 @@ local M = {}
 ---@field label string
 ---@field run fun()
 
---- A key that comes sooner after a prompt appears was meant for something else.
+--- Answer keys are ignored this long after a prompt appears: they were meant for something else.
 M.ANSWER_DELAY_MS = 400
 
---- Every key that can answer. None of them starts Insert mode, so reaching for the input is safe.
+--- The keys that can answer a prompt. None starts Insert mode, so starting to type answers nothing.
 M.KEYS = { "y", "Y", "n", "f", "e", "W", "1", "2", "3", "4", "5", "6", "7", "8", "9" }
 
 ---@param prompt perch.Prompt
@@ -44,18 +44,18 @@ function M.choices(prompt)
   ---@param key string
   ---@param label string
   ---@param answer table
-  ---@param typed? { key: string, prompt: string } a part of the answer to ask for
-  local function offer(key, label, answer, typed)
+  ---@param text_field? { key: string, prompt: string } a field of the answer that the user types
+  local function offer(key, label, answer, text_field)
     local function run()
-      if not typed then
+      if not text_field then
         return M.answer(prompt, answer)
       end
-      vim.ui.input({ prompt = typed.prompt }, function(text)
+      vim.ui.input({ prompt = text_field.prompt }, function(text)
         if text and vim.trim(text) ~= "" then
-          local earlier = answer[typed.key] and answer[typed.key] .. "\n" or ""
-          local whole = vim.tbl_extend("force", answer, { [typed.key] = earlier .. text })
-          M.answer(prompt, whole, function(taken)
-            if not taken then
+          local earlier = answer[text_field.key] and answer[text_field.key] .. "\n" or ""
+          local completed = vim.tbl_extend("force", answer, { [text_field.key] = earlier .. text })
+          M.answer(prompt, completed, function(succeeded)
+            if not succeeded then
               require("perch.ui.input").add_text(text)
             end
           end)

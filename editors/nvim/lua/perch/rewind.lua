@@ -1,4 +1,4 @@
---- Going back to before a turn.
+--- Implements `:Perch rewind`: picks a turn and a scope, and asks the server to rewind.
 local block = require("perch.ui.block")
 local chats = require("perch.chats")
 local client = require("perch.client")
@@ -15,10 +15,10 @@ M.SCOPES = {
   { "chat", "forget the turns, and keep the files" },
 }
 
---- The message that started each turn, newest first. Slash commands are not worth going back to.
+--- Returns the message that started each turn, newest first, without slash commands.
 ---@param chat perch.Chat
 ---@return perch.Item[]
-local function requests(chat)
+local function turn_messages(chat)
   local found, seen = {}, {}
   for _, item in ipairs(chat.items) do
     if item.kind == "userMessage" and not seen[item.turnId] then
@@ -68,7 +68,7 @@ end
 ---@param chat perch.Chat
 ---@param scope? string
 local function pick(chat, scope)
-  local choices = requests(chat)
+  local choices = turn_messages(chat)
   if chat.before then
     table.insert(choices, { text = "Earlier turns…" })
   elseif not choices[1] then
@@ -88,7 +88,7 @@ local function pick(chat, scope)
   end)
 end
 
---- Asks for whichever of the turn and the scope is not given.
+--- Starts a rewind, asking for the turn and the scope if they are not given.
 ---@param turn_id? string
 ---@param scope? string
 function M.start(turn_id, scope)
@@ -96,7 +96,7 @@ function M.start(turn_id, scope)
     if not chat then
       return notify.problem(assert(problem))
     end
-    local message = vim.iter(requests(chat)):find(function(item)
+    local message = vim.iter(turn_messages(chat)):find(function(item)
       return item.turnId == turn_id
     end)
     if message then

@@ -1,4 +1,4 @@
---- The chat that the panel shows, and what the user can do with it.
+--- Tracks the current chat, which the panel shows, and runs the user's actions on it.
 local chats = require("perch.chats")
 local client = require("perch.client")
 local install = require("perch.install")
@@ -13,7 +13,7 @@ M.chat = nil
 ---@type string? why there is no chat
 M.problem = nil
 
----@type perch.ChatReply[]? who waits for the chat that is being created
+---@type perch.ChatReply[]? callbacks that wait for the chat being created
 local creating
 
 ---@param problem? string
@@ -33,7 +33,7 @@ local function switch(chat, problem)
   require("perch.ui.panel").redraw()
 end
 
---- What is wrong with the setup, short of stopping Perch.
+--- Returns warnings about setup problems that don't stop Perch from working.
 ---@return string[]
 local function setup_warnings()
   local _, warnings = require("perch.config").get()
@@ -68,8 +68,8 @@ local function create(done)
   end)
 end
 
---- Makes sure that there is a current chat and that a running server has it.
----@param done? perch.ChatReply without it, the panel is left to show a failure
+--- Ensures that there is a current chat and that the running server has loaded it.
+---@param done? perch.ChatReply if omitted, the panel shows any failure
 function M.ensure(done)
   local chat = M.chat
   if chat and not chat.disconnected then
@@ -77,14 +77,14 @@ function M.ensure(done)
   elseif chat and (chat.turn or chat.before) then
     done = done or report
     return chats.load(chat.id, function(problem, loaded)
-      -- A server that runs and refuses the chat, as after a :cd, will do so every time.
+      -- If a running server refuses the chat, as after a :cd, retrying won't help.
       done(problem and client.get() and problem .. " Or run :Perch new." or problem, loaded)
     end)
   end
   create(done or function() end)
 end
 
---- Makes a request about the current chat.
+--- Sends a request with the current chat's id, creating or reloading the chat if needed.
 ---@param method string
 ---@param params table
 ---@param done fun(problem?: string, result?: any, chat?: perch.Chat)
@@ -117,7 +117,7 @@ function M.cancel()
   end
 end
 
---- Stops a background task. Without an id, asks which, unless only one runs.
+--- Stops a background task. Without an id, asks which one if several are running.
 ---@param id? string or "all"
 function M.stop_task(id)
   local tasks = M.chat and chats.tasks(M.chat) or {}
@@ -166,7 +166,7 @@ function M.history()
   end)
 end
 
---- Goes to another chat that waits for an answer, if there is one.
+--- Switches to the next chat that has an unanswered prompt.
 function M.next_waiting()
   local waiting = chats.waiting()
   if not waiting[1] then
@@ -199,7 +199,7 @@ function M.restart()
   end)
 end
 
--- A chat that was left at work is let go once that is over, and all have heard of it.
+-- Close a chat that the user left running once it finishes, after the other listeners have run.
 vim.api.nvim_create_autocmd("User", {
   group = vim.api.nvim_create_augroup("perch.session", {}),
   pattern = "PerchUpdate",

@@ -1,4 +1,4 @@
---- What waits for the user, in a few words for a statusline.
+--- Builds the statusline text: the chats' state, the hunks to review and the running tasks.
 local block = require("perch.ui.block")
 local chats = require("perch.chats")
 local pending = require("perch.review.pending")

@@ -1,5 +1,5 @@
 ---@meta
---- What the server sends. docs/protocol.md says what each key means.
+--- Declares the types of the server's messages. docs/protocol.md explains each key.
 
 ---@class perch.Settings
 ---@field mode string

@@ -5,7 +5,7 @@ local documents = require("perch.editor.documents")
 
 local M = {}
 
---- Calls `action` with some options changed.
+--- Calls `action` with some options changed, and restores them afterwards.
 ---@param scope table `vim.o` or `vim.bo[buf]`
 ---@param options table<string, any>
 ---@param action fun()
@@ -23,7 +23,7 @@ local function with_options(scope, options, action)
   return succeeded, problem
 end
 
---- Reads a file without the dialog about its swap file.
+--- Runs an Ex command that reads a file, without the swap file dialog.
 ---@param command string
 local function read_quietly(command)
   local succeeded, problem = with_options(vim.o, { shortmess = vim.o.shortmess .. "A" }, function()
@@ -34,16 +34,16 @@ local function read_quietly(command)
   end
 end
 
---- The path with links resolved, as far as it exists.
+--- Returns the path with symlinks resolved, as far as it exists.
 ---@param path string
 ---@return string
 function M.real_path(path)
   return vim.fs.normalize(vim.fn.resolve(path), { expand_env = false })
 end
 
---- The loaded buffers of a file, or of the files in a folder.
+--- Returns the loaded buffers of a file, or of the files in a folder.
 ---@param path string
----@return table<integer, string> below what follows `path` in each buffer's name
+---@return table<integer, string> below the rest of each buffer's name after `path`
 function M.under(path)
   local real, found = M.real_path(path), {}
   for _, buf in ipairs(vim.api.nvim_list_bufs()) do
@@ -55,18 +55,18 @@ function M.under(path)
   return found
 end
 
---- The loaded buffer of a file.
+--- Returns a file's buffer, if it is loaded.
 ---@param path string
 ---@return integer?
 function M.find(path)
-  for buf, below in pairs(M.under(path)) do
-    if below == "" then
+  for buf, suffix in pairs(M.under(path)) do
+    if suffix == "" then
       return buf
     end
   end
 end
 
---- The buffer of a file, loaded or not. A new one has the short name that :edit would give it.
+--- Returns a file's buffer without loading it. A new one gets the short name that :edit would use.
 ---@param path string
 ---@return integer
 function M.add(path)
@@ -74,7 +74,7 @@ function M.add(path)
   return vim.fn.bufadd(short:find("^[%w_.]") and short or path) -- a `~` would mean the home folder
 end
 
---- The buffer of a file, loaded now if need be.
+--- Returns a file's buffer, loading it if needed.
 ---@param path string
 ---@return integer
 function M.load(path)
@@ -87,7 +87,7 @@ function M.load(path)
   return buf
 end
 
---- Reads a buffer's file again. Undo and every window's view survive.
+--- Reloads a buffer from disk, keeping its undo history and every window's view.
 ---@param buf integer
 function M.reread(buf)
   local views = {}
@@ -107,7 +107,7 @@ end
 ---@param buf integer
 ---@param force boolean
 local function write(buf, force)
-  -- BufWritePre is where formatters hook in, and they would change more than the edit did.
+  -- Skip BufWritePre: formatters run there, and would change more than the edit did.
   local ignored = table.concat(vim.list_extend({ "BufWritePre" }, vim.opt.eventignore:get()), ",")
   with_options(vim.o, { confirm = false, eventignore = ignored }, function()
     with_options(vim.bo[buf], { fixendofline = false }, function()
@@ -125,9 +125,9 @@ function M.save(params)
   local saved = vim.tbl_filter(function(uri)
     local buf = M.find(vim.uri_to_fname(uri))
     if buf and vim.bo[buf].modified and not vim.bo[buf].readonly then
-      local newer = conflicts.changed_on_disk(buf)
-      if not newer or conflicts.has_same_content(buf) then
-        write(buf, newer)
+      local changed_on_disk = conflicts.changed_on_disk(buf)
+      if not changed_on_disk or conflicts.has_same_content(buf) then
+        write(buf, changed_on_disk)
       end
     end
     return buf ~= nil and not vim.bo[buf].modified

@@ -1,7 +1,7 @@
---- The command-line window, which allows no change of windows or buffers while it is open.
+--- Defers work while the command-line window is open, since it forbids changing windows or buffers.
 local M = {}
 
---- Acts now, or once that window has closed.
+--- Runs `action` now, or as soon as the command-line window has closed.
 ---@param action fun()
 function M.when_closed(action)
   if vim.fn.getcmdwintype() == "" then

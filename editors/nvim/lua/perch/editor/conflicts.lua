@@ -1,23 +1,23 @@
---- Foresees whether :write would ask about a file that changed on disk. Neovim doesn't expose the
---- time that it compares.
+--- Predicts whether :write would ask about a file that changed on disk. Neovim doesn't expose the
+--- modification time that it compares, so this module records its own.
 local M = {}
 
 local MISSING = "missing"
-local LARGEST = 2e6 -- bytes
+local MAX_BYTES = 2e6 -- larger files are not hashed
 
 ---@param buf integer
 ---@return string
-local function stamp(buf)
+local function mtime(buf)
   local stat = vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf))
   return stat and ("%d.%d"):format(stat.mtime.sec, stat.mtime.nsec) or MISSING
 end
 
 ---@param buf integer
 ---@return string? digest nil for a file that is missing or large
-local function content(buf)
+local function content_hash(buf)
   local path = vim.api.nvim_buf_get_name(buf)
   local stat = vim.uv.fs_stat(path)
-  local file = stat and stat.type == "file" and stat.size <= LARGEST and io.open(path, "rb")
+  local file = stat and stat.type == "file" and stat.size <= MAX_BYTES and io.open(path, "rb")
   if file then
     local bytes = file:read("*a")
     file:close()
@@ -25,48 +25,48 @@ local function content(buf)
   end
 end
 
---- Whether the file holds just what it did when the buffer was read or written, as after a
---- `git stash` and `git stash pop`.
+--- Returns whether the file has the same bytes as when the buffer was last read or written, as
+--- after `git stash` and `git stash pop`.
 ---@param buf integer
 ---@return boolean
 function M.has_same_content(buf)
   local known = vim.b[buf].perch_content
-  return known ~= nil and known == content(buf)
+  return known ~= nil and known == content_hash(buf)
 end
 
---- Notes a buffer's read or write, or Neovim's warning that its file changed.
+--- Records a file's state when its buffer is read or written, or when Neovim warns that it changed.
 ---@param event vim.api.keyset.create_autocmd.callback_args
 function M.record(event)
-  local name = vim.api.nvim_buf_get_name(event.buf) -- on Windows, with other slashes than `match`
+  local name = vim.api.nvim_buf_get_name(event.buf) -- on Windows, `match` has other slashes
   if event.event == "FileChangedShellPost" then
-    vim.b[event.buf].perch_warned = stamp(event.buf)
+    vim.b[event.buf].perch_warned = mtime(event.buf)
   elseif vim.fs.normalize(event.match) == vim.fs.normalize(name) then -- not `:write other`
-    vim.b[event.buf].perch_synced = stamp(event.buf)
-    vim.b[event.buf].perch_content = content(event.buf)
+    vim.b[event.buf].perch_synced = mtime(event.buf)
+    vim.b[event.buf].perch_content = content_hash(event.buf)
   end
 end
 
---- Whether the file of a modified buffer has changed since the buffer was read or written.
+--- Returns whether a modified buffer's file has changed since the buffer was last read or written.
 ---@param buf integer
 ---@return boolean
 function M.changed_on_disk(buf)
-  local notes, now = vim.b[buf], stamp(buf)
-  if notes.perch_synced == now then
+  local vars, now = vim.b[buf], mtime(buf)
+  if vars.perch_synced == now then
     return false
-  elseif notes.perch_synced == MISSING then
+  elseif vars.perch_synced == MISSING then
     return true -- :checktime has a dialog of its own for a file that has appeared
   end
-  -- The notes miss what came before the plugin, and `:noautocmd write`. So ask Neovim, which tells
-  -- of each change only once.
+  -- The records miss reads from before the plugin loaded, and `:noautocmd write`. So ask Neovim
+  -- too, and remember its answer, since it reports each change only once.
   local listener = vim.api.nvim_create_autocmd("FileChangedShell", {
     buffer = buf,
     callback = function()
-      notes.perch_warned = now
+      vars.perch_warned = now
     end,
   })
   vim.cmd("silent! checktime " .. buf)
   vim.api.nvim_del_autocmd(listener)
-  return notes.perch_warned == now
+  return vars.perch_warned == now
 end
 
 return M

@@ -1,8 +1,8 @@
 --- Keeps the server's copy of each file buffer equal to the buffer.
 ---
 --- Neovim's own synchronisation isn't exact enough to compute edits from. It misreports some
---- deletions of the last line, and says nothing of 'endofline', of 'fileformat', or of a new name
---- until the next write. So this compares each buffer with what was last sent.
+--- deletions of the last line, ignores 'endofline' and 'fileformat', and reports a new name only at
+--- the next write. So this module compares each buffer with what was last sent.
 local text = require("perch.editor.text")
 
 local M = {}
@@ -16,19 +16,19 @@ local DEBOUNCE_MS = 100
 
 ---@type vim.lsp.Client?
 local client
----@type fun(buf: integer) called once the server has been told of a buffer's new text
+---@type fun(buf: integer) called after a buffer's new text was sent to the server
 local on_sent
 ---@type table<integer, perch.Document> what the server has, by buffer
 local sent = {}
 ---@type table<integer, true>
 local watched = {}
--- Counted across buffers and reloads, so that a stale version never comes round again.
+-- One counter serves all buffers and reloads, so that a stale version number is never reused.
 local last_version = 0
 local timer = assert(vim.uv.new_timer())
 
 ---@param event string
 ---@param params table
-local function tell(event, params)
+local function notify_server(event, params)
   ---@diagnostic disable-next-line: undefined-field
   assert(client).rpc.notify_unfiltered("textDocument/" .. event, params)
 end
@@ -44,7 +44,7 @@ local function snapshot(buf)
   return document
 end
 
---- The whole lines that differ, or nothing.
+--- Returns one change that replaces the lines which differ, or nil if the texts are equal.
 ---@param old perch.Text
 ---@param new perch.Text
 ---@return lsp.TextDocumentContentChangeEvent?
@@ -78,7 +78,7 @@ end
 ---@param buf integer
 local function close(buf)
   if sent[buf] then
-    tell("didClose", { textDocument = { uri = sent[buf].uri } })
+    notify_server("didClose", { textDocument = { uri = sent[buf].uri } })
     sent[buf] = nil
   end
 end
@@ -93,7 +93,7 @@ end
 local function open(buf)
   local document = snapshot(buf)
   sent[buf] = document
-  tell("didOpen", {
+  notify_server("didOpen", {
     textDocument = {
       uri = document.uri,
       languageId = vim.bo[buf].filetype,
@@ -119,11 +119,11 @@ local function open(buf)
   on_sent(buf)
 end
 
---- Lets pending hunks follow a file that was renamed with its buffer. `vim.lsp.util.rename` tells
---- no server, and :saveas leaves the old file.
+--- Notifies the server if a buffer's file was renamed on disk, so that its pending hunks move too.
+--- `vim.lsp.util.rename` notifies no server. :saveas keeps the old file, so it is not a rename.
 ---@param from string
 ---@param to string
-local function tell_of_rename(from, to)
+local function notify_rename(from, to)
   if not vim.uv.fs_lstat(vim.uri_to_fname(from)) and vim.uv.fs_lstat(vim.uri_to_fname(to)) then
     assert(client):notify(
       "workspace/didRenameFiles",
@@ -140,7 +140,7 @@ local function sync(buf)
   elseif not old then
     return open(buf)
   elseif old.uri ~= vim.uri_from_bufnr(buf) then
-    tell_of_rename(old.uri, vim.uri_from_bufnr(buf))
+    notify_rename(old.uri, vim.uri_from_bufnr(buf))
     close(buf)
     return open(buf)
   end
@@ -152,7 +152,7 @@ local function sync(buf)
   local change = difference(old, new)
   if change then
     sent[buf] = new
-    tell("didChange", {
+    notify_server("didChange", {
       textDocument = { uri = new.uri, version = new.version },
       contentChanges = { change },
     })
@@ -162,6 +162,7 @@ local function sync(buf)
   on_sent(buf)
 end
 
+--- Returns whether a buffer is a loaded, ordinary file buffer.
 ---@param buf integer
 ---@return boolean
 function M.is_file(buf)
@@ -172,7 +173,7 @@ function M.is_file(buf)
     and (sent[buf] ~= nil or vim.fn.isdirectory(vim.api.nvim_buf_get_name(buf)) == 0)
 end
 
---- Tells the server of every buffer that was opened, changed or renamed since the last time.
+--- Sends the server every buffer that was opened, changed or renamed since the last flush.
 function M.flush()
   timer:stop()
   if client then
@@ -182,7 +183,7 @@ function M.flush()
   end
 end
 
---- The version that the server knows the buffer by, as of the last flush.
+--- Returns the version of a buffer that was last sent to the server.
 ---@param buf integer
 ---@return integer?
 function M.version(buf)
@@ -205,7 +206,7 @@ function M.connect(started, listener)
       M.flush()
       -- `:write other` fires this too, and leaves the buffer unsaved.
       if sent[event.buf] and not vim.bo[event.buf].modified then
-        tell("didSave", { textDocument = { uri = sent[event.buf].uri } })
+        notify_server("didSave", { textDocument = { uri = sent[event.buf].uri } })
       end
     end,
   })

@@ -1,7 +1,8 @@
 --- Creates, renames and deletes files. Neovim's own versions truncate an existing file, save
 --- unsaved text on a rename and discard it on a delete.
 ---
---- Each function checks, fails with a sentence for the user, and returns what carries it out.
+--- Each operation validates its change, raising a message for the user if it is refused, and
+--- returns a function that performs it.
 local buffers = require("perch.editor.buffers")
 local cmdwin = require("perch.editor.cmdwin")
 
@@ -19,7 +20,7 @@ local function exists(path)
   return vim.uv.fs_lstat(path) ~= nil
 end
 
---- The buffers that go with a path. A link's buffers are its target's, and stay with that.
+--- Returns the buffers that a move or delete affects. A symlink has none: they are its target's.
 ---@param path string
 ---@return table<integer, string>
 local function buffers_of(path)
@@ -35,9 +36,9 @@ local function refuse_if_unsaved(path)
   end
 end
 
---- Wipes a buffer out and keeps its windows.
+--- Wipes out a buffer without closing its windows.
 ---@param buf integer
-local function discard(buf)
+local function wipe_buffer(buf)
   for _, win in ipairs(vim.fn.win_findbuf(buf)) do
     vim.api.nvim_win_call(win, function()
       vim.cmd("silent keepalt enew!")
@@ -48,13 +49,13 @@ local function discard(buf)
   end
 end
 
---- Discards the buffer of a file that has gone. That may have to wait, and the file may be back.
+--- Wipes out an unmodified buffer if its file is still gone when this, perhaps deferred, runs.
 ---@param buf integer
-local function tidy_up(buf)
+local function wipe_if_file_is_gone(buf)
   cmdwin.when_closed(function()
-    local is_idle = vim.api.nvim_buf_is_valid(buf) and not vim.bo[buf].modified
-    if is_idle and not vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf)) then
-      discard(buf)
+    local is_unmodified = vim.api.nvim_buf_is_valid(buf) and not vim.bo[buf].modified
+    if is_unmodified and not vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf)) then
+      wipe_buffer(buf)
     end
   end)
 end
@@ -69,8 +70,8 @@ local function rename_buffer(buf, name)
     vim.lsp.buf_detach_client(buf, client.id)
   end
   -- A renamed buffer refuses a plain :write (E13) until it has been written once. A write that an
-  -- autocommand takes over counts, and touches nothing.
-  local pretend = vim.api.nvim_create_autocmd("BufWriteCmd", {
+  -- empty BufWriteCmd handles counts as one, and leaves the disk alone.
+  local fake_write = vim.api.nvim_create_autocmd("BufWriteCmd", {
     buffer = buf,
     callback = function() end,
   })
@@ -78,12 +79,12 @@ local function rename_buffer(buf, name)
     vim.api.nvim_buf_set_name(buf, name)
     vim.cmd("silent! write!")
   end)
-  vim.api.nvim_del_autocmd(pretend)
-  tidy_up(vim.fn.bufadd(old_name)) -- Neovim keeps the old name as a buffer
+  vim.api.nvim_del_autocmd(fake_write)
+  wipe_if_file_is_gone(vim.fn.bufadd(old_name)) -- Neovim keeps the old name as a buffer
   local filetype = vim.filetype.match({ buf = buf })
   if filetype and filetype ~= vim.bo[buf].filetype then
     vim.bo[buf].filetype = filetype
-    return -- which attaches the servers for that type
+    return -- setting 'filetype' attaches the servers for that type
   end
   for _, client in ipairs(clients) do
     vim.lsp.buf_attach_client(buf, client.id)
@@ -122,12 +123,12 @@ function M.rename(change)
   end
   refuse_if_unsaved(to)
   return function()
-    local moving = buffers_of(from)
-    vim.tbl_map(discard, vim.tbl_keys(buffers_of(to)))
+    local to_rename = buffers_of(from)
+    vim.tbl_map(wipe_buffer, vim.tbl_keys(buffers_of(to)))
     vim.fn.mkdir(vim.fs.dirname(to), "p")
     assert(vim.uv.fs_rename(from, to))
-    for buf, below in pairs(moving) do
-      rename_buffer(buf, to .. below)
+    for buf, suffix in pairs(to_rename) do
+      rename_buffer(buf, to .. suffix)
     end
   end
 end
@@ -141,12 +142,12 @@ function M.delete(change)
   end
   refuse_if_unsaved(path)
   return function()
-    local going = vim.tbl_keys(buffers_of(path))
+    local to_wipe = vim.tbl_keys(buffers_of(path))
     local flags = vim.fn.getftype(path) == "dir" and (options.recursive and "rf" or "d") or ""
     if exists(path) and vim.fn.delete(path, flags) ~= 0 then
       M.refuse("%s couldn't be deleted.", path)
     end
-    vim.tbl_map(tidy_up, going)
+    vim.tbl_map(wipe_if_file_is_gone, to_wipe)
   end
 end
 

@@ -1,4 +1,4 @@
---- A buffer's text as the server sees it, and exact changes to it.
+--- Reads a buffer's text as the server sees it, and applies exact, minimal changes to it.
 local M = {}
 
 ---@class perch.Text
@@ -29,7 +29,7 @@ function M.join(text)
   return table.concat(text.lines, text.newline) .. (text.final and text.newline or "")
 end
 
---- The digest that docs/protocol.md defines.
+--- Returns the content digest that docs/protocol.md defines.
 ---@param content string
 ---@return string
 function M.digest(content)
@@ -37,7 +37,7 @@ function M.digest(content)
   return vim.fn.sha256(plain:sub(-1) == "\n" and plain:sub(1, -2) or plain)
 end
 
---- The content after the edits. Fails if they overlap.
+--- Returns the text with the edits applied. Raises an error if they overlap.
 ---@param text perch.Text
 ---@param edits lsp.TextEdit[]
 ---@param encoding "utf-8"|"utf-16"|"utf-32"
@@ -75,7 +75,7 @@ function M.apply_edits(text, edits, encoding)
   return table.concat(parts) .. content:sub(done + 1)
 end
 
---- Changes only the bytes that differ, so that the cursor and the marks on the line stay.
+--- Replaces only the bytes of a line that differ, so that the cursor and marks on it stay in place.
 ---@param buf integer
 ---@param row integer 0-based
 ---@param old string
@@ -94,7 +94,7 @@ local function rewrite_line(buf, row, old, new)
   end
   local marks = vim.fn.getmarklist(buf)
   vim.api.nvim_buf_set_text(buf, row, head, row, #old - tail, { new:sub(head + 1, #new - tail) })
-  for _, mark in ipairs(marks) do -- Neovim 0.11 deletes those on the line
+  for _, mark in ipairs(marks) do -- restore the line's marks, which Neovim 0.11 deletes
     if mark.pos[2] == row + 1 and mark.mark:match("^'%l$") then
       vim.api.nvim_buf_set_mark(buf, mark.mark:sub(2), row + 1, mark.pos[3] - 1, {})
     end
@@ -126,7 +126,7 @@ local function rewrite_lines(buf, lines)
   end
 end
 
---- Ends the undo step. Setting 'undolevels' does that, to the current buffer only.
+--- Ends a buffer's undo step by setting 'undolevels', which works only on the current buffer.
 ---@param buf integer
 local function close_undo_step(buf)
   vim.api.nvim_buf_call(buf, function()
@@ -134,7 +134,7 @@ local function close_undo_step(buf)
   end)
 end
 
---- Makes the buffer hold `content`, in an undo step of its own.
+--- Replaces a buffer's text with `content`, as one separate undo step.
 ---@param buf integer
 ---@param content string
 function M.write(buf, content)

@@ -1,4 +1,4 @@
---- Answers `workspace/applyEdit`. Neovim's own handler says "applied" to edits that it skipped.
+--- Handles `workspace/applyEdit`. Neovim's own handler reports skipped edits as applied.
 local buffers = require("perch.editor.buffers")
 local client = require("perch.client")
 local documents = require("perch.editor.documents")
@@ -13,18 +13,18 @@ local CHANGED = "%s has changed since Perch read it."
 ---@param digest string
 local function check_digest(uri, digest)
   local path = vim.uri_to_fname(uri)
-  -- Loading a file that the edit is about to create would leave Neovim sure that it isn't there.
+  -- Don't load a file that the edit will create: Neovim would go on treating it as missing.
   local buf = buffers.find(path) or (vim.uv.fs_stat(path) and buffers.load(path))
   if text.digest(buf and text.join(text.of(buf)) or "") ~= digest then
     files.refuse(CHANGED, path)
   end
 end
 
---- The buffer's content after a change. Fails if the buffer can't take it.
+--- Returns a buffer's text after a change. Raises an error if it is read-only or can't encode it.
 ---@param buf integer
 ---@param change lsp.TextDocumentEdit
 ---@return string
-local function outcome(buf, change)
+local function edited_content(buf, change)
   local path = vim.api.nvim_buf_get_name(buf)
   if not vim.bo[buf].modifiable or vim.bo[buf].readonly then
     files.refuse("%s is read-only in the editor.", path)
@@ -40,31 +40,32 @@ local function outcome(buf, change)
   return content
 end
 
+--- Validates a text change, and returns a function that applies it.
 ---@param change lsp.TextDocumentEdit
----@param arriving table<string, true> the URIs that earlier changes create
+---@param created table<string, true> the URIs that earlier changes create
 ---@return fun()
-local function prepare_text(change, arriving)
+local function prepare_text(change, created)
   local document = change.textDocument
   local path = vim.uri_to_fname(document.uri)
-  if not arriving[document.uri] then
+  if not created[document.uri] then
     local open = buffers.find(path)
     if document.version and document.version ~= (open and documents.version(open)) then
       files.refuse(CHANGED, path)
     elseif not open and vim.fn.filereadable(path) == 0 then
       files.refuse("%s can't be read.", path)
     end
-    outcome(buffers.load(path), change)
+    edited_content(buffers.load(path), change)
   end
   return function()
     local buf = buffers.load(path)
-    text.write(buf, outcome(buf, change))
+    text.write(buf, edited_content(buf, change))
   end
 end
 
 ---@class perch.ApplyEditParams: lsp.ApplyWorkspaceEditParams
 ---@field perch? { expected: table<string, string> }
 
---- Checks every change before it makes the first.
+--- Applies a workspace edit, validating every change before it makes the first.
 ---@param params perch.ApplyEditParams
 local function apply(params)
   if not params.edit.documentChanges then
@@ -73,12 +74,12 @@ local function apply(params)
   for uri, digest in pairs(vim.tbl_get(params, "perch", "expected") or {}) do
     check_digest(uri, digest)
   end
-  local steps, arriving = {}, {}
+  local steps, created = {}, {}
   for index, change in ipairs(params.edit.documentChanges) do
     steps[index] = change.kind and files[change.kind](change)
-      or prepare_text(change --[[@as lsp.TextDocumentEdit]], arriving)
+      or prepare_text(change --[[@as lsp.TextDocumentEdit]], created)
     if change.kind == "create" or change.kind == "rename" then
-      arriving[change.newUri or change.uri] = true
+      created[change.newUri or change.uri] = true
     end
   end
   for _, step in ipairs(steps) do
@@ -89,7 +90,7 @@ end
 ---@param params perch.ApplyEditParams
 ---@return lsp.ApplyWorkspaceEditResult
 function M.apply(params)
-  documents.flush() -- typing that the server hasn't heard of makes its version stale
+  documents.flush() -- send any typing first, so that the version check sees it
   local applied, problem = pcall(apply, params)
   documents.flush()
   return { applied = applied, failureReason = problem }

@@ -1,4 +1,4 @@
---- Answers `perch/editor/diagnostics`.
+--- Answers `perch/editor/diagnostics` with the diagnostics of the other servers and plugins.
 local client = require("perch.client")
 local documents = require("perch.editor.documents")
 local positions = require("perch.lsp_bridge.positions")
@@ -29,8 +29,8 @@ local function pull(server, buf)
   return state
 end
 
---- Whether a server has had its say on a buffer. One that can be asked is asked here, since Neovim
---- may not ask about a hidden buffer.
+--- Returns whether a server's diagnostics for a buffer are current. If it supports pull
+--- diagnostics, this requests them, since Neovim may not do so for a hidden buffer.
 ---@param server vim.lsp.Client
 ---@param buf integer
 ---@param pulls perch.Pulls
@@ -42,14 +42,14 @@ local function has_reported(server, buf, pulls)
     return published.is_up_to_date(server, buf)
   end
   local last = pulls[server] or {}
-  -- Neovim cancels every such request, with no reply, whenever it makes one of its own.
+  -- Retry if needed: whenever Neovim makes its own pull request, it silently cancels the others.
   if not last.done and (server.requests[last.id] or {}).type ~= "pending" then
     pulls[server] = pull(server, buf)
   end
   return pulls[server].done == true
 end
 
---- Whether a diagnostic that Neovim holds is Perch's own, or older than what was just pulled.
+--- Returns whether a diagnostic in `vim.diagnostic` is Perch's own, or replaced by a fresh pull.
 ---@param diagnostic vim.Diagnostic
 ---@param pulls perch.Pulls
 ---@return boolean
@@ -86,12 +86,12 @@ local function collect(buf, pulls, encoding)
       add(diagnostic, diagnostic.range, server.offset_encoding)
     end
   end
-  for _, held in ipairs(vim.diagnostic.get(buf)) do
-    if not is_superseded(held, pulls) then
-      local start = { line = held.lnum, character = held.col }
+  for _, stored in ipairs(vim.diagnostic.get(buf)) do
+    if not is_superseded(stored, pulls) then
+      local start = { line = stored.lnum, character = stored.col }
       add(
-        held,
-        { start = start, ["end"] = { line = held.end_lnum, character = held.end_col } },
+        stored,
+        { start = start, ["end"] = { line = stored.end_lnum, character = stored.end_col } },
         "utf-8"
       )
     end

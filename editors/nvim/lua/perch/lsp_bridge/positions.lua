@@ -1,4 +1,4 @@
---- Positions from one server's encoding into another's.
+--- Converts positions from one server's position encoding to another's.
 local buffers = require("perch.editor.buffers")
 
 local M = {}
@@ -6,7 +6,7 @@ local M = {}
 ---@alias perch.Encoding "utf-8"|"utf-16"|"utf-32"
 
 ---@class perch.Converter
----@field private files table<string, string[]> each is read once
+---@field private files table<string, string[]> a cache of each file's lines, by URI
 local Converter = {}
 Converter.__index = Converter
 

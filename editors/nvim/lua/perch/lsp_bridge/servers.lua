@@ -1,4 +1,4 @@
---- The editor's other language servers, and waiting for them without blocking it.
+--- Finds the editor's other language servers, and waits for them without blocking the editor.
 local buffers = require("perch.editor.buffers")
 local client = require("perch.client")
 
@@ -10,7 +10,7 @@ local POLL_MS = 10
 ---@async
 ---@param deadline integer by `vim.uv.now()`
 ---@param condition fun(): boolean
----@return boolean held
+---@return boolean met false if the time ran out
 function M.wait(deadline, condition)
   local thread = coroutine.running()
   while not condition() do
@@ -25,7 +25,7 @@ function M.wait(deadline, condition)
   return true
 end
 
---- The buffers of those files that can be read, loaded now if need be.
+--- Returns the buffers of the readable files among `uris`, loading them if needed.
 ---@async
 ---@param uris string[]
 ---@return integer[]
@@ -39,14 +39,14 @@ function M.open(uris)
     end
     found[#found + 1] = buf
   end
-  -- A configuration that finds its root by a function starts its server a moment later.
+  -- After a load, yield once: a server whose root comes from a function starts a moment later.
   M.wait(vim.uv.now() + 1, function()
     return not loaded
   end)
   return found
 end
 
---- A buffer's other servers, also those that are still starting.
+--- Returns a buffer's language servers other than Perch, including those that are still starting.
 ---@param buf integer
 ---@return vim.lsp.Client[]
 function M.of(buf)

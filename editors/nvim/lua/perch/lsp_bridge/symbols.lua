@@ -5,7 +5,7 @@ local servers = require("perch.lsp_bridge.servers")
 
 local M = {}
 
-local DEADLINE_MS = 9000 -- Perch waits for ten seconds
+local DEADLINE_MS = 9000 -- just under the ten seconds that Perch's server waits
 
 ---@class perch.SymbolParams
 ---@field uri string
@@ -21,15 +21,15 @@ local function failure(message)
   return nil, { code = vim.lsp.protocol.ErrorCodes.RequestFailed, message = message }
 end
 
---- Asks every server of the file that knows the method.
+--- Sends a request to each of the file's servers that supports it, and collects the results.
 ---@async
 ---@param what "definition"|"references"|"rename"
 ---@param params perch.SymbolParams
 ---@param extra table
 ---@return { result: any, locate: perch.Locate }[] answers from the servers that found something
----@return string? problem why there are none, unless there was nothing to find
-local function ask(what, params, extra)
-  local deadline, ours = vim.uv.now() + DEADLINE_MS, assert(client.get()).offset_encoding
+---@return string? problem why there are no answers; nil if the servers just found nothing
+local function request_all(what, params, extra)
+  local deadline, encoding = vim.uv.now() + DEADLINE_MS, assert(client.get()).offset_encoding
   local method, buf = "textDocument/" .. what, servers.open({ params.uri })[1]
   local name = vim.fn.fnamemodify(vim.uri_to_fname(params.uri), ":.")
   if not buf then
@@ -39,7 +39,7 @@ local function ask(what, params, extra)
   ---@param server vim.lsp.Client
   local function has_answered(server)
     if server.initialized and not replies[server] and server:supports_method(method, buf) then
-      local position = converter:position(uri, params.position, ours, server.offset_encoding)
+      local position = converter:position(uri, params.position, encoding, server.offset_encoding)
       local request = { textDocument = { uri = uri }, position = position }
       replies[server] = {}
       server:request(method, vim.tbl_extend("error", request, extra), function(err, result)
@@ -59,7 +59,10 @@ local function ask(what, params, extra)
     problem = problem or reply.err and ("%s says: %s"):format(server.name, reply.err.message)
     if type(reply.result) == "table" and next(reply.result) then
       local function locate(target, range)
-        return { uri = target, range = converter:range(target, range, server.offset_encoding, ours) }
+        return {
+          uri = target,
+          range = converter:range(target, range, server.offset_encoding, encoding),
+        }
       end
       table.insert(answers, { result = reply.result, locate = locate })
     end
@@ -77,7 +80,7 @@ end
 ---@param params perch.SymbolParams
 ---@param extra table
 local function find(what, params, extra)
-  local answers, problem = ask(what, params, extra)
+  local answers, problem = request_all(what, params, extra)
   if problem then
     return failure(problem)
   end
@@ -109,11 +112,11 @@ function M.references(params)
   return find("references", params, { context = { includeDeclaration = true } })
 end
 
---- The edits of the first server that has any. Two servers' edits would overlap.
+--- Returns the rename edits of the first server that has any. Two servers' edits would overlap.
 ---@async
 ---@param params perch.SymbolParams
 function M.rename(params)
-  local answers, problem = ask("rename", params, { newName = params.newName })
+  local answers, problem = request_all("rename", params, { newName = params.newName })
   if not answers[1] then
     return failure(problem or "The language server finds nothing to rename there.")
   end
@@ -126,9 +129,9 @@ function M.rename(params)
     if change.kind then
       return failure("This rename would also create, move or delete files.")
     end
-    for _, one in ipairs(change.edits) do
-      local located = answers[1].locate(change.textDocument.uri, one.range)
-      table.insert(edits, { uri = located.uri, range = located.range, newText = one.newText })
+    for _, text_edit in ipairs(change.edits) do
+      local located = answers[1].locate(change.textDocument.uri, text_edit.range)
+      table.insert(edits, { uri = located.uri, range = located.range, newText = text_edit.newText })
     end
   end
   return { edits = edits }

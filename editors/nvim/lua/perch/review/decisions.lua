@@ -1,4 +1,4 @@
---- Accepting and rejecting, from a file or from the quickfix list.
+--- Accepts and rejects hunks, from a file's buffer or from the quickfix list.
 local client = require("perch.client")
 local documents = require("perch.editor.documents")
 local marks = require("perch.review.marks")
@@ -11,44 +11,44 @@ local M = {}
 
 ---@alias perch.Scope "hunk"|"file"|"all"
 
---- Decides on proposed hunks. The prompt is answered once none is left undecided.
+--- Accepts or skips proposed hunks, and answers the prompt once none is left undecided.
 ---@param proposal perch.Proposal
 ---@param hunks perch.Hunk[]
----@param taken boolean
+---@param accepted boolean
 ---@param reason? string
-local function decide(proposal, hunks, taken, reason)
-  if taken and vim.uv.now() - proposal.arrived_at < prompts.ANSWER_DELAY_MS then
+local function decide(proposal, hunks, accepted, reason)
+  if accepted and vim.uv.now() - proposal.arrived_at < prompts.ANSWER_DELAY_MS then
     return notify.problem("That edit has only just been proposed. Look at it first.")
   end
-  proposals.decide(proposal, hunks, taken, reason)
+  proposals.decide(proposal, hunks, accepted, reason)
   if not proposals.undecided(proposal)[1] then
     prompts.answer(proposal.prompt, proposals.answer(proposal))
   end
 end
 
---- Sends requests one after the other, up to the first that fails.
----@param verdict "accept"|"reject"
+--- Sends one request for each target, in order, and stops at the first failure.
+---@param decision "accept"|"reject"
 ---@param targets { uri?: string, hunkId?: string }[]
 ---@param reason? string
-local function request(verdict, targets, reason)
+local function request(decision, targets, reason)
   local params = table.remove(targets, 1)
   if params then
-    params.feedback = verdict == "reject" and reason or nil
-    client.request("perch/changes/" .. verdict, params, function(problem)
+    params.feedback = decision == "reject" and reason or nil
+    client.request("perch/changes/" .. decision, params, function(problem)
       if problem then
         return notify.problem(problem)
       end
-      request(verdict, targets, reason)
+      request(decision, targets, reason)
     end)
   end
 end
 
---- The undecided hunks of a proposal, in the file that `hunk` is in or in all.
+--- Returns a proposal's undecided hunks: those in the same file as `hunk`, or all of them.
 ---@param proposal perch.Proposal
 ---@param hunk perch.Hunk
 ---@param scope perch.Scope
 ---@return perch.Hunk[]
-local function rest_of(proposal, hunk, scope)
+local function undecided_in_scope(proposal, hunk, scope)
   local file = vim.iter(proposal.files):find(function(other)
     return vim.list_contains(other.hunks, hunk)
   end)
@@ -57,12 +57,12 @@ local function rest_of(proposal, hunk, scope)
   end, proposals.undecided(proposal))
 end
 
---- Chooses the hunks now, and returns what gives the verdict on them.
----@param verdict "accept"|"reject"
+--- Selects the hunks now, and returns a function that accepts or rejects them later.
+---@param decision "accept"|"reject"
 ---@param scope perch.Scope
 ---@param lines? perch.Lines
 ---@return fun(reason?: string)?
-local function aim(verdict, scope, lines)
+local function prepare(decision, scope, lines)
   local buf, cursor = vim.api.nvim_get_current_buf(), { vim.fn.line("."), vim.fn.line(".") }
   local listed = quickfix.in_lines(lines or cursor)
   local chosen = listed
@@ -71,13 +71,13 @@ local function aim(verdict, scope, lines)
     chosen = { chosen[1] }
   end
   local proposal = chosen[1] and chosen[1].proposal
-  local hunks = vim.iter(chosen):fold({}, function(found, one)
-    return one.proposal == proposal and vim.list_extend(found, { one.hunk }) or found
+  local hunks = vim.iter(chosen):fold({}, function(found, entry)
+    return entry.proposal == proposal and vim.list_extend(found, { entry.hunk }) or found
   end)
   if proposal then
-    hunks = scope == "hunk" and hunks or rest_of(proposal, hunks[1], scope)
+    hunks = scope == "hunk" and hunks or undecided_in_scope(proposal, hunks[1], scope)
     return function(reason)
-      decide(proposal, hunks, verdict == "accept", reason)
+      decide(proposal, hunks, decision == "accept", reason)
     end
   end
 
@@ -92,16 +92,17 @@ local function aim(verdict, scope, lines)
     return notify.problem("There is no hunk here. :Perch review lists them.")
   end
   return function(reason)
-    request(verdict, targets, reason)
+    request(decision, targets, reason)
   end
 end
 
----@param verdict "accept"|"reject"
+--- Accepts or rejects the hunk under the cursor, those on some lines, a file's, or all of them.
+---@param decision "accept"|"reject"
 ---@param scope perch.Scope
 ---@param reason? string
 ---@param lines? perch.Lines
-function M.apply(verdict, scope, reason, lines)
-  local act = aim(verdict, scope, lines)
+function M.apply(decision, scope, reason, lines)
+  local act = prepare(decision, scope, lines)
   if act then
     act(reason)
   end
@@ -110,7 +111,7 @@ end
 --- Rejects the hunk under the cursor, or those on some lines, after asking why.
 ---@param lines? perch.Lines
 function M.reject_with_reason(lines)
-  local act = aim("reject", "hunk", lines)
+  local act = prepare("reject", "hunk", lines)
   if act then
     vim.ui.input({ prompt = "Why not? " }, function(reason)
       if reason then

@@ -1,4 +1,4 @@
---- Says, beside the cursor, how to act on the hunk under it.
+--- Shows the keys that accept and reject the hunk under the cursor, as virtual text.
 local config = require("perch.config")
 
 local M = {}
@@ -6,9 +6,9 @@ local M = {}
 local NAMESPACE = vim.api.nvim_create_namespace("perch.hint")
 
 ---@type integer? the buffer that has the hint
-local shown
+local hint_buf
 
---- The user's own key for a subcommand.
+--- Returns the key that the user has mapped to a subcommand, if any.
 ---@param name string
 ---@return string?
 local function key_for(name)
@@ -21,19 +21,19 @@ local function key_for(name)
   end
 end
 
----@param spot? perch.HunkRegion none removes the hint
-function M.show(spot)
-  if shown and vim.api.nvim_buf_is_valid(shown) then
-    vim.api.nvim_buf_clear_namespace(shown, NAMESPACE, 0, -1)
+---@param region? perch.HunkRegion nil removes the hint
+function M.show(region)
+  if hint_buf and vim.api.nvim_buf_is_valid(hint_buf) then
+    vim.api.nvim_buf_clear_namespace(hint_buf, NAMESPACE, 0, -1)
   end
-  shown = spot and config.get().hint and vim.api.nvim_get_current_buf() or nil
-  if not (spot and shown) then
+  hint_buf = region and config.get().hint and vim.api.nvim_get_current_buf() or nil
+  if not (region and hint_buf) then
     return
   end
   local accept, reject = key_for("accept"), key_for("reject")
   local keys = accept and reject and ("%s accept · %s reject"):format(accept, reject)
-  local state = spot.hunk.rewritten and "rewritten · " or ""
-  vim.api.nvim_buf_set_extmark(shown, NAMESPACE, vim.fn.line(".") - 1, 0, {
+  local state = region.hunk.rewritten and "rewritten · " or ""
+  vim.api.nvim_buf_set_extmark(hint_buf, NAMESPACE, vim.fn.line(".") - 1, 0, {
     virt_text = { { " " .. state .. (keys or ":Perch accept|reject"), "PerchHint" } },
     hl_mode = "combine",
   })

@@ -1,4 +1,4 @@
---- Every hunk of every file, proposed or pending, and going from one to the next.
+--- Lists the proposed and pending hunks of all files, and jumps between them.
 local buffers = require("perch.editor.buffers")
 local marks = require("perch.review.marks")
 local notify = require("perch.notify")
@@ -16,14 +16,14 @@ local M = {}
 ---@field buf? integer its buffer, if that is loaded
 ---@field proposal? perch.Proposal
 
---- By path and line. The proposed hunks come first, since a turn waits for them.
+--- Returns every hunk by path and line. Proposed hunks come first, since they block a turn.
 ---@return perch.HunkLocation[]
 function M.all()
-  local marked, places = {}, {}
+  local marked, locations = {}, {}
   for _, buf in ipairs(vim.api.nvim_list_bufs()) do
-    for _, spot in ipairs(marks.regions(buf)) do
-      local key = spot.proposal and spot.hunk or spot.hunk.hunkId
-      marked[key] = { buf = buf, line = (marks.lines(buf, spot)) }
+    for _, region in ipairs(marks.regions(buf)) do
+      local key = region.proposal and region.hunk or region.hunk.hunkId
+      marked[key] = { buf = buf, line = (marks.lines(buf, region)) }
     end
   end
   ---@param files (perch.PendingFile|perch.ProposedFile)[]
@@ -32,10 +32,10 @@ function M.all()
     for _, file in ipairs(files) do
       local buf = buffers.find(vim.uri_to_fname(file.uri))
       for _, hunk in ipairs(file.hunks) do
-        local place = marked[proposal and hunk or hunk.hunkId]
+        local location = marked[proposal and hunk or hunk.hunkId]
           or { buf = buf, line = hunk.whole and 1 or hunk.range.start.line + 1 }
-        place.file, place.hunk, place.proposal = file, hunk, proposal
-        table.insert(places, place)
+        location.file, location.hunk, location.proposal = file, hunk, proposal
+        table.insert(locations, location)
       end
     end
   end
@@ -43,71 +43,71 @@ function M.all()
     add(proposal.files, proposal)
   end
   add(pending.files())
-  return places
+  return locations
 end
 
---- A hunk in one line.
----@param place perch.HunkLocation
+--- Returns a one-line summary of a hunk.
+---@param location perch.HunkLocation
 ---@return string
-function M.describe(place)
-  local file, hunk = place.file, place.hunk
+function M.describe(location)
+  local file, hunk = location.file, location.hunk
   if hunk.whole then
     return file.change == "delete" and "deleted"
       or file.change == "move" and "moved from " .. vim.fn.fnamemodify(file.source, ":.")
       or "created"
   end
   local old, new = render.lines(hunk, "old"), render.lines(hunk, "new")
-  local words = vim.iter({ new, old }):flatten():find(function(line)
+  local first_text = vim.iter({ new, old }):flatten():find(function(line)
     return line:find("%S") ~= nil
   end)
-  local state = place.proposal and "proposed: "
+  local state = location.proposal and "proposed: "
     or hunk.rewritten and "rewritten: "
     or file.change == "create" and "created: "
-  return ("%s+%d -%d %s"):format(state or "", #new, #old, vim.trim(words or ""))
+  return ("%s+%d -%d %s"):format(state or "", #new, #old, vim.trim(first_text or ""))
 end
 
----@param place perch.HunkLocation
-function M.visit(place)
-  local buf = place.proposal
-      and proposals.buffer(place.proposal, place.file --[[@as perch.ProposedFile]])
-    or buffers.load(vim.uri_to_fname(place.file.uri))
-  windows.open_buffer(buf, place.line)
+---@param location perch.HunkLocation
+function M.visit(location)
+  local buf = location.proposal
+      and proposals.buffer(location.proposal, location.file --[[@as perch.ProposedFile]])
+    or buffers.load(vim.uri_to_fname(location.file.uri))
+  windows.open_buffer(buf, location.line)
 end
 
---- The place after the cursor in `places`, or before it.
----@param places perch.HunkLocation[]
+--- Returns the index of the first location after the cursor, or of the last one before it.
+---@param locations perch.HunkLocation[]
 ---@param step 1|-1
----@return integer index which may be one off either end
-local function beyond_cursor(places, step)
+---@return integer index 0 or `#locations + 1` if the search passes an end
+local function beyond_cursor(locations, step)
   local buf, line = vim.api.nvim_get_current_buf(), vim.fn.line(".")
-  local from, to, last_here = 1, #places, nil
+  local from, to, last_here = 1, #locations, nil
   if step < 0 then
     from, to = to, from
   end
   for index = from, to, step do
-    if places[index].buf == buf and (places[index].line - line) * step > 0 then
+    if locations[index].buf == buf and (locations[index].line - line) * step > 0 then
       return index
     end
-    last_here = places[index].buf == buf and index or last_here
+    last_here = locations[index].buf == buf and index or last_here
   end
   return last_here and last_here + step or from
 end
 
---- Goes to the next hunk or the previous one, into other files and round the ends.
+--- Jumps to the next or previous hunk, across files, wrapping around at the ends.
 ---@param step 1|-1
 function M.go(step)
   local count = vim.v.count1
   pending.fetch(function(problem)
     local all = M.all()
-    local waiting = all[1] and all[1].proposal ~= nil
-    local places = vim.tbl_filter(function(place)
-      return not place.hunk.whole and (place.proposal ~= nil) == waiting
+    local has_proposed = all[1] and all[1].proposal ~= nil
+    local locations = vim.tbl_filter(function(location)
+      return not location.hunk.whole and (location.proposal ~= nil) == has_proposed
     end, all)
-    if not places[1] then
+    if not locations[1] then
       local rest = all[1] and "Only whole files are left to review. See :Perch review."
       return notify.problem(problem or rest or "There is nothing to review.")
     end
-    M.visit(places[(beyond_cursor(places, step) + (count - 1) * step - 1) % #places + 1])
+    M.visit(locations[(beyond_cursor(locations, step) + (count - 1) * step - 1) % #locations + 1])
   end)
 end
 

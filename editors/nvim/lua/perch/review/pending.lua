@@ -1,4 +1,4 @@
---- The hunks that have landed and wait to be reviewed. Every change fires `User PerchChanges`.
+--- Tracks the hunks that were applied and await review. Every change fires `User PerchChanges`.
 local buffers = require("perch.editor.buffers")
 local client = require("perch.client")
 local documents = require("perch.editor.documents")
@@ -20,16 +20,16 @@ local function path_of(uri)
   return buffers.real_path(vim.uri_to_fname(uri))
 end
 
-local function announce()
+local function emit_changes()
   vim.api.nvim_exec_autocmds("User", { pattern = "PerchChanges", modeline = false })
 end
 
---- Keeps a file's hunks and marks them. If the user has typed since, the old marks stay, which
---- have followed the text.
+--- Stores a file's hunks, and marks them in its buffer. If they are for an older version of the
+--- buffer, the existing marks stay, since those have moved with the text.
 ---@param file perch.PendingFile
----@return boolean fits
-local function take(file)
-  local path, spots = path_of(file.uri), {}
+---@return boolean is_current false if the hunks are for an older version of the buffer
+local function store(file)
+  local path, regions = path_of(file.uri), {}
   local buf, known = buffers.find(path), files[path]
   files[path] = file.hunks[1] and file or nil
   if not buf or (ticks[buf] == vim.b[buf].changedtick and vim.deep_equal(known, file)) then
@@ -39,25 +39,25 @@ local function take(file)
     if not hunk.whole then
       local first = hunk.range.start.line + math.min(hunk.range.start.character, 1)
       local stop = first + #render.lines(hunk, "new")
-      table.insert(spots, { hunk = hunk, first = first, stop = stop, buffer_side = "new" })
+      table.insert(regions, { hunk = hunk, first = first, stop = stop, buffer_side = "new" })
     end
   end
-  local fits = not spots[1] or file.version == documents.version(buf)
-  if fits then
-    marks.set(buf, LAYER, spots)
+  local is_current = not regions[1] or file.version == documents.version(buf)
+  if is_current then
+    marks.set(buf, LAYER, regions)
     ticks[buf] = vim.b[buf].changedtick
   end
-  return fits
+  return is_current
 end
 
---- Asks for a file's hunks as they fit its buffer now. Typing meanwhile leads here again.
+--- Requests one file's hunks for its current text. Typing meanwhile causes another request.
 ---@param uri string
-local function ask(uri)
+local function fetch_file(uri)
   client.request("perch/changes/list", { uri = uri }, function(problem, result)
     if not problem then
       documents.flush()
-      take(result.files[1] or { uri = uri, hunks = {} })
-      announce()
+      store(result.files[1] or { uri = uri, hunks = {} })
+      emit_changes()
     end
   end)
 end
@@ -67,23 +67,23 @@ end
 function M.update(params)
   documents.flush()
   for _, file in ipairs(params.files) do
-    if not take(file) and client.get() then
-      ask(file.uri)
+    if not store(file) and client.get() then
+      fetch_file(file.uri)
     end
   end
-  announce()
+  emit_changes()
 end
 
---- Forgets every hunk. The server keeps them.
+--- Removes every hunk from the editor. The server still has them.
 function M.clear()
   files = {}
   for _, buf in ipairs(marks.buffers(LAYER)) do
     marks.set(buf, LAYER, {})
   end
-  announce()
+  emit_changes()
 end
 
---- Fetches all hunks, starting the server if need be.
+--- Fetches all hunks, starting the server if needed.
 ---@param done? fun(problem?: string)
 function M.fetch(done)
   client.request("perch/changes/list", {}, function(problem, result)
@@ -103,8 +103,8 @@ function M.fetch(done)
   end)
 end
 
---- Follows a buffer that the server has just been told of. The server is silent if no hunk moved,
---- but a reload or a formatter displaces the marks even then.
+--- Refetches a buffer's hunks after its text was sent. The server sends no update if no hunk moved,
+--- but a reload or a formatter displaces the extmarks even then.
 ---@param buf integer
 function M.on_buffer_synced(buf)
   if not (next(files) and documents.is_file(buf)) then
@@ -112,13 +112,13 @@ function M.on_buffer_synced(buf)
   end
   local file = files[path_of(vim.uri_from_bufnr(buf))]
   if file then
-    ask(file.uri)
+    fetch_file(file.uri)
   elseif vim.list_contains(marks.buffers(LAYER), buf) then
-    marks.set(buf, LAYER, {}) -- it has another name now
+    marks.set(buf, LAYER, {}) -- the buffer was renamed
   end
 end
 
---- The files that have hunks, by path.
+--- Returns the files that have hunks, sorted by path.
 ---@return perch.PendingFile[]
 function M.files()
   local sorted = {}

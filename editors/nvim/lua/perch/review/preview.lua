@@ -1,29 +1,29 @@
---- What it takes to show a proposed edit to a file that is out of sight: a window for as long as
---- the prompt waits, and a buffer that stands in for a file that doesn't exist yet.
+--- Previews a proposed edit to a file that isn't visible: opens a window until the prompt is
+--- answered, and creates a scratch buffer for a file that doesn't exist yet.
 local block = require("perch.ui.block")
 local windows = require("perch.ui.windows")
 
 local M = {}
 
-local LEAST_HEIGHT = 8 -- of a window that is worth splitting
+local MIN_SPLIT_HEIGHT = 8 -- a shorter window is not split
 
 ---@type table<string, { win: integer, buf: integer }> by prompt
 local opened = {}
 ---@type table<string, table<string, integer>> by prompt and URI
-local drafts = {}
+local new_files = {}
 
---- The text of a file that is yet to be created. A buffer with its real name would be the file,
---- to the server and to `:wall`.
----@param id string the prompt's
+--- Returns a scratch buffer with the text of a file to be created. It doesn't get the file's real
+--- name, or the server and `:wall` would treat it as that file.
+---@param id string the prompt's id
 ---@param file perch.ProposedFile
 ---@param lines string[]
 ---@return integer
 function M.new_file_buffer(id, file, lines)
-  drafts[id] = drafts[id] or {}
-  local buf = drafts[id][file.uri]
+  new_files[id] = new_files[id] or {}
+  local buf = new_files[id][file.uri]
   if not (buf and vim.api.nvim_buf_is_loaded(buf)) then
     buf = vim.api.nvim_create_buf(false, true)
-    drafts[id][file.uri] = buf
+    new_files[id][file.uri] = buf
     local name = "perch://new/" .. block.printable(file.path)
     vim.api.nvim_buf_set_name(buf, vim.fn.bufexists(name) == 0 and name or name .. " " .. buf)
     vim.api.nvim_buf_set_lines(buf, 0, -1, true, lines)
@@ -33,16 +33,17 @@ function M.new_file_buffer(id, file, lines)
   return buf
 end
 
---- Shows a line of a buffer. The window that the user is in stays as it is.
----@param id string the prompt's
+--- Shows a line of a buffer, in a new split if needed. The current window is left unchanged.
+---@param id string the prompt's id
 ---@param buf integer
 ---@param line integer
 function M.show(id, buf, line)
   local win, beside = vim.fn.bufwinid(buf), windows.largest_other()
-  if win == -1 and beside and vim.fn.winheight(beside) >= LEAST_HEIGHT then
-    -- Where Neovim refuses the split, the card still has the diff.
-    local split, made = pcall(vim.api.nvim_open_win, buf, false, { split = "below", win = beside })
-    win = split and made or -1
+  if win == -1 and beside and vim.fn.winheight(beside) >= MIN_SPLIT_HEIGHT then
+    -- If Neovim refuses the split, the card still shows the diff.
+    local split, created =
+      pcall(vim.api.nvim_open_win, buf, false, { split = "below", win = beside })
+    win = split and created or -1
     opened[id] = split and { win = win, buf = buf } or nil
   end
   if win ~= -1 and win ~= vim.api.nvim_get_current_win() then
@@ -55,19 +56,19 @@ function M.show(id, buf, line)
   end
 end
 
---- Removes what was made for a prompt, but for a window that the user has taken over.
+--- Closes a prompt's preview window and scratch buffers, except a window that the user is using.
 ---@param id string
 function M.close(id)
-  local own, made = opened[id], vim.tbl_values(drafts[id] or {})
-  opened[id], drafts[id] = nil, nil
-  if own and vim.api.nvim_win_is_valid(own.win) then
-    local buf = vim.api.nvim_win_get_buf(own.win)
-    local in_use = buf ~= own.buf or own.win == vim.api.nvim_get_current_win()
-    if vim.list_contains(made, buf) or not in_use then
-      pcall(vim.api.nvim_win_close, own.win, false) -- it may be the last one by now
+  local preview, created = opened[id], vim.tbl_values(new_files[id] or {})
+  opened[id], new_files[id] = nil, nil
+  if preview and vim.api.nvim_win_is_valid(preview.win) then
+    local buf = vim.api.nvim_win_get_buf(preview.win)
+    local in_use = buf ~= preview.buf or preview.win == vim.api.nvim_get_current_win()
+    if vim.list_contains(created, buf) or not in_use then
+      pcall(vim.api.nvim_win_close, preview.win, false) -- it may be the last one by now
     end
   end
-  for _, buf in ipairs(vim.tbl_filter(vim.api.nvim_buf_is_valid, made)) do
+  for _, buf in ipairs(vim.tbl_filter(vim.api.nvim_buf_is_valid, created)) do
     for _, win in ipairs(vim.fn.win_findbuf(buf)) do
       vim.api.nvim_win_call(win, function()
         vim.cmd(vim.fn.buflisted(0) == 1 and "silent buffer #" or "enew")

@@ -1,4 +1,4 @@
---- The edits that wait for permission: their hunks in place, and which of them the user takes.
+--- Tracks the edits that await permission: marks their hunks, and records which ones are accepted.
 local buffers = require("perch.editor.buffers")
 local chats = require("perch.chats")
 local cmdwin = require("perch.editor.cmdwin")
@@ -12,9 +12,9 @@ local M = {}
 ---@field prompt perch.Prompt
 ---@field files perch.ProposedFile[] those that have hunks
 ---@field hunks perch.Hunk[]
----@field accepted table<string, boolean> by hunk, once the user has decided; a change is a new table
+---@field accepted table<string, boolean> by hunk id, once decided; replaced on every change
 ---@field reasons table<string, string> by hunk
----@field arrived_at integer when it arrived, by `vim.uv.now()`
+---@field arrived_at integer by `vim.uv.now()`
 
 ---@type table<string, perch.Proposal> by prompt
 local proposals = {}
@@ -22,12 +22,12 @@ local proposals = {}
 ---@type table<boolean, perch.Chunk>
 M.NOTES = { [true] = { " ✓ taken", "PerchOk" }, [false] = { " ⊘ skipped", "PerchWarning" } }
 
-local function announce()
+local function emit_changes()
   vim.api.nvim_exec_autocmds("User", { pattern = "PerchChanges", modeline = false })
 end
 
---- The row nearest to `row` at which the buffer has these lines. It may have changed since the
---- server read it.
+--- Returns the row nearest to `row` at which the buffer has the wanted lines. The buffer may have
+--- changed since the server read it.
 ---@param lines string[] the buffer's
 ---@param wanted string[]
 ---@param row integer
@@ -35,45 +35,45 @@ end
 local function locate(lines, wanted, row)
   for distance = 0, math.max(#lines, row) do
     for _, first in ipairs({ row + distance, row - distance }) do
-      local fits = first >= 0 and first + #wanted <= #lines
-      for number = 1, fits and #wanted or 0 do
-        fits = fits and lines[first + number]:gsub("\r$", "") == wanted[number]
+      local matches = first >= 0 and first + #wanted <= #lines
+      for number = 1, matches and #wanted or 0 do
+        matches = matches and lines[first + number]:gsub("\r$", "") == wanted[number]
       end
-      if fits then
+      if matches then
         return first
       end
     end
   end
 end
 
----@param spot perch.HunkRegion
-local function note_decision(spot)
-  local taken = spot.proposal.accepted[spot.hunk.hunkId]
-  spot.note, spot.hidden = M.NOTES[taken], taken == false
+---@param region perch.HunkRegion
+local function show_decision(region)
+  local accepted = region.proposal.accepted[region.hunk.hunkId]
+  region.note, region.hidden = M.NOTES[accepted], accepted == false
 end
 
 ---@param proposal perch.Proposal
 ---@param file perch.ProposedFile
 ---@param buf integer
----@param holds "old"|"new"
-local function mark(proposal, file, buf, holds)
-  local lines, spots = vim.api.nvim_buf_get_lines(buf, 0, -1, true), {}
+---@param buffer_side "old"|"new"
+local function mark(proposal, file, buf, buffer_side)
+  local lines, regions = vim.api.nvim_buf_get_lines(buf, 0, -1, true), {}
   for _, hunk in ipairs(file.hunks) do
-    local wanted, start = render.lines(hunk, holds), hunk.range.start
+    local wanted, start = render.lines(hunk, buffer_side), hunk.range.start
     local first = locate(lines, wanted, start.line + math.min(start.character, 1))
     if first then
-      local spot = {
+      local region = {
         hunk = hunk,
         first = first,
         stop = first + #wanted,
-        buffer_side = holds,
+        buffer_side = buffer_side,
         proposal = proposal,
       }
-      note_decision(spot)
-      table.insert(spots, spot)
+      show_decision(region)
+      table.insert(regions, region)
     end
   end
-  marks.set(buf, proposal.prompt.promptId, spots)
+  marks.set(buf, proposal.prompt.promptId, regions)
 end
 
 --- Marks the proposal's files that are loaded and have no marks yet.
@@ -88,7 +88,7 @@ local function mark_loaded(proposal)
   end
 end
 
---- The buffer that shows a file's hunks, loaded or made now if need be.
+--- Returns the buffer that shows a file's proposed hunks, loading or creating it if needed.
 ---@param proposal perch.Proposal
 ---@param file perch.ProposedFile
 ---@return integer
@@ -107,7 +107,7 @@ end
 
 ---@param prompt perch.Prompt
 ---@return perch.Proposal?
-local function propose(prompt)
+local function new_proposal(prompt)
   local proposal = {
     prompt = prompt,
     files = {},
@@ -125,13 +125,13 @@ local function propose(prompt)
   return proposal.files[1] and proposal or nil
 end
 
---- Brings the marks in line with the prompts that wait.
+--- Updates the proposals and their marks to match the unanswered prompts.
 function M.sync()
   local before = proposals
   proposals = {}
   for _, chat in ipairs(chats.waiting()) do
     for _, prompt in ipairs(chat.prompts) do
-      proposals[prompt.promptId] = before[prompt.promptId] or propose(prompt)
+      proposals[prompt.promptId] = before[prompt.promptId] or new_proposal(prompt)
     end
   end
   for id in pairs(before) do
@@ -148,7 +148,7 @@ function M.sync()
     mark_loaded(proposal)
   end
   if not vim.deep_equal(vim.tbl_keys(before), vim.tbl_keys(proposals)) then
-    announce()
+    emit_changes()
   end
 end
 
@@ -163,7 +163,7 @@ function M.all()
   return vim.tbl_values(proposals)
 end
 
---- Puts the first hunk in view, and leaves the cursor where it is.
+--- Brings a prompt's first hunk into view, without moving the cursor.
 ---@param prompt? perch.Prompt
 function M.reveal(prompt)
   local proposal = M.of(prompt)
@@ -173,37 +173,37 @@ function M.reveal(prompt)
   local buf = vim.iter(marks.buffers(prompt.promptId)):find(function(marked)
     return vim.fn.bufwinid(marked) ~= -1
   end) or M.buffer(proposal, proposal.files[1])
-  local spot = vim.iter(marks.regions(buf)):find(function(other)
+  local region = vim.iter(marks.regions(buf)):find(function(other)
     return other.proposal == proposal
   end)
-  if spot then
-    preview.show(prompt.promptId, buf, (marks.lines(buf, spot)))
+  if region then
+    preview.show(prompt.promptId, buf, (marks.lines(buf, region)))
     marks.draw(buf)
   end
 end
 
---- Notes what the user wants of some hunks.
+--- Records the user's decision on some hunks, and redraws them.
 ---@param proposal perch.Proposal
 ---@param hunks perch.Hunk[]
----@param taken? boolean none leaves them undecided
+---@param accepted? boolean nil makes them undecided
 ---@param reason? string
-function M.decide(proposal, hunks, taken, reason)
+function M.decide(proposal, hunks, accepted, reason)
   proposal.accepted = vim.deepcopy(proposal.accepted)
   for _, hunk in ipairs(hunks) do
-    proposal.accepted[hunk.hunkId], proposal.reasons[hunk.hunkId] = taken, reason
+    proposal.accepted[hunk.hunkId], proposal.reasons[hunk.hunkId] = accepted, reason
   end
   for _, buf in ipairs(marks.buffers(proposal.prompt.promptId)) do
-    for _, spot in ipairs(marks.regions(buf)) do
-      if spot.proposal == proposal then
-        note_decision(spot)
+    for _, region in ipairs(marks.regions(buf)) do
+      if region.proposal == proposal then
+        show_decision(region)
       end
     end
     marks.draw(buf)
   end
-  announce()
+  emit_changes()
 end
 
---- Skips a hunk, or no longer.
+--- Toggles whether a hunk is skipped.
 ---@param proposal perch.Proposal
 ---@param hunk perch.Hunk
 function M.toggle(proposal, hunk)
@@ -222,7 +222,7 @@ function M.undecided(proposal)
   end, proposal.hunks)
 end
 
---- The answer that allows every hunk which wasn't skipped.
+--- Returns the answer to the prompt that allows every hunk which wasn't skipped.
 ---@param proposal perch.Proposal
 ---@return { decision: string, hunkIds?: string[], feedback?: string }
 function M.answer(proposal)
@@ -243,13 +243,15 @@ function M.answer(proposal)
   }
 end
 
---- Places a buffer's hunks afresh if a reload or a formatter has left their marks on other text.
+--- Marks a buffer's hunks again if a reload or a formatter has left their marks on other text.
 ---@param buf integer
 local function realign(buf)
-  for _, spot in ipairs(marks.regions(buf)) do
-    local lines = vim.api.nvim_buf_get_lines(buf, spot.first, spot.stop, true)
-    if spot.proposal and not vim.deep_equal(lines, render.lines(spot.hunk, spot.buffer_side)) then
-      marks.set(buf, spot.proposal.prompt.promptId, {})
+  for _, region in ipairs(marks.regions(buf)) do
+    local lines = vim.api.nvim_buf_get_lines(buf, region.first, region.stop, true)
+    if
+      region.proposal and not vim.deep_equal(lines, render.lines(region.hunk, region.buffer_side))
+    then
+      marks.set(buf, region.proposal.prompt.promptId, {})
     end
   end
   M.sync()

@@ -1,4 +1,4 @@
---- The quickfix list of hunks, which keeps up with them.
+--- Shows the hunks in a quickfix list, and updates it as they change.
 local block = require("perch.ui.block")
 local buffers = require("perch.editor.buffers")
 local locations = require("perch.review.locations")
@@ -28,15 +28,15 @@ local function refill()
   end
   local before = entries
   listed = locations.all()
-  entries = vim.tbl_map(function(place)
-    local is_draft = place.proposal and place.file.change == "create"
+  entries = vim.tbl_map(function(location)
+    local is_new_file = location.proposal and location.file.change == "create"
     return {
-      bufnr = place.buf
-        or is_draft and proposals.buffer(place.proposal, place.file)
-        or buffers.add(vim.uri_to_fname(place.file.uri)),
-      module = block.printable(place.file.path),
-      lnum = place.line,
-      text = block.printable(locations.describe(place)),
+      bufnr = location.buf
+        or is_new_file and proposals.buffer(location.proposal, location.file)
+        or buffers.add(vim.uri_to_fname(location.file.uri)),
+      module = block.printable(location.file.path),
+      lnum = location.line,
+      text = block.printable(locations.describe(location)),
     }
   end, listed)
   if not vim.deep_equal(entries, before) then
@@ -60,7 +60,7 @@ function M.open()
   end)
 end
 
---- The hunks on some lines of the current window, if it shows the list.
+--- Returns the hunks on some lines of the current window, or nil if it doesn't show this list.
 ---@param lines perch.Lines
 ---@return perch.HunkLocation[]?
 function M.in_lines(lines)

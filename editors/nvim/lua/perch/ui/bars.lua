@@ -1,4 +1,4 @@
---- One-line texts: the panel's window bars, and the entries of the history picker.
+--- Builds one-line texts: the window bars of the panel and views, and the history picker's entries.
 local block = require("perch.ui.block")
 local chats = require("perch.chats")
 local format = require("perch.ui.format")
@@ -7,7 +7,7 @@ local pending = require("perch.review.pending")
 
 local M = {}
 
---- A 'winbar' that shows the chunks as they are, whatever they hold.
+--- Returns a 'winbar' value that shows the chunks literally, with `%` escaped.
 ---@param chunks perch.Chunk[]
 ---@return string
 local function bar(chunks)
@@ -25,7 +25,7 @@ local function width_of(chunks)
   end)
 end
 
---- The chat's settings. Each step of `brevity` leaves out more of what can be guessed.
+--- Formats the chat's settings. A higher `brevity`, from 0 to 4, omits more of the obvious parts.
 ---@param chat perch.Chat
 ---@param brevity integer
 ---@return perch.Chunk[]
@@ -56,7 +56,7 @@ local function settings_row(chat, brevity)
   return row
 end
 
---- Above the transcript: the running tasks, the agent, the modes, the model and its effort.
+--- Returns the bar above the transcript: running tasks, agent, modes, model and effort.
 ---@param chat? perch.Chat
 ---@param problem? string
 ---@param width integer
@@ -73,10 +73,10 @@ function M.settings(chat, problem, width)
   return bar(settings_row(chat, brevity))
 end
 
---- How full the context is, and what the whole chat has cost.
+--- Formats how full the context is, and what the whole chat has cost.
 ---@param usage? perch.Item
 ---@return perch.Chunk
-local function meter(usage)
+local function usage_chunk(usage)
   local used, limit = usage and usage.contextTokens, usage and usage.contextLimit
   local share = used and limit and limit > 0 and math.ceil(used * 100 / limit)
   local context = used and "ctx " .. (share and share .. "%" or format.tokens(used))
@@ -84,17 +84,17 @@ local function meter(usage)
   return { text, (share or 0) >= 80 and "PerchWarning" or "PerchDim" }
 end
 
---- What the user can do now, and the least of that which is worth saying.
+--- Returns a hint on what the user can do now, and perhaps a shorter one for a narrow panel.
 ---@param chat? perch.Chat
 ---@param attached string[]
----@param reach? string
+---@param answer_hint? string
 ---@return perch.Chunk, string?
-local function advice(chat, attached, reach)
+local function next_action(chat, attached, answer_hint)
   local others = vim.tbl_filter(function(other)
     return other ~= chat
   end, chats.waiting())
-  if reach then
-    return { " Waiting: " .. reach, "PerchWarning" }
+  if answer_hint then
+    return { " Waiting: " .. answer_hint, "PerchWarning" }
   elseif attached[1] then
     return { " + " .. table.concat(attached, ", "), "PerchPath" }
   elseif others[1] then
@@ -109,15 +109,15 @@ local function advice(chat, attached, reach)
   return { " <CR> send · <C-j> new line", "PerchDim" }, " <CR> send"
 end
 
---- Above the input: what the user can do now and, where there is room, the context and the cost.
+--- Returns the bar above the input: what the user can do now and, if it fits, the context and cost.
 ---@param chat? perch.Chat
 ---@param attached string[]
----@param reach? string how to get to where a key answers the prompt, once one does
+---@param answer_hint? string how to answer the prompt, once its keys are enabled
 ---@param width integer
 ---@return string
-function M.hint(chat, attached, reach, width)
-  local left, shorter = advice(chat, attached, reach)
-  local right = meter(chat and chat.usage)
+function M.hint(chat, attached, answer_hint, width)
+  local left, shorter = next_action(chat, attached, answer_hint)
+  local right = usage_chunk(chat and chat.usage)
   if shorter and width_of({ left, right }) + 3 > width then
     left = { shorter, left[2] }
   end
@@ -125,7 +125,7 @@ function M.hint(chat, attached, reach, width)
   return bar(gap >= 2 and { left, { (" "):rep(gap) }, right } or { left })
 end
 
---- Above a view.
+--- Returns the bar above the Learning or Traces view.
 ---@param title string
 ---@param hint string
 ---@return string

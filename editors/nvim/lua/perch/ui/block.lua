@@ -1,23 +1,23 @@
---- A run of lines in the transcript, with their highlights. Knows no buffer.
+--- Builds blocks: lines of text with their highlights and <CR> targets, independent of any buffer.
 local M = {}
 
 ---@alias perch.Chunk [string, string?] text and its highlight group
 
----@class perch.Target where <CR> leads
+---@class perch.Target what <CR> does on a line
 ---@field uri? string
----@field path? string from the root; in a diff of several files, it overrides `uri`
+---@field path? string relative to the root; in a diff of several files, it overrides `uri`
 ---@field line? integer
 ---@field action? "older"
 ---@field subcommand? string of `:Perch`
----@field send? string a slash command
----@field hunk? perch.Hunk a proposed one
+---@field send? string a slash command to send
+---@field hunk? perch.Hunk a proposed hunk
 
 ---@class perch.Block
 ---@field lines string[]
 ---@field marks [integer, integer, vim.api.keyset.set_extmark][] row and column, 0-based
 ---@field targets table<integer, perch.Target> by line, 1-based
 ---@field uri? string the file that the whole block is about
----@field item? perch.Item what it shows
+---@field item? perch.Item the chat item that it shows
 ---@field foldable? boolean
 ---@field compact? boolean needs no blank line between it and another compact block
 local Block = {}
@@ -38,7 +38,7 @@ local INVISIBLE = {
 
 ---@param character string
 ---@return string?
-local function spell_out(character)
+local function escape_invisible(character)
   local code = vim.fn.char2nr(character)
   for _, range in ipairs(INVISIBLE) do
     if code >= range[1] and code <= range[2] then
@@ -47,17 +47,17 @@ local function spell_out(character)
   end
 end
 
---- One line in which every character can be seen for what it is.
+--- Returns text as one line, with control and invisible characters spelled out, as in `^M`.
 ---@param text string
 ---@return string
 function M.printable(text)
   local plain = text:gsub("[%z\1-\8\10-\31\127]", function(control)
     return "^" .. string.char((control:byte() + 64) % 128)
   end)
-  return (plain:gsub("[\194\216\225\226\239\243][\128-\191]+", spell_out))
+  return (plain:gsub("[\194\216\225\226\239\243][\128-\191]+", escape_invisible))
 end
 
---- Text as one visible line, cut to a width on the screen.
+--- Returns text as one printable line, cut to a display width.
 ---@param text string
 ---@param width integer
 ---@return string
@@ -94,7 +94,7 @@ end
 
 --- Adds a line.
 ---@param chunks perch.Chunk[]
----@param target? perch.Target|table a view has its own
+---@param target? perch.Target|table the Learning and Traces views have their own kinds
 function Block:add(chunks, target)
   local line = ""
   for _, chunk in ipairs(chunks) do
@@ -108,19 +108,19 @@ function Block:add(chunks, target)
   self.targets[#self.lines] = target
 end
 
---- Adds text of any number of lines, those after the first in line with it.
----@param lead perch.Chunk
+--- Adds multi-line text after a prefix, and indents the later lines to align with the first.
+---@param prefix perch.Chunk
 ---@param text? string
 ---@param group? string
----@param repeated? boolean every line has the lead
-function Block:paragraph(lead, text, group, repeated)
+---@param repeated? boolean repeat the prefix on every line
+function Block:paragraph(prefix, text, group, repeated)
   for number, line in ipairs(M.split(text)) do
-    local indent = { (" "):rep(vim.fn.strdisplaywidth(lead[1])) }
-    self:add({ (number == 1 or repeated) and lead or indent, { line, group } })
+    local indent = { (" "):rep(vim.fn.strdisplaywidth(prefix[1])) }
+    self:add({ (number == 1 or repeated) and prefix or indent, { line, group } })
   end
 end
 
---- Has the lines from `first` on lead to one target.
+--- Sets the target of every line from `first` on.
 ---@param first integer
 ---@param target table
 function Block:set_target(first, target)
@@ -129,30 +129,30 @@ function Block:set_target(first, target)
   end
 end
 
---- Makes it part of a helper's work. Marks are replaced, since Markdown's are shared.
+--- Indents the block under a subagent's card. It copies the marks, which Markdown blocks share.
 ---@return perch.Block
 function Block:indent()
-  local rule, marks = "  │ ", {}
+  local gutter, marks = "  │ ", {}
   for row, line in ipairs(self.lines) do
-    self.lines[row] = rule .. line
-    table.insert(marks, { row - 1, 0, { end_col = #rule, hl_group = "PerchDim" } })
+    self.lines[row] = gutter .. line
+    table.insert(marks, { row - 1, 0, { end_col = #gutter, hl_group = "PerchDim" } })
   end
   for _, mark in ipairs(self.marks) do
-    local end_col = mark[3].end_col and mark[3].end_col + #rule
+    local end_col = mark[3].end_col and mark[3].end_col + #gutter
     local style = vim.tbl_extend("force", mark[3], { end_col = end_col })
-    table.insert(marks, { mark[1], mark[2] + #rule, style })
+    table.insert(marks, { mark[1], mark[2] + #gutter, style })
   end
   self.marks, self.compact = marks, true
   return self
 end
 
---- Colours the whole width of the last line.
+--- Highlights the whole width of the last line.
 ---@param group string
 function Block:highlight_line(group)
   table.insert(self.marks, { #self.lines - 1, 0, { line_hl_group = group } })
 end
 
---- Adds a unified diff. Each line leads to its place in the file.
+--- Adds a unified diff. Each line's target is its position in the file.
 ---@param diff? string
 ---@param uri? string
 ---@param side "+"|"-" which side of the diff the buffer now holds

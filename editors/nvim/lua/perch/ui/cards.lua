@@ -1,4 +1,4 @@
---- How each item looks.
+--- Renders each kind of chat item, and the panel's own messages, as a block.
 local block = require("perch.ui.block")
 local format = require("perch.ui.format")
 local markdown = require("perch.ui.markdown")
@@ -6,11 +6,11 @@ local subagent_card = require("perch.ui.subagent_card")
 
 local M = {}
 
-local LIVE_LINES = 5 -- of a running command's output
+local LIVE_LINES = 5 -- how many of a running command's last output lines are shown
 local FOLDED_DIFF_LINES = 12 -- a longer diff starts folded
 
 ---@type table<string, perch.Chunk>
-local MARKS = {
+local STATUS_ICONS = {
   running = { "● ", "PerchRunning" },
   waiting = { "? ", "PerchWarning" },
   done = { "✓ ", "PerchOk" },
@@ -28,13 +28,13 @@ local ENDINGS = {
   limit = { "Stopped at a limit", "PerchWarning" },
   error = { "Stopped by an error", "PerchError" },
 }
-local LEVELS = { warning = "PerchWarning", error = "PerchError" }
+local NOTICE_HIGHLIGHTS = { warning = "PerchWarning", error = "PerchError" }
 
----@class perch.DisplayState how an item is to be shown, beyond what it holds
+---@class perch.Display the UI state that affects how an item is drawn
 ---@field toggled? boolean the user has folded or unfolded it
 ---@field latest? boolean it is the chat's last turn
 
---- How a turn ended, in words.
+--- Returns the label and highlight for the way that a turn ended.
 ---@param turn perch.Item
 ---@return perch.Chunk
 function M.ending(turn)
@@ -49,7 +49,7 @@ function M.add_steps(card, steps)
   end
 end
 
----@type table<string, fun(card: perch.Block, item: perch.Item, look: perch.DisplayState): perch.Block?>
+---@type table<string, fun(card: perch.Block, item: perch.Item, display: perch.Display): perch.Block?>
 local ITEMS = {}
 
 function ITEMS.userMessage(card, item)
@@ -63,22 +63,22 @@ function ITEMS.message(_, item)
   return markdown.render(item.text or "")
 end
 
-function ITEMS.thinking(card, item, look)
+function ITEMS.thinking(card, item, display)
   local text = vim.trim(item.text or "")
   if text ~= "" then
     card.foldable, card.compact = true, true
-    card:add({ { look.toggled and "∴ Thinking ▾" or "∴ Thinking ▸", "PerchDim" } })
-    card:paragraph({ "  " }, look.toggled and text or nil, "PerchDim")
+    card:add({ { display.toggled and "∴ Thinking ▾" or "∴ Thinking ▸", "PerchDim" } })
+    card:paragraph({ "  " }, display.toggled and text or nil, "PerchDim")
   end
 end
 
-function ITEMS.toolCall(card, item, look)
+function ITEMS.toolCall(card, item, display)
   local output, diff = block.split((item.text or ""):gsub("\r\n", "\n")), block.split(item.diff)
   local short_diff = #diff > 0 and #diff <= FOLDED_DIFF_LINES
-  local open = short_diff ~= (look.toggled == true)
+  local open = short_diff ~= (display.toggled == true)
   card.uri, card.compact, card.foldable = item.uri, true, #output + #diff > 0
   card:add({
-    MARKS[item.status] or MARKS.pending,
+    STATUS_ICONS[item.status] or STATUS_ICONS.pending,
     { item.title or item.tool or "" },
     { card.foldable and (open and " ▾" or " ▸") or "", "PerchDim" },
   })
@@ -104,19 +104,19 @@ function M.task_title(task)
   )
 end
 
-function ITEMS.task(card, item, look)
+function ITEMS.task(card, item, display)
   local output, running =
     block.split((item.text or ""):gsub("\r\n", "\n")), item.status == "running"
   local ending = item.status == "cancelled" and " (stopped)"
     or (item.exitCode or 0) ~= 0 and (" (exit %d)"):format(item.exitCode)
   card.compact, card.foldable = true, #output > 0
   card:add({
-    MARKS[item.status] or MARKS.pending,
+    STATUS_ICONS[item.status] or STATUS_ICONS.pending,
     { M.task_title(item) },
     { ending or "", "PerchDim" },
-    { card.foldable and (look.toggled and " ▾" or " ▸") or "", "PerchDim" },
+    { card.foldable and (display.toggled and " ▾" or " ▸") or "", "PerchDim" },
   })
-  local shown = look.toggled and #output or running and LIVE_LINES or 0
+  local shown = display.toggled and #output or running and LIVE_LINES or 0
   for number = math.max(1, #output - shown + 1), #output do
     card:add({ { "  " .. output[number], "PerchDim" } })
   end
@@ -125,8 +125,8 @@ function ITEMS.task(card, item, look)
   end
 end
 
-function ITEMS.helper(card, item, look)
-  subagent_card.head(card, item, look, MARKS[item.status] or MARKS.pending)
+function ITEMS.helper(card, item, display)
+  subagent_card.head(card, item, display, STATUS_ICONS[item.status] or STATUS_ICONS.pending)
 end
 
 function ITEMS.plan(card, item)
@@ -140,9 +140,9 @@ function ITEMS.todos(card, item)
     if number == 1 then
       card:add({ { "To do", "PerchTitle" } })
     end
-    local mark = MARKS[todo.status] or MARKS.pending
+    local icon = STATUS_ICONS[todo.status] or STATUS_ICONS.pending
     card:paragraph(
-      { "  " .. mark[1], mark[2] },
+      { "  " .. icon[1], icon[2] },
       todo.text,
       todo.status == "done" and "PerchDim" or nil
     )
@@ -150,14 +150,14 @@ function ITEMS.todos(card, item)
 end
 
 function ITEMS.notice(card, item)
-  local group = LEVELS[item.level]
+  local group = NOTICE_HIGHLIGHTS[item.level]
   card:paragraph({ group and "! " or "· ", group or "PerchDim" }, item.text, group or "PerchDim")
   for _, action in ipairs(item.actions or {}) do
     card:add({ { "  <CR>", "PerchKey" }, { " " .. action.label } }, { send = action.text })
   end
 end
 
-function ITEMS.turn(card, item, look)
+function ITEMS.turn(card, item, display)
   card.compact = true
   if item.status == "running" then
     card:add({ { "── ", "PerchDim" }, { "Working…", "PerchRunning" } })
@@ -175,12 +175,12 @@ function ITEMS.turn(card, item, look)
       local code, lines = check.exitCode, block.split(check.command)
       card:add({
         { "   " },
-        code == 0 and MARKS.done or code and MARKS.failed or MARKS.cancelled,
+        code == 0 and STATUS_ICONS.done or code and STATUS_ICONS.failed or STATUS_ICONS.cancelled,
         { (lines[1] or "") .. (lines[2] and " …" or "") },
         { code == 0 and "" or code and (" (exit %d)"):format(code) or " (stopped)", "PerchDim" },
       })
     end
-    if item.stopReason == "limit" and look.latest then
+    if item.stopReason == "limit" and display.latest then
       card:add({ { "   " }, { "gc", "PerchKey" }, { " continue" } }, { send = "/continue" })
     end
   end
@@ -201,17 +201,18 @@ function ITEMS.usage(card, item)
   end
 end
 
---- An item of an unknown kind has no lines.
+--- Renders a chat item. An item of an unknown kind gives an empty block.
 ---@param item perch.Item
----@param look perch.DisplayState
+---@param display perch.Display
 ---@return perch.Block
-function M.item(item, look)
+function M.item(item, display)
   local card = block.new()
-  card = ITEMS[item.kind] and ITEMS[item.kind](card, item, look) or card
+  card = ITEMS[item.kind] and ITEMS[item.kind](card, item, display) or card
   card.item = item
   return card
 end
 
+--- Renders the line that loads earlier messages.
 ---@return perch.Block
 function M.older()
   local card = block.new()
@@ -222,23 +223,24 @@ function M.older()
   return card
 end
 
+--- Renders the ways to set up a model, for a chat that has none.
 ---@param menu perch.ModelMenu
 ---@return perch.Block
 function M.no_model(menu)
   local card = block.new()
   card:add({ { "! No model is ready for this chat.", "PerchWarning" } })
-  for _, way in ipairs({
+  for _, option in ipairs({
     { "local", "run one here, for free" },
     { "login", "use your provider's key" },
     menu.models[2] and { "model", "pick another" } or nil, -- the first is Roost
   }) do
-    local chunks = { { "  :Perch " .. way[1], "PerchKey" }, { "  " .. way[2] } }
-    card:add(chunks, { subcommand = way[1] })
+    local chunks = { { "  :Perch " .. option[1], "PerchKey" }, { "  " .. option[2] } }
+    card:add(chunks, { subcommand = option[1] })
   end
   return card
 end
 
---- What an empty panel shows.
+--- Renders the text of an empty panel: tips, or why there is no chat.
 ---@param problem? string why there is no chat
 ---@return perch.Block
 function M.welcome(problem)

@@ -4,13 +4,13 @@ local client = require("perch.client")
 
 local M = {}
 
----@type string? the text that was last completed, so that a dismissed menu stays away
+---@type string? the text that was last completed, so that a dismissed menu doesn't reopen
 local last
 
---- The message up to the cursor, while the user is typing it.
+--- Returns the input's text up to the cursor, or nil unless the user is typing in it.
 ---@param buf integer
 ---@return string?
-local function typed(buf)
+local function text_before_cursor(buf)
   if vim.api.nvim_get_current_buf() == buf and vim.fn.mode() == "i" then
     local line, column = unpack(vim.api.nvim_win_get_cursor(0))
     return table.concat(vim.api.nvim_buf_get_text(buf, 0, 0, line - 1, column, {}), "\n")
@@ -19,17 +19,22 @@ end
 
 ---@param buf integer the input
 function M.offer(buf)
-  local text, before = typed(buf), last
+  local text, before = text_before_cursor(buf), last
   last = text
   local wanted = text and (text:find("^/[^\n]*$") or (" " .. text):find("%s@%S*$"))
-  local choosing = vim.fn.complete_info({ "selected" }).selected >= 0
-  if not wanted or text == before or choosing or not client.supports("perch/chat/complete") then
+  local has_selection = vim.fn.complete_info({ "selected" }).selected >= 0
+  if
+    not wanted
+    or text == before
+    or has_selection
+    or not client.supports("perch/chat/complete")
+  then
     return
   elseif require("perch.ui.input").is_recalled() then
-    return -- a menu would take the next <Up>
+    return -- an open menu would capture the next <Up>
   end
   client.request("perch/chat/complete", { text = text }, function(_, result)
-    if not result or typed(buf) ~= text then
+    if not result or text_before_cursor(buf) ~= text then
       return
     end
     local matches = {}
@@ -39,7 +44,7 @@ function M.offer(buf)
           word = item.text,
           abbr = block.printable(item.text),
           menu = block.printable(item.description or ""),
-          equal = 1, -- the server has matched them, and not only by their start
+          equal = 1, -- disable Neovim's prefix filter: the server also matches elsewhere
         })
       end
     end

@@ -1,4 +1,4 @@
---- Amounts and times, in words.
+--- Formats token counts, costs and times for display.
 local M = {}
 
 ---@param count integer
@@ -16,19 +16,19 @@ function M.dollars(amount)
   return amount and (amount > 0 and amount < 0.1 and "$%.4f" or "$%.2f"):format(amount)
 end
 
---- Facts in a row, without those that are nil, false or empty.
+--- Joins the arguments with " · ", skipping those that are nil, false or empty.
 ---@param ... string|false|nil
 ---@return string
 function M.join(...)
-  local facts = {}
-  for place = 1, select("#", ...) do
-    local fact = select(place, ...)
-    facts[#facts + 1] = fact and fact ~= "" and fact or nil
+  local parts = {}
+  for index = 1, select("#", ...) do
+    local part = select(index, ...)
+    parts[#parts + 1] = part and part ~= "" and part or nil
   end
-  return table.concat(facts, " · ")
+  return table.concat(parts, " · ")
 end
 
---- An ISO 8601 time, as `os.time` counts.
+--- Converts an ISO 8601 time to a timestamp like that of `os.time`.
 ---@param time string
 ---@return integer?
 local function parse(time)
@@ -38,14 +38,14 @@ local function parse(time)
   end
   local sign, hours, minutes = time:match("([+-])(%d%d):(%d%d)$")
   local offset = sign and (sign .. "60") * (hours * 60 + minutes) or 0
-  -- Both are UTC read as local standard time, so the error is the same in each.
+  -- `os.time` reads both UTC times below as local standard time, so the two errors cancel.
   local past = { year = year, month = month, day = day, hour = hour, min = min, sec = sec }
   past.isdst = false
   local now = os.time()
   return now - os.time(os.date("!*t", now) --[[@as osdateparam]]) + os.time(past) - offset
 end
 
---- How long ago an ISO 8601 time was.
+--- Formats how long ago an ISO 8601 time was, such as "3 h ago".
 ---@param time string
 ---@return string
 function M.age(time)
@@ -58,7 +58,7 @@ function M.age(time)
   return "just now"
 end
 
---- An ISO 8601 time by the local clock, to the minute.
+--- Formats an ISO 8601 time in the local time zone, to the minute.
 ---@param time string
 ---@return string
 function M.local_time(time)

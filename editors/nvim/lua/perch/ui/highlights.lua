@@ -1,4 +1,4 @@
---- The highlight groups, linked so that any colour scheme suits them.
+--- Defines the highlight groups, linked to standard ones so that they suit any colour scheme.
 local M = {}
 
 local LINKS = {
@@ -26,7 +26,7 @@ function M.define()
   for group, link in pairs(LINKS) do
     vim.api.nvim_set_hl(0, group, { link = link, default = true })
   end
-  -- No standard group is for removed words. This one is laid over PerchDiffDelete.
+  -- There is no standard group for removed words. This one is combined with PerchDiffDelete.
   vim.api.nvim_set_hl(0, "PerchDiffDeleteText", { reverse = true, default = true })
 end
 

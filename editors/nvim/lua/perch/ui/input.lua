@@ -1,4 +1,4 @@
---- The buffer in which the user writes a message.
+--- Manages the input buffer: its text, the history of sent messages, and sending.
 local attachments = require("perch.attachments")
 local notify = require("perch.notify")
 local panel = require("perch.ui.panel")
@@ -8,7 +8,7 @@ local M = {}
 
 ---@type string[] oldest first
 local sent = {}
-local recalled = 0 -- the place in `sent` of the one that was last brought back
+local recalled = 0 -- the index in `sent` of the message that was last recalled
 
 ---@return string
 function M.text()
@@ -31,13 +31,13 @@ function M.add_text(text)
   set_text(M.text() == "" and text or M.text() .. "\n" .. text)
 end
 
---- Whether the input holds an earlier message, just as it was brought back.
+--- Returns whether the input holds a recalled message that the user hasn't edited.
 ---@return boolean
 function M.is_recalled()
   return M.text() == sent[recalled]
 end
 
---- Brings back an earlier message or a later one, unless that would replace the user's own text.
+--- Recalls the previous or next sent message, unless that would replace the user's own text.
 ---@param step 1|-1
 ---@return boolean done
 function M.recall(step)
@@ -51,7 +51,7 @@ function M.recall(step)
   return true
 end
 
---- Sends a message with the attachments. If that fails, both are back in the input.
+--- Sends a message with the attachments. If that fails, both are restored to the input.
 ---@param text string
 function M.send(text)
   local context = attachments.context()

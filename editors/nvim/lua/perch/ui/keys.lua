@@ -1,4 +1,4 @@
---- The keys of the panel's two buffers.
+--- Maps the keys of the panel's transcript and input buffers.
 local buffers = require("perch.editor.buffers")
 local input = require("perch.ui.input")
 local locations = require("perch.review.locations")
@@ -20,7 +20,7 @@ local M = {}
 ---@param action string|function
 ---@param expr? boolean
 local function map(buf, modes, key, description, action, expr)
-  -- Neovim's own `gcc` and `grr` would hold up `gc` and `gr`.
+  -- Without `nowait`, Neovim's own `gcc` and `grr` would delay `gc` and `gr`.
   local options = { buffer = buf, desc = "Perch: " .. description, expr = expr, nowait = true }
   vim.keymap.set(modes, key, action, options)
 end
@@ -42,7 +42,7 @@ local function continue()
   end
 end
 
----@return boolean folds
+---@return boolean folded false if the block at the cursor can't be folded
 local function fold()
   local first = transcript.toggle(vim.fn.line("."))
   if first then
@@ -55,10 +55,10 @@ local function open_file()
   local target, uri = transcript.target(vim.fn.line("."))
   target = target or paths.under_cursor()
   uri = target and target.uri or uri
-  local proposed = vim.iter(locations.all()):find(function(place)
+  local proposed = vim.iter(locations.all()):find(function(location)
     local hunk = target and target.hunk
-    local only_here = place.file.uri == uri and place.file.change == "create"
-    return place.proposal ~= nil and (place.hunk == hunk or only_here)
+    local is_new_file = location.file.uri == uri and location.file.change == "create"
+    return location.proposal ~= nil and (location.hunk == hunk or is_new_file)
   end)
   if proposed then
     locations.visit(proposed)
@@ -70,7 +70,7 @@ local function open_file()
 end
 
 --- Skips the proposed hunk under the cursor, or stops the task.
-local function strike()
+local function skip_or_stop()
   local target, item = transcript.target(vim.fn.line(".")), transcript.item(vim.fn.line("."))
   local proposal = proposals.of(panel.prompt())
   if proposal and target and target.hunk then
@@ -90,6 +90,7 @@ local function rewind()
   require("perch.rewind").start(item and item.turnId)
 end
 
+--- Handles <CR> in the transcript: follows the line's target, or else folds, or else opens a path.
 local function activate()
   local target = transcript.target(vim.fn.line(".")) or {}
   if target.action == "older" then
@@ -103,10 +104,10 @@ local function activate()
   end
 end
 
---- The choice that a key stands for now. In the input, a draft keeps all keys for editing.
+--- Returns the choice that a key selects now. While the input has text, keys there only edit it.
 ---@param key string
 ---@return perch.Choice?
----@return boolean? harmless it answers nothing yet
+---@return boolean? is_toggle it only toggles a hunk, and doesn't answer the prompt
 local function choice_for(key)
   local prompt = panel.prompt()
   local drafting = vim.api.nvim_get_current_buf() == panel.buffer("input") and input.text() ~= ""
@@ -134,8 +135,8 @@ local function map_shared(buf)
       end
       local prompt = panel.prompt()
       vim.schedule(function() -- an expression mapping may not touch windows
-        local choice, harmless = choice_for(key) -- an earlier key may have skipped a hunk since
-        if choice and panel.prompt() == prompt and (harmless or panel.accept_answer_key()) then
+        local choice, is_toggle = choice_for(key) -- an earlier key may have skipped a hunk since
+        if choice and panel.prompt() == prompt and (is_toggle or panel.accept_answer_key()) then
           choice.run()
         end
       end)
@@ -165,7 +166,7 @@ end
 function M.transcript(buf)
   map_shared(buf)
   map(buf, "n", "<CR>", "open or fold", activate)
-  map(buf, "n", "x", "skip the hunk, or stop the task", strike)
+  map(buf, "n", "x", "skip the hunk, or stop the task", skip_or_stop)
   map(buf, "n", "gb", "go back to before this turn", rewind)
   map(buf, "n", "za", "fold", fold)
   map(buf, "n", "gf", "open the file", open_file)

@@ -1,14 +1,14 @@
---- Markdown as a block. Each message is parsed alone, so an unclosed fence ends with its message,
---- and a command or a diff elsewhere in the transcript is never taken for markup.
+--- Renders Markdown as a block. Each message is parsed alone, so an unclosed fence ends with its
+--- message, and a command or a diff elsewhere in the transcript is never mistaken for markup.
 local block = require("perch.ui.block")
 
 local M = {}
 
--- Parsing a larger section would be felt.
+-- A larger section is not highlighted, since parsing it would cause a noticeable pause.
 local MAX_BYTES = 20000
--- The last section is parsed again as it grows. Of open code, only so many lines are.
+-- The last section is reparsed as it grows, so parse only this many lines of an unclosed fence.
 local OPEN_CODE_LINES = 40
--- Only these are hidden. A link keeps its address in sight.
+-- Only these nodes are concealed, so that a link's address stays visible.
 local CONCEALED = { code_span_delimiter = true, emphasis_delimiter = true }
 local UNCOLOURED = { spell = true, nospell = true, conceal = true }
 
@@ -49,7 +49,7 @@ local function highlight(result)
   end)
 end
 
---- Cuts the text where a paragraph starts at the margin, outside any fence.
+--- Splits the text at each unindented paragraph that is outside a code fence.
 ---@param text string
 ---@return string[][]
 ---@return boolean open the last one ends inside a fence
@@ -79,19 +79,19 @@ local function render_section(lines)
     section:add({ { line } })
   end
   if #table.concat(lines) <= MAX_BYTES then
-    -- A missing parser, or one that doesn't match its queries, costs only the colours.
+    -- If a parser is missing or doesn't match its queries, the text just has no highlights.
     pcall(highlight, section)
   end
   return section
 end
 
----@type table<string, perch.Block> the last message's sections: as it grows, only its end is parsed
+---@type table<string, perch.Block> the last message's sections, cached while it streams
 local parsed = {}
 
 ---@param text string
 ---@return perch.Block
 function M.render(text)
-  local result, kept, plain = block.new(), {}, {}
+  local result, cache, plain = block.new(), {}, {}
   local all, open = sections((vim.trim(text):gsub("\r\n", "\n")))
   if open then
     plain = vim.list_slice(all[#all], OPEN_CODE_LINES + 1)
@@ -99,14 +99,14 @@ function M.render(text)
   end
   for _, lines in ipairs(all) do
     local source = table.concat(lines, "\n")
-    kept[source] = parsed[source] or render_section(lines)
-    for _, found in ipairs(kept[source].marks) do
+    cache[source] = parsed[source] or render_section(lines)
+    for _, found in ipairs(cache[source].marks) do
       table.insert(result.marks, { #result.lines + found[1], found[2], found[3] })
     end
-    vim.list_extend(result.lines, kept[source].lines)
+    vim.list_extend(result.lines, cache[source].lines)
   end
   vim.list_extend(result.lines, vim.tbl_map(block.printable, plain))
-  parsed = kept
+  parsed = cache
   return result
 end
 

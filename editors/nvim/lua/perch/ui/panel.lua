@@ -1,4 +1,4 @@
---- The side panel: its buffers, when it is drawn, and when a key may answer its prompt.
+--- Controls the side panel: creates its buffers, schedules redraws, and guards the answer keys.
 local attachments = require("perch.attachments")
 local bars = require("perch.ui.bars")
 local chats = require("perch.chats")
@@ -17,23 +17,25 @@ local M = {}
 local FRAME_MS = 30
 
 local group = vim.api.nvim_create_augroup("perch.panel", {})
-local frame, arming = assert(vim.uv.new_timer()), assert(vim.uv.new_timer())
+local frame_timer, answer_timer = assert(vim.uv.new_timer()), assert(vim.uv.new_timer())
 ---@type table<"transcript"|"input", integer?>
 local buffers = {}
 ---@type { chat?: perch.Chat, prompt?: perch.Prompt } what is on the screen
 local drawn = {}
 ---@type string[] what the input held when it was last unloaded, as by `:%bdelete`
 local draft = {}
-local armed, must_follow, has_focus = false, false, true
+local keys_enabled, must_follow, has_focus = false, false, true
 
-local function disarm()
-  armed = false
-  arming:start(prompts.ANSWER_DELAY_MS, 0, function()
-    armed = true
+--- Disables the answer keys until the user has had time to see the prompt.
+local function restart_answer_delay()
+  keys_enabled = false
+  answer_timer:start(prompts.ANSWER_DELAY_MS, 0, function()
+    keys_enabled = true
     M.redraw()
   end)
 end
 
+--- Returns one of the panel's two buffers, creating it if needed.
 ---@param name "transcript"|"input"
 ---@return integer
 function M.buffer(name)
@@ -47,7 +49,7 @@ function M.buffer(name)
   if name == "transcript" then
     transcript.reset()
     vim.bo[buf].undolevels, vim.bo[buf].modifiable = -1, false
-    -- Wrapped lines hang under the text of a list item, a status mark or a key.
+    -- Indent wrapped lines to align with the text after a list marker, a status icon or a key.
     vim.bo[buf].formatlistpat =
       [[^\s*\(│ \s*\)\=\(│ \|\d\+\. \|[-*+$>›?!·✓✗●○⊘] \|\w  \)]]
   else
@@ -73,16 +75,16 @@ function M.buffer(name)
   return buf
 end
 
---- The line on which the prompt's card starts.
+--- Returns the line on which the prompt's card starts.
 ---@return integer?
 local function card_line()
   local height = transcript.prompt_height()
   return height and vim.api.nvim_buf_line_count(M.buffer("transcript")) - height + 1
 end
 
---- How the user gets from where they are to answering.
+--- Describes the keys that answer the prompt, from the user's current window and mode.
 ---@return string
-local function way_to_answer()
+local function how_to_answer()
   local win, open = vim.api.nvim_get_current_win(), assert(windows.open)
   if win ~= open.input and win ~= open.transcript then
     return ":Perch, then a key"
@@ -97,7 +99,7 @@ local function way_to_answer()
   return (steps == "" and "press " or steps .. ", then ") .. table.concat(keys, " ")
 end
 
----@param stay? boolean leave the view alone
+---@param stay? boolean don't scroll
 local function draw(stay)
   if not windows.is_visible() then
     drawn = {}
@@ -109,25 +111,25 @@ local function draw(stay)
   local is_new = prompt ~= drawn.prompt
   drawn, must_follow = { chat = chat, prompt = prompt }, false
   if is_new then
-    disarm()
+    restart_answer_delay()
     proposals.reveal(prompt)
   end
-  transcript.draw(M.buffer("transcript"), chat, session.problem, armed)
+  transcript.draw(M.buffer("transcript"), chat, session.problem, keys_enabled)
   models.refresh_if_stale(chat)
   local width = vim.api.nvim_win_get_width(open.transcript)
   vim.wo[open.transcript][0].winbar = bars.settings(chat, session.problem, width)
-  local reach = prompt and armed and way_to_answer() or nil
-  vim.wo[open.input][0].winbar = bars.hint(chat, attachments.labels(), reach, width)
+  local answer_hint = prompt and keys_enabled and how_to_answer() or nil
+  vim.wo[open.input][0].winbar = bars.hint(chat, attachments.labels(), answer_hint, width)
   windows.fit_input()
   if follow and not stay then
     scroll.follow(open.transcript, card_line())
   end
 end
 
---- Draws soon. A burst of updates is drawn once.
+--- Schedules a redraw, so that a burst of updates is drawn once.
 function M.redraw()
-  if not frame:is_active() then
-    frame:start(FRAME_MS, 0, vim.schedule_wrap(draw))
+  if not frame_timer:is_active() then
+    frame_timer:start(FRAME_MS, 0, vim.schedule_wrap(draw))
   end
 end
 
@@ -139,13 +141,13 @@ function M.redraw_at(line)
   draw(true)
 end
 
---- Goes back to following the output.
+--- Scrolls to the end of the transcript, and follows new output again.
 function M.scroll_to_end()
   must_follow = true
   M.redraw()
 end
 
---- Opens the panel if need be, and leaves the cursor where it is.
+--- Opens the panel if needed, without moving the cursor.
 function M.show()
   if not windows.is_visible() then
     highlights.define()
@@ -165,7 +167,7 @@ function M.enter(name, insert)
   end
 end
 
---- Opens the panel, ready for a message, or for an answer if a prompt waits.
+--- Opens and enters the panel: in Insert mode, or in Normal mode if a prompt needs an answer.
 function M.focus()
   if session.chat and session.chat.prompts[1] then
     must_follow = true
@@ -175,26 +177,27 @@ function M.focus()
   end
 end
 
---- The prompt whose card is drawn.
+--- Returns the prompt whose card is currently drawn.
 ---@return perch.Prompt?
 function M.prompt()
   return windows.is_visible() and drawn.prompt or nil
 end
 
---- Whether a key pressed now counts as an answer: only if the user has had time to see the card.
---- Otherwise the card is brought into view and the wait starts again.
+--- Returns whether a key pressed now counts as an answer, which it does only if the user has had
+--- time to see the card. Either way, scrolls the card into view and restarts the delay.
 ---@return boolean
 function M.accept_answer_key()
-  local taken = armed and scroll.has_reached(assert(windows.open).transcript, assert(card_line()))
-  disarm()
+  local accepted = keys_enabled
+    and scroll.has_reached(assert(windows.open).transcript, assert(card_line()))
+  restart_answer_delay()
   M.scroll_to_end()
-  return taken
+  return accepted
 end
 
---- Tells the user of a turn that waits or has ended, unless they can see that.
+--- Notifies the user that a turn needs an answer or has ended, unless they can see that.
 ---@param chat perch.Chat
 ---@param event "waiting"|"ended"
-local function tell(chat, event)
+local function notify_if_unseen(chat, event)
   local in_panel = chat == session.chat
   local seen = in_panel and windows.is_visible() and scroll.is_following(windows.open.transcript)
   if seen and has_focus then
@@ -220,7 +223,7 @@ vim.api.nvim_create_autocmd("User", {
   callback = function(update)
     M.redraw()
     if update.data.event then
-      tell(chats.get(update.data.chatId), update.data.event)
+      notify_if_unseen(chats.get(update.data.chatId), update.data.event)
     end
   end,
 })

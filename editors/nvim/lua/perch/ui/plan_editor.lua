@@ -1,4 +1,4 @@
---- A proposed plan in a buffer. Writing the buffer approves the plan as it then stands.
+--- Opens a proposed plan in a buffer for editing. Writing the buffer approves the edited plan.
 local notify = require("perch.notify")
 local prompts = require("perch.prompts")
 local windows = require("perch.ui.windows")
@@ -15,9 +15,9 @@ local function to_lines(plan)
   return vim.split(table.concat(parts, "\n"), "\n")
 end
 
---- A line at the margin starts a step, and an indented one goes on with it.
+--- Parses the buffer into a plan. An unindented line starts a step; an indented one continues it.
 ---@param lines string[]
----@param title string for when the heading was deleted
+---@param title string used if the heading was deleted
 ---@return perch.Plan
 local function from_lines(lines, title)
   local steps = {}
@@ -33,7 +33,7 @@ local function from_lines(lines, title)
   return { title = title, steps = steps }
 end
 
---- Does what `:write {path}` does in any other buffer. Neovim has already refused to overwrite.
+--- Writes a copy of the buffer, for `:write {path}`. Neovim has already checked for overwriting.
 ---@param buf integer
 ---@param path string
 local function copy(buf, path)
@@ -42,7 +42,7 @@ local function copy(buf, path)
   end
 end
 
---- The buffer goes once the server has the plan. If it is refused, the edits stay unsaved.
+--- Approves the edited plan and deletes the buffer. If the server refuses, the edits stay unsaved.
 ---@param prompt perch.Prompt
 ---@param buf integer
 local function approve(prompt, buf)
@@ -51,10 +51,10 @@ local function approve(prompt, buf)
     return notify.problem("A plan needs at least one step.")
   end
   vim.bo[buf].modified = false
-  prompts.answer(prompt, { decision = "approve", plan = plan }, function(taken)
+  prompts.answer(prompt, { decision = "approve", plan = plan }, function(succeeded)
     if not vim.api.nvim_buf_is_valid(buf) then
       return
-    elseif not taken then
+    elseif not succeeded then
       vim.bo[buf].modified = true
     elseif not vim.bo[buf].modified then
       vim.api.nvim_buf_delete(buf, {})

@@ -1,4 +1,4 @@
---- How a prompt looks.
+--- Renders a permission request, a plan or a question as a card that lists its answer keys.
 local block = require("perch.ui.block")
 local cards = require("perch.ui.cards")
 local prompts = require("perch.prompts")
@@ -7,11 +7,11 @@ local render = require("perch.review.render")
 
 local M = {}
 
-local RISKS = { low = "PerchOk", medium = "PerchWarning" }
+local RISK_HIGHLIGHTS = { low = "PerchOk", medium = "PerchWarning" }
 -- Other tools' `command` is code, an address or arguments.
 local SHELLS = { bash = true, run_in_background = true }
 
---- A file's hunks one by one, for the user to choose among.
+--- Adds a file's hunks with their numbers, so that the user can skip single ones.
 ---@param card perch.Block
 ---@param proposal perch.Proposal
 ---@param file perch.ProposedFile
@@ -39,14 +39,14 @@ end
 local function permission(card, prompt)
   local command = block.split(prompt.command)
   card:add({
-    { ("  %s risk"):format(prompt.risk), RISKS[prompt.risk] or "PerchError" },
-    -- Blank lines could push the end of a command out of sight.
+    { ("  %s risk"):format(prompt.risk), RISK_HIGHLIGHTS[prompt.risk] or "PerchError" },
+    -- Show the line count, since blank lines could push the end of a command out of sight.
     { #command > 1 and (" · %d lines"):format(#command) or "", "PerchWarning" },
     { prompt.reason and " · " .. prompt.reason or "", "PerchDim" },
   })
   for number, line in ipairs(command) do
-    local lead = number == 1 and SHELLS[prompt.tool] and "  $ " or "  > "
-    card:add({ { lead, "PerchDim" }, { line, "PerchCommand" } })
+    local prefix = number == 1 and SHELLS[prompt.tool] and "  $ " or "  > "
+    card:add({ { prefix, "PerchDim" }, { line, "PerchCommand" } })
   end
   local proposal = proposals.of(prompt)
   for _, file in ipairs(prompt.files or {}) do
@@ -69,9 +69,9 @@ end
 
 ---@param prompt perch.Prompt
 ---@param count integer how many prompts wait in the chat
----@param armed boolean whether its keys work yet
+---@param keys_enabled boolean whether its keys work yet
 ---@return perch.Block
-function M.make(prompt, count, armed)
+function M.make(prompt, count, keys_enabled)
   local card = block.new()
   local title = prompt.plan and "Plan: " .. prompt.plan.title
     or prompt.question and "Question"
@@ -90,8 +90,8 @@ function M.make(prompt, count, armed)
     cards.add_steps(card, prompt.plan.steps)
   else
     card:paragraph({ "  " }, prompt.question)
-    for _, keyless in ipairs(vim.list_slice(prompt.options or {}, 10)) do
-      card:paragraph({ "  - ", "PerchDim" }, keyless)
+    for _, option in ipairs(vim.list_slice(prompt.options or {}, 10)) do
+      card:paragraph({ "  - ", "PerchDim" }, option)
     end
   end
   card:add({})
@@ -109,7 +109,7 @@ function M.make(prompt, count, armed)
   for _, choice in ipairs(prompts.choices(prompt)) do
     card:add({
       { "  " },
-      { choice.key, armed and "PerchKey" or "PerchDim" },
+      { choice.key, keys_enabled and "PerchKey" or "PerchDim" },
       { "  " .. choice.label },
     })
     card:highlight_line("PerchCard")

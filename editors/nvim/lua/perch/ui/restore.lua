@@ -1,9 +1,9 @@
---- |:mksession| records Perch's windows as empty files of the same names, which do nothing.
+--- Restores the panel from |:mksession|, which saves Perch's buffers as empty, inert files.
 local M = {}
 
 ---@param buftype string
 ---@return integer[]
-local function named_as_ours(buftype)
+local function perch_buffers(buftype)
   return vim.tbl_filter(function(buf)
     return vim.startswith(vim.api.nvim_buf_get_name(buf), "perch://")
       and vim.bo[buf].buftype == buftype
@@ -20,24 +20,24 @@ local function wipe(bufs)
   end
 end
 
---- Frees the windows and the names that a session will use, if the file is one. Neovim 0.11 has no
---- event for that.
+--- Removes Perch's buffers and windows if a session file is about to be sourced, since it will
+--- reuse their names. Neovim 0.11 has no event for the start of a session load.
 ---@param path string about to be sourced
 function M.before_source(path)
   if
     vim.fn.filereadable(path) == 1 and vim.fn.readfile(path, "", 1)[1] == "let SessionLoad = 1"
   then
-    wipe(named_as_ours("nofile"))
+    wipe(perch_buffers("nofile"))
   end
 end
 
---- Removes what a session left, and opens the panel if this tab had it.
+--- Removes the session's empty `perch://` buffers, and reopens the panel if this tab had it.
 function M.after_session_load()
-  local left = named_as_ours("")
-  local had_panel = vim.iter(left):any(function(buf)
+  local leftovers = perch_buffers("")
+  local had_panel = vim.iter(leftovers):any(function(buf)
     return vim.api.nvim_buf_get_name(buf) == "perch://transcript" and vim.fn.bufwinid(buf) ~= -1
   end)
-  wipe(left)
+  wipe(leftovers)
   if had_panel then
     require("perch.ui.panel").show()
     require("perch.session").ensure()

@@ -1,8 +1,8 @@
---- Keeps the end of the transcript in view, until the user looks elsewhere.
+--- Keeps the end of the transcript in view, until the user scrolls away.
 local M = {}
 
 ---@type integer[]? the view as `follow` left it
-local placed
+local followed_view
 
 ---@param win integer
 ---@return integer
@@ -16,6 +16,7 @@ local function view(win)
   return { win, vim.fn.line("w0", win), vim.fn.line(".", win) }
 end
 
+--- Returns whether the window's last visible line, or its cursor, is at or past a line.
 ---@param win integer
 ---@param line integer
 ---@return boolean
@@ -27,11 +28,11 @@ end
 ---@return boolean
 function M.is_following(win)
   if win ~= vim.api.nvim_get_current_win() then
-    return vim.deep_equal(placed, view(win)) or M.has_reached(win, last_line(win))
+    return vim.deep_equal(followed_view, view(win)) or M.has_reached(win, last_line(win))
   end
-  -- Here following moves the cursor, which must not happen to one that is in use.
+  -- In the current window, following moves the cursor, so don't if the user is working with it.
   return vim.fn.mode() == "n"
-    and (vim.deep_equal(placed, view(win)) or vim.fn.line(".") == last_line(win))
+    and (vim.deep_equal(followed_view, view(win)) or vim.fn.line(".") == last_line(win))
 end
 
 --- Scrolls to the end, but not so far that the line `keep` goes off the top.
@@ -54,12 +55,12 @@ function M.follow(win, keep)
   vim.api.nvim_win_call(win, function()
     vim.fn.winrestview(wanted)
   end)
-  placed = view(win)
+  followed_view = view(win)
 end
 
 --- Stops following, although the view hasn't moved.
 function M.stop_following()
-  placed = nil
+  followed_view = nil
 end
 
 return M

@@ -1,4 +1,4 @@
---- The buffer that shows a chat. Only the blocks that changed are written again.
+--- Draws a chat into the transcript buffer, rewriting only the blocks that changed.
 local cards = require("perch.ui.cards")
 local chats = require("perch.chats")
 local prompt_card = require("perch.ui.prompt_card")
@@ -8,7 +8,7 @@ local subagent_card = require("perch.ui.subagent_card")
 local M = {}
 
 local NAMESPACE = vim.api.nvim_create_namespace("perch.transcript")
-local TRAILING = { turn = 1, usage = 2 } -- these end their turn, in this order
+local TRAILING = { turn = 1, usage = 2 } -- these are drawn at the end of their turn, in this order
 
 ---@class perch.Entry
 ---@field key string
@@ -17,59 +17,60 @@ local TRAILING = { turn = 1, usage = 2 } -- these end their turn, in this order
 
 ---@type perch.Entry[] what the buffer holds, without the entries that have no lines
 local shown = {}
----@type table<string, { inputs: any[], block: perch.Block }> each block, and what it was made from
-local made = {}
+---@type table<string, { inputs: any[], block: perch.Block }> each block and its inputs
+local cache = {}
 ---@type table<string, boolean>
 local toggled = {}
 
---- The items in the order in which they are read.
+--- Returns a chat's items in display order, with those of subagents apart.
 ---@param chat perch.Chat
----@return perch.Item[] own
----@return table<string, perch.Item[]> work each helper's, by its id
+---@return perch.Item[] top_level
+---@return table<string, perch.Item[]> work each subagent's items, by its id
 local function reading_order(chat)
-  local last, trailing, order, work = {}, {}, {}, {}
-  for place, item in ipairs(chat.items) do
-    last[item.turnId or item.id] = place
+  local last, trailing, order, children = {}, {}, {}, {}
+  for index, item in ipairs(chat.items) do
+    last[item.turnId or item.id] = index
   end
-  for place, item in ipairs(chat.items) do
+  for index, item in ipairs(chat.items) do
     local turn = item.turnId or item.id
     trailing[turn] = trailing[turn] or {}
     if item.parentId then
-      work[item.parentId] = work[item.parentId] or {}
-      table.insert(work[item.parentId], item)
+      children[item.parentId] = children[item.parentId] or {}
+      table.insert(children[item.parentId], item)
     elseif TRAILING[item.kind] then
       trailing[turn][TRAILING[item.kind]] = item
     else
       table.insert(order, item)
     end
-    if last[turn] == place then
+    if last[turn] == index then
       order[#order + 1] = trailing[turn][TRAILING.turn]
       order[#order + 1] = trailing[turn][TRAILING.usage]
     end
   end
-  return order, work
+  return order, children
 end
 
+--- Returns the entries to show, rendering only the blocks whose inputs have changed.
 ---@param chat? perch.Chat
 ---@param problem? string
----@param armed boolean
+---@param keys_enabled boolean
 ---@return perch.Entry[]
-local function entries_of(chat, problem, armed)
-  local entries, kept = {}, {}
+local function entries_of(chat, problem, keys_enabled)
+  local entries, retained = {}, {}
   ---@param key string
   ---@param inputs any[] at most four
   ---@param make fun(): perch.Block
-  ---@param apart? boolean
-  local function add(key, inputs, make, apart)
-    local old = made[key] and made[key].inputs
+  ---@param force_gap? boolean
+  local function add(key, inputs, make, force_gap)
+    local old = cache[key] and cache[key].inputs
     local same = old ~= nil
-    for place = 1, 4 do
-      same = same and old[place] == inputs[place]
+    for index = 1, 4 do
+      same = same and old[index] == inputs[index]
     end
-    kept[key] = same and made[key] or { inputs = inputs, block = make() }
-    local block, above = kept[key].block, entries[#entries]
+    retained[key] = same and cache[key] or { inputs = inputs, block = make() }
+    local block, above = retained[key].block, entries[#entries]
     if block.lines[1] then
-      local gap = above and (apart or not (above.block.compact and block.compact)) and 1 or 0
+      local gap = above and (force_gap or not (above.block.compact and block.compact)) and 1 or 0
       table.insert(entries, { key = key, block = block, gap = gap })
     end
   end
@@ -79,34 +80,38 @@ local function entries_of(chat, problem, armed)
     if chat.before then
       add("older", {}, cards.older)
     end
-    local own, work = reading_order(chat)
+    local top_level, children = reading_order(chat)
     ---@param item perch.Item
     local function add_item(item)
       local key = chat.id .. "/" .. item.id
-      local look = { toggled = toggled[key], latest = item == chat.turn }
+      local display = { toggled = toggled[key], latest = item == chat.turn }
       local live = chat.turn and item.turnId == chat.turn.id and chat.turn.status ~= "ended"
-      -- While a prompt waits, its card says all that these would.
-      local covered = item.status == "proposed" or item.status == "waiting" or TRAILING[item.kind]
-      if not (prompt and live and covered) or item.kind == "helper" then
-        add(key, { item, look.toggled, look.latest }, function()
-          local card = cards.item(item, look)
+      -- Hide these items while a prompt waits, since its card shows the same.
+      local redundant = item.status == "proposed" or item.status == "waiting" or TRAILING[item.kind]
+      if not (prompt and live and redundant) or item.kind == "helper" then
+        add(key, { item, display.toggled, display.latest }, function()
+          local card = cards.item(item, display)
           return item.parentId and card:indent() or card
         end, item.kind == "turn")
       end
-      if item.kind == "helper" and look.toggled then
-        local its = work[item.id] or {}
-        vim.iter(its):each(add_item)
-        add(key .. "/report", { item, its[#its] }, function()
-          return subagent_card.report(item, its[#its]):indent()
+      if item.kind == "helper" and display.toggled then
+        local nested = children[item.id] or {}
+        vim.iter(nested):each(add_item)
+        add(key .. "/report", { item, nested[#nested] }, function()
+          return subagent_card.report(item, nested[#nested]):indent()
         end)
       end
     end
-    vim.iter(own):each(add_item)
+    vim.iter(top_level):each(add_item)
     if prompt then
       local proposal = proposals.of(prompt)
-      add("prompt", { prompt, #chat.prompts, armed, proposal and proposal.accepted }, function()
-        return prompt_card.make(prompt, #chat.prompts, armed)
-      end)
+      add(
+        "prompt",
+        { prompt, #chat.prompts, keys_enabled, proposal and proposal.accepted },
+        function()
+          return prompt_card.make(prompt, #chat.prompts, keys_enabled)
+        end
+      )
     end
   end
   if not entries[1] then
@@ -119,7 +124,7 @@ local function entries_of(chat, problem, armed)
       return cards.no_model(chat.menu)
     end)
   end
-  made = kept
+  cache = retained
   return entries
 end
 
@@ -135,23 +140,23 @@ local function lines_of(entry)
   return entry and vim.list_extend(entry.gap == 1 and { "" } or {}, entry.block.lines) or {}
 end
 
---- The first of an entry's rows whose marks have changed. A long answer has thousands, and grows
---- only at its end.
+--- Returns the first row of an entry whose highlights have changed. A long answer has thousands of
+--- them and grows only at its end, so most need not be set again.
 ---@param old perch.Entry
 ---@param new perch.Entry
 ---@return number
-local function first_recoloured(old, new)
+local function first_changed_highlight(old, new)
   local before, after = old.block.marks, new.block.marks
   local first, differs = old.gap == new.gap and math.huge or 0, false
-  for place = 1, math.max(#before, #after) do
-    local was, now = before[place] or { math.huge }, after[place] or { math.huge }
+  for index = 1, math.max(#before, #after) do
+    local was, now = before[index] or { math.huge }, after[index] or { math.huge }
     differs = differs or was[1] ~= now[1] or was[2] ~= now[2] or was[3] ~= now[3]
     first = differs and math.min(first, new.gap + was[1], new.gap + now[1]) or first
   end
   return first
 end
 
---- Turns the lines of one entry into those of another. Either may be absent.
+--- Replaces one entry's lines in the buffer with another's. Either entry may be nil.
 ---@param buf integer
 ---@param row integer
 ---@param old? perch.Entry
@@ -161,9 +166,9 @@ local function replace(buf, row, old, new)
   while same < #before and before[same + 1] == after[same + 1] do
     same = same + 1
   end
-  local kept = old and new and math.min(same, first_recoloured(old, new)) or 0
-  if kept < #before then
-    vim.api.nvim_buf_clear_namespace(buf, NAMESPACE, row + kept, row + #before)
+  local retained = old and new and math.min(same, first_changed_highlight(old, new)) or 0
+  if retained < #before then
+    vim.api.nvim_buf_clear_namespace(buf, NAMESPACE, row + retained, row + #before)
   end
   if same < math.max(#before, #after) then
     vim.api.nvim_buf_set_lines(
@@ -176,13 +181,13 @@ local function replace(buf, row, old, new)
   end
   for _, mark in ipairs(new and new.block.marks or {}) do
     local below = assert(new).gap + mark[1]
-    if below >= kept then
+    if below >= retained then
       vim.api.nvim_buf_set_extmark(buf, NAMESPACE, row + below, mark[2], mark[3])
     end
   end
 end
 
---- Forgets what the buffer holds, for a new and empty one.
+--- Forgets what was drawn. Call it when the buffer is replaced with an empty one.
 function M.reset()
   shown = {}
 end
@@ -190,21 +195,21 @@ end
 ---@param buf integer
 ---@param chat? perch.Chat
 ---@param problem? string why there is no chat
----@param armed boolean whether the prompt's keys work yet
-function M.draw(buf, chat, problem, armed)
-  local entries, places = entries_of(chat, problem, armed), {}
-  for place, entry in ipairs(shown) do
-    places[entry.key] = place
+---@param keys_enabled boolean whether the prompt's keys work yet
+function M.draw(buf, chat, problem, keys_enabled)
+  local entries, index_of = entries_of(chat, problem, keys_enabled), {}
+  for index, entry in ipairs(shown) do
+    index_of[entry.key] = index
   end
   vim.bo[buf].modifiable = true
   local row, next_old = 0, 1
   for _, entry in ipairs(entries) do
-    local place, old = places[entry.key], nil
-    if place and place >= next_old then
-      for gone = next_old, place - 1 do
+    local index, old = index_of[entry.key], nil
+    if index and index >= next_old then
+      for gone = next_old, index - 1 do
         replace(buf, row, shown[gone], nil)
       end
-      old, next_old = shown[place], place + 1
+      old, next_old = shown[index], index + 1
     end
     if not old or old.block ~= entry.block or old.gap ~= entry.gap then
       replace(buf, row, old, entry)
@@ -219,7 +224,7 @@ function M.draw(buf, chat, problem, armed)
   shown = entries
 end
 
---- The entry at a line of the buffer, and the line on which its block starts.
+--- Returns the entry at a line of the buffer, and the line on which its block starts.
 ---@param line integer 1-based
 ---@return perch.Entry?, integer
 local function locate(line)
@@ -233,7 +238,7 @@ local function locate(line)
   return nil, row
 end
 
---- Where a line leads, and the file that its block is about.
+--- Returns a line's target, and the URI of the file that its block is about.
 ---@param line integer
 ---@return perch.Target?, string?
 function M.target(line)
@@ -243,7 +248,7 @@ function M.target(line)
   end
 end
 
---- The item that a line is part of.
+--- Returns the chat item that a line belongs to.
 ---@param line integer
 ---@return perch.Item?
 function M.item(line)
@@ -262,7 +267,7 @@ function M.toggle(line)
   end
 end
 
---- How many lines at the end of the buffer are the card of a prompt.
+--- Returns the height of the prompt's card at the end of the buffer, if there is one.
 ---@return integer?
 function M.prompt_height()
   local last = shown[#shown]

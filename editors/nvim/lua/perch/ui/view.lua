@@ -1,4 +1,4 @@
---- A read-only list in a window across the bottom, as the Learning and Traces views are.
+--- Shows a read-only list in a window across the bottom. The Learning and Traces views use it.
 local bars = require("perch.ui.bars")
 local highlights = require("perch.ui.highlights")
 local windows = require("perch.ui.windows")
@@ -9,13 +9,13 @@ local NAMESPACE = vim.api.nvim_create_namespace("perch.view")
 
 ---@class perch.View
 ---@field private name string
----@field private keys table<string, [string, fun()]> what each does, in words and in fact
+---@field private keys table<string, [string, fun()]> each key's description and action
 ---@field private buf? integer
 ---@field private targets table<integer, table>
 local View = {}
 View.__index = View
 
----@type perch.View? the one that was entered last
+---@type perch.View? the view that was entered last
 local latest
 
 local function close()
@@ -29,7 +29,7 @@ function M.new(name, keys)
   return setmetatable({ name = name, keys = keys, targets = {} }, View)
 end
 
---- The windows that show it, in any tab.
+--- Returns the windows that show the view, in any tab.
 ---@return integer[]
 function View:windows()
   return self.buf and vim.fn.win_findbuf(self.buf) or {}
@@ -61,7 +61,7 @@ function View:buffer()
   return buf
 end
 
---- Goes to its window in this tab, opening one if need be. The screen has room for one view.
+--- Enters the view's window in this tab, opening one if needed. Any other view is closed.
 function View:enter()
   vim.tbl_map(windows.close_window, latest and latest ~= self and latest:windows() or {})
   latest = self
@@ -79,7 +79,7 @@ function View:enter()
   vim.cmd.stopinsert()
 end
 
---- Does nothing if the view was closed. The cursor stays on the target with the same `id`.
+--- Replaces the view's content, if it is open. The cursor stays on the target with the same `id`.
 ---@param title string
 ---@param hint string
 ---@param page perch.Block
@@ -99,22 +99,22 @@ function View:draw(title, hint, page)
     vim.api.nvim_buf_set_extmark(buf, NAMESPACE, mark[1], mark[2], mark[3])
   end
   self.targets = page.targets
-  for place, win in ipairs(wins) do
+  for index, win in ipairs(wins) do
     vim.wo[win][0].winbar = bars.titled(title, hint)
-    local id, now = was_on[place].id, self.targets[vim.fn.line(".", win)] or {}
+    local id, now = was_on[index].id, self.targets[vim.fn.line(".", win)] or {}
     if id and id ~= now.id then
       self:go_to(id, win)
     end
   end
 end
 
---- What the cursor is on.
+--- Returns the target of the cursor's line.
 ---@return table?
 function View:target()
   return self.targets[vim.fn.line(".")]
 end
 
---- Puts the cursor on the first line of a target, if it is there.
+--- Moves the cursor to the first line of the target with this id, if there is one.
 ---@param id string|integer
 ---@param win? integer
 function View:go_to(id, win)

@@ -1,4 +1,4 @@
---- The panel's two windows, which open and close together.
+--- Manages the panel's two windows, which open and close together, and opens files beside them.
 local config = require("perch.config")
 
 local M = {}
@@ -46,18 +46,18 @@ local function width()
   return math.floor(math.max(1, math.min(wanted, vim.o.columns - 20)))
 end
 
---- The windows of this tab that are neither the panel's nor floating.
+--- Returns this tab's ordinary windows, without the panel's.
 ---@return integer[]
-local function others()
+local function other_windows()
   return vim.tbl_filter(function(win)
     return not vim.tbl_contains(M.open or {}, win) and vim.fn.win_gettype(win) == ""
   end, vim.api.nvim_tabpage_list_wins(0))
 end
 
---- The tallest window beside the panel.
+--- Returns the tallest ordinary window outside the panel.
 ---@return integer?
 function M.largest_other()
-  return vim.iter(others()):fold(nil, function(best, win)
+  return vim.iter(other_windows()):fold(nil, function(best, win)
     return best and vim.fn.winheight(best) >= vim.fn.winheight(win) and best or win
   end)
 end
@@ -70,7 +70,7 @@ function M.is_visible()
     and vim.api.nvim_win_get_tabpage(M.open.input) == vim.api.nvim_get_current_tabpage()
 end
 
---- Closes a window. Neovim's last one can't close, so it becomes an ordinary one.
+--- Closes a window. Neovim's last window can't be closed, so it gets an empty buffer instead.
 ---@param win integer
 function M.close_window(win)
   if vim.api.nvim_win_is_valid(win) and not pcall(vim.api.nvim_win_close, win, true) then
@@ -85,9 +85,9 @@ function M.close()
   vim.tbl_map(M.close_window, closing)
 end
 
---- Goes to a new window across from the panel.
+--- Opens a buffer in a new window on the side opposite the panel, and enters it.
 ---@param buf integer
-local function open_across(buf)
+local function open_opposite(buf)
   local side = config.get().side == "right" and "left" or "right"
   vim.api.nvim_open_win(buf, true, { split = side, win = -1 })
   if M.is_visible() then
@@ -95,18 +95,19 @@ local function open_across(buf)
   end
 end
 
---- Without the panel, :bdelete would have kept the last window and shown another buffer in it.
+--- Reopens a file window if :bdelete closed the last one. Without the panel, Neovim would have kept
+--- that window and shown another buffer in it.
 ---@param buf integer the one whose window has closed
 local function replace_last_window(buf)
-  if vim.fn.buflisted(buf) == 0 and M.is_visible() and not others()[1] then
+  if vim.fn.buflisted(buf) == 0 and M.is_visible() and not other_windows()[1] then
     local latest = vim.iter(vim.fn.getbufinfo({ buflisted = 1 })):fold(nil, function(best, info)
       return best and best.lastused >= info.lastused and best or info
     end)
-    open_across(latest and latest.bufnr or vim.api.nvim_create_buf(true, false))
+    open_opposite(latest and latest.bufnr or vim.api.nvim_create_buf(true, false))
   end
 end
 
---- A new buffer called `perch://NAME`.
+--- Creates a scratch buffer named `perch://NAME`.
 ---@param name string
 ---@return integer
 function M.scratch(name)
@@ -120,7 +121,7 @@ function M.scratch(name)
   return buf
 end
 
---- Rids a window of the options that it inherited from a file's.
+--- Sets Perch's window options, replacing those that the window inherited from a file's window.
 ---@param win integer
 function M.reset_options(win)
   for name, value in pairs(OPTIONS) do
@@ -182,21 +183,21 @@ function M.create(transcript, input)
   vim.api.nvim_create_autocmd("QuitPre", {
     group = group,
     callback = function()
-      if M.is_visible() and vim.deep_equal(others(), { vim.api.nvim_get_current_win() }) then
+      if M.is_visible() and vim.deep_equal(other_windows(), { vim.api.nvim_get_current_win() }) then
         M.close()
       end
     end,
   })
 end
 
---- Makes the input as tall as its text.
+--- Resizes the input window to fit its text.
 function M.fit_input()
   local win = assert(M.open).input
   local most = math.min(INPUT_LINES.most, math.floor(vim.o.lines / 3))
   local lines =
     math.max(INPUT_LINES.least, math.min(vim.api.nvim_win_text_height(win, {}).all, most))
   if vim.fn.winheight(win) ~= lines then
-    vim.api.nvim_win_set_height(win, lines + 1) -- and its bar
+    vim.api.nvim_win_set_height(win, lines + 1) -- plus one for the winbar
     if lines < most then
       vim.api.nvim_win_call(win, function()
         vim.fn.winrestview({ topline = 1, skipcol = 0 })
@@ -209,19 +210,19 @@ end
 ---@return boolean
 local function holds_a_file(win)
   local buf = vim.api.nvim_win_get_buf(win)
-  local is_draft = vim.startswith(vim.api.nvim_buf_get_name(buf), "perch://new/")
-  return (vim.bo[buf].buftype == "" or is_draft) and not vim.wo[win].winfixbuf
+  local is_new_file = vim.startswith(vim.api.nvim_buf_get_name(buf), "perch://new/")
+  return (vim.bo[buf].buftype == "" or is_new_file) and not vim.wo[win].winfixbuf
 end
 
---- Goes to a buffer in a window beside the panel.
+--- Shows a buffer in a window beside the panel, and moves the cursor there.
 ---@param buf integer
 ---@param line? integer
 function M.open_buffer(buf, line)
-  local current, windows = vim.api.nvim_get_current_win(), others()
-  local in_one = vim.list_contains(windows, current)
-  local previous = in_one and current or vim.fn.win_getid(vim.fn.winnr("#"))
+  local current, windows = vim.api.nvim_get_current_win(), other_windows()
+  local in_other_window = vim.list_contains(windows, current)
+  local previous = in_other_window and current or vim.fn.win_getid(vim.fn.winnr("#"))
   local win
-  for _, other in ipairs(vim.list_extend(in_one and { current } or {}, windows)) do
+  for _, other in ipairs(vim.list_extend(in_other_window and { current } or {}, windows)) do
     local shown = vim.api.nvim_win_get_buf(other)
     if shown == buf then
       win = other
@@ -234,7 +235,7 @@ function M.open_buffer(buf, line)
     vim.api.nvim_set_current_win(win)
     vim.cmd("hide buffer " .. buf)
   else
-    open_across(buf)
+    open_opposite(buf)
   end
   vim.bo[buf].buflisted = vim.bo[buf].buftype == ""
   if line then

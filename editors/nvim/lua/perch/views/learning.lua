@@ -1,4 +1,4 @@
---- The Learning view: TimeLearn, and an agent's consolidation.
+--- Shows the Learning view: an agent's memories and skills (TimeLearn), and its consolidation.
 local block = require("perch.ui.block")
 local buffers = require("perch.editor.buffers")
 local client = require("perch.client")
@@ -13,19 +13,19 @@ local ICONS = { memory = "📝 ", skill = "🧠 " }
 
 ---@type perch.View
 local view
----@type string? the one that is shown; without it, the workspace's usual one
+---@type string? the agent that is shown; nil means the workspace's default
 local agent
 ---@type perch.TimeLearn?
-local learned
+local listing
 ---@type perch.Job[]
 local jobs = {}
----@type perch.Chunk? what came of the last request
+---@type perch.Chunk? the result of the user's last action
 local outcome
----@type string? why the view couldn't be filled
-local trouble
+---@type string? why the list couldn't be loaded
+local load_error
 ---@type table<string, true?> by agent
 local consolidating = {}
-local fetches = 0
+local last_fetch_id = 0
 
 ---@param page perch.Block
 ---@param shown perch.TimeLearn
@@ -71,49 +71,50 @@ end
 
 local function draw()
   local page = block.new()
-  if learned then
-    add_controls(page, learned)
+  if listing then
+    add_controls(page, listing)
   end
-  page:paragraph({ "! ", "PerchError" }, trouble, "PerchError")
+  page:paragraph({ "! ", "PerchError" }, load_error, "PerchError")
   if outcome then
     page:paragraph({ outcome[2] == "PerchError" and "! " or "· ", outcome[2] }, unpack(outcome))
-  elseif not (learned or trouble) then
+  elseif not (listing or load_error) then
     page:add({ { "Loading…", "PerchDim" } })
   end
   page:add({})
-  for _, entry in ipairs(learned and learned.entries or {}) do
+  for _, entry in ipairs(listing and listing.entries or {}) do
     add_entry(page, entry)
   end
-  if learned and not learned.entries[1] then
+  if listing and not listing.entries[1] then
     page:add({ { "Nothing has been learned yet. /learn reviews a chat now.", "PerchDim" } })
   end
   view:draw("TimeLearn", "<CR> open · u undo · r refresh · q close", page)
 end
 
 local function fetch()
-  fetches = fetches + 1
-  local this = fetches
+  last_fetch_id = last_fetch_id + 1
+  local fetch_id = last_fetch_id
   client.request("perch/learning/list", { agent = agent }, function(problem, result)
-    if this ~= fetches then
+    if fetch_id ~= last_fetch_id then
       return
     elseif problem then
-      learned, agent, trouble = nil, nil, problem -- so that `r` shows the usual agent
+      listing, agent, load_error = nil, nil, problem -- `r` then shows the default agent
       return draw()
     end
     client.request("perch/jobs/list", {}, function(failure, scheduled)
-      if this == fetches then
-        learned, agent, jobs = result, result.agent, scheduled and scheduled.jobs or {}
-        trouble = failure
+      if fetch_id == last_fetch_id then
+        listing, agent, jobs = result, result.agent, scheduled and scheduled.jobs or {}
+        load_error = failure
         draw()
       end
     end)
   end)
 end
 
+--- Sends `perch/learning/VERB`, shows its result, and refreshes the view.
 ---@param verb string
 ---@param params table
 ---@param done? fun()
-local function ask(verb, params, done)
+local function request(verb, params, done)
   outcome = nil
   client.request("perch/learning/" .. verb, params, function(problem, result)
     if done then
@@ -121,7 +122,7 @@ local function ask(verb, params, done)
     end
     outcome = problem and { problem, "PerchError" } or { result.text, "PerchOk" }
     local win = vim.fn.bufwinid("perch://learning")
-    if win == -1 or vim.fn.line("w0", win) > 4 then -- the view's own line for it is out of sight
+    if win == -1 or vim.fn.line("w0", win) > 4 then -- the view's result line is not visible
       notify.background(outcome[1], problem and vim.log.levels.WARN or nil)
     end
     draw()
@@ -137,8 +138,8 @@ local function on_entry(verb)
     if not (entry and entry.status) then
       notify.problem("Put the cursor on a memory or a skill.")
     else
-      ask(verb, { id = entry.id })
-      if verb == "undo" then -- or a second `u` would take the entry that moves up in its place
+      request(verb, { id = entry.id })
+      if verb == "undo" then -- move away, or a second `u` would undo the next entry too
         vim.api.nvim_win_set_cursor(0, { 1, 0 })
       end
     end
@@ -146,24 +147,24 @@ local function on_entry(verb)
 end
 
 local function consolidate()
-  local whose = learned and learned.agent
-  if whose and not consolidating[whose] then
-    consolidating[whose] = true
-    ask("consolidate", { agent = whose }, function()
-      consolidating[whose] = nil
+  local agent_name = listing and listing.agent
+  if agent_name and not consolidating[agent_name] then
+    consolidating[agent_name] = true
+    request("consolidate", { agent = agent_name }, function()
+      consolidating[agent_name] = nil
     end)
     draw()
   end
 end
 
-local function switch_nightly()
-  return learned and ask("nightly", { agent = learned.agent, on = not learned.nightly })
+local function toggle_nightly()
+  return listing and request("nightly", { agent = listing.agent, on = not listing.nightly })
 end
 
 local function pick_agent()
-  if learned then
+  if listing then
     local options = { prompt = "Whose learning?", format_item = block.printable }
-    vim.ui.select(learned.agents, options, function(name)
+    vim.ui.select(listing.agents, options, function(name)
       if name then
         M.open(name)
       end
@@ -172,7 +173,7 @@ local function pick_agent()
 end
 
 local function refresh()
-  outcome, trouble = nil, nil
+  outcome, load_error = nil, nil
   fetch()
 end
 
@@ -181,7 +182,7 @@ local KEYS = {
   A = { "approve this skill", on_entry("approve") },
   ga = { "pick an agent", pick_agent },
   gc = { "consolidate now", consolidate },
-  gn = { "switch the nightly pass", switch_nightly },
+  gn = { "switch the nightly pass", toggle_nightly },
   r = { "refresh", refresh },
 }
 KEYS["<CR>"] = {
@@ -197,7 +198,7 @@ KEYS["<CR>"] = {
 }
 view = require("perch.ui.view").new("learning", KEYS)
 
---- Handles `perch/learning/update`, for any agent, since the jobs of all are shown.
+--- Handles `perch/learning/update`. It refreshes for any agent, since all agents' jobs are shown.
 function M.update()
   if view:windows()[1] and client.get() then
     fetch()
@@ -206,7 +207,7 @@ end
 
 ---@param name? string by default, the agent of the panel's chat
 function M.open(name)
-  agent, learned = name or vim.tbl_get(session, "chat", "settings", "agent"), nil
+  agent, listing = name or vim.tbl_get(session, "chat", "settings", "agent"), nil
   view:enter()
   refresh()
   draw()

@@ -1,11 +1,11 @@
---- The Traces view: the list of runs, and one of them step by step.
+--- Shows the Traces view: the list of runs, or one run step by step.
 local block = require("perch.ui.block")
 local client = require("perch.client")
 local format = require("perch.ui.format")
 
 local M = {}
 
-local PAGE = 100
+local PAGE_SIZE = 100
 
 ---@type perch.View
 local view
@@ -15,7 +15,7 @@ local traces
 local replay
 ---@type string?
 local problem
-local limit = PAGE
+local limit = PAGE_SIZE
 
 ---@param page perch.Block
 local function add_list(page)
@@ -41,12 +41,12 @@ end
 local function add_step(page, number, step, open)
   local first, lines = #page.lines + 1, block.split((step.text:gsub("\r\n", "\n")))
   local took = step.seconds > 0 and ("%.2f s"):format(step.seconds)
-  local facts = format.join(took, format.dollars(step.costUsd))
+  local details = format.join(took, format.dollars(step.costUsd))
   page:add({
     { ("%2d. "):format(number), "PerchDim" },
     { step.kind, "PerchPath" },
     { " " .. step.title },
-    { facts ~= "" and " · " .. facts or "", "PerchDim" },
+    { details ~= "" and " · " .. details or "", "PerchDim" },
     { lines[1] and (open and " ▾" or " ▸") or "", "PerchDim" },
   })
   for _, line in ipairs(open and lines or {}) do
@@ -100,14 +100,14 @@ local function activate()
     draw()
     view:go_to(target.id)
   elseif target.older then
-    limit = limit + PAGE
+    limit = limit + PAGE_SIZE
     fetch()
   elseif target.id then
     show(target)
   end
 end
 
---- Unfolds only the next step or the previous one, and brings it into view.
+--- Returns an action that unfolds only the next or previous step, and scrolls it into view.
 ---@param by 1|-1
 ---@return fun()
 local function step(by)
@@ -143,7 +143,7 @@ view = require("perch.ui.view").new("traces", {
 
 ---@param id? string a run to replay at once
 function M.open(id)
-  traces, replay, problem, limit = nil, nil, nil, PAGE
+  traces, replay, problem, limit = nil, nil, nil, PAGE_SIZE
   view:enter()
   draw()
   fetch(id and function()
