@@ -2,6 +2,7 @@
 
 import pytest
 
+from perch_lsp.app.commands import is_command
 from tests.support.nvim import STILL
 from tests.support.scripted import call, say
 
@@ -99,3 +100,19 @@ def test_a_rewind_keeps_what_the_user_saved_during_a_command_and_made_since(user
     assert not (user.project / "out").exists()
     assert "› Build it." in nvim.transcript()
     assert nvim.draft() == ""
+
+
+def test_a_rewind_offers_the_turns_that_the_server_takes_for_messages(model, start):
+    messages = ["/etc/hosts is odd", "/* why? */", "/_private is odd", "/→ is an arrow", "/"]
+    commands = ["/help", "  /help me", "/my:fix-it_2\nnow", "/étape", "/直す it"]
+    assert [text for text in messages + commands if is_command(text)] == commands
+    nvim = start()
+    for text in messages + commands:
+        nvim.turn(text)
+    nvim.lua("""
+        function vim.ui.select(items, options)
+          vim.g.offered = vim.tbl_map(options.format_item, items)
+        end
+    """)
+    nvim.command("Perch rewind")
+    assert nvim.wait(lambda: nvim.lua("return vim.g.offered")) == messages[::-1]

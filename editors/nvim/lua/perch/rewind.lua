@@ -15,6 +15,20 @@ M.SCOPES = {
   { "chat", "forget the turns, and keep the files" },
 }
 
+--- Returns whether a message is a slash command, by the rule of the server's `is_command`: a slash,
+--- a name, and then a space or the end. So "/etc/hosts is odd" is an ordinary message.
+---@param text string
+---@return boolean
+local function is_command(text)
+  -- Lua patterns know only ASCII, so replace other letters first. The class 2 is a word character,
+  -- and those above 3 are scripts such as Han.
+  local ascii = vim.trim(text):gsub("[\194-\244][\128-\191]*", function(character)
+    local class = vim.fn.charclass(character)
+    return (class == 2 or class > 3) and "a" or class == 0 and " " or nil
+  end)
+  return (ascii .. " "):find("^/%w[%w_:-]*%s") ~= nil
+end
+
 --- Returns the message that started each turn, newest first, without slash commands.
 ---@param chat perch.Chat
 ---@return perch.Item[]
@@ -23,7 +37,7 @@ local function turn_messages(chat)
   for _, item in ipairs(chat.items) do
     if item.kind == "userMessage" and not seen[item.turnId] then
       seen[item.turnId] = true
-      if not vim.startswith(item.text, "/") then
+      if not is_command(item.text) then
         table.insert(found, 1, item)
       end
     end
