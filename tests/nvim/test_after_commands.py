@@ -1,4 +1,4 @@
-"""Perch's edits to an open file that a command has handled behind the editor's back."""
+"""Perch's edits to an open file that a command has changed on disk."""
 
 import pytest
 

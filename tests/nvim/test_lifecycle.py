@@ -54,6 +54,7 @@ def test_a_crash_is_reported_and_the_chat_goes_on(user, model, start):
     nvim.server().kill()
     nvim.read("The server crashed (signal 9)")
     assert "$ true" not in nvim.transcript()
+    assert "── Stopped by an error" in nvim.transcript()
 
     nvim.press(" one<CR>")
     nvim.wait(lambda: nvim.draft() == "Not that one")

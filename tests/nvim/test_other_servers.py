@@ -9,7 +9,7 @@ import pytest
 from tests.support.nvim import prefer
 from tests.support.scripted import call
 
-# With both sides' word of pulling taken away, a server publishes its diagnostics.
+# With the pull capability removed on both sides, a server publishes its diagnostics.
 PUSH = """
     before_init = function(params) params.capabilities.textDocument.diagnostic = nil end,
     on_init = function(client) client.server_capabilities.diagnosticProvider = nil end,
@@ -125,7 +125,7 @@ def test_the_models_rename_is_reviewed_in_each_of_its_files(user, model, start):
 
 def test_a_server_that_never_publishes_is_not_waited_for_again_and_again(user, start):
     uri = user.write("a.py", "print(1)\n").as_uri()
-    # It is told that it will be asked, and never is.
+    # The server expects pull requests, so it publishes nothing, and no request comes.
     mute = """
         capabilities = { textDocument = { diagnostic = { dynamicRegistration = false } } },
         on_init = function(client) client.server_capabilities.diagnosticProvider = nil end,

@@ -156,7 +156,7 @@ def test_control_c_stops_the_turn(model, nvim):
     nvim.press("Go.<CR>")
     nvim.read("Working…")
     nvim.press("<C-c>")
-    nvim.read("── Cancelled")
+    nvim.wait(lambda: "── Stopped" in nvim.transcript().splitlines())
 
 
 def test_a_failed_send_keeps_the_text_and_the_attachments(user, start):

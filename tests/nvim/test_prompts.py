@@ -196,5 +196,5 @@ def test_a_closed_panel_notifies_without_a_hit_enter_prompt(model, nvim):
     slow.release()
     nvim.see("Perch: Waiting for you (:Perch)")
     nvim.command("Perch cancel")
-    nvim.see("Perch: Cancelled.")
+    nvim.see("Perch: Stopped.")
     assert len(nvim.api.windows) == 1

@@ -107,6 +107,6 @@ def test_a_prompt_that_ends_behind_the_command_line_window_is_tidied_up_after_it
     nvim.press("q:")
     nvim.see("[Command Line]")
     nvim.command("Perch cancel")
-    nvim.read("── Cancelled")
+    nvim.wait(lambda: "── Stopped" in nvim.transcript().splitlines())
     nvim.press(":quit<CR>")
     nvim.wait(lambda: len(nvim.api.windows) == 3)

@@ -1,4 +1,4 @@
-"""Models, effort, helpers and their traces."""
+"""Models, effort, subagents and their traces."""
 
 import re
 
@@ -58,7 +58,7 @@ def test_a_flock_is_chosen_watched_and_replayed(user, model, start):
     nvim.send("Build it.")
     nvim.see("? api asks: Write api.py")
     for state in (
-        "? api · phase 1 · waiting",
+        "? api · phase 1 · waiting for you",
         "● ui · phase 1 · running",
         "○ docs · phase 2 · queued",
     ):

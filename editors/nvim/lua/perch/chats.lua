@@ -4,6 +4,10 @@ local client = require("perch.client")
 local M = {}
 
 local PAGE_SIZE = 200
+-- What unfinished items become when the server exits, and so can't send their status itself.
+local INTERRUPTED_TURN =
+  { status = "ended", stopReason = "error", statusText = "Stopped by an error" }
+local INTERRUPTED_ITEM = { status = "cancelled", statusText = "stopped" }
 
 ---@class perch.Chat
 ---@field id string
@@ -270,8 +274,7 @@ function M.disconnect(reason)
     chat.prompts, chat.disconnected, chat.rewound_at, chat.menu_key = {}, true, nil, nil
     for _, item in ipairs(chat.items) do
       if vim.list_contains({ "queued", "running", "waiting" }, item.status) then
-        local ended = { status = "ended", stopReason = "error" }
-        local change = item.kind == "turn" and ended or { status = "cancelled" }
+        local change = item.kind == "turn" and INTERRUPTED_TURN or INTERRUPTED_ITEM
         merge_item(chat, vim.tbl_extend("force", item, change))
       end
     end

@@ -34,6 +34,7 @@
 ---@field append? string
 ---@field cleared? string[] the keys that an update set to null
 ---@field status? string
+---@field statusText? string
 ---@field stopReason? string
 ---@field files? { uri: string, path: string, change: string, added: integer, removed: integer }[]
 ---@field checks? { command: string, exitCode?: integer }[]
@@ -100,7 +101,7 @@
 ---@field promptId string
 ---@field chatId string
 ---@field kind "permission"|"plan"|"question"
----@field tool? string
+---@field toolKind? string
 ---@field title? string
 ---@field risk? string
 ---@field reason? string

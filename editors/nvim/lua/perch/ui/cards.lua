@@ -20,26 +20,12 @@ local STATUS_ICONS = {
   pending = { "○ ", "PerchDim" },
   in_progress = { "● ", "PerchRunning" },
 }
----@type table<string, perch.Chunk>
-local ENDINGS = {
-  done = { "Done", "PerchOk" },
-  cancelled = { "Cancelled", "PerchWarning" },
-  rejected = { "Stopped: rejected", "PerchWarning" },
-  limit = { "Stopped at a limit", "PerchWarning" },
-  error = { "Stopped by an error", "PerchError" },
-}
+local STOP_HIGHLIGHTS = { done = "PerchOk", error = "PerchError" }
 local NOTICE_HIGHLIGHTS = { warning = "PerchWarning", error = "PerchError" }
 
 ---@class perch.Display the UI state that affects how an item is drawn
 ---@field toggled? boolean the user has folded or unfolded it
 ---@field latest? boolean it is the chat's last turn
-
---- Returns the label and highlight for the way that a turn ended.
----@param turn perch.Item
----@return perch.Chunk
-function M.ending(turn)
-  return ENDINGS[turn.stopReason] or { "Ended" }
-end
 
 ---@param card perch.Block
 ---@param steps? string[]
@@ -107,7 +93,7 @@ end
 function ITEMS.task(card, item, display)
   local output, running =
     block.split((item.text or ""):gsub("\r\n", "\n")), item.status == "running"
-  local ending = item.status == "cancelled" and " (stopped)"
+  local ending = item.status == "cancelled" and (" (%s)"):format(format.status(item))
     or (item.exitCode or 0) ~= 0 and (" (exit %d)"):format(item.exitCode)
   card.compact, card.foldable = true, #output > 0
   card:add({
@@ -130,7 +116,7 @@ function ITEMS.helper(card, item, display)
 end
 
 function ITEMS.plan(card, item)
-  local status = item.status == "revised" and "sent back" or item.status
+  local status = format.status(item)
   card:add({ { "Plan: " .. (item.title or ""), "PerchTitle" }, { " · " .. status, "PerchDim" } })
   M.add_steps(card, item.steps)
 end
@@ -160,9 +146,10 @@ end
 function ITEMS.turn(card, item, display)
   card.compact = true
   if item.status == "running" then
-    card:add({ { "── ", "PerchDim" }, { "Working…", "PerchRunning" } })
+    card:add({ { "── ", "PerchDim" }, { format.status(item) .. "…", "PerchRunning" } })
   elseif item.status == "ended" then
-    card:add({ { "── ", "PerchDim" }, M.ending(item) })
+    local group = STOP_HIGHLIGHTS[item.stopReason] or "PerchWarning"
+    card:add({ { "── ", "PerchDim" }, { format.status(item), group } })
     for _, file in ipairs(item.files or {}) do
       card:add({
         { "   " .. file.path },

@@ -1,5 +1,12 @@
---- Formats token counts, costs and times for display.
+--- Formats statuses, token counts, costs and times for display.
 local M = {}
+
+--- Returns the server's wording of an item's status, or the raw value from a server that has none.
+---@param item perch.Item
+---@return string
+function M.status(item)
+  return item.statusText or item.stopReason or item.status or ""
+end
 
 ---@param count integer
 ---@return string

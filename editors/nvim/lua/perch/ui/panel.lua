@@ -2,6 +2,7 @@
 local attachments = require("perch.attachments")
 local bars = require("perch.ui.bars")
 local chats = require("perch.chats")
+local format = require("perch.ui.format")
 local highlights = require("perch.ui.highlights")
 local models = require("perch.models")
 local notify = require("perch.notify")
@@ -209,7 +210,7 @@ local function notify_if_unseen(chat, event)
     local command = in_panel and ":Perch" or ":Perch next"
     notify.background(("Waiting for you (%s): %s"):format(command, subject), vim.log.levels.WARN)
   else
-    local ending = require("perch.ui.cards").ending(assert(chat.turn))[1]
+    local ending = format.status(assert(chat.turn))
     notify.background(in_panel and ending .. "." or ending .. ", in another chat.")
   end
 end

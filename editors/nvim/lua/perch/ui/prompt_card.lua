@@ -8,8 +8,8 @@ local render = require("perch.review.render")
 local M = {}
 
 local RISK_HIGHLIGHTS = { low = "PerchOk", medium = "PerchWarning" }
--- Other tools' `command` is code, an address or arguments.
-local SHELLS = { bash = true, run_in_background = true }
+-- The tool kinds whose `command` is a shell command. For others it is code, a URL or arguments.
+local SHELL_KINDS = { shell = true, background = true }
 
 --- Adds a file's hunks with their numbers, so that the user can skip single ones.
 ---@param card perch.Block
@@ -45,7 +45,7 @@ local function permission(card, prompt)
     { prompt.reason and " · " .. prompt.reason or "", "PerchDim" },
   })
   for number, line in ipairs(command) do
-    local prefix = number == 1 and SHELLS[prompt.tool] and "  $ " or "  > "
+    local prefix = number == 1 and SHELL_KINDS[prompt.toolKind] and "  $ " or "  > "
     card:add({ { prefix, "PerchDim" }, { line, "PerchCommand" } })
   end
   local proposal = proposals.of(prompt)
@@ -75,7 +75,7 @@ function M.make(prompt, count, keys_enabled)
   local card = block.new()
   local title = prompt.plan and "Plan: " .. prompt.plan.title
     or prompt.question and "Question"
-    or SHELLS[prompt.tool] and "Run this command?"
+    or SHELL_KINDS[prompt.toolKind] and "Run this command?"
     or prompt.title
   card:add({
     { "? ", "PerchWarning" },

@@ -20,7 +20,7 @@ end
 function M.head(card, item, display, icon)
   local details = format.join(
     item.phase and "phase " .. item.phase,
-    item.status == "cancelled" and "stopped" or item.status,
+    format.status(item),
     format.dollars(item.costUsd)
   )
   card.compact, card.foldable = true, true
