@@ -1,4 +1,4 @@
-"""What the user said of each server in a folder's `.mcp.json`, exactly as it was written then."""
+"""Remembers whether the user approved each server in a folder's `.mcp.json`, by its exact entry."""
 
 import json
 from collections.abc import Iterable
@@ -12,13 +12,13 @@ _FOLDER = "mcp-approvals"
 
 
 class ServerApprovals:
-    """One workspace's. They are kept where no repository and no file tool can change them."""
+    """One workspace's answers, stored where no repository and no file tool can change them."""
 
     def __init__(self, home: Home, workspace: str) -> None:
         self._home, self._name = home, f"{digest(workspace)[:32]}.json"
 
     def read(self) -> dict[str, bool]:
-        """By fingerprint. What can't be read was never said, so the user is asked again."""
+        """Return the answers by fingerprint, or none if unreadable, so that Perch asks again."""
         try:
             answers = json.loads((self._home.state / _FOLDER / self._name).read_bytes())
             return {key: answer is True for key, answer in answers.items()}
@@ -26,7 +26,7 @@ class ServerApprovals:
             return {}
 
     def record(self, definitions: Iterable[ServerDefinition], *, approved: bool) -> None:
-        """Earlier answers stay, so that going back to another branch asks nothing."""
-        if news := {definition.fingerprint: approved for definition in definitions}:
+        """Add these answers. Earlier ones stay, so switching back to a branch asks nothing."""
+        if added := {definition.fingerprint: approved for definition in definitions}:
             file = self._home.state_folder(_FOLDER) / self._name
-            disk.write_atomically(file, json.dumps(self.read() | news).encode())
+            disk.write_atomically(file, json.dumps(self.read() | added).encode())

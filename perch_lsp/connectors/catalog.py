@@ -1,4 +1,4 @@
-"""A server's tools as a model meets them: their names, their schemas, and finding one."""
+"""Gives MCP tools names and schemas that providers accept, and searches among them."""
 
 import collections
 import functools
@@ -20,7 +20,7 @@ _MOST_NODES = 2000
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 _LEFT_OUT = ("$schema", "$id", "$defs", "definitions", "$comment")
 _ONE_SCHEMA = ("items", "additionalProperties", "propertyNames", "not")
-_FILLERS = {"mcp", "tool", "a", "an", "the", "to", "of", "for", "in", "on", "and", "or", "with"}
+_STOP_WORDS = {"mcp", "tool", "a", "an", "the", "to", "of", "for", "in", "on", "and", "or", "with"}
 _SCHEMA_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 
 
@@ -30,11 +30,11 @@ class RemoteTool:
     own_name: str  # as its server calls it
     description: str
     schema: Json = field(hash=False)
-    only_reads: bool = False  # by its server's word
+    only_reads: bool = False  # as its server claims
 
     @functools.cached_property
     def name(self) -> str:
-        """It depends on no other tool, so a saved rule never comes to mean another."""
+        """The name that the model sees. It depends on no other tool, so saved rules stay right."""
         whole = f"mcp__{self.server}__{self.own_name}"
         plain = re.sub(r"[^A-Za-z0-9_-]", "_", whole)
         if plain == whole and len(whole) <= _LONGEST_NAME:
@@ -43,9 +43,10 @@ class RemoteTool:
 
     @functools.cached_property
     def spec(self) -> ToolSpec | None:
-        """None if a provider might refuse its schema, and with it every request of the chat."""
+        """The spec to send, or None if a provider might reject it and so fail every request."""
         try:
-            schema = {"type": "object", "properties": {}} | _Inliner(self.schema).plain(self.schema)
+            inlined = _Inliner(self.schema).inline(self.schema)
+            schema = {"type": "object", "properties": {}} | inlined
             json.dumps(schema, allow_nan=False)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return None
@@ -60,12 +61,12 @@ class RemoteTool:
 
 
 class _Inliner:
-    """Writes a schema without references, or raises if it has what some provider refuses."""
+    """Inlines a schema's references, and raises if it has anything that some provider rejects."""
 
     def __init__(self, root: Json) -> None:
         self._root, self._nodes = root, 0
 
-    def plain(self, schema: Any) -> Json:
+    def inline(self, schema: Any) -> Json:
         self._nodes += 1
         if self._nodes > _MOST_NODES:
             raise ValueError("it is huge, or refers to itself")
@@ -73,13 +74,13 @@ class _Inliner:
         if "$ref" in result:
             first, *steps = result.pop("$ref").split("/")
             target = functools.reduce(dict.__getitem__, steps, {"#": self._root}[first])
-            return self.plain(target | result)
+            return self.inline(target | result)
         for key in (key for key in _ONE_SCHEMA if not isinstance(result.get(key, True), bool)):
-            result[key] = self.plain(result[key])
+            result[key] = self.inline(result[key])
         for key in (key for key in _SCHEMA_LISTS if key in result):
-            result[key] = list(map(self.plain, result[key]))
+            result[key] = list(map(self.inline, result[key]))
         if "properties" in result:
-            result["properties"] = {k: self.plain(v) for k, v in result["properties"].items()}
+            result["properties"] = {k: self.inline(v) for k, v in result["properties"].items()}
         kinds = result.get("type", [])
         kinds = [kinds] if isinstance(kinds, str) else kinds
         if "array" in kinds:
@@ -97,17 +98,17 @@ class _Inliner:
 
 
 def _words(text: str) -> set[str]:
-    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
-    return {word.removesuffix("s") for word in re.findall(r"[^\W_]+", parted)}
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
+    return {word.removesuffix("s") for word in re.findall(r"[^\W_]+", spaced)}
 
 
 def find(tools: Sequence[RemoteTool], query: str) -> list[RemoteTool]:
-    """Those that it names exactly; or else all that share a word with it, the best first."""
+    """Return the tools that `query` names exactly, or else all that share a word, best first."""
     given = re.split(r"[\s,]+", query)
     named = [tool for tool in tools if tool.name in given or tool.own_name in given]
     if len({tool.own_name for tool in named}) >= len(set(filter(None, given))) > 0:
         return named
-    wanted = _words(query) - _FILLERS
+    wanted = _words(query) - _STOP_WORDS
     shared = [(wanted & _words(t.name), wanted & _words(t.description)) for t in tools]
     uses = collections.Counter(word for in_name, in_text in shared for word in in_name | in_text)
 

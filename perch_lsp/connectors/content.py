@@ -1,4 +1,4 @@
-"""What comes from the web or an MCP server."""
+"""The text and files that come from the web or an MCP server."""
 
 from attrs import Factory, frozen
 
@@ -18,5 +18,5 @@ class Content:
 
 
 def undisguised(line: str) -> str:
-    """With line breaks, control and bidirectional characters spelled out."""
+    """Escape line breaks, control and bidirectional characters, which could hide text."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)

@@ -1,4 +1,4 @@
-"""Which MCP servers there are, by the settings and a folder's `.mcp.json`, and how each starts."""
+"""Reads MCP server definitions from the settings and `.mcp.json`, and works out how each starts."""
 
 import json
 import os
@@ -21,9 +21,9 @@ from perch_lsp.workspace import disk
 from perch_lsp.workspace.text import digest, view
 
 FILE = ".mcp.json"
-# A repository says what to start, but never how far to trust it.
+# The keys that `.mcp.json` may set: what to start, but never how far to trust it.
 _FILE_KEYS = ("command", "args", "env", "cwd", "url", "headers", "type")
-# What isn't closed runs to the end, or each further opening would search the rest again.
+# An unclosed string or comment matches to the end of the text, to avoid quadratic searching.
 _STRING = r'("(?:\\.|[^"\\])*+"?)'
 _STRING_OR_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _STRING_OR_LAST_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])", re.DOTALL)
@@ -38,12 +38,12 @@ class ServerDefinition:
 
     @property
     def fingerprint(self) -> str:
-        """Of all that decides what is started or contacted."""
+        """A hash of everything that decides what is started or contacted."""
         parts = [getattr(self.settings, key) for key in _FILE_KEYS]
         return digest(json.dumps([self.name, *parts], sort_keys=True))
 
     def describe(self) -> str:
-        """As it is written, with nothing left out and nothing that could disguise it."""
+        """Say in one line what it runs or connects to, in full and with variables unexpanded."""
         own = self.settings
         if own.command:
             words = [f"{shlex.quote(name)}={shlex.quote(value)}" for name, value in own.env.items()]
@@ -57,6 +57,8 @@ class ServerDefinition:
 
 @frozen(kw_only=True, repr=False)  # it holds secrets
 class Launch:
+    """How to start or connect to a server, with variables expanded."""
+
     transport: Transport
     workspace: Path | None
     argv: list[str] = Factory(list)
@@ -67,30 +69,30 @@ class Launch:
 
 
 def slug(name: str) -> str:
-    """With no `__` in it, so that no server's tools can pass for another's."""
+    """Make a server's name safe for tool names. With no `__`, it can't pose as another server."""
     return re.sub(r"[^A-Za-z0-9-]+", "_", name)[:32].strip("_") or "server"
 
 
 def gather(
     configured: Mapping[str, McpServer], folder: Path | None
 ) -> tuple[list[ServerDefinition], list[str]]:
-    """The servers, and warnings about what was left out. The settings' come first, and win."""
+    """Return the servers, and warnings about any left out. The settings win over `.mcp.json`."""
     warnings: list[str] = []
     found = {slug(name): one for name, one in _read(folder, warnings).items()} if folder else {}
     definitions: dict[str, ServerDefinition] = {}
     for written, own in configured.items():
         name = slug(written)
-        theirs = found.pop(name, None)
-        borrows = theirs is not None and not (own.command or own.url)
-        if borrows:
-            own = evolve(own, **{key: getattr(theirs, key) for key in _FILE_KEYS})
+        folder_entry = found.pop(name, None)
+        uses_folder_entry = folder_entry is not None and not (own.command or own.url)
+        if uses_folder_entry:
+            own = evolve(own, **{key: getattr(folder_entry, key) for key in _FILE_KEYS})
         elif evolve(own, **_options(McpServer())) == McpServer() != own:
             continue  # options for a server that only some folders have
         problem = "has the name of another" if name in definitions else _problem(own)
         if problem:
             warnings.append(f"In the settings, mcp_servers.{written} {problem}, so it is left out.")
         elif own.enabled:
-            definitions[name] = ServerDefinition(name, own, borrows)
+            definitions[name] = ServerDefinition(name, own, uses_folder_entry)
     rest = [ServerDefinition(name, one, from_folder=True) for name, one in found.items()]
     return [*definitions.values(), *rest], warnings
 
@@ -163,7 +165,7 @@ def launch(
     *,
     trusted: bool,
 ) -> Launch:
-    """`keys` are the providers' variables. Only the user's own settings can pass one on."""
+    """Expand a definition. A folder's server can't read `keys`, the providers' key variables."""
     own = definition.settings
     variables = {k: v for k, v in environ.items() if k not in keys or not definition.from_folder}
     variables |= {"workspaceFolder": str(workspace)} if workspace else {}
@@ -174,7 +176,7 @@ def launch(
         transport = Transport.SSE if own.type is Transport.SSE else Transport.HTTP
         headers = expand_headers(own.headers, variables)
         return Launch(transport=transport, workspace=workspace, url=url, headers=headers)
-    # Run in a folder, `npx` and `python -m` take code from it.
+    # `npx` and `python -m` run code from the current folder, so that must be a trusted one.
     folder = workspace if workspace and trusted else Path.home()
     if own.cwd:
         folder = (workspace or folder) / os.path.expanduser(expand(own.cwd, variables))

@@ -1,4 +1,4 @@
-"""One GET, bounded in size and time, that stays on the host which was allowed."""
+"""Makes one GET request, limited in size and time, that stays on the host which was allowed."""
 
 import contextlib
 from collections.abc import Mapping
@@ -23,12 +23,12 @@ _DEPTHS = {Reach.PUBLIC: 0, Reach.PRIVATE: 1, Reach.LOCAL: 1, Reach.METADATA: 2}
 _ACCEPT = {"accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
 
 
-class Moved(Exception):
-    """To this address, on another host or port, or out of HTTPS."""
+class CrossSiteRedirect(Exception):
+    """A redirect to another host or port, or out of HTTPS. Its text is the target."""
 
 
-class LeadsInward(Exception):
-    """To this IP address, which is nearer than the host's name let on."""
+class PrivateAddress(Exception):
+    """The host resolved to a more private IP address than was allowed. Its text is that address."""
 
 
 @frozen
@@ -48,7 +48,7 @@ class FetchedPage:
 
 
 async def get(url: str, headers: Mapping[str, str], expected: Reach | None) -> FetchedPage:
-    """`expected` is where the host was taken to be when this was allowed; None for anywhere."""
+    """Fetch `url`. `expected` is how private the host was judged to be; None skips that check."""
     url, site = parse_url(url)
     peer_check = _PeerCheck(site.host, expected)
     try:
@@ -58,7 +58,7 @@ async def get(url: str, headers: Mapping[str, str], expected: Reach | None) -> F
                     async with http.stream("GET", url, extensions={"trace": peer_check}) as answer:
                         if not answer.has_redirect_location:
                             return await _page(url, answer)
-                        url = _next(url, answer.headers["location"])
+                        url = _redirect_target(url, answer.headers["location"])
                 raise PerchError(f"{site} redirected {_MOST_REDIRECTS} times, without end.")
     except httpx2.HTTPError as error:
         raise PerchError(f"Nothing came from {site}. {explain(error)}") from None
@@ -67,20 +67,20 @@ async def get(url: str, headers: Mapping[str, str], expected: Reach | None) -> F
     raise PerchError(f"{site} gave no whole answer in {SECONDS} s.")
 
 
-def _next(url: str, location: str) -> str:
+def _redirect_target(url: str, location: str) -> str:
     try:
         target, site = parse_url(urljoin(url, location))
     except (PerchError, ValueError):
         raise PerchError(f"It redirects to {location[:300]!a}, which can't be fetched.") from None
     if site != parse_url(url)[1] or (url.startswith("https:") and target.startswith("http:")):
-        raise Moved(target)
+        raise CrossSiteRedirect(target)
     return target
 
 
 async def _page(url: str, answer: httpx2.Response) -> FetchedPage:
     data = bytearray()
     async with contextlib.aclosing(answer.aiter_bytes()) as chunks:
-        async for chunk in chunks:  # the library decompresses a megabyte at a time
+        async for chunk in chunks:  # httpx2 decompresses a megabyte at a time
             data += chunk
             if len(data) > MOST_BYTES:
                 break
@@ -90,18 +90,18 @@ async def _page(url: str, answer: httpx2.Response) -> FetchedPage:
 
 
 class _PeerCheck:
-    """Looks at the connection itself, before anything is sent: a name's address can change."""
+    """Checks the connected IP address before anything is sent, since DNS answers can change."""
 
     def __init__(self, host: str, expected: Reach | None) -> None:
         self._host, self._expected = host, expected
-        self._is_direct = False  # a proxy's own address says nothing
+        self._is_direct = False  # through a proxy, the peer's address is only the proxy's
 
-    async def __call__(self, event: str, facts: dict[str, Any]) -> None:
+    async def __call__(self, event: str, info: dict[str, Any]) -> None:
         if event == "connection.connect_tcp.started":
-            self._is_direct = facts["host"] == self._host
+            self._is_direct = info["host"] == self._host
         elif event == "connection.connect_tcp.complete" and self._is_direct and self._expected:
-            stream = facts["return_value"]
+            stream = info["return_value"]
             address = stream.get_extra_info("server_addr")[0].partition("%")[0]
             if _DEPTHS[reach_of_peer(address)] > _DEPTHS[self._expected]:
                 await stream.aclose()
-                raise LeadsInward(address)
+                raise PrivateAddress(address)

@@ -43,6 +43,7 @@ def http_client(url: str, headers: Mapping[str, str]) -> httpx2.AsyncClient:
 
 
 def explain(error: httpx2.HTTPError) -> str:
+    """Describe a failed request in one sentence that doesn't quote its address."""
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, ssl.SSLCertVerificationError):

@@ -1,4 +1,4 @@
-"""One MCP server's life: started in the background, called, and started again if it ends."""
+"""Runs one MCP server: starts it in the background, calls it, and restarts it if it has ended."""
 
 import enum
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from perch_lsp.wire import Json
 if TYPE_CHECKING:
     from perch_lsp.connectors.session import McpSession
 
-_LAST_WORDS_SECONDS = 0.5
+_STDERR_WAIT_SECONDS = 0.5
 _RELIST_SECONDS = 3
 
 
@@ -37,18 +37,18 @@ class Server:
     def __init__(
         self,
         definition: ServerDefinition,
-        launch: Launch | str,  # or why there can be none
+        launch: Launch | str,  # a string is the error that prevents a launch
         tasks: TaskGroup,
         new_mark: Callable[[], str],
         log_file: Path,
     ) -> None:
         self.name, self.definition, self.launch = definition.name, definition, launch
         self.state = State.STOPPED
-        self.tools: dict[str, RemoteTool] = {}  # kept when it ends, so that chats' lists hold
+        self.tools: dict[str, RemoteTool] = {}  # not cleared on exit: chats still list them
         self.instructions = ""
         self.error: str | None = None  # the last one
         self.log = Output(log_file)  # its standard error
-        self.settled = anyio.Event()  # the latest start has worked or failed
+        self.settled = anyio.Event()  # set when the latest start has worked or failed
         self._tasks, self._new_mark, self._log_file = tasks, new_mark, log_file
         self._session: McpSession | None = None
         self._scope = anyio.CancelScope()
@@ -60,14 +60,15 @@ class Server:
     def start(self) -> None:
         self.stop()
         self.state, self.settled = State.STARTING, anyio.Event()
-        self._scope, before, self._ended = anyio.CancelScope(), self._ended, anyio.Event()
-        self._tasks.start_soon(self._live, self._scope, before, self._ended)
+        self._scope, previous, self._ended = anyio.CancelScope(), self._ended, anyio.Event()
+        self._tasks.start_soon(self._run, self._scope, previous, self._ended)
 
     def stop(self) -> None:
         self._scope.cancel()
-        self._settle(State.STOPPED)
+        self._set_state(State.STOPPED)
 
     async def call(self, tool: RemoteTool, arguments: Json) -> Content:
+        """Call a tool. Restart the server first if it has failed, and wait until it is ready."""
         if self.state is State.FAILED:
             self.start()
         while self.state is State.STARTING:
@@ -88,22 +89,22 @@ class Server:
                 await self._relisted.wait()
         return content
 
-    def _settle(self, state: State, session: "McpSession | None" = None) -> None:
+    def _set_state(self, state: State, session: "McpSession | None" = None) -> None:
         self.state, self._session, self._is_stale = state, session, False
         self.settled.set()
 
     def _fail(self, why: str) -> None:
         self.error = why
-        self._settle(State.FAILED)
+        self._set_state(State.FAILED)
 
-    async def _live(
-        self, scope: anyio.CancelScope, before: anyio.Event | None, ended: anyio.Event
+    async def _run(
+        self, scope: anyio.CancelScope, previous: anyio.Event | None, ended: anyio.Event
     ) -> None:
         mark = None
         try:
             with scope:
-                if before:  # the two may want the same port or lock
-                    await before.wait()
+                if previous:  # the old process may still hold a port or a lock
+                    await previous.wait()
                 if isinstance(launch := self.launch, str):
                     raise PerchError(launch)
                 await import_in_thread("perch_lsp.connectors.session")
@@ -118,8 +119,8 @@ class Server:
             with anyio.CancelScope(shield=True):
                 if mark:
                     await to_thread.run_sync(janitor.sweep, [], mark)
-                if before:
-                    await before.wait()
+                if previous:
+                    await previous.wait()
             ended.set()
 
     async def _serve(self, launch: Launch, scope: anyio.CancelScope) -> None:
@@ -138,31 +139,32 @@ class Server:
         try:
             with anyio.move_on_after(seconds) as starting:
                 async with session.open():
-                    await self._list(session)
+                    await self._list_tools(session)
                     starting.deadline = float("inf")
                     await anyio.lowlevel.checkpoint_if_cancelled()
                     self.instructions = session.instructions
-                    self._settle(State.READY, session)
-                    await self._follow(session)
+                    self._set_state(State.READY, session)
+                    await self._watch_tools(session)
                 return
         except Exception as error:
             if launch.argv and not scope.cancel_called:
-                await to_thread.run_sync(self.log.ended.wait, _LAST_WORDS_SECONDS)
+                await to_thread.run_sync(self.log.ended.wait, _STDERR_WAIT_SECONDS)
             raise PerchError(session.explain(error)) from None
         raise PerchError(
             f"It was not ready in {seconds:g} s (mcp_servers.{self.name}.start_timeout_s)."
         )
 
-    async def _list(self, session: "McpSession") -> None:
+    async def _list_tools(self, session: "McpSession") -> None:
         self.tools = {tool.name: tool for tool in await session.tools()}
 
-    async def _follow(self, session: "McpSession") -> None:
+    async def _watch_tools(self, session: "McpSession") -> None:
+        """List the tools again whenever they change, until the connection ends."""
         while not session.gone:
             await self._changed.wait()
             self._changed = anyio.Event()
             try:
                 with anyio.move_on_after(0 if session.gone else self.definition.settings.timeout_s):
-                    await self._list(session)
+                    await self._list_tools(session)
             except Exception as error:  # its other tools may still work
                 self.error = session.explain(error)
             self._is_stale = self._changed.is_set()

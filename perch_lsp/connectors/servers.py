@@ -1,4 +1,4 @@
-"""The MCP servers that this process has started or joined."""
+"""Tracks the MCP servers that this process has started or connected to."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -40,7 +40,7 @@ class McpServers:
         *,
         trusted: bool,
     ) -> list[Server]:
-        """Have just these running, without waiting for any. Gives those that are new."""
+        """Start these servers and stop all others, without waiting. Return those just started."""
         before, self._servers, started = self._servers, {}, []
         for definition in definitions:
             how: Launch | str
@@ -58,16 +58,16 @@ class McpServers:
                 server.start()
                 started.append(server)
             elif server.state is State.FAILED and definition.settings.url:
-                server.start()  # it may be up by now, and asking costs little
+                server.start()  # it may be up by now, and connecting is cheap
         for server in before.values():
             server.stop()
         return started
 
 
 async def settled(servers: Sequence[Server], seconds: float) -> None:
-    """Wait that long at most for them to be ready or to fail."""
+    """Wait up to `seconds` for the servers to be ready or to fail."""
     if any(server.state is State.STARTING for server in servers):
-        await import_in_thread("perch_lsp.connectors.session")  # that time is Perch's own
+        await import_in_thread("perch_lsp.connectors.session")  # not counted in `seconds`
     with anyio.move_on_after(seconds):
         for server in servers:
             await server.settled.wait()

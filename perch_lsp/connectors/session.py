@@ -44,7 +44,7 @@ for _name in ("mcp", "client"):
 
 
 class McpSession:
-    """`on_change` is called when the server's tools have changed, and when it has gone."""
+    """Talks to one server. It calls `on_change` when the tools change or the connection ends."""
 
     def __init__(self, name: str, launch: Launch, log: Output, on_change: Callable[[], None]):
         self._name, self._launch, self._log, self._on_change = name, launch, log, on_change
@@ -56,7 +56,7 @@ class McpSession:
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
         async with contextlib.AsyncExitStack() as stack:
-            # The newer way of asking first stalls or ends some older servers.
+            # Try the older handshake first: the newer one hangs or crashes some old servers.
             try:
                 self._client = await stack.enter_async_context(self._connect("legacy"))
             except Exception as error:
@@ -85,11 +85,11 @@ class McpSession:
         return [found[name] for name in sorted(found)]
 
     async def call(self, name: str, arguments: Json) -> Content:
-        """If it is cancelled, the server is told."""
+        """Call a tool. If the call is cancelled, the SDK tells the server."""
         try:
             return _content(await self._client.call_tool(name, arguments))
         except (ConnectionClosedError, SessionNotFoundError) as error:
-            self._lose()
+            self._mark_gone()
             if isinstance(error, SessionNotFoundError):
                 raise PerchError(f"{self._name} has ended its session. Call again.") from None
             raise PerchError(
@@ -100,6 +100,7 @@ class McpSession:
             raise PerchError(f"The call to {self._name} failed. {self.explain(error)}") from None
 
     def explain(self, error: BaseException) -> str:
+        """Describe an error from the SDK in plain words."""
         error = _leaf(error)
         if isinstance(error, PerchError):
             return str(error)
@@ -119,16 +120,18 @@ class McpSession:
             return (
                 f"Its answer is not valid MCP: {'.'.join(map(str, first['loc']))}: {first['msg']}."
             )
-        said = "" if isinstance(error, httpx2.HTTPError) else one_line(str(error), 2000).rstrip(".")
+        message = (
+            "" if isinstance(error, httpx2.HTTPError) else one_line(str(error), 2000).rstrip(".")
+        )
         status = f"It answered HTTP {self._status}. " if self._status >= 400 else ""
-        return f"{status}{said or type(error).__name__}."
+        return f"{status}{message or type(error).__name__}."
 
     def _connect(self, mode: str) -> Client:
         return Client(
-            self._watched(),
+            self._watched_transport(),
             mode=mode,
             client_info=types.Implementation(name="perch-lsp", version=perch_lsp.__version__),
-            message_handler=self._hear,
+            message_handler=self._on_message,
             list_roots_callback=self._roots,
             cache=None,
             validate_tool_results=False,  # the call has been made, so the model should see it
@@ -139,7 +142,7 @@ class McpSession:
         roots = [{"uri": folder.as_uri(), "name": folder.name}] if folder else []
         return types.ListRootsResult.model_validate({"roots": roots})
 
-    async def _hear(self, message: object) -> None:
+    async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self._on_change()
 
@@ -149,24 +152,24 @@ class McpSession:
                 async for _ in events:
                     self._on_change()
 
-    def _lose(self) -> None:
+    def _mark_gone(self) -> None:
         self.gone = True
         self._on_change()
 
     @contextlib.asynccontextmanager
-    async def _watched(self) -> AsyncIterator[Any]:
-        """The SDK would notice that a server has gone only at the next call."""
+    async def _watched_transport(self) -> AsyncIterator[Any]:
+        """Open the transport and notice at once if it ends. The SDK waits for the next call."""
         sending, receiving = anyio.create_memory_object_stream[Any]()
         transport = self._stdio() if self._launch.transport is Transport.STDIO else self._http()
 
-        async def pass_on(messages: Any) -> None:
+        async def forward(messages: Any) -> None:
             with sending, contextlib.suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 async for message in messages:
                     await sending.send(message)
-            self._lose()
+            self._mark_gone()
 
         async with transport as (reading, writing), anyio.create_task_group() as tasks:
-            tasks.start_soon(pass_on, reading)
+            tasks.start_soon(forward, reading)
             try:
                 yield receiving, writing
             finally:
@@ -192,13 +195,13 @@ class McpSession:
 
     @contextlib.asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
-        async def note(response: httpx2.Response) -> None:
+        async def record_status(response: httpx2.Response) -> None:
             if response.request.method == "POST" or self._launch.transport is Transport.SSE:
                 self._status = response.status_code
 
         url = self._launch.url
         http = await to_thread.run_sync(http_client, url, self._launch.headers)
-        http.event_hooks["response"].append(note)
+        http.event_hooks["response"].append(record_status)
         if self._launch.transport is Transport.SSE:
             async with sse_client(
                 url, httpx_client_factory=lambda *_, **__: http, max_sse_event_size=_EVENT_BYTES

@@ -1,4 +1,4 @@
-"""`${NAME}` in a connector's settings, so that no secret needs to be written in a file."""
+"""Expands `${NAME}` in a connector's settings, so that no secret has to be written in a file."""
 
 import re
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ def expand(text: str, variables: Mapping[str, str]) -> str:
 def expand_headers(headers: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:
     expanded = {name: expand(value, variables).strip() for name, value in headers.items()}
     for name, value in expanded.items():
-        # Left to the HTTP library, this would be refused with a message that quotes the secret.
+        # httpx2 would reject this too, but its message would quote the secret.
         if not (value.isascii() and value.isprintable()):
             raise PerchError(f"Its header {name} has characters that no header can have.")
     return expanded

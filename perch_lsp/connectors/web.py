@@ -1,4 +1,4 @@
-"""Fetching a page, and searching through the user's endpoint. The HTTP library loads late."""
+"""Fetches pages, and searches through the user's endpoint. httpx2 is imported on first use."""
 
 import html
 import json
@@ -22,35 +22,36 @@ _ERROR_CHARACTERS = 2000
 _RESULTS = 10
 _RESULT_LISTS = ("results", "items", "organic_results", "organic", "data")
 
-# By host: the private address that a name, which looks public, was found to have.
-_inward: dict[str, str] = {}
+# Host names that look public, and the private addresses that they turned out to resolve to.
+_private_addresses: dict[str, str] = {}
 
 
 def fetch_of(address: str) -> Remote:
+    """Describe a fetch of `address`, for the permission check."""
     url, site = parse_url(address)
-    return Remote(RemoteKind.FETCH, str(site), url, leads_to=_inward.get(site.host))
+    return Remote(RemoteKind.FETCH, str(site), url, leads_to=_private_addresses.get(site.host))
 
 
 async def fetch(allowed: Remote) -> Content:
     await import_in_thread("perch_lsp.connectors.fetching")
-    from perch_lsp.connectors.fetching import MOST_BYTES, LeadsInward, Moved, get
+    from perch_lsp.connectors.fetching import MOST_BYTES, CrossSiteRedirect, PrivateAddress, get
 
     url, site = parse_url(allowed.request)
     expected = reach_of_peer(allowed.leads_to) if allowed.leads_to else reach(site.host)
     try:
         page = await get(url, {}, expected)
-    except Moved as moved:
-        return Content(f"{url} redirects to {moved}", moved_to=str(moved))
-    except LeadsInward as inward:
-        _inward[site.host] = str(inward)
+    except CrossSiteRedirect as redirect:
+        return Content(f"{url} redirects to {redirect}", moved_to=str(redirect))
+    except PrivateAddress as private:
+        _private_addresses[site.host] = str(private)
         raise PerchError(
-            f"{site.host} leads to the private address {inward}, so nothing was sent. If the task "
+            f"{site.host} leads to the private address {private}, so nothing was sent. If the task "
             "needs that, call web_fetch again, and it will be judged as such."
         ) from None
     content, head = await page.content(), [f"Address: {page.url}"]
     if page.status >= 400:
-        said = content.text[:_ERROR_CHARACTERS]
-        return Content(f"{page.url} answered HTTP {page.status}.\n\n{said}".strip(), failed=True)
+        excerpt = content.text[:_ERROR_CHARACTERS]
+        return Content(f"{page.url} answered HTTP {page.status}.\n\n{excerpt}".strip(), failed=True)
     if page.is_cut and content.blobs:
         raise PerchError(f"{page.url} is a file of over {MOST_BYTES:,} bytes. Use a command.")
     head += [f"[Only its first {MOST_BYTES:,} bytes were fetched.]"] if page.is_cut else []
@@ -59,14 +60,14 @@ async def fetch(allowed: Remote) -> Content:
 
 
 def search_service(settings: WebSettings) -> str:
-    """Its host alone, since the rest may hold a key."""
+    """Return the search endpoint's host, to show. The rest of its address may hold a key."""
     found = re.match(r"\w+://(?:[^/@]*@)?([^/?#]+)", settings.search_url or "")
     return found[1] if found else "web.search_url"
 
 
 async def search(query: str, settings: WebSettings, environ: Mapping[str, str]) -> Content:
     await import_in_thread("perch_lsp.connectors.fetching")
-    from perch_lsp.connectors.fetching import Moved, get
+    from perch_lsp.connectors.fetching import CrossSiteRedirect, get
 
     try:
         url = expand(settings.search_url or "", environ)
@@ -76,8 +77,8 @@ async def search(query: str, settings: WebSettings, environ: Mapping[str, str]) 
         page = await get(url.replace("{query}", quote(query, safe="")), headers, None)
         if page.status >= 400:
             raise PerchError(f"It answered HTTP {page.status}.")
-    except (PerchError, ValueError, Moved) as error:
-        why = "It redirects to another site." if isinstance(error, Moved) else error
+    except (PerchError, ValueError, CrossSiteRedirect) as error:
+        why = "It redirects to another site." if isinstance(error, CrossSiteRedirect) else error
         raise PerchError(f"The search through web.search_url failed. {why}") from None
     try:
         results = _results(json.loads(page.data))

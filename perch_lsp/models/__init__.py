@@ -1,4 +1,4 @@
-"""Talking to models. Importing this is cheap: `library`, which is not, loads on first use."""
+"""Talks to models. Importing this is cheap, because the slow `adapters` load on first use."""
 
 from perch_lsp.models.capabilities import Capabilities, Job, Needs
 from perch_lsp.models.errors import ContextOverflow, ModelError, NoModel, Outage

@@ -8,6 +8,8 @@ from perch_lsp.models.effort import Reasoning
 
 
 class Job(enum.StrEnum):
+    """What a model is used for. Roost may pick a different model for each."""
+
     MAIN = "main"
     REVIEW = "review"
     SUMMARY = "summary"
@@ -16,6 +18,8 @@ class Job(enum.StrEnum):
 
 @frozen
 class Needs:
+    """What Roost must take into account when it picks a model."""
+
     job: Job = Job.MAIN
     tools: bool = True
     images: bool = False
@@ -31,16 +35,16 @@ class Price:
     input: float
     cached: float
     output: float
-    is_listed: bool  # then the provider library works out a cost, with its finer rates
+    is_listed: bool  # from genai-prices, so pydantic-ai's more detailed cost is used instead
 
 
 @frozen(kw_only=True)
 class Capabilities:
     context_tokens: int | None = None
-    max_output_tokens: int | None = None  # what a request asks for, unless it says otherwise
+    max_output_tokens: int | None = None  # the default limit on a reply
     tools: bool = True
     images: bool = False
     local: bool = False
     reasoning: Reasoning = None
     price: Price | None = None
-    jobs: frozenset[Job] = frozenset()  # those that Roost may give it
+    jobs: frozenset[Job] = frozenset()  # the jobs that Roost may give it

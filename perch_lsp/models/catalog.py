@@ -1,4 +1,4 @@
-"""What is declared of models: catalog.toml, and the user's models.toml over it."""
+"""Reads facts about models from the built-in catalog.toml and the user's models.toml."""
 
 import difflib
 import fnmatch
@@ -27,7 +27,7 @@ _converter = wire.strict_converter()
 
 @frozen(kw_only=True)
 class Facts:
-    """What one source says of a model. None is what it doesn't say."""
+    """What one source says about a model, with None for unknown. In `a | b`, `b` wins."""
 
     reasoning: Reasoning = None
     context_tokens: int | None = None
@@ -38,11 +38,11 @@ class Facts:
     input_price: float | None = None  # dollars for a million tokens, like the next two
     cached_price: float | None = None
     output_price: float | None = None
-    jobs: list[Job] | None = None  # those that Roost may give it
+    jobs: list[Job] | None = None  # the jobs that Roost may give it
 
     def __or__(self, over: "Facts") -> "Facts":
-        said = attrs.asdict(over, recurse=False, filter=lambda _, value: value is not None)
-        return evolve(self, **said)
+        known = attrs.asdict(over, recurse=False, filter=lambda _, value: value is not None)
+        return evolve(self, **known)
 
 
 class Catalog:
@@ -52,6 +52,7 @@ class Catalog:
         self._found: dict[str, Facts] = {}
 
     def of(self, name: str) -> Facts:
+        """Merge every table that matches the model's name. Later tables win."""
         if name not in self._found:
             spellings, found = (name, _bare_id(name)), Facts()
             for pattern, facts in self._patterns:
@@ -62,7 +63,7 @@ class Catalog:
 
     @property
     def names(self) -> list[str]:
-        """The tables that are about one model of one provider."""
+        """The table names that are an exact "provider/model", with no wildcard."""
         return [key for key in self._tables if "/" in key and not re.search(r"[*?\[{]", key)]
 
     @property
@@ -77,8 +78,8 @@ def built_in() -> Catalog:
     return _parse(text, "Perch's catalog")
 
 
-def users(file: Path) -> Catalog:
-    """It is read each time, so that a change takes effect at the next request."""
+def from_file(file: Path) -> Catalog:
+    """Read the user's catalog. The file is read each time, so edits apply to the next request."""
     try:
         document = disk.read(disk.any_case(file))
     except (OSError, PerchError) as error:
@@ -144,12 +145,12 @@ def _is_level(name: object) -> bool:
     return isinstance(name, str) and name not in (FLOCK, ON) and name.islower() and " " not in name
 
 
-# `_facts` takes this field out, but cattrs wants a hook for it all the same.
+# `_facts` parses this field itself, but cattrs still requires a hook for it.
 _converter.register_structure_hook_func(lambda kind: kind == Reasoning, lambda value, _: value)
 
 
 def efforts(catalogs: Iterable[Catalog]) -> list[str]:
-    """Every level that some model has."""
+    """Return the standard effort levels, and any others that the catalogs declare."""
     return list(dict.fromkeys([*SCALE, *(level for one in catalogs for level in one.levels)]))
 
 
@@ -166,7 +167,7 @@ def _alternatives(key: str) -> Iterator[str]:
 
 
 def _bare_id(name: str) -> str:
-    """Routers and clouds put a vendor before Claude's name, and some write 5.5 for 5-5."""
+    """Drop a router's or cloud's prefix from a model's name, and spell Claude's 5.5 as 5-5."""
     bare = name.rpartition("/")[2]
     claude = re.search(r"(?<![^.])claude-.*", bare)
     return claude[0].replace(".", "-") if claude else bare

@@ -1,4 +1,4 @@
-"""The user's effort, as the nearest thing that a model can do."""
+"""Maps the effort that the user chose to the nearest level that a model supports."""
 
 from typing import Literal
 
@@ -6,12 +6,13 @@ OFF, ON = "off", "on"
 STOPS = (OFF, "low", "medium", "high")
 SCALE = (OFF, "minimal", "low", "medium", "high", "xhigh", "max")
 
-# Levels go from the least thinking to the most. None is a model that nothing is known of.
+# Levels go from the least thinking to the most. None means unknown, and such a model is
+# told the effort only in the prompt.
 Reasoning = Literal["none", "switch"] | tuple[str, ...] | None
 
 
 def stops(reasoning: Reasoning) -> tuple[str, ...]:
-    """What the control offers. An unknown model is still told the effort in words."""
+    """Return the levels that the effort control offers. An unknown model gets the standard ones."""
     if reasoning == "none":
         return (OFF,)
     if reasoning == "switch":
@@ -20,21 +21,22 @@ def stops(reasoning: Reasoning) -> tuple[str, ...]:
 
 
 def runs_as(effort: str, reasoning: Reasoning) -> str:
+    """Return the model's level that is nearest to `effort`."""
     offered = stops(reasoning)
     if effort in offered:
         return effort
-    # Someone who asks for a little thinking is not given none.
+    # Never round a little thinking down to none.
     levels = [level for level in offered if level != OFF] or [OFF]
     wanted = SCALE.index(effort if effort in SCALE else "high")
     if set(levels) <= set(SCALE):
         return min(reversed(levels), key=lambda level: abs(SCALE.index(level) - wanted))
-    # Names of the model's own are spread from low to high.
+    # Levels with nonstandard names are spread evenly from low to high.
     share = (wanted - SCALE.index("low")) / 2
     return levels[int(min(max(share, 0), 1) * (len(levels) - 1) + 0.5)]
 
 
 def level_to_send(effort: str | None, reasoning: Reasoning) -> str | None:
-    """`OFF`, `ON` or a level; None leaves the request without a word on thinking."""
+    """Return `OFF`, `ON` or a level for the request, or None to send no thinking option."""
     if reasoning in (None, "none"):
         return None
     if reasoning == "switch":

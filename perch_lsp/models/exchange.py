@@ -1,4 +1,4 @@
-"""What is asked of a model, and what is heard while it answers."""
+"""A request to a model, and the events that stream in while it replies."""
 
 from collections.abc import Sequence
 

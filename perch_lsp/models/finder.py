@@ -1,4 +1,4 @@
-"""From a name to a `Model`, and which models this user can reach."""
+"""Turns a name into a `Model`, and lists the models that the user can use."""
 
 import contextlib
 import functools
@@ -15,11 +15,11 @@ from perch_lsp.models.catalog import Catalog, Facts
 from perch_lsp.models.errors import NoModel
 from perch_lsp.models.keys import Keys
 from perch_lsp.models.local import kept
-from perch_lsp.models.local.probes import Served
+from perch_lsp.models.local.probes import ServerInfo
 from perch_lsp.models.local.runner import Runner
 from perch_lsp.models.local.servers import LocalServers
 from perch_lsp.models.model import Locate, Model
-from perch_lsp.models.pool import Pool
+from perch_lsp.models.pool import ConnectionPool
 from perch_lsp.models.providers import (
     LLAMA_SERVER,
     SERVERS,
@@ -30,46 +30,48 @@ from perch_lsp.models.providers import (
 )
 from perch_lsp.settings import Api, Settings
 
-_ANTHROPIC_REPLY_TOKENS = 16_384  # that API wants a limit in every request
+_ANTHROPIC_REPLY_TOKENS = 16_384  # that API requires a limit in every request
 _FREE = Facts(input_price=0, output_price=0)
 _CLOSED = re.compile(r"claude-|gemini-|gpt-\d")
 
 
 class ModelFinder:
-    """Only `declared` and `listed_names` ask nobody. The rest blocks: call it in a thread."""
+    """Builds models from the catalogs, the settings and what local servers report.
+
+    Call its methods in a thread. All but `declared` and `listed_names` may wait for a server.
+    """
 
     def __init__(self, home: Home, environ: Mapping[str, str], keys: Keys) -> None:
         self._home, self._environ, self._keys = home, environ, keys
-        self.pool, self.runner, self._servers = (
-            Pool(environ),
-            Runner(environ),
-            LocalServers(environ),
-        )
+        self.pool = ConnectionPool(environ)
+        self.runner = Runner(environ)
+        self._servers = LocalServers(environ)
 
     def catalogs(self) -> tuple[Catalog, Catalog]:
-        return catalog.built_in(), catalog.users(self._home.config / catalog.USER_FILE)
+        return catalog.built_in(), catalog.from_file(self._home.config / catalog.USER_FILE)
 
     def declared(self, name: str, settings: Settings) -> Model:
-        """That model, with only what the catalogs and the settings say of it."""
+        """Build the model from the catalogs and the settings alone."""
         provider, model_id = self._split(name, settings)
         return self._model(provider, model_id, settings, Facts(), None)
 
     def named(self, name: str, settings: Settings, *, load: bool = False) -> Model:
+        """Build the model with its server's facts. `load` has a local server load it first."""
         provider, model_id = self._split(name, settings)
-        if provider.is_found and (urls := self._servers.listed(settings)):
-            provider = self._among(urls, provider, model_id, settings)
-        # Only its vendor runs such a model, so a gateway to it has nothing to add.
+        if provider.is_discoverable and (urls := self._servers.listed(settings)):
+            provider = self._provider_among(urls, provider, model_id, settings)
+        # Only the vendor runs a closed model, so don't ask a gateway about it.
         is_closed = not provider.known and _CLOSED.match(model_id)
         if is_closed and prices.listed(provider.name, model_id).context_tokens:
-            return self._described(provider, model_id, settings, None)
-        served = self._served(provider)
-        if load and served and (facts := served.about(model_id)) and not facts.context_tokens:
-            self._servers.load(provider, self._keys.to_send(provider), model_id)
-            served = self._served(provider)
-        return self._described(provider, model_id, settings, served)
+            return self._with_list_price(provider, model_id, settings, None)
+        info = self._server_info(provider)
+        if load and info and (facts := info.facts_of(model_id)) and not facts.context_tokens:
+            self._servers.load(provider, self._keys.key_for(provider), model_id)
+            info = self._server_info(provider)
+        return self._with_list_price(provider, model_id, settings, info)
 
     def listed_names(self, settings: Settings) -> list[str]:
-        """The catalogs' models whose provider is set up, and then the one that Perch runs."""
+        """Name the catalogs' models whose provider is set up, then the one that Perch runs."""
         built_in, own = self.catalogs()
         ready = {*self._keys.sources(settings), *settings.providers}
         first = [name for name in own.names if own.of(name).jobs]
@@ -78,7 +80,7 @@ class ModelFinder:
         return list(dict.fromkeys([*names, *([local.name] if local else [])]))
 
     def configured(self, settings: Settings, in_use: Sequence[str] = ()) -> list[Model]:
-        """In Roost's order. A provider whose settings are wrong says so when it is named."""
+        """List the configured models in Roost's order, skipping providers with bad settings."""
         models = []
         names = [*self.listed_names(settings), *in_use]
         for name in dict.fromkeys(names):
@@ -89,15 +91,16 @@ class ModelFinder:
             with contextlib.suppress(UsageError):
                 placed = (model.provider for model in models if model.provider.name == name)
                 provider = next(placed, None) or find_provider(name, settings, self._environ)
-                models += self._all_of(provider, settings, self._served(provider))
+                models += self._models_on(provider, settings, self._server_info(provider))
         return list({model.name: model for model in models}.values())
 
-    def found(self, settings: Settings) -> list[Model]:
+    def discovered(self, settings: Settings) -> list[Model]:
+        """List the models of the local servers that a search finds running."""
         pairs = self._servers.search(settings)
-        models = [model for at, served in pairs for model in self._all_of(at, settings, served)]
+        models = [model for at, info in pairs for model in self._models_on(at, settings, info)]
         return [model for model in models if model.capabilities.local]
 
-    def _among(
+    def _provider_among(
         self, urls: list[str], provider: Provider, model_id: str, settings: Settings
     ) -> Provider:
         same = [pair for pair in self._servers.search(settings) if pair[0].name == provider.name]
@@ -106,33 +109,33 @@ class ModelFinder:
                 f"No {provider.label} answers at {', '.join(urls)}; "
                 f"start it, or set providers.{provider.name}.base_url."
             )
-        return next((at for at, served in same if served.about(model_id)), same[0][0])
+        return next((at for at, info in same if info.facts_of(model_id)), same[0][0])
 
-    def _all_of(
-        self, provider: Provider, settings: Settings, served: Served | None
+    def _models_on(
+        self, provider: Provider, settings: Settings, info: ServerInfo | None
     ) -> Iterator[Model]:
-        for model_id in served.models if served else ():
-            yield self._described(provider, model_id, settings, served)
+        for model_id in info.models if info else ():
+            yield self._with_list_price(provider, model_id, settings, info)
 
     def _split(self, name: str, settings: Settings) -> tuple[Provider, str]:
         provider_name, model_id = split_name(name)
         provider = find_provider(provider_name, settings, self._environ, model_id)
-        self._keys.to_send(provider)  # so that a missing key is reported now, not in mid-turn
+        self._keys.key_for(provider)  # so that a missing key is reported now, not in mid-turn
         return provider, model_id
 
-    def _served(self, provider: Provider) -> Served | None:
-        is_asked = provider.name in SERVERS or (provider.is_local and not provider.known)
-        if not is_asked or provider.api is Api.GEMINI:
+    def _server_info(self, provider: Provider) -> ServerInfo | None:
+        is_probed = provider.name in SERVERS or (provider.is_local and not provider.known)
+        if not is_probed or provider.api is Api.GEMINI:
             return None
-        return self._servers.of(provider, self._keys.to_send(provider))
+        return self._servers.of(provider, self._keys.key_for(provider))
 
-    def _described(
-        self, provider: Provider, model_id: str, settings: Settings, served: Served | None
+    def _with_list_price(
+        self, provider: Provider, model_id: str, settings: Settings, info: ServerInfo | None
     ) -> Model:
-        # A namesake's price and size say nothing of a model that is run here.
-        runs_here = provider.is_run_by_perch or provider.name in SERVERS or (served and served.kind)
+        # A local model doesn't have the price or context size of a hosted one of the same name.
+        runs_here = provider.is_run_by_perch or provider.name in SERVERS or (info and info.kind)
         listed = Facts() if runs_here else prices.listed(provider.name, model_id)
-        return self._model(provider, model_id, settings, listed, served)
+        return self._model(provider, model_id, settings, listed, info)
 
     def _model(
         self,
@@ -140,15 +143,15 @@ class ModelFinder:
         model_id: str,
         settings: Settings,
         listed: Facts,
-        served: Served | None,
+        info: ServerInfo | None,
     ) -> Model:
         name, options = f"{provider.name}/{model_id}", provider.options
-        reported = (served and served.about(model_id)) or Facts()
-        if served and served.kind:
-            provider = evolve(provider, server=served.kind)
+        reported = (info and info.facts_of(model_id)) or Facts()
+        if info and info.kind:
+            provider = evolve(provider, server=info.kind)
 
         async def locate() -> tuple[Provider, Key | None]:
-            return provider, self._keys.to_send(provider)
+            return provider, self._keys.key_for(provider)
 
         located: Locate = locate
         if provider.is_run_by_perch:
@@ -162,7 +165,7 @@ class ModelFinder:
         facts = usual | reported | chosen | own
         if provider.server and provider.is_local and facts.local is not False:
             facts = _FREE | facts
-        return Model(provider, model_id, _traits(provider, listed, facts), located, self.pool)
+        return Model(provider, model_id, _capabilities(provider, listed, facts), located, self.pool)
 
     def _local(self, name: str) -> kept.LocalModel:
         local = kept.read(self._home)
@@ -173,7 +176,7 @@ class ModelFinder:
         return local
 
 
-def _traits(provider: Provider, listed: Facts, declared: Facts) -> Capabilities:
+def _capabilities(provider: Provider, listed: Facts, declared: Facts) -> Capabilities:
     facts, price = listed | declared, None
     if facts.input_price is not None and facts.output_price is not None:
         cached = facts.input_price if facts.cached_price is None else facts.cached_price

@@ -10,7 +10,7 @@ from perch_lsp.home import Home
 
 
 class KeyStore:
-    """Nothing is cached, so a login in one window is seen by the next request of every other."""
+    """Reads and writes the files. With no cache, a login applies at once in every open window."""
 
     def __init__(self, home: Home) -> None:
         self._home = home

@@ -1,4 +1,4 @@
-"""Keys: from the environment, or kept by `perch-lsp login` in a private file for each provider."""
+"""Finds a provider's key: in the environment, or else among those that `perch-lsp login` saved."""
 
 from collections.abc import Mapping
 
@@ -18,18 +18,20 @@ class Keys:
         self._environ = environ
 
     def sources(self, settings: Settings) -> dict[str, str]:
+        """Map each provider that has a key to where the key comes from."""
         return {
             name: key.source
             for name in provider_names(settings)
             if (key := self._find(name, key_variables(name, settings)))
         }
 
-    def to_send(self, provider: Provider) -> Key | None:
+    def key_for(self, provider: Provider) -> Key | None:
+        """Return the provider's key, or None if it can do without. Raise if it needs one."""
         if key := self._find(provider.name, provider.key_variables):
-            return sendable(key)
+            return validated(key)
         if provider.name == CHATGPT:
             raise NoModel(f"Perch is not signed in to ChatGPT: run `{LOGIN} {CHATGPT}`.")
-        if provider.known and provider.is_hosted and not provider.signs_itself:
+        if provider.known and provider.is_hosted and not provider.sdk_authenticates:
             where = f"get one at {url}, then " if (url := provider.known.key_url) else ""
             raise NoModel(
                 f"{provider.label} needs a key: {where}run "
@@ -45,8 +47,8 @@ class Keys:
         return Key(saved, LOGIN, self.store) if saved else None
 
 
-def sendable(key: Key) -> Key:
-    # Left to the HTTP library, this would be refused with a message that quotes the key.
+def validated(key: Key) -> Key:
+    """Return the key if it is a valid header value. httpx2's own error would quote the key."""
     if not (key.secret and key.secret.isascii() and key.secret.isprintable()):
         raise UsageError(
             f"The key from {key.source} is empty or has characters that no key has; copy it again."

@@ -1,4 +1,4 @@
-"""One model of one provider: a reply, with retries."""
+"""One model of one provider. It gets replies, retries failures and works out the cost."""
 
 import copy
 import functools
@@ -13,7 +13,7 @@ from attrs import evolve
 from perch_lsp.models.capabilities import Capabilities
 from perch_lsp.models.errors import ModelError, Outage, Transient
 from perch_lsp.models.exchange import Event, Request, Retrying, WebSearchAnswer
-from perch_lsp.models.pool import Pool
+from perch_lsp.models.pool import ConnectionPool
 from perch_lsp.models.providers import Key, Provider
 from perch_lsp.models.text_calls import recover_calls
 from perch_lsp.types.messages import Reply, ToolCall, Usage
@@ -29,7 +29,8 @@ _CHECK_TIMEOUT_S = 60
 _QUICK_RETRIES = 2
 _QUICK_DELAY_S = 5
 
-# Called for each request, so that a login takes effect at once, and a server can be started.
+# Returns the address and key to use. It is called for each request, so that a login takes effect
+# at once and a local server can be started.
 Locate = Callable[[], Awaitable[tuple[Provider, Key | None]]]
 
 
@@ -40,12 +41,12 @@ class Model:
         model_id: str,
         capabilities: Capabilities,
         locate: Locate,
-        pool: Pool,
+        pool: ConnectionPool,
     ) -> None:
         self.name = f"{provider.name}/{model_id}"
         self.provider, self.capabilities = provider, capabilities
         self._id, self._locate, self._pool = model_id, locate, pool
-        self._has_relief: Callable[[Outage], Awaitable[bool]] | None = None
+        self._has_fallback: Callable[[Outage], Awaitable[bool]] | None = None
 
     @property
     def takes_images(self) -> bool:
@@ -55,12 +56,13 @@ class Model:
         return self.name in names or self.provider.name in names
 
     def with_fallback(self, has_fallback: Callable[[Outage], Awaitable[bool]]) -> "Model":
-        """The same model, but one that retries only briefly if another can take over."""
+        """Return a copy that stops retrying early if `has_fallback` says another can take over."""
         model = copy.copy(self)
-        model._has_relief = has_fallback
+        model._has_fallback = has_fallback
         return model
 
     async def reply(self, request: Request, on_event: Callable[[Event], None]) -> Reply:
+        """Stream a reply, retrying transient failures. `on_event` gets deltas and retries."""
         attempt = 0
         request = evolve(request, messages=tuple(request.messages))  # another thread reads them
         while True:
@@ -68,13 +70,13 @@ class Model:
                 (await self._connection()).stream, request, self.capabilities
             )
             try:
-                reply = await self._pool.sideline.run(stream, on_event)
+                reply = await self._pool.provider_loop.run(stream, on_event)
             except Transient as failure:
                 attempt += 1
                 delay_s = self._delay_s(failure, attempt)
-                # What gets just one retry is a timeout, which would be waited out again.
+                # Only timeouts get a single retry, and that retry could take just as long.
                 slow = attempt > _QUICK_RETRIES or delay_s > _QUICK_DELAY_S or failure.retries == 1
-                if slow and self._has_relief and await self._has_relief(failure):
+                if slow and self._has_fallback and await self._has_fallback(failure):
                     raise
                 on_event(Retrying(failure.reason, attempt, delay_s))
                 await anyio.sleep(delay_s)
@@ -85,7 +87,7 @@ class Model:
 
     async def search(self, query: str) -> WebSearchAnswer:
         connection = await self._connection()
-        found = await self._pool.sideline.run(lambda _: connection.search(query))
+        found = await self._pool.provider_loop.run(lambda _: connection.search(query))
         return evolve(found, usage=self._priced(found.usage))
 
     def _priced(self, usage: Usage) -> Usage:
@@ -97,15 +99,15 @@ class Model:
         return evolve(usage, cost_usd=(read + usage.output_tokens * price.output) / 1e6)
 
     async def warm(self) -> None:
-        """Perch's own server is not started until there is something to ask."""
+        """Import the SDK and build the client ahead of time. Perch's own server isn't started."""
         place = (self.provider, None) if self.provider.is_run_by_perch else await self._locate()
         await self._pool.connection(place[0], self._id, place[1])
 
     async def check(self) -> None:
-        """Ask for a few tokens, once: only that shows that server, key and model all work."""
+        """Test the server, the key and the model by asking for a few tokens, with no retry."""
         connection = await self._connection()
         with anyio.move_on_after(_CHECK_TIMEOUT_S) as waiting:
-            await self._pool.sideline.run(lambda _: connection.check())
+            await self._pool.provider_loop.run(lambda _: connection.check())
         if waiting.cancelled_caught:
             raise ModelError(
                 f"{self.name} gave no answer in {_CHECK_TIMEOUT_S} s; "
@@ -117,7 +119,7 @@ class Model:
         return await self._pool.connection(provider, self._id, key)
 
     def _delay_s(self, failure: Transient, attempt: int) -> float:
-        """How long to wait before this retry. Raises if there is to be none."""
+        """Return how long to wait before this retry, or raise if there should be no retry."""
         allowed = self.provider.options.retries
         if allowed is None:
             allowed = _RETRIES if failure.retries is None else failure.retries
@@ -136,7 +138,7 @@ class Model:
 
 
 def _with_unique_ids(reply: Reply, request: Request) -> Reply:
-    """Some servers give no ids, and some count from zero in every reply."""
+    """Replace missing or repeated call ids. Some servers give none, or restart from zero."""
     if not reply.calls:
         return reply
     earlier = (message for message in request.messages if isinstance(message, Reply))

@@ -1,4 +1,4 @@
-"""Open connections, kept between requests, and the one place where the library is loaded."""
+"""Keeps connections open between requests, and imports the adapters when the first is needed."""
 
 import functools
 import gc
@@ -19,17 +19,17 @@ if TYPE_CHECKING:
 _Identity = tuple[Provider, str, Key | None]
 
 
-class Pool:
+class ConnectionPool:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
         self._connections: dict[_Identity, ModelConnection] = {}
-        self._sideline: ProviderLoop | None = None
+        self._provider_loop: ProviderLoop | None = None
 
     @property
-    def sideline(self) -> ProviderLoop:
-        """Where a connection must be used."""
-        self._sideline = self._sideline or ProviderLoop()
-        return self._sideline
+    def provider_loop(self) -> ProviderLoop:
+        """The event loop on which every connection must be used."""
+        self._provider_loop = self._provider_loop or ProviderLoop()
+        return self._provider_loop
 
     async def connection(
         self, provider: Provider, model_id: str, key: Key | None
@@ -46,7 +46,7 @@ class Pool:
 
             if identity not in self._connections:
                 self._connections[identity] = ModelConnection(*identity, self._environ)
-                _loaded(identity[0].api)
+                _freeze_gc(identity[0].api)
             return self._connections[identity]
 
     async def aclose(self) -> None:
@@ -54,14 +54,14 @@ class Pool:
             while self._connections:
                 await self._connections.popitem()[1].aclose()
 
-        if sideline := self._sideline:  # without it, no connection has been used
+        if provider_loop := self._provider_loop:  # without it, no connection has been used
             with anyio.CancelScope(shield=True):
-                await sideline.run(lambda _: close_all())
-            self._sideline = None
-            sideline.close()
+                await provider_loop.run(lambda _: close_all())
+            self._provider_loop = None
+            provider_loop.close()
 
 
 @functools.cache
-def _loaded(api: Api) -> None:
-    """An SDK is there for good. A collection that walked through it would stall the event loop."""
+def _freeze_gc(api: Api) -> None:
+    """Exempt a newly imported SDK from garbage collection, which would stall the event loop."""
     gc.freeze()

@@ -20,7 +20,7 @@ _LISTED_AS = {
 
 @functools.cache
 def listed(provider: str, model_id: str) -> Facts:
-    """Behind a gateway, a model is known by its name alone."""
+    """Look up a model's list price and context size: under its provider, then by name alone."""
     with IMPORT_LOCK:
         from genai_prices.data_snapshot import get_snapshot
 
@@ -40,5 +40,5 @@ def listed(provider: str, model_id: str) -> Facts:
 
 
 def _dollars(price: Any) -> float | None:
-    """A price that rises with the prompt's length is given as where it starts."""
+    """Convert a price to a float. For a price tiered by prompt length, take the first tier."""
     return None if price is None else float(getattr(price, "base", price))

@@ -1,7 +1,7 @@
-"""An event loop of its own for the provider library.
+"""Runs pydantic-ai on an event loop of its own, in another thread.
 
-The library builds each request from the whole history without a pause, which in a long chat takes
-longer than an editor should wait for a code action or a cancel.
+It builds each request from the whole history without yielding. In a long chat, that takes longer
+than an editor should wait for a code action or a cancel.
 """
 
 import asyncio
@@ -19,11 +19,11 @@ from perch_lsp.models.exchange import Event, Retrying, TextDelta, ThinkingDelta
 
 T = TypeVar("T")
 Listener = Callable[[Event], None]
-_MOST_WAITING = 32
+_MERGE_ABOVE = 32
 
 
 class ProviderLoop:
-    """anyio's portal won't do: starting a task in it blocks the caller while its loop is busy."""
+    """Runs coroutines on that loop. anyio's portal would block callers while the loop is busy."""
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
@@ -40,30 +40,30 @@ class ProviderLoop:
     async def run(
         self, work: Callable[[Listener], Awaitable[T]], on_event: Listener = lambda _: None
     ) -> T:
-        """`on_event` is called in the caller's task. A cancel doesn't wait for `work` to end."""
+        """Run `work` there, and `on_event` in the caller's task. A cancel returns at once."""
         events: deque[Event] = deque()
-        # The library's clean-up is shielded from a scope's cancel, but not from a task's.
-        scope, news = anyio.CancelScope(), asyncio.Event()
-        wake = functools.partial(_call_in, asyncio.get_running_loop(), news.set)
+        # pydantic-ai's clean-up is shielded from a cancel scope, but not from `Task.cancel`.
+        scope, woken = anyio.CancelScope(), asyncio.Event()
+        wake = functools.partial(_call_in, asyncio.get_running_loop(), woken.set)
 
-        def tell(event: Event) -> None:
+        def emit(event: Event) -> None:
             events.append(event)
             if len(events) == 1:
                 wake()
 
         async def attempt() -> T:
             with scope:
-                return await work(tell)
+                return await work(emit)
             raise asyncio.CancelledError
 
         outcome = asyncio.run_coroutine_threadsafe(attempt(), self._loop)
         outcome.add_done_callback(lambda _: wake())
         try:
             while True:
-                await news.wait()
-                news.clear()
+                await woken.wait()
+                woken.clear()
                 is_over = outcome.done()
-                for event in _joined(events):
+                for event in _drain(events):
                     on_event(event)
                 if is_over:
                     return outcome.result()
@@ -77,13 +77,13 @@ def _call_in(loop: asyncio.AbstractEventLoop, call: Callable[[], None]) -> None:
         loop.call_soon_threadsafe(call)
 
 
-def _joined(events: deque[Event]) -> Iterator[Event]:
-    """Empties it. If the caller has fallen behind, neighbouring deltas become one."""
+def _drain(events: deque[Event]) -> Iterator[Event]:
+    """Empty the queue. If the caller has fallen behind, merge consecutive deltas."""
     taken = []
     while events:
         taken.append(events.popleft())
     for kind, run in itertools.groupby(taken, type):
-        if len(taken) > _MOST_WAITING and (kind is TextDelta or kind is ThinkingDelta):
+        if len(taken) > _MERGE_ABOVE and (kind is TextDelta or kind is ThinkingDelta):
             yield kind("".join(one.text for one in run if not isinstance(one, Retrying)))
         else:
             yield from run

@@ -112,7 +112,7 @@ _PRIVATE_DOMAINS = (
 @frozen
 class Key:
     secret: str = field(repr=False)
-    source: str  # a variable's name, or the command that kept it
+    source: str  # a variable's name, or the command that saved it
     store: KeyStore | None = field(default=None, eq=False, repr=False)
 
 
@@ -140,14 +140,14 @@ class Provider:
 
     @property
     def is_hosted(self) -> bool:
-        """Whether this is a vendor's own service, which takes no request without credentials."""
+        """Whether this is a vendor's own service, which always requires credentials."""
         if self.name in (*CLOUDS, CHATGPT):
             return self.known is not None
         return bool(self.known and self.known.key_url and self.base_url == self.known.base_url)
 
     @property
-    def signs_itself(self) -> bool:
-        """Its SDK gets and renews the credentials, and puts them in each request."""
+    def sdk_authenticates(self) -> bool:
+        """Whether its SDK gets and renews the credentials, and adds them to each request."""
         return self.known is not None and self.name in (BEDROCK, VERTEX, CHATGPT)
 
     @property
@@ -155,13 +155,13 @@ class Provider:
         return self.name == LOCAL and self.known is not None
 
     @property
-    def is_found(self) -> bool:
-        """Whether a search may say where it is, since the user hasn't."""
+    def is_discoverable(self) -> bool:
+        """Whether this is a kind of local server with no `base_url` set, so it is searched for."""
         return self.name in SERVERS and self.known is not None and not self.options.base_url
 
     @property
     def is_local(self) -> bool:
-        """On this machine or its network. A vendor behind a gateway there is still a vendor."""
+        """Whether it is on this machine or a private network. A vendor's gateway doesn't count."""
         if self.is_hosted or (self.known and self.known.key_url):
             return False
         host = urlsplit(self.base_url).hostname or ""
@@ -172,7 +172,7 @@ class Provider:
 
     @property
     def may_write_calls_as_text(self) -> bool:
-        """A vendor parses its own models' calls, so there, text that looks like one is text."""
+        """Whether to look for tool calls in replies' text. Vendors parse their own models'."""
         return not self.is_hosted or self.name == "openrouter"
 
 
@@ -187,13 +187,13 @@ def key_variables(name: str, settings: Settings) -> tuple[str, ...]:
 
 
 def all_key_variables(settings: Settings) -> set[str]:
-    """The usual ones count even where the settings name another."""
+    """Return every variable that may hold a key, even a default that the settings replace."""
     usual = (name for known in KNOWN_PROVIDERS.values() for name in known.key_variables)
     return {*usual}.union(*(key_variables(name, settings) for name in settings.providers))
 
 
 def without_keys(environ: Mapping[str, str], settings: Settings) -> dict[str, str]:
-    """For llama-server and its installer, which need the rest: a GPU's variables, or a proxy's."""
+    """Remove the keys from `environ`. llama-server and its installer need its other variables."""
     keys = all_key_variables(settings)
     return {name: value for name, value in environ.items() if name not in keys}
 
@@ -201,11 +201,11 @@ def without_keys(environ: Mapping[str, str], settings: Settings) -> dict[str, st
 def split_name(name: str) -> tuple[str, str]:
     provider, _, model_id = name.partition("/")
     if not provider or not model_id:
-        raise UsageError(f'A model is named "provider/model" or "{ROOST}". {_guess(name)}')
+        raise UsageError(f'A model is named "provider/model" or "{ROOST}". {_suggest_name(name)}')
     return provider, model_id
 
 
-def _guess(name: str) -> str:
+def _suggest_name(name: str) -> str:
     for provider, known in KNOWN_PROVIDERS.items():
         if name.strip("/") == provider:
             return f"Did you mean '{provider}/{known.default_model or 'NAME'}'?"
@@ -218,6 +218,7 @@ def _guess(name: str) -> str:
 def find_provider(
     name: str, settings: Settings, environ: Mapping[str, str], model_id: str = ""
 ) -> Provider:
+    """Build the named provider from its defaults, the settings and the environment."""
     names = provider_names(settings)
     if name not in names:
         close = (
@@ -233,7 +234,7 @@ def find_provider(
     api = options.api or (known.api if known else Api.OPENAI_CHAT)
     url, origin = options.base_url, f"providers.{name}.base_url"
     if name in (BEDROCK, VERTEX):
-        options, usual = _in_cloud(name, options, environ)
+        options, usual = _cloud_settings(name, options, environ)
         url, api = url or usual, Api.ANTHROPIC if "claude" in model_id else api
     elif known and not url:
         origin = known.url_variable or ""
@@ -251,10 +252,10 @@ def find_provider(
     return Provider(name, api, url, key_variables(name, settings), options, known, server)
 
 
-def _in_cloud(
+def _cloud_settings(
     name: str, options: ProviderSettings, environ: Mapping[str, str]
 ) -> tuple[ProviderSettings, str]:
-    """The settings, filled in from the cloud's usual variables, and the region's address."""
+    """Return the settings, completed from the cloud's variables, and the region's address."""
     if name == BEDROCK:
         region = options.region or environ.get("AWS_REGION") or environ.get("AWS_DEFAULT_REGION")
         if not region:
@@ -270,6 +271,7 @@ def _in_cloud(
 
 
 def checked_url(text: str, api: Api) -> str:
+    """Normalize a base URL, or raise `ValueError` if it is not an HTTP address."""
     url = urlsplit(text)
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
         raise ValueError(text)
@@ -279,9 +281,9 @@ def checked_url(text: str, api: Api) -> str:
 
 
 def _ollama_url(host: str) -> str:
-    """Ollama's own variable may leave out the scheme, the host or the port."""
+    """Complete an OLLAMA_HOST value, which may leave out the scheme, the host or the port."""
     url = urlsplit(host if "://" in host else f"http://{host}")
-    # The variable also says where Ollama listens, and "everywhere" is no address to call.
+    # The variable also sets where Ollama listens, so it may be 0.0.0.0, which can't be called.
     netloc = re.sub(r"^(0\.0\.0\.0)?(?=:|$)", "127.0.0.1", url.netloc)
     if "://" not in host and url.port is None:
         netloc += ":11434"

@@ -1,4 +1,4 @@
-"""The models of one process: by name, or by Roost's choice."""
+"""The package's entry point: gets a model by name or by Roost's choice, and logs in and out."""
 
 import contextlib
 import logging
@@ -15,7 +15,7 @@ from perch_lsp.models import catalog, roost
 from perch_lsp.models.capabilities import Capabilities, Job, Needs
 from perch_lsp.models.errors import NoModel, OutOfQuota, UnknownModel
 from perch_lsp.models.finder import ModelFinder
-from perch_lsp.models.keys import LOGIN, Keys, sendable
+from perch_lsp.models.keys import LOGIN, Keys, validated
 from perch_lsp.models.model import Model
 from perch_lsp.models.providers import (
     KNOWN_PROVIDERS,
@@ -28,53 +28,53 @@ from perch_lsp.settings import ROOST, Settings
 
 T = TypeVar("T")
 _log = logging.getLogger(__name__)
-_REST_S = 300
+_COOL_DOWN_S = 300
 
 
 class Models:
     def __init__(self, home: Home, environ: Mapping[str, str]) -> None:
         self._environ = environ
         self._keys = Keys(home, environ)
-        self._reach = ModelFinder(home, environ, self._keys)
+        self._finder = ModelFinder(home, environ, self._keys)
         self._failed_at: dict[str, float] = {}
 
     def pick(self, name: str, settings: Settings) -> Model:
-        """The model called "provider/model", as far as no server need be asked."""
-        return self._reach.declared(name, settings)
+        """Return the model called "provider/model", without asking any server about it."""
+        return self._finder.declared(name, settings)
 
     async def resolve(self, name: str, settings: Settings, needs: Needs) -> Model:
-        """That model, or Roost's choice for these needs, with its real context size."""
+        """Return the named model, or Roost's choice for `needs`, with its real context size."""
         return await _in_thread(lambda: self._resolve(name, settings, needs, load=True))
 
     async def preview(self, name: str, settings: Settings, needs: Needs) -> Model:
-        """The same, but no local server is made to load it."""
+        """Like `resolve`, but don't make a local server load the model."""
         return await _in_thread(lambda: self._resolve(name, settings, needs, load=False))
 
     async def reachable(self, settings: Settings, in_use: Sequence[str] = ()) -> list[Model]:
-        """With the models `in_use`, and the others that their servers have."""
+        """List the usable models, including those `in_use` and the others on their servers."""
         jobs = (settings.reviewer_model, settings.learning_model, settings.subagent_model)
         named = [name for name in (*in_use, settings.model, *jobs) if name and "/" in name]
 
-        def survey() -> list[Model]:
-            models = self._reach.configured(settings, named)
-            if settings.model == ROOST and all(m.provider.is_found for m in models):
-                models += self._reach.found(settings)
+        def list_models() -> list[Model]:
+            models = self._finder.configured(settings, named)
+            if settings.model == ROOST and all(m.provider.is_discoverable for m in models):
+                models += self._finder.discovered(settings)
             return list({model.name: model for model in models}.values())
 
-        return await _in_thread(survey)
+        return await _in_thread(list_models)
 
     def efforts(self) -> list[str]:
-        return catalog.efforts(self._reach.catalogs())
+        return catalog.efforts(self._finder.catalogs())
 
     def cool_down(self, name: str) -> None:
-        """This model or provider has failed. For a while, Roost picks it only if it must."""
+        """Record that a model or provider failed, so that Roost picks it last for a while."""
         self._failed_at[name] = time.monotonic()
 
     def _resolve(self, name: str, settings: Settings, needs: Needs, *, load: bool) -> Model:
         if name == ROOST:
             model = self._roost(settings, needs)
-            return self._reach.named(model.name, settings, load=True) if load else model
-        model = self._reach.named(name, settings, load=load)
+            return self._finder.named(model.name, settings, load=True) if load else model
+        model = self._finder.named(name, settings, load=load)
         asked_for = {Job.REVIEW: settings.reviewer_model, Job.LEARNING: settings.learning_model}
         if needs.local_only and not model.capabilities.local and name != asked_for.get(needs.job):
             raise UsageError(
@@ -84,17 +84,17 @@ class Models:
         return model
 
     def _roost(self, settings: Settings, needs: Needs) -> Model:
-        models = self._reach.configured(settings)
+        models = self._finder.configured(settings)
         usable = (
             m
             for m in models
             if m.capabilities.jobs and (m.capabilities.local or not needs.local_only)
         )
         if not any(usable):
-            models = self._reach.found(settings)
-        since = time.monotonic() - _REST_S
-        resting = [name for name, when in list(self._failed_at.items()) if when > since]
-        return roost.choose(models, needs, resting) or self._no_model(settings, needs)
+            models = self._finder.discovered(settings)
+        since = time.monotonic() - _COOL_DOWN_S
+        cooling_down = [name for name, when in list(self._failed_at.items()) if when > since]
+        return roost.choose(models, needs, cooling_down) or self._no_model(settings, needs)
 
     def _no_model(self, settings: Settings, needs: Needs) -> NoReturn:
         if needs.local_only:
@@ -102,8 +102,8 @@ class Models:
                 "This chat began on a local model, and none answers now. Start its server, or to "
                 "send the chat to a hosted model, name one: /model lists them."
             )
-        for name in self._reach.listed_names(settings):
-            self._reach.declared(name, settings)  # what is wrong with it says more than the below
+        for name in self._finder.listed_names(settings):
+            self._finder.declared(name, settings)  # raises a more specific error, if it has one
         vendors = (known for known in KNOWN_PROVIDERS.values() if known.key_url)
         *most, last = (known.key_variables[0] for known in vendors)
         own = next((name for name in settings.providers if name not in KNOWN_PROVIDERS), "ollama")
@@ -114,7 +114,7 @@ class Models:
         )
 
     async def warm(self, name: str, settings: Settings) -> None:
-        """Load what the first request will need. That request reports whatever is wrong."""
+        """Load what the first request will need. Errors are left for that request to report."""
         try:
             await (await self.preview(name, settings, Needs())).warm()
         except Exception as error:
@@ -127,17 +127,18 @@ class Models:
         return all_key_variables(settings)
 
     def keyed_providers(self, settings: Settings) -> dict[str, str]:
-        """Where the key of each provider that has one comes from."""
+        """Map each provider that has a key to where the key comes from."""
         return self._keys.sources(settings)
 
     async def login(self, provider: str, key: str, settings: Settings) -> None:
-        # A list of models would be free, but many servers give that to anyone.
+        """Test the key with a small request, and save it if the provider accepts it."""
+        # Listing the models would be free, but many servers do that without a key.
         chosen, _, model_id = settings.model.partition("/")
         known = KNOWN_PROVIDERS.get(provider)
         if chosen != provider or not model_id:
             model_id = (known and known.default_model) or ""
         found = find_provider(provider, settings, self._environ, model_id)
-        offered = sendable(Key(key.strip(), "what you entered"))
+        offered = validated(Key(key.strip(), "what you entered"))
         if not model_id:
             raise UsageError(
                 f'A key is checked with a model: set model = "{provider}/NAME" in config.toml.'
@@ -146,26 +147,29 @@ class Models:
         async def locate() -> tuple[Provider, Key]:
             return found, offered
 
-        # A vendor says these two only to someone whose key it has accepted.
-        passed: list[type[PerchError]] = [OutOfQuota, *([UnknownModel] if found.is_hosted else [])]
-        with contextlib.suppress(*passed):
-            await Model(found, model_id, Capabilities(), locate, self._reach.pool).check()
+        # A vendor gives these two errors only after it has accepted the key.
+        harmless: list[type[PerchError]] = [
+            OutOfQuota,
+            *([UnknownModel] if found.is_hosted else []),
+        ]
+        with contextlib.suppress(*harmless):
+            await Model(found, model_id, Capabilities(), locate, self._finder.pool).check()
         await to_thread.run_sync(self._keys.store.save, provider, offered.secret)
 
     async def sign_in(self, port: int, show: Callable[[str], None]) -> None:
-        """To ChatGPT. `show` sends the user to an address, which leads back to that port."""
+        """Sign in to ChatGPT. `show` opens an address, which redirects back to `port`."""
         with IMPORT_LOCK:
             from perch_lsp.models.adapters import chatgpt
 
         await chatgpt.sign_in(self._keys.store, port, show)
 
     def logout(self, provider: str) -> bool:
-        """Forget the kept key, and say whether there was one."""
+        """Delete the saved key, and return whether there was one."""
         return self._keys.store.delete(provider)
 
     async def aclose(self) -> None:
-        await self._reach.pool.aclose()
-        await self._reach.runner.aclose()
+        await self._finder.pool.aclose()
+        await self._finder.runner.aclose()
 
 
 async def _in_thread(work: Callable[[], T]) -> T:

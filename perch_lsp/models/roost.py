@@ -1,4 +1,4 @@
-"""Roost's choice among the models that can be reached. It asks none of them."""
+"""Roost's choice among the available models. It makes no request to any of them."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -6,19 +6,21 @@ from collections.abc import Collection, Sequence
 from perch_lsp.models.capabilities import Job, Needs
 from perch_lsp.models.model import Model
 
-_INPUT_SHARE = 0.9  # of a side job's tokens
+_INPUT_SHARE = 0.9  # how much of a side job's tokens is input
 
 
-def choose(models: Sequence[Model], needs: Needs, resting: Collection[str] = ()) -> Model | None:
-    """`models` are in order of preference. Those `resting` have failed lately, and come last."""
+def choose(
+    models: Sequence[Model], needs: Needs, cooling_down: Collection[str] = ()
+) -> Model | None:
+    """Pick from `models`, which are in order of preference. Those `cooling_down` come last."""
     usable = [model for model in models if _may_take(model, needs)]
     if needs.avoid:
         # Waiting for an outage to end is better than squeezing the chat into a lesser model.
-        usable = [model for model in usable if not any(_lacks(model, needs))]
+        usable = [model for model in usable if not any(_shortfalls(model, needs))]
 
     def rank(model: Model) -> tuple[object, ...]:
-        able = (*_lacks(model, needs), model.is_among(resting))
-        # A small local model is free, but no judge of what is safe to run.
+        able = (*_shortfalls(model, needs), model.is_among(cooling_down))
+        # A small local model is free, but can't be trusted to judge what is safe to run.
         return able if needs.job is Job.MAIN else (*able, model.capabilities.local, _cost(model))
 
     return min(usable, key=rank, default=None)
@@ -30,7 +32,7 @@ def _may_take(model: Model, needs: Needs) -> bool:
     return needs.job in capabilities.jobs and allowed and not model.is_among(needs.avoid)
 
 
-def _lacks(model: Model, needs: Needs) -> tuple[bool, bool, bool]:
+def _shortfalls(model: Model, needs: Needs) -> tuple[bool, bool, bool]:
     capabilities = model.capabilities
     return (
         needs.tools and not capabilities.tools,

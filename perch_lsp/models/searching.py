@@ -1,4 +1,4 @@
-"""A web search by a model's own provider, as a request apart from any chat's history."""
+"""Searches the web through a model's provider, in a request that has none of the chat's history."""
 
 import anyio
 
@@ -11,10 +11,10 @@ _SECONDS = 120
 
 
 def can_search(model: Model, wanted: bool | None) -> bool:
-    """A gateway speaks a vendor's format, but seldom has its search: the user must say so."""
+    """Return whether the provider can search. Gateways seldom can, so there it is opt-in."""
     provider = model.provider
-    has_a_way = provider.api is not Api.OPENAI_CHAT or provider.name == "openrouter"
-    return has_a_way and (provider.is_hosted if wanted is None else wanted)
+    api_has_search = provider.api is not Api.OPENAI_CHAT or provider.name == "openrouter"
+    return api_has_search and (provider.is_hosted if wanted is None else wanted)
 
 
 async def search(model: Model, query: str) -> WebSearchAnswer:

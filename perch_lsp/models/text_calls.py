@@ -15,7 +15,7 @@ from perch_lsp.types.messages import Reply, Text, Thinking, ToolCall, ToolSpec
 
 _Tools = Mapping[str, ToolSpec]
 
-# Code is matched too, so that what is inside it is passed over.
+# Code is matched too, so that tags and JSON inside it are skipped.
 _CODE = r"^[ \t]*(?P<fence>`{3,}|~{3,}).*?(?:^[ \t]*(?P=fence)|\Z)|`[^`\n]+`"
 _TAG = re.compile(
     _CODE + r"|<tool_call>(?P<body>.*?)(?:</tool_call>|(?=<tool_call>)|\Z)", re.S | re.M
@@ -31,6 +31,7 @@ _MOST_STARTS = 50  # each is parsed to the end of the text
 
 
 def recover_calls(reply: Reply, offered: Sequence[ToolSpec]) -> Reply:
+    """Turn calls in the reply's text into real ones, if it is complete and has no others."""
     if reply.calls or reply.finish != "complete" or not offered:
         return reply
     tools = {tool.name: tool for tool in offered}
@@ -74,13 +75,13 @@ def _tagged_calls(body: str, tools: _Tools) -> list[ToolCall]:
         arguments = {name: _typed(value, schemas.get(name, {})) for name, value in pairs}
         return [ToolCall("", function[1], json.dumps(arguments))]
     if (named := _NAMED.match(body)) and named[1] in tools:
-        # Surely a call, but broken. As a call, it gets the model an answer that says so.
+        # Clearly a call, but malformed. Pass it on, so that the model gets an error for it.
         return [ToolCall("", named[1], body)]
     return []
 
 
 def _typed(value: str, schema: dict[str, Any]) -> object:
-    """In the tag form every value is bare text; the schema says which are meant as JSON."""
+    """Convert a `<parameter>` value, which is bare text, to the type that its schema has."""
     if any("string" in option.get("type", "") for option in schema.get("anyOf", [schema])):
         return value
     try:
@@ -90,7 +91,7 @@ def _typed(value: str, schema: dict[str, Any]) -> object:
 
 
 def _json_calls(text: str, tools: _Tools) -> list[ToolCall]:
-    """The calls, if the text is nothing but calls."""
+    """Parse text that consists only of calls in JSON. Return [] for any other text."""
     values: list[object] = []
     text, position = text.strip(), 0
     while position < len(text):

@@ -25,7 +25,8 @@ class Rules:
 @frozen
 class Settings:
     model: str = ROOST
-    reviewer_model: str | None = None  # this and the next: Roost's pick, or a pinned main model
+    # If these two are not set, Roost picks, or the main model is used if the user named one.
+    reviewer_model: str | None = None
     learning_model: str | None = None
     subagent_model: str = INHERIT
     effort: str = DEFAULT_EFFORT
@@ -36,7 +37,7 @@ class Settings:
     max_chat_cost_usd: float | None = None
     agent: str = DEFAULT_AGENT
     user: str | None = None  # the login name if not set
-    trainers: list[str] | None = None  # this connection's, which can only narrow an agent's
+    trainers: list[str] | None = None  # for this connection; it can only narrow an agent's list
     learning: bool = True
     learning_idle_s: float = 90
     ripgrep: str | None = None  # `rg` from PATH if not set
@@ -65,13 +66,15 @@ class Settings:
         return self.of_agent(agent).model or self.model
 
     def trains(self, agent: str) -> bool:
-        """Whether this connection's user is one of that agent's trainers."""
+        """Return whether this connection's user is one of the agent's trainers."""
         lists = (self.trainers, self.of_agent(agent).trainers)
         return agent in self.agent_names and all(admits(one, self.user_id) for one in lists)
 
 
 @frozen
 class Loaded:
+    """The settings that result from reading and layering the files."""
+
     settings: Settings
     warnings: list[str]  # about what was ignored, and why
     project_limit: Permissions | None = None  # no remembered choice may be looser

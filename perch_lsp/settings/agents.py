@@ -1,4 +1,4 @@
-"""The settings of a named agent, and the one convention for lists of people."""
+"""The settings of a named agent, and how lists of users such as `trainers` are read."""
 
 from attrs import frozen
 
@@ -13,12 +13,12 @@ class AgentSettings:
 
 
 def admits(people: list[str] | None, user: str) -> bool:
-    """No list and `["*"]` are everyone, `[]` is nobody, and any other list is exactly its ids."""
+    """Return whether the list includes `user`. None and `["*"]` mean everyone, `[]` nobody."""
     return people is None or EVERYONE in people or user in people
 
 
 def narrowed(people: list[str] | None, limit: list[str] | None) -> list[str] | None:
-    """Those whom both lists admit."""
+    """Return the list of users whom both lists admit."""
     if people is None or EVERYONE in people:
         return people if limit is None else limit
     return [user for user in people if admits(limit, user)]

@@ -13,7 +13,7 @@ class Transport(enum.StrEnum):
 
 @frozen
 class McpServer:
-    """With no command and no URL, it only sets options for the folder's server of its name."""
+    """An MCP server. With no command or URL, it sets options for its namesake in `.mcp.json`."""
 
     command: str | None = None
     args: list[str] = Factory(list)
@@ -23,7 +23,7 @@ class McpServer:
     headers: dict[str, str] = Factory(dict)
     type: Transport | None = None  # needed only for `sse`
     enabled: bool = True
-    trust_read_only: bool = False  # a tool that the server says only reads then runs unasked
+    trust_read_only: bool = False  # run tools that the server marks read-only without asking
     direct: bool | None = None  # whether its tools are in every request; by their size if not set
     timeout_s: float = 120  # of a call
     start_timeout_s: float = 60

@@ -14,7 +14,7 @@ class Api(enum.StrEnum):
 
 @frozen
 class ProviderSettings:
-    """For a well-known provider, what is left out keeps that provider's usual value."""
+    """A `[providers.NAME]` table. For a well-known provider, unset keys keep its defaults."""
 
     api: Api | None = None
     base_url: str | None = None

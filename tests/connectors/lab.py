@@ -30,7 +30,7 @@ def serve(perch, **servers):
 
 
 async def command(perch, text, answers=()):
-    """What a slash command says."""
+    """Run a slash command, and return its notice."""
     await perch.turn(text=text, answers=answers)
     return perch.texts("notice")[-1]
 

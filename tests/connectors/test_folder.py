@@ -22,7 +22,7 @@ def write(user, **servers):
 
 
 async def running(perch, *answers):
-    """The servers that a new chat's first turn has."""
+    """Return the servers that a new chat's first turn gets."""
     await perch.new()
     assert (await perch.turn(say("Hello."), answers=answers))["stopReason"] == "done"
     return [server.name for server in perch.app.services.servers]

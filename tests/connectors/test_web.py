@@ -137,8 +137,8 @@ async def test_size_and_time_are_bounded(perch, site, monkeypatch):
 
 async def test_other_types_and_failures(perch, site):
     configure(perch.user, perch.model, provider="images = true")
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
         cases = {
             site.page("/j", '{"a_b": "<i>"}', "application/json"): '{"a_b": "<i>"}',
             site.page("/g", b"GIF89a\1\0\1\0", "image/gif"): "[An image: image/gif",
@@ -146,7 +146,7 @@ async def test_other_types_and_failures(perch, site):
             site.page("/f", status=302, location="file:///etc/hostname"): "can't be fetched",
             site.page("/z", "x", content_encoding="gzip"): "can't be decompressed",
             f"http://{site.host}/missing": "answered HTTP 404.\n\nNo such.",
-            f"http://127.0.0.1:{unheard.getsockname()[1]}/": "No connection could be made.",
+            f"http://127.0.0.1:{not_listening.getsockname()[1]}/": "No connection could be made.",
             "file:///etc/hostname": "starts with https:// or http://",
             site.page("/p", b"%PDF-1.4 \0", "application/octet-stream"): "application/pdf, 10 b",
         }

@@ -1,4 +1,4 @@
-"""A chat with the scripted model, through the real provider library."""
+"""Fixtures for talking to the scripted model through the real adapters."""
 
 import pytest
 

@@ -30,7 +30,7 @@ class Lab:
         return Settings(model=name, providers={name.partition("/")[0]: provider})
 
     async def ask(self, api="openai-chat", name="lab/main", **options):
-        """One reply, which joins the history as it would come back from the database."""
+        """Get one reply, and add it to the history as it would come back from the database."""
         model = self.models.pick(name, self.settings(api, name, **options))
         request = Request("Be brief.", self.history, TOOLS, "chat-1")
         reply = await model.reply(request, self.events.append)

@@ -26,7 +26,7 @@ CLAUDE = "bedrock/us.anthropic.claude-opus-5-5"
 
 @pytest.fixture(autouse=True)
 def process_environment(user):
-    """The clouds' SDKs read it, and must find nothing real nor ask a metadata address."""
+    """Isolate the environment, so that the clouds' SDKs find no real key or metadata address."""
     off = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
     with mock.patch.dict("os.environ", user.env | off, clear=True) as environment:
         yield environment

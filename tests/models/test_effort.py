@@ -27,7 +27,7 @@ reasoning = ["off", "quick", "steady", "deep"]
 
 
 def thinking(seen):
-    """All that a request says about thinking, as one word."""
+    """Summarize a request's thinking options as one word."""
     body, config = seen.body, seen.body.get("generationConfig", {}).get("thinkingConfig", {})
     claude, reasoning = body.get("thinking", {}), body.get("reasoning", {})
     said = [
@@ -96,7 +96,7 @@ def limit_of(seen):
 
 
 @every_api
-async def test_the_lower_limit_is_sent_and_the_usual_one_is_what_the_traits_say(lab, api):
+async def test_the_lower_limit_is_sent_and_the_default_comes_from_the_capabilities(lab, api):
     usual = lab.models.pick("lab/main", lab.settings(api)).capabilities.max_output_tokens
     assert limit_of(await sent(lab, api, "lab/main", "high")) == usual
     assert limit_of(await sent(lab, api, "lab/main", "high", 700, max_output_tokens=900)) == 700
@@ -153,4 +153,4 @@ async def test_a_fault_in_the_users_catalog(models, user, text, advice):
 @pytest.mark.parametrize("codec", ["utf-16", "cp1252"])
 def test_a_catalog_saved_on_windows_loads(tmp_path, codec):
     (tmp_path / "Models.TOML").write_bytes('# Zoë\r\n["a"]\r\ntools\xa0= false\r\n'.encode(codec))
-    assert catalog.users(tmp_path / "models.toml").of("lab/a").tools is False
+    assert catalog.from_file(tmp_path / "models.toml").of("lab/a").tools is False

@@ -19,7 +19,7 @@ KEY = "sk-lab-0123456789"
 
 @pytest.fixture
 def waits(monkeypatch):
-    """The seconds before each retry, which are noted and not sat out."""
+    """Record the seconds before each retry, instead of sleeping."""
     noted = []
 
     async def sleep(seconds):
@@ -65,8 +65,8 @@ async def test_retries_back_off_and_a_cancel_ends_the_wait(lab, model):
 
 async def test_retries_end(lab, model):
     model.play(*[error(502, headers=NOW, body=b"<html>Bad gateway</html>")] * 9)
-    said = await failure(lab)
-    assert said == "Provider lab failed (HTTP 502); try again later, or choose another model."
+    message = await failure(lab)
+    assert message == "Provider lab failed (HTTP 502); try again later, or choose another model."
     assert len(model.requests) == 7
 
 
@@ -113,16 +113,16 @@ async def test_geminis_wrong_key_is_a_400(lab, model, environ):
 
 async def test_a_missing_key(lab, model):
     model.key = KEY
-    said = await failure(lab, api_key_env="LAB_KEY")
-    assert said == "Provider lab needs a key; run `perch-lsp login lab` or set LAB_KEY."
+    message = await failure(lab, api_key_env="LAB_KEY")
+    assert message == "Provider lab needs a key; run `perch-lsp login lab` or set LAB_KEY."
 
 
 @every_api
 async def test_a_key_that_the_server_quotes_is_hidden(lab, model, environ, api):
     environ["LAB_KEY"] = KEY
     model.play(error(403, f"{KEY} is barred\nin this region."))
-    said = await failure(lab, api, api_key_env="LAB_KEY")
-    assert "refused the request (HTTP 403: [key] is barred in this region)" in said
+    message = await failure(lab, api, api_key_env="LAB_KEY")
+    assert "refused the request (HTTP 403: [key] is barred in this region)" in message
 
 
 @every_api
@@ -182,11 +182,11 @@ async def test_overflow(lab, model, api, step):
 
 @every_api
 async def test_a_dead_server(lab, waits, api):
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{unheard.getsockname()[1]}"
-        said = await failure(lab, api, base_url=f"http://me:{KEY}@{address}")
-    assert said == (
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{not_listening.getsockname()[1]}"
+        message = await failure(lab, api, base_url=f"http://me:{KEY}@{address}")
+    assert message == (
         f"Provider lab can't be reached at http://{address}; "
         "start the server, or correct providers.lab.base_url."
     )
@@ -197,8 +197,8 @@ async def test_a_dead_server(lab, waits, api):
 @pytest.mark.parametrize("step", [stall, lambda: hold(say("Half of it"))])
 async def test_a_silent_stream_times_out(lab, model, api, step):
     model.play(step())
-    said = await failure(lab, api, silence_timeout_s=0.2, retries=0)
-    assert said.startswith("Provider lab sent nothing for 0.2 s")
+    message = await failure(lab, api, silence_timeout_s=0.2, retries=0)
+    assert message.startswith("Provider lab sent nothing for 0.2 s")
 
 
 @every_api

@@ -42,7 +42,7 @@ def servers(user):
 
 @contextlib.contextmanager
 def hub(content):
-    """Gives its address, and the requests for a file that it has had."""
+    """Serve a fake hub. Yield its address, and the file requests that it has received."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):

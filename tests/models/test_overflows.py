@@ -13,7 +13,7 @@ WITH_BUDGET = (
 
 
 @pytest.mark.parametrize(
-    ("said", "limit"),
+    ("message", "limit"),
     [
         ("prompt is too long: 213462 tokens > 200000 maximum", 200_000),
         (WITH_BUDGET, 200_000),
@@ -38,12 +38,12 @@ WITH_BUDGET = (
         ("Please reduce the length of the messages or completion.", None),
     ],
 )
-def test_an_overflow_and_its_limit(said, limit):
-    assert (is_overflow(said), stated_limit(said)) == (True, limit)
+def test_an_overflow_and_its_limit(message, limit):
+    assert (is_overflow(message), stated_limit(message)) == (True, limit)
 
 
 @pytest.mark.parametrize(
-    "said",
+    "message",
     [
         "Too many tokens, please wait before trying again.",
         "Too many tokens per minute",
@@ -52,8 +52,8 @@ def test_an_overflow_and_its_limit(said, limit):
         "upstream timeout exceeded: context canceled",
     ],
 )
-def test_what_is_no_overflow(said):
-    assert not is_overflow(said)
+def test_what_is_no_overflow(message):
+    assert not is_overflow(message)
 
 
 @pytest.mark.anyio

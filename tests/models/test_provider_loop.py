@@ -1,4 +1,4 @@
-"""The provider library runs beside the event loop that answers the editor."""
+"""pydantic-ai runs beside the event loop that answers the editor."""
 
 import threading
 
@@ -14,13 +14,13 @@ pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture
-def sideline():
+def provider_loop():
     opened = ProviderLoop()
     yield opened
     opened.close()
 
 
-async def test_a_request_can_be_cancelled_while_the_library_is_still_building_it(lab, monkeypatch):
+async def test_a_request_can_be_cancelled_while_pydantic_ai_is_still_building_it(lab, monkeypatch):
     began, may_end, convert = threading.Event(), threading.Event(), History.convert
     released = []
 
@@ -40,33 +40,33 @@ async def test_a_request_can_be_cancelled_while_the_library_is_still_building_it
     assert len(lab.server.requests) == 1
 
 
-async def test_deltas_that_pile_up_are_joined_and_keep_their_order(sideline):
-    heard, busy, told = [], threading.Event(), threading.Event()
+async def test_deltas_that_pile_up_are_joined_and_keep_their_order(provider_loop):
+    received, busy, emitted = [], threading.Event(), threading.Event()
     retry, many = Retrying("No.", 1, 0), "de" * 50
 
-    async def work(tell):
-        tell(TextDelta("a"))
+    async def work(emit):
+        emit(TextDelta("a"))
         busy.wait(30)
         for event in (*map(ThinkingDelta, "bc"), *map(TextDelta, many), retry, TextDelta("f")):
-            tell(event)
-        told.set()
+            emit(event)
+        emitted.set()
         return "whole"
 
     def listen(event):
-        heard.append(event)
+        received.append(event)
         busy.set()
-        told.wait(30)
+        emitted.wait(30)
 
-    assert await sideline.run(work, listen) == "whole"
-    assert heard == [TextDelta("a"), ThinkingDelta("bc"), TextDelta(many), retry, TextDelta("f")]
+    assert await provider_loop.run(work, listen) == "whole"
+    assert received == [TextDelta("a"), ThinkingDelta("bc"), TextDelta(many), retry, TextDelta("f")]
 
 
-async def test_a_listener_that_fails_stops_the_work_but_not_its_shielded_clean_up(sideline):
+async def test_a_listener_that_fails_stops_the_work_but_not_its_shielded_clean_up(provider_loop):
     cleaned = threading.Event()
 
-    async def work(tell):
+    async def work(emit):
         try:
-            tell(TextDelta("a"))
+            emit(TextDelta("a"))
             await anyio.sleep_forever()
         finally:
             with anyio.CancelScope(shield=True):
@@ -74,5 +74,5 @@ async def test_a_listener_that_fails_stops_the_work_but_not_its_shielded_clean_u
                 cleaned.set()
 
     with pytest.raises(ZeroDivisionError):
-        await sideline.run(work, lambda _: 1 / 0)
+        await provider_loop.run(work, lambda _: 1 / 0)
     assert await anyio.to_thread.run_sync(cleaned.wait, 30)

@@ -155,17 +155,17 @@ async def test_a_surrogate_pair_split_over_two_deltas_is_joined(lab, model):
 async def test_a_cancel_ends_the_reply_and_the_next_one_works(lab, model, api):
     held = hold(say("Half of it"))
     model.play(held)
-    heard = []
+    received = []
     with anyio.CancelScope() as scope:
 
         def listen(event):
-            heard.append(event)
+            received.append(event)
             scope.cancel()
 
         picked = lab.models.pick("lab/main", lab.settings(api))
         await picked.reply(Request("", lab.history, [], "chat-1"), listen)
     assert scope.cancelled_caught
-    assert heard == [TextDelta("Half")]
+    assert received == [TextDelta("Half")]
     assert texts(await lab.ask(api)) == ["Done."]
 
 

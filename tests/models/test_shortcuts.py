@@ -1,4 +1,4 @@
-"""The work that the libraries are spared changes nothing on the wire."""
+"""The work that the adapters skip changes nothing on the wire."""
 
 import pytest
 from openai.resources.chat import AsyncCompletions
@@ -7,7 +7,7 @@ from pydantic_ai.models.google import GoogleModel
 
 from perch_lsp.models import Request
 from perch_lsp.models.adapters import gemini, openai_chat, openai_responses
-from perch_lsp.models.adapters.shortcuts import FitsToolsOnce
+from perch_lsp.models.adapters.shortcuts import CachesToolSchemas
 from perch_lsp.types.messages import Image, Note, Reply, Text, ToolCall, ToolResult, ToolSpec
 from tests.support.scripted import call, say, think
 
@@ -43,7 +43,7 @@ async def test_the_request_is_the_one_that_the_sdk_would_make(
     monkeypatch.setattr(gemini, "_GeminiModel", GoogleModel)
     monkeypatch.delattr(openai_chat._ChatModel, "_map_model_response")
     monkeypatch.delattr(openai_chat._ChatModel, "_map_user_message")
-    monkeypatch.delattr(FitsToolsOnce, "customize_request_parameters")
+    monkeypatch.delattr(CachesToolSchemas, "customize_request_parameters")
     await lab.ask(api, name, images=True, retries=1)  # other settings get another connection
     assert model.requests[1].body == model.requests[2].body
 

@@ -1,1 +1,1 @@
-"""Everything that imports pydantic-ai or an SDK. `pool` loads it, in a worker thread."""
+"""Everything that imports pydantic-ai or an SDK. `pool` imports it, in a worker thread."""

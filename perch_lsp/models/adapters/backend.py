@@ -1,4 +1,4 @@
-"""What each wire format's module builds."""
+"""Defines `Backend`, which each wire format's module builds, and picks that module."""
 
 import importlib
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from pydantic_ai.models import Model
 from perch_lsp.models.providers import Key, Provider
 from perch_lsp.settings import Api
 
-# An SDK that is given no key takes one from the environment. `network` puts in the real one.
+# An SDK that is given no key takes one from the environment. `network` swaps in the real one.
 PLACEHOLDER_KEY = "unset"
 
 Options = dict[str, Any]
@@ -29,7 +29,7 @@ _MODULES = {
 
 
 @frozen
-class Thought:
+class ThinkingRequest:
     """How much thinking a request asks for."""
 
     level: str  # from `effort.level_to_send`
@@ -38,15 +38,17 @@ class Thought:
 
     @property
     def budget(self) -> int:
-        """Thinking counts towards the limit, and half of that is left for the answer."""
+        """The tokens for thinking: at most half of the limit, to leave room for the answer."""
         budget = _BUDGETS.get(self.level, _HIGH_BUDGET)
         return min(budget, self.limit // 2) if self.limit else budget
 
 
 @frozen
 class Backend:
+    """A pydantic-ai model, its fixed settings, and a function that gives its thinking options."""
+
     model: Model[Any]
-    thinking: Callable[[Thought], Options]
+    thinking: Callable[[ThinkingRequest], Options]
     settings: Options = Factory(dict)
     takes_cache_key: bool = False
 
@@ -54,7 +56,7 @@ class Backend:
 def build_backend(
     provider: Provider, model_id: str, key: Key | None, http: httpx2.AsyncClient
 ) -> Backend:
-    # Each SDK takes about a second to import, so only the one in use is.
+    # Each SDK takes about a second to import, so import only the one in use.
     module = importlib.import_module(f"{__package__}.{_MODULES[provider.api]}")
     backend: Backend = module.build(provider, model_id, key, http)
     return backend

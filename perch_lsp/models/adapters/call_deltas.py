@@ -1,4 +1,4 @@
-"""Which call a Chat Completions delta belongs to. Servers differ on ids, indexes and names."""
+"""Matches Chat Completions deltas to tool calls. Servers differ in how they send ids and names."""
 
 import json
 
@@ -14,7 +14,7 @@ class _PartialCall:
     name: str = ""
     arguments: str = ""
 
-    def is_whole(self) -> bool:
+    def is_complete(self) -> bool:
         if not self.arguments.rstrip().endswith("}"):
             return False
         try:
@@ -24,25 +24,25 @@ class _PartialCall:
         return True
 
 
-class CallSorter:
-    """Rewrites one reply's deltas as OpenAI sends them: an index a call, its id and name once."""
+class CallDeltaNormalizer:
+    """Rewrites one reply's deltas to OpenAI's form: one index per call, its id and name once."""
 
     def __init__(self) -> None:
         self._calls: list[_PartialCall] = []
 
-    def mend(self, delta: ChoiceDeltaToolCall) -> None:
+    def normalize(self, delta: ChoiceDeltaToolCall) -> None:
         function = delta.function
         name = (function and function.name) or ""
         given: object = function.arguments if function else None
         # The SDK validates nothing here, and some servers send the arguments as an object.
         fragment = given if isinstance(given, str) else "" if given is None else json.dumps(given)
-        call = self._continued(delta, name, fragment)
+        call = self._call_continued_by(delta, name, fragment)
         if call is None:
             if not name and fragment and self._calls:
                 name = self._calls[-1].name  # it came in a delta that looked like a repeat
             call = _PartialCall(len(self._calls), delta.index)
             self._calls.append(call)
-        elif fragment == call.arguments and call.is_whole():
+        elif fragment == call.arguments and call.is_complete():
             fragment = ""  # the finished call, sent once more
         if name == call.name:
             name = ""
@@ -53,17 +53,17 @@ class CallSorter:
         if function:
             function.name, function.arguments = name or None, fragment
 
-    def _continued(
+    def _call_continued_by(
         self, delta: ChoiceDeltaToolCall, name: str, fragment: str
     ) -> _PartialCall | None:
-        near = [call for call in self._calls if delta.index in (None, call.index)]
-        if not near:
+        candidates = [call for call in self._calls if delta.index in (None, call.index)]
+        if not candidates:
             return None
-        same_id = [call for call in near if delta.id and call.id == delta.id]
-        call = (same_id or near)[-1]
+        same_id = [call for call in candidates if delta.id and call.id == delta.id]
+        call = (same_id or candidates)[-1]
         if name and delta.id and call.id and not same_id:
             return None
         if same_id and name in ("", call.name) and fragment == call.arguments:
             return call
         starts_anew = name not in ("", call.name) or fragment.lstrip().startswith("{")
-        return None if starts_anew and call.is_whole() else call
+        return None if starts_anew and call.is_complete() else call

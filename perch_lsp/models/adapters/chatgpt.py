@@ -20,11 +20,11 @@ from perch_lsp.models.key_store import KeyStore
 from perch_lsp.models.keys import LOGIN
 from perch_lsp.models.providers import CHATGPT, Provider
 
-_HOST = f"{CHATGPT}-host"  # names this installation to OpenAI, and outlasts a logout
+_HOST = f"{CHATGPT}-host"  # identifies this installation to OpenAI, and survives a logout
 
 
-class _Kept:
-    """A refresh token works once, so every window reads and writes the one kept file."""
+class _CredentialStore:
+    """Keeps the tokens in a file that all processes share, as a refresh token works only once."""
 
     def __init__(self, keys: KeyStore) -> None:
         self._keys = keys
@@ -49,16 +49,16 @@ def signed_in(
     provider: Provider, keys: KeyStore, http: httpx2.AsyncClient
 ) -> OpenAIChatGPTProvider:
     chatgpt = OpenAIChatGPTProvider(
-        credential_source=_Kept(keys), base_url=provider.base_url, http_client=http
+        credential_source=_CredentialStore(keys), base_url=provider.base_url, http_client=http
     )
     chatgpt.client.max_retries, chatgpt.client.timeout = 0, http.timeout
     return chatgpt
 
 
 async def sign_in(keys: KeyStore, port: int, show: Callable[[str], None]) -> None:
-    """`show` sends the user to an address. Their browser comes back to that port on loopback."""
-    kept = _Kept(keys)
-    earlier, host = kept.read(), keys.get(_HOST) or uuid.uuid4().urn
+    """Run the OAuth flow. `show` opens an address, which redirects to `port` on loopback."""
+    store = _CredentialStore(keys)
+    earlier, host = store.read(), keys.get(_HOST) or uuid.uuid4().urn
     keys.save(_HOST, host)
     flow = OpenAIChatGPTOAuthFlow(
         app_name="Perch",
@@ -73,4 +73,4 @@ async def sign_in(keys: KeyStore, port: int, show: Callable[[str], None]) -> Non
         raise PerchError(f"The sign-in failed: {str(error).rstrip('.')}. Try it again.") from None
     if not credentials.plan_usage_granted:
         raise PerchError("Perch wasn't allowed to use your plan. Sign in again, and approve that.")
-    await kept.save(credentials)
+    await store.save(credentials)

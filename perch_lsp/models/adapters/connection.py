@@ -1,4 +1,4 @@
-"""One model behind one HTTP client: a single attempt at a reply."""
+"""Sends requests to one model over one HTTP client. Retries are left to `Model`."""
 
 import re
 import warnings
@@ -13,8 +13,8 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from perch_lsp.models.adapters import web_search
-from perch_lsp.models.adapters.backend import Options, Thought, build_backend
-from perch_lsp.models.adapters.failures import Failures
+from perch_lsp.models.adapters.backend import Options, ThinkingRequest, build_backend
+from perch_lsp.models.adapters.failures import ErrorTranslator
 from perch_lsp.models.adapters.history import History
 from perch_lsp.models.adapters.network import http_client
 from perch_lsp.models.adapters.replies import delta_of, reply_of, size_of, usage_of
@@ -29,16 +29,16 @@ from perch_lsp.pacing import Pacer
 from perch_lsp.types.messages import Reply, UserMessage
 
 MOST_CHARACTERS = 4_000_000  # in one reply: a broken server can stream for ever
-_CHATS_KEPT = 64
+_CACHED_CHATS = 64
 _CHECK = Request("", [UserMessage("Say OK.")], [], cache_key="check")
-_FEWEST_TOKENS = 16  # that the Responses API allows
+_FEWEST_TOKENS = 16  # the lowest limit that the Responses API allows
 _ABOUT_THINKING = re.compile(
     r"reasoning[_. ]effort|thinking[_. ]?(level|budget|config|type)|output_config|effort param"
     r"|chat_template_kwargs|adaptive thinking|support (thinking|reasoning)",
     re.I,
 )
 
-# It would go to standard error as it is. The provider's refusal, when it comes, is reported.
+# This warning would go raw to standard error. Perch reports it when a provider retires the model.
 warnings.filterwarnings("ignore", category=DeprecatedModelWarning)
 
 
@@ -49,12 +49,12 @@ class ModelConnection:
         self._name = f"{provider.name}/{model_id}"
         self._provider = provider
         proxied = proxy_for(provider.base_url, environ) is not None
-        self._failures = Failures(provider, model_id, key, proxied)
+        self._errors = ErrorTranslator(provider, model_id, key, proxied)
         self._http = http_client(provider, key, environ)
         try:
             self._backend = build_backend(provider, model_id, key, self._http)
         except Exception as error:
-            raise self._failures.explain(error) from None
+            raise self._errors.explain(error) from None
         self._refused_levels: set[str] = set()
         self._shows_thinking = True
         self._histories: dict[str, History] = {}
@@ -62,32 +62,35 @@ class ModelConnection:
     async def stream(
         self, request: Request, capabilities: Capabilities, on_event: Callable[[Event], None]
     ) -> Reply:
+        """Stream one reply. If a thinking option is refused, ask again without it."""
         limits = filter(None, (request.max_output_tokens, capabilities.max_output_tokens))
         limit = min((max(tokens, _FEWEST_TOKENS) for tokens in limits), default=None)
         level = level_to_send(request.effort, capabilities.reasoning)
         thinking: Options = {}
         if level and level not in self._refused_levels:
             thinking = self._backend.thinking(
-                Thought(level, capabilities.reasoning == "switch", limit)
+                ThinkingRequest(level, capabilities.reasoning == "switch", limit)
             )
         if not self._shows_thinking:
             thinking.pop("openai_reasoning_summary", None)
         settings = thinking | ({"max_tokens": limit} if limit else {})
         try:
-            response = await self._ask(request, capabilities.images, settings, on_event)
+            response = await self._complete(request, capabilities.images, settings, on_event)
         except RequestRejected as error:
             refusal = error.provider_message
-            if not (level and thinking and (why := self._give_up(refusal, level, thinking))):
+            if not (
+                level and thinking and (why := self._drop_refused_option(refusal, level, thinking))
+            ):
                 raise
-            # It is another request, so it uses up no retry and is no reason to change models.
+            # This is a different request, so it doesn't count as a retry or trigger a fallback.
             on_event(Retrying(why, 1, 0))
             return await self.stream(request, capabilities, on_event)
         if limit and response.usage.output_tokens == limit:
             response.finish_reason = "length"  # llama-server's Responses API calls it completed
         return reply_of(response, self._name, self._provider.api)
 
-    def _give_up(self, refusal: str, level: str, thinking: Options) -> str | None:
-        """If it was the thinking that was refused, stop asking for that, and say why."""
+    def _drop_refused_option(self, refusal: str, level: str, thinking: Options) -> str | None:
+        """If `refusal` is about a thinking option, stop sending it and return a notice."""
         # OpenAI shows its thinking only to verified organisations.
         if "reasoning summar" in refusal and "openai_reasoning_summary" in thinking:
             self._shows_thinking = False
@@ -102,15 +105,15 @@ class ModelConnection:
         response = await self._send(
             messages, web_search.parameters(), {"cache": False}, lambda _: None
         )
-        return web_search.found_in(response, usage_of(response))
+        return web_search.answer_of(response, usage_of(response))
 
     async def check(self) -> None:
-        await self._ask(_CHECK, False, {"max_tokens": _FEWEST_TOKENS}, lambda _: None)
+        await self._complete(_CHECK, False, {"max_tokens": _FEWEST_TOKENS}, lambda _: None)
 
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    async def _ask(
+    async def _complete(
         self,
         request: Request,
         takes_images: bool,
@@ -121,9 +124,9 @@ class ModelConnection:
         if self._backend.takes_cache_key:
             settings = settings | {"openai_prompt_cache_key": request.cache_key}
         response = await self._send(messages, _parameters(request), settings, on_event)
-        cut_off = response.state != "complete" and response.finish_reason is None
-        if cut_off or response.finish_reason == "error":
-            raise self._failures.broke_off()
+        unfinished = response.state != "complete" and response.finish_reason is None
+        if unfinished or response.finish_reason == "error":
+            raise self._errors.cut_off()
         return response
 
     async def _send(
@@ -133,7 +136,7 @@ class ModelConnection:
         settings: Options,
         on_event: Callable[[Event], None],
     ) -> ai.ModelResponse:
-        # An announcement would join the system prompt in mid-chat, and spoil the cache.
+        # pydantic-ai's announcement would change the system prompt in mid-chat, and miss the cache.
         settings = {"framing_announcement": "never", **self._backend.settings, **settings}
         size = 0
         try:
@@ -153,8 +156,8 @@ class ModelConnection:
                         on_event(delta)
                 response = stream.get()
         except Exception as error:
-            # Without its cause, which can quote the key, in case the traceback is logged.
-            raise self._failures.explain(error) from None
+            # Drop the cause: it can quote the key, and the traceback may be logged.
+            raise self._errors.explain(error) from None
         if size > MOST_CHARACTERS:
             raise ModelError(
                 f"The reply of {self._name} went over {MOST_CHARACTERS:,} characters, so it was "
@@ -165,7 +168,7 @@ class ModelConnection:
     def _history(self, chat: str, takes_images: bool) -> History:
         history = self._histories.pop(chat, None)
         self._histories[chat] = history or History(self._name, self._provider.api, takes_images)
-        if len(self._histories) > _CHATS_KEPT:
+        if len(self._histories) > _CACHED_CHATS:
             del self._histories[next(iter(self._histories))]
         return self._histories[chat]
 

@@ -1,4 +1,4 @@
-"""The library's exceptions, as one plain sentence each, sorted by whether a retry can help."""
+"""Turns pydantic-ai's and the SDKs' exceptions into `ModelError`s, each with a plain remedy."""
 
 import json
 import ssl
@@ -32,13 +32,13 @@ _SIGN_IN = {
 
 
 @frozen
-class Failures:
+class ErrorTranslator:
     provider: Provider
     model_id: str
     key: Key | None
     proxied: bool
 
-    def broke_off(self) -> Transient:
+    def cut_off(self) -> Transient:
         return Transient(
             f"{self.provider.label} ended its reply before it was finished", _LATER, retries=3
         )
@@ -47,22 +47,22 @@ class Failures:
         for cause in _causes(error):
             if isinstance(cause, ModelError):
                 return cause
-            if self.provider.signs_itself and _is_about_credentials(cause):
+            if self.provider.sdk_authenticates and _is_about_credentials(cause):
                 return self._wrong_key()
         if isinstance(error, ai.ModelConnectionError | httpx2.TransportError) and not isinstance(
             error, ai.ModelHTTPError
         ):
-            return self._of_transport(error)
+            return self._from_transport_error(error)
         if isinstance(error, ai.ModelEmptyResponseError):
-            return self.broke_off()
+            return self.cut_off()
         if isinstance(error, ai.ModelAPIError) and not isinstance(
             error, ai.ModelInvalidResponseError
         ):
-            return self._of_answer(error)
+            return self._from_api_error(error)
         if isinstance(error, ai.UserError):
-            said = self._quote(error)
+            message = self._quote(error)
             return RequestRejected(
-                f"{self._model} can't take this ({said}); choose another model.", said
+                f"{self._model} can't take this ({message}); choose another model.", message
             )
         # The SDKs don't validate streams, so garbage surfaces as any exception at all.
         return Transient(
@@ -75,7 +75,7 @@ class Failures:
     def _model(self) -> str:
         return f"{self.provider.name}/{self.model_id}"
 
-    def _of_transport(self, error: Exception) -> ModelError:
+    def _from_transport_error(self, error: Exception) -> ModelError:
         provider, causes = self.provider, list(_causes(error))
 
         def caused_by(*kinds: type[BaseException]) -> bool:
@@ -111,13 +111,13 @@ class Failures:
                 f"try again, or raise providers.{provider.name}.silence_timeout_s",
                 retries=1,
             )
-        return self.broke_off()
+        return self.cut_off()
 
-    def _of_answer(self, error: ai.ModelAPIError) -> ModelError:
+    def _from_api_error(self, error: ai.ModelAPIError) -> ModelError:
         label = self.provider.label
         status = error.status_code if isinstance(error, ai.ModelHTTPError) else None
-        said = self._quote(_message(error.body) or ("" if status else error.message))
-        detail = ": ".join(filter(None, [f"HTTP {status}" if status else "", said]))
+        message = self._quote(_body_message(error.body) or ("" if status else error.message))
+        detail = ": ".join(filter(None, [f"HTTP {status}" if status else "", message]))
         if isinstance(error, ai.ModelQuotaExceededError) or status == 402:
             return OutOfQuota(
                 f"{label} says that the account is out of credit or quota",
@@ -125,43 +125,43 @@ class Failures:
             )
         if isinstance(error, ai.ModelRateLimitError):
             return Transient(f"{label} is limiting requests", _LATER, wait_s=error.retry_after)
-        whole = f"{said} {error.body or ''}"[:8000]  # the kind and the numbers may be beside it
+        whole = f"{message} {error.body or ''}"[:8000]  # other fields may have the details
         if (
             isinstance(error, ai.ModelContextWindowExceededError)
             or is_overflow(whole)
             or status == 413
         ):
             return ContextOverflow(
-                f"The chat is too long for {self._model} ({said or detail}); "
+                f"The chat is too long for {self._model} ({message or detail}); "
                 "start a new chat, or choose a model with a larger context.",
                 limit=stated_limit(whole),
-                prompt_alone=blames_prompt(said),
+                prompt_alone=blames_prompt(message),
             )
         # With a key, 403 is about a region or a permission. Gemini's wrong key is a 400.
         denied = isinstance(error, ai.ModelAuthenticationError) and (status != 403 or not self.key)
-        if denied or "API key not valid" in said:
+        if denied or "API key not valid" in message:
             return self._wrong_key()
-        if "OpenAIResponsesModel" in said:
+        if "OpenAIResponsesModel" in message:
             return ModelError(
                 f"{self._model} takes no tools over Chat Completions; "
                 f'set providers.{self.provider.name}.api = "openai-responses".'
             )
         if isinstance(error, ai.ModelNotFoundError) or status == 404:
-            return self._not_found(error, said)
+            return self._not_found(error, message)
         if isinstance(error, ai.ModelRequestRejectedError) or (
             status and status < 500 and status not in (408, 409)
         ):
             return RequestRejected(
                 f"{label} refused the request ({detail}); see to that, or choose another model.",
-                said,
+                message,
             )
         return Transient(f"{label} failed ({detail})", _LATER, wait_s=error.retry_after)
 
     def _wrong_key(self) -> ModelError:
-        # The provider's own words are left out, because they often quote part of the key.
+        # Leave out the provider's message, because it often quotes part of the key.
         provider = self.provider
         login = f"run `perch-lsp login {provider.name}`"
-        if provider.signs_itself and (self.key is None or provider.name == CHATGPT):
+        if provider.sdk_authenticates and (self.key is None or provider.name == CHATGPT):
             return Denied(f"{provider.label} has no valid credentials", _SIGN_IN[provider.name])
         if self.key is None:
             ways = " or ".join([login, *(f"set {name}" for name in provider.key_variables[:1])])
@@ -172,20 +172,21 @@ class Failures:
             remedy = f"{login} with a valid one"
         return Denied(f"{provider.label} rejected the key from {self.key.source}", remedy)
 
-    def _not_found(self, error: ai.ModelAPIError, said: str) -> ModelError:
+    def _not_found(self, error: ai.ModelAPIError, message: str) -> ModelError:
         provider = self.provider
         if provider.name == "ollama":
             remedy = f"get it with `ollama pull {self.model_id}`"
         elif close := getattr(error, "suggested_model_id", None):
             remedy = f"try {provider.name}/{close.partition(':')[2] or close}"
-        elif provider.is_hosted or "model" in said.lower():
+        elif provider.is_hosted or "model" in message.lower():
             remedy = "correct the model setting"
         else:
             remedy = f"check the name, and that {provider.address} is its {provider.api} address"
         return UnknownModel(f"{provider.label} has no model {self.model_id!r}", remedy)
 
-    def _quote(self, said: object) -> str:
-        text = str(said).replace(self.key.secret, "[key]") if self.key else str(said)
+    def _quote(self, message: object) -> str:
+        """Make outside text fit to show: one short printable line, with the key hidden."""
+        text = str(message).replace(self.key.secret, "[key]") if self.key else str(message)
         text = "".join(c for c in " ".join(well_formed(text[:4000]).split()) if c.isprintable())
         return text[:_LONGEST_QUOTE] + "…" if len(text) > _LONGEST_QUOTE else text.rstrip(".")
 
@@ -197,16 +198,16 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _is_about_credentials(error: BaseException) -> bool:
-    """By name, since each cloud's packages may not be installed."""
+    """Recognize a cloud SDK's credential error by name, since the SDK may not be installed."""
     if type(error).__module__.startswith(("botocore.exceptions", "google.auth")):
         return True
     return "Credentials" in type(error).__name__ or "resolve AWS credentials" in str(error)
 
 
-def _message(body: object) -> str:
+def _body_message(body: object) -> str:
     match body:
         case {"error": inner} | {"message": inner} | {"detail": inner} | [inner]:
-            return _message(inner)
+            return _body_message(inner)
         case str() if not body.lstrip().startswith("<"):
             return body
         case dict():

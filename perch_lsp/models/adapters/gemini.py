@@ -1,4 +1,4 @@
-"""Google's Gemini API, which caches prompts unasked."""
+"""Google's Gemini API. It caches prompts by itself, so no cache option is sent."""
 
 import ssl
 import warnings
@@ -11,20 +11,20 @@ from pydantic_ai.models.google import GoogleModel
 from pydantic_ai.providers.google import GoogleProvider
 from pydantic_core import to_jsonable_python
 
-from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Backend, Options, Thought
+from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Backend, Options, ThinkingRequest
 from perch_lsp.models.adapters.clouds import gemini_provider
-from perch_lsp.models.adapters.shortcuts import FitsToolsOnce
+from perch_lsp.models.adapters.shortcuts import CachesToolSchemas
 from perch_lsp.models.effort import OFF, ON
 from perch_lsp.models.providers import Key, Provider
 from perch_lsp.wire import camel
 
-# The SDK sends a level that it doesn't know all the same, and the server has the last word.
+# The SDK warns about a level that it doesn't know, but sends it, and the server decides.
 warnings.filterwarnings("ignore", ".* is not a valid ThinkingLevel")
 
 
-class _GeminiModel(FitsToolsOnce, GoogleModel):
+class _GeminiModel(CachesToolSchemas, GoogleModel):
     async def _build_content_and_config(self, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        """The SDK takes a millisecond to convert each step of history, but skips `extra_body`."""
+        """Send the history in `extra_body`, to skip the SDK's conversion of 1 ms per step."""
         contents, config = await super()._build_content_and_config(*args, **kwargs)
         plain = to_jsonable_python(contents, bytes_mode="base64")
         for content in plain:
@@ -39,7 +39,7 @@ def _as_sent(part: Options) -> Options:
 
 
 def _client(provider: Provider, http: httpx2.AsyncClient) -> Client:
-    # Given none, the SDK loads the certificates twice, for clients that are never used.
+    # Without a context, the SDK loads the certificates twice, for clients that are never used.
     unused = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     options = HttpOptions(
         base_url=provider.base_url,
@@ -55,20 +55,20 @@ def _client(provider: Provider, http: httpx2.AsyncClient) -> Client:
 def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.AsyncClient) -> Backend:
     model = (
         GoogleModel(model_id, provider=gemini_provider(provider, key, http))
-        if provider.signs_itself  # for Vertex, the SDK's conversion does more
+        if provider.sdk_authenticates  # for Vertex, the SDK's conversion does more
         else _GeminiModel(model_id, provider=GoogleProvider(client=_client(provider, http)))
     )
     takes_levels = "gemini-2" not in model_id
 
-    def thinking(thought: Thought) -> Options:
-        level = thought.level
+    def thinking(wanted: ThinkingRequest) -> Options:
+        level = wanted.level
         config: Options = {"include_thoughts": True}
         if level == OFF:
             config = {"thinking_budget": 0}
         elif level != ON and takes_levels:
             config["thinking_level"] = level.upper()
         else:
-            config["thinking_budget"] = thought.budget
+            config["thinking_budget"] = wanted.budget
         return {"google_thinking_config": config}
 
     return Backend(model, thinking)

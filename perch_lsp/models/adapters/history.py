@@ -1,4 +1,4 @@
-"""Perch's history as the library's messages, mended so that every provider accepts it."""
+"""Converts Perch's history to pydantic-ai messages, repaired so that every provider accepts it."""
 
 import base64
 import hashlib
@@ -20,20 +20,20 @@ _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")  # Anthropic's alphabet, OpenA
 
 
 class History:
-    """One chat's history for one model. While it only grows, only its end is converted."""
+    """Converts one chat's history for one model. If it has only grown, only the end is redone."""
 
     def __init__(self, model: str, api: Api, takes_images: bool) -> None:
         self._model = model
         self._api = api
         self._takes_images = takes_images
-        # What came before the last reply that was seen, and the same converted.
-        self._settled: tuple[Sequence[Message], list[ai.ModelMessage]] = ((), [])
+        # The messages before the latest reply, and their conversion.
+        self._cached: tuple[Sequence[Message], list[ai.ModelMessage]] = ((), [])
 
     def convert(self, messages: Sequence[Message]) -> list[ai.ModelMessage]:
-        known, history = self._settled
+        known, history = self._cached
         start = len(known)
-        goes_on = start < len(messages) and isinstance(messages[start], Reply)
-        if not (goes_on and all(map(operator.is_, known, messages))):
+        continues = start < len(messages) and isinstance(messages[start], Reply)
+        if not (continues and all(map(operator.is_, known, messages))):
             start, history = 0, []
         history, last = list(history), (0, 0)
         results = _results_by_reply(messages[start:])
@@ -43,12 +43,12 @@ class History:
             elif isinstance(message, Reply):
                 last = (start + position, len(history))
                 if response := self._response(message):
-                    _let_user_speak(history)
+                    _ensure_user_turn(history)
                     history.append(response)
                     if calls := message.calls:
-                        history.append(self._answers(calls, response, results[position]))
-        self._settled = (messages[: last[0]], history[: last[1]])
-        _let_user_speak(history)
+                        history.append(self._tool_results(calls, response, results[position]))
+        self._cached = (messages[: last[0]], history[: last[1]])
+        _ensure_user_turn(history)
         return history
 
     def _response(self, reply: Reply) -> ai.ModelResponse | None:
@@ -65,7 +65,7 @@ class History:
                     parts.append(ai.TextPart(well_formed(part.text), **fields))
             elif fields and (self._api is not Api.ANTHROPIC or "signature" in fields):
                 parts.append(ai.ThinkingPart(well_formed(part.text), **fields))
-        # Thinking that led to nothing is refused.
+        # Providers reject a reply that ends in thinking.
         while parts and isinstance(parts[-1], ai.ThinkingPart):
             parts.pop()
         if not any(isinstance(part, ai.ToolCallPart) or part.has_content() for part in parts):
@@ -73,21 +73,21 @@ class History:
         origin = (reply.opaque or {}).get("origin", {}) if own else {}
         return ai.ModelResponse(parts, **origin)
 
-    def _answers(
+    def _tool_results(
         self, calls: list[ToolCall], response: ai.ModelResponse, results: dict[str, ToolResult]
     ) -> ai.ModelRequest:
-        """One result for each call, straight after it, whatever came in between."""
+        """Give each call exactly one result, straight after the reply that made it."""
         parts = []
         for call, sent in zip(calls, response.tool_calls, strict=True):
             result = results.get(call.id) or ToolResult(
                 call.id, call.name, "This call was not run.", failed=True
             )
-            parts.append(self._answer(sent, result))
+            parts.append(self._tool_result(sent, result))
         return ai.ModelRequest(parts)
 
-    def _answer(self, call: ai.ToolCallPart, result: ToolResult) -> ai.ToolReturnPart:
+    def _tool_result(self, call: ai.ToolCallPart, result: ToolResult) -> ai.ToolReturnPart:
         text = well_formed(result.text) if result.text.strip() else "(no output)"
-        # It isn't escaped here, or the model would write the escape back into a file.
+        # The tag isn't escaped here, or the model would write the escape back into a file.
         text += _NOT_A_NOTE if _NOTE_TAG.search(text) else ""
         content: str | list[str | ai.BinaryContent] = text
         if result.images and not self._takes_images:
@@ -97,21 +97,24 @@ class History:
                 ai.BinaryContent(base64.b64decode(image.base64), media_type=image.media_type)
                 for image in result.images
             ]
-        # OpenAI's formats have no mark of failure, and the library would wrap the text in JSON.
+        # OpenAI's formats can't mark a failure, and pydantic-ai would wrap the text in JSON.
         marked = result.failed and self._api in (Api.ANTHROPIC, Api.GEMINI)
         return ai.ToolReturnPart(
             call.tool_name, content, call.tool_call_id, outcome="failed" if marked else "success"
         )
 
 
-def _let_user_speak(history: list[ai.ModelMessage]) -> None:
-    """A model may not speak first or twice running, and few will carry on their own words."""
+def _ensure_user_turn(history: list[ai.ModelMessage]) -> None:
+    """Add "Continue." unless the user spoke last.
+
+    A model may not speak first or twice in a row, and few will continue their own message.
+    """
     if not history or isinstance(history[-1], ai.ModelResponse):
         history.append(_prompt(_CONTINUE))
 
 
 def _results_by_reply(messages: Sequence[Message]) -> dict[int, dict[str, ToolResult]]:
-    """For the reply at each position, the results between it and the next, by call id."""
+    """Map each reply's position to the results between it and the next reply, by call id."""
     by_reply: dict[int, dict[str, ToolResult]] = {}
     results: dict[str, ToolResult] = {}
     for position, message in enumerate(messages):
@@ -124,16 +127,16 @@ def _results_by_reply(messages: Sequence[Message]) -> dict[int, dict[str, ToolRe
 
 def _prompt(message: UserMessage | Note) -> ai.ModelRequest:
     if isinstance(message, Note):
-        text = f"<perch-note>\n{_sealed(message.text)}\n</perch-note>"
+        text = f"<perch-note>\n{_escape_note_tags(message.text)}\n</perch-note>"
     else:
         text = "\n\n".join(
-            part for part in (message.text, _sealed(message.context)) if part.strip()
+            part for part in (message.text, _escape_note_tags(message.context)) if part.strip()
         )
     return ai.ModelRequest([ai.UserPromptPart(well_formed(text) or "(empty message)")])
 
 
-def _sealed(text: str) -> str:
-    """Text from a file can neither end a note nor pass for one."""
+def _escape_note_tags(text: str) -> str:
+    """Escape perch-note tags, so that text from a file can't end a note or pose as one."""
     return _NOTE_TAG.sub("&lt;", text)
 
 
@@ -144,7 +147,7 @@ def _portable_id(call_id: str) -> str:
 
 
 def _tool_name(name: str) -> str:
-    """A model can invent a name that its provider then refuses to read back."""
+    """Make a tool's name valid. A model can invent one that its provider then rejects."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
 
 

@@ -13,6 +13,7 @@ MOST_EVENT_BYTES = 8_000_000
 
 
 async def check_response(provider: Provider, response: httpx2.Response) -> None:
+    """Refuse a redirect, and limit how much of the body an SDK may buffer."""
     if response.has_redirect_location:  # following it would take the key elsewhere
         target = urlsplit(urljoin(str(response.url), response.headers["location"]))
         where = f"{target.scheme}://{target.netloc.rpartition('@')[2]}{target.path}"
@@ -25,7 +26,7 @@ async def check_response(provider: Provider, response: httpx2.Response) -> None:
 
 
 class _Bounded(httpx2.AsyncByteStream):
-    """The SDKs gather a whole line of a stream, or a whole error, before Perch sees any of it."""
+    """Limits the size of one line or error body, which the SDKs buffer whole."""
 
     def __init__(self, response: httpx2.Response, label: str) -> None:
         assert isinstance(response.stream, httpx2.AsyncByteStream)

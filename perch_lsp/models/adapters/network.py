@@ -1,4 +1,4 @@
-"""The HTTP client: proxies, certificates, timeouts, and which credentials leave the machine."""
+"""Builds a provider's HTTP client, and controls which credentials it sends."""
 
 import functools
 import os
@@ -28,7 +28,7 @@ def http_client(
         request.extensions["timeout"] = timeout.as_dict()  # Google's SDK puts in its own
         for name in unwanted:
             request.headers.pop(name, None)
-        if provider.signs_itself:
+        if provider.sdk_authenticates:
             return
         header, prefix = ("authorization", "Bearer ")
         if provider.api is Api.GEMINI:
@@ -53,7 +53,7 @@ def http_client(
             },
         )
     except (ValueError, ImportError, httpx2.InvalidURL):
-        # The library's own words would quote the proxy's password.
+        # httpx2's own message would quote the proxy's password.
         raise ModelError(
             "Perch can't use the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY; "
             "give an http:// or https:// address, or for SOCKS install the socksio package."
@@ -61,7 +61,7 @@ def http_client(
 
 
 def _foreign_headers(provider: Provider) -> list[str]:
-    """The SDKs add these from the process's environment, whichever server they are pointed at."""
+    """Name other vendors' headers, which the SDKs add from the environment for any server."""
     names = [] if provider.name == "openai" else ["openai-organization", "openai-project"]
     for vendor in {"openai", "anthropic"} - {provider.name}:
         lines = os.environ.get(f"{vendor.upper()}_CUSTOM_HEADERS", "").splitlines()

@@ -14,59 +14,60 @@ from pydantic_ai.providers.ollama import OllamaProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-from perch_lsp.models.adapters.backend import Backend, Options, Thought
-from perch_lsp.models.adapters.call_deltas import CallSorter
+from perch_lsp.models.adapters.backend import Backend, Options, ThinkingRequest
+from perch_lsp.models.adapters.call_deltas import CallDeltaNormalizer
 from perch_lsp.models.adapters.openai_client import openai_client, reasoning_effort
-from perch_lsp.models.adapters.shortcuts import FitsToolsOnce, unwalked
+from perch_lsp.models.adapters.shortcuts import CachesToolSchemas, move_to_extra_body
 from perch_lsp.models.effort import OFF, ON
 from perch_lsp.models.providers import LLAMA_SERVER, LM_STUDIO, OLLAMA, Key, Provider
 
-_SENT = "perch_sent"
+_CACHED = "perch_sent"
 
 
-class _SortedStream(OpenAIStreamedResponse):
+class _NormalizedStream(OpenAIStreamedResponse):
     async def validate_chunks(self) -> AsyncIterator[ChatCompletionChunk]:
-        sorter = CallSorter()
+        normalizer = CallDeltaNormalizer()
         async for chunk in super().validate_chunks():
             if chunk.choices and chunk.choices[0].delta:
                 for delta in chunk.choices[0].delta.tool_calls or []:
-                    sorter.mend(delta)
+                    normalizer.normalize(delta)
             yield chunk
 
 
-class _ChatModel(FitsToolsOnce, OpenAIChatModel):
+class _ChatModel(CachesToolSchemas, OpenAIChatModel):
     @property
     def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
-        return _SortedStream
+        return _NormalizedStream
 
-    # A message keeps its own wire form. The library changes only copies of it, or lists of content.
+    # Each message caches its wire form. pydantic-ai mutates what it is given, so it gets shallow
+    # copies, and a user message whose content is a list isn't cached.
 
     def _map_model_response(self, message: ModelResponse) -> ChatCompletionMessageParam | None:
-        if _SENT not in vars(message):
-            vars(message)[_SENT] = super()._map_model_response(message)
-        sent: ChatCompletionMessageParam | None = vars(message)[_SENT]
-        return sent and sent.copy()
+        if _CACHED not in vars(message):
+            vars(message)[_CACHED] = super()._map_model_response(message)
+        mapped: ChatCompletionMessageParam | None = vars(message)[_CACHED]
+        return mapped and mapped.copy()
 
     async def _map_user_message(
         self, message: ModelRequest
     ) -> AsyncIterator[ChatCompletionMessageParam]:
-        if (sent := vars(message).get(_SENT)) is None:
-            sent = [one async for one in super()._map_user_message(message)]
-            if all(isinstance(one["content"], str) for one in sent):
-                vars(message)[_SENT] = sent
-        for one in sent:
+        if (mapped := vars(message).get(_CACHED)) is None:
+            mapped = [one async for one in super()._map_user_message(message)]
+            if all(isinstance(one["content"], str) for one in mapped):
+                vars(message)[_CACHED] = mapped
+        for one in mapped:
             yield one.copy()
 
 
 class _Completions(AsyncCompletions):
     async def create(self, **arguments: Any) -> Any:
-        return await super().create(**unwalked(arguments, "messages", "tools"))
+        return await super().create(**move_to_extra_body(arguments, "messages", "tools"))
 
 
 def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.AsyncClient) -> Backend:
     client = openai_client(provider, http)
     client.chat.completions = _Completions(client)  # type: ignore[misc]
-    # Otherwise the library takes a stream that broke off for a finished one.
+    # Otherwise pydantic-ai treats a stream that was cut off as finished.
     profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
     model: OpenAIChatModel
     if provider.name == "openrouter":
@@ -75,7 +76,7 @@ def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.Async
 
         router = OpenRouterProvider(openai_client=client)
         model = OpenRouterModel(model_id, provider=router, profile=profile)
-        return Backend(model, _routed_thinking, {"cache": True})
+        return Backend(model, _openrouter_thinking, {"cache": True})
     if provider.name == "openai":
         model = _ChatModel(model_id, provider=OpenAIProvider(openai_client=client), profile=profile)
         if model.profile.get("openai_chat_function_tools_require_reasoning_off"):
@@ -90,25 +91,25 @@ def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.Async
         else OpenAICompatibleProvider(provider.name, openai_client=client)
     )
     model = _ChatModel(model_id, provider=server, profile=profile)
-    return Backend(model, functools.partial(_served_thinking, provider.server))
+    return Backend(model, functools.partial(_server_thinking, provider.server))
 
 
-def _routed_thinking(thought: Thought) -> Options:
-    level = thought.level
+def _openrouter_thinking(wanted: ThinkingRequest) -> Options:
+    level = wanted.level
     reasoning = {OFF: {"effort": "none"}, ON: {"enabled": True}}.get(level, {"effort": level})
     return {"openrouter_reasoning": reasoning}
 
 
-def _served_thinking(server: str | None, thought: Thought) -> Options:
-    level = thought.level
+def _server_thinking(server: str | None, wanted: ThinkingRequest) -> Options:
+    level = wanted.level
     if server in (OLLAMA, LM_STUDIO):
-        # A model with a switch thinks unasked there, and may refuse a level.
-        return {} if level == ON else reasoning_effort(thought)
-    if thought.is_switch or (level == OFF and server == LLAMA_SERVER):
+        # There, a model with a switch thinks by default, and may refuse a level.
+        return {} if level == ON else reasoning_effort(wanted)
+    if wanted.is_switch or (level == OFF and server == LLAMA_SERVER):
         return _for_template(enable_thinking=level == ON)
     if server == LLAMA_SERVER:
         return _for_template(reasoning_effort=level)
-    return reasoning_effort(thought)
+    return reasoning_effort(wanted)
 
 
 def _for_template(**variables: object) -> Options:

@@ -1,15 +1,15 @@
-"""What both of OpenAI's formats use."""
+"""The client and the effort option that both of OpenAI's formats use."""
 
 import httpx2
 from openai import AsyncOpenAI
 
-from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Options, Thought
+from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Options, ThinkingRequest
 from perch_lsp.models.effort import OFF, ON
 from perch_lsp.models.providers import Provider
 
 
-def reasoning_effort(thought: Thought) -> Options:
-    level = thought.level
+def reasoning_effort(wanted: ThinkingRequest) -> Options:
+    level = wanted.level
     return {"openai_reasoning_effort": {OFF: "none", ON: "medium"}.get(level, level)}
 
 

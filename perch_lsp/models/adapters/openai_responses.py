@@ -14,16 +14,16 @@ from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesStrea
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Backend, Options, Thought
+from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Backend, Options, ThinkingRequest
 from perch_lsp.models.adapters.openai_client import openai_client, reasoning_effort
-from perch_lsp.models.adapters.shortcuts import FitsToolsOnce, unwalked
+from perch_lsp.models.adapters.shortcuts import CachesToolSchemas, move_to_extra_body
 from perch_lsp.models.effort import OFF
 from perch_lsp.models.providers import AZURE, CHATGPT, Key, Provider
 
 
 class _Stream(OpenAIResponsesStreamedResponse):
     def _map_event(self, chunk: Any) -> Iterator[ModelResponseStreamEvent]:
-        # llama-server gives a call's item no id, and the library would drop its arguments.
+        # llama-server gives a call's item no id, and pydantic-ai would drop its arguments.
         item = getattr(chunk, "item", None)
         if isinstance(item, ResponseFunctionToolCall) and not item.id:
             item.id = item.call_id
@@ -32,10 +32,10 @@ class _Stream(OpenAIResponsesStreamedResponse):
 
 class _Responses(AsyncResponses):
     async def create(self, **arguments: Any) -> Any:
-        return await super().create(**unwalked(arguments, "input", "tools"))
+        return await super().create(**move_to_extra_body(arguments, "input", "tools"))
 
 
-class _ResponsesModel(FitsToolsOnce, OpenAIResponsesModel):
+class _ResponsesModel(CachesToolSchemas, OpenAIResponsesModel):
     @property
     def _streamed_response_cls(self) -> type[OpenAIResponsesStreamedResponse]:
         return _Stream
@@ -51,7 +51,7 @@ class _ResponsesModel(FitsToolsOnce, OpenAIResponsesModel):
 
 def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.AsyncClient) -> Backend:
     _build_event_types()
-    # A message has a phase only if the model gave it one, so it can always go back.
+    # A message has a phase only if the model gave it one, so it is always safe to send back.
     profile = OpenAIModelProfile(openai_supports_phase=True)
     if (provider.name == AZURE or not provider.is_hosted) and not model_id.startswith("gpt-"):
         # A gateway or a deployment may have a reasoning model under any name.
@@ -69,14 +69,14 @@ def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.Async
     return Backend(model, _thinking, {"cache": True, "openai_store": False}, takes_cache_key=True)
 
 
-def _thinking(thought: Thought) -> Options:
-    shown = {} if thought.level == OFF else {"openai_reasoning_summary": "auto"}
-    return reasoning_effort(thought) | shown
+def _thinking(wanted: ThinkingRequest) -> Options:
+    shown = {} if wanted.level == OFF else {"openai_reasoning_summary": "auto"}
+    return reasoning_effort(wanted) | shown
 
 
 @functools.cache
 def _build_event_types() -> None:
-    """The SDK spends 0.3 s on the first event that it parses: here, not on the event loop."""
+    """Parse a dummy event now, off the event loop: the SDK's first takes it 0.3 s."""
     event = json.dumps({"type": "response.created", "response": {"output": [], "usage": {}}})
     in_memory = httpx2.MockTransport(lambda _: httpx2.Response(200, text=f"data: {event}\n\n"))
     http = httpx2.Client(transport=in_memory, trust_env=False)

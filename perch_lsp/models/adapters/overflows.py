@@ -1,8 +1,8 @@
-"""How each provider and local server says that a prompt is too long, and how long it may be."""
+"""Recognizes providers' errors for a prompt that is too long, and the limit that it states."""
 
 import re
 
-_SAID = re.compile(
+_OVERFLOW = re.compile(
     r"context[ _-](length|window|size|limit)[ _]exceeded|exceed_context_size|context overflow"
     r"|(exceed|longer than|greater than|larger than|more than|too long for|overflow|not fit).{0,60}"
     r"(context(?! (cancel|deadline))|max(imum)?[ _](model|sequence|prompt|input)[ _]len)"
@@ -31,8 +31,8 @@ _LIMITS = [
 _SMALLEST = 256
 
 
-def is_overflow(said: str) -> bool:
-    return bool(_SAID.search(said))
+def is_overflow(message: str) -> bool:
+    return bool(_OVERFLOW.search(message))
 
 
 def blames_prompt(message: str) -> bool:
@@ -40,6 +40,6 @@ def blames_prompt(message: str) -> bool:
     return bool(_PROMPT_ALONE.search(message))
 
 
-def stated_limit(said: str) -> int | None:
-    numbers = (int(found[1].replace(",", "")) for one in _LIMITS if (found := one.search(said)))
+def stated_limit(message: str) -> int | None:
+    numbers = (int(found[1].replace(",", "")) for one in _LIMITS if (found := one.search(message)))
     return next((number for number in numbers if number >= _SMALLEST), None)

@@ -1,4 +1,4 @@
-"""The library's events and responses, as Perch's."""
+"""Converts pydantic-ai's stream events and responses to Perch's types."""
 
 import json
 from typing import Literal
@@ -15,7 +15,7 @@ _FINISHES: dict[str | None, Literal["complete", "length", "refusal"]] = {
     "length": "length",
     "content_filter": "refusal",
 }
-# What the library reads when it sends a part, or a response, back.
+# The fields that pydantic-ai needs to send a part, or a response, back to its provider.
 _PART_FIELDS = ("id", "signature", "provider_name", "provider_details")
 _RESPONSE_FIELDS = ("model_name", "provider_name", "canonical_system")
 
@@ -34,7 +34,7 @@ def delta_of(event: ai.ModelResponseStreamEvent) -> TextDelta | ThinkingDelta | 
 
 
 def size_of(event: ai.ModelResponseStreamEvent) -> int:
-    """The characters that it adds to the reply."""
+    """Return how many characters the event adds to the reply."""
     match event:
         case (
             ai.PartStartEvent(part=ai.TextPart(content=text) | ai.ThinkingPart(content=text))

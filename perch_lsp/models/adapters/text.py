@@ -1,4 +1,4 @@
-"""Text that can be sent and stored."""
+"""Repairs Unicode, so that text can be sent and stored."""
 
 
 def well_formed(text: str) -> str:

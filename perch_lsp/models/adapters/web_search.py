@@ -23,7 +23,7 @@ def parameters() -> ModelRequestParameters:
     )
 
 
-def found_in(response: ai.ModelResponse, usage: Usage) -> WebSearchAnswer:
+def answer_of(response: ai.ModelResponse, usage: Usage) -> WebSearchAnswer:
     texts = [part for part in response.parts if isinstance(part, ai.TextPart)]
     cited = (source for part in texts for one in part.citations or () for source in one.sources)
     pairs = [(one.url, one.title or "") for one in cited if isinstance(one, ai.WebCitationSource)]

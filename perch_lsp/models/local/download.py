@@ -1,4 +1,4 @@
-"""Getting a GGUF file from Hugging Face, into the cache that other programs share. It blocks."""
+"""Downloads a GGUF file from Hugging Face, into the cache that other programs share. It blocks."""
 
 import contextlib
 import logging
@@ -28,18 +28,18 @@ class HubFile:
 
     @classmethod
     def named(cls, name: str) -> "HubFile | None":
-        """From OWNER/REPOSITORY/FILE.gguf, or that file's address."""
+        """Parse OWNER/REPOSITORY/FILE.gguf, or that file's address. Otherwise return None."""
         found = _NAME.fullmatch(name)
         return cls(found[1], found[2]) if found else None
 
     def cached(self) -> Path | None:
-        with self._explained():
+        with self._translate_errors():
             path = hub.try_to_load_from_cache(self.repository, self.file)
         return Path(path) if isinstance(path, str) else None
 
     def size(self) -> int:
-        """Its bytes, which there must be room for."""
-        with self._explained():
+        """Return the file's size in bytes, or raise if the disk has no room for it."""
+        with self._translate_errors():
             size = hub.get_hf_file_metadata(hub.hf_hub_url(self.repository, self.file)).size or 0
         cache = Path(constants.HF_HUB_CACHE).absolute()
         free = shutil.disk_usage(next(one for one in (cache, *cache.parents) if one.exists())).free
@@ -51,12 +51,12 @@ class HubFile:
         return size
 
     def download(self) -> Path:
-        """It draws a progress bar on a terminal."""
-        with self._explained():
+        """Download the file and return its path. On a terminal, this draws a progress bar."""
+        with self._translate_errors():
             return Path(hub.hf_hub_download(self.repository, self.file))
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
         lead = f"Perch can't get {self.file} from {self.repository} on Hugging Face"
         try:
@@ -68,7 +68,7 @@ class HubFile:
                 remedy = "check the name, and for a gated model set HF_TOKEN"
             raise PerchError(f"{lead} (HTTP {status}); {remedy}.") from None
         except (httpx2.HTTPError, OSError, ValueError) as error:
-            said = str(error).partition("\n")[0].rstrip(".")[:200]
+            message = str(error).partition("\n")[0].rstrip(".")[:200]
             raise PerchError(
-                f"{lead} ({said}). Try again, or give `perch-lsp local` a file that you have."
+                f"{lead} ({message}). Try again, or give `perch-lsp local` a file that you have."
             ) from None

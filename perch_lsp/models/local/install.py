@@ -1,4 +1,4 @@
-"""Finding llama-server, or installing it with the package manager at hand. It blocks."""
+"""Finds llama-server, or installs it with an available package manager. It blocks."""
 
 import os
 import shlex
@@ -38,7 +38,7 @@ def find(home: Home, settings: LocalSettings, environ: Mapping[str, str]) -> Pat
 
 
 def command(home: Home, environ: Mapping[str, str]) -> list[str]:
-    """None of these needs root."""
+    """Return the install command of the first package manager found. None of them needs root."""
     conda = ["create", "--yes", "--prefix", str(_prefix(home))]
     conda += ["--override-channels", "--channel", "conda-forge", "llama.cpp"]
     managers = {
@@ -56,7 +56,7 @@ def command(home: Home, environ: Mapping[str, str]) -> list[str]:
 
 
 def install(home: Home, settings: LocalSettings, environ: Mapping[str, str]) -> Path:
-    """The package manager gets all of `environ`, so it must hold no keys."""
+    """Install llama-server. The package manager gets all of `environ`, so remove keys first."""
     words = command(home, environ)
     home.state_folder()
     program = which(words[0], path=environ.get("PATH")) or words[0]
@@ -64,14 +64,14 @@ def install(home: Home, settings: LocalSettings, environ: Mapping[str, str]) -> 
     try:
         done = subprocess.run([program, *words[1:]], env=environ, check=False)
         outcome = f"exit status {done.returncode}"
-        # Half an environment may have the program without its libraries.
+        # A partial install may have the program without its libraries.
         found = find(home, settings, environ)
         if done.returncode and found and found.is_relative_to(_prefix(home)):
             found = None
     except OSError as error:
         outcome = str(error.strerror)
     finally:
-        if found is None:  # conda makes no environment in a folder that is there
+        if found is None:  # conda won't create an environment in an existing folder
             shutil.rmtree(_prefix(home), ignore_errors=True)
     if found:
         return found

@@ -1,4 +1,4 @@
-"""The model that `perch-lsp local` set up, as every front end reads it."""
+"""Saves and reads the record of the model that `perch-lsp local` set up."""
 
 import contextlib
 import json
@@ -36,7 +36,7 @@ class LocalModel:
         return min(settings.context_tokens, self.trained_tokens or settings.context_tokens)
 
     def facts(self, settings: LocalSettings) -> Facts:
-        """These are known without starting it."""
+        """Return what is known about the model without starting its server."""
         return Facts(
             reasoning="switch" if self.has_switch else tuple(self.levels or ()) or "none",
             context_tokens=self.context_tokens(settings),
@@ -73,6 +73,7 @@ def keep(home: Home, model: LocalModel) -> None:
 
 
 def forget(home: Home) -> bool:
+    """Delete the record, and return whether there was one. The model's file stays."""
     try:
         _file(home).unlink()
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""Perch's own llama-server: started by the first request, and gone when this process is."""
+"""Runs Perch's own llama-server. The first request starts it, and it ends with this process."""
 
 import collections
 import os
@@ -17,7 +17,7 @@ from attrs import evolve
 from perch_lsp.execution import janitor
 from perch_lsp.models.errors import ModelError
 from perch_lsp.models.local.kept import LocalModel
-from perch_lsp.models.local.servers import asking
+from perch_lsp.models.local.servers import json_client
 from perch_lsp.models.providers import Key, Provider, without_keys
 from perch_lsp.settings import Settings
 from perch_lsp.settings.providers import LocalSettings
@@ -32,7 +32,7 @@ _IDLE_S = 900  # then it frees its memory until the next request
 class _Server:
     def __init__(self, command: list[str], usual: Provider, environ: Mapping[str, str]) -> None:
         self.command, self.is_ready = command, False
-        # With a key, no other user of this machine, nor a web page, can use it.
+        # The key keeps out this machine's other users, and web pages.
         self.key = Key(secrets.token_hex(16), "Perch")
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
@@ -65,7 +65,7 @@ class _Server:
             for line in lines:
                 self._log.append(line)
 
-    def last_words(self) -> str:
+    def failure_line(self) -> str:
         self._reader.join(1)
         lines = [line.decode(errors="replace").strip() for line in list(self._log)]
         errors = [line for line in lines if "error" in line.lower()]
@@ -86,7 +86,7 @@ class Runner:
     async def locate(
         self, model: LocalModel, usual: Provider, settings: Settings
     ) -> tuple[Provider, Key]:
-        """Where it answers. It is started, or started again if it died or its settings changed."""
+        """Return the server's address and key. Start it first if it is down or out of date."""
         command = self._command(model, settings.local)
         async with self._starting:
             server = self._server
@@ -105,13 +105,13 @@ class Runner:
         found = found or which(PROGRAM, path=self._environ.get("PATH"))
         program = os.path.expanduser(settings.llama_server or found or model.program)
         size = model.context_tokens(settings)
-        # One slot, because several would share out the context.
+        # One slot, because several would split the context.
         command = [program, "--model", str(model.file), "--ctx-size", str(size), "--parallel", "1"]
         return [*command, "--jinja", "--sleep-idle-seconds", str(_IDLE_S), *settings.arguments]
 
     def _wait_for(self, server: _Server, model: LocalModel) -> None:
         deadline = time.monotonic() + _START_S
-        with asking(server.provider, server.key, self._environ, 5) as ask:
+        with json_client(server.provider, server.key, self._environ, 5) as ask:
             while server.process.poll() is None:
                 if ask("/health", None):
                     server.is_ready = True
@@ -120,7 +120,7 @@ class Runner:
                     server.process.kill()
                 time.sleep(_POLL_S)
         raise ModelError(
-            f"{PROGRAM} stopped while loading {model.file} ({server.last_words()}). Check the "
+            f"{PROGRAM} stopped while loading {model.file} ({server.failure_line()}). Check the "
             "file, update llama.cpp, or if memory is short, lower local.context_tokens."
         )
 

@@ -1,4 +1,4 @@
-"""Trying a GGUF file before it is kept: what it can do, and that it answers."""
+"""Tests a GGUF file before it is saved as the local model."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +10,7 @@ from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.models.local import probes
 from perch_lsp.models.local.kept import LocalModel
 from perch_lsp.models.local.runner import PROGRAM, Runner
-from perch_lsp.models.local.servers import asking
+from perch_lsp.models.local.servers import json_client
 from perch_lsp.models.providers import LOCAL, Key, Provider, find_provider
 from perch_lsp.settings import Settings
 
@@ -31,22 +31,23 @@ def check_file(file: Path) -> None:
 
 
 async def tried(model: LocalModel, settings: Settings, environ: Mapping[str, str]) -> LocalModel:
+    """Start the model, check that it answers, and return it with its capabilities filled in."""
     runner, usual = Runner(environ), find_provider(LOCAL, settings, environ)
     try:
         provider, key = await runner.locate(model, usual, settings)
         return await to_thread.run_sync(
-            _examined, model, provider, key, environ, abandon_on_cancel=True
+            _examine, model, provider, key, environ, abandon_on_cancel=True
         )
     finally:
         await runner.aclose()
 
 
-def _examined(
+def _examine(
     model: LocalModel, provider: Provider, key: Key, environ: Mapping[str, str]
 ) -> LocalModel:
-    with asking(provider, key, environ, _ANSWER_S) as ask:
-        served = probes.survey(ask, thorough=False)
-        facts = served.about(model.file.stem) if served else None
+    with json_client(provider, key, environ, _ANSWER_S) as ask:
+        info = probes.inspect_server(ask, thorough=False)
+        facts = info.facts_of(model.file.stem) if info else None
         if facts is None or not ask("/v1/chat/completions", _HELLO):
             raise PerchError(f"{PROGRAM} loaded {model.file}, but it doesn't chat. Try another.")
         trained = probes.trained_tokens(ask)
