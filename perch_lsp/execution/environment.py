@@ -1,4 +1,4 @@
-"""The environment that commands get: the user's and the project's, never Perch's own."""
+"""Builds the environment for commands, without Perch's own virtualenv and keys."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ from perch_lsp.workspace.names import WINDOWS
 
 SCRIPTS = "Scripts" if WINDOWS else "bin"  # in a virtualenv
 
-# Nobody can answer a pager, an editor or a password prompt, so each must end by itself.
+# Nobody can answer a pager, an editor or a password prompt, so each must exit by itself.
 _UNATTENDED = {
     "PAGER": "cat",
     "GIT_PAGER": "cat",
@@ -18,7 +18,7 @@ _UNATTENDED = {
     "MANPAGER": "cat",
     "EDITOR": "false",
     "VISUAL": "false",
-    "GIT_EDITOR": "true",  # takes a merge's usual message; a commit without one is refused
+    "GIT_EDITOR": "true",  # accepts a merge's default message; a commit without one fails
     "GIT_SEQUENCE_EDITOR": "true",
     "GIT_TERMINAL_PROMPT": "0",
     "TERM": "dumb",
@@ -29,7 +29,7 @@ _EDITOR_SOCKETS = {"NVIM", "NVIM_LISTEN_ADDRESS"}
 
 
 def project_virtualenv(folder: Path) -> Path | None:
-    """In the folder, or above it within the same repository."""
+    """Find a virtualenv in the folder, or above it within the same repository."""
     above, top = [folder, *folder.parents], repository_of(folder)
     depth = above.index(top) if top else 0
     candidates = (place / name for place in above[: depth + 1] for name in (".venv", "venv", "env"))
@@ -42,7 +42,7 @@ def command_environment(
     withheld = {*secrets, *_EDITOR_SOCKETS}
     if WINDOWS:
         withheld = {name.upper() for name in withheld}  # as `os.environ` has them
-        inherited = {"PYTHONIOENCODING": "utf-8", **inherited}  # a pipe would get the code page
+        inherited = {"PYTHONIOENCODING": "utf-8", **inherited}  # else pipes use the code page
     environment = {name: value for name, value in inherited.items() if name not in withheld}
     path = environment.get("PATH", os.defpath).split(os.pathsep)
     if sys.prefix != sys.base_prefix:

@@ -1,7 +1,8 @@
-"""A small process that outlives Perch just long enough to end what its commands left running.
+"""A small process that waits for Perch to exit, and then kills what its commands left running.
 
 Perch holds the only writing end of its standard input, so that closes however Perch ends, even by
-`kill -9`. A line `+N` says that session N is a command's, and `-N` that it is over.
+`kill -9`. A line `+N` says that session N is a command's, and `-N` that the command has ended.
+This file runs as a script, so it imports nothing from Perch.
 """
 
 import contextlib
@@ -11,11 +12,12 @@ import sys
 from collections.abc import Collection, Mapping
 
 MARK = "PERCH_COMMAND"  # inherited by a command's descendants, even those that leave its session
-# What `start_new_session` is elsewhere: a console of its own, unseen, that Ctrl-C doesn't reach.
+# Windows's counterpart of `start_new_session`: a hidden console, which Ctrl-C doesn't reach.
 OWN_CONSOLE: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
 def hire(mark: str, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """Start a janitor for the processes whose `MARK` variable starts with `mark`."""
     return subprocess.Popen(
         [sys.executable, "-P", __file__, mark],
         stdin=subprocess.PIPE,
@@ -30,12 +32,12 @@ def hire(mark: str, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
 
 def _session(pid: int) -> int:
     if sys.platform == "win32":
-        return pid  # it has none; a command's processes are in a job there
+        return pid  # Windows has no sessions; a job object groups a command's processes
     return os.getsid(pid)
 
 
 def sweep(sessions: Collection[int], mark: str | None = None) -> int:
-    """Kill the processes in those sessions, or whose mark starts so. Gives how many there were."""
+    """Kill the processes in `sessions`, or whose `MARK` starts with `mark`. Return how many."""
     import psutil
 
     sessions = set(sessions)
@@ -46,7 +48,7 @@ def sweep(sessions: Collection[int], mark: str | None = None) -> int:
             return True
         if mark is None or not psutil.Process(pid).environ().get(MARK, "").startswith(mark):
             return False
-        # Its neighbours may have dropped the mark, and Perch may have died before it named them.
+        # Kill its whole session: others may lack the mark, and Perch may not have reported it.
         sessions.add(session)
         return True
 

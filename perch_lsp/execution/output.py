@@ -1,4 +1,4 @@
-"""A command's output: its two ends in memory, and the whole of a long one in a file."""
+"""Collects a command's output: its start and end in memory, and a long one also in a file."""
 
 import contextlib
 import os
@@ -12,23 +12,24 @@ from typing import BinaryIO
 _HEAD_BYTES = 6_000
 _TAIL_BYTES = 18_000
 _FILE_BYTES = 16_000_000
-_KEPT_SECONDS = 7 * 24 * 3600
+_RETENTION_SECONDS = 7 * 24 * 3600
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)")
 
 
 class Output:
-    """Filled by a thread of its own, since a stray daemon can hold the pipe open for ever."""
+    """One command's output. A separate thread fills it, as a daemon may hold the pipe for ever."""
 
     def __init__(self, overflow: Path) -> None:
         self._overflow = overflow
         self._lock = threading.Lock()
-        self._kept = bytearray()
+        self._buffer = bytearray()
         self._file: BinaryIO | None = None
-        self._in_file = 0
+        self._bytes_in_file = 0
         self.size = 0
         self.ended = threading.Event()
 
     def drain(self, descriptor: int) -> None:
+        """Read from the descriptor until it ends, and then close it."""
         try:
             while chunk := os.read(descriptor, 65536):
                 self.add(chunk)
@@ -40,20 +41,20 @@ class Output:
 
     def add(self, chunk: bytes) -> None:
         with self._lock:
-            was_whole = self.size == len(self._kept)
+            was_whole = self.size == len(self._buffer)
             self.size += len(chunk)
-            self._kept += chunk
-            if len(self._kept) > _HEAD_BYTES + _TAIL_BYTES:
-                self._spill(bytes(self._kept) if was_whole else chunk, first=was_whole)
-                del self._kept[_HEAD_BYTES:-_TAIL_BYTES]
+            self._buffer += chunk
+            if len(self._buffer) > _HEAD_BYTES + _TAIL_BYTES:
+                self._spill(bytes(self._buffer) if was_whole else chunk, first=was_whole)
+                del self._buffer[_HEAD_BYTES:-_TAIL_BYTES]
 
     def _spill(self, data: bytes, *, first: bool) -> None:
         try:
             if first:
                 self._overflow.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._file = self._overflow.open("wb", buffering=0)
-            if self._file and self._in_file < _FILE_BYTES:
-                self._in_file += self._file.write(data[: _FILE_BYTES - self._in_file])
+            if self._file and self._bytes_in_file < _FILE_BYTES:
+                self._bytes_in_file += self._file.write(data[: _FILE_BYTES - self._bytes_in_file])
         except OSError:
             self._file = None  # a full disk must not stall the command
 
@@ -61,12 +62,12 @@ class Output:
         return self.since(0)[0]
 
     def since(self, offset: int) -> tuple[str, int]:
-        """What came after that many bytes, and the offset for the next time."""
+        """Return the output after `offset` bytes, shortened if long, and the next offset."""
         with self._lock:
-            kept, size, in_file = bytes(self._kept), self.size, self._in_file
-        if size == len(kept) or size - offset <= _TAIL_BYTES:
-            return _plain(kept[len(kept) - (size - offset) :]), size
-        head, tail = kept[offset:_HEAD_BYTES], kept[_HEAD_BYTES:]
+            buffer, size, in_file = bytes(self._buffer), self.size, self._bytes_in_file
+        if size == len(buffer) or size - offset <= _TAIL_BYTES:
+            return _plain(buffer[len(buffer) - (size - offset) :]), size
+        head, tail = buffer[offset:_HEAD_BYTES], buffer[_HEAD_BYTES:]
         head, tail = head.rpartition(b"\n")[0] or head, tail.partition(b"\n")[2] or tail
         part = "The whole output is" if in_file == size else f"The first {in_file:,} bytes are"
         file = self._overflow.as_posix()
@@ -76,14 +77,14 @@ class Output:
 
 
 def prune_chat_folders(top: Path) -> None:
-    """Remove the folders, one to a chat, that have not been used for a week."""
+    """Remove the per-chat folders under `top` that have not been used for a week."""
     with contextlib.suppress(OSError):
         for folder in top.iterdir():
-            if time.time() - folder.stat().st_mtime > _KEPT_SECONDS:
+            if time.time() - folder.stat().st_mtime > _RETENTION_SECONDS:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
 def _plain(data: bytes) -> str:
-    """As a terminal would leave it: no escape codes, and only the last state of a progress bar."""
+    """Decode output as a terminal would show it: no escape codes, no overwritten progress bars."""
     text = _ESCAPE.sub("", data.decode("utf-8", "replace")).replace("\0", "")
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))

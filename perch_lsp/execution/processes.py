@@ -1,4 +1,4 @@
-"""Running commands so that each one ends, and nothing that it started stays behind."""
+"""Runs commands with a time limit, and kills the processes that they leave behind."""
 
 import contextlib
 import itertools
@@ -31,12 +31,14 @@ else:
 _PROGRESS_SECONDS = 0.1
 _GRACE_SECONDS = 0.04  # for git and the like to remove their lock files
 
-# Kills what is left of a command, and gives how many that was. It is told if that was cut short.
+# Takes whether a command was interrupted, kills its remaining processes, and returns their number.
 _Sweep = Callable[[bool], int]
 
 
 @frozen
 class Ended:
+    """How a command ended."""
+
     exit_code: int | None  # None if it ran out of time
     leftovers: int  # processes that it left in the background, now killed
 
@@ -47,14 +49,16 @@ class Ended:
 
 
 class Processes:
+    """Runs commands, and owns the janitor process that cleans up after Perch exits."""
+
     def __init__(self) -> None:
         self._mark = f"{uuid.uuid4().hex}/"
         self._numbers = itertools.count(1)
         self._janitor: subprocess.Popen[bytes] | None = None
 
     def new_mark(self) -> str:
-        """A value for `janitor.MARK`: whatever has it in its environment ends with Perch."""
-        self._hire_janitor()
+        """Return a new value for `janitor.MARK`. Any process that has it is killed with Perch."""
+        self._ensure_janitor()
         return f"{self._mark}{next(self._numbers)}/"
 
     async def run(
@@ -88,7 +92,7 @@ class Processes:
         reading, writing = os.pipe()
         threading.Thread(target=output.drain, args=(reading,), daemon=True).start()
         try:
-            # A session of its own has no terminal to prompt on, and can be killed as one.
+            # In its own session it has no terminal to prompt on, and can be killed as a group.
             with anyio.CancelScope(shield=True):
                 process = await anyio.open_process(
                     argv,
@@ -100,18 +104,19 @@ class Processes:
                     start_new_session=True,
                     creationflags=_CREATION,
                 )
-            return process, self._follow(process.pid, environment[janitor.MARK])
+            return process, self._track(process.pid, environment[janitor.MARK])
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error) if folder.is_dir() else "that folder is gone"
             raise PerchError(f"The command could not be started in {folder}: {reason}.") from error
         finally:
             os.close(writing)
 
-    def _follow(self, pid: int, mark: str) -> _Sweep:
+    def _track(self, pid: int, mark: str) -> _Sweep:
+        """Start tracking a new process, and return the function that kills what it leaves."""
         if sys.platform == "win32":
             job = windows_job.JobObject(pid)
             return lambda _: job.end()
-        self._tell_janitor(f"+{pid}")
+        self._send_to_janitor(f"+{pid}")
         # A daemon that a finished command detached, such as Gradle's, lives until Perch ends.
         return lambda interrupted: janitor.sweep([pid], mark if interrupted else None)
 
@@ -133,14 +138,14 @@ class Processes:
         leftovers = await to_thread.run_sync(finish)
         with anyio.move_on_after(1):  # it can't be killed if it became another user's
             await process.wait()
-        self._tell_janitor(f"-{process.pid}")
+        self._send_to_janitor(f"-{process.pid}")
         return leftovers
 
-    def _hire_janitor(self) -> None:
+    def _ensure_janitor(self) -> None:
         if self._janitor is None or self._janitor.poll() is not None:
             self._janitor = janitor.hire(self._mark, bare_environment())
 
-    def _tell_janitor(self, line: str) -> None:
+    def _send_to_janitor(self, line: str) -> None:
         assert self._janitor
         assert self._janitor.stdin
         with contextlib.suppress(OSError):

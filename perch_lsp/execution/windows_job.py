@@ -1,4 +1,4 @@
-"""A job object: Windows ends all the processes in it when it closes, however Perch ends."""
+"""A Windows job object, which kills all its processes when it closes, however Perch ends."""
 
 import contextlib
 import ctypes
@@ -44,7 +44,7 @@ class _Members(ctypes.Structure):
 
 class JobObject:
     def __init__(self, pid: int) -> None:
-        """Takes in a process that was started suspended, and lets it run."""
+        """Put a process that was started suspended in a new job, and resume it."""
         import psutil
 
         self._handle = wintypes.HANDLE(_kernel.CreateJobObjectW(None, None))
@@ -63,7 +63,7 @@ class JobObject:
         psutil.Process(pid).resume()
 
     def end(self) -> int:
-        """Gives how many processes were still running."""
+        """Kill the job's processes, and return how many were still running."""
         import psutil
 
         members, running = _Members(), 0

@@ -1,1 +1,1 @@
-"""Reviewing and reverting changes after they were made. It knows chats only by their ids."""
+"""Reviews and reverts changes after Perch has made them. It knows chats only by their ids."""

@@ -1,7 +1,8 @@
-"""Perch's unreviewed hunks in one text, followed through whatever happens to that text.
+"""Tracks Perch's unreviewed hunks in one text, as that text goes on changing.
 
-A mark remembers the lines that were there, the lines that Perch wrote, and where they are now.
-What stands there now says the rest: Perch's lines, the old ones again, or something of the user's.
+A mark holds the original lines, the lines that Perch wrote, and their current position. The lines
+now at that position show whether the hunk is pending, undone, or rewritten by the user.
+These classes are stored as JSON, so field names must not change.
 """
 
 import contextlib
@@ -10,22 +11,24 @@ from collections.abc import Iterator, Sequence
 
 from attrs import Factory, define, evolve, field
 
-from perch_lsp.review.rejection import rejected
+from perch_lsp.review.rejection import lines_after_reject
 from perch_lsp.types.changes import Hunk
 from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.diff.words import same_but_for_layout
 from perch_lsp.workspace.text import ending, has_mixed_endings, split_lines, usual_ending
 
 _CONTEXT = 2
-_EARLIER_VERSIONS = 10
-_MOST_ASIDE = 200
-_REMEMBERED_TEXTS = 100
+_MAX_EARLIER_VERSIONS = 10
+_MAX_ASIDE = 200
+_MAX_REMEMBERED_TEXTS = 100
 
 _Places = list[tuple[int, int]]  # each mark's start and size
 
 
 @define
 class Mark:
+    """One hunk that Perch wrote: `old` became `new`, now at lines `start` to `end`."""
+
     id: str
     chat_id: str
     turn_id: str
@@ -33,8 +36,8 @@ class Mark:
     size: int
     old: list[str]
     new: list[str]
-    earlier: list[list[str]] = Factory(list)  # what Perch wrote before `new`, should undo go there
-    reported: list[str] | None = None  # the lines as they were last recorded as a correction
+    earlier: list[list[str]] = Factory(list)  # Perch's versions before `new`, for an undo
+    reported: list[str] | None = None  # its lines when they were last checked for a correction
 
     @property
     def end(self) -> int:
@@ -43,11 +46,11 @@ class Mark:
 
 @define
 class Aside:
-    """A mark whose lines have gone, and may return with an undo or a `stash pop`."""
+    """A mark whose lines are gone, with their context. An undo or `stash pop` may restore them."""
 
     mark: Mark
     above: list[str]
-    shown: list[str]
+    shown: list[str]  # the lines that must reappear between `above` and `below`
     below: list[str]
 
 
@@ -57,13 +60,16 @@ def new_id() -> str:
 
 @define
 class Marks:
+    """A text's lines, and the marks in them."""
+
     lines: list[str] = Factory(list)
-    marks: list[Mark] = Factory(list)  # in order; those undone stay, for a redo
+    marks: list[Mark] = Factory(list)  # in line order; undone ones stay, for a redo
     aside: list[Aside] = Factory(list)
-    # Where the marks stood in recent texts, for an undo: among like lines, a diff can only guess.
-    _seen: dict[int, dict[str, tuple[int, int]]] = field(factory=dict, init=False, eq=False)
+    # The marks' places in recent texts, for an undo: among equal lines, a diff can only guess.
+    _past_places: dict[int, dict[str, tuple[int, int]]] = field(factory=dict, init=False, eq=False)
 
     def now(self, mark: Mark) -> list[str]:
+        """Return the lines that are at the mark's position now."""
         return self.lines[mark.start : mark.end]
 
     @property
@@ -71,31 +77,29 @@ class Marks:
         return [mark for mark in self.marks if self.now(mark) != mark.old]
 
     def follow(self, text: str) -> None:
-        """Someone else has changed the text."""
+        """Update the marks after someone other than Perch has changed the text."""
         lines = split_lines(text)
         if lines == self.lines:
             return
         before = [self.snapshot(mark) for mark in self.marks]
-        if not self._seen:
+        if not self._past_places:
             self._remember("".join(self.lines))
-        places, theirs = self._recalled(text) or self._toggled(lines), []
+        places, edits = self._remembered_places(text) or self._places_after_undo(lines), []
         if places is None:
-            theirs = [
-                part for one in hunks.between_lines(self.lines, lines) for part in _split(one)
-            ]
-            places = self._kept_whole(lines, self._carried(lines, theirs))
-        # A removal has no place left once the lines on both sides of it have gone.
+            edits = [part for one in hunks.between_lines(self.lines, lines) for part in _split(one)]
+            places = self._realign_blank_edges(lines, self._shifted_places(lines, edits))
+        # A mark that only removed lines loses its position when both its neighbours change.
         lost = [
-            a for a in before if not a.shown and any(h.start < a.mark.start < h.end for h in theirs)
+            a for a in before if not a.shown and any(h.start < a.mark.start < h.end for h in edits)
         ]
         earlier_lines, self.lines = self.lines, lines
         for mark, (start, size) in zip(self.marks, places, strict=True):
             mark.start, mark.size = start, size
             if (now := self.now(mark)) in mark.earlier and now != mark.old:
                 mark.earlier[mark.earlier.index(now)], mark.new = mark.new, now
-        if any(len(hunk.new) > len(hunk.old) for hunk in theirs):
+        if any(len(hunk.new) > len(hunk.old) for hunk in edits):
             self._follow_moves(earlier_lines, {a.mark.id for a in before if a.shown == a.mark.new})
-        # Typing where a hunk was undone is no longer about that hunk, unless that is undone too.
+        # Typing over an undone hunk is not a correction of it. Set it aside, for a later redo.
         for aside in before:
             mark = aside.mark
             if aside.shown == mark.old and self.now(mark) not in (mark.old, mark.new):
@@ -103,37 +107,37 @@ class Marks:
         self.put_aside([aside for aside in lost if aside.shown or aside.mark.old])
         self._remember(text)
 
-    def _recalled(self, text: str) -> _Places | None:
-        """Nothing if a mark has come, or has been moved past another, since that text."""
-        seen = self._seen.get(hash(text), {})
-        places = [seen[mark.id] for mark in self.marks if mark.id in seen]
+    def _remembered_places(self, text: str) -> _Places | None:
+        """Return the places noted for this text, unless a mark is newer or the order differs."""
+        known = self._past_places.get(hash(text), {})
+        places = [known[mark.id] for mark in self.marks if mark.id in known]
         return places if len(places) == len(self.marks) and places == sorted(places) else None
 
     def _remember(self, text: str) -> None:
-        self._seen.pop(hash(text), None)
-        self._seen[hash(text)] = {mark.id: (mark.start, mark.size) for mark in self.marks}
-        if len(self._seen) > _REMEMBERED_TEXTS:
-            del self._seen[next(iter(self._seen))]
+        self._past_places.pop(hash(text), None)
+        self._past_places[hash(text)] = {mark.id: (mark.start, mark.size) for mark in self.marks}
+        if len(self._past_places) > _MAX_REMEMBERED_TEXTS:
+            del self._past_places[next(iter(self._past_places))]
 
     def forget_texts(self) -> None:
-        """The next change is no undo, even if it leads to a text that was here before."""
-        self._seen.clear()
+        """Forget earlier texts, so that the next change is not mistaken for an undo."""
+        self._past_places.clear()
 
-    def _follow_moves(self, earlier_lines: list[str], were_whole: set[str]) -> None:
-        """Perch's lines that were cut and pasted, or sorted, are still Perch's."""
+    def _follow_moves(self, earlier_lines: list[str], unedited_ids: set[str]) -> None:
+        """Find Perch's lines that were cut and pasted, or sorted, and mark them where they are."""
         for mark in [mark for mark in self.marks if not mark.size and "".join(mark.new).strip()]:
             found = list(_occurrences(self.lines, mark.new))
-            pasted = len(list(_occurrences(earlier_lines, mark.new))) == (mark.id in were_whole)
+            pasted = len(list(_occurrences(earlier_lines, mark.new))) == (mark.id in unedited_ids)
             if len(found) == 1 and pasted and self._is_free(found[0], len(mark.new)):
                 moved = evolve(mark, start=found[0], size=len(mark.new), old=[], earlier=[])
-                if mark.old:  # what it replaced is now simply removed
+                if mark.old:  # the original mark stays, as a removal of the old lines
                     moved.id, moved.reported, mark.new = new_id(), None, []
                 else:
                     self.marks.remove(mark)
                 self._insert(moved)
 
-    def _toggled(self, lines: list[str]) -> _Places | None:
-        """If the change is just undo or redo, which a diff may align otherwise among like lines."""
+    def _places_after_undo(self, lines: list[str]) -> _Places | None:
+        """Return the places if hunks were only undone or redone, which a diff may misalign."""
         places, at = [], self.marks[0].start if self.marks else 0
         if lines[:at] != self.lines[:at]:
             return None
@@ -149,11 +153,12 @@ class Marks:
             at = stop
         return places
 
-    def _carried(self, lines: list[str], theirs: list[Hunk]) -> _Places:
+    def _shifted_places(self, lines: list[str], edits: list[Hunk]) -> _Places:
+        """Shift each mark by the edits above it, and resize it by those that overlap it."""
         places, floor = [], 0
         for mark in self.marks:
             start = end = 0
-            for hunk in theirs:
+            for hunk in edits:
                 growth = len(hunk.new) - len(hunk.old)
                 restores = not mark.size and not hunk.old and hunk.start == mark.start
                 if hunk.end <= mark.start and not restores:
@@ -167,8 +172,8 @@ class Marks:
             floor = start + size
         return places
 
-    def _kept_whole(self, lines: list[str], places: _Places) -> _Places:
-        """A change in blank lines that run across a hunk's edge is taken to be outside it."""
+    def _realign_blank_edges(self, lines: list[str], places: _Places) -> _Places:
+        """Treat a change to a run of blank lines that crosses a hunk's edge as outside the hunk."""
         for n, (mark, (start, size)) in enumerate(zip(self.marks, places, strict=True)):
             low, high = start, start + size
             if lines[low:high] in (mark.new, mark.old) or self.now(mark) != mark.new:
@@ -184,7 +189,7 @@ class Marks:
         return places
 
     def record(self, edit: Sequence[Hunk], chat_id: str, turn_id: str, *, approved: bool) -> None:
-        """Perch has changed the text. Even an approved hunk joins a pending one in its way."""
+        """Apply and mark Perch's edit. If `approved`, mark only what overlaps a pending hunk."""
         kept, shift = [], 0
         if edit:
             self.forget_texts()
@@ -205,22 +210,22 @@ class Marks:
                     mark.chat_id, mark.turn_id = pending[0].chat_id, pending[0].turn_id
                 if len(pending) == 1 and self.now(first := pending[0]) == first.new:
                     head, tail = self.lines[low : first.start], self.lines[first.end : high]
-                    versions = [*first.earlier, first.new][-_EARLIER_VERSIONS:]
+                    versions = [*first.earlier, first.new][-_MAX_EARLIER_VERSIONS:]
                     mark.earlier = [head + version + tail for version in versions]
                 kept.append(mark)
             shift += len(new) - len(region)
         self.lines, self.marks = hunks.apply_to_lines(self.lines, edit), kept
 
     def absorb(self, text: str) -> None:
-        """One of Perch's commands has changed the text, which is pending only where a hunk is."""
+        """Take in a command's change. Only the parts that overlap a pending hunk need review."""
         self.record(hunks.between_lines(self.lines, split_lines(text)), "", "", approved=True)
 
     def without(self, marks: Sequence[Mark]) -> str:
-        """The text with those hunks rejected."""
+        """Return the text with those hunks rejected."""
         text = "".join(self.lines)
         newline, uniform = usual_ending(text), "\n" in text and not has_mixed_endings(text)
         lines = hunks.apply_to_lines(self.lines, [self.rejection(mark) for mark in marks])
-        # An old last line may now have others after it, and the file other endings.
+        # Fix line endings: the file's may have changed, and an old last line may no longer be last.
         return "".join(
             line.removesuffix(ending(line)) + newline
             if (uniform and ending(line)) or (not ending(line) and number < len(lines))
@@ -229,14 +234,16 @@ class Marks:
         )
 
     def rejection(self, mark: Mark) -> Hunk:
+        """Return the edit that would reject this mark."""
         now = self.now(mark)
-        return Hunk(mark.start, tuple(now), tuple(rejected(mark.old, mark.new, now)))
+        return Hunk(mark.start, tuple(now), tuple(lines_after_reject(mark.old, mark.new, now)))
 
     def adopt_formatting(self, *, any_indent: bool = False) -> None:
+        """Treat hunks that were only reformatted as Perch's own text, not as corrections."""
         for mark in self.pending:
             now, new = "".join(self.now(mark)), "".join(mark.new)
             if now and now != new and same_but_for_layout(now, new, any_indent=any_indent):
-                if mark.reported is not None:  # it was seen before the save, and taken for typing
+                if mark.reported is not None:  # it was mistaken for typing before the save
                     mark.reported = mark.new
                 mark.new = self.now(mark)
 
@@ -247,17 +254,16 @@ class Marks:
     def put_aside(self, asides: Sequence[Aside]) -> None:
         ids = {aside.mark.id for aside in asides}
         self.marks = [mark for mark in self.marks if mark.id not in ids]
-        self.aside = [*(one for one in self.aside if one.mark.id not in ids), *asides][
-            -_MOST_ASIDE:
-        ]
+        self.aside = [*(one for one in self.aside if one.mark.id not in ids), *asides][-_MAX_ASIDE:]
 
     def follow_git(self, text: str) -> None:
-        """A pull, a stash or a switch changed the text. What it took away is set aside."""
+        """Like `follow`, for a pull, stash or switch. Hunks that git changed are set aside."""
         before = [self.snapshot(mark) for mark in self.pending]
         self.follow(text)
         self.put_aside([aside for aside in before if self.now(aside.mark) != aside.shown])
 
     def revive(self) -> None:
+        """Restore each set-aside mark whose lines and context now occur exactly once."""
         for aside in list(self.aside):
             mark, size = aside.mark, len(aside.shown)
             found = list(_occurrences(self.lines, aside.above + aside.shown + aside.below))
@@ -274,10 +280,10 @@ class Marks:
         self.marks = sorted([*self.marks, mark], key=lambda one: (one.start, one.end))
 
     def drop_committed(self, committed: str) -> None:
-        """Only what still differs from the last commit stays pending."""
+        """Keep only the pending marks that still differ from the committed text."""
         ours = [line.rstrip("\r\n") for line in self.lines]  # git may convert endings
-        theirs = [line.rstrip("\r\n") for line in split_lines(committed)]
-        differing = hunks.between_lines(ours, theirs)
+        in_commit = [line.rstrip("\r\n") for line in split_lines(committed)]
+        differing = hunks.between_lines(ours, in_commit)
 
         def differs(mark: Mark, hunk: Hunk) -> bool:
             if mark.size:
@@ -289,7 +295,7 @@ class Marks:
 
 
 def _split(hunk: Hunk) -> Iterator[Hunk]:
-    """As finely as is sure, so that a change beside a mark isn't taken for one inside it."""
+    """Split a hunk where its lines pair up, so an edit beside a mark doesn't count as inside it."""
     start, old, new = hunk.start, list(hunk.old), list(hunk.new)
     while old and new and (len(old) == len(new) or same_but_for_layout(old[0], new[0])):
         yield Hunk(start, (old.pop(0),), (new.pop(0),))
@@ -312,7 +318,7 @@ def _occurrences(lines: list[str], run: list[str]) -> Iterator[int]:
 
 
 def _narrowed(mark: Mark, lines: list[str], start: int, end: int) -> tuple[int, int]:
-    """Lines typed around a whole version of the hunk are not part of it."""
+    """Return the mark's start and size, without any lines typed around an intact version of it."""
     region = lines[start:end]
     if region not in (mark.new, mark.old, *mark.earlier):
         has_ours = any(line in region for line in mark.new if line not in mark.old)
@@ -320,7 +326,7 @@ def _narrowed(mark: Mark, lines: list[str], start: int, end: int) -> tuple[int, 
             if (at := next(_occurrences(region, version), None)) is not None:
                 return start + at, len(version)
         put_back = set(region) <= set(mark.old) and "".join(region).strip()
-        if not mark.size and not put_back:  # typed where lines were removed
+        if not mark.size and not put_back:  # new text, typed where Perch removed lines
             return start, 0
     return start, end - start
 
@@ -328,7 +334,7 @@ def _narrowed(mark: Mark, lines: list[str], start: int, end: int) -> tuple[int, 
 def _clusters(
     marks: list[Mark], edit: Sequence[Hunk]
 ) -> list[tuple[list[Mark], list[Hunk], int, int]]:
-    """Marks and hunks that overlap, with the lines that each such group spans."""
+    """Group overlapping marks and hunks, and give each group's first and end line."""
     groups: list[tuple[list[Mark], list[Hunk], int, int]] = []
     spans: list[Mark | Hunk] = [*marks, *edit]
     for span in sorted(spans, key=lambda one: (one.start, one.end)):

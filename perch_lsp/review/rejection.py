@@ -1,25 +1,25 @@
-"""What is left of one hunk when it is rejected after the user has typed in it."""
+"""Works out what remains of a hunk that is rejected after the user has typed in it."""
 
 import difflib
 
 from perch_lsp.workspace.diff import hunks
 
-_ALIKE = 0.6
-_MOST_PAIRS = 10_000
+_MIN_SIMILARITY = 0.6
+_MAX_PAIRS = 10_000
 
 
-def rejected(old: list[str], new: list[str], now: list[str]) -> list[str]:
-    """Perch's lines go and the old ones return, but every line that the user typed stays."""
-    theirs = hunks.between_lines(new, now)
-    if not theirs:
+def lines_after_reject(old: list[str], new: list[str], now: list[str]) -> list[str]:
+    """Return `now` with Perch's lines (`new`) put back to `old`, keeping all the user typed."""
+    user_edits = hunks.between_lines(new, now)
+    if not user_edits:
         return old
-    if "".join(new).strip() and sum(len(hunk.old) for hunk in theirs) == len(new):
-        return now  # nothing of Perch's is left
+    if "".join(new).strip() and sum(len(hunk.old) for hunk in user_edits) == len(new):
+        return now  # the user has replaced all of Perch's lines
     origin = _origins(old, new)
     top: list[str] = []
     kept, typed_after = [[line] for line in old], [list[str]() for _ in old]
-    for hunk in theirs:
-        # A line that the user touched stands for the old line that it was made from.
+    for hunk in user_edits:
+        # Where the user edited one of Perch's lines, theirs replaces the old line it came from.
         replaced = [origin[at] for at in range(hunk.start, hunk.end) if at in origin]
         for at in replaced:
             kept[at] = []
@@ -36,14 +36,14 @@ def rejected(old: list[str], new: list[str], now: list[str]) -> list[str]:
 
 
 def _origins(old: list[str], new: list[str]) -> dict[int, int]:
-    """For each of Perch's lines that is an old one changed, that line."""
+    """Map the index of each new line that is an edit of an old line to that old line's index."""
     pairs = zip(old, new, strict=False)
     if len(old) == len(new) and all(one == other or one not in new for one, other in pairs):
         return {at: at for at, line in enumerate(new) if line.strip() or not old[at].strip()}
     origins, floor = {}, 0
-    for at, line in enumerate(new if len(old) * len(new) <= _MOST_PAIRS else ()):
+    for at, line in enumerate(new if len(old) * len(new) <= _MAX_PAIRS else ()):
         free = {other: n for n, other in reversed(list(enumerate(old))[floor:]) if other not in new}
-        if line.strip() and (close := difflib.get_close_matches(line, free, 1, _ALIKE)):
+        if line.strip() and (close := difflib.get_close_matches(line, free, 1, _MIN_SIMILARITY)):
             origins[at] = free[close[0]]
             floor = origins[at] + 1
     return origins

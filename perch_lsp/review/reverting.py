@@ -1,4 +1,4 @@
-"""Replaying journal entries backwards, over whatever the user has done since."""
+"""Undoes journal entries, newest first, and keeps whatever the user has done since."""
 
 import itertools
 import os
@@ -28,11 +28,11 @@ _BATCH = 100  # files whose old contents are in memory at once
 class RevertOutcome:
     reverted: list[Path] = Factory(list)
     unsaved: list[Path] = Factory(list)  # reverted in a buffer that holds the user's unsaved text
-    conflicts: dict[Path, str] = Factory(dict)
+    conflicts: dict[Path, str] = Factory(dict)  # not fully reverted, each with the reason
 
 
 class Reverter:
-    """Its own changes are journalled under `turn_id`, so that they can be reverted in turn."""
+    """Reverts journal entries, and journals that under `turn_id` so that it can be undone too."""
 
     def __init__(
         self,
@@ -50,25 +50,27 @@ class Reverter:
         self.outcome = RevertOutcome()
 
     async def revert(self, entries: Sequence[JournalEntry]) -> None:
-        """`entries` are newest first. A move changes what the paths before it mean."""
+        """Revert `entries`, which are newest first, and record the result in `outcome`."""
         await self._tracker.catch_up()
+        # A move changes what the paths of older entries mean, so never group entries across one.
         for is_move, group in itertools.groupby(entries, lambda e: e.kind is ChangeKind.MOVE):
             run = list(group)
-            histories = [[move] for move in run] if is_move else _by_path(run)
+            histories = [[move] for move in run] if is_move else _group_by_path(run)
             for start in range(0, len(histories), _BATCH):
-                await self._fetch(
+                await self._load_contents(
                     [e for history in histories[start : start + _BATCH] for e in history]
                 )
                 for history in histories[start : start + _BATCH]:
                     await anyio.lowlevel.checkpoint()
-                    await self._try(history)
+                    await self._revert_history(history)
         await self._files.reload_changed()
         await self._tracker.catch_up()
 
-    async def _try(self, history: list[JournalEntry]) -> None:
+    async def _revert_history(self, history: list[JournalEntry]) -> None:
+        """Revert one move, or one path's entries. A failure is recorded as a conflict."""
         path = history[0].path
         try:
-            self._check_place(history[0])
+            self._check_writable(history[0])
             async with self._files.lock(path):
                 await self._tracker.follow_locked(path)
                 if history[0].kind is ChangeKind.MOVE:
@@ -81,13 +83,14 @@ class Reverter:
         if path not in self.outcome.conflicts:
             await self._journal.mark_reverted([entry.id for entry in history], self._turn_id)
 
-    def _check_place(self, entry: JournalEntry) -> None:
+    def _check_writable(self, entry: JournalEntry) -> None:
         for path in filter(None, (entry.path, entry.destination)):
             root = self._roots.containing(path)
             if root is None or root.read_only or Path(os.path.realpath(path.parent)) != path.parent:
                 raise PerchError("it is no longer in a folder that Perch may change")
 
-    async def _fetch(self, entries: list[JournalEntry]) -> None:
+    async def _load_contents(self, entries: list[JournalEntry]) -> None:
+        """Read the file contents that these entries keep in checkpoints."""
         self._contents = {}
         for root in {entry.root for entry in entries if entry.root}:
             sides = [s for e in entries if e.root == root for s in (e.before, e.after) if s]
@@ -129,7 +132,7 @@ class Reverter:
         )
         before, after = (Side(file.data, file.mode) if file else None for file in (now, result))
         ids = await self._record(JournalEntry(kind, path, before, after))
-        if not (document and await self._through_editor(document, result, on_disk)):
+        if not (document and await self._write_through_editor(document, result, on_disk)):
             await to_thread.run_sync(undoing.put, path, result, on_disk)
         if result is None and (root := history[-1].root):  # checkpoints don't hold folders
             await to_thread.run_sync(undoing.remove_empty_folders, path.parent, root)
@@ -138,7 +141,7 @@ class Reverter:
             self.outcome.reverted.append(path)
 
     async def _buffer(self, path: Path, history: list[JournalEntry]) -> Document | None:
-        """The open document, unless the change to revert never reached it."""
+        """Return the open document, unless a command's change on disk never reached it."""
         if path not in self._files.documents.buffers():
             return None
         if any(entry.root for entry in history) and await self._files.is_in_conflict(path):
@@ -146,10 +149,10 @@ class Reverter:
         document = await self._files.read(path)
         return document if document and document.in_editor else None
 
-    async def _through_editor(
+    async def _write_through_editor(
         self, document: Document, file: File | None, old: File | None
     ) -> bool:
-        """False if only the disk can take it exactly; the buffer is then reloaded."""
+        """Write `file` through the editor. Return False if only a write to disk would be exact."""
         path = document.path
         if file is None:
             await self._files.refuse_unsaved(path)
@@ -164,7 +167,8 @@ class Reverter:
             return False
         if found := hunks.between(document.text, text):
             applied = await self._files.apply(Change(ChangeKind.EDIT, path, document, text, found))
-            self.outcome.unsaved += [path] * applied.in_buffer
+            if applied.in_buffer:
+                self.outcome.unsaved.append(path)
         if old and old.mode != file.mode:
             path.chmod(stat.S_IMODE(file.mode))
         return True
@@ -190,8 +194,8 @@ class Reverter:
         )
 
 
-def _by_path(entries: list[JournalEntry]) -> list[list[JournalEntry]]:
-    """Each path's entries. What is to vanish goes first, from the inside out, to make room."""
+def _group_by_path(entries: list[JournalEntry]) -> list[list[JournalEntry]]:
+    """Group entries by path. Paths to be removed come first, deepest first, to make room."""
     histories: dict[Path, list[JournalEntry]] = {}
     for entry in entries:
         histories.setdefault(entry.path, []).append(entry)

@@ -1,4 +1,7 @@
-"""What is pending for one path. It is stored as JSON: a new field needs a default."""
+"""The review state of one path: its pending hunks and file operations.
+
+These classes are stored as JSON, so field names must not change and a new field needs a default.
+"""
 
 import contextlib
 import os
@@ -22,51 +25,59 @@ from perch_lsp.workspace.text import NotText, decode, printable
 
 @frozen
 class PathRename:
-    """By the user, of a file or a folder."""
+    """The user's rename of a file or a folder."""
 
     old: Path
     new: Path
 
-    def of(self, path: Path) -> Path:
+    def apply(self, path: Path) -> Path:
+        """Return where `path` is after the rename."""
         return self.new / path.relative_to(self.old) if path.is_relative_to(self.old) else path
 
-    def of_vacated(self, path: Path) -> Path:
-        """A name that Perch left free goes with its folder, but not with a later file there."""
-        return path if path == self.old else self.of(path)
+    def apply_to_vacated(self, path: Path) -> Path:
+        """Like `apply`, for a path that Perch moved or deleted: only a parent's rename counts."""
+        return path if path == self.old else self.apply(path)
 
 
 @define
 class Operation:
-    """A move, a copy or a deletion, which is reviewed as a whole."""
+    """A move, a copy or a deletion, which is accepted or rejected as a whole."""
 
     id: str
     chat_id: str
     turn_id: str
     kind: ChangeKind
-    entries: list[int]  # in the journal
+    entries: list[int]  # ids of its journal entries
     source: Path | None = None
     text: str = ""  # the start of a deleted file
-    renames: list[PathRename] = Factory(list)  # since the entries were journalled
+    renames: list[PathRename] = Factory(list)  # by the user, since the entries were written
 
     def follow(self, rename: PathRename, path: Path) -> Path:
-        """Gives the path that it is about from now on."""
-        place = rename.of_vacated(path) if self.kind is ChangeKind.DELETE else rename.of(path)
-        source = self.source and rename.of_vacated(self.source)
+        """Record a rename that affects this operation at `path`, and return its new path."""
+        place = (
+            rename.apply_to_vacated(path) if self.kind is ChangeKind.DELETE else rename.apply(path)
+        )
+        source = self.source and rename.apply_to_vacated(self.source)
         if (place, source) != (path, self.source):
             self.renames.append(rename)
             self.source = source
         return place
 
     def as_renamed(self, entry: JournalEntry) -> JournalEntry:
+        """Return a journal entry with its paths adjusted for the user's renames."""
         for rename in self.renames:
             if entry.destination:
-                path, destination = rename.of_vacated(entry.path), rename.of(entry.destination)
+                path, destination = (
+                    rename.apply_to_vacated(entry.path),
+                    rename.apply(entry.destination),
+                )
                 entry = evolve(entry, path=path, destination=destination)
             else:
-                entry = evolve(entry, path=rename.of(entry.path))
+                entry = evolve(entry, path=rename.apply(entry.path))
         return entry
 
-    def stands(self, path: Path) -> bool:
+    def is_in_effect(self, path: Path) -> bool:
+        """Whether the disk still shows this operation's result."""
         if self.kind is ChangeKind.DELETE:
             return not os.path.lexists(path)
         moved_back = self.kind is ChangeKind.MOVE and self.source and os.path.lexists(self.source)
@@ -74,14 +85,16 @@ class Operation:
 
 
 @define
-class Tracked:
+class TrackedFile:
+    """The pending hunks and operations of one path."""
+
     text: Marks = Factory(Marks)
     operations: list[Operation] = Factory(list)
-    created: list[int] = Factory(list)  # the journal's entries, if Perch made the file
+    created: list[int] = Factory(list)  # ids of the journal entries, if Perch created the file
     missing: bool = False
-    unsaved: bool = False  # the text is a buffer's, which another process can't see
-    git_log_size: int = 0
-    touched: float = Factory(time.time)
+    unsaved: bool = False  # the text is from an unsaved buffer, which other processes can't see
+    git_log_size: int = 0  # of HEAD's reflog, when the file was last checked
+    touched: float = Factory(time.time)  # when Perch last changed the file
 
     @property
     def is_empty(self) -> bool:
@@ -91,20 +104,21 @@ class Tracked:
     def marks(self) -> list[Mark]:
         return [] if self.missing else self.text.pending
 
-    def standing(self, path: Path) -> list[Operation]:
-        return [operation for operation in self.operations if operation.stands(path)]
+    def operations_in_effect(self, path: Path) -> list[Operation]:
+        return [operation for operation in self.operations if operation.is_in_effect(path)]
 
     async def follow(self, path: Path, document: Document | None, *, by_command: bool) -> None:
+        """Update the marks to the file's current text, and accept what has been committed."""
         repository = Repository.around(path.parent)
         log_size, text = reflog.log_size(repository), document.text if document else ""
         self.missing, self.unsaved = document is None, bool(document and document.unsaved)
-        head_moved = rewrote = False
+        head_moved = git_rewrote = False
         if repository:
             head_moved = log_size != self.git_log_size
-            rewrote = head_moved and reflog.rewrote_files(repository, self.git_log_size)
-            if not (rewrote or self.unsaved) and text != "".join(self.text.lines):
-                rewrote = await reflog.was_checked_out(repository, path)
-        if rewrote:
+            git_rewrote = head_moved and reflog.rewrote_files(repository, self.git_log_size)
+            if not (git_rewrote or self.unsaved) and text != "".join(self.text.lines):
+                git_rewrote = await reflog.was_checked_out(repository, path)
+        if git_rewrote:
             self.text.follow_git(text)
         elif by_command:
             self.text.absorb(text)
@@ -114,7 +128,7 @@ class Tracked:
         if not self.unsaved:
             self.text.adopt_formatting()
         if repository and head_moved:
-            await self._accept_committed(repository, path, may_return=rewrote)
+            await self._accept_committed(repository, path, may_return=git_rewrote)
         self.git_log_size = log_size
 
     async def _accept_committed(
@@ -126,15 +140,17 @@ class Tracked:
             with contextlib.suppress(NotText):
                 await to_thread.run_sync(self.text.drop_committed, decode(data)[0])
         if self.operations and await reflog.is_committed(repository, path):
-            # What a stash took away is not committed, only out of sight.
-            self.operations = [o for o in self.operations if may_return and not o.stands(path)]
+            # An operation that a stash undid may come back, so it is not taken as committed.
+            self.operations = [
+                o for o in self.operations if may_return and not o.is_in_effect(path)
+            ]
             if self.missing:
                 self.text.marks = []
 
     def describe(
         self, path: Path, uri: str, version: int | None, show: Callable[[Path], str]
     ) -> PendingFile:
-        operations = self.standing(path)
+        operations = self.operations_in_effect(path)
         last = operations[-1] if operations else None
         change = ChangeKind.CREATE if self.created else ChangeKind.EDIT
         if last:
@@ -145,7 +161,7 @@ class Tracked:
             version=version,
             change=change,
             source=show(last.source) if last and last.source else None,
-            hunks=[*map(_whole, operations), *map(self._hunk, self.marks)],
+            hunks=[*map(_operation_hunk, operations), *map(self._hunk, self.marks)],
         )
 
     def _hunk(self, mark: Mark) -> PendingHunk:
@@ -165,7 +181,7 @@ class Tracked:
         )
 
 
-def _whole(operation: Operation) -> PendingHunk:
+def _operation_hunk(operation: Operation) -> PendingHunk:
     return PendingHunk(
         hunk_id=operation.id,
         chat_id=operation.chat_id,

@@ -1,4 +1,4 @@
-"""Keeping the pending changes true to the files, the database and the editor's marks."""
+"""Keeps the pending changes in step with the files, the database and the editor."""
 
 import contextlib
 import logging
@@ -12,7 +12,7 @@ import anyio
 from perch_lsp import wire
 from perch_lsp.errors import PerchError
 from perch_lsp.review.marks import Mark, new_id
-from perch_lsp.review.state import Operation, PathRename, Tracked
+from perch_lsp.review.state import Operation, PathRename, TrackedFile
 from perch_lsp.store.reviews import Correction, Kind, ReviewStore
 from perch_lsp.store.workspaces import workspace_key
 from perch_lsp.types.changes import Change, ChangeKind
@@ -26,15 +26,15 @@ from perch_lsp.workspace.text import printable, split_lines
 
 _log = logging.getLogger(__name__)
 _TYPING_SECONDS = 0.05
-_REST_FACTOR, _LONGEST_REST_SECONDS = 50, 1
-_POLL_SECONDS = 2  # for git, other windows, and files that are not open
-_KEPT_SECONDS = 30 * 24 * 3600  # for what is undone or set aside
-_REPEAT_SECONDS = 10  # a file explorer and the editor may both report one rename
-_DELETED_CHARACTERS = 20_000
+_BACKOFF_FACTOR, _MAX_BACKOFF_SECONDS = 50, 1
+_POLL_SECONDS = 2  # to notice git, other windows, and changes to files that are not open
+_RETENTION_SECONDS = 30 * 24 * 3600  # how long undone and set-aside marks are kept
+_DUPLICATE_RENAME_SECONDS = 10  # a file explorer and the editor may both report the same rename
+_DELETED_PREVIEW_CHARACTERS = 20_000
 
 
 class Tracker:
-    """One for each workspace. A file's state changes only under that file's lock."""
+    """Tracks the pending changes of one workspace. A file's state changes only under its lock."""
 
     def __init__(
         self,
@@ -45,39 +45,39 @@ class Tracker:
     ) -> None:
         self._on_change = on_change
         self.files, self._store, self._folders = files, store, folders
-        self.tracked: dict[Path, Tracked] = {}
-        self._revisions: dict[Path, str] = {}
-        self._looked_at: dict[Path, object] = {}
-        self._foreign: set[Path] = set()  # as another process left them, and not yet followed here
-        self._unstored: set[Path] = set()
+        self.tracked: dict[Path, TrackedFile] = {}
+        self._revisions: dict[Path, str] = {}  # of the database rows, as last read or written
+        self._fingerprints: dict[Path, object] = {}
+        self._foreign: set[Path] = set()  # stored by another process, and not yet checked here
+        self._dirty: set[Path] = set()
         self._corrections: dict[str, Correction] = {}
-        self._shown: dict[Path, PendingFile] = {}
-        self._commands: list[float] = []  # when each of those that are running began
+        self._published: dict[Path, PendingFile] = {}
+        self._command_starts: list[float] = []  # of the commands that are running
         self._typed: set[Path] = set()
         self._typing = anyio.Event()
-        self._renames: list[PathRename] = []  # not yet followed
-        self._renaming = anyio.Lock()
-        self._followed: dict[PathRename, float] = {}  # when, for each tracked path
-        self._storing = anyio.Lock(fast_acquire=True)
-        self._workspace: str | None = None  # the first folder when the state was first read
+        self._queued_renames: list[PathRename] = []
+        self._rename_lock = anyio.Lock()
+        self._renamed_at: dict[PathRename, float] = {}  # when each tracked path moved
+        self._store_lock = anyio.Lock(fast_acquire=True)
+        self._workspace: str | None = None  # the key, fixed when the state is first loaded
 
     @property
     def roots(self) -> Roots:
         return Roots([Root(folder) for folder in self._folders])
 
     def touched(self, path: Path) -> None:
-        """A buffer was opened, changed, saved or closed. The work waits for a pause in typing."""
+        """Note that a buffer was opened, changed, saved or closed. `watch` handles it later."""
         if path in self.tracked:
             self._typed.add(path)
             self._typing.set()
 
     def renamed(self, old: Path, new: Path) -> None:
-        """The user has renamed a file or a folder."""
-        self._renames.append(PathRename(old, new))
+        """Note that the user has renamed a file or a folder."""
+        self._queued_renames.append(PathRename(old, new))
         self._typing.set()
 
     async def watch(self) -> None:
-        """Runs for as long as an editor shows the marks."""
+        """Follow typing and poll for other changes, for as long as an editor is connected."""
         polled = 0.0
         while True:
             began = time.thread_time()
@@ -90,9 +90,9 @@ class Tracker:
                 _log.debug("Pending changes were not followed: %s", error)
             except Exception:
                 _log.exception("Pending changes were not followed")
-            # A huge file is followed less often while the user types; editors move marks meanwhile.
+            # Back off after slow work, as on a huge file. Editors move their own marks meanwhile.
             await anyio.sleep(
-                min((time.thread_time() - began) * _REST_FACTOR, _LONGEST_REST_SECONDS)
+                min((time.thread_time() - began) * _BACKOFF_FACTOR, _MAX_BACKOFF_SECONDS)
             )
             with anyio.move_on_after(_POLL_SECONDS):
                 await self._typing.wait()
@@ -101,24 +101,26 @@ class Tracker:
 
     @contextlib.asynccontextmanager
     async def running_command(self) -> AsyncIterator[None]:
-        """While a command runs, what changes on the disk is taken for its doing, not the user's."""
+        """Attribute changes on disk to a command, and not to the user, while this block runs."""
         await self.catch_up()
-        self._commands.append(began := time.time())
+        self._command_starts.append(began := time.time())
         try:
             yield
             await self.catch_up()
         finally:
-            self._commands.remove(began)
+            self._command_starts.remove(began)
 
     async def follow_typing(self) -> None:
-        if self._renames:
+        """Update the files that the editor has reported as touched or renamed."""
+        if self._queued_renames:
             await self.catch_up()
         while self._typed:
             await self.follow(self._typed.pop())
 
     async def catch_up(self) -> None:
+        """Load what other processes stored, update every tracked file, and store the result."""
         await self._load()
-        if self._renames:
+        if self._queued_renames:
             await self._follow_renames()
         log_sizes = {folder: _log_size(folder) for folder in {p.parent for p in self.tracked}}
         for path in list(self.tracked):
@@ -126,24 +128,26 @@ class Tracker:
         await self.flush()
 
     async def _follow_renames(self) -> None:
-        async with self._renaming:
-            while self._renames:
+        async with self._rename_lock:
+            while self._queued_renames:
                 for step in (self._forget_replaced, self._follow_rename):
                     for path in list(self.tracked):
                         async with self.files.lock(path):
-                            step(self._renames[0], path)
-                del self._renames[0]
+                            step(self._queued_renames[0], path)
+                del self._queued_renames[0]
 
     def _forget_replaced(self, rename: PathRename, path: Path) -> None:
-        """Or a reject would take lines out of the file that the user has put in its place."""
-        state, source = self.tracked.get(path), PathRename(rename.new, rename.old).of(path)
+        """Drop the hunks of a file that a rename overwrote, or a reject would edit the new one."""
+        state, source = self.tracked.get(path), PathRename(rename.new, rename.old).apply(path)
         if state is None or state.missing or source == path or not os.path.lexists(path):
             return
-        followed = self._followed.get(PathRename(source, path))
-        if followed is None or time.monotonic() - followed > _REPEAT_SECONDS:
-            hidden = [operation for operation in state.operations if not operation.stands(path)]
-            self.tracked[path] = Tracked(operations=hidden, git_log_size=state.git_log_size)
-            self.settle(path)
+        followed = self._renamed_at.get(PathRename(source, path))
+        if followed is None or time.monotonic() - followed > _DUPLICATE_RENAME_SECONDS:
+            hidden = [
+                operation for operation in state.operations if not operation.is_in_effect(path)
+            ]
+            self.tracked[path] = TrackedFile(operations=hidden, git_log_size=state.git_log_size)
+            self.publish(path)
 
     def _follow_rename(self, rename: PathRename, path: Path) -> None:
         if (state := self.tracked.get(path)) is None:
@@ -151,42 +155,44 @@ class Tracker:
         operations, state.operations, changed = state.operations, [], {path}
         for operation in operations:
             changed.add(place := operation.follow(rename, path))
-            there = self.tracked.setdefault(place, Tracked(git_log_size=state.git_log_size))
+            there = self.tracked.setdefault(place, TrackedFile(git_log_size=state.git_log_size))
             there.operations.append(operation)
-        if (new := rename.of(path)) != path:
-            self._followed[PathRename(path, new)] = time.monotonic()
+        if (new := rename.apply(path)) != path:
+            self._renamed_at[PathRename(path, new)] = time.monotonic()
             if state.text.marks or state.text.aside:
                 self._move_hunks(path, new)
         for other in changed if operations else ():
-            self.settle(other)
+            self.publish(other)
 
     async def _load(self) -> None:
-        async with self._storing:
+        """Read the rows that have changed in the database, except where there are local changes."""
+        async with self._store_lock:
             is_first = self._workspace is None
             if self._workspace is None:
                 self._workspace = workspace_key(self._folders[0]) if self._folders else ""
             stored, gone = await self._store.changed(self._workspace, self._revisions)
-            for path in (stored.keys() | gone) - self._unstored:
+            for path in (stored.keys() | gone) - self._dirty:
                 if self.files.lock(path).locked():
-                    continue  # it is being changed here; the next look will tell
-                self._looked_at.pop(path, None)
+                    continue  # this process is changing it, so leave it for the next load
+                self._fingerprints.pop(path, None)
                 if path in gone:
                     self.tracked.pop(path, None)
                     del self._revisions[path]
-                    self._show(path)
+                    self._notify_editor(path)
                     continue
                 self._revisions[path], body = stored[path]
-                state = self.tracked[path] = wire.load(body, Tracked)
+                state = self.tracked[path] = wire.load(body, TrackedFile)
                 if state.unsaved or not is_first:
                     self._foreign.add(path)
 
     async def flush(self) -> None:
+        """Write the changed states and the new corrections to the database."""
         with anyio.CancelScope(shield=True):
-            async with self._storing:
-                paths, corrections = self._unstored, self._corrections
+            async with self._store_lock:
+                paths, corrections = self._dirty, self._corrections
                 if not paths and not corrections:
                     return
-                self._unstored, self._corrections = set(), {}
+                self._dirty, self._corrections = set(), {}
                 files = {
                     path: (new_id(), wire.dump(self.tracked[path]))
                     if path in self.tracked
@@ -196,25 +202,31 @@ class Tracker:
                 try:
                     await self._store.save(self._workspace or "", files, [*corrections.values()])
                 except PerchError:
-                    self._unstored |= paths
+                    self._dirty |= paths
                     self._corrections = corrections | self._corrections
                     raise
                 self._revisions = {p: r for p, r in self._revisions.items() if p not in files}
                 self._revisions |= {path: file[0] for path, file in files.items() if file}
 
     async def follow(self, path: Path, log_size: int | None = None) -> None:
-        if path in self.tracked and self._looked_at.get(path) != self._fingerprint(path, log_size):
+        """Update one file's marks, if anything about the file has changed."""
+        if path in self.tracked and self._fingerprints.get(path) != self._fingerprint(
+            path, log_size
+        ):
             async with self.files.lock(path):
                 await self.follow_locked(path)
 
     def _fingerprint(self, path: Path, log_size: int | None = None) -> object:
         buffer = self.files.documents.buffers().get(path)
         log_size = _log_size(path.parent) if log_size is None else log_size
-        standing = len(self.tracked[path].standing(path))
-        return buffer and (buffer.version, hash(buffer.text)), version_of(path), log_size, standing
+        in_effect = len(self.tracked[path].operations_in_effect(path))
+        return buffer and (buffer.version, hash(buffer.text)), version_of(path), log_size, in_effect
 
     async def follow_locked(self, path: Path, *, by_user: bool = True) -> None:
-        """What the user did to a hunk is a correction. What Perch or git did is not."""
+        """Update one file's marks. The caller holds its lock.
+
+        Changes to a hunk are recorded as the user's corrections, unless `by_user` is False.
+        """
         state = self.tracked.get(path)
         if state is None:
             return
@@ -223,23 +235,24 @@ class Tracker:
             document = await self.files.read(path)
         before = _signature(state)
         discarded = document is None or (state.unsaved and not document.in_editor)
-        by_command = bool(self._commands and document and not document.unsaved) and (
-            path not in self.files.documents.saved_since(min(self._commands))
+        by_command = bool(self._command_starts and document and not document.unsaved) and (
+            path not in self.files.documents.saved_since(min(self._command_starts))
         )
         await state.follow(path, document, by_command=by_command)
         for mark in state.text.marks:
-            self._note_correction(path, mark, by_user and path not in self._foreign, discarded)
-        self._looked_at[path] = fingerprint
-        is_old = time.time() - state.touched > _KEPT_SECONDS
-        if is_old and not (state.marks or state.standing(path)):
-            self.tracked[path] = Tracked()
+            self._detect_correction(path, mark, by_user and path not in self._foreign, discarded)
+        self._fingerprints[path] = fingerprint
+        is_old = time.time() - state.touched > _RETENTION_SECONDS
+        if is_old and not (state.marks or state.operations_in_effect(path)):
+            self.tracked[path] = TrackedFile()
         changed = _signature(state) != before and path not in self._foreign
         self._foreign.discard(path)
-        self.settle(path, changed=changed)
+        self.publish(path, changed=changed)
 
-    def _note_correction(
+    def _detect_correction(
         self, path: Path, mark: Mark, by_user: bool, discarded: bool = False
     ) -> None:
+        """Record a correction if the mark's lines differ from those last reported."""
         now = self.tracked[path].text.now(mark)
         if now != (mark.new if mark.reported is None else mark.reported):
             undone: Kind = "discarded" if discarded else "rejected"
@@ -247,62 +260,65 @@ class Tracker:
                 "restored" if now == mark.new else undone if now == mark.old else "rewritten"
             )
             if by_user:
-                self.correct(path, mark, kind, now)
+                self.add_correction(path, mark, kind, now)
             mark.reported = now
 
-    def correct(
+    def add_correction(
         self, path: Path, mark: Mark, kind: Kind, now: list[str], feedback: str | None = None
     ) -> None:
-        old, new, theirs = (printable("".join(lines)) for lines in (mark.old, mark.new, now))
+        old, new, current = (printable("".join(lines)) for lines in (mark.old, mark.new, now))
         who, where = (mark.id, mark.chat_id, mark.turn_id), (self.roots.show(path), mark.start + 1)
-        self.note(Correction(*who, kind, *where, old, new, theirs, feedback))
+        self.note(Correction(*who, kind, *where, old, new, current, feedback))
 
     def note(self, correction: Correction) -> None:
+        """Queue a correction for the next `flush`."""
         self._corrections[correction.id] = correction
 
-    def settle(self, path: Path, *, changed: bool = True) -> None:
-        """After a change of state: forget what is over, store it, and tell the editor."""
+    def publish(self, path: Path, *, changed: bool = True) -> None:
+        """Send a file's state to the editor and queue it for `flush`. An empty one is dropped."""
         if path in self.tracked and self.tracked[path].is_empty:
             del self.tracked[path]
-            self._looked_at.pop(path, None)
+            self._fingerprints.pop(path, None)
             changed = True
         if changed:
-            self._unstored.add(path)
-        self._show(path)
+            self._dirty.add(path)
+        self._notify_editor(path)
 
     def describe(self, path: Path) -> PendingFile:
-        host, state = self.files.documents, self.tracked.get(path) or Tracked()
-        buffer = host.buffers().get(path)
-        # The ranges fit an earlier version if the user has typed since the last look.
+        documents, state = self.files.documents, self.tracked.get(path) or TrackedFile()
+        buffer = documents.buffers().get(path)
+        # If the user has typed since the last update, the ranges belong to the earlier version.
         fits = buffer is not None and "".join(state.text.lines) in (buffer.text, "")
-        if buffer and not fits and path in self._typed and path in self._shown:
-            return state.describe(path, host.uri(path), self._shown[path].version, self.roots.show)
+        if buffer and not fits and path in self._typed and path in self._published:
+            return state.describe(
+                path, documents.uri(path), self._published[path].version, self.roots.show
+            )
         return state.describe(
-            path, host.uri(path), buffer.version if buffer else None, self.roots.show
+            path, documents.uri(path), buffer.version if buffer else None, self.roots.show
         )
 
-    def _show(self, path: Path) -> None:
+    def _notify_editor(self, path: Path) -> None:
         file = self.describe(path)
-        if file != self._shown.get(path) and (file.hunks or path in self._shown):
+        if file != self._published.get(path) and (file.hunks or path in self._published):
             self._on_change(file)
-        self._shown[path] = file
+        self._published[path] = file
         if not file.hunks:
-            del self._shown[path]
+            del self._published[path]
 
     async def record(self, change: Change, entries: list[int], chat_id: str, turn_id: str) -> None:
-        """Perch has made this change, and the caller holds its file's lock."""
+        """Track a change that Perch has just made. The caller holds the file's lock."""
         path, approved = change.destination or change.path, change.approved
         if change.kind is ChangeKind.MOVE:
             self.moved(change.path, path)
         earlier = self.tracked.get(path)
         if change.kind is ChangeKind.MKDIR or (approved and earlier is None):
             return
-        state = self.tracked[path] = earlier or Tracked(git_log_size=_log_size(path.parent))
+        state = self.tracked[path] = earlier or TrackedFile(git_log_size=_log_size(path.parent))
         state.touched = time.time()
         if change.kind in (ChangeKind.EDIT, ChangeKind.CREATE):
             state.text.follow(change.before.text if change.before else "")
             for mark in state.text.marks:
-                self._note_correction(path, mark, by_user=change.before is not None)
+                self._detect_correction(path, mark, by_user=change.before is not None)
             state.text.record(change.hunks, chat_id, turn_id, approved=approved)
             state.text.lines = split_lines(change.after)
             if change.kind is ChangeKind.CREATE and not approved:
@@ -315,36 +331,42 @@ class Tracker:
             state.text.marks = []
         elif not approved:
             source = change.path if change.destination else None
-            text = change.before.text[:_DELETED_CHARACTERS] if change.before and not source else ""
+            text = (
+                change.before.text[:_DELETED_PREVIEW_CHARACTERS]
+                if change.before and not source
+                else ""
+            )
             state.operations.append(
                 Operation(new_id(), chat_id, turn_id, change.kind, entries, source, printable(text))
             )
-        self._unstored.add(path)
+        self._dirty.add(path)
         may_be_folder = change.kind not in (ChangeKind.EDIT, ChangeKind.CREATE)
         inside = [p for p in self.tracked if p.is_relative_to(path)] if may_be_folder else [path]
         for inner in inside:
             await self.follow_locked(inner, by_user=False)
-        if not state.unsaved:  # whatever differs already was done by Perch's own save
+        if not state.unsaved:  # any difference this early comes from a formatter run by the save
             state.text.adopt_formatting(any_indent=True)
-            self.settle(path)
+            self.publish(path)
 
     def moved(self, source: Path, destination: Path) -> None:
-        """Hunks go with their file. A pending move stays, to be reached by rejecting this one."""
+        """Move hunks with their file. An earlier pending move stays, for when this is rejected."""
         for old in [path for path in self.tracked if path.is_relative_to(source)]:
             self._move_hunks(old, destination / old.relative_to(source))
 
     def _move_hunks(self, old: Path, new: Path) -> None:
         state = self.tracked[old]
-        there = self.tracked.setdefault(new, Tracked(git_log_size=state.git_log_size))
+        there = self.tracked.setdefault(new, TrackedFile(git_log_size=state.git_log_size))
         there.text, there.created, there.missing = state.text, state.created, False
-        self.tracked[old] = Tracked(operations=state.operations, git_log_size=state.git_log_size)
-        self._looked_at.pop(new, None)
-        self.settle(old)
-        self.settle(new)
+        self.tracked[old] = TrackedFile(
+            operations=state.operations, git_log_size=state.git_log_size
+        )
+        self._fingerprints.pop(new, None)
+        self.publish(old)
+        self.publish(new)
 
 
-def _signature(state: Tracked) -> object:
-    """What is worth storing. Mere movement is not: it can be followed again from the old text."""
+def _signature(state: TrackedFile) -> object:
+    """Summarize what is worth storing. Positions are left out, as the old text can give them."""
     marks = [(mark.id, mark.new, mark.reported) for mark in state.text.marks]
     return marks, len(state.text.aside), len(state.operations), state.git_log_size, state.unsaved
 

@@ -1,4 +1,4 @@
-"""Taking one change out of a file that may have changed again since."""
+"""Undoes one change to a file that may have changed again since."""
 
 import contextlib
 import os
@@ -13,14 +13,14 @@ from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.text import NotText, decode, digest, encode
 
 PLAIN_MODE = stat.S_IFREG | 0o644
-_LARGEST = 100_000_000
+_MAX_BYTES = 100_000_000
 
 
 @frozen
 class File:
-    """None stands for no file."""
+    """The content and mode of a file, link or folder. Callers use None for a missing one."""
 
-    data: bytes  # a link's target; nothing for a folder
+    data: bytes  # for a link, its target; empty for a folder
     mode: int = PLAIN_MODE
 
     @property
@@ -29,16 +29,18 @@ class File:
 
 
 def look(path: Path) -> File | None:
+    """Read what is at `path`, without following a link."""
     try:
         mode = path.lstat().st_mode
     except (FileNotFoundError, NotADirectoryError):
         return None
     if stat.S_ISLNK(mode):
         return File(os.fsencode(os.readlink(path)), mode)
-    return File((stat.S_ISREG(mode) and disk.read_bytes(path, _LARGEST)) or b"", mode)
+    return File((stat.S_ISREG(mode) and disk.read_bytes(path, _MAX_BYTES)) or b"", mode)
 
 
 def put(path: Path, file: File | None, expected: File | None) -> None:
+    """Make `path` hold `file`, or remove it if that is None. Fails unless it holds `expected`."""
     if look(path) != expected:
         raise PerchError(f"{path.name} changed just now.")
     if expected and not (file and file.is_regular and expected.is_regular):
@@ -57,6 +59,7 @@ def put(path: Path, file: File | None, expected: File | None) -> None:
 
 
 def remove_empty_folders(folder: Path, top: Path) -> None:
+    """Remove `folder` and its parents below `top`, as far as they are empty."""
     with contextlib.suppress(OSError):
         while top in folder.parents:
             folder.rmdir()
@@ -64,16 +67,17 @@ def remove_empty_folders(folder: Path, top: Path) -> None:
 
 
 def undo(now: File | None, before: File | None, after: File | None) -> tuple[File | None, bool]:
-    """`now` without the change from `before` to `after`, and whether some of it had to stay."""
+    """Return `now` without the change from `before` to `after`, and whether that conflicted."""
     if now and before and after and now.is_regular and before.is_regular and after.is_regular:
         data, conflict = _undo_content(now.data, before.data, after.data)
         return File(data, _undo_executable(now.mode, before.mode, after.mode)), conflict
-    if _alike(now, before):
+    if _same_content(now, before):
         return now, False
-    return (before, False) if _alike(now, after) else (now, True)
+    return (before, False) if _same_content(now, after) else (now, True)
 
 
-def _alike(one: File | None, other: File | None) -> bool:
+def _same_content(one: File | None, other: File | None) -> bool:
+    """Compare two files, ignoring permissions, encoding, CRLF and a final newline."""
     if one is None or other is None:
         return one is other
     if stat.S_IFMT(one.mode) != stat.S_IFMT(other.mode):
@@ -99,10 +103,12 @@ def _undo_content(now: bytes, before: bytes, after: bytes) -> tuple[bytes, bool]
         return now, False
     try:
         (text, encoding), (old, _), (new, _) = decode(now), decode(before), decode(after)
-        theirs = hunks.between(new, text)
-        # What the user has undone already needs no more.
-        wanted = [hunk for hunk in hunks.between(new, old) if hunk not in theirs]
-        moved = [evolve(h, start=at) for h in wanted if (at := hunks.place(h, theirs)) is not None]
+        later_edits = hunks.between(new, text)
+        # Skip the hunks that the user has already undone.
+        wanted = [hunk for hunk in hunks.between(new, old) if hunk not in later_edits]
+        moved = [
+            evolve(h, start=at) for h in wanted if (at := hunks.place(h, later_edits)) is not None
+        ]
         return encode(hunks.apply(text, moved), encoding), len(moved) < len(wanted)
-    except PerchError:  # binary, or beyond the file's present encoding
+    except PerchError:  # binary, or the file's current encoding can't hold the old text
         return now, True

@@ -1,1 +1,1 @@
-"""Files, search and processes. It knows nothing of models, chats or permissions."""
+"""Files, search, diffs and git. It knows nothing of models, chats or permissions."""

@@ -1,4 +1,4 @@
-"""Exact, atomic changes on the disk. Everything here blocks, so it runs in threads."""
+"""Reads files, and changes them exactly and atomically. It blocks, so call it in a thread."""
 
 import contextlib
 import errno
@@ -19,7 +19,7 @@ from perch_lsp.workspace.names import WINDOWS, is_link
 from perch_lsp.workspace.text import decode, encode
 
 MAX_FILE_BYTES = 20_000_000
-_PAUSES = (0.01, 0.03, 0.1, 0.3)  # seconds
+_RETRY_SECONDS = (0.01, 0.03, 0.1, 0.3)
 
 
 class TooLarge(PerchError):
@@ -27,7 +27,7 @@ class TooLarge(PerchError):
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
-    """None if there is no such file."""
+    """Return the file's bytes, or None if there is no such file."""
     try:
         status = path.stat()
     except (FileNotFoundError, NotADirectoryError):
@@ -69,7 +69,7 @@ def version(status: os.stat_result) -> tuple[int, ...]:
 
 
 def any_case(path: Path) -> Path:
-    """That file, or else the one beside it whose name differs only in letter case."""
+    """Return `path`, or if that is missing, a sibling whose name differs only in letter case."""
     if not os.path.lexists(path):
         with contextlib.suppress(OSError):
             names = (name for name in os.listdir(path.parent) if name.lower() == path.name.lower())
@@ -78,7 +78,7 @@ def any_case(path: Path) -> Path:
 
 
 def members(path: Path) -> list[Path]:
-    """The files and links at or under `path`. Links are not followed."""
+    """List the files and links at or under `path`, without following links."""
     if is_link(path) or not path.is_dir():
         return [path]
     found = []
@@ -109,14 +109,14 @@ def apply(change: Change) -> None:
         _move(path, destination)
     else:
         make_room(destination)
-        with _scratch_for(destination) as scratch:
-            _copy(path, scratch, shutil.copy)
+        with _temporary_for(destination) as temporary:
+            _copy(path, temporary, shutil.copy)
             if unsaved := change.before:
-                write_atomically(scratch, encode(unsaved.text, unsaved.encoding, path.name))
+                write_atomically(temporary, encode(unsaved.text, unsaved.encoding, path.name))
 
 
 def remove(path: Path) -> None:
-    """A file, a link, or a folder with all that is in it."""
+    """Delete a file, a link, or a folder with all its contents."""
     is_folder = path.is_dir() and not is_link(path)
     delete = shutil.rmtree if is_folder else os.unlink
     try:
@@ -125,13 +125,13 @@ def remove(path: Path) -> None:
         if not WINDOWS:
             raise
         for member in itertools.filterfalse(is_link, members(path)):
-            member.chmod(stat.S_IWRITE)  # Windows keeps read-only files, such as git's objects
+            member.chmod(stat.S_IWRITE)  # Windows won't delete read-only files, like git's objects
         delete(path)
 
 
 def replace(path: Path, destination: Path) -> None:
-    """Windows refuses while either is open, as it often briefly is in a virus scanner."""
-    for pause in _PAUSES if WINDOWS else ():
+    """Call `os.replace`, with retries on Windows, where a virus scanner may hold a file open."""
+    for pause in _RETRY_SECONDS if WINDOWS else ():
         with contextlib.suppress(PermissionError):
             return os.replace(path, destination)
         time.sleep(pause)
@@ -144,11 +144,11 @@ def _move(path: Path, destination: Path) -> None:
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-        with _scratch_for(destination) as scratch:
+        with _temporary_for(destination) as temporary:
             if path.is_symlink():
-                scratch.symlink_to(os.readlink(path))
+                temporary.symlink_to(os.readlink(path))
             else:
-                _copy(path, scratch, shutil.copy2)
+                _copy(path, temporary, shutil.copy2)
         remove(path)
 
 
@@ -165,60 +165,61 @@ def _copy(path: Path, destination: Path, copy_file: Callable[[Path, Path], objec
 
 
 def make_room(path: Path) -> None:
+    """Check that `path` does not exist, and create its parent folders."""
     if os.path.lexists(path):
         raise PerchError(f"{path.name} has appeared meanwhile, so it was left alone.")
     path.parent.mkdir(parents=True, exist_ok=True)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """A kill or a full disk leaves the old file or the new one, with its mode and owner."""
+    """Write a file, keeping its mode and owner. A kill or a full disk leaves the old or the new."""
     status = path.stat() if path.exists() else None
-    if status and status.st_nlink > 1:  # a rename would part this name from the file's others
+    if status and status.st_nlink > 1:  # a rename would break its hard links
         _write_in_place(path, data)
         return
     try:
-        with _scratch_for(path) as scratch:
-            if not _write_unnamed(scratch, data, status):
-                with scratch.open("xb") as file:
-                    _fill(file, data, status)
+        with _temporary_for(path) as temporary:
+            if not _write_unnamed(temporary, data, status):
+                with temporary.open("xb") as file:
+                    _write_and_sync(file, data, status)
     except PermissionError:
         if not (WINDOWS and status):
             raise
-        _write_in_place(path, data)  # a program that keeps it open may still let it be written
+        _write_in_place(path, data)  # a program that holds it open may still allow writes
 
 
 @contextlib.contextmanager
-def _scratch_for(path: Path) -> Iterator[Path]:
-    """What is made under this name becomes `path` once it is whole."""
-    scratch = path.with_name(f".perch-{uuid.uuid4().hex[:12]}.tmp")
+def _temporary_for(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, and rename it to `path` if the block succeeds."""
+    temporary = path.with_name(f".perch-{uuid.uuid4().hex[:12]}.tmp")
     try:
-        yield scratch
-        replace(scratch, path)
+        yield temporary
+        replace(temporary, path)
     except OSError as error:
-        if error.errno and (error.filename is None or scratch.name in str(error)):
+        if error.errno and (error.filename is None or temporary.name in str(error)):
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
     finally:
         with contextlib.suppress(OSError):
-            remove(scratch)
+            remove(temporary)
 
 
 def _write_unnamed(path: Path, data: bytes, like: os.stat_result | None) -> bool:
-    """Where Linux can, the file gets its name last, so that a kill leaves no litter."""
+    """Try Linux's O_TMPFILE, which names the file last, so that a kill leaves no partial file."""
     if sys.platform == "linux":
-        with contextlib.suppress(OSError):  # the usual way will work, or say what is wrong
+        with contextlib.suppress(OSError):  # the fallback will work, or report the error
             descriptor = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
             with open(descriptor, "wb") as file:
-                _fill(file, data, like)
-                # Only with a folder's descriptor, which goes unused, does Python follow the link.
+                _write_and_sync(file, data, like)
+                # `os.link` follows the /proc link only if given a dir_fd, which is then unused.
                 os.link(f"/proc/self/fd/{descriptor}", path, src_dir_fd=descriptor)
             return True
     return False
 
 
-def _fill(file: BinaryIO, data: bytes, like: os.stat_result | None) -> None:
+def _write_and_sync(file: BinaryIO, data: bytes, like: os.stat_result | None) -> None:
     if like and sys.platform != "win32":
-        with contextlib.suppress(OSError):  # only root may give a file away
+        with contextlib.suppress(OSError):  # only root may change the owner
             os.fchown(file.fileno(), like.st_uid, like.st_gid)
         os.fchmod(file.fileno(), stat.S_IMODE(like.st_mode))
     file.write(data)
@@ -237,5 +238,5 @@ def _write_in_place(path: Path, data: bytes) -> None:
         write(data)
     except OSError as error:
         with contextlib.suppress(OSError):
-            write(before)  # into the room that it had
+            write(before)  # the old content fits in the space that it had
         raise OSError(error.errno, error.strerror, str(path)) from None

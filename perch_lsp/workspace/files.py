@@ -1,4 +1,4 @@
-"""The files as the user sees them: the buffer where there is one, and else the disk."""
+"""Files as the user sees them: the editor's buffer if the file is open, and otherwise the disk."""
 
 import os
 from pathlib import Path
@@ -34,7 +34,7 @@ class Files:
         return self._locks[path]
 
     async def read(self, path: Path) -> Document | None:
-        """None if there is no such file."""
+        """Return the file's current text, or None if there is no such file."""
         if path in self.documents.buffers():
             state, saved = await self._refresh(path)
             buffer = self.documents.buffers().get(path)
@@ -66,6 +66,7 @@ class Files:
         return (await self._compare(path))[0] is Sync.CONFLICT
 
     async def _refresh(self, path: Path) -> tuple[Sync, Document | None]:
+        """Reload the buffer if its file changed. Return how the two compare, and the file."""
         state, file = await self._compare(path)
         buffer = self.documents.buffers().get(path)
         # Editors won't save over a file that is newer than its buffer, even with the same text.
@@ -78,7 +79,7 @@ class Files:
         return state, file.document
 
     async def recheck(self, change: Change) -> Change:
-        """The change as it applies now, for the user may have typed while a prompt waited."""
+        """Return the change as it applies now, since the user may have typed during a prompt."""
         name = change.path.name
         if change.kind is ChangeKind.EDIT:
             assert change.before
@@ -109,6 +110,7 @@ class Files:
         return change
 
     async def refuse_unsaved(self, top: Path) -> None:
+        """Raise if any buffer at or under `top` has unsaved text."""
         for path in [path for path in self.documents.buffers() if path.is_relative_to(top)]:
             if await self._is_unsaved(path):
                 raise PerchError(
@@ -117,7 +119,7 @@ class Files:
                 )
 
     async def apply(self, change: Change) -> Applied:
-        """`in_buffer` in the result means that the change is still not on the disk."""
+        """Make the change, and save the buffer unless it also holds the user's unsaved text."""
         path, buffers = change.path, self.documents.buffers()
         ours = [other for other, buffer in buffers.items() if buffer.holds_our_edit]
         applied = await self.documents.apply(change)
@@ -138,24 +140,25 @@ class Files:
         return Applied()
 
     def note_our_edit(self, path: Path) -> None:
+        """Record that the file's buffer holds an unsaved edit by Perch."""
         if buffer := self.documents.buffers().get(path):
             buffer.holds_our_edit = True
 
     async def unsaved_texts(self) -> dict[Path, str]:
-        """The buffers that hold what the disk doesn't."""
+        """Return the text of each buffer that has unsaved changes."""
         dirty = [path for path in sorted(self.documents.buffers()) if await self._is_unsaved(path)]
         buffers = self.documents.buffers()
         return {path: buffers[path].text for path in dirty if path in buffers}
 
     async def edited_unsaved(self) -> list[Path]:
-        """Not those in conflict: saving one would overwrite what changed the file."""
+        """List buffers with Perch's unsaved edits, unless saving would overwrite a newer file."""
         ours = sorted(
             path for path, buffer in self.documents.buffers().items() if buffer.holds_our_edit
         )
         return [p for p in ours if (await self._compare(p))[0] is Sync.UNSAVED]
 
     async def save_edited(self) -> tuple[list[Path], list[Path]]:
-        """A command sees only the disk. Gives the buffers that were saved, and those still not."""
+        """Save Perch's edits, for a command to see. Return those saved, and all still unsaved."""
         edited = await self.edited_unsaved()
         if edited:
             await self.documents.save_for_command(edited)
@@ -163,6 +166,6 @@ class Files:
         return [path for path in edited if path not in unsaved], unsaved
 
     async def reload_changed(self) -> list[Path]:
-        """Bring clean buffers up to date after a command. Gives those that are in conflict."""
+        """Reload unmodified buffers after a command. Return the paths that are in conflict."""
         paths = sorted(self.documents.buffers())
         return [path for path in paths if (await self._refresh(path))[0] is Sync.CONFLICT]

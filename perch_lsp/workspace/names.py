@@ -1,4 +1,4 @@
-"""One spelling for each file, on systems that take several.
+"""Gives each file one canonical path, on systems that accept several spellings.
 
 macOS ignores letter case and how an accent is composed. Windows ignores case and final dots, and
 has short names and streams. Linux can mount the disks of both.
@@ -17,10 +17,10 @@ from pathlib import Path, PurePath, PureWindowsPath
 
 WINDOWS = sys.platform == "win32"
 
-_MOST_LOOPS = 8
+_MAX_RESOLVE_PASSES = 8
 _SWAP_CASE = str.maketrans(string.ascii_letters, string.ascii_letters.swapcase())
-_UNSEEN = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")  # by HFS+
-_OWN_STREAM = re.compile(r"(:[^:]*)?:\$\w+$")  # `a::$DATA` is `a`
+_IGNORED_BY_HFS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+_NTFS_STREAM_SUFFIX = re.compile(r"(:[^:]*)?:\$\w+$")  # `a::$DATA` is `a`
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\..*)?", re.I)
 _FORBIDDEN = re.compile(r'[<>:"|?*\x00-\x1f]')
 _BASH_DRIVE = re.compile(r"/(?:cygdrive/)?([A-Za-z])(?:/|$)")
@@ -31,50 +31,50 @@ def caseless(text: str) -> str:
 
 
 def folded(name: str) -> str:
-    """The same for all names that some system takes for one. For guards, which may overreach."""
-    name = caseless(name if name.isascii() else _UNSEEN.sub("", name))
-    name = (_OWN_STREAM.sub("", name) if "$" in name else name).rstrip(". ")
+    """Normalize a name as any file system might. It may equate too much, so use it for guards."""
+    name = caseless(name if name.isascii() else _IGNORED_BY_HFS.sub("", name))
+    name = (_NTFS_STREAM_SUFFIX.sub("", name) if "$" in name else name).rstrip(". ")
     return ".git" if name == "git~1" else name
 
 
 def real(path: str | Path) -> Path:
-    """With its links resolved, and as the disk spells it."""
-    return _as_stored(_resolved(path))
+    """Return the canonical path: with links resolved, and spelled as it is on disk."""
+    return _with_disk_spelling(_resolved(path))
 
 
 def named(path: Path) -> Path:
-    """As `real`, but a link at its end is the thing meant."""
+    """Like `real`, but do not follow a link in the last component."""
     if path.name in ("", ".."):
         return real(path)
     joined = os.path.join(_resolved(path.parent), path.name)
-    return real(joined) if WINDOWS and not is_link(joined) else _as_stored(joined)
+    return real(joined) if WINDOWS and not is_link(joined) else _with_disk_spelling(joined)
 
 
 def _resolved(path: str | Path) -> str:
-    """Before Python 3.13, `realpath` gives up at a loop, and leaves the link in `loop/../link`."""
+    """Resolve links. Before Python 3.13, one `realpath` leaves the link in `loop/../link`."""
     with contextlib.suppress(OSError):
         return os.path.realpath(path, strict=True)
-    for _ in range(_MOST_LOOPS):
+    for _ in range(_MAX_RESOLVE_PASSES):
         path, before = os.path.realpath(path), os.fspath(path)
         if path == before:
             return path
-    return os.path.abspath(os.sep)  # it leads nowhere, and must not pass for a place in a root
+    return os.path.abspath(os.sep)  # an endless loop must not look like a path in a root
 
 
-def _as_stored(path: str) -> Path:
-    """On Windows, `realpath` has seen to it."""
+def _with_disk_spelling(path: str) -> Path:
+    """Correct the path's case and accents. On Windows, `realpath` has already done so."""
     return Path(_as_listed(path) if not WINDOWS and ignores_case(path) else path)
 
 
 def within(path: Path, top: Path) -> bool:
-    """As `is_relative_to`, for resolved paths, in a tenth of its time."""
+    """Like `is_relative_to` for resolved paths, but ten times as fast."""
     if WINDOWS:
         return path.is_relative_to(top)
     return f"{path}/".startswith(f"{str(top).rstrip('/')}/")
 
 
 def is_link(path: str | Path) -> bool:
-    """Windows's junctions too, which Python follows but calls folders."""
+    """Whether this is a symbolic link or a Windows junction, which Python reports as a folder."""
     try:
         status = os.lstat(path)
     except (OSError, ValueError):
@@ -85,13 +85,13 @@ def is_link(path: str | Path) -> bool:
 
 
 def ignores_case(path: str | Path) -> bool:
-    """Judged by the last of its names that exists and has letters."""
+    """Whether the disk ignores case, tested on the last component that exists and has letters."""
     folder, name = os.path.split(path)
     while name:
-        twin = name.translate(_SWAP_CASE)
-        if twin != name and os.path.lexists(os.path.join(folder, name)):
-            found = os.path.lexists(os.path.join(folder, twin))
-            return found and not {name, twin} <= _listing(folder)
+        swapped = name.translate(_SWAP_CASE)
+        if swapped != name and os.path.lexists(os.path.join(folder, name)):
+            found = os.path.lexists(os.path.join(folder, swapped))
+            return found and not {name, swapped} <= _listing(folder)
         folder, name = os.path.split(folder)
     return False
 
@@ -126,7 +126,7 @@ def _listed_at(folder: str, changed: int) -> frozenset[str]:
 
 
 def located(text: str, folder: Path | None) -> Path | None:
-    """The path that a word names. None if it needs an unknown folder, or can't be looked at."""
+    """Join `text` to `folder`. None if that needs an unknown folder, or is unsafe to access."""
     if WINDOWS and is_elsewhere(text := from_bash(text), filter(None, [folder])):
         return None
     if folder is None and not os.path.isabs(text) and not text.startswith("/"):
@@ -135,20 +135,23 @@ def located(text: str, folder: Path | None) -> Path | None:
 
 
 def from_bash(text: str) -> str:
-    """`/c/a`, as Git Bash writes it, for Windows itself."""
+    """Convert a Git Bash path such as `/c/a` to the Windows form, `C:/a`."""
     drive = _BASH_DRIVE.match(text)
     return f"{drive[1].upper()}:/{text[drive.end() :]}" if drive else text
 
 
 def is_elsewhere(text: str, folders: Iterable[PurePath]) -> bool:
-    """On Windows: a device, or a share that holds none of these. A mere look logs in to a share."""
+    """Whether a Windows path is a device, or on a network share that holds none of `folders`.
+
+    Such a path must not be accessed: even a `stat` logs in to the share.
+    """
     spelled = text.replace("/", "\\").lower()
     shares = tuple(f"{folder.drive.lower()}\\" for folder in folders if len(folder.drive) > 2)
     return spelled.startswith(("\\\\", "\\??\\")) and not f"{spelled}\\".startswith(shares)
 
 
 def windows_fault(text: str) -> str | None:
-    """Why Windows would refuse this path, or take it for another."""
+    """Return why Windows would refuse this path or read it as another, or None if it is fine."""
     path = PureWindowsPath(text)
     if path.drive and not path.root:
         return f"{path.drive} needs a slash after it"

@@ -1,4 +1,4 @@
-"""Finding programs, and the shell that runs commands."""
+"""Finds programs, and the shell that runs commands."""
 
 import os
 import re
@@ -13,36 +13,36 @@ from perch_lsp.workspace.names import WINDOWS
 NO_SHELL = "There is no bash, so no command can run. " + (
     "Install Git for Windows, which brings one." if WINDOWS else "Install it, or put it on PATH."
 )
-_ENDINGS = (".exe", ".com", ".cmd", ".bat")
-# On Windows, keeps a child out of Perch's console, and so away from its Ctrl-C.
+_EXTENSIONS = (".exe", ".com", ".cmd", ".bat")
+# A Windows creation flag: the child gets a hidden console, which Perch's Ctrl-C doesn't reach.
 OWN_CONSOLE: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
-# What a program may need just to start, be it through a version manager's shim.
-_NEEDED = re.compile(
+# What a program may need in order to start, including through a version manager's shim.
+_BASIC_VARIABLES = re.compile(
     "PATH(EXT)?|HOME|USERPROFILE|(LOCAL)?APPDATA|SYSTEMROOT|LANG|LC_[A-Z]+|TE?MP(DIR)?"
     "|(DY)?LD_LIBRARY_PATH|PYTHON(HOME|PATH|USERBASE)|(XDG|ASDF|MISE)_[A-Z]+_(DIR|HOME|VERSION)"
 )
 
 
 def bare_environment() -> dict[str, str]:
-    """For a program that Perch runs for itself, which has no use for anyone's keys."""
-    return {name: value for name, value in os.environ.items() if _NEEDED.fullmatch(name)}
+    """Return a minimal environment, without API keys, for programs that Perch runs for itself."""
+    return {name: value for name, value in os.environ.items() if _BASIC_VARIABLES.fullmatch(name)}
 
 
 def which(name: str, path: str | None = None) -> str | None:
-    """On Windows `shutil.which` looks in the current folder first, where a project's files are."""
+    """Like `shutil.which`, but on Windows skip the current folder, which holds project files."""
     if not WINDOWS:
         return shutil.which(name, path=path)
     folders = (os.environ.get("PATH", "") if path is None else path).split(os.pathsep)
     places = [os.path.join(folder, name) for folder in folders if os.path.isabs(folder)]
-    endings = [""] if name.lower().endswith(_ENDINGS) else _ENDINGS
-    files = (one + end for one in ([name] if os.path.dirname(name) else places) for end in endings)
+    suffixes = [""] if name.lower().endswith(_EXTENSIONS) else _EXTENSIONS
+    files = (one + end for one in ([name] if os.path.dirname(name) else places) for end in suffixes)
     return next(filter(os.path.isfile, files), None)
 
 
 def plain_name(program: str) -> str:
-    """`npm` for `/usr/bin/npm`, and for `NPM.cmd`."""
-    stem, ending = os.path.splitext(os.path.basename(program).lower())
-    return stem if ending in _ENDINGS else stem + ending
+    """Return a program's bare name: `npm` for `/usr/bin/npm`, and for `NPM.cmd`."""
+    stem, extension = os.path.splitext(os.path.basename(program).lower())
+    return stem if extension in _EXTENSIONS else stem + extension
 
 
 def has_program(folder: Path, name: str) -> bool:
@@ -59,9 +59,9 @@ def find_shell(path: str | None) -> str | None:
 def windows_shells(
     git: str | None, path: str, environ: Mapping[str, str]
 ) -> Iterator[PureWindowsPath]:
-    """Git's is seldom on PATH. Windows's own is, but it runs commands in WSL, on other paths."""
+    """Yield where bash may be: Git's first, and never the WSL launcher, which sees other paths."""
     above = list(PureWindowsPath(git).parents)[1:3] if git else []  # from cmd, or mingw64/bin
-    tops = [folder for folder in above if folder.name]  # any user may write at a drive's top
+    tops = [folder for folder in above if folder.name]  # any user can write to a drive's root
     for variable, folder in (("PROGRAMFILES", "Git"), ("LOCALAPPDATA", "Programs/Git")):
         if variable in environ:
             tops.append(PureWindowsPath(environ[variable], folder))
@@ -79,6 +79,6 @@ def shell_command(command: str, environment: Mapping[str, str]) -> list[str]:
 
 
 def for_windows_bash(command: str) -> str:
-    """It splits its command line by rules of its own, which halve backslashes and expand globs."""
+    """Escape a command for bash on Windows, which would halve backslashes and expand globs."""
     escaped = re.sub(r"""[\\'"\r\n]""", lambda found: f"\\x{ord(found[0]):02x}", command)
     return f"eval -- $'{escaped}'"

@@ -1,4 +1,4 @@
-"""Turn what a model wrote into a file's new text, in the file's own endings and indentation."""
+"""Turns a model's edit into a file's new text, with the file's own line endings and indentation."""
 
 import bisect
 import itertools
@@ -21,35 +21,36 @@ from perch_lsp.workspace.text import (
 
 _INDENT = re.compile(r"[ \t]*")
 _TAB_WIDTHS = (4, 2, 8, 3)
-_MOST_REINDENTED = 1000  # lines. They become one pattern, which holds the GIL while it runs.
+_MAX_REINDENTED_LINES = 1000  # they become one regex, which holds the GIL while it runs
 
 
 @frozen
 class _Match:
-    start: int  # offsets in the view of the file
+    start: int  # offsets into `view(text)`
     end: int
     replacement: str
 
 
 def rewrite(text: str, content: str) -> str:
-    """`content`, but with each line that it shares with `text` kept byte for byte."""
+    """Return `content`, with each line that it shares with `text` kept byte for byte."""
     content = content.removeprefix("\ufeff")
-    return _conform(text, _lf(content), usual_ending(text)) if text else content
+    return _match_endings(text, _lf(content), usual_ending(text)) if text else content
 
 
 def replace(text: str, old: str, new: str, *, everywhere: bool, name: str) -> str:
+    """Replace `old` by `new` in `text`. If there is no exact match, allow other indentation."""
     plain = view(text)
     old, new = _lf(old.removeprefix("\ufeff")), _lf(new.removeprefix("\ufeff"))
     matches = _find(plain, old, new)
     if not matches:
-        raise PerchError(f"old_text is not in {name}. {_nearest(plain, old)}")
+        raise PerchError(f"old_text is not in {name}. {_describe_nearest(plain, old)}")
     if len(matches) > 1 and not everywhere:
         lines = dict.fromkeys(str(plain.count("\n", 0, m.start) + 1) for m in matches[:10])
         raise PerchError(
             f"old_text matches {len(matches)} places in {name} (from line {', '.join(lines)}). "
             "Add surrounding lines to make it unique, or set replace_all."
         )
-    # Where each CRLF stands in the view, which is one character shorter for each.
+    # Each CRLF's offset in `plain`, where it is one character instead of two.
     crlfs = [found.start() - n for n, found in enumerate(re.finditer("\r\n", text))]
     usual = usual_ending(text)
     pieces, done = [], 0
@@ -59,7 +60,7 @@ def replace(text: str, old: str, new: str, *, everywhere: bool, name: str) -> st
             continue  # it overlaps the one before
         line_end = text.find("\n", start)
         newline = ending(text[max(0, line_end - 1) : line_end + 1]) if line_end >= 0 else usual
-        pieces += [text[done:start], _conform(text[start:end], match.replacement, newline)]
+        pieces += [text[done:start], _match_endings(text[start:end], match.replacement, newline)]
         done = end
     return "".join([*pieces, text[done:]])
 
@@ -69,7 +70,7 @@ def _lf(text: str) -> str:
 
 
 def _find(plain: str, old: str, new: str) -> list[_Match]:
-    # A last line without a newline still matches one with, and stays without.
+    # `old` may end in a newline that the file's last line lacks. The result lacks it too.
     padded = plain + "\n" if old.endswith("\n") and not plain.endswith("\n") else plain
     matches = [_Match(at, at + len(old), new) for at in _occurrences(padded, old)]
     if not matches or (len(matches) == 1 and _starts_inside_indent(padded, matches[0].start)):
@@ -102,7 +103,7 @@ def _indent(line: str) -> str:
 def _find_reindented(plain: str, old: str, new: str) -> Iterator[_Match]:
     old_lines, new_lines = old.split("\n"), new.split("\n")
     given = [_indent(line) for line in old_lines if line.strip(" \t")]
-    if not given or len(old_lines) > _MOST_REINDENTED:
+    if not given or len(old_lines) > _MAX_REINDENTED_LINES:
         return
     patterns = [
         rf"([ \t]*){re.escape(body)}" if (body := line.lstrip(" \t")) else _INDENT.pattern
@@ -123,7 +124,7 @@ def _find_reindented(plain: str, old: str, new: str) -> Iterator[_Match]:
 def _indent_converter(
     given: list[str], actual: list[str], wanted: list[str]
 ) -> Callable[[str], str] | None:
-    """Maps the model's indents to the file's, if the two differ alike on every line."""
+    """Return a map from the model's indents to the file's, if all lines differ by one shift."""
     levels = sorted({len(indent) for indent in given + wanted if "\t" not in indent})
     step = min((b - a for a, b in itertools.pairwise(levels)), default=None)
     fits = []
@@ -147,8 +148,8 @@ def _indent_converter(
     return convert
 
 
-def _conform(original: str, wanted: str, newline: str) -> str:
-    """`wanted` has LF endings. A changed line takes the ending of the line that it replaces."""
+def _match_endings(original: str, wanted: str, newline: str) -> str:
+    """Return `wanted` (LF endings) with each line's ending taken from the line it replaces."""
     lines = split_lines(original)
     *whole, last = wanted.split("\n")
     wanted_lines = [line + "\n" for line in whole] + ([last] if last else [])
@@ -165,7 +166,7 @@ def _conform(original: str, wanted: str, newline: str) -> str:
 
 
 def _restore_stray_bytes(replaced: str, lines: list[str]) -> list[str]:
-    """The model saw U+FFFD for each stray byte. If it kept them all, they are those bytes."""
+    """Turn each U+FFFD back into the byte that it stood for, if the model kept them all."""
     if not STRAY_BYTE.search(replaced):
         return lines
     originals = [c for c in replaced if c == REPLACEMENT or STRAY_BYTE.match(c)]
@@ -175,7 +176,7 @@ def _restore_stray_bytes(replaced: str, lines: list[str]) -> list[str]:
     return [re.sub(REPLACEMENT, lambda _: next(supply), line) for line in lines]
 
 
-def _nearest(plain: str, old: str) -> str:
+def _describe_nearest(plain: str, old: str) -> str:
     from rapidfuzz import fuzz, process  # difflib takes a minute over a file of 20 MB
 
     lines = [line[:300] for line in split_lines(plain)]
@@ -188,10 +189,10 @@ def _nearest(plain: str, old: str) -> str:
     if not starts:
         return "Nothing in it is close: read the file again."
 
-    def likeness(start: int) -> float:
+    def similarity(start: int) -> float:
         pairs = zip(wanted[:20], bodies[start : start + 20], strict=False)
         return sum(itertools.starmap(fuzz.ratio, pairs))
 
-    first = max(0, max(starts[:200], key=likeness) - 1)
+    first = max(0, max(starts[:200], key=similarity) - 1)
     shown = lines[first : first + min(len(wanted), 30) + 2]
     return f"The nearest lines are:\n{numbered(shown, first + 1)}"

@@ -14,15 +14,15 @@ from perch_lsp.workspace.git.ignore import IgnoreFiles
 from perch_lsp.workspace.names import within
 from perch_lsp.workspace.text import printable
 
-_DEEPEST = 200
-_ONLY_THE_USER = "Only the user can approve another folder, with /add-dir."
+_MAX_DEPTH = 200
+_ADD_DIR_HINT = "Only the user can approve another folder, with /add-dir."
 
 
 @frozen
 class Root:
     path: Path  # resolved
     read_only: bool = False
-    searched: bool = True  # by a search that names no path
+    searched: bool = True  # included in a search that names no path
 
 
 @frozen
@@ -30,8 +30,8 @@ class Roots:
     """The approved folders at one moment. Relative paths start from the first."""
 
     approved: Sequence[Root]
-    private: Sequence[Path] = ()  # Perch's own settings, keys and chats, should a root hold them
-    denied: Callable[[Path], bool] | None = None  # by the user's rules
+    private: Sequence[Path] = ()  # Perch's settings, keys and chats: hidden even inside a root
+    denied: Callable[[Path], bool] | None = None  # whether the user's deny rules hide a path
 
     @property
     def first(self) -> Path:
@@ -40,7 +40,7 @@ class Roots:
         return self.approved[0].path
 
     def containing(self, path: Path) -> Root | None:
-        """The innermost root, so that a read-only folder inside a writable one stays read-only."""
+        """Return the innermost root, so a read-only folder in a writable one stays read-only."""
         holders = (root for root in self.approved if within(path, root.path))
         return max(holders, key=lambda root: len(root.path.parts), default=None)
 
@@ -49,12 +49,12 @@ class Roots:
         return [path for path in folders if not any(other in path.parents for other in folders)]
 
     def visible(self, files: Sequence[Path]) -> list[Path]:
-        """Those that the model may be told of."""
+        """Return those of `files` that the model may see."""
         hidden = self.hider()
         return [path for path in files if self.containing(path) and not hidden(path, False)]
 
     def resolve(self, given: str, *, write: bool = False, follow: bool = True) -> Path:
-        """The real path. Without `follow`, a symbolic link at its end is the thing meant."""
+        """Return the real path, if it is allowed. `follow` follows a link at the path's end."""
         spelled = self.spelled(given)
         path = names.real(spelled) if follow and names.is_link(spelled) else spelled
         self.check([path], write=write, given=given)
@@ -63,9 +63,9 @@ class Roots:
         return path
 
     def spelled(self, given: str) -> Path:
-        """With every link resolved but one at its end."""
+        """Return the absolute path, with every link resolved except one at its end."""
         depth = given.replace(os.sep, "/").count("/")
-        if not given or "\0" in given or len(given) > 4096 or depth > _DEEPEST:
+        if not given or "\0" in given or len(given) > 4096 or depth > _MAX_DEPTH:
             raise PerchError(f"{given[:200]!r} is not a path.")
         if names.WINDOWS:
             given = self._for_windows(given)
@@ -74,13 +74,13 @@ class Roots:
 
     def _for_windows(self, given: str) -> str:
         if names.is_elsewhere(given, (root.path for root in self.approved)):
-            raise PerchError(f"{given} is outside the workspace. {_ONLY_THE_USER}")
+            raise PerchError(f"{given} is outside the workspace. {_ADD_DIR_HINT}")
         if fault := names.windows_fault(native := names.from_bash(given)):
             raise PerchError(f"{given!r} is not a file's path on Windows: {fault}.")
         return native
 
     def recheck(self, change: Change) -> None:
-        """While a prompt waits, a root can be removed, or a folder replaced by a link."""
+        """Check the paths again, in case a root was removed or a link made during a prompt."""
         paths = [change.path, *filter(None, [change.destination])]
         follows = change.kind in (ChangeKind.EDIT, ChangeKind.CREATE)
         for path in paths:
@@ -89,14 +89,15 @@ class Roots:
                 raise PerchError(f"{self.show(path)} leads elsewhere now, so it was left alone.")
 
     def check(self, paths: Sequence[Path], *, write: bool, given: str | None = None) -> None:
+        """Raise if a path is outside the roots, hidden, or read-only when `write` is set."""
         hidden = self.hider()
         for path in paths:
             name = given or self.show(path)
             root = self.containing(path)
             if root is None:
                 leads = f" (it leads to {path.as_posix()})" if Path(name) != path else ""
-                raise PerchError(f"{name} is outside the workspace{leads}. {_ONLY_THE_USER}")
-            if not root.read_only and not root.path.is_dir():  # a write would make it again
+                raise PerchError(f"{name} is outside the workspace{leads}. {_ADD_DIR_HINT}")
+            if not root.read_only and not root.path.is_dir():  # a write would recreate it
                 raise PerchError(f"The folder {root.path} is gone. Stop, and tell the user.")
             if hidden(path, path.is_dir()):
                 raise PerchError(
@@ -106,7 +107,7 @@ class Roots:
                 raise PerchError(f"{name} is in {root.path}, which is approved for reading only.")
 
     def hider(self) -> Callable[[Path, bool], bool]:
-        """A test of whether a file or folder is hidden from the model, good for one job."""
+        """Return a test for paths that are hidden from the model. It caches, so use it briefly."""
         ignores = functools.cache(IgnoreFiles.perch)
         # A root that lies inside a private folder was approved on purpose.
         private = [
@@ -130,5 +131,6 @@ class Roots:
         return hidden
 
     def show(self, path: Path) -> str:
+        """Return the path for display: relative to the first root, if it is inside that."""
         inside = self.approved and within(path, self.first)
         return printable((path.relative_to(self.first) if inside else path).as_posix())

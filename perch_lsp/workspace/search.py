@@ -1,6 +1,6 @@
-"""Finding files and lines, in buffers and on the disk.
+"""Finds files and matching lines, in buffers and on disk.
 
-ripgrep only makes it faster. What it finds passes the same filters as what the walk finds.
+ripgrep is only a speed-up: its results pass through the same filters as those of Python's walk.
 """
 
 import os
@@ -25,11 +25,10 @@ from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import printable, view
 
-_SECONDS = 60
-_TOO_SLOW = f"The search was stopped after {_SECONDS} s. Narrow its path, glob or pattern."
-_WORD_EDGE = regex.compile(
-    r"\\\\(*SKIP)(*FAIL)|\\[<>]"
-)  # ripgrep's, which Python would take literally
+_TIMEOUT_SECONDS = 60
+_TOO_SLOW = f"The search was stopped after {_TIMEOUT_SECONDS} s. Narrow its path, glob or pattern."
+# ripgrep's word boundaries, `\<` and `\>`, which Python would take literally.
+_WORD_EDGE = regex.compile(r"\\\\(*SKIP)(*FAIL)|\\[<>]")
 
 
 @frozen
@@ -52,7 +51,7 @@ def find_ripgrep(setting: str | None) -> str | None:
 
 
 class Search:
-    """One search under `start`. A start that git ignores is searched, since it was asked for."""
+    """One search under `start`. If git ignores `start` itself, .gitignore is not applied."""
 
     def __init__(
         self,
@@ -65,7 +64,7 @@ class Search:
         root = roots.containing(start)
         assert root
         if not start.exists():
-            roots.check([start], write=False)  # which says so if the whole workspace is gone
+            roots.check([start], write=False)  # raises if the whole workspace is gone
         self._start, self._ripgrep = start, ripgrep
         self._pacer = Pacer()
         self._is_folder = start.is_dir()
@@ -95,9 +94,9 @@ class Search:
                 "Put a backslash before a literal ( [ { . * + ? or |."
             ) from None
         listing = None
-        if pattern.isascii():  # ripgrep would miss the rest in a file that is not UTF-8
+        if pattern.isascii():  # ripgrep would miss other characters in a file that is not UTF-8
             listing = await self._run_ripgrep("--count", "--with-filename", "--crlf", "-e", pattern)
-        deadline = time.monotonic() + _SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
 
         def collect() -> SearchResults:
             counts: dict[Path, int | None] = {}
@@ -172,7 +171,7 @@ class Search:
             yield from view(text).removesuffix("\n").split("\n")
 
     async def _run_ripgrep(self, *arguments: str) -> bytes | None:
-        """None if the walk has to do it: no ripgrep, or a pattern that only Python takes."""
+        """Return ripgrep's output, or None if it can't be used, as for a Python-only pattern."""
         if not self._ripgrep or not self._is_folder:
             return None
         command = [self._ripgrep, "--no-config", "--null", "--hidden", "--no-messages"]
@@ -182,7 +181,7 @@ class Search:
         elif not repository_of(self._start):
             command += ["--no-require-git", "--no-ignore-parent"]
         try:
-            with anyio.fail_after(_SECONDS):
+            with anyio.fail_after(_TIMEOUT_SECONDS):
                 done = await anyio.run_process(
                     [*command, *arguments, "--", self._start],
                     stdin=subprocess.DEVNULL,
@@ -193,7 +192,7 @@ class Search:
             raise PerchError(_TOO_SLOW) from None
         except (OSError, ValueError):
             return None
-        # Status 2 with no complaint means that some file was unreadable, as it is for the walk.
+        # Status 2 with no message means that a file was unreadable, which the walk skips too.
         failed = done.returncode not in (0, 1) and (done.stderr or done.returncode != 2)
         return None if failed else done.stdout
 
@@ -202,12 +201,12 @@ def _compile_glob(glob: str, start: Path) -> Callable[[str], bool]:
     from wcmatch import glob as wildcard
 
     pattern = glob.removeprefix(f"{start.as_posix()}/").removeprefix("./")
-    pattern += "**" * pattern.endswith("/")
-    # Brackets are as often a folder's name, as in app/[id]/page.tsx.
+    pattern += "**" if pattern.endswith("/") else ""
+    # Also match brackets literally, since folders are named like app/[id]/page.tsx.
     literal = [] if pattern.startswith("!") else [regex.sub(r"[][]", r"\\\g<0>", pattern)]
     flags = wildcard.GLOBSTAR | wildcard.BRACE | wildcard.DOTGLOB | wildcard.MATCHBASE
     flags |= wildcard.NEGATE | wildcard.NEGATEALL | wildcard.FORCEUNIX
     try:
         return wildcard.compile([pattern, *literal], flags=flags).match
-    except Exception:  # its errors share no base
+    except Exception:  # wcmatch's errors have no common base class
         raise PerchError(f"{glob!r} is not a valid glob, or has too many alternatives.") from None

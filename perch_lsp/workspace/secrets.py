@@ -1,4 +1,4 @@
-"""Which files and variables are likely to hold secrets."""
+"""Guesses which files and environment variables hold secrets."""
 
 import re
 from pathlib import Path
@@ -37,13 +37,13 @@ CREDENTIAL_PATHS = (
     ".pypirc",
 )
 
-_ALWAYS = re.compile(
+_SECRET_NAME = re.compile(
     r"\.env(\..+)?|.+\.env|\.envrc|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(p12|pfx|jks|ppk|tfstate)"
     r"|[._]netrc|\.pgpass|\.pypirc|\.git-credentials|credentials(\.json)?|secrets\.(json|ya?ml|toml)"
 )
 _SAMPLE = re.compile(r"(^|[._-])(example|sample|template|dist|defaults)($|[._-])")
-# These names are as often harmless: a certificate, a Keynote file, a registry's address.
-_DEPENDS = re.compile(r".+\.(pem|key)|\.npmrc")
+# Often harmless (a certificate, a Keynote file, a registry's address), so the content decides.
+_AMBIGUOUS_NAME = re.compile(r".+\.(pem|key)|\.npmrc")
 _SECRET_CONTENT = re.compile(rb"PRIVATE KEY|_auth(Token)?\s*=\s*[^$\s]|^[0-9a-f]{32,}\s*$")
 _SECRET_VARIABLE = re.compile(
     r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|(TOKEN|APIKEY)(_|$)|_PWD$"
@@ -53,24 +53,24 @@ _SECRET_VALUE = re.compile(r"://[^/\s:@]*:[^/\s@]+@|PRIVATE KEY-----")
 
 
 def is_secret_variable(name: str, value: str) -> bool:
-    """By its name, or by a password in an address."""
-    if name.startswith("GIT_CONFIG_"):  # a numbered set, and git won't start if one is missing
+    """Whether the name suggests a secret, or the value holds a URL's password or a private key."""
+    if name.startswith("GIT_CONFIG_"):  # these are numbered, and git fails if one is missing
         return False
     return bool(_SECRET_VARIABLE.search(name.upper()) or _SECRET_VALUE.search(value))
 
 
 def may_be_secret(name: str) -> bool:
-    """A test that needs no disk. `is_secret` holds only for files whose names pass it."""
+    """Whether a file of this name could pass `is_secret`. It does not touch the disk."""
     name = folded(name)
-    return bool(_ALWAYS.fullmatch(name) or _DEPENDS.fullmatch(name))
+    return bool(_SECRET_NAME.fullmatch(name) or _AMBIGUOUS_NAME.fullmatch(name))
 
 
 def is_secret(path: Path) -> bool:
-    """By its name, and for a few names by its first bytes."""
+    """Whether the file likely holds a secret: by its name, and for a few names by its content."""
     name = folded(path.name)
-    if _ALWAYS.fullmatch(name):
+    if _SECRET_NAME.fullmatch(name):
         return not _SAMPLE.search(name) and not path.is_dir()  # `.env` may be a virtualenv
-    if not _DEPENDS.fullmatch(name) or not path.is_file():
+    if not _AMBIGUOUS_NAME.fullmatch(name) or not path.is_file():
         return False
     try:
         with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""Bytes to text and back without loss, and the plain view of a text that a model works with."""
+"""Converts bytes to text and back without loss, and formats text for models and people."""
 
 import codecs
 import hashlib
@@ -25,7 +25,7 @@ class NotText(PerchError):
 
 
 def decode(data: bytes, name: str = "The file") -> tuple[str, Encoding]:
-    """Text that `encode` turns back into exactly `data`."""
+    """Decode `data` so that `encode` gives back exactly the same bytes."""
     bom, codec = next((pair for pair in _BOMS if data.startswith(pair[0])), (b"", "utf-8"))
     body = data[len(bom) :]
     binary = NotText(f"{name} is not text ({len(data):,} bytes).")
@@ -59,11 +59,11 @@ def _breaks_at_cr(text: str) -> bool:
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines with their endings. `str.splitlines` also breaks at form feeds and seven more."""
+    """Split into lines, keeping their endings. Unlike `str.splitlines`, ignore form feeds etc."""
     separator = "\r" if _breaks_at_cr(text) else "\n"
     lines = text.splitlines(keepends=True)
     if len(lines) == text.count(separator) + (not text.endswith(separator)):
-        return lines  # it has none of those, and this way is three times as quick
+        return lines  # no other separators occur, and this way is three times as fast
     *lines, last = text.split(separator)
     return [line + separator for line in lines] + ([last] if last else [])
 
@@ -79,27 +79,28 @@ def usual_ending(text: str) -> str:
 
 
 def has_mixed_endings(text: str) -> bool:
-    """Whether an editor could change some line's ending just by saving."""
+    """Whether there is a lone CR, or both CRLF and LF. An editor may change those on saving."""
     return "\r" in text and not text.count("\r") == text.count("\r\n") == text.count("\n")
 
 
 def printable(text: str) -> str:
-    """With stray bytes as U+FFFD, so that it can be sent or stored as UTF-8."""
+    """Replace undecodable bytes by U+FFFD, so that the text can be sent or stored as UTF-8."""
     return text if text.isascii() else STRAY_BYTE.sub(REPLACEMENT, text)
 
 
 def view(text: str) -> str:
-    """The text as a model sees it: printable, and with LF endings."""
+    """Return the text as a model sees it: printable, and with LF endings."""
     return printable(text.replace("\r" if _breaks_at_cr(text) else "\r\n", "\n"))
 
 
 def gist(text: str) -> str:
-    """Equal for texts that differ only as an editor's report of a file differs from the file."""
-    plain = text.replace("\r\n", "\n") if "\r" in text else text  # the search is far quicker
+    """Normalize what editors report differently from the file: CRLF, a BOM, a final newline."""
+    plain = text.replace("\r\n", "\n") if "\r" in text else text  # the check is far faster
     return plain.removeprefix("\ufeff").removesuffix("\n")
 
 
 def digest(text: str) -> str:
+    """Hash the text's `gist`."""
     return hashlib.sha256(gist(text).encode("utf-8", "surrogatepass")).hexdigest()
 
 
@@ -118,7 +119,7 @@ def dollars(amount: float) -> str:
 
 
 def clipped(text: str, most: int) -> str:
-    """Its start and its end, in about that many characters."""
+    """Shorten a text to about `most` characters by cutting out its middle."""
     if len(text) <= most:
         return text
     head, tail = most * 2 // 3, most // 3

@@ -41,7 +41,7 @@ def sh(user, script):
 
 
 async def changed_by(checkpoints, user, script, root=None):
-    """Each file's name, with its bytes before and after."""
+    """Run the script, and return each changed file's name with its bytes before and after."""
     root = root or user.project
     before = await checkpoints.take(root)
     sh(user, script)

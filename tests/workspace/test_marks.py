@@ -13,7 +13,7 @@ def text(words):
 
 
 def play(start, *steps):
-    """A step is the text after it: Perch's if it starts with `>`, and else the user's."""
+    """Apply steps, each a whole new text: Perch's if it starts with `>`, else the user's."""
     marks = Marks()
     marks.follow(text(start))
     for step in steps:
@@ -89,7 +89,7 @@ def test_among_like_lines_nothing_typed_is_lost_and_alone_perch_is_undone_exactl
             at = chance.randint(0, len(words))
             fresh = [f"{'P' if by_perch else 'user'}{next(numbers)}", chance.choice("ab_")]
             words[at : at + chance.randint(0, 2)] = fresh[: chance.randint(0, 2)]
-            steps.append(">" * by_perch + " ".join(words))
+            steps.append((">" if by_perch else "") + " ".join(words))
         marks = play(" ".join(start), *steps)
         after = marks.without(marks.pending)
         assert {word for word in words if "user" in word} <= set(after.split()), (start, steps)
@@ -114,7 +114,7 @@ def test_typing_at_the_edges_of_hunks_and_undoing_it_leaves_a_reject_exact():
         made = play(*steps).marks
         if any(not "".join(m.old).strip() and len(m.old) > len(m.new) for m in made):
             continue  # a blank line typed where only those were removed is an undo
-        # Piece by piece: what stands there, what a reject should leave, and whether it was typed.
+        # Each row: its current lines, what a reject should leave, and whether the user typed it.
         rows, history = [([word], [word], False) for word in edited], []
         for mark in reversed(made):
             old = [line.strip() or "_" for line in mark.old]
@@ -136,7 +136,7 @@ def test_typing_at_the_edges_of_hunks_and_undoing_it_leaves_a_reject_exact():
         marks = play(*steps)
         after, wanted = marks.without(marks.pending), text(" ".join(" ".join(r[1]) for r in rows))
         assert sorted(after.split()) == sorted(wanted.split()), steps
-        # No text tells on which side of a removal, or of a hunk of blank lines, a line was typed.
+        # The text can't show on which side of a removal or a blank hunk a line was typed.
         if not history or all("".join(mark.new).strip() for mark in made):
             assert after == wanted, steps
 

@@ -25,8 +25,8 @@ def roots(user):
 
 
 @pytest.fixture
-def loose_disk(user, monkeypatch):
-    """Looking a name up in the project ignores its case and its accents' form, as on macOS."""
+def macos_disk(user, monkeypatch):
+    """Make lookups in the project ignore letter case and accent composition, as on macOS."""
 
     def key(name):
         return unicodedata.normalize("NFD", name).lower()
@@ -46,7 +46,7 @@ def loose_disk(user, monkeypatch):
     monkeypatch.setattr(os, "lstat", loosely(os.lstat))
 
 
-def test_a_path_is_spelled_as_the_disk_has_it(user, roots, loose_disk):
+def test_a_path_is_spelled_as_the_disk_has_it(user, roots, macos_disk):
     file = user.write("Src/cafe\u0301.py", "")
     assert roots.resolve("SRC/CAF\u00c9.py") == file
     assert roots.resolve("src/New/File.py") == user.project / "Src/New/File.py"
@@ -58,7 +58,7 @@ def test_ignore_files_go_by_the_disks_way_with_case(user, roots, request):
     user.write(".perchignore", "vault/\n")
     file = user.write("Vault/plans.txt", "")
     assert roots.resolve("Vault/plans.txt") == file
-    request.getfixturevalue("loose_disk")
+    request.getfixturevalue("macos_disk")
     with pytest.raises(PerchError, match="off limits"):
         roots.resolve("VAULT/plans.txt")
 
@@ -218,7 +218,7 @@ def test_a_file_that_windows_holds_open_is_still_written(user, monkeypatch, refu
 
     monkeypatch.setattr(os, "replace", held)
     monkeypatch.setattr(disk, "WINDOWS", True)
-    monkeypatch.setattr(disk, "_PAUSES", (0, 0))
+    monkeypatch.setattr(disk, "_RETRY_SECONDS", (0, 0))
     number = file.stat().st_ino
     disk.write_atomically(file, b"new")
     assert user.tree() == {"a": (b"new", False)}

@@ -78,7 +78,7 @@ class Box:
         return output
 
     async def refuses(self, script, **changes):
-        """It fails inside, and the control outside succeeds."""
+        """Check that the script fails in the sandbox, and succeeds outside it."""
         output = await self.fails(script, **changes)
         await self.outside(script)
         return output
@@ -232,7 +232,7 @@ async def test_the_next_command_clears_up_after_a_killed_perch(box, user):
         assert holder.stdout.readline() == b"holding\n"
         await box.works("true")
         assert (user.project / ".git").is_dir()
-        user.write(".perch/config.toml", "")  # the user's now
+        user.write(".perch/config.toml", "")  # no longer empty, so it must stay
         holder.kill()
     await box.works("true", write_workspace=False)
     assert os.listdir(user.project) == [".perch"]
@@ -286,7 +286,7 @@ async def test_too_many_hidden_files_are_refused(box, user, monkeypatch):
     user.write(".perchignore", "*.csv\n")
     for number in range(40):
         user.write(f"data/{number}.csv", "")
-    assert await box.works("ls data") == ""  # one rule does for a folder with nothing else in it
+    assert await box.works("ls data") == ""  # one rule hides a folder with only hidden files
     user.write("data/README", "")
     with pytest.raises(SandboxError, match="whole folders"):
         await box.works("true")

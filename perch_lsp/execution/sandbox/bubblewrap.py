@@ -1,4 +1,4 @@
-"""A layout as bubblewrap's arguments."""
+"""Turns a layout into bubblewrap's arguments."""
 
 import contextlib
 import os
@@ -23,7 +23,7 @@ _DATABASES = ("postgresql", "mysqld", "redis")  # folders in /run
 _PATH_VARIABLES = ("PATH", "PYTHONPATH", "NODE_PATH", "LD_LIBRARY_PATH")
 _FOLDER_VARIABLES = ("HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "CARGO_HOME", "RUSTUP_HOME", "GOPATH")
 
-_Mount = tuple[Path, Sequence[str | Path]]  # where, and the arguments that come before that
+_Mount = tuple[Path, Sequence[str | Path]]  # the mount point, and the arguments before it
 
 
 def arguments(
@@ -31,9 +31,9 @@ def arguments(
     confinement: Confinement,
     named: Sequence[Path],
     from_tmp: set[Path],
-    stand_ins: Mapping[Path, Path],
+    substitutes: Mapping[Path, Path],
 ) -> list[str]:
-    """`stand_ins` gives files, and for each the one that the command sees in its place."""
+    """Return bubblewrap's options. `substitutes` maps a file to the one mounted in its place."""
     mounts: list[_Mount] = [(TMP, ["--bind", confinement.temporary])]
     mounts += _from_tmp(from_tmp, confinement.temporary)
     if _VAR_TMP.is_dir() and not _VAR_TMP.is_symlink():
@@ -44,31 +44,31 @@ def arguments(
     for path, access in layout.rules.items():
         if access is not Access.NONE:
             mounts.append((path, ["--bind" if access is Access.WRITE else "--ro-bind-try", path]))
-        elif _is_replaced(path, from_tmp, layout):
+        elif _is_masked_by_tmp(path, from_tmp, layout):
             continue
         elif path.is_dir():
             mounts.append((path, ["--tmpfs"]))
             emptied.append(path)
         else:
-            # Opening it is refused, and tools that load a `.env` if it is a file pass it over.
+            # Opening it then fails, and tools that load `.env` only if it is a file skip it.
             mounts.append((path, ["--ro-bind", os.devnull]))
-    mounts += [(path, ["--ro-bind-try", copy]) for path, copy in stand_ins.items()]
+    mounts += [(path, ["--ro-bind-try", copy]) for path, copy in substitutes.items()]
 
     words: list[str | Path] = [*ISOLATION, *(["--share-net"] if confinement.network else [])]
     words += SYSTEM
-    # Linux won't rename a folder that is a mount point, even of a mount that a later one covers.
-    # These all get covered, so files can still be renamed into and out of the folders.
+    # Linux won't rename a mount point, even if a later mount covers it. Later mounts cover all
+    # of these, so files can still be renamed into and out of the folders.
     for folder in reversed(layout.pinned()):
         words += ["--tmpfs", folder]
-    for path, how in sorted(mounts, key=lambda mount: len(mount[0].parts)):
-        words += [*how, path]
+    for path, options in sorted(mounts, key=lambda mount: len(mount[0].parts)):
+        words += [*options, path]
     for folder in emptied:
         words += ["--remount-ro", folder]
     return [*map(str, words), "--chdir", str(confinement.roots.first)]
 
 
-def _is_replaced(path: Path, from_tmp: set[Path], layout: Layout) -> bool:
-    """Whether it lies in a part of the real /tmp that the command does not see anyway."""
+def _is_masked_by_tmp(path: Path, from_tmp: set[Path], layout: Layout) -> bool:
+    """Whether the path is in a part of the real /tmp that the command does not see anyway."""
     return TMP in path.parents and TMP not in layout.rules and TMP / path.parts[2] not in from_tmp
 
 
@@ -83,8 +83,8 @@ def _from_tmp(entries: Iterable[Path], temporary: Path) -> Iterator[_Mount]:
 
 
 def _from_run(named: Sequence[Path], network: bool) -> Iterator[_Mount]:
-    """Only what the environment names outright, since a command can point a link at a socket."""
-    links = {path for path in _RUN.iterdir() if path.is_symlink()}  # NixOS lives behind these
+    """Yield the mounts for /run. Only named paths count, as a command could link to a socket."""
+    links = {path for path in _RUN.iterdir() if path.is_symlink()}  # NixOS's programs need these
     for link in sorted(links):
         yield link, ["--symlink", link.readlink()]
     wanted = {_DRIVES, *named}
@@ -98,7 +98,7 @@ def _from_run(named: Sequence[Path], network: bool) -> Iterator[_Mount]:
 
 
 def named_paths(program: str, environment: Mapping[str, str]) -> list[Path]:
-    """Where the command's programs and libraries are said to be."""
+    """Return the paths that the environment names for the command's programs and libraries."""
     names = [environment.get(name, "") for name in _FOLDER_VARIABLES]
     names += [one for name in _PATH_VARIABLES for one in environment.get(name, "").split(":")]
     names.append(shutil.which(program, path=environment.get("PATH")) or "")
@@ -108,7 +108,7 @@ def named_paths(program: str, environment: Mapping[str, str]) -> list[Path]:
 def needed_from_tmp(
     named: Sequence[Path], layout: Layout, repositories: Sequence[Repository]
 ) -> set[Path]:
-    """Whole entries of /tmp, so that a project there has its neighbours, as it would elsewhere."""
+    """Return the top-level entries of /tmp to mount, so a project there can see its siblings."""
     # A virtualenv's interpreter is a link to an installation that nothing else may name.
     paths = [*named, *(folder / "python" for folder in named)]
     paths += [folder / ".venv/bin/python" for folder in layout.having(Access.WRITE)]
@@ -119,15 +119,13 @@ def needed_from_tmp(
 
 
 def users_sockets(environ: Mapping[str, str], confinement: Confinement) -> Iterator[Path]:
-    """Those outside /run that are open now. A read-only mount does not stop a connection."""
+    """Yield the open Unix sockets to hide, since a read-only mount does not stop a connection."""
     names = {environ.get("SSH_AUTH_SOCK", ""), environ.get("DOCKER_HOST", "").partition("://")[2]}
     with contextlib.suppress(OSError):
         table = os.fsdecode(Path("/proc/net/unix").read_bytes())
         names.update(row.split(maxsplit=7)[-1] for row in table.split("\n") if " /" in row)
-    passed_over = (_RUN, Path("/dev"), _VAR_TMP, confinement.scratch)  # replaced, or its own
+    skipped = (_RUN, Path("/dev"), _VAR_TMP, confinement.scratch)  # mounted over, or private
     for path in (real(name) for name in names if os.path.isabs(name)):
         with contextlib.suppress(OSError):
-            if not any(map(path.is_relative_to, passed_over)) and stat.S_ISSOCK(
-                path.stat().st_mode
-            ):
+            if not any(map(path.is_relative_to, skipped)) and stat.S_ISSOCK(path.stat().st_mode):
                 yield path

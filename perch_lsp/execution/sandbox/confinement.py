@@ -1,4 +1,4 @@
-"""What a caller asks of the sandbox."""
+"""Describes what a sandboxed command is allowed to do."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ from attrs import frozen
 from perch_lsp.errors import PerchError
 from perch_lsp.workspace.roots import Roots
 
-# What governs Perch or the editor. In lower case, since many file systems ignore case.
+# Names that configure or instruct Perch or the editor. Lower case, as many disks ignore case.
 GOVERNING = frozenset(
     {
         ".perch",
@@ -45,13 +45,13 @@ class Confinement:
     scratch: Path  # private to a chat, and kept between its commands
     write_workspace: bool
     network: bool = False
-    secrets: bool = False  # the roots' secret files and the variables, never the home's credentials
+    secrets: bool = False  # show secret files and variables, but never the home's credentials
     also_write: Sequence[Path] = ()
     also_read: Sequence[Path] = ()  # even where /tmp or a hidden folder would cover them
-    # Asked about the files and folders in the roots. Its answers are remembered for as long as an
-    # equal function is given, so give another when they would change.
+    # Whether to hide a file or folder in the roots. The answers are cached for as long as an equal
+    # function is passed, so pass a different one when they would change.
     also_hide: Callable[[Path], bool] | None = None
-    # Given the protected files and folders that were found, it names more to keep from change.
+    # Takes the protected files and folders that were found, and returns more to make read-only.
     also_protect: Callable[[Sequence[Path], Roots], Iterable[Path]] | None = None
 
     @property

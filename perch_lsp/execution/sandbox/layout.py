@@ -1,4 +1,4 @@
-"""What a command may do where, worked out once for both systems."""
+"""Works out which paths a command may read or write, for both bubblewrap and seatbelt."""
 
 import enum
 import os
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from perch_lsp.execution.sandbox.confinement import PROTECTED, Confinement, SandboxError
-from perch_lsp.execution.sandbox.survey import Findings
+from perch_lsp.execution.sandbox.scanner import ScanResult
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.names import real
 from perch_lsp.workspace.secrets import is_secret
@@ -21,7 +21,7 @@ class Access(enum.IntEnum):
 
 
 class Layout:
-    """The innermost rule decides. Where there is none, files can be read."""
+    """Access rules by path. The innermost rule decides, and the default is read-only."""
 
     def __init__(self) -> None:
         self.rules: dict[Path, Access] = {}
@@ -31,11 +31,11 @@ class Layout:
         return next(found, Access.READ)
 
     def grant(self, path: Path, access: Access) -> None:
-        """Of two rules for one path, the stricter holds."""
+        """Add a rule. Of two rules for the same path, the stricter one wins."""
         self.rules[path] = max(access, self.rules.get(path, access))
 
     def restrict(self, paths: Iterable[Path], access: Access) -> None:
-        """Never opens anything up, wherever a link leads."""
+        """Limit the real paths of these to `access`. It never grants more than they had."""
         for path in sorted({real(path) for path in paths if os.path.exists(path)}):
             if self.access(path) < access:
                 self.rules[path] = access
@@ -44,12 +44,12 @@ class Layout:
         return [path for path, given in self.rules.items() if given is access]
 
     def pinned(self) -> list[Path]:
-        """Folders that must keep their names, or a rule's files could be moved from under it."""
+        """Return the writable folders above rules. Renaming one would get around its rules."""
         above = {folder for path in self.rules for folder in path.parents} - self.rules.keys()
         return sorted(folder for folder in above if self.access(folder) is Access.WRITE)
 
 
-def lay_out(confinement: Confinement, private: Sequence[Path], findings: Findings) -> Layout:
+def lay_out(confinement: Confinement, private: Sequence[Path], scan: ScanResult) -> Layout:
     layout = Layout()
     for root in confinement.roots.approved:
         if real(root.path) != root.path:
@@ -58,7 +58,7 @@ def lay_out(confinement: Confinement, private: Sequence[Path], findings: Finding
         if root.path.is_dir():
             writable = writable and root.path.name.lower() not in PROTECTED
             layout.grant(root.path, Access.WRITE if writable else Access.READ)
-    # With rules of their own, these two can't be swapped for links to somewhere else.
+    # The two subfolders get their own rules, so that a command can't replace them with links.
     for folder in (confinement.scratch, confinement.temporary, confinement.cache):
         layout.grant(real(folder), Access.WRITE)
     for path in confinement.also_write:
@@ -69,13 +69,11 @@ def lay_out(confinement: Confinement, private: Sequence[Path], findings: Finding
     for path in confinement.also_read:
         layout.grant(real(path), Access.READ)
     layout.restrict(private, Access.NONE)
-    secrets = [] if confinement.secrets else filter(is_secret, findings.suspects)
-    layout.restrict([*findings.hidden, *secrets], Access.NONE)
-    layout.restrict([*findings.protected, *_git_directories(findings)], Access.READ)
+    secrets = [] if confinement.secrets else filter(is_secret, scan.maybe_secret)
+    layout.restrict([*scan.hidden, *secrets], Access.NONE)
+    layout.restrict([*scan.protected, *_git_directories(scan)], Access.READ)
     if confinement.write_workspace and confinement.also_protect:
-        layout.restrict(
-            confinement.also_protect(findings.protected, confinement.roots), Access.READ
-        )
+        layout.restrict(confinement.also_protect(scan.protected, confinement.roots), Access.READ)
     if len(layout.rules) > MAX_RULES:
         raise SandboxError(
             f"The sandbox would have to hide or protect {len(layout.rules):,} separate files, and "
@@ -84,11 +82,11 @@ def lay_out(confinement: Confinement, private: Sequence[Path], findings: Finding
     return layout
 
 
-def nested_repositories(findings: Findings) -> list[Repository]:
-    tops = (path.parent for path in findings.protected if path.name == ".git")
+def nested_repositories(scan: ScanResult) -> list[Repository]:
+    tops = (path.parent for path in scan.protected if path.name == ".git")
     return list(filter(None, map(Repository.at, tops)))
 
 
-def _git_directories(findings: Findings) -> list[Path]:
-    """A `.git` file may point at a folder of any name."""
-    return [path for one in nested_repositories(findings) for path in (one.directory, one.common)]
+def _git_directories(scan: ScanResult) -> list[Path]:
+    """Return the repositories' git directories. A `.git` file may point at any folder."""
+    return [path for one in nested_repositories(scan) for path in (one.directory, one.common)]

@@ -1,8 +1,8 @@
-"""Empty folders that stand where a command must not create one.
+"""Creates empty folders to mount read-only, so that a command can't create `.git` and the like.
 
-A mount needs something to be mounted on, and removing that from outside undoes the mount. So each
-command holds a shared lock on the folder, and whoever finds it unlocked removes it. A record is
-written first, so that the next command clears up after a Perch that was killed.
+A mount needs a mount point, and removing that from outside undoes the mount. So each command holds
+a shared lock on the folder, and whoever finds it unlocked removes it. A record is written first,
+so that the next command can clean up if Perch is killed.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ _NAMES = (".git", ".perch", ".vscode")
 
 
 class Placeholders:
-    """Those of one command."""
+    """The placeholder folders that one command holds."""
 
     def __init__(self, records: Path) -> None:
         self._records = records
@@ -35,7 +35,7 @@ class Placeholders:
                     path.mkdir(exist_ok=True)
                 if path.is_dir():
                     self._held.append(os.open(path, os.O_RDONLY))
-                    with contextlib.suppress(BlockingIOError):  # not a placeholder, then
+                    with contextlib.suppress(BlockingIOError):  # then it is not a placeholder
                         fcntl.flock(self._held[-1], fcntl.LOCK_SH | fcntl.LOCK_NB)
 
     def release(self) -> None:
@@ -52,7 +52,7 @@ class Placeholders:
             except BlockingIOError:
                 continue
             except OSError:
-                pass  # gone, or the user has put something in it, which makes it theirs
+                pass  # already gone, or the user has put something in it
             record.unlink()
 
 
@@ -67,6 +67,6 @@ def _locked(folder: Path, how: int) -> Iterator[None]:
 
 
 def _close(descriptor: int) -> None:
-    # Closing alone would leave it locked while a child that is being started has a copy.
+    # Unlock first: a child that is just starting may hold a copy of the descriptor.
     fcntl.flock(descriptor, fcntl.LOCK_UN)
     os.close(descriptor)

@@ -1,4 +1,4 @@
-"""Turning a command into one that runs confined."""
+"""Wraps a command so that it runs in the sandbox."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ from anyio import to_thread
 from perch_lsp.execution.sandbox import bubblewrap, indexes, seatbelt, variables
 from perch_lsp.execution.sandbox.confinement import Confinement, SandboxError
 from perch_lsp.execution.sandbox.layout import Access, Layout, lay_out, nested_repositories
-from perch_lsp.execution.sandbox.survey import Findings, Survey
+from perch_lsp.execution.sandbox.scanner import Scanner, ScanResult
 from perch_lsp.home import Home
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.names import real
@@ -24,7 +24,7 @@ _PROBE_SECONDS = 10
 
 
 class Sandboxes:
-    """One for the process. `environ` is Perch's own, which says where the user's things are."""
+    """Confines commands. `environ` is Perch's own, used to find the user's files and sockets."""
 
     def __init__(self, home: Home, environ: Mapping[str, str], system: str = sys.platform) -> None:
         self._home, self._environ, self._system = home, environ, system
@@ -33,10 +33,10 @@ class Sandboxes:
         self._probing = anyio.Lock()
         self._probed = False
         self._problem: str | None = None
-        self._surveys: dict[Path, Survey] = {}
+        self._scanners: dict[Path, Scanner] = {}
 
     async def problem(self) -> str | None:
-        """Why there is no sandbox here and what to do about it, or None if one works."""
+        """Return why there is no sandbox here and what to do about it, or None if one works."""
         async with self._probing:
             if not self._probed:
                 self._problem, self._probed = await self._probe(), True
@@ -45,7 +45,7 @@ class Sandboxes:
     async def _probe(self) -> str | None:
         if self._system == "darwin":
             self._program = seatbelt.PROGRAM
-            failure = await _failure_of([self._program, "-p", seatbelt.BASE])
+            failure = await _probe_error([self._program, "-p", seatbelt.BASE])
             return failure and (
                 f"sandbox-exec does not work here ({failure}): "
                 "start the editor from outside any other sandbox."
@@ -56,7 +56,7 @@ class Sandboxes:
         self._program = shutil.which("bwrap", path=os.pathsep.join(folders)) or ""
         if not self._program:
             return "The sandbox needs bwrap, which is not on PATH: install the bubblewrap package."
-        failure = await _failure_of([self._program, *bubblewrap.ISOLATION, *bubblewrap.SYSTEM])
+        failure = await _probe_error([self._program, *bubblewrap.ISOLATION, *bubblewrap.SYSTEM])
         return failure and (
             f"bubblewrap is installed but can't make a sandbox ({failure}): allow it unprivileged "
             "user namespaces, which AppArmor, a sysctl or a container's settings may forbid."
@@ -66,7 +66,10 @@ class Sandboxes:
     async def confine(
         self, argv: Sequence[str], confinement: Confinement, environment: Mapping[str, str]
     ) -> AsyncIterator[tuple[list[str], dict[str, str]]]:
-        """Gives what to spawn, from the event loop. It must have ended before the block does."""
+        """Yield the argv and environment to run. The process must end before the block does.
+
+        Spawn it from the event loop: bubblewrap dies with the thread that started it.
+        """
         if problem := await self.problem():
             raise SandboxError(problem)
         async with contextlib.AsyncExitStack() as stack:
@@ -115,41 +118,41 @@ class Sandboxes:
         roots = [root.path for root in confinement.roots.approved]
         if any(root == root.parent for root in roots):
             raise SandboxError("The whole disk can't be a sandbox's workspace. Open a folder.")
-        findings = Findings()
+        scan = ScanResult()
         for root in roots:
-            survey = self._surveys.get(root)
-            if survey is None or survey.also_hide != confinement.also_hide:
-                survey = self._surveys[root] = Survey(root, confinement.also_hide)
-            findings.add(survey.refresh(skip=set(map(str, private))))
+            scanner = self._scanners.get(root)
+            if scanner is None or scanner.also_hide != confinement.also_hide:
+                scanner = self._scanners[root] = Scanner(root, confinement.also_hide)
+            scan.add(scanner.refresh(skip=set(map(str, private))))
         repositories = {*filter(None, map(Repository.around, roots))}
-        repositories.update(nested_repositories(findings))
-        return lay_out(confinement, private, findings), list(repositories)
+        repositories.update(nested_repositories(scan))
+        return lay_out(confinement, private, scan), list(repositories)
 
     async def _bubblewrap(
         self, program: str, confinement: Confinement, environment: Mapping[str, str]
     ) -> list[str]:
         layout, repositories = await to_thread.run_sync(self._lay_out, confinement)
         hidden, copies = layout.having(Access.NONE), self._home.state / "sandbox/indexes"
-        stand_ins = {}
+        substitutes = {}
         for repository in repositories:
             index = real(repository.directory) / "index"
             if layout.access(index) is Access.READ and (
-                copy := await indexes.stand_in(repository, hidden, copies)
+                copy := await indexes.masked_copy(repository, hidden, copies)
             ):
-                stand_ins[index] = copy
+                substitutes[index] = copy
 
         def finish() -> list[str]:
             named = bubblewrap.named_paths(program, environment)
             from_tmp = bubblewrap.needed_from_tmp(named, layout, repositories)
-            # Last, since a socket that closes before its mount is made stops bubblewrap.
+            # Do this last: bubblewrap fails if a socket disappears before it is mounted over.
             layout.restrict(bubblewrap.users_sockets(self._environ, confinement), Access.NONE)
-            return bubblewrap.arguments(layout, confinement, named, from_tmp, stand_ins)
+            return bubblewrap.arguments(layout, confinement, named, from_tmp, substitutes)
 
         return await to_thread.run_sync(finish)
 
 
-async def _failure_of(sandbox: Sequence[str]) -> str | None:
-    """Why a command that does nothing can't run in it, if it can't."""
+async def _probe_error(sandbox: Sequence[str]) -> str | None:
+    """Run an empty command in the sandbox, and return why it failed, or None if it worked."""
     try:
         with anyio.fail_after(_PROBE_SECONDS):
             ended = await anyio.run_process(
@@ -159,5 +162,5 @@ async def _failure_of(sandbox: Sequence[str]) -> str | None:
         return error.strerror or "it did not answer"
     if ended.returncode == 0:
         return None
-    said = ended.stderr.decode(errors="replace").strip().partition("\n")[0].rstrip(".")
-    return said or f"exit status {ended.returncode}"
+    message = ended.stderr.decode(errors="replace").strip().partition("\n")[0].rstrip(".")
+    return message or f"exit status {ended.returncode}"

@@ -1,4 +1,4 @@
-"""A layout as a profile for macOS's `sandbox-exec`, in which the last rule that matches decides."""
+"""Turns a layout into a profile for macOS's `sandbox-exec`, where the last matching rule wins."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from perch_lsp.workspace.names import real
 
 PROGRAM = "/usr/bin/sandbox-exec"
 
-# No service that could act for the command is listed: not the keychain, launchd or Apple events.
+# Services that could act for the command stay denied: the keychain, launchd and Apple events.
 BASE = """\
 (version 1)
 (deny default)
@@ -64,7 +64,7 @@ def profile(layout: Layout, confinement: Confinement) -> str:
 
 
 def _protected_names(root: Path) -> str:
-    """At any depth, in any case, and whether or not they exist yet."""
+    """Return a regex for protected names under `root`: at any depth, in any case, even if new."""
     names = "|".join(
         "".join(f"[{c}{c.upper()}]" if c.isalpha() else _escaped(c) for c in name)
         for name in [*sorted(PROTECTED), "/".join(COPILOTS_RULES)]

@@ -1,4 +1,4 @@
-"""Telling a failure that the sandbox caused from one that the command would have had anyway."""
+"""Recognizes command failures that the sandbox may have caused."""
 
 import re
 
@@ -17,5 +17,5 @@ _NOT_EXECUTABLE = 126  # the shell's "permission denied" for a script that lacks
 
 
 def in_the_way(output: str, exit_code: int | None) -> bool:
-    """A guess. `exit_code` is None for a command that ran out of time."""
+    """Guess whether the sandbox made a command fail. `exit_code` is None after a timeout."""
     return exit_code not in (0, _NOT_EXECUTABLE) and _SIGNS.search(output) is not None

@@ -1,4 +1,4 @@
-"""The environment inside the sandbox, and the scratch folder that it points tools at."""
+"""Builds the environment inside the sandbox, and the scratch folder that it points tools at."""
 
 import contextlib
 import os
@@ -8,6 +8,7 @@ from pathlib import Path
 from perch_lsp.execution.sandbox.confinement import Confinement
 from perch_lsp.workspace.secrets import is_secret_variable
 
+# Removed, because they point at services outside the sandbox.
 _SERVICES = {
     "SSH_AUTH_SOCK",
     "SSH_AGENT_PID",
@@ -22,7 +23,7 @@ _SERVICES = {
     "VSCODE_GIT_IPC_HANDLE",
     "XDG_RUNTIME_DIR",
 }
-# Tools that don't follow XDG_CACHE_HOME everywhere, or that the user may have pointed elsewhere.
+# Caches that don't always follow XDG_CACHE_HOME, or that the user may have pointed elsewhere.
 _CACHES = {
     "npm_config_cache": "npm",
     "PIP_CACHE_DIR": "pip",
@@ -32,7 +33,7 @@ _CACHES = {
     "CCACHE_TEMPDIR": "ccache-tmp",
     "MPLCONFIGDIR": "matplotlib",
 }
-# Things that were installed into the user's cache folder, and could not be fetched again.
+# Linked from the user's cache folder, because the sandbox could not download them again.
 _DOWNLOADS = (
     "Cypress",
     "huggingface",
@@ -42,7 +43,7 @@ _DOWNLOADS = (
     "pypoetry",
     "torch",
 )
-# So that they use what they have, or fail at once, and don't retry for a minute.
+# Makes package managers use their caches or fail at once, instead of retrying for a minute.
 _OFFLINE = {
     "CARGO_NET_OFFLINE": "true",
     "GOPROXY": "off",
@@ -57,7 +58,7 @@ def prepare_scratch(confinement: Confinement, users_cache: Path) -> None:
     is_new = not confinement.cache.exists()
     for folder in (confinement.scratch, confinement.temporary, confinement.cache):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    os.utime(confinement.scratch)  # tells whoever clears old ones that it is in use
+    os.utime(confinement.scratch)  # so that `prune_chat_folders` sees that it is in use
     for name in _DOWNLOADS if is_new else ():
         if os.path.isdir(users_cache / name):
             with contextlib.suppress(FileExistsError):
@@ -67,6 +68,7 @@ def prepare_scratch(confinement: Confinement, users_cache: Path) -> None:
 def inside(
     environment: Mapping[str, str], confinement: Confinement, temporary: Path
 ) -> dict[str, str]:
+    """Return the environment that a confined command gets."""
     own = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(temporary))
     own["XDG_CACHE_HOME"] = str(confinement.cache)
     own |= {name: str(confinement.cache / folder) for name, folder in _CACHES.items()}

@@ -1,4 +1,4 @@
-"""Line differences between two texts: finding, applying, merging and printing them."""
+"""Finds, applies, rebases and prints line differences between two texts."""
 
 import difflib
 from collections.abc import Iterator, Sequence
@@ -18,31 +18,29 @@ def between(before: str, after: str) -> list[Hunk]:
 
 
 def between_lines(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
-    # Most edits leave most of a file alone.
-    head = _alike_at_start(old, new)
-    tail = _alike_at_start(old[head:][::-1], new[head:][::-1])
+    # Skip the common start and end, since most edits leave most of a file alone.
+    head = _common_prefix_length(old, new)
+    tail = _common_prefix_length(old[head:][::-1], new[head:][::-1])
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     found, i, j = [], 0, 0
-    for old_start, new_start, size in _shared_runs(old, new):
+    for old_start, new_start, size in _matching_blocks(old, new):
         if (old_start, new_start) != (i, j):
             found.append(Hunk(head + i, tuple(old[i:old_start]), tuple(new[j:new_start])))
         i, j = old_start + size, new_start + size
     return found
 
 
-def _alike_at_start(old: Sequence[str], new: Sequence[str]) -> int:
-    alike, shorter = 0, min(len(old), len(new))
-    while (
-        alike + _STRIDE <= shorter and old[alike : alike + _STRIDE] == new[alike : alike + _STRIDE]
-    ):
-        alike += _STRIDE
-    while alike < shorter and old[alike] == new[alike]:
-        alike += 1
-    return alike
+def _common_prefix_length(old: Sequence[str], new: Sequence[str]) -> int:
+    size, shorter = 0, min(len(old), len(new))
+    while size + _STRIDE <= shorter and old[size : size + _STRIDE] == new[size : size + _STRIDE]:
+        size += _STRIDE
+    while size < shorter and old[size] == new[size]:
+        size += 1
+    return size
 
 
-def _shared_runs(old: Sequence[str], new: Sequence[str]) -> Sequence[tuple[int, int, int]]:
-    """Ends with an empty run at the end of both."""
+def _matching_blocks(old: Sequence[str], new: Sequence[str]) -> Sequence[tuple[int, int, int]]:
+    """Return (old start, new start, size) for each run of equal lines, and an empty run last."""
     work = len(old) * len(new)
     if work <= _SMALL:  # difflib's hunks read best, but its time can be cubic
         runs, i, j = [], 0, 0
@@ -58,7 +56,7 @@ def _shared_runs(old: Sequence[str], new: Sequence[str]) -> Sequence[tuple[int, 
 
     numbers: dict[str, int] = {}
     one, other = ([numbers.setdefault(line, len(numbers)) for line in side] for side in (old, new))
-    # Indel's are the smallest, but it needs a bit of memory for each pair of lines.
+    # Indel gives the smallest diffs, but needs one bit of memory for each pair of lines.
     edits = Indel.editops(one, other) if work <= _LARGE else Levenshtein.editops(one, other)
     return [(run.a, run.b, run.size) for run in edits.as_matching_blocks()]
 
@@ -76,7 +74,7 @@ def apply_to_lines(lines: Sequence[str], hunks: Sequence[Hunk], offset: int = 0)
 
 
 def rebase(hunks: Sequence[Hunk], base: str, current: str) -> list[Hunk] | None:
-    """`hunks` of `base`, moved to their place in `current`; None if both changed the same lines."""
+    """Move hunks of `base` to their places in `current`. None if both changed the same lines."""
     theirs = between(base, current)
     moved = []
     for hunk in hunks:
@@ -87,7 +85,7 @@ def rebase(hunks: Sequence[Hunk], base: str, current: str) -> list[Hunk] | None:
 
 
 def place(hunk: Hunk, theirs: Sequence[Hunk]) -> int | None:
-    """Where `hunk` starts once `theirs` are applied; None if one of them is in its way."""
+    """Return where `hunk` starts once `theirs` are applied, or None if one conflicts with it."""
     if any(_collide(hunk, other) for other in theirs):
         return None
     return hunk.start + sum(len(o.new) - len(o.old) for o in theirs if o.end <= hunk.start)
@@ -103,25 +101,25 @@ def _collide(one: Hunk, other: Hunk) -> bool:
 
 
 def unified(before: str, hunks: Sequence[Hunk]) -> str:
-    """A unified diff without its file header."""
+    """Return a unified diff, without its file header."""
     lines = split_lines(before)
     out: list[str] = []
     shift = 0
-    for group in _neighbours(hunks):
+    for group in _group_nearby(hunks):
         first, last = max(0, group[0].start - _CONTEXT), min(len(lines), group[-1].end + _CONTEXT)
         growth = sum(len(hunk.new) - len(hunk.old) for hunk in group)
         size = last - first
         out.append(f"@@ -{_span(first, size)} +{_span(first + shift, size + growth)} @@")
         shift += growth
         for hunk in group:
-            out += _marked(" ", lines[first : hunk.start])
-            out += [*_marked("-", hunk.old), *_marked("+", hunk.new)]
+            out += _prefixed(" ", lines[first : hunk.start])
+            out += [*_prefixed("-", hunk.old), *_prefixed("+", hunk.new)]
             first = hunk.end
-        out += _marked(" ", lines[first:last])
+        out += _prefixed(" ", lines[first:last])
     return printable("\n".join(out))
 
 
-def _neighbours(hunks: Sequence[Hunk]) -> list[list[Hunk]]:
+def _group_nearby(hunks: Sequence[Hunk]) -> list[list[Hunk]]:
     groups: list[list[Hunk]] = []
     for hunk in hunks:
         if groups and hunk.start - groups[-1][-1].end <= 2 * _CONTEXT:
@@ -135,8 +133,8 @@ def _span(first: int, size: int) -> str:
     return f"{first + 1 if size else first},{size}"
 
 
-def _marked(mark: str, lines: Sequence[str]) -> Iterator[str]:
+def _prefixed(prefix: str, lines: Sequence[str]) -> Iterator[str]:
     for line in lines:
-        yield mark + line.removesuffix(ending(line))
-        if mark != " " and not ending(line):
+        yield prefix + line.removesuffix(ending(line))
+        if prefix != " " and not ending(line):
             yield "\\ No newline at end of file"

@@ -1,11 +1,11 @@
-"""Differences within lines."""
+"""Compares texts word by word."""
 
 import difflib
 import functools
 import re
 
 _WORD = re.compile(r"\w+|[^\S\n]+|.", re.DOTALL)
-_MOST_WORDS = 1000
+_MAX_WORDS = 1000
 _TRAILING = re.compile(r",(?=\s*([)\]}]|\Z))|;(?=[ \t\r]*$)", re.MULTILINE)
 _TOKEN = re.compile(r'"[^"\n]*"|\w+|\S')
 _INDENT = re.compile(r"^[ \t]*(?=\S)", re.MULTILINE)
@@ -13,9 +13,9 @@ _INDENT = re.compile(r"^[ \t]*(?=\S)", re.MULTILINE)
 
 @functools.lru_cache(maxsize=1024)
 def parts(old: str, new: str) -> tuple[list[str], list[str]]:
-    """Each text in runs, by turns unchanged and changed. Nothing if they have little in common."""
-    one, other = _WORD.findall(old[: 20 * _MOST_WORDS]), _WORD.findall(new[: 20 * _MOST_WORDS])
-    if not one or not other or max(len(one), len(other)) > _MOST_WORDS or len(old + new) > 20_000:
+    """Split both texts into alternating equal and changed runs. Empty if too long or different."""
+    one, other = _WORD.findall(old[: 20 * _MAX_WORDS]), _WORD.findall(new[: 20 * _MAX_WORDS])
+    if not one or not other or max(len(one), len(other)) > _MAX_WORDS or len(old + new) > 20_000:
         return [], []
     sides: tuple[list[str], list[str]] = ([""], [""])
     for tag, i, i_end, j, j_end in difflib.SequenceMatcher(None, one, other).get_opcodes():
@@ -29,7 +29,7 @@ def parts(old: str, new: str) -> tuple[list[str], list[str]]:
 
 
 def same_but_for_layout(one: str, other: str, *, any_indent: bool = False) -> bool:
-    """Whether a formatter could have made one of the other. An indent can be the user's meaning."""
+    """Whether the texts differ only in formatting. Indentation counts, unless `any_indent`."""
     indents = [_INDENT.findall(text) for text in (one, other)]
     wrapped = len(indents[0]) != len(indents[1])
 

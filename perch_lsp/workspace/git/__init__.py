@@ -1,1 +1,1 @@
-"""Reads the user's git repositories, and keeps checkpoints in private ones."""
+"""Reads the user's repositories and ignore files, and keeps checkpoints in private repositories."""

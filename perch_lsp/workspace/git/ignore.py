@@ -1,4 +1,4 @@
-"""Which paths .gitignore and .perchignore files leave out."""
+"""Matches paths against .gitignore and .perchignore files."""
 
 import contextlib
 import functools
@@ -17,7 +17,7 @@ _Layers = list[tuple[int, GitIgnoreSpec]]  # the length of a folder's path, and 
 
 
 class IgnoreFiles:
-    """The ignore files of one name, from `top` down. Each is read once, so use it for one job."""
+    """The ignore files of one name under `top`. Each is read only once, so use this briefly."""
 
     def __init__(self, top: Path, name: str) -> None:
         self._top, self._name = top, name
@@ -50,7 +50,7 @@ class IgnoreFiles:
 
     @functools.cached_property
     def _fold(self) -> Callable[[str], str]:
-        """Where the disk ignores case, so does git."""
+        """Return a function that folds letter case if the disk ignores it, as git does."""
         return caseless if ignores_case(self._top) else str
 
     def _layers_in(self, folder: Path) -> _Layers:
@@ -81,6 +81,6 @@ def _compile(lines: list[str]) -> GitIgnoreSpec:
     for line in lines:
         # `a/**` is what is inside `a`, not `a` itself, so a later `!a/keep` still counts.
         spelled = line.rstrip() + "/*" if line.rstrip().endswith("/**") else line
-        with contextlib.suppress(ValueError):  # git passes over a malformed pattern too
+        with contextlib.suppress(ValueError):  # git skips a malformed pattern too
             patterns += GitIgnoreSpec.from_lines([spelled]).patterns
     return GitIgnoreSpec(patterns)

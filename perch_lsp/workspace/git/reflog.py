@@ -1,4 +1,4 @@
-"""What git has done to the files: what it brought in is nobody's to revert."""
+"""Works out which file changes git made, so that Perch does not revert them as its own."""
 
 import re
 from pathlib import Path
@@ -9,26 +9,29 @@ from perch_lsp.workspace.git.checkpoints import CheckpointError
 from perch_lsp.workspace.git.checkpoints.git import Git
 from perch_lsp.workspace.git.repository import Repository
 
+# A reflog entry other than a commit: the old id, the new id and the time.
 _MOVE = re.compile(r"^([0-9a-f]{40,}) ([0-9a-f]{40,}) .*> (\d+) [-+]\d+\t(?!commit)", re.MULTILINE)
 _TAIL_BYTES = 256_000
 
 
 @frozen
 class BroughtIn:
+    """The files that git rewrote by moving HEAD, as in a pull, a switch or a reset."""
+
     wholly: set[Path] = Factory(set)  # they now hold exactly what git put there
-    partly: set[Path] = Factory(set)  # they have uncommitted changes besides
-    before: dict[Path, str] = Factory(dict)  # their blobs in the commit that HEAD left
+    partly: set[Path] = Factory(set)  # they also have uncommitted changes
+    before: dict[Path, str] = Factory(dict)  # every file's blob id before HEAD moved
 
 
 async def brought_in(repository: Repository | None, since: float, since_size: int) -> BroughtIn:
-    """From the log of HEAD, in which every move but a commit rewrites files."""
+    """Return the files that git rewrote since the given time and size of HEAD's reflog."""
     if repository is None:
         return BroughtIn()
     git = _git(repository)
 
     async def differing(*commits: str) -> set[Path]:
-        printed = await git.run("diff", "--name-only", "--no-renames", "-z", *commits, "--")
-        return {repository.top / name for name in printed.names}
+        output = await git.run("diff", "--name-only", "--no-renames", "-z", *commits, "--")
+        return {repository.top / name for name in output.names}
 
     try:
         logged = repository.head_log.read_bytes()
@@ -40,7 +43,7 @@ async def brought_in(repository: Repository | None, since: float, since_size: in
         ]
         if not moves:
             return BroughtIn()
-        # A switch away and back brings nothing in.
+        # Count only the net change: switching away and back changes nothing.
         moved = await differing(moves[0][0], moves[-1][1])
         moved &= {path for move in moves for path in await differing(*move)}
         uncommitted = await differing("HEAD")
@@ -53,7 +56,7 @@ async def brought_in(repository: Repository | None, since: float, since_size: in
 
 
 def log_size(repository: Repository | None) -> int:
-    """It grows whenever HEAD is set: by a commit, a switch, a pull or a stash."""
+    """Return the size of HEAD's reflog, which grows with each commit, switch, pull or stash."""
     try:
         return repository.head_log.stat().st_size if repository else 0
     except OSError:
@@ -61,6 +64,7 @@ def log_size(repository: Repository | None) -> int:
 
 
 def rewrote_files(repository: Repository, since_size: int) -> bool:
+    """Whether HEAD's reflog has gained an entry other than a commit since it had that size."""
     try:
         with repository.head_log.open("rb") as log:
             log.seek(since_size)
@@ -70,7 +74,7 @@ def rewrote_files(repository: Repository, since_size: int) -> bool:
 
 
 async def stored_bytes(repository: Repository, commit: str, path: Path) -> bytes | None:
-    """In that commit, or with an empty name in the index."""
+    """Return the file's content in that commit, or in the index if `commit` is empty."""
     name = f"{commit}:{path.relative_to(repository.top).as_posix()}"
     try:
         return (await _git(repository).run("cat-file", "blob", name)).out
@@ -79,7 +83,7 @@ async def stored_bytes(repository: Repository, commit: str, path: Path) -> bytes
 
 
 async def was_checked_out(repository: Repository, path: Path) -> bool:
-    """As by `git checkout OTHER -- FILE` or `git stash push FILE`, which leave HEAD's log alone."""
+    """Whether git wrote the file. `checkout -- FILE` and `stash push FILE` skip HEAD's reflog."""
     try:
         lag = repository.index.stat().st_mtime - path.stat().st_mtime
         stored = await stored_bytes(repository, "", path) if lag >= 0 else None
@@ -92,7 +96,7 @@ async def was_checked_out(repository: Repository, path: Path) -> bool:
 
 
 async def is_committed(repository: Repository, path: Path) -> bool:
-    """Whether git has nothing to say of this file or folder, present or not."""
+    """Whether `git status` reports nothing for this file or folder, which need not exist."""
     try:
         arguments = ("--literal-pathspecs", "status", "--porcelain", "--", str(path))
         return not (await _git(repository).run(*arguments)).out

@@ -1,4 +1,4 @@
-"""Finding the user's git repositories without running git."""
+"""Finds the user's git repositories without running git."""
 
 import os
 from pathlib import Path
@@ -10,13 +10,14 @@ from perch_lsp.workspace.names import real
 
 @frozen
 class Repository:
-    """One of the user's."""
+    """One of the user's git repositories, or a linked worktree."""
 
     top: Path
     directory: Path  # `.git`, or where a `.git` file points
 
     @classmethod
     def at(cls, top: Path) -> "Repository | None":
+        """Return the repository whose top folder is exactly `top`."""
         directory = top / ".git"
         if os.path.isfile(directory):
             directory = _pointed_at(directory, "gitdir:")
@@ -24,7 +25,8 @@ class Repository:
 
     @classmethod
     def around(cls, folder: Path) -> "Repository | None":
-        place, below = str(folder), None  # as text, since every step of a turn asks several times
+        """Return the nearest repository that contains `folder`."""
+        place, below = str(folder), None  # strings, for speed: every step of a turn calls this
         while place != below:
             if os.path.lexists(os.path.join(place, ".git")) and (found := cls.at(Path(place))):
                 return found
@@ -33,7 +35,7 @@ class Repository:
 
     @property
     def common(self) -> Path:
-        """Where the objects and settings are, which linked worktrees share."""
+        """The directory with the objects and settings, which linked worktrees share."""
         pointer = self.directory / "commondir"
         return _pointed_at(pointer, "") if os.path.isfile(pointer) else self.directory
 

@@ -1,4 +1,4 @@
-"""Exact copies of a folder's files, in a private git directory, to tell what a command changed."""
+"""Exact copies of a folder's files in a private git directory, to find what a command changed."""
 
 from perch_lsp.workspace.git.checkpoints.checkpoints import Checkpoints, FileDelta, FileVersion
 from perch_lsp.workspace.git.checkpoints.git import CheckpointError

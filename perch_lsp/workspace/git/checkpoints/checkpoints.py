@@ -1,4 +1,4 @@
-"""Taking, comparing, reading and pruning checkpoints."""
+"""Takes, compares, reads and prunes checkpoints."""
 
 import contextlib
 import re
@@ -12,11 +12,11 @@ from attrs import frozen
 
 from perch_lsp.errors import PerchError
 from perch_lsp.home import Home
-from perch_lsp.workspace.git.checkpoints.git import CheckpointError, GitFailed, Printed
-from perch_lsp.workspace.git.checkpoints.snapshot import FOOTHOLD, Snapshot
+from perch_lsp.workspace.git.checkpoints.git import CheckpointError, GitFailed, GitOutput
+from perch_lsp.workspace.git.checkpoints.snapshot import DUMMY_ENTRY, Snapshot
 from perch_lsp.workspace.git.checkpoints.store import Store, is_among
 
-KEPT_DAYS = 30
+RETENTION_DAYS = 30
 SLOW_SECONDS = 1.0
 
 _DAY_SECONDS = 24 * 3600
@@ -39,31 +39,31 @@ class FileDelta:
 
 
 class Checkpoints:
-    """One for the process. Other processes may use the same home at the same time."""
+    """The checkpoints of all folders. Other processes may use the same ones at the same time."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
         self._top = home.state / "checkpoints"
 
     async def take(self, root: Path, on_slow: Callable[[str], None] | None = None) -> str:
-        """Gives an id, which stays the same for as long as the files do."""
+        """Take a checkpoint and return its id, which stays the same for as long as the files do."""
         snapshot: Snapshot | None = None
 
-        async def report(tell: Callable[[str], None]) -> None:
+        async def report(notify: Callable[[str], None]) -> None:
             while True:
                 await anyio.sleep(SLOW_SECONDS)
                 stage = snapshot.progress if snapshot else "waiting for another to end"
-                tell(f"Taking a checkpoint of {root.name}: {stage}")
+                notify(f"Taking a checkpoint of {root.name}: {stage}")
 
         async with anyio.create_task_group() as group:
             if on_slow:
                 group.start_soon(report, on_slow)
             try:
-                with self._explained(f"No checkpoint could be taken of {root}"):
+                with self._explain_errors(f"No checkpoint could be taken of {root}"):
                     store = self._store_for_taking(root)
                     async with store.locked():
                         snapshot = Snapshot(root, store, [self._home.config, self._home.state])
-                        return await _persist(snapshot, store)
+                        return await _take_with_retries(snapshot, store)
             except CheckpointError as error:
                 failure = error  # raised outside the group, which would wrap it
             finally:
@@ -81,14 +81,14 @@ class Checkpoints:
             raise CheckpointError(str(error)) from error
 
     async def changes(self, root: Path, before: str, after: str) -> list[FileDelta]:
-        """The files that differ, but for any that one of the two checkpoints left out."""
+        """Return the files that differ, except those that either checkpoint left out."""
         if before == after:
             return []
         store = Store.of(root, self._top)
-        with self._explained(f"The checkpoints of {root} can't be compared"):
+        with self._explain_errors(f"The checkpoints of {root} can't be compared"):
             left_out = await store.left_out(before, after)
-            printed = await store.git.run("diff-tree", "-r", "-z", "--no-renames", before, after)
-        return await to_thread.run_sync(list, _deltas(root, printed, *left_out))
+            output = await store.git.run("diff-tree", "-r", "-z", "--no-renames", before, after)
+        return await to_thread.run_sync(list, _deltas(root, output, *left_out))
 
     async def read(self, root: Path, content: FileVersion) -> bytes:
         return (await self.read_all(root, [content]))[0]
@@ -96,11 +96,11 @@ class Checkpoints:
     async def read_all(self, root: Path, contents: Sequence[FileVersion]) -> list[bytes]:
         if not contents:
             return []
-        with self._explained(f"A checkpoint of {root} can't be read"):
+        with self._explain_errors(f"A checkpoint of {root} can't be read"):
             return await Store.of(root, self._top).objects([content.id for content in contents])
 
     async def prune(self) -> None:
-        """Does nothing if it has run within a day, and never fails."""
+        """Delete old checkpoints, at most once a day. Errors are ignored."""
         stamp, now = self._top / "pruned", time.time()
         try:
             if stamp.exists() and now - stamp.stat().st_mtime < _DAY_SECONDS:
@@ -111,10 +111,10 @@ class Checkpoints:
         for store in map(Store, list(self._top.glob("*.git"))):
             with contextlib.suppress(CheckpointError, OSError):
                 async with store.locked():
-                    await store.drop_older_than(now - KEPT_DAYS * _DAY_SECONDS)
+                    await store.drop_older_than(now - RETENTION_DAYS * _DAY_SECONDS)
 
     @contextlib.contextmanager
-    def _explained(self, what: str) -> Iterator[None]:
+    def _explain_errors(self, what: str) -> Iterator[None]:
         try:
             yield
         except (GitFailed, OSError) as error:
@@ -125,28 +125,28 @@ class Checkpoints:
             raise CheckpointError(f"{what}: {why}.") from error
 
 
-async def _persist(snapshot: Snapshot, store: Store) -> str:
-    """Git gives up if a file vanishes or shrinks while it reads, or if its index is damaged."""
+async def _take_with_retries(snapshot: Snapshot, store: Store) -> str:
+    """Take the snapshot. Git fails if a file vanishes or shrinks, or if its index is damaged."""
     for _ in range(_RETRIES):
         try:
             return await snapshot.take()
         except GitFailed as error:
             if _DISK_FULL.search(str(error)):
                 raise
-    store.start_afresh()
+    store.clear_caches()
     return await snapshot.take()
 
 
 def _deltas(
-    root: Path, printed: Printed, unseen_before: set[str], unseen_after: set[str]
+    root: Path, output: GitOutput, left_out_before: set[str], left_out_after: set[str]
 ) -> Iterator[FileDelta]:
-    fields = printed.names
+    fields = output.names
     for header, name in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, kind = header.removeprefix(":").split()
         before = None if kind == "A" else FileVersion(old_id, int(old_mode, 8))
         after = None if kind == "D" else FileVersion(new_id, int(new_mode, 8))
-        known = (before or not is_among(name, unseen_before)) and (
-            after or not is_among(name, unseen_after)
+        known = (before or not is_among(name, left_out_before)) and (
+            after or not is_among(name, left_out_after)
         )
-        if known and not name.endswith(FOOTHOLD):
+        if known and not name.endswith(DUMMY_ENTRY):
             yield FileDelta(root / name, before, after)

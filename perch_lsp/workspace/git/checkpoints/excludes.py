@@ -1,4 +1,4 @@
-"""The ignore patterns that apply to a folder but are written outside it."""
+"""Collects the ignore patterns that apply to a folder but are written outside it."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -10,19 +10,19 @@ from perch_lsp.workspace.git.repository import Repository
 
 
 def inherited(root: Path, repository: Repository | None) -> list[str]:
-    """Those of the repository around `root`, respelled to start from `root`."""
+    """Return the patterns of the repository around `root`, rewritten to be relative to `root`."""
     if repository is None:
         return []
     top = repository.top
     if root != top and IgnoreFiles(top, ".gitignore").ignores(root, is_folder=True):
-        return []  # no part of that repository, like a project in a home folder kept in git
+        return []  # not part of that repository, like a project in a git-tracked home folder
     above = [folder for folder in reversed(root.parents) if folder.is_relative_to(top)]
     files = [(top, repository.common / "info/exclude"), *((f, f / ".gitignore") for f in above)]
     return [
         pattern
         for folder, file in files
         for line in _lines(file)
-        for pattern in _respelled(line, root.relative_to(folder).parts)
+        for pattern in _relative_patterns(line, root.relative_to(folder).parts)
     ]
 
 
@@ -33,24 +33,24 @@ def _lines(file: Path) -> list[str]:
     return [line for line in lines if line.strip() and not line.startswith("#")]
 
 
-def _respelled(line: str, down: Sequence[str]) -> list[str]:
+def _relative_patterns(line: str, subfolders: Sequence[str]) -> list[str]:
     pattern = line.removeprefix("!").rstrip()
-    if not down or "/" not in pattern.rstrip("/"):
+    if not subfolders or "/" not in pattern.rstrip("/"):
         return [line]
     sign = "!" if line.startswith("!") else ""
     end = "/" if pattern.endswith("/") else ""
-    rests = _remainders(pattern.strip("/").split("/"), down)
+    rests = _remainders(pattern.strip("/").split("/"), subfolders)
     return [f"{sign}/{'/'.join(rest)}{end}" for rest in rests]
 
 
-def _remainders(parts: Sequence[str], down: Sequence[str]) -> Iterator[Sequence[str]]:
-    """What is left of a pattern after each way of matching the folders on the way down."""
+def _remainders(parts: Sequence[str], subfolders: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Yield what is left of a pattern after each way that its start can match `subfolders`."""
     if not parts:
         return
-    if not down:
+    if not subfolders:
         yield parts
     elif parts[0] == "**":
-        yield from _remainders(parts, down[1:])
-        yield from _remainders(parts[1:], down)
-    elif fnmatchcase(down[0], parts[0]):
-        yield from _remainders(parts[1:], down[1:])
+        yield from _remainders(parts, subfolders[1:])
+        yield from _remainders(parts[1:], subfolders)
+    elif fnmatchcase(subfolders[0], parts[0]):
+        yield from _remainders(parts[1:], subfolders[1:])

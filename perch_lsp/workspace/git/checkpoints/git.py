@@ -1,4 +1,4 @@
-"""Running git with none of the user's settings."""
+"""Runs git, isolated from the user's global settings."""
 
 import contextlib
 import os
@@ -30,11 +30,11 @@ class CheckpointError(PerchError):
 
 
 class GitFailed(CheckpointError):
-    """Git ran and gave up, perhaps only because a file changed under it."""
+    """Git exited with an error, perhaps only because a file changed while it ran."""
 
 
 @frozen
-class Printed:
+class GitOutput:
     out: bytes
     warnings: bytes
 
@@ -53,7 +53,7 @@ class Git:
     work_tree: Path
     variables: Mapping[str, str] = field(factory=dict)
 
-    async def run(self, *arguments: str, feed: bytes = b"") -> Printed:
+    async def run(self, *arguments: str, stdin: bytes = b"") -> GitOutput:
         program = which("git")
         if program is None:
             raise CheckpointError("Checkpoints need git, which is not on PATH. Install git.")
@@ -70,7 +70,7 @@ class Git:
         out, warnings = bytearray(), bytearray()
         try:
             async with anyio.create_task_group() as group:
-                group.start_soon(_send, process.stdin, feed)
+                group.start_soon(_send, process.stdin, stdin)
                 group.start_soon(_collect, process.stderr, warnings)
                 await _collect(process.stdout, out)
             await process.wait()
@@ -80,14 +80,14 @@ class Git:
                     os.killpg(process.pid, signal.SIGKILL)
             await process.aclose()
         if process.returncode:
-            said = " ".join(warnings.decode(errors="replace").splitlines()[-2:])
-            raise GitFailed(said or f"git ended with status {process.returncode}")
-        return Printed(bytes(out), bytes(warnings))
+            message = " ".join(warnings.decode(errors="replace").splitlines()[-2:])
+            raise GitFailed(message or f"git ended with status {process.returncode}")
+        return GitOutput(bytes(out), bytes(warnings))
 
 
 async def _send(stream: ByteSendStream | None, data: bytes) -> None:
     assert stream
-    with contextlib.suppress(anyio.BrokenResourceError, OSError):  # its exit status says why
+    with contextlib.suppress(anyio.BrokenResourceError, OSError):  # the exit status will report it
         if data:
             await stream.send(data)
         await stream.aclose()
@@ -99,13 +99,13 @@ async def _collect(stream: ByteReceiveStream | None, into: bytearray) -> None:
         into += chunk
 
 
-def listed(names: Iterable[str]) -> bytes:
-    """As git reads them with `-z`."""
+def nul_terminated(names: Iterable[str]) -> bytes:
+    """Encode names as input for a git command with `-z`."""
     return os.fsencode("".join(f"{name}\0" for name in names))
 
 
 def create(directory: Path, config: str = "") -> None:
-    """By hand, since what `git init` makes depends on templates and on git's version."""
+    """Create a git directory by hand, since `git init` varies with templates and git's version."""
     for name in ("objects", "refs", "info"):
         (directory / name).mkdir(parents=True, exist_ok=True)
     (directory / "config").write_bytes(config.encode())

@@ -1,7 +1,7 @@
-"""One folder's private git directory.
+"""The private git directory that holds one folder's checkpoints.
 
 A checkpoint is a commit without parents. Its tree holds the covered files, and its message names
-what was there but left out, so that "not covered" is never mistaken for "not there". Its ref's
+what existed but was left out, so that "not covered" is never mistaken for "missing". Its ref's
 modification time is when it was last taken.
 """
 
@@ -45,7 +45,7 @@ _AUTHORSHIP = {
 class Store:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
-        self.git = Git(directory, directory, _AUTHORSHIP)  # works after the folder has gone
+        self.git = Git(directory, directory, _AUTHORSHIP)  # works if the folder is deleted
         self._refs = directory / "refs/checkpoints"
 
     @classmethod
@@ -58,16 +58,16 @@ class Store:
         while not _acquire(lock):  # noqa: ASYNC110 (another process can't set an event)
             await anyio.sleep(_POLL_SECONDS)
         try:
-            self._remove_debris()
+            self._remove_stale_files()
             yield
         except BaseException:
-            self._remove_debris()
+            self._remove_stale_files()
             raise
         finally:
             lock.release()
 
-    def _remove_debris(self) -> None:
-        """What a git that was killed leaves."""
+    def _remove_stale_files(self) -> None:
+        """Remove the lock and the temporary packs that a killed git leaves behind."""
         for path in [self.directory / "index.lock", *self.directory.glob("objects/pack/tmp_*")]:
             with contextlib.suppress(OSError):
                 path.unlink()
@@ -80,8 +80,8 @@ class Store:
         git.create(self.directory, config)
         self._refs.mkdir()
 
-    def start_afresh(self) -> None:
-        """Forget all that only saves time, in case it is damaged. The checkpoints stay."""
+    def clear_caches(self) -> None:
+        """Delete the index and other caches, in case they are damaged. The checkpoints stay."""
         for name in ("index", "reviewed", "backdated", "latest"):
             (self.directory / name).unlink(missing_ok=True)
         self.write("HEAD", "ref: refs/heads/unborn\n")
@@ -94,20 +94,21 @@ class Store:
 
     def write(self, name: str, text: str) -> None:
         if self.read(name) != text:
-            draft = self.directory / "draft"
-            draft.write_bytes(os.fsencode(text))
-            disk.replace(draft, self.directory / name)
+            temporary = self.directory / "draft"
+            temporary.write_bytes(os.fsencode(text))
+            disk.replace(temporary, self.directory / name)
 
     async def commit(self, left_out: Collection[str], *, index_changed: bool) -> str:
+        """Commit the index and return the checkpoint's id. Reuse the latest if nothing changed."""
         message = json.dumps(sorted(left_out))
         head = self.read("HEAD").strip()
         if index_changed or self.read("latest") != f"{head} {message}":
             tree = (await self.git.run("write-tree")).line
-            head = (await self.git.run("commit-tree", tree, feed=message.encode())).line
-        await to_thread.run_sync(self._keep, head, message)
+            head = (await self.git.run("commit-tree", tree, stdin=message.encode())).line
+        await to_thread.run_sync(self._write_refs, head, message)
         return head
 
-    def _keep(self, checkpoint: str, message: str) -> None:
+    def _write_refs(self, checkpoint: str, message: str) -> None:
         self.write(f"refs/checkpoints/{checkpoint}", f"{checkpoint}\n")
         os.utime(self._refs / checkpoint)
         self.write("HEAD", f"{checkpoint}\n")
@@ -115,13 +116,13 @@ class Store:
 
     async def objects(self, ids: Collection[str]) -> list[bytes]:
         if not self._refs.is_dir() or not all(re.fullmatch("[0-9a-f]{40}", one) for one in ids):
-            raise _gone()
-        feed = "".join(f"{one}\n" for one in ids).encode()
-        printed = await self.git.run("cat-file", "--batch", feed=feed)
-        return await to_thread.run_sync(list, _bodies(printed.out))
+            raise _pruned_error()
+        stdin = "".join(f"{one}\n" for one in ids).encode()
+        output = await self.git.run("cat-file", "--batch", stdin=stdin)
+        return await to_thread.run_sync(list, _parse_batch(output.out))
 
     async def left_out(self, *checkpoints: str) -> list[set[str]]:
-        """For each, the names of files, and of folders with a final slash."""
+        """Return the names that each checkpoint left out. Folders end with a slash."""
         commits = await self.objects(checkpoints)
         return [set(json.loads(commit.partition(b"\n\n")[2])) for commit in commits]
 
@@ -130,7 +131,7 @@ class Store:
         if not kept:
             await to_thread.run_sync(disk.remove, self.directory)
         elif dropped:
-            # Without a search for deltas this is little more than a copy.
+            # `--window=0` skips delta compression, so this costs little more than a copy.
             await self.git.run("repack", "-a", "-d", "-q", "-n", "--window=0")
             await self.git.run("prune", "--expire=now")
 
@@ -150,18 +151,18 @@ def _acquire(lock: FileLock) -> bool:
     return True
 
 
-def _bodies(batch: bytes) -> Iterator[bytes]:
+def _parse_batch(batch: bytes) -> Iterator[bytes]:
     start = 0
     while start < len(batch):
         end = batch.index(b"\n", start)
         size = batch[start:end].rpartition(b" ")[2]
         if not size.isdigit():
-            raise _gone()
+            raise _pruned_error()
         start = end + 1 + int(size) + 1
         yield batch[end + 1 : start - 1]
 
 
-def _gone() -> CheckpointError:
+def _pruned_error() -> CheckpointError:
     return CheckpointError(
         "That checkpoint is no longer kept, as old ones are pruned, "
         "so its files can't be brought back."
@@ -169,11 +170,12 @@ def _gone() -> CheckpointError:
 
 
 def folders_above(name: str) -> Iterator[str]:
-    """`a/` and `a/b/` for `a/b/c`."""
+    """Yield a name's parent folders: `a/` and `a/b/` for `a/b/c`."""
     end = 0
     while end := name.find("/", end, -1) + 1:
         yield name[:end]
 
 
 def is_among(name: str, names: Collection[str]) -> bool:
+    """Whether `names` holds this name or one of its parent folders."""
     return name in names or any(folder in names for folder in folders_above(name))

@@ -1,4 +1,4 @@
-"""Finding the files in a root that must be hidden or kept from change.
+"""Finds the files in a root that the sandbox must hide or make read-only.
 
 Adding, removing or renaming an entry changes its folder's times. So a folder is listed once, and
 after that costs one `stat` for as long as it stays the same.
@@ -17,45 +17,45 @@ from perch_lsp.workspace.disk import version_of
 from perch_lsp.workspace.git.ignore import IgnoreFiles
 from perch_lsp.workspace.secrets import may_be_secret
 
-# Other people's code: vast, and full of test keys and rule files that mean nothing here.
+# Not scanned: these are huge, and full of test keys and rule files that don't apply here.
 _INSTALLED = {"node_modules", "site-packages", "__pycache__"}
-_MANY = 20  # entries; if all are hidden, hiding their folder is as good and much quicker
+_MANY_ENTRIES = 20  # above this, if all are hidden, it is much faster to hide their folder
 
-_Test = Callable[[Path], bool]
+_Predicate = Callable[[Path], bool]
 _Versions = tuple[tuple[int, ...], ...]
 
 
 @define
-class Findings:
+class ScanResult:
     protected: list[Path] = field(factory=list)
     hidden: list[Path] = field(factory=list)
-    suspects: list[Path] = field(factory=list)  # by name; their content may change unnoticed
+    maybe_secret: list[Path] = field(factory=list)  # by name only: edits don't trigger a rescan
 
-    def add(self, other: "Findings") -> None:
+    def add(self, other: "ScanResult") -> None:
         self.protected += other.protected
         self.hidden += other.hidden
-        self.suspects += other.suspects
+        self.maybe_secret += other.maybe_secret
 
 
 @frozen
 class _Listing:
-    version: tuple[int, ...] | None  # None if it must not be relied on again
-    rules: _Versions  # of the .perchignore files here and above
+    version: tuple[int, ...] | None  # None if the folder must be listed again next time
+    rules: _Versions  # the versions of the .perchignore files here and above
     has_rules: bool
     folders: list[str]
-    findings: Findings | None
+    result: ScanResult | None
 
 
-class Survey:
-    """Of one root. It blocks, so it runs in a thread, and it stops when that is cancelled."""
+class Scanner:
+    """Scans one root, and caches the listings. It blocks, so run it in a worker thread."""
 
-    def __init__(self, root: Path, also_hide: _Test | None) -> None:
+    def __init__(self, root: Path, also_hide: _Predicate | None) -> None:
         self.root, self.also_hide = root, also_hide
         self._listings: dict[str, _Listing] = {}
 
-    def refresh(self, skip: Collection[str]) -> Findings:
+    def refresh(self, skip: Collection[str]) -> ScanResult:
         ignores = IgnoreFiles.perch(self.root)
-        findings = Findings()
+        result = ScanResult()
         listings = {}
         waiting: list[tuple[str, _Versions]] = [(str(self.root), ())]
         while waiting:
@@ -69,11 +69,11 @@ class Survey:
             ):
                 listing = self._listings[folder] = self._list(folder, above, ignores)
             listings[folder] = listing
-            if listing.findings:
-                findings.add(listing.findings)
+            if listing.result:
+                result.add(listing.result)
             waiting += [(inner, listing.rules) for inner in listing.folders if inner not in skip]
         self._listings = listings
-        return findings
+        return result
 
     def _list(self, folder: str, above: _Versions, ignores: IgnoreFiles) -> _Listing:
         version = version_of(folder)
@@ -84,15 +84,15 @@ class Survey:
             os.stat(f"{folder}/.")  # it may be possible to list a folder but not to enter it
         except (FileNotFoundError, NotADirectoryError):
             return _Listing(None, above, False, [], None)
-        except OSError:  # a command could make it readable, and then what is in it
-            return _Listing(None, above, False, [], Findings(hidden=[Path(folder)]))
+        except OSError:  # hide it, or a command could chmod it and read its contents
+            return _Listing(None, above, False, [], ScanResult(hidden=[Path(folder)]))
         has_rules = any(entry.name == ".perchignore" for entry in entries)
         rules = _rules(folder, above, has_rules)
-        found, folders = Findings(), []
+        found, folders = ScanResult(), []
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
             name = entry.name.lower()
-            # What a link leads to is judged under its own name, as the file tools do.
+            # Skip links: the target is checked under its own name, as in the file tools.
             if (rules or self.also_hide) and not entry.is_symlink():
                 path = Path(entry.path)
                 ignored = bool(rules) and ignores.ignores(path, is_folder=is_folder)
@@ -102,14 +102,14 @@ class Survey:
             if name in PROTECTED or (os.path.basename(folder).lower(), name) == COPILOTS_RULES:
                 found.protected.append(Path(entry.path))
             if not is_folder and may_be_secret(name):
-                found.suspects.append(Path(entry.path))
+                found.maybe_secret.append(Path(entry.path))
             if is_folder and name != ".git" and name not in _INSTALLED:
                 folders.append(entry.path)
-        if len(found.hidden) == len(entries) > _MANY and folder != str(self.root):
+        if len(found.hidden) == len(entries) > _MANY_ENTRIES and folder != str(self.root):
             found.hidden = [Path(folder)]
-        findings = None if found == Findings() else found
+        result = None if found == ScanResult() else found
         settled = settled and (not has_rules or _is_settled(rules[-1]))
-        return _Listing(version if settled else None, rules, has_rules, folders, findings)
+        return _Listing(version if settled else None, rules, has_rules, folders, result)
 
 
 def _rules(folder: str, above: _Versions, has_rules: bool) -> _Versions:
@@ -117,7 +117,7 @@ def _rules(folder: str, above: _Versions, has_rules: bool) -> _Versions:
 
 
 def _is_settled(version: tuple[int, ...]) -> bool:
-    """A second change within one tick of the file system's clock would leave the same times."""
+    """Whether the last change is old enough that another would get a different timestamp."""
     if not version:
         return False
     changed, second = version[0], 10**9
