@@ -11,6 +11,7 @@ from bs4.dammit import EncodingDetector
 from markdownify import MarkdownConverter
 
 from perch_lsp.connectors.content import Blob, Content
+from perch_lsp.knowledge.decoding import decode_text
 
 _HTML_CHARACTERS = 3_000_000  # converting takes some seconds for each million
 _ENOUGH = 200  # characters of text, for a part of a page to stand for it
@@ -50,15 +51,14 @@ def read(data: bytes, media_type: str, charset: str | None, url: str) -> Content
 
 
 def _decode(data: bytes, charset: str | None, is_html: bool) -> str:
+    """Use the charset that the page declares, if any. As in a browser, bad bytes don't void it."""
     data, marked = EncodingDetector.strip_byte_order_mark(data)
     declared = EncodingDetector.find_declared_encoding(data[:4096], is_html, True)
     for label in filter(None, [marked, charset, declared]):
         with contextlib.suppress(LookupError, ValueError):
             name = codecs.lookup(label).name
             return data.decode(_SUPERSETS.get(name, name), "replace")
-    text = data.decode("utf-8", "replace")
-    is_utf8 = text.isascii() or re.search("[^\x00-\x7f\ufffd]", text)  # stray bytes or not
-    return text if is_utf8 else data.decode("cp1252", "replace")
+    return decode_text(data)
 
 
 def _markdown(html: str, url: str) -> str:

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from attrs import evolve, frozen
 
 from perch_lsp.errors import PerchError
+from perch_lsp.knowledge.decoding import decode_text
 from perch_lsp.types.changes import Encoding
 from perch_lsp.workspace.text import STRAY_BYTE, decode, encode, ending, usual_ending
 
@@ -56,7 +57,7 @@ class _Block:
 class MemoryFile:
     def __init__(self, data: bytes, name: str) -> None:
         self._name = name
-        self._text, self._encoding = _decoded(data, name)
+        self._text, self._encoding = _decode_losslessly(data, name)
         self._blocks = list(_blocks(self._text))
 
     @property
@@ -99,7 +100,7 @@ class MemoryFile:
         project = _UNSAFE_IN_STAMP.sub(_percent, entry.project or "")
         stamp = ", ".join(filter(None, [entry.date, project and f"only in {project}"]))
         line = f"- {entry.text} <!-- {stamp or 'everywhere'} -->"
-        if STRAY_BYTE.search(self._text):  # the user's editor doesn't read the file as UTF-8
+        if STRAY_BYTE.search(self._text):  # the file is in Windows-1252, so match it if possible
             with contextlib.suppress(UnicodeEncodeError):
                 legacy = line.encode("cp1252").decode("utf-8", "surrogateescape")
                 return legacy if _readable(legacy) == line else line
@@ -110,7 +111,8 @@ def _percent(found: re.Match[str]) -> str:
     return "".join(f"%{byte:02X}" for byte in found[0].encode())
 
 
-def _decoded(data: bytes, name: str) -> tuple[str, Encoding]:
+def _decode_losslessly(data: bytes, name: str) -> tuple[str, Encoding]:
+    """Decode so that `encode` gives the same bytes back. Bytes that aren't UTF-8 stay escaped."""
     if b"\0" in data and not data.startswith((b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")):
         codec = "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
         with contextlib.suppress(UnicodeDecodeError):
@@ -124,9 +126,9 @@ def _decoded(data: bytes, name: str) -> tuple[str, Encoding]:
 
 
 def _readable(line: str) -> str:
-    """A line that isn't UTF-8 is taken for Windows-1252."""
+    """Return a line as text. Each is decoded alone, since one file can mix two encodings."""
     if STRAY_BYTE.search(line):
-        line = line.encode("utf-8", "surrogateescape").decode("cp1252", "replace")
+        line = decode_text(line.encode("utf-8", "surrogateescape"))
     return line.strip(_UNSEEN)
 
 

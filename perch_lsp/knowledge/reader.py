@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from perch_lsp.errors import PerchError
+from perch_lsp.knowledge.decoding import decode_text, truncate
 from perch_lsp.workspace.names import is_link, real
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
-from perch_lsp.workspace.text import NotText, decode, printable, view
+from perch_lsp.workspace.text import printable, view
 
 DOCUMENTS = "Documents/Perch"  # in the user's home
 _MOST_BYTES = 500_000  # far more than a model is given
@@ -34,28 +35,16 @@ def read_text(path: Path, *, whole: bool = False) -> str | None:
         if whole and status.st_size > _MOST_BYTES:
             raise PerchError(f"it is over the limit of {_MOST_BYTES:,} bytes. Shorten it")
         with path.open("rb") as file:
-            return view(_decoded(file.read(_MOST_BYTES)))
+            text = decode_text(truncate(file.read(_MOST_BYTES + 1), _MOST_BYTES))
     except (FileNotFoundError, NotADirectoryError):
         if os.path.islink(path):
             raise PerchError("it is a link to nothing") from None
         return None
     except OSError as error:
         raise PerchError(f"it can't be read ({error.strerror})") from None
-
-
-def _decoded(data: bytes) -> str:
-    try:
-        text, encoding = decode(data)
-    except NotText:
-        # UTF-16 with no mark: in mostly Latin text, every other byte is zero.
-        for codec, high in (("utf-16-le", data[1::2]), ("utf-16-be", data[::2])):
-            if high.count(0) * 2 > len(high) and "\0" not in (
-                text := data.decode(codec, "replace")
-            ):
-                return text
-        raise PerchError("it is not text. Save it as UTF-8") from None
-    # Nothing is written back, so the likelier encoding is better than the lossless one.
-    return data.decode("cp1252", "replace") if encoding.codec == "latin-1" else text
+    if "\0" in text:
+        raise PerchError("it is not text. Save it as UTF-8")
+    return view(text)
 
 
 class Reader:

@@ -8,11 +8,12 @@ from pathlib import Path
 from perch_lsp.errors import PerchError
 from perch_lsp.home import Home
 from perch_lsp.knowledge import memory
+from perch_lsp.knowledge.decoding import decode_text
 from perch_lsp.knowledge.memory_file import MemoryEntry
 from perch_lsp.knowledge.skills import read_skill
 from perch_lsp.learning.lessons import StoredLesson
 from perch_lsp.workspace import disk
-from perch_lsp.workspace.text import decode, view
+from perch_lsp.workspace.text import view
 
 _SKILL_FILE = "SKILL.md"
 Files = dict[Path, bytes | None]  # None: there is no such file
@@ -28,7 +29,7 @@ def skill_source(name: str, description: str, body: str, **metadata: str | None)
 
 
 def skill_text(skill: StoredLesson) -> str:
-    return view(decode(_skill_bytes(skill))[0])
+    return view(decode_text(_skill_bytes(skill)))
 
 
 def _skill_bytes(skill: StoredLesson) -> bytes:

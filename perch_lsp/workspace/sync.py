@@ -63,7 +63,11 @@ def compare(buffer: Buffer, file: OnDisk) -> Sync:
 
 
 def _reads_as(text: str, saved: Document | None) -> bool:
-    """Whether some editor would show the file as this text."""
+    """Return whether some editor would show the file as this text.
+
+    Editors differ over a file that isn't UTF-8, so this tries every likely decoding, where
+    `decode_text` would choose one.
+    """
     spellings = {saved.text, view(saved.text)} if saved else {""}
     if saved and (saved.encoding.stray_bytes or saved.encoding.codec == "latin-1"):
         data = saved.text.encode(saved.encoding.codec, "surrogateescape")
