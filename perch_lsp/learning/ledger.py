@@ -63,6 +63,8 @@ class Ledger:
         origin: str,
         changes: list[LessonChange],
         undoes: Sequence[int] = (),
+        *,
+        chat_id: str | None = None,
     ) -> None:
         """All of them, or none if the user has changed what one of them rests on."""
         add, remove = added(changes), removed(changes)
@@ -75,7 +77,7 @@ class Ledger:
                 raise Conflict(f"{path} was edited meanwhile, so nothing was changed.")
             with anyio.CancelScope(shield=True):
                 await self._date_the_unknown(present)
-                one = Pass(pass_id, self.agent, kind, time.time(), origin)
+                one = Pass(pass_id, self.agent, kind, time.time(), origin, chat_id)
                 await self.store.begin(one, wire.dump(changes), undoes)
                 try:
                     await to_thread.run_sync(self.shelf.apply, add, remove)

@@ -21,7 +21,8 @@ class Pass:
     agent: str
     kind: str  # `reflection`, `consolidation`, `approval`, `undo`, or `found` for the user's own
     at: float
-    origin: str
+    origin: str  # shown to the user
+    chat_id: str | None = None  # the chat that a reflection read
 
 
 @frozen
@@ -42,9 +43,9 @@ class LessonStore:
 
         def work(db: sqlite3.Connection) -> None:
             db.execute(
-                """INSERT INTO passes (id, agent, kind, at, origin, landed)
-                VALUES (?, ?, ?, ?, ?, 0)""",
-                (one.id, one.agent, one.kind, one.at, one.origin),
+                """INSERT INTO passes (id, agent, kind, at, origin, chat_id, landed)
+                VALUES (?, ?, ?, ?, ?, ?, 0)""",
+                (one.id, one.agent, one.kind, one.at, one.origin, one.chat_id),
             )
             rows = [(one.id, json.dumps(body)) for body in bodies]
             db.executemany("INSERT INTO lessons (pass_id, body) VALUES (?, ?)", rows)
@@ -54,8 +55,13 @@ class LessonStore:
         await self._database.write(work)
 
     async def any_from_a_local_chat(self, agent: str) -> bool:
-        """A reflection's origin ends in its chat's id. An undone one counts: it can come back."""
-        query = """SELECT 1 FROM passes JOIN chats ON chats.id = substr(origin, -12)
+        """Return whether the agent has learned from a chat that stayed on a local model.
+
+        An undone pass counts, since it can be restored. Version 0.1.0 stored no `chat_id`, but
+        ended a reflection's origin with it.
+        """
+        query = """SELECT 1 FROM passes
+            JOIN chats ON chats.id = coalesce(chat_id, substr(origin, -12))
             WHERE agent = ? AND json_extract(state, '$.staysLocal') LIMIT 1"""
         return await self._database.read(lambda db: bool(db.execute(query, (agent,)).fetchone()))
 
@@ -74,7 +80,7 @@ class LessonStore:
     async def rows(self, agent: str) -> list[Row]:
         """Oldest first."""
         query = """SELECT lessons.id, body, undone_by IS NOT NULL, landed,
-                passes.id, agent, kind, at, origin
+                passes.id, agent, kind, at, origin, chat_id
             FROM lessons JOIN passes ON passes.id = pass_id WHERE agent = ? ORDER BY lessons.id"""
         return await self._database.read(
             lambda db: [

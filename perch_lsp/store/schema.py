@@ -171,4 +171,5 @@ MIGRATIONS: list[list[str]] = [
             PRIMARY KEY (kind, agent)
         )""",
     ],
+    ["ALTER TABLE passes ADD COLUMN chat_id TEXT"],
 ]
