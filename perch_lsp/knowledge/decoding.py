@@ -7,16 +7,18 @@ import json
 import logging
 
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns about every empty file
+_UTF32_WITHOUT_BOM = ["utf-32-be", "utf-32-le"]  # nobody saves text so, but binary can look like it
 
 
 def decode_text(data: bytes) -> str:
-    """Decode UTF-8, UTF-16 or UTF-32, with or without a BOM, or else Windows-1252."""
+    """Decode by the BOM. Without one, as UTF-8 or UTF-16, or else as Windows-1252."""
     from bs4 import UnicodeDammit  # slow to import
 
     # `detect_encoding` recognizes UTF-16 without a BOM. Latin-1 accepts any bytes, so the library
     # never goes on to ask chardet or charset_normalizer, which may or may not be installed.
     encodings = [json.detect_encoding(data), "cp1252", "latin-1"]
-    return UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
+    decoded = UnicodeDammit(data, user_encodings=encodings, exclude_encodings=_UTF32_WITHOUT_BOM)
+    return decoded.unicode_markup or ""
 
 
 def truncate(data: bytes, limit: int) -> bytes:
