@@ -19,7 +19,7 @@ CHAT = "0123456789ab"
     ids=["by its column", "as 0.1.0 stored it"],
 )
 async def test_a_pass_is_traced_to_its_chat(user, origin, chat_id, is_local):
-    database = Database(Home.find())
+    database = Database(Home(user.perch_home, user.perch_home))
     store, row = LessonStore(database), (CHAT, json.dumps({"staysLocal": is_local}))
     await database.write(
         lambda db: db.execute("INSERT INTO chats VALUES (?, '', '', 0, 0, 0, ?)", row)
