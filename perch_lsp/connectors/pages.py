@@ -1,4 +1,4 @@
-"""The bytes of a page as text, and HTML as Markdown. It is imported when it is first needed."""
+"""Turns a fetched page into text, and HTML into Markdown. It is slow to import, so loads late."""
 
 import codecs
 import contextlib
@@ -14,10 +14,10 @@ from perch_lsp.connectors.content import Blob, Content
 from perch_lsp.knowledge.decoding import decode_text
 
 _HTML_CHARACTERS = 3_000_000  # converting takes some seconds for each million
-_ENOUGH = 200  # characters of text, for a part of a page to stand for it
+_ENOUGH = 200  # characters of text that a part needs to count as the page's main content
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _TEXT_TYPE = re.compile(r"^text/|json|xml$|yaml|toml|script|x-sh$")
-_UNSEEN = ["head", "script", "style", "template", "svg", "canvas", "iframe", "select", "dialog"]
+_HIDDEN = ["head", "script", "style", "template", "svg", "canvas", "iframe", "select", "dialog"]
 _HIDING_STYLE = re.compile(r"display:\s*none|visibility:\s*hidden")
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-([\w+#]+)")
 # Browsers read these labels as their supersets, and pages count on that.
@@ -30,7 +30,7 @@ _SUPERSETS = {
     "euc_kr": "cp949",
 }
 
-warnings.filterwarnings("ignore", category=UnusualUsageWarning)  # of a page that is only a URL
+warnings.filterwarnings("ignore", category=UnusualUsageWarning)  # as for a page that is only a URL
 
 
 def read(data: bytes, media_type: str, charset: str | None, url: str) -> Content:
@@ -67,7 +67,7 @@ def _markdown(html: str, url: str) -> str:
     if base := soup.find("base", href=True):
         url = _absolute(url, base["href"]) or url
     scripted = soup.find("script") is not None
-    for tag in soup.find_all(_is_unseen):
+    for tag in soup.find_all(_is_invisible):
         tag.extract()
     body = _main(soup)
     for tag in body.find_all(["a", "img"]):
@@ -88,7 +88,7 @@ def _markdown(html: str, url: str) -> str:
     except RecursionError:
         text = body.get_text("\n", strip=True)
     text = re.sub(r"\n{4,}", "\n\n", text).strip()
-    parts = [f"Title: {title}"] * bool(title) + [text]
+    parts = [f"Title: {title}" if title else "", text]
     if html[_HTML_CHARACTERS:]:
         parts.append(f"[Only the first {_HTML_CHARACTERS:,} characters of its HTML were read.]")
     elif scripted and len(text) < 100:
@@ -96,20 +96,23 @@ def _markdown(html: str, url: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _is_unseen(tag: Tag) -> bool:
-    """What a reader doesn't see is where instructions for a model are put. A tab can be opened."""
-    if tag.name in _UNSEEN or "headerlink" in tag.get_attribute_list("class"):
+def _is_invisible(tag: Tag) -> bool:
+    """Return whether a reader can't see this tag. Prompt injections hide in such tags.
+
+    A hidden tab panel counts as visible, since the reader can open it.
+    """
+    if tag.name in _HIDDEN or "headerlink" in tag.get_attribute_list("class"):
         return True
     if tag.name in ("html", "body") or tag.get("role") == "tabpanel":
         return False
-    if str(tag.get("id")).startswith("S:"):  # React streams a page's content so, and then moves it
+    if str(tag.get("id")).startswith("S:"):  # React streams content hidden, then moves it into view
         return False
     is_hidden = tag.get("hidden") not in (None, "until-found")
     return is_hidden or bool(_HIDING_STYLE.search(str(tag.get("style", ""))))
 
 
 def _main(soup: BeautifulSoup) -> Tag:
-    """Without the site's menus, unless they are most of what the page has."""
+    """Return the main content, without the site's menus unless little else is there."""
     marked = soup.find_all(lambda tag: tag.name == "main" or tag.get("role") == "main")
     if marked and _length(best := max(marked, key=_length)) > _ENOUGH:
         return best
@@ -125,7 +128,7 @@ def _length(tag: Tag) -> int:
 
 
 def _absolute(base: str, link: object) -> str:
-    """Empty for what leads to no other page, such as a script or an image's own data."""
+    """Return an absolute URL, or "" for a link to no other page, such as a script or data URL."""
     with contextlib.suppress(ValueError):
         if (text := str(link).strip()) and not text.startswith("#"):
             whole = urljoin(base, text).replace(" ", "%20")

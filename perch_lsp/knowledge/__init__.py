@@ -1,1 +1,1 @@
-"""Markdown in, text for a prompt out."""
+"""Reads rules, skills, prompt files and memory from Markdown, and formats them for a model."""

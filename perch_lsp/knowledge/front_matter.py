@@ -1,8 +1,8 @@
-"""The keys at the top of a Markdown file.
+"""Parses the front matter of a Markdown file.
 
-They look like YAML, but most that people write are not: `globs: *.py` is an alias to a YAML parser,
-and a colon in a description an error. So entries are told apart by their indentation, a bare value
-is taken as it stands, and YAML reads only what is quoted, bracketed or spread over lines.
+It looks like YAML, but is often invalid: to a YAML parser `globs: *.py` is an alias, and a colon in
+a description is an error. So entries are split by indentation, a bare value is taken literally, and
+the YAML parser reads only values that are quoted, bracketed or span several lines.
 """
 
 import itertools
@@ -27,7 +27,7 @@ _MOST_YAML = 20_000  # characters; its parser is slow
 
 
 def split(text: str) -> tuple[Fields, str]:
-    """The fields and the body. It never fails, and every scalar is a string."""
+    """Return the fields and the body. It never fails, and every scalar is a string."""
     text = view(text).lstrip("\ufeff")
     if opening := _OPENING.match(text):
         rest = text[opening.end() :]
@@ -38,16 +38,16 @@ def split(text: str) -> tuple[Fields, str]:
         head = re.sub(r"(?m)^[\t\xa0]+", lambda indent: "  " * len(indent[0]), head)
         lines = textwrap.dedent(head).split("\n")
         fields = _fields(lines, 0)
-        # Otherwise the dashes are a ruler above the text.
-        if _KEY.match(_first(lines)) or (closing and not head.strip()):
+        # With no key first, the dashes are only a horizontal rule above the text.
+        if _KEY.match(_first_content_line(lines)) or (closing and not head.strip()):
             return fields, body.strip()
     return {}, text.strip()
 
 
 def get(fields: Mapping[str, Any], *keys: str) -> Any:
-    """The first of those keys with a value. `alwaysApply` is also `always_apply`."""
-    plain = {_plain(key): value for key, value in fields.items()}
-    return next((plain[key] for key in map(_plain, keys) if plain.get(key)), "")
+    """Return the first non-empty value among `keys`, ignoring case, dashes and underscores."""
+    plain = {_normalized(key): value for key, value in fields.items()}
+    return next((plain[key] for key in map(_normalized, keys) if plain.get(key)), "")
 
 
 def as_text(value: Any) -> str:
@@ -59,7 +59,7 @@ def as_text(value: Any) -> str:
 
 
 def as_list(value: Any) -> list[str]:
-    """From a list or a comma string. The comma in `*.{ts,tsx}` divides nothing."""
+    """Read a list or a comma-separated string. The comma in `*.{ts,tsx}` doesn't split."""
     if isinstance(value, list):
         return [item for one in value for item in as_list(one)]
     items, depth = [""], 0
@@ -79,11 +79,11 @@ def as_flag(value: Any) -> bool | None:
     return False if word in ("false", "no", "off", "0") else None
 
 
-def _plain(key: str) -> str:
+def _normalized(key: str) -> str:
     return key.lower().replace("-", "").replace("_", "")
 
 
-def _first(lines: list[str]) -> str:
+def _first_content_line(lines: list[str]) -> str:
     return next((line for line in lines if line.strip() and line.lstrip()[0] != "#"), "")
 
 
@@ -100,7 +100,7 @@ def _fields(lines: list[str], depth: int) -> Fields:
 def _value(first: str, more: list[str], depth: int) -> Any:
     first = first if _NEEDS_YAML.match(first) else _COMMENT.sub("", first).strip()
     below = textwrap.dedent("\n".join(more)).split("\n")
-    top = _first(below)
+    top = _first_content_line(below)
     if not first and depth < _DEEPEST:
         if _BULLET.match(top):
             return _items(below, depth + 1)
@@ -128,7 +128,10 @@ def _items(lines: list[str], depth: int) -> list[Any]:
 
 
 def _yaml(entry: str) -> Any:
-    """None unless it is plain data. Aliases and tags are globs here, and an alias can be a bomb."""
+    """Parse one entry as YAML. Return None if it is invalid, too large, or not plain data.
+
+    What looks like an alias or a tag is a glob here, and aliases can expand exponentially.
+    """
     import yaml
 
     if len(entry) > _MOST_YAML:
@@ -140,15 +143,15 @@ def _yaml(entry: str) -> Any:
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > _DEEPEST or getattr(event, "anchor", None) or getattr(event, "tag", None):
                 return None
-        return _sendable(yaml.load(entry, yaml.BaseLoader)["key"])
+        return _fix_surrogates(yaml.load(entry, yaml.BaseLoader)["key"])
     except (yaml.YAMLError, ValueError, OverflowError):  # the last two from an escape like \U…
         return None
 
 
-def _sendable(value: Any) -> Any:
-    """An escape can spell half of a character, or a whole one as JSON does, in two halves."""
+def _fix_surrogates(value: Any) -> Any:
+    """Join the surrogate pairs that escapes spelled, and replace lone surrogates."""
     if isinstance(value, dict):
-        return {_sendable(key): _sendable(one) for key, one in value.items()}
+        return {_fix_surrogates(key): _fix_surrogates(one) for key, one in value.items()}
     if isinstance(value, list):
-        return list(map(_sendable, value))
+        return list(map(_fix_surrogates, value))
     return printable(value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass"))

@@ -1,4 +1,4 @@
-"""Which files a rule is for."""
+"""Reads and matches the globs that say which files a rule applies to."""
 
 import functools
 import re
@@ -9,7 +9,7 @@ from perch_lsp.errors import PerchError
 from perch_lsp.knowledge.front_matter import as_list
 
 _MOST_CHARACTERS = 10_000  # of one rule's globs
-_MOST_STARS = 8  # in one alternative. Each multiplies the time that a name takes not to match.
+_MOST_STARS = 8  # in one alternative; each multiplies the time that a failed match takes
 
 
 def read_globs(value: Any) -> tuple[str, ...]:
@@ -24,7 +24,10 @@ def read_globs(value: Any) -> tuple[str, ...]:
 
 @functools.lru_cache(maxsize=1024)
 def matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
-    """As in .gitignore, a bare name matches at any depth, and a folder stands for its files."""
+    """Return a function that tests a relative path against the globs.
+
+    As in .gitignore, a bare name matches at any depth, and a folder matches all its files.
+    """
     from wcmatch import glob as wildcard
 
     whole = ",".join(globs)
@@ -40,12 +43,13 @@ def matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
         pattern = pattern.rstrip("/")
         pattern = re.sub(r"^\.?/", "", pattern) if "/" in pattern else f"**/{pattern}"
         pattern = re.sub(r"(?<![^/])\*\*(?=[^/*])", "**/*", pattern)  # `src/**.ts`
-        # Brackets are as often a folder's name, as in app/[id]/page.tsx.
+        # Also match brackets literally, for folders such as app/[id]/page.tsx.
         for spelled in {pattern, re.sub(r"[][]", r"\\\g<0>", pattern)}:
-            is_open = "*" in spelled.rpartition("/")[2]
-            patterns += [sign + spelled] + [f"{sign}{spelled}/**"] * (not is_open)
+            patterns.append(sign + spelled)
+            if "*" not in spelled.rpartition("/")[2]:  # it may name a folder
+                patterns.append(f"{sign}{spelled}/**")
     flags = wildcard.GLOBSTAR | wildcard.BRACE | wildcard.DOTGLOB | wildcard.FORCEUNIX
     try:
         return wildcard.compile(patterns, flags=flags | wildcard.NEGATE | wildcard.NEGATEALL).match
-    except Exception:  # its errors share no base
+    except Exception:  # wcmatch's errors have no common base class
         raise PerchError("its globs are not valid, or have too many alternatives") from None

@@ -1,4 +1,4 @@
-"""Taking Markdown apart as far as rules and skills need, and quoting it to a model."""
+"""The little Markdown parsing that rules and skills need, and quoting of files for a model."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _IMPORT = re.compile(r"(?<![^\s(])@((?:\\ |[^\s\0])+)")
 
 
 def _lines(text: str) -> Iterator[tuple[str, bool]]:
-    """Each line, and whether it is in a block of code."""
+    """Yield each line, and whether it is in a fenced code block."""
     fence = ""
     for line in text.split("\n"):
         if fence:
@@ -26,13 +26,13 @@ def _lines(text: str) -> Iterator[tuple[str, bool]]:
 
 
 def title(text: str) -> str:
-    """Its first line of prose or heading."""
+    """Return the first line of prose or heading."""
     lines = (line.strip("#-=* \t") for line, is_code in _lines(text) if not is_code)
     return one_line(next(filter(None, lines), ""), 100)
 
 
 def section(text: str, *titles: str) -> str:
-    """What stands under the first heading with one of those lower-case titles."""
+    """Return the text under the first heading that has one of these lower-case titles."""
     level, found = 0, []
     for line, is_code in _lines(text):
         heading = None if is_code else _HEADING.match(line)
@@ -46,19 +46,19 @@ def section(text: str, *titles: str) -> str:
 
 
 def imports(text: str) -> list[str]:
-    """The words after an `@`, outside code. Not all of them are paths."""
+    """Return the words that follow an `@` outside code. Not all of them are paths."""
     prose = (_SPAN.sub(" ", line) for line, is_code in _lines(text) if "@" in line and not is_code)
     words = (word.replace("\\ ", " ") for line in prose for word in _IMPORT.findall(line))
     return list(dict.fromkeys(filter(None, (word.rstrip(".,;:!?)") for word in words))))
 
 
 def size(text: str) -> int:
-    """Bytes follow tokens more closely than characters do, in any script."""
+    """Return the size in bytes, which tracks tokens better than characters do across scripts."""
     return len(text.encode())
 
 
 def head(text: str, most: int) -> str:
-    """Its start in at most that many bytes, in whole lines if that loses little."""
+    """Return at most the first `most` bytes, ending at a line break if that loses little."""
     if size(text) <= most:
         return text
     start = text.encode()[:most].decode(errors="ignore")
@@ -67,7 +67,7 @@ def head(text: str, most: int) -> str:
 
 
 def sealed(text: str) -> str:
-    """A file's text can't end the note that holds it, and go on as if the user spoke."""
+    """Escape Perch's own tags, so that a file can't close its tag and pose as the user."""
     return _OUR_TAG.sub("&lt;", text)
 
 

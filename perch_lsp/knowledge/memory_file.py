@@ -1,7 +1,8 @@
-"""One memory file: Markdown that people edit by hand, changed without touching a byte of the rest.
+"""Parses a memory file, and adds or removes entries without changing any other byte.
 
-An entry is a line, with or without a bullet, and the lines indented under it. What Perch writes
-ends in a stamp, such as `<!-- 2026-03-01, only in /home/ann/shop -->`.
+The file is Markdown that people also edit. An entry is a line, with or without a bullet, and the
+lines indented under it. The entries that Perch writes end in a stamp, such as
+`<!-- 2026-03-01, only in /home/ann/shop -->`.
 """
 
 import bisect
@@ -26,7 +27,7 @@ _COMMENT = re.compile(r"<!--((?:(?!<!--).)*?)-->")
 _LONG_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)  # it may have stamped entries inside
 _STAMP = re.compile(r"(\d{4}-\d\d-\d\d)?[,\s]*(?:only in\s+(.+))?", re.IGNORECASE)
 _UNSAFE_IN_STAMP = re.compile(r"[%<>]|[^\S ]| (?= |$)")
-_UNSEEN = "\ufeff\x1a"  # a BOM that joining two files left, and DOS's end of file
+_INVISIBLE = "\ufeff\x1a"  # a BOM left by joining two files, and DOS's end-of-file mark
 _BYTES = Encoding("utf-8", stray_bytes=True)
 
 
@@ -35,7 +36,7 @@ class MemoryEntry:
     text: str
     project: str | None = None  # the only workspace in which it is used
     date: str | None = None
-    heading: str | None = None  # what it stands under, if someone wrote it by hand
+    heading: str | None = None  # the heading above it, for an entry written by hand
     line: int | None = None  # from 0
     source: str | None = None  # its lines, as they were in the file
 
@@ -50,6 +51,8 @@ class MemoryEntry:
 
 @frozen
 class _Block:
+    """Consecutive lines of the file, and the entry that they hold, if any."""
+
     lines: list[str]
     entry: MemoryEntry | None = None
 
@@ -62,20 +65,23 @@ class MemoryFile:
 
     @property
     def entries(self) -> list[MemoryEntry]:
-        """Exact copies count as one."""
+        """The entries in file order, without exact duplicates."""
         found = [block.entry for block in self._blocks if block.entry]
         firsts = {entry.key: entry for entry in reversed(found)}
         return [entry for entry in found if firsts[entry.key] is entry]
 
     def changed(self, add: Sequence[MemoryEntry], remove: Sequence[MemoryEntry]) -> bytes:
-        """An entry with a `line` goes there, where that changes the meaning of no other."""
+        """Return the file's bytes with these entries added and removed.
+
+        An entry that has a `line` is put there, unless that would change how another is read.
+        """
         gone = {entry.key for entry in remove} - {entry.key for entry in add}
-        kept = [b for b in self._blocks if not (b.entry and b.entry.key in gone)]
-        present = {block.entry.key for block in kept if block.entry}
+        remaining = [b for b in self._blocks if not (b.entry and b.entry.key in gone)]
+        present = {block.entry.key for block in remaining if block.entry}
         new = list({entry.key: entry for entry in add if entry.key not in present}.values())
         plain = [evolve(e, text=e.statement, heading=None, line=None, source=None) for e in new]
         for attempt in (new, plain):
-            text = self._joined(kept, attempt)
+            text = self._joined(remaining, attempt)
             wanted = present | {entry.key for entry in attempt}
             if {block.entry.key for block in _blocks(text) if block.entry} == wanted:
                 return encode(text, self._encoding, self._name)
@@ -90,13 +96,13 @@ class MemoryFile:
             place = above = 0
             while place < len(pieces) and (entry.line is None or above < entry.line):
                 place, above = place + 1, above + len(pieces[place])
-            pieces.insert(place, _LINE.findall(entry.source or self._written(entry) + newline))
+            pieces.insert(place, _LINE.findall(entry.source or self._format(entry) + newline))
         lines = [line for piece in pieces for line in piece]
         return "".join(
             [line if ending(line) else line + newline for line in lines[:-1]] + lines[-1:]
         )
 
-    def _written(self, entry: MemoryEntry) -> str:
+    def _format(self, entry: MemoryEntry) -> str:
         project = _UNSAFE_IN_STAMP.sub(_percent, entry.project or "")
         stamp = ", ".join(filter(None, [entry.date, project and f"only in {project}"]))
         line = f"- {entry.text} <!-- {stamp or 'everywhere'} -->"
@@ -129,7 +135,7 @@ def _readable(line: str) -> str:
     """Return a line as text. Each is decoded alone, since one file can mix two encodings."""
     if STRAY_BYTE.search(line):
         line = decode_text(line.encode("utf-8", "surrogateescape"))
-    return line.strip(_UNSEEN)
+    return line.strip(_INVISIBLE)
 
 
 def _depth(line: str) -> int:
@@ -155,7 +161,7 @@ def _blocks(text: str) -> Iterator[_Block]:
 
 
 def _closers(lines: list[str]) -> dict[str, list[int]]:
-    """For each opening, the lines that would close it. One left open then costs no search."""
+    """Index the lines that could close each kind of block, so that an unclosed one is cheap."""
     found: dict[str, list[int]] = {"```": [], "~~~": [], "<!--": []}
     for n, line in enumerate(lines):
         if _FENCE.fullmatch(line.strip()):
@@ -166,6 +172,7 @@ def _closers(lines: list[str]) -> dict[str, list[int]]:
 
 
 def _end(lines: list[str], start: int, closers: dict[str, list[int]]) -> int:
+    """Return the index of the line after the entry that begins at `start`."""
     first, ends = lines[start].strip(), []
     if (fence := _FENCE.match(first)) and first.count(fence[0]) == 1:
         ends = closers[fence[0]]
@@ -182,10 +189,10 @@ def _entry(text: str, heading: str | None) -> MemoryEntry | None:
         if stamp := _STAMP.fullmatch(comment):
             date, project = stamp[1] or date, unquote(stamp[2]) if stamp[2] else project
         if stamp or comment == "everywhere":
-            heading = None  # Perch adds at the end, under whatever heading is the last
+            heading = None  # Perch appends, so the heading above its entries is unrelated
     if bullet := _BULLET.match(text):
         text = text[bullet.end() :]
-    # After the last closing, each opening would search the rest in vain.
+    # Search only up to the last `-->`. Past it, each `<!--` would scan to the end for nothing.
     closed, closing, rest = _COMMENT.sub(" ", text).rpartition("-->")
     text = " ".join((_LONG_COMMENT.sub(" ", closed + closing) + rest).split())
     return MemoryEntry(text, project, date, heading) if text else None

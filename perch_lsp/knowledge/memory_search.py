@@ -1,4 +1,4 @@
-"""Finding words in memory, whatever their case and accents, and in scripts that have no spaces."""
+"""Word search that ignores case and accents, and works in scripts written without spaces."""
 
 import math
 import re
@@ -15,25 +15,27 @@ _RUN = re.compile(f"[{_UNSPACED}]+|[^ {_UNSPACED}]+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 
 
-class _Plain(dict[int, str]):
+class _FoldingTable(dict[int, str]):
+    """A lazy table for `str.translate` that drops accents and turns punctuation into spaces."""
+
     def __missing__(self, code: int) -> str:
         kind = unicodedata.category(chr(code))
         # Only these marks are accents. Those of Thai or Hindi are vowels and tones.
-        unseen = 0x300 <= code <= 0x36F or kind == "Cf"
-        self[code] = "" if unseen else chr(code) if kind[0] in "LMN" else " "
+        is_dropped = 0x300 <= code <= 0x36F or kind == "Cf"
+        self[code] = "" if is_dropped else chr(code) if kind[0] in "LMN" else " "
         return self[code]
 
 
-_PLAIN = _Plain(zip(map(ord, "øłđ\u0131æœ"), ["o", "l", "d", "i", "ae", "oe"], strict=True))
+_FOLD = _FoldingTable(zip(map(ord, "øłđ\u0131æœ"), ["o", "l", "d", "i", "ae", "oe"], strict=True))
 
 
 def folded(text: str) -> str:
-    """Its words alone, in lower case and without accents."""
-    return " ".join(unicodedata.normalize("NFKD", text).casefold().translate(_PLAIN).split())
+    """Return only the words, in lower case and without accents."""
+    return " ".join(unicodedata.normalize("NFKD", text).casefold().translate(_FOLD).split())
 
 
 def words(text: str) -> list[str]:
-    """Where a script doesn't mark its words, overlapping pieces stand in for them."""
+    """Split into folded words. A script without spaces gives overlapping n-grams instead."""
     return [piece for run in _RUN.findall(folded(text)) for piece in _pieces(run)]
 
 
@@ -45,7 +47,7 @@ def _pieces(run: str) -> list[str]:
 
 
 def _match(run: str, text: str) -> float:
-    """From 0 to 1. `text` is folded, with a space at each end."""
+    """Score a query word from 0 to 1. `text` is folded, with a space at each end."""
     if _IS_UNSPACED.match(run):
         pieces = _pieces(run)
         found = sum(piece in text for piece in pieces)
@@ -57,7 +59,7 @@ def _match(run: str, text: str) -> float:
 
 
 def search(items: Sequence[T], query: str, text_of: Callable[[T], str]) -> list[T]:
-    """The best first. A rare word counts for more than a common one."""
+    """Return the best matches first. A rare word counts for more than a common one."""
     texts = [f" {' '.join(_RUN.findall(folded(text_of(item))))} " for item in items]
     scores = [0.0] * len(items)
     for run in list(dict.fromkeys(_RUN.findall(folded(query))))[:50]:

@@ -21,12 +21,12 @@ class PromptFile:
     name: str
     path: Path
     description: str
-    hint: str  # at its arguments
+    hint: str  # describes its arguments
     body: str
 
 
 def find_prompt_files(reader: Reader, home: Home) -> dict[str, PromptFile]:
-    """One in a subfolder is called `folder:name`. The project's come before the user's."""
+    """Find prompt files by name: `folder:name` in a subfolder. A project's override the user's."""
     places = [(top, name, False) for top in reader.tops for name in _PROJECT_FOLDERS]
     places += [(folder, "commands", True) for folder in (home.config, documents_folder())]
     prompts: dict[str, PromptFile] = {}
@@ -53,12 +53,12 @@ def _read(reader: Reader, file: Path, folder: Path, own: bool) -> PromptFile | N
 
 
 def fill(body: str, arguments: str, *, numbered: bool) -> str:
-    """`$ARGUMENTS` is all of them, `$ARGUMENTS[0]` the first, and if `numbered` so is `$1`."""
+    """Substitute `$ARGUMENTS`, `$ARGUMENTS[0]` and the like, and if `numbered` also `$1`."""
     try:
         words = shlex.split(arguments.replace("\\", "\\\\"))
-    except ValueError:  # an apostrophe
+    except ValueError:  # an unmatched quote, such as an apostrophe
         words = arguments.split()
-    first = 0 if re.search(r"\$0(?![\d.,])", body) else 1  # both ways of counting are in use
+    first = 0 if re.search(r"\$0(?![\d.,])", body) else 1  # some files count from 0
 
     def value(found: re.Match[str]) -> str:
         if found[2]:

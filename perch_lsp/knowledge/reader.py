@@ -1,4 +1,4 @@
-"""Finding and reading the files that people write for agents, however they saved them."""
+"""Finds and reads the files that people write for agents, in any encoding and letter case."""
 
 import os
 import stat
@@ -16,7 +16,7 @@ from perch_lsp.workspace.text import printable, view
 DOCUMENTS = "Documents/Perch"  # in the user's home
 _MOST_BYTES = 500_000  # far more than a model is given
 _DEEPEST = 6
-_TICK_SECONDS = 2  # of the coarsest file system's clock
+_TICK_SECONDS = 2  # the resolution of the coarsest file system's timestamps
 
 
 def documents_folder() -> Path:
@@ -24,9 +24,9 @@ def documents_folder() -> Path:
 
 
 def read_text(path: Path, *, whole: bool = False) -> str | None:
-    """None if there is no such file. An error gives only the cause.
+    """Return a file's text, or None if it doesn't exist. Errors give the cause, not the path.
 
-    Of a long file it gives the start, unless only the `whole` would be of use.
+    A long file is truncated, or with `whole` is an error.
     """
     try:
         status = path.stat()
@@ -48,7 +48,10 @@ def read_text(path: Path, *, whole: bool = False) -> str | None:
 
 
 class Reader:
-    """Good for one job, and it blocks. What it can't read it skips, and notes in `problems`."""
+    """Lists and reads files, preferring unsaved buffers. What it skips goes in `problems`.
+
+    It blocks, and it caches listings, so make a new one for each job.
+    """
 
     def __init__(self, roots: Roots, unsaved: Mapping[Path, str] | None = None) -> None:
         self.roots, self.unsaved = roots, unsaved or {}
@@ -56,18 +59,18 @@ class Reader:
         self._hidden = roots.hider()
         self._listings: dict[Path, list[str]] = {}
         self._real: dict[Path, Path] = {}
-        self._looked_at: list[Path] = []
+        self._visited: list[Path] = []
         self._missing: list[Path] = []
         self._began = time.time()
 
     @property
     def tops(self) -> list[Path]:
-        """The folders whose rules count: not one that was added only to be read."""
+        """The roots whose rules apply. A folder that was added only for reading is left out."""
         return list(dict.fromkeys(root.path for root in self.roots.approved if root.searched))
 
     def is_current(self) -> bool:
-        """Whether no file that it read, and no folder that it listed, has changed since."""
-        for path in self._looked_at:
+        """Return whether all the files and folders that it has read are unchanged."""
+        for path in self._visited:
             try:
                 status = path.stat()  # on Windows, its ctime is when it was created
                 if max(status.st_ctime, status.st_mtime) > self._began - _TICK_SECONDS:
@@ -77,7 +80,7 @@ class Reader:
         return not any(map(os.path.lexists, self._missing))
 
     def real(self, path: Path) -> Path:
-        """Hundreds of skills share their folders, so each of those is resolved once."""
+        """Resolve links, with a cache, since hundreds of skills share their parent folders."""
         if (known := self._real.get(path)) is None:
             if path.name in ("", "..") or is_link(path):
                 known = real(path)
@@ -89,15 +92,16 @@ class Reader:
 
     def skip(self, path: Path, cause: object) -> None:
         problem = f"Skipped {self.roots.show(path)}: {printable(str(cause))}."
-        self.problems += [problem] * (problem not in self.problems)
+        if problem not in self.problems:
+            self.problems.append(problem)
 
     def names(self, folder: Path) -> list[str]:
-        """With those of new buffers."""
+        """List a folder, including new files that exist only as unsaved buffers."""
         if folder not in self._listings:
             names: set[str] = set()
             try:
                 names.update(os.listdir(folder))
-                self._looked_at.append(folder)
+                self._visited.append(folder)
             except FileNotFoundError:
                 self._missing.append(folder)
             except NotADirectoryError:
@@ -111,7 +115,7 @@ class Reader:
         return self._listings[folder]
 
     def find(self, folder: Path, relative: str) -> list[Path]:
-        """What has that name in any letter case."""
+        """Return the paths under `folder` that match `relative` in any letter case."""
         found = [folder]
         for part in relative.lower().split("/"):
             found = [
@@ -128,7 +132,7 @@ class Reader:
         return [folder / name for name in self.names(folder) if not name.startswith(".")]
 
     def files(self, top: Path, endings: tuple[str, ...], *, own: bool) -> Iterator[Path]:
-        """Those at any depth. Each folder is entered once, wherever links lead."""
+        """Yield files with these endings, recursively. Links never make it enter a folder twice."""
         entered: set[Path] = set()
 
         def walk(folder: Path, depth: int) -> Iterator[Path]:
@@ -143,7 +147,10 @@ class Reader:
         return walk(top, 0)
 
     def admits(self, path: Path, *, own: bool, is_folder: bool = False) -> bool:
-        """The user's `own` files may lead anywhere, a repository's only where tools may read."""
+        """Return whether a path may be read. A likely secret never may.
+
+        The user's `own` files may link anywhere, a repository's only to what tools may read.
+        """
         target = self.real(path)
         if not own:
             if not self.roots.containing(target):
@@ -161,7 +168,7 @@ class Reader:
             return None
         if self.unsaved and (buffer := self.unsaved.get(self.real(path))) is not None:
             return view(buffer)
-        self._looked_at.append(path)
+        self._visited.append(path)
         try:
             return read_text(path)
         except PerchError as error:

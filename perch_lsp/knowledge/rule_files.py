@@ -1,4 +1,4 @@
-"""Where each agent keeps its rules, and what a rule file says of when it applies."""
+"""Finds the rule files of Perch and other agents, and parses their conditions and imports."""
 
 import enum
 import os
@@ -40,7 +40,7 @@ class When(enum.Enum):
     ALWAYS = enum.auto()
     MATCHED = enum.auto()  # once a file that matches its globs is touched
     ASKED = enum.auto()  # the model has its description, and reads it if that fits
-    MENTIONED = enum.auto()  # only the user can bring it in
+    MENTIONED = enum.auto()  # only when the user mentions it
 
 
 @frozen(kw_only=True)
@@ -48,8 +48,8 @@ class InstructionRule:
     path: Path
     source: Path  # the rule file that imports it, or else itself
     text: str
-    folder: Path  # where its globs start
-    nested: bool = False  # it is only for that folder
+    folder: Path  # its globs are relative to this
+    nested: bool = False  # it applies only inside that folder
     when: When = When.ALWAYS
     globs: tuple[str, ...] = ()
     description: str = ""
@@ -66,7 +66,7 @@ class InstructionRule:
 
 
 def may_be_rule(file: Path) -> bool:
-    """Whether importing it makes it a rule, and not only something to refer to."""
+    """Return whether this file, once imported, counts as a rule rather than as a reference."""
     name = file.name.lower()
     return name.endswith(_ENDINGS) and not name.startswith(("readme", "changelog", "requirements"))
 
@@ -88,7 +88,7 @@ def rule_files(reader: Reader, folder: Path, places: tuple[str, ...]) -> Iterato
 def read_rule(
     reader: Reader, file: Path, folder: Path, *, nested: bool, own: bool
 ) -> list[InstructionRule]:
-    """The file's own rule, and one for each file that it imports. Any may have no text."""
+    """Return the file's own rule, then one for each file that it imports. Any may be empty."""
     if not (text := reader.text(file, own=own)):
         return []
     try:
@@ -106,7 +106,7 @@ def _split(text: str) -> tuple[Fields, str]:
     fields, body = split(text)
     if get(fields, *_GLOB_KEYS, "alwaysApply", "description", "name", "title"):
         return fields, body
-    # Front matter that says nothing of the rule may be its first section, between rulers.
+    # Without any known key, it may be the rule's first section, between horizontal rules.
     return fields, text.strip() if any(" " in as_text(one) for one in fields.values()) else body
 
 
@@ -118,12 +118,12 @@ def _parse(text: str, rule: InstructionRule) -> InstructionRule:
     name = rule.path.name.lower()
     is_described = description or get(fields, "name", "title")
     if always is None and is_described and name.endswith((".mdc", ".instructions.md")):
-        always = False  # as Cursor and Copilot have it
+        always = False  # the default in Cursor and Copilot
     if always or (get(fields, "applyTo") and {"**", "**/*"} & set(globs)):
         when = When.ALWAYS
     elif globs:
         when = When.MATCHED
-        matcher(globs)
+        matcher(globs)  # raises if they are invalid
     elif always is None:
         when = When.ALWAYS
     else:
@@ -138,7 +138,7 @@ def _with_imports(
     for name in markdown.imports(rule.text)[:_MOST_IMPORTS]:
         home = name.startswith("~/")
         given = Path.home() / name[2:] if home else located(name, reader.real(rule.path).parent)
-        if given is None:  # on another machine
+        if given is None:  # a path on another machine
             continue
         path = Path(os.path.normpath(given))
         if len(path.parts) > _DEEPEST_PATH:
@@ -147,8 +147,8 @@ def _with_imports(
         is_reference = rule.is_reference or not may_be_rule(reader.real(path))
         imported = evolve(rule, path=path, text="", is_reference=is_reference)
         if not (os.path.isfile(path) or path in reader.unsaved):
-            found.append(imported)  # it would be a rule the moment that it was written
-            if name.lower().endswith(".md"):  # others may be a person or a package
+            found.append(imported)  # creating the file would make it a rule
+            if name.lower().endswith(".md"):  # any other @name may be a person or a package
                 reader.skip(path, f"{reader.roots.show(rule.path)} imports it, but it isn't there")
             continue
         rest = rest.replace(f"@{name}", "")

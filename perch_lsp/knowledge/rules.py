@@ -1,4 +1,4 @@
-"""The rules that people wrote for agents in this project, and which of them are in force."""
+"""Collects a project's rules, and tracks which of them are active."""
 
 import itertools
 from collections.abc import Iterable
@@ -25,12 +25,12 @@ _NOT_THE_PROJECTS = {"node_modules", "site-packages", ".git"}
 
 
 class RuleBook:
-    """Good for one turn, and it blocks. A subfolder's rules are read when it is first touched."""
+    """The rules for one turn. It blocks, and reads a subfolder's rules when that is first used."""
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.rules: list[InstructionRule] = []  # the broadest first
-        self.imported: set[Path] = set()  # rules, even if they are empty or yet to be written
+        self.imported: set[Path] = set()  # imported rule files, even empty or missing ones
         self._entered = set(reader.tops)
         self._matched: set[Path] = set()
         for file in reader.find(Path.home(), f"{DOCUMENTS}/PERCH.md"):
@@ -50,7 +50,7 @@ class RuleBook:
                 self.imported |= {rule.path, reader.real(rule.path)}
 
     def _add_from_above(self, top: Path) -> None:
-        """One package of a monorepo is open: what its repository says holds for it too."""
+        """Add the rules of the folders above, for when one package of a monorepo is open."""
         repository, roots = repository_of(top), self.reader.roots
         if repository is None or repository in (top, Path.home()):
             return
@@ -63,6 +63,7 @@ class RuleBook:
                 self._add(wider, file, folder)
 
     def enter(self, folder: Path) -> None:
+        """Load the rules of this folder, and of those between it and its root."""
         for top in (top for top in self.reader.tops if folder.is_relative_to(top)):
             names = itertools.takewhile(
                 lambda name: name not in _NOT_THE_PROJECTS, folder.relative_to(top).parts
@@ -74,6 +75,7 @@ class RuleBook:
                         self._add(self.reader, file, inner, nested=True)
 
     def touch(self, path: Path) -> None:
+        """Activate the rules that apply to this path."""
         if path.is_dir():
             self.enter(path)
             return
@@ -84,7 +86,7 @@ class RuleBook:
         self._matched.update([rule.source for rule in waiting if rule.matches(path)])
 
     def recall(self, sources: Iterable[Path]) -> None:
-        """These came into force in an earlier turn, and stay so."""
+        """Reactivate the rule files that became active in an earlier turn."""
         for source in sources:
             self.enter(source.parent)
             self._matched.add(source)
@@ -99,7 +101,7 @@ class RuleBook:
 
 
 def imported_rule(paths: Iterable[Path], roots: Roots) -> Path | None:
-    """The first of them that is a rule because a rule file imports it."""
+    """Return the first of these paths that is a rule because a rule file imports it."""
     if not (texts := list(filter(may_be_rule, paths))):
         return None
     book = RuleBook(Reader(roots))
@@ -110,9 +112,9 @@ def imported_rule(paths: Iterable[Path], roots: Roots) -> Path | None:
 
 
 def project_rules(roots: Roots) -> str:
-    """For the reviewer, so only what the agent can't change unasked.
+    """Format the rules for the reviewer: only those that the agent can't change unasked.
 
-    It touches no files, so rules with globs come too, if there is room.
+    The reviewer touches no files, so rules with globs are included too, if there is room.
     """
     rules = [
         rule

@@ -1,4 +1,4 @@
-"""What a model is told of skills: the list, one skill whole, and its standard."""
+"""Formats skills for a model: the list, one skill's instructions, and its verification."""
 
 import difflib
 import os
@@ -18,7 +18,7 @@ _STANDARD_BYTES = 4000
 
 
 def listing(skills: list[Skill], room: int) -> str:
-    """To fit the room, descriptions get shorter, then they go, and then names do."""
+    """List the skills in `room` bytes: by shortening descriptions, dropping them, then names."""
     if not skills:
         return ""
     for width in _WIDTHS:
@@ -37,6 +37,7 @@ def _row(skill: Skill, width: int) -> str:
 
 
 def unknown(given: str, skills: Mapping[str, Skill]) -> str:
+    """Return the error for an unknown skill name, with the closest matches."""
     words = [word for word in command_name(given).replace("_", "-").split("-") if len(word) > 2]
 
     def hits(name: str) -> int:
@@ -50,7 +51,7 @@ def unknown(given: str, skills: Mapping[str, Skill]) -> str:
 
 
 def own_files(folder: Path) -> list[str]:
-    """The first of them, and one more if there are more."""
+    """List a skill's files, up to one over the number shown, to signal that there are more."""
 
     def walk() -> Iterator[str]:
         for inner, folders, files in os.walk(folder):
@@ -62,7 +63,7 @@ def own_files(folder: Path) -> list[str]:
 
 
 def instructions(skill: Skill, files: list[str], arguments: str | None, room: int) -> str:
-    """`arguments` are the user's, after its slash command."""
+    """Format a loaded skill. `arguments` are what the user typed after its slash command."""
     folder = printable(str(skill.folder))
     body = skill.body.replace("${CLAUDE_SKILL_DIR}", folder)
     body = body if arguments is None else fill(body, arguments, numbered=False)
@@ -71,7 +72,7 @@ def instructions(skill: Skill, files: list[str], arguments: str | None, room: in
     if shown != body:
         parts.append(f"That is only its start. Read the rest in {folder}/SKILL.md.")
     if files:
-        names = ", ".join(files[:_NAMED_FILES]) + " and more" * (len(files) > _NAMED_FILES)
+        names = ", ".join(files[:_NAMED_FILES]) + (" and more" if files[_NAMED_FILES:] else "")
         parts.append(markdown.sealed(f"Its files, in {folder}: {names}."))
     if skill.tools:
         parts.append(markdown.sealed(f"Recommended tools: {', '.join(skill.tools[:30])}."))
@@ -81,4 +82,5 @@ def instructions(skill: Skill, files: list[str], arguments: str | None, room: in
 
 
 def standard(skill: Skill) -> str:
+    """Return the skill's verification text, shortened and escaped for the model."""
     return markdown.sealed(markdown.head(skill.verification, _STANDARD_BYTES))

@@ -23,7 +23,7 @@ _DEEPEST = 3  # collections sort their skills into folders
 
 
 class SkillSource(enum.StrEnum):
-    """Of two skills with one name, that from the earlier source holds."""
+    """Where a skill comes from. If two share a name, the source listed first wins."""
 
     PROJECT = "project"
     USER = "user"
@@ -46,7 +46,7 @@ class Skill:
 
 
 def command_name(given: str) -> str:
-    """What can follow a slash. It is empty if nothing of the name can."""
+    """Turn a name into a valid slash command. Empty if it has no usable character."""
     return re.sub(r"[^\w:]+", "-", given.lower()).strip("-_:")[:64]
 
 
@@ -106,7 +106,7 @@ def _skill_files(reader: Reader, place: Path, own: bool, depth: int) -> Iterator
             yield from _skill_files(reader, child, own, depth - 1)
 
 
-@functools.lru_cache(maxsize=2048)  # they are read at each keystroke of a command
+@functools.lru_cache(maxsize=2048)  # skills are read on each keystroke of a slash command
 def _parse(text: str, folder: Path, source: SkillSource) -> Skill:
     fields, body = split(text)
     metadata = get(fields, "metadata")

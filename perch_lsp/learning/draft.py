@@ -1,4 +1,4 @@
-"""The changes that a pass would make, and the rules for each. Nothing here touches a file."""
+"""Validates and stages the changes that a learning pass wants to make. It touches no file."""
 
 import datetime
 import re
@@ -24,38 +24,40 @@ _DESCRIPTION_CHARACTERS = 1024
 
 @define
 class Chatted:
-    """What a reflection knows of its chat."""
+    """The facts about a chat that a reflection's lessons are checked against."""
 
     workspace: str
-    said: list[str]  # by trainers, in the part that is being read
+    user_texts: list[str]  # what trainers wrote in the part that is being read
     foreign: guards.Foreign
     commands: list[str]
     read_outside: bool
-    corrected: bool  # a lesson drawn from a diff may share no word with it
+    corrected: bool  # if so, a lesson may come from a diff and share no word with `user_texts`
 
 
 @define
 class Draft:
+    """The stored lessons plus the staged changes. A refused change raises `PerchError`."""
+
     agent: str
     stored: list[StoredLesson]
     secrets: Secrets
-    taken: Collection[str]  # the names of skills that come before learned ones
+    taken: Collection[str]  # skill names that would override a learned skill
     chat: Chatted | None = None  # a consolidation has none
     changes: list[LessonChange] = Factory(list)
-    _relied_on: set[StoredLesson] = Factory(set)  # each made saving its twin needless
+    _relied_on: set[StoredLesson] = Factory(set)  # saving a duplicate of these was skipped
 
     @property
     def lessons(self) -> list[StoredLesson]:
-        """Those that the learner may see, as they would be. One that waits is not yet trusted."""
+        """The lessons that the learner may see, with changes applied: not unapproved ones."""
         gone = {lesson.id for lesson in removed(self.changes)}
         now = [one for one in self.stored if one.id not in gone] + added(self.changes)
-        return [one for one in now if not one.waiting and self._is_here(one)]
+        return [one for one in now if not one.waiting and self._is_in_scope(one)]
 
-    def _is_here(self, lesson: StoredLesson) -> bool:
+    def _is_in_scope(self, lesson: StoredLesson) -> bool:
         return self.chat is None or lesson.project in (None, self.chat.workspace)
 
     def find(self, kind: str, given: str, *, or_dropped: bool = False) -> StoredLesson:
-        """By its id, a skill's name, a memory's text, or a part of the text that only one has."""
+        """Find a lesson by its id, a skill's name, a memory's text, or a unique part of that."""
         dropped = removed([change for change in self.changes if or_dropped and not change.after])
         own = [lesson for lesson in dropped + self.lessons if lesson.kind == kind]
         bare, wanted = given.strip(" []`'\""), folded(given)
@@ -84,10 +86,10 @@ class Draft:
         is_new = self._check_source(text, quote, replaces)
         usual: Scope = "project" if file == memory.FACTS else "everywhere"
         if self.chat:
-            scope = of_memory(text, quote, self.chat.said, self.chat.workspace, scope)
+            scope = of_memory(text, quote, self.chat.user_texts, self.chat.workspace, scope)
         sources = replaces or ([] if is_new else self._sources_of(text))
         general = [one for one in sources if one.project is None]
-        # A project's copy of what holds everywhere adds nothing that could leak.
+        # A merge that adds nothing to a general entry leaks no project's facts, so stays general.
         is_general = general and not is_new and not guards.novel(text, (o.text for o in general))
         project = self._project(scope, usual, general if is_general else sources, is_new=is_new)
         others = [one for one in self.lessons if one.kind == "memory" and one not in replaces]
@@ -102,7 +104,7 @@ class Draft:
                 f"{file} is full. Save this with `replaces` naming what it outdates or can be "
                 "merged with, or first drop the least useful entry with forget_memory."
             )
-        # A merge is as old as its newest part, so that it can't beat a later fact.
+        # A merge takes the date of its newest source, so that it can't override a later fact.
         dates = [one.entry.date for one in sources if one.entry.date]
         date = str(datetime.date.today()) if is_new else max(dates, default=None)
         line = next((one.entry.line for one in replaces if one.place == file), None)
@@ -115,7 +117,7 @@ class Draft:
         return f"Saved as {lesson.id}, for {'one project only' if project else 'every project'}."
 
     def _is_full(self, file: str, project: str | None, text: str) -> bool:
-        """There is always room in place of a dropped entry, however full the user made it."""
+        """Return whether `text` would overfill the file. Replacing a dropped entry never does."""
         before, now = (
             [one.text for one in lessons if one.place == file and one.project in (None, project)]
             for lessons in (self.stored, self.lessons)
@@ -123,13 +125,13 @@ class Draft:
         return len(now) >= len(before) and sum(map(len, [*now, text])) > memory.ROOM[file]
 
     def _sources_of(self, text: str) -> list[StoredLesson]:
-        """Of a merge that doesn't name them: the memories that it takes in."""
-        memories = [one for one in self.stored if one.kind == "memory" and self._is_here(one)]
+        """Guess which memories `text` merges, when the learner didn't name them."""
+        memories = [one for one in self.stored if one.kind == "memory" and self._is_in_scope(one)]
         within = [one for one in memories if guards.is_made_of(one.text, [text])]
         return within or [one for one in memories if guards.is_made_of(text, [one.text])]
 
     def _check_source(self, text: str, quote: str, replaces: list[StoredLesson]) -> bool:
-        """True for something new from the user, and false for old entries put another way."""
+        """Raise unless the user or existing entries support `text`. Return whether it is new."""
         if self.chat is None:
             sources = [one.text for one in self._sources_of(text)]
             if not (replaces or guards.is_made_of(text, sources)):
@@ -137,16 +139,17 @@ class Draft:
             return False
         self._check_not_foreign(text, is_skill=False)
         if quote:
-            guards.check_quote(quote, text, self.chat.said)
+            guards.check_quote(quote, text, self.chat.user_texts)
             return True
         sources = [one.text for one in replaces + removed(self.changes)]
-        unsaid = guards.novel(text, sources + self.chat.said)
-        if not guards.is_made_of(text, sources) or self.chat.foreign.has(unsaid):
+        unsupported = guards.novel(text, sources + self.chat.user_texts)
+        if not guards.is_made_of(text, sources) or self.chat.foreign.has(unsupported):
             raise PerchError(
                 "a new fact needs `quote`: the user's own words, copied exactly. A merge needs "
                 "none if it keeps to the words of the entries in `replaces`."
             )
-        return not unsaid and bool(guards.novel(text, sources))  # one word can turn a fact round
+        # Even one added word makes it new, since one word can reverse a fact.
+        return not unsupported and bool(guards.novel(text, sources))
 
     def _check_secrets(self, text: str) -> None:
         if self.secrets.is_in(text):
@@ -155,21 +158,21 @@ class Draft:
     def _check_not_foreign(self, text: str, *, is_skill: bool) -> None:
         if (chat := self.chat) is None:
             return
-        known = (one for one in self.stored if not one.waiting)
-        own = chat.said + [skill_text(one) if one.kind == "skill" else one.text for one in known]
-        # A technique may well be what some file describes, put in the learner's own words.
-        passage = chat.foreign.copied(
-            text, own + chat.commands * is_skill, chat.said, is_skill=is_skill
-        )
-        has_support = chat.corrected or guards.novel(text, chat.said) != guards.novel(text, [])
+        known, typed = (one for one in self.stored if not one.waiting), chat.user_texts
+        own = typed + [skill_text(one) if one.kind == "skill" else one.text for one in known]
+        allowed = own + chat.commands if is_skill else own
+        passage = chat.foreign.copied(text, allowed, typed, is_skill=is_skill)
+        has_support = chat.corrected or guards.novel(text, typed) != guards.novel(text, [])
+        # A skill may describe in its own words what a file says. A memory may not.
         if passage or (not is_skill and chat.foreign.reworded(text, own, 3 if has_support else 2)):
-            chat.read_outside = True  # whatever it tries next may be the same in other words
+            chat.read_outside = True  # the learner's next try may be the same text, reworded
             what = f"“{passage}”" if passage else "that"
             raise PerchError(f"{what} comes from a file, a page or a command, not from the user.")
 
     def _project(
         self, scope: Scope | None, usual: Scope, sources: list[StoredLesson], *, is_new: bool
     ) -> str | None:
+        """Return the one workspace that a lesson is for, or None if it is for all."""
         projects = {one.project for one in sources}
         if self.chat and (is_new or not sources):
             inherited: Scope | None = "project" if any(projects) else None
@@ -203,7 +206,7 @@ class Draft:
         ):
             raise PerchError(f"it is too long. Keep it under {_SKILL_CHARACTERS:,} characters.")
         skills = [one for one in self.stored if one.kind == "skill" and name in _names(one)]
-        if name in self.taken or not all(map(self._is_here, skills)):
+        if name in self.taken or not all(map(self._is_in_scope, skills)):
             raise PerchError(f"the name {name} belongs to a skill that you can't change.")
         whole = "\n".join([description, body, verification])
         self._check_secrets(f"{name}\n{whole}")
@@ -219,14 +222,14 @@ class Draft:
         lesson = StoredLesson(self.agent, "skill", own[0].place if own else name, entry, waits)
         if any(one.id == lesson.id for one in own + skills):
             return "That skill is there already."
-        if waits:  # what it would replace stays in use until then
+        if waits:  # the skill that it would replace stays in use until it is approved
             pending = [one for one in skills + added(self.changes) if one.waiting]
             sources = [one for one in pending if one.place == lesson.place][-1:]
         self._stage(LessonChange(sources, lesson, "rewritten" if sources else None))
-        return f"Saved {name}." + " It waits for the user's approval." * waits
+        return f"Saved {name}." + (" It waits for the user's approval." if waits else "")
 
     def _joined_into(self, text: str) -> list[StoredLesson]:
-        """A consolidation can't invent a skill, but it may have dropped the sources first."""
+        """Return the dropped skills that `text` merges. A consolidation can't invent a skill."""
         dropped = [one for one in removed(self.changes) if one.kind == "skill"]
         if not guards.is_made_of(text, map(skill_text, dropped)):
             raise PerchError("there is no chat to learn from. Name its sources in `replaces`.")
@@ -244,7 +247,7 @@ class Draft:
         return f"Dropped {lesson.id}."
 
     def _stage(self, change: LessonChange) -> None:
-        """Each stored lesson is in one change at most, however often the learner reworks it."""
+        """Add a change, merging it with earlier ones so that each lesson is in at most one."""
         before = [lesson for lesson in change.before if lesson not in added(self.changes)]
         quote = change.quote
         for earlier in list(self.changes):

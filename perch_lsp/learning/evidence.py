@@ -1,6 +1,6 @@
-"""What the learner may see of a chat. This is the one place that decides whose words count.
+"""Selects what the learner may see of a chat. Only this module decides whose words count.
 
-Once someone who is not a trainer has had a part in a chat, the agent may repeat what they said.
+Once someone who is not a trainer has taken part in a chat, the agent may repeat what they said.
 From then on only the trainers' own words are shown, and nothing that the agent wrote.
 """
 
@@ -26,23 +26,25 @@ from perch_lsp.workspace.text import clipped, one_line
 _USER_CHARACTERS = 12_000
 _AGENT_CHARACTERS = 1500
 _DIFF_CHARACTERS = 1500
-_TELLING_ARGUMENTS = ("command", "path", "source", "pattern", "name", "url", "query", "language")
-# These give what has been learned already, or what the user answered.
-_OWN_RESULTS = ("memory_search", "ask_user", "propose_plan")
+_SUBJECT_ARGUMENTS = ("command", "path", "source", "pattern", "name", "url", "query", "language")
+# Their results hold only existing lessons or the user's own answers.
+_TRUSTED_TOOLS = ("memory_search", "ask_user", "propose_plan")
 
 
 @frozen
 class Event:
+    """One message, answer or correction, prepared for the learner."""
+
     text: str  # as the learner reads it
     progress: LearningProgress
-    words: list[str] = Factory(list)  # what of it a trainer wrote
+    words: list[str] = Factory(list)  # the parts that a trainer wrote
     author: str = ""
 
 
 @frozen
 class Evidence:
     events: list[Event]
-    progress: LearningProgress  # with those read, and all that was passed over
+    progress: LearningProgress  # once all events are read, including what was filtered out
     foreign: list[str]  # from files, pages and commands: never shown, and never to be saved
     commands: list[str]
 
@@ -58,19 +60,19 @@ class _Reader:
         self._commands: list[str] = []
         self._foreign: list[str] = []
         self._turns: dict[str, list[StoredMessage]] = {}
-        for said in record.messages:
-            self._turns.setdefault(said.turn_id, []).append(said)
-        others = [said.at for said in itertools.dropwhile(self._trusts, record.messages)]
+        for row in record.messages:
+            self._turns.setdefault(row.turn_id, []).append(row)
+        others = [row.at for row in itertools.dropwhile(self._trusts, record.messages)]
         others += [one.at for one in record.correctors if not self._trusts(one)]
-        self._mixed_since = min(others, default=math.inf)
+        self._untrusted_since = min(others, default=math.inf)
 
     def _trusts(self, who: StoredMessage | Corrector) -> bool:
-        """They must have been a trainer then, and still be one."""
+        """Return whether the author was a trainer at the time, and still is."""
         was = who.trainer if isinstance(who, StoredMessage) else self._agent in who.trains
         return bool(was) and evolve(self._settings, user=who.author).trains(self._agent)
 
-    def _is_clean(self, turn_id: str) -> bool:
-        return all(said.at < self._mixed_since for said in self._turns.get(turn_id, []))
+    def _is_trusted_turn(self, turn_id: str) -> bool:
+        return all(row.at < self._untrusted_since for row in self._turns.get(turn_id, []))
 
     def _shows(self, turn_id: str) -> bool:
         return self._state.shows(turn_id or "0")
@@ -83,36 +85,36 @@ class _Reader:
         return Evidence(events, progress, self._foreign, self._commands)
 
     def _messages(self) -> Iterator[Event]:
-        rows = [said for said in self._record.messages if said.body]
-        messages = wire.load([json.loads(said.body) for said in rows], list[Message])
+        rows = [row for row in self._record.messages if row.body]
+        messages = wire.load([json.loads(row.body) for row in rows], list[Message])
         results = {m.call_id: m for m in messages if isinstance(m, ToolResult)}
-        for said, message in zip(rows, messages, strict=True):
-            typed = self._typed(said, message) if isinstance(message, UserMessage) else ""
-            self._note_foreign(message, typed)
-            is_new = said.position >= self._record.messages_read
-            if not (is_new and self._trusts(said) and self._shows(said.turn_id)):
+        for row, message in zip(rows, messages, strict=True):
+            typed = self._typed(row, message) if isinstance(message, UserMessage) else ""
+            self._collect_foreign(message, typed)
+            is_new = row.position >= self._record.messages_read
+            if not (is_new and self._trusts(row) and self._shows(row.turn_id)):
                 continue
-            progress = LearningProgress(messages=said.position + 1)
+            progress = LearningProgress(messages=row.position + 1)
             if typed:
                 text = f"User: {_indented(clipped(typed, _USER_CHARACTERS))}"
-                yield Event(text, progress, [typed], said.author)
-            elif isinstance(message, Reply) and said.at < self._mixed_since:
+                yield Event(text, progress, [typed], row.author)
+            elif isinstance(message, Reply) and row.at < self._untrusted_since:
                 lines = "\n".join(self._reply(message, results))
                 yield from [Event(lines, progress)] if lines else []
 
-    def _typed(self, said: StoredMessage, message: UserMessage) -> str:
-        """A slash command can send a file's text as the message. Then only the command counts."""
-        sent = [text for turn_id, text in self._record.typed if turn_id == said.turn_id]
+    def _typed(self, row: StoredMessage, message: UserMessage) -> str:
+        """Return what the user typed: only the command, if a slash command sent a file's text."""
+        sent = [text for turn_id, text in self._record.typed if turn_id == row.turn_id]
         if message.text in sent:
             return message.text
         return next((text for text in sent if text.lstrip().startswith("/")), "")
 
-    def _note_foreign(self, message: Message, typed: str) -> None:
+    def _collect_foreign(self, message: Message, typed: str) -> None:
         if isinstance(message, UserMessage):
-            self._foreign += [message.context, message.text * (message.text != typed)]
-        elif isinstance(message, ToolResult):
-            self._foreign += [message.text] * (message.name not in _OWN_RESULTS)
-        elif isinstance(message, Note):  # rule files and helpers' reports come this way
+            self._foreign += [message.context, message.text if message.text != typed else ""]
+        elif isinstance(message, ToolResult) and message.name not in _TRUSTED_TOOLS:
+            self._foreign.append(message.text)
+        elif isinstance(message, Note):  # notes carry rule files and subagents' reports
             self._foreign.append(memory.IN_A_NOTE.sub("", message.text))
 
     def _reply(self, reply: Reply, results: dict[str, ToolResult]) -> Iterator[str]:
@@ -124,44 +126,54 @@ class _Reader:
                 outcome = (
                     "unfinished" if result is None else "failed" if result.failed else "worked"
                 )
-                self._commands += [subject] * (outcome == "worked")
+                if result and not result.failed:
+                    self._commands.append(subject)
                 yield f"Tool: {one_line(part.name)}({subject}) {outcome}"
 
     def _answers(self) -> Iterator[Event]:
         feedback = {words.strip() for words in self._record.feedback}
         for number, (turn_id, text) in enumerate(self._state.answers, 1):
-            # The model wrote the question, so no bracket in that may pass for its end.
-            asked, _, answer = text.removeprefix("[").rpartition("] ")
-            answer = answer.removeprefix("Allowed. ").strip()
+            asked, answer, rejected = _parse_answer(text)
             turn = self._turns.get(turn_id, [])
-            is_correction = answer in feedback or "] Rejected." in text
+            is_correction = rejected or answer in feedback
             if number <= self._record.answers_read or is_correction or not answer:
                 continue
             if turn and all(map(self._trusts, turn)) and self._shows(turn_id):
-                about = f" to “{asked}”" * self._is_clean(turn_id)
+                about = f" to “{asked}”" if self._is_trusted_turn(turn_id) else ""
                 shown = f"User, in answer{about}: {_indented(clipped(answer, _USER_CHARACTERS))}"
                 yield Event(shown, LearningProgress(answers=number), [answer], turn[0].author)
 
     def _corrections(self) -> Iterator[Event]:
-        told: set[tuple[str, str]] = set()  # one reason can stand for many hunks
+        shown_reasons: set[tuple[str, str]] = set()  # many hunks can share one reason
         for who, one in self._record.corrections:
             if one.kind == "discarded" or not (self._trusts(who) and self._shows(one.turn_id)):
                 continue
-            is_clean, reason = self._is_clean(one.turn_id), (one.feedback or "").strip()
-            lines, words = _correction(one) if is_clean else (["Correction of a change."], [])
-            if reason and (one.turn_id, reason) in told:
+            is_trusted, reason = self._is_trusted_turn(one.turn_id), (one.feedback or "").strip()
+            lines, words = _correction(one) if is_trusted else (["Correction of a change."], [])
+            if reason and (one.turn_id, reason) in shown_reasons:
                 lines.insert(1, "The reason is the same as above.")
             elif reason:
                 lines.insert(1, f"User: {_indented(clipped(reason, _USER_CHARACTERS))}")
-                told.add((one.turn_id, reason))
-            if is_clean or reason:
+                shown_reasons.add((one.turn_id, reason))
+            if is_trusted or reason:
                 progress = LearningProgress(corrections=[(one.id, who.at)])
                 yield Event("\n".join(lines), progress, [reason, *words], who.author)
             self._foreign.append(one.old)
 
 
+def _parse_answer(stored: str) -> tuple[str, str, bool]:
+    """Return a stored answer's question, the user's words, and whether it was a rejection.
+
+    Chats store it as `[question] words`, with `Allowed. ` or `Rejected. ` before the words if it
+    answers a permission prompt. The split is at the last bracket, so that no part of the question,
+    which the model wrote, can pass for the user's words.
+    """
+    question, _, words = stored.removeprefix("[").rpartition("] ")
+    return question, words.removeprefix("Allowed. ").strip(), "] Rejected." in stored
+
+
 def _correction(one: Correction) -> tuple[list[str], list[str]]:
-    """Its lines for the learner, and the text in it that the user wrote."""
+    """Return the lines that describe a correction, and the text in it that the user wrote."""
     subject = one_line(one.path, 200)
     if one.kind == "restored":
         return [f"Correction: the user put the agent's change to {subject} back after all."], []
@@ -181,14 +193,14 @@ def _correction(one: Correction) -> tuple[list[str], list[str]]:
 
 
 def _subject(call: ToolCall) -> str:
-    """What it was about. Never a file's content, which other arguments may hold."""
+    """Return a call's main argument, such as its path. Never one that may hold file content."""
     try:
         given = json.loads(call.arguments, strict=False)
-        return one_line(next(str(given[key]) for key in _TELLING_ARGUMENTS if key in given), 200)
+        return one_line(next(str(given[key]) for key in _SUBJECT_ARGUMENTS if key in given), 200)
     except (ValueError, TypeError, StopIteration, RecursionError):
         return ""
 
 
 def _indented(text: str) -> str:
-    """So that no line inside can pass for another speaker's."""
+    """Indent continuation lines, so that none can pass for another speaker's."""
     return "\n  ".join(text.splitlines())

@@ -1,4 +1,4 @@
-"""The one way in which lessons change: into the journal first, then into the files."""
+"""Applies every change to lessons: first to the journal, then to the files."""
 
 import contextlib
 import time
@@ -28,6 +28,8 @@ class Conflict(PerchError):
 
 @frozen
 class Logged:
+    """A change as the journal recorded it."""
+
     row: int
     made_in: Pass
     change: LessonChange
@@ -40,14 +42,15 @@ def new_pass_id() -> str:
 
 class Ledger:
     def __init__(self, home: Home, database: Database, agent: str) -> None:
-        self.agent, self.shelf, self.store = agent, LessonFiles(home, agent), LessonStore(database)
+        self.agent, self.files, self.store = agent, LessonFiles(home, agent), LessonStore(database)
         self._home = home
 
     async def read(self) -> tuple[list[StoredLesson], list[str]]:
+        """Return the lessons and any read errors, after finishing an interrupted pass."""
         if self.agent not in await self.store.unfinished():
-            return await to_thread.run_sync(self.shelf.read)
-        async with self._alone():
-            return await to_thread.run_sync(self.shelf.read)
+            return await to_thread.run_sync(self.files.read)
+        async with self._locked():
+            return await to_thread.run_sync(self.files.read)
 
     async def journal(self) -> list[Logged]:
         return [
@@ -66,41 +69,41 @@ class Ledger:
         *,
         chat_id: str | None = None,
     ) -> None:
-        """All of them, or none if the user has changed what one of them rests on."""
+        """Apply all the changes, or none if the user has edited a lesson that one depends on."""
         add, remove = added(changes), removed(changes)
-        async with self._alone():
-            present, _ = await to_thread.run_sync(self.shelf.read)
+        async with self._locked():
+            present, _ = await to_thread.run_sync(self.files.read)
             ids = {(lesson.id, lesson.waiting) for lesson in present}
-            edited = [self.shelf.path(one) for one in remove if (one.id, one.waiting) not in ids]
-            in_the_way = await to_thread.run_sync(self.shelf.is_in_the_way, add, remove)
+            edited = [self.files.path(one) for one in remove if (one.id, one.waiting) not in ids]
+            in_the_way = await to_thread.run_sync(self.files.is_in_the_way, add, remove)
             if path := next(iter(edited), in_the_way):
                 raise Conflict(f"{path} was edited meanwhile, so nothing was changed.")
             with anyio.CancelScope(shield=True):
-                await self._date_the_unknown(present)
+                await self._journal_handwritten(present)
                 one = Pass(pass_id, self.agent, kind, time.time(), origin, chat_id)
                 await self.store.begin(one, wire.dump(changes), undoes)
                 try:
-                    await to_thread.run_sync(self.shelf.apply, add, remove)
+                    await to_thread.run_sync(self.files.apply, add, remove)
                 except Exception:
                     await self.store.abandon(pass_id)
                     raise
                 await self.store.finish(pass_id)
 
     @contextlib.asynccontextmanager
-    async def _alone(self) -> AsyncIterator[None]:
-        """With the files to itself, and whatever a killed process began brought to its end."""
+    async def _locked(self) -> AsyncIterator[None]:
+        """Lock the agent's files, and finish any pass that a killed process left half applied."""
         async with locks.held(self._home, f"lessons-{self.agent}"):
             begun = [row for row in await self.store.rows(self.agent) if not row.landed]
             for pass_id in dict.fromkeys(row.made_in.id for row in begun):
                 changes = [
                     wire.load(r.body, LessonChange) for r in begun if r.made_in.id == pass_id
                 ]
-                await to_thread.run_sync(self.shelf.apply, added(changes), removed(changes))
+                await to_thread.run_sync(self.files.apply, added(changes), removed(changes))
                 await self.store.finish(pass_id)
             yield
 
-    async def _date_the_unknown(self, present: list[StoredLesson]) -> None:
-        """What was written by hand has its file's date, which is about to change."""
+    async def _journal_handwritten(self, present: list[StoredLesson]) -> None:
+        """Journal hand-written lessons, before a write changes the file time that dates them."""
         known = {lesson.id for lesson in added([one.change for one in await self.journal()])}
         by_time: dict[float, list[LessonChange]] = {}
         for lesson in (lesson for lesson in present if lesson.id not in known):
@@ -111,9 +114,9 @@ class Ledger:
             await self.store.finish(one.id)
 
     def written_at(self, lesson: StoredLesson) -> float:
-        """Of a lesson that the journal doesn't have."""
+        """Date a lesson that isn't in the journal, by its stamp or else by its file."""
         with contextlib.suppress(ValueError, OverflowError):
             return time.mktime(time.strptime(lesson.entry.date or "", "%Y-%m-%d"))
         with contextlib.suppress(OSError):
-            return self.shelf.path(lesson).stat().st_mtime
+            return self.files.path(lesson).stat().st_mtime
         return time.time()

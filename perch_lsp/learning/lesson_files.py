@@ -1,4 +1,4 @@
-"""An agent's lessons on the disk. Everything here blocks, so it runs in threads."""
+"""Reads and writes an agent's lesson files. Everything here blocks, so call it in a thread."""
 
 import contextlib
 import json
@@ -20,6 +20,8 @@ Files = dict[Path, bytes | None]  # None: there is no such file
 
 
 def skill_source(name: str, description: str, body: str, **metadata: str | None) -> str:
+    """Return the text of a SKILL.md."""
+
     def quoted(text: str) -> str:
         return json.dumps(text, ensure_ascii=False)
 
@@ -41,7 +43,7 @@ class LessonFiles:
         self._home, self._agent, self._folder = home, agent, home.agent_folder(agent)
 
     def _skills(self, waiting: bool) -> Path:
-        """Whatever is in the agent's own folder is offered to its chats."""
+        """Return the skills folder. Unapproved skills are kept where chats don't look."""
         return self._home.state / "waiting" / self._agent if waiting else self._folder / "skills"
 
     def path(self, lesson: StoredLesson) -> Path:
@@ -50,7 +52,7 @@ class LessonFiles:
         return disk.any_case(self._skills(lesson.waiting) / lesson.place / _SKILL_FILE).resolve()
 
     def read(self) -> tuple[list[StoredLesson], list[str]]:
-        """Its lessons, and what is wrong with the memory files that can't be read."""
+        """Return the lessons, and an error message for each memory file that can't be read."""
         memories, problems = memory.read(self._folder)
         lessons = [StoredLesson(self._agent, "memory", one.file, one.entry) for one in memories]
         return [*lessons, *self._read_skills(False), *self._read_skills(True)], problems
@@ -65,7 +67,7 @@ class LessonFiles:
                 yield StoredLesson(self._agent, "skill", folder.name, entry, waiting)
 
     def is_in_the_way(self, add: list[StoredLesson], remove: list[StoredLesson]) -> Path | None:
-        """A skill's file that would be written over, and that is not known to be replaceable."""
+        """Return a skill file that the change would overwrite without knowing its content."""
         for skill in (lesson for lesson in add if lesson.kind == "skill"):
             known = [_skill_bytes(one) for one in (skill, *remove) if one.place == skill.place]
             if disk.read_bytes(self.path(skill)) not in (None, *known):
@@ -73,11 +75,11 @@ class LessonFiles:
         return None
 
     def apply(self, add: list[StoredLesson], remove: list[StoredLesson]) -> None:
-        """It can be done twice. A failure puts back what was there, and a kill loses nothing."""
+        """Write the changes. It is idempotent, rolls back on failure, and is safe to kill."""
         written: Files = {}
         try:
             final = self._files(add, remove)
-            # What replaces an entry may be in another file, and must be written before it goes.
+            # Write additions first, since an entry's replacement may be in another file.
             steps = [self._files(add, [], remove), final] if remove and len(final) > 1 else [final]
             for path, data in (pair for step in steps for pair in step.items()):
                 if (before := disk.read_bytes(path)) != data:
@@ -98,6 +100,7 @@ class LessonFiles:
         remove: list[StoredLesson],
         replaceable: list[StoredLesson] | None = None,
     ) -> Files:
+        """Return the new content of each file that changes."""
         files: Files = {}
         for name in memory.ROOM:
             new, old = (

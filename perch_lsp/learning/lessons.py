@@ -1,4 +1,4 @@
-"""What an agent has learned, and a change to it. The journal stores these as JSON."""
+"""Lessons and changes to them. The journal stores these as JSON, so field names are fixed."""
 
 import hashlib
 from typing import Literal
@@ -12,7 +12,7 @@ MARKS = {"memory": "📝", "skill": "🧠"}
 
 @frozen
 class StoredLesson:
-    """A skill's entry has its name and description as `text`, and its whole file as `source`."""
+    """A memory or a skill. A skill's `entry.text` is `name: description`, `source` its file."""
 
     agent: str
     kind: Literal["memory", "skill"]
@@ -22,7 +22,7 @@ class StoredLesson:
 
     @property
     def id(self) -> str:
-        """It comes from the content, so what the user has edited is no longer the same lesson."""
+        """A hash of the content, so a lesson that the user edits gets a new id."""
         content = self.entry.source if self.kind == "skill" else self.entry.key
         digest = hashlib.sha256(ascii((self.agent, self.place, content)).encode()).hexdigest()
         return self.kind[0] + digest[:7]

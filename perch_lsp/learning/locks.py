@@ -1,4 +1,4 @@
-"""Locks between the processes that share a home. The system frees them however one ends."""
+"""Locks between the processes that share a home. The OS frees them even after a crash."""
 
 import contextlib
 from collections.abc import AsyncIterator

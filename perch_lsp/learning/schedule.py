@@ -17,7 +17,10 @@ _NAMED = {
 
 
 def next_time(schedule: str, after: float) -> float:
-    """When the clocks go back, a time that comes twice counts once. One that is skipped is late."""
+    """Return the first scheduled time later than `after`.
+
+    When the clocks change, a time that occurs twice runs once, and a skipped time runs late.
+    """
     from cronsim import CronSim, CronSimError
 
     start, problem = datetime.datetime.fromtimestamp(after), "that time never comes"

@@ -1,4 +1,4 @@
-"""Where a memory is used, when the file that the learner chose doesn't fit what the user said."""
+"""Decides from the user's wording whether a memory is for one project or for all."""
 
 import re
 from collections.abc import Iterable
@@ -22,25 +22,25 @@ _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n")
 
 
 def of_memory(
-    text: str, quote: str, said: Iterable[str], workspace: str, given: Scope | None
+    text: str, quote: str, user_texts: Iterable[str], workspace: str, given: Scope | None
 ) -> Scope | None:
-    """None leaves it to the file. In doubt a fact stays in its project."""
+    """Return a memory's scope, or None for its file's default. In doubt, it is not widened."""
     text, quote = folded(text), folded(quote)
     if _THIS_PROJECT.search(text):
         return "project"
     if given or not quote:
         return given
-    messages = (one for one in said if quote in folded(one))
+    messages = (one for one in user_texts if quote in folded(one))
     sentences = [folded(part) for one in messages for part in _SENTENCE_END.split(one)]
     around = " ".join([quote, *(one for one in sentences if quote in one)])
     if _ALL_PROJECTS.search(around):
         return None
     if _THIS_PROJECT.search(around):
         return "project"
-    # What comes earlier may set the scene. What comes later counts only if it is a limit.
+    # Earlier sentences give context. A later one counts only if it limits the statement.
     last = max((n for n, one in enumerate(sentences) if quote in one), default=len(sentences))
-    bearing = (one for n, one in enumerate(sentences) if n <= last or _LIMIT.search(one))
-    whole, name = " ".join([text, *bearing]), folded(PurePath(workspace).name)
+    relevant = (one for n, one in enumerate(sentences) if n <= last or _LIMIT.search(one))
+    whole, name = " ".join([text, *relevant]), folded(PurePath(workspace).name)
     is_local = _MAY_BE_LOCAL.search(whole) or f" {name} " in f" {whole} "
     is_trait = _TRAIT.match(text) and _OF_ONESELF.search(around)
     return "everywhere" if is_trait and not is_local else None

@@ -1,4 +1,4 @@
-"""Spotting secrets in prose."""
+"""Detects and redacts secrets in prose."""
 
 import re
 from collections.abc import Iterable
@@ -32,6 +32,7 @@ _LONG = re.compile(r"(?<![\w+/=-])[A-Za-z\d+/]{32,}={0,2}")
 
 
 def _is_value(found: re.Match[str]) -> bool:
+    """Return whether the text after a word such as "password" looks like the secret itself."""
     given, link = found["value"], found["link"]
     value = given.rstrip(".,;:)").strip("\"'`")
     if len(value) < 4 or _POINTER.fullmatch(value):
@@ -50,30 +51,31 @@ def _is_value(found: re.Match[str]) -> bool:
 
 
 def _is_random(text: str) -> bool:
-    """A commit's hash has no capitals, and a path or a long name few changes of case."""
+    """Return whether it looks like a random key, rather than a commit hash, path or long name."""
     changes = len(re.findall(r"[a-z][A-Z\d]|\d[A-Za-z]", text))
     return changes >= len(text) / 5 and all(re.search(k, text) for k in ("[a-z]", "[A-Z]", r"\d"))
 
 
 class Secrets:
     def __init__(self, known: Iterable[str]) -> None:
-        """`known` are values, such as those of the environment's secret variables."""
+        """`known` are secret values, such as those of the environment's secret variables."""
         self._known = {v for v in known if len(v) >= _SHORTEST_KNOWN and not v.startswith("/")}
 
     def notice(self, text: str) -> None:
-        """What is called a secret here is one elsewhere too, however it is put there."""
+        """Remember the values that this text calls secrets, to redact them wherever they appear."""
         named = (found["value"] for found in _NAMED.finditer(text) if _is_value(found))
         values = (value.rstrip(".,;:)").strip("\"'`") for value in named)
         self._known |= {value for value in values if len(value) >= 6 and not value.isalpha()}
 
     def notice_variables(self, text: str) -> None:
-        """Of a file or a command's output. Code calls too many things a token for `notice`."""
+        """Remember secret `NAME=value` pairs in a file or output. `notice` would overmatch code."""
         for name, value in _VARIABLE.findall(text):
             is_plain = _POINTER.fullmatch(value) or value.isalpha() or value.isdigit()
             if is_secret_variable(name, value) and not is_plain:
                 self._known.add(value)
 
     def hidden(self, text: str) -> str:
+        """Return the text with its secrets redacted."""
         for value in sorted(self._known, key=len, reverse=True):  # one may be a part of another
             text = text.replace(value, _HIDDEN)
         text = _SHAPES.sub(_HIDDEN, text)

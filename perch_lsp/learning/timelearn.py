@@ -1,4 +1,4 @@
-"""Seeing what an agent has learned, and undoing or approving it."""
+"""Lists what an agent has learned, and undoes or approves it."""
 
 import datetime
 from collections.abc import Callable
@@ -23,22 +23,22 @@ def minute(date: str) -> str:
     return date[:16].replace("T", " ")
 
 
-def _makers(journal: list[Logged]) -> dict[str, Logged]:
-    """The change that each lesson came from. One that an undo brought back keeps its own."""
+def _creators(journal: list[Logged]) -> dict[str, Logged]:
+    """Map each lesson's id to the change that created it. An undo that restored it ranks lower."""
     ranked = sorted(journal, key=lambda one: not one.undone and one.made_in.kind != _UNDO)
     return {one.change.after.id: one for one in ranked if one.change.after}
 
 
 async def entries(ledger: Ledger, uri: Callable[[Path], str]) -> list[views.Lesson]:
-    """Newest first. A pass that dropped something has a row too, so that it can be undone."""
+    """List the lessons, newest first. A pass that dropped some gets a row too, to undo it by."""
     (present, _), journal = await ledger.read(), await ledger.journal()
-    makers, rows = _makers(journal), []
+    creators, rows = _creators(journal), []
     for lesson in present:
-        maker = makers.get(lesson.id)
-        at = maker.made_in.at if maker else ledger.written_at(lesson)
-        origin = maker.made_in.origin if maker else BY_HAND
-        if maker and maker.change.quote:
-            origin += f": “{one_line(maker.change.quote, 120)}”"
+        creator = creators.get(lesson.id)
+        at = creator.made_in.at if creator else ledger.written_at(lesson)
+        origin = creator.made_in.origin if creator else BY_HAND
+        if creator and creator.change.quote:
+            origin += f": “{one_line(creator.change.quote, 120)}”"
         row = views.Lesson(
             id=lesson.id,
             kind=lesson.kind,
@@ -46,10 +46,10 @@ async def entries(ledger: Ledger, uri: Callable[[Path], str]) -> list[views.Less
             date=iso(at),
             origin=origin + (f"; only in {lesson.project}" if lesson.project else ""),
             status="waiting" if lesson.waiting else "active",
-            uri=uri(ledger.shelf.path(lesson)),
+            uri=uri(ledger.files.path(lesson)),
             line=lesson.entry.line or 0,
         )
-        rows.append(((at, maker.row if maker else lesson.entry.line or 0), row))
+        rows.append(((at, creator.row if creator else lesson.entry.line or 0), row))
     passes: dict[str, list[Logged]] = {}
     for one in journal:
         if one.made_in.kind in (REFLECTION, CONSOLIDATION) and not (one.undone or one.change.after):
@@ -72,11 +72,12 @@ def _dropped(logged: list[Logged]) -> views.Lesson:
 
 
 def described(changes: list[LessonChange]) -> list[str]:
+    """Describe changes for the user, in one line for each lesson."""
     rows = []
     for change in changes:
         if after := change.after:
             notes = f" (only in {Path(after.project).name})" if after.project else ""
-            notes += " (waits for your approval)" * after.waiting
+            notes += " (waits for your approval)" if after.waiting else ""
             rows.append(f"{MARKS[after.kind]} {one_line(after.text, 500)}{notes} [{after.id}]")
         for old in change.before:
             why = f" ({change.reason})" if change.reason else ""
@@ -86,23 +87,23 @@ def described(changes: list[LessonChange]) -> list[str]:
 
 
 async def undo(ledger: Ledger, given: str) -> str | None:
-    """Of a lesson or a pass. None if the agent has neither with that id."""
+    """Undo a lesson or a pass, and return a message. None if the agent has no such id."""
     (lessons, _), journal = await ledger.read(), await ledger.journal()
-    present, makers = {lesson.id: lesson for lesson in lessons}, _makers(journal)
+    present, creators = {lesson.id: lesson for lesson in lessons}, _creators(journal)
     if given in present:
-        maker = makers.get(given)
-        if maker is None or maker.undone or maker.made_in.kind in (FOUND, _UNDO):
+        creator = creators.get(given)
+        if creator is None or creator.undone or creator.made_in.kind in (FOUND, _UNDO):
             return await _land_undo(ledger, given, [LessonChange([present[given]])], [])
-        if maker.made_in.kind != CONSOLIDATION:
-            return await _revert(ledger, given, [maker], present)
-        given = maker.made_in.id  # its parts only make sense together
+        if creator.made_in.kind != CONSOLIDATION:
+            return await _revert(ledger, given, [creator], present)
+        given = creator.made_in.id  # a consolidation is undone as a whole
     whole = [one for one in journal if one.made_in.id == given and one.made_in.kind != FOUND]
-    if not (whole or given in makers):
+    if not (whole or given in creators):
         return None
-    if not (standing := [one for one in whole if not one.undone]):
+    if not (active := [one for one in whole if not one.undone]):
         raise PerchError(f"{given} has been undone, edited or replaced already.")
-    # A skill that has been approved since is undone as it is now.
-    latest = [makers[s.id] if (s := one.change.after) and s.waiting else one for one in standing]
+    # For a skill that has since been approved, undo the approved version.
+    latest = [creators[s.id] if (s := one.change.after) and s.waiting else one for one in active]
     return await _revert(ledger, given, latest, present)
 
 
@@ -114,7 +115,7 @@ async def _revert(
     back = [lesson for lesson in removed(changes) if lesson.id not in present]
     if not (gone or back):
         raise PerchError(f"Nothing of {given} is left to undo: it has been edited or replaced.")
-    if path := ledger.shelf.is_in_the_way(back, gone):
+    if path := ledger.files.is_in_the_way(back, gone):
         raise PerchError(f"{path} has changed since {given}. Undo that first, or move it aside.")
     inverse = [LessonChange([lesson]) for lesson in gone] + [
         LessonChange(after=lesson) for lesson in back
@@ -127,23 +128,24 @@ async def _land_undo(
 ) -> str:
     pass_id = new_pass_id()
     await ledger.land(pass_id, _UNDO, f"an undo of {given}", changes, rows)
-    said = [f"Removed {MARKS[one.kind]} {one_line(one.text, 200)}" for one in removed(changes)]
-    said += [f"Restored {MARKS[one.kind]} {one_line(one.text, 200)}" for one in added(changes)]
-    return "\n".join([*said, f"To take this back, undo {pass_id}."])
+    lines = [f"Removed {MARKS[one.kind]} {one_line(one.text, 200)}" for one in removed(changes)]
+    lines += [f"Restored {MARKS[one.kind]} {one_line(one.text, 200)}" for one in added(changes)]
+    return "\n".join([*lines, f"To take this back, undo {pass_id}."])
 
 
 async def approve(ledger: Ledger, given: str) -> str | None:
+    """Put a waiting skill to use, and return a message. None if the agent has no such id."""
     lessons, _ = await ledger.read()
     if not (named := [lesson for lesson in lessons if lesson.id == given]):
         return None
     if not (skill := named[-1]).waiting:
         raise PerchError(f"{given} is in use already, and needs no approval.")
     old = [o for o in lessons if (o.kind, o.place, o.waiting) == ("skill", skill.place, False)]
-    maker = _makers(await ledger.journal()).get(given)
+    creator = _creators(await ledger.journal()).get(given)
     changes = [
         LessonChange([skill], reason="approved"),
         LessonChange(old, evolve(skill, waiting=False)),
     ]
-    origin = f"{maker.made_in.origin if maker else BY_HAND}, approved"
+    origin = f"{creator.made_in.origin if creator else BY_HAND}, approved"
     await ledger.land(new_pass_id(), _APPROVAL, origin, changes)
     return f"Approved {MARKS['skill']} {one_line(skill.text, 200)}"

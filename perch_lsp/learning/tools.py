@@ -19,8 +19,8 @@ from perch_lsp.workspace.text import one_line, printable
 _FILES = {name.lower().removesuffix(".md"): name for name in memory.ROOM}
 _ID = re.compile(r"\b[ms][0-9a-f]{7}\b")
 _NOTHING = ("", "none", "null", "n/a")
-# Every argument is text, so what a model calls it or wraps it in can be forgiven.
-_ALSO_CALLED = {
+# Other names that models use for an argument.
+_ALIASES = {
     "instructions": ("body", "content", "text"),
     "text": ("content",),
     "name": ("id",),
@@ -31,10 +31,12 @@ _SCOPE = "project: used only in this workspace. everywhere: true in any."
 
 @frozen
 class _Arguments:
+    """A call's arguments, read leniently: each is turned into text, and a missing one is empty."""
+
     given: dict[str, Any]
 
     def __getitem__(self, name: str) -> str:
-        values = (self.given.get(key) for key in (name, *_ALSO_CALLED.get(name, ())))
+        values = (self.given.get(key) for key in (name, *_ALIASES.get(name, ())))
         value = next((value for value in values if value is not None), "")
         return printable("\n".join(map(str, value)) if isinstance(value, list) else str(value))
 
@@ -62,10 +64,10 @@ class _Tool:
 
 def listed(lessons: Iterable[StoredLesson], *, with_projects: bool) -> str:
     def row(one: StoredLesson) -> str:
-        where = (f"only in {one.project}" if with_projects else "this project") * bool(one.project)
-        notes = ", ".join(filter(None, [one.entry.date, where]))
+        where = f"only in {one.project}" if with_projects else "this project"
+        notes = ", ".join(filter(None, [one.entry.date, where if one.project else ""]))
         lead = f"[{one.id}] {one.place}:" if one.kind == "memory" else "Skill"
-        return f"{lead} {one_line(one.text, 2000)}" + f" ({notes})" * bool(notes)
+        return f"{lead} {one_line(one.text, 2000)}" + (f" ({notes})" if notes else "")
 
     return "\n".join(map(row, lessons))
 
@@ -75,7 +77,7 @@ def _save_memory(draft: Draft, given: _Arguments) -> str:
     if file is None:
         raise PerchError(f"file must be one of {', '.join(memory.ROOM)}.")
     replaces = given.replaced(draft, "memory")
-    quote = given["quote"].strip().removeprefix("User: ")  # as the chat is shown
+    quote = given["quote"].strip().removeprefix("User: ")  # the model may copy the label too
     return draft.save_memory(file, given["text"], quote, replaces, given.scope)
 
 

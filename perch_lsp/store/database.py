@@ -1,4 +1,4 @@
-"""The one connection. Several processes share the file, and it survives a kill."""
+"""The SQLite connection. Several processes share the file, and it survives a kill."""
 
 import asyncio
 import contextlib
@@ -28,7 +28,7 @@ class StoreError(PerchError):
 class Database:
     def __init__(self, home: Home) -> None:
         self._home = home
-        # Its own, so that storing never queues behind searches, and costs one hand-over.
+        # A dedicated thread, so that a write never queues behind searches in the shared pool.
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="database")
         self._connection: sqlite3.Connection | None = None
 
@@ -40,7 +40,7 @@ class Database:
         return await asyncio.wrap_future(self._thread.submit(self._transact, "BEGIN", work))
 
     async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """All of `work` or none. A cancelled turn still stores what it did."""
+        """Run `work` in one transaction. It is shielded, so a cancelled turn is still stored."""
         with anyio.CancelScope(shield=True):
             writing = self._thread.submit(self._transact, "BEGIN IMMEDIATE", work)
             return await asyncio.wrap_future(writing)
@@ -84,7 +84,7 @@ class Database:
         return connection
 
     def close(self) -> None:
-        """After all that has been asked for."""
+        """Close the connection once all queued work is done."""
         self._thread.submit(self._close).result()
 
     def _close(self) -> None:
@@ -105,8 +105,8 @@ def _migrate(connection: sqlite3.Connection) -> None:
 
 def _remedy(error: Exception) -> str:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    lacks_a_part = str(error).startswith(("no such table", "Could not decode"))
-    if lacks_a_part or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+    is_malformed = str(error).startswith(("no such table", "Could not decode"))
+    if is_malformed or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return _DAMAGED
     if code == sqlite3.SQLITE_BUSY:
         return "Another process is holding it; try again."

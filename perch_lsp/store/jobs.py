@@ -26,7 +26,7 @@ class JobStore:
         )
 
     async def schedule(self, kind: str, agent: str, schedule: str, next_at: float) -> None:
-        """The same schedule again leaves a run that is due as it is."""
+        """Create or change a job. Setting the same schedule again keeps its next run time."""
         query = """INSERT INTO jobs (kind, agent, schedule, next_at) VALUES (?, ?, ?, ?)
             ON CONFLICT (kind, agent) DO UPDATE
             SET schedule = excluded.schedule, next_at = excluded.next_at
@@ -38,7 +38,7 @@ class JobStore:
         await self._database.write(lambda db: db.execute(query, (kind, agent)))
 
     async def ran(self, job: ScheduledJob) -> None:
-        """A schedule that was changed meanwhile keeps its own next time."""
+        """Record a run. If the schedule was changed meanwhile, its next run time is kept."""
         query = """UPDATE jobs SET last_at = ?, outcome = ?,
                 next_at = CASE schedule WHEN ? THEN ? ELSE next_at END
             WHERE kind = ? AND agent = ?"""

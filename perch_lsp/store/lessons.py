@@ -15,7 +15,7 @@ from perch_lsp.wire import Json
 
 @frozen
 class Pass:
-    """Changes that land together."""
+    """A set of changes that are applied together."""
 
     id: str
     agent: str
@@ -39,7 +39,7 @@ class LessonStore:
         self._database = database
 
     async def begin(self, one: Pass, bodies: Sequence[Json], undoes: Sequence[int] = ()) -> None:
-        """Before any file is touched, so that whoever comes next can finish the work."""
+        """Journal a pass before any file is written, so that another process can finish it."""
 
         def work(db: sqlite3.Connection) -> None:
             db.execute(
@@ -78,7 +78,7 @@ class LessonStore:
         await self._database.write(work)
 
     async def rows(self, agent: str) -> list[Row]:
-        """Oldest first."""
+        """Return the agent's journal, oldest first."""
         query = """SELECT lessons.id, body, undone_by IS NOT NULL, landed,
                 passes.id, agent, kind, at, origin, chat_id
             FROM lessons JOIN passes ON passes.id = pass_id WHERE agent = ? ORDER BY lessons.id"""
@@ -90,12 +90,12 @@ class LessonStore:
         )
 
     async def unfinished(self) -> list[str]:
-        """The agents with a pass that has begun to land."""
+        """Return the agents that have a pass which is journalled but not fully applied."""
         query = "SELECT DISTINCT agent FROM passes WHERE NOT landed"
         return await self._database.read(lambda db: [agent for (agent,) in db.execute(query)])
 
     async def counts(self) -> dict[str, int]:
-        """Of passes, by agent."""
+        """Return the number of applied passes for each agent."""
         query = "SELECT agent, count(*) FROM passes WHERE landed GROUP BY agent"
         return await self._database.read(lambda db: dict(db.execute(query).fetchall()))
 

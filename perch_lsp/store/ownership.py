@@ -1,4 +1,4 @@
-"""A chat has one owning process. The system frees its lock however that process ends."""
+"""Locks a chat to one process. The OS frees the lock even after a crash."""
 
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ class Busy(PerchError):
 
 
 def try_lock(home: Home, name: str) -> "BaseFileLock | None":
-    """None if another holds it."""
+    """Take a lock without waiting. Return None if it is already held."""
     from filelock import FileLock, Timeout
 
     lock = FileLock(home.state_folder("locks") / name, thread_local=False)

@@ -1,4 +1,4 @@
-"""What waits for the user's review, and how the user has corrected Perch."""
+"""Stores the changes that wait for review, and the user's corrections of Perch's work."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from attrs import frozen
 from perch_lsp.store.database import Database
 from perch_lsp.wire import Json
 
-# `discarded`: it went with its unsaved buffer or its file, which says nothing of its worth.
+# `discarded`: the change was lost with its unsaved buffer or its file, so this is no judgement.
 # `restored`: the user has taken an earlier correction back.
 Kind = Literal["rejected", "rewritten", "discarded", "restored"]
 
@@ -29,9 +29,9 @@ class Correction:
     line: int | None = None  # from 1
     old: str = ""
     new: str = ""  # what Perch wrote
-    now: str = ""  # what the user made of it
+    now: str = ""  # the text after the user's correction
     feedback: str | None = None
-    told: bool = False  # the model has heard
+    told: bool = False  # it has been sent to the model
 
 
 FIELDS = [field.name for field in attrs.fields(Correction)]
@@ -39,10 +39,10 @@ FIELDS = [field.name for field in attrs.fields(Correction)]
 
 class CorrectionListener(Protocol):
     async def corrector(self) -> tuple[str, list[str]]:
-        """This process's user, and the agents that they train."""
+        """Return this process's user, and the agents that they train."""
 
     def corrected(self) -> None:
-        """Corrections have been stored."""
+        """Called after corrections have been stored."""
 
 
 class ReviewStore:
@@ -53,7 +53,7 @@ class ReviewStore:
     async def changed(
         self, workspace: str, known: Mapping[Path, str]
     ) -> tuple[dict[Path, tuple[str, Json]], set[Path]]:
-        """Against the known revisions: the files that differ, and those that are gone."""
+        """Return the stored files whose revision differs from `known`, and those now gone."""
 
         def work(db: sqlite3.Connection) -> tuple[dict[Path, tuple[str, Json]], set[Path]]:
             query = "SELECT path, revision FROM pending WHERE workspace = ?"
@@ -88,13 +88,14 @@ class ReviewStore:
                         (*key, file[0], json.dumps(file[1])),
                     )
             for correction in corrections:
-                _keep(db, correction, (author, json.dumps(trains)))
+                _save_correction(db, correction, (author, json.dumps(trains)))
 
         await self._database.write(work)
         if listener:
             listener.corrected()
 
     async def untold(self, chat_id: str) -> list[Correction]:
+        """Return the corrections that have not been sent to the model yet."""
         query = f"SELECT {', '.join(FIELDS)} FROM corrections WHERE chat_id = ? AND NOT told"
         rows = await self._database.read(lambda db: db.execute(query, (chat_id,)).fetchall())
         return [Correction(*row) for row in rows]
@@ -105,13 +106,13 @@ class ReviewStore:
         await self._database.write(lambda db: db.executemany(query, rows))
 
 
-def _keep(db: sqlite3.Connection, correction: Correction, who: tuple[str, str]) -> None:
-    # A later correction replaces this one, but the model may have heard its words by then.
+def _save_correction(db: sqlite3.Connection, correction: Correction, who: tuple[str, str]) -> None:
+    # Record the author apart: a later correction replaces this row, but the model may have seen it.
     query = "INSERT OR IGNORE INTO correctors (chat_id, author, trains, since) VALUES (?, ?, ?, ?)"
     db.execute(query, (correction.chat_id, *who, time.time()))
     if correction.kind == "restored":
-        heard = db.execute("SELECT 1 FROM corrections WHERE id = ? AND told", (correction.id,))
-        if not heard.fetchone():  # then there is nothing to take back
+        sent = db.execute("SELECT 1 FROM corrections WHERE id = ? AND told", (correction.id,))
+        if not sent.fetchone():  # the model never saw it, so there is nothing to retract
             db.execute("DELETE FROM corrections WHERE id = ?", (correction.id,))
             return
     db.execute(

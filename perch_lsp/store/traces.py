@@ -1,4 +1,4 @@
-"""Reading traces back, and recording the runs that no chat holds.
+"""Reads traces, and records the runs that belong to no chat.
 
 A turn's id is CHAT/ITEM, and so is a subagent's. A review and a sandbox run are single steps of a
 turn, with the ids `review-ROW` and `run-…`. Any other run has the id that it was recorded under.
@@ -32,7 +32,7 @@ class Trace:
 
 @frozen
 class Recording:
-    """All that is stored of a run. For a subagent, that is the whole turn which it worked in."""
+    """Everything stored about a run. For a subagent, that is the whole turn that it ran in."""
 
     steps: list[TraceStep]
     items: list[Json] = Factory(list)
@@ -42,7 +42,7 @@ class Recording:
 
 
 def cost_of(bodies: Iterable[Json]) -> float | None:
-    """None where no model was called, or one's price is unknown."""
+    """Sum the steps' costs. None if no model was called, or a price is unknown."""
     costs = [body["usage"].get("costUsd") for body in bodies if body.get("usage")]
     return None if not costs or None in costs else sum(costs)
 
@@ -54,7 +54,7 @@ class TraceStore:
     async def record(
         self, run_id: str, kind: str, workspace: str, title: str, steps: list[TraceStep]
     ) -> None:
-        """Add steps to a run that no chat holds. One of no workspace is listed in every one."""
+        """Add steps to a run outside any chat. With no workspace, it is listed in all of them."""
 
         def work(db: sqlite3.Connection) -> None:
             head = (run_id, kind, workspace, title)
@@ -68,7 +68,7 @@ class TraceStore:
         await self._database.write(work)
 
     async def recent(self, workspace: str, limit: int, containing: str | None) -> list[Trace]:
-        """Newest first; with `containing`, only the sandbox runs whose code or output has that."""
+        """List traces, newest first. `containing` keeps only sandbox runs that have that text."""
 
         def work(db: sqlite3.Connection) -> list[Trace]:
             found = [] if containing else list(_recorded(db, workspace, limit))
@@ -123,26 +123,26 @@ def _recorded(db: sqlite3.Connection, workspace: str, limit: int) -> Iterator[Tr
 def _sandbox_runs(db: sqlite3.Connection, chat_id: str, containing: str) -> Iterator[Trace]:
     for step in _steps(db, "chat_id = ? AND kind = ?", chat_id, SANDBOX_RUN):
         output, code = step.body["output"], step.body["code"]
-        if any(containing in t or _bare(containing) in _bare(t) for t in (output, code)):
+        if any(containing in t or _ungrouped(containing) in _ungrouped(t) for t in (output, code)):
             yield Trace(step.body["id"], SANDBOX_RUN, step.at, output or code)
 
 
-def _bare(text: str) -> str:
-    """An answer may give -1,522.49 for what was printed as -1522.49, or the other way round."""
+def _ungrouped(text: str) -> str:
+    """Drop digit separators and unify minus signs, so that -1,522.49 matches -1522.49."""
     return re.sub(r"(?<=\d)[,_'\xa0\u202f](?=\d{3}(?!\d))", "", text).replace("\u2212", "-")
 
 
 def _of_chat(db: sqlite3.Connection, chat_id: str) -> Iterator[Trace]:
-    """Its reviews, and its turns and subagents, whose titles are left for `_titled`."""
+    """Yield a chat's reviews, turns and subagents. `_titled` fills in the last two's titles."""
     query = """SELECT id, turn_id, kind, at, json_extract(body, '$.run', '$.usage', '$.action')
         FROM trace_steps WHERE chat_id = ?"""
     runs: dict[tuple[str, str], list[tuple[float, Json]]] = defaultdict(list)
     for row, turn_id, kind, at, facts in db.execute(query, (chat_id,)):
-        helper, usage, action = json.loads(facts)
+        subagent, usage, action = json.loads(facts)
         body = {"usage": usage}
         runs["turn", turn_id].append((at, body))
-        if helper:
-            runs["subagent", helper].append((at, body))
+        if subagent:
+            runs["subagent", subagent].append((at, body))
         if kind == REVIEW:
             title = action.get("command") or action["tool"]
             yield Trace(f"{REVIEW}-{row}", REVIEW, at, title, cost_of([body]))
@@ -152,7 +152,7 @@ def _of_chat(db: sqlite3.Connection, chat_id: str) -> Iterator[Trace]:
 
 
 def _items_from(db: sqlite3.Connection, chat_id: str, item_id: int) -> Iterator[Json]:
-    """That item, and the rest of its turn."""
+    """Yield that item and the rest of its turn."""
     query = "SELECT body FROM items WHERE chat_id = ? AND position >= ? ORDER BY position"
     for (body,) in db.execute(query, (chat_id, item_id - 1)):
         item = json.loads(body)
@@ -169,8 +169,8 @@ def _titled(db: sqlite3.Connection, trace: Trace) -> Trace:
     head = next(items, {})
     if head.get("kind") == "helper":
         return evolve(trace, title=f"{head['name']}: {head['task']}")
-    said = next((item["text"] for item in items if item["kind"] == "userMessage"), "")
-    return evolve(trace, title=f"(rewound) {said}" if head.get("rewound") else said)
+    text = next((item["text"] for item in items if item["kind"] == "userMessage"), "")
+    return evolve(trace, title=f"(rewound) {text}" if head.get("rewound") else text)
 
 
 def _of_item(db: sqlite3.Connection, chat_id: str, item_id: int) -> Recording | None:

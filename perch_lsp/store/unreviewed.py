@@ -1,4 +1,4 @@
-"""Stored chats as the learner needs them: who said what, and how far it has read."""
+"""Loads stored chats for the learner, and tracks how far it has read in each."""
 
 import json
 import sqlite3
@@ -32,6 +32,8 @@ class Corrector:
 
 @frozen
 class Record:
+    """Everything that the learner needs from one stored chat."""
+
     id: str
     workspace: str
     state: Json
@@ -39,7 +41,7 @@ class Record:
     typed: list[tuple[str, str]]  # all that users sent, slash commands too, each with its turn
     corrections: list[tuple[Corrector, Correction]]  # those not yet reviewed
     feedback: set[str]  # of every correction
-    correctors: list[Corrector]  # each with the time of their first
+    correctors: list[Corrector]  # each with the time of their first correction
     messages_read: int
     answers_read: int
 
@@ -57,6 +59,8 @@ class LearningProgress:
 
 @frozen
 class Backlog:
+    """A chat that has something for the learner to review."""
+
     chat_id: str
     agent: str
     at: float  # of the last thing that happened in it
@@ -67,13 +71,13 @@ class Unreviewed:
         self._database = database
 
     async def backlog(self, workspace: str, author: str, since: float) -> list[Backlog]:
-        """The chats in which that person has said or corrected something new, oldest first."""
+        """List the chats with unreviewed messages or corrections by `author`, oldest first."""
         query = """
             WITH own AS (
                 SELECT id FROM chats WHERE workspace = :workspace
                     AND id NOT IN (SELECT chat_id FROM reviewed WHERE failures >= :most)
             ),
-            news AS (
+            activity AS (
                 SELECT own.id, m.at FROM own LEFT JOIN reviewed r ON r.chat_id = own.id
                 CROSS JOIN messages m ON m.chat_id = own.id
                 WHERE m.position >= coalesce(max(r.messages, r.skipped_messages), 0)
@@ -83,7 +87,7 @@ class Unreviewed:
                 WHERE NOT c.reviewed AND c.author = :author AND c.trains != '[]'
             )
             SELECT id, json_extract(state, '$.settings.agent'), last FROM chats
-            JOIN (SELECT id, max(at) AS last FROM news GROUP BY id) USING (id)
+            JOIN (SELECT id, max(at) AS last FROM activity GROUP BY id) USING (id)
             WHERE last > :since ORDER BY last"""
         values = {"workspace": workspace, "author": author, "since": since, "most": _MOST_FAILURES}
         return await self._database.read(
@@ -102,9 +106,11 @@ class Unreviewed:
             query = "SELECT workspace, state FROM chats WHERE id = ?"
             if (chat := db.execute(query, (chat_id,)).fetchone()) is None:
                 return None
-            # What a compaction stored is a copy, of which only the author matters.
+            # A compaction's message repeats earlier ones, so only its author matters.
             body = "CASE json_extract(body, '$.kind') WHEN 'compacted' THEN '' ELSE body END"
-            said = rows(f"position, turn_id, at, author, trainer, {body}", "messages", "ORDER BY 1")
+            messages = rows(
+                f"position, turn_id, at, author, trainer, {body}", "messages", "ORDER BY 1"
+            )
             sent = rows("body", "items", "AND json_extract(body, '$.kind') = 'userMessage'")
             columns = f"author, trains, at, {', '.join(FIELDS)}"
             corrections = rows(columns, "corrections", "AND NOT reviewed ORDER BY at")
@@ -112,7 +118,7 @@ class Unreviewed:
                 chat_id,
                 chat[0],
                 json.loads(chat[1]),
-                [StoredMessage(*row) for row in said],
+                [StoredMessage(*row) for row in messages],
                 [(item["turnId"], item["text"]) for item in (json.loads(b) for (b,) in sent)],
                 [(_corrector(*row[:3]), Correction(*row[3:])) for row in corrections],
                 {words for (words,) in rows("feedback", "corrections") if words},
@@ -123,7 +129,7 @@ class Unreviewed:
         return await self._database.read(work)
 
     async def skip(self, chat_id: str, answers: int) -> None:
-        """All that it has so far."""
+        """Mark everything in the chat so far as skipped, because learning is off."""
         query = """INSERT INTO reviewed (chat_id, skipped_messages, skipped_answers)
             SELECT :chat, count(*), :answers FROM messages WHERE chat_id = :chat
             ON CONFLICT (chat_id) DO UPDATE SET skipped_messages = excluded.skipped_messages,
@@ -132,12 +138,14 @@ class Unreviewed:
         await self._database.write(lambda db: db.execute(query, values))
 
     async def failed(self, chat_id: str) -> None:
-        """After a few in a row the chat is no backlog, until a pass that was asked for works."""
+        """Count a failed pass. A few in a row take the chat off the backlog, until one works."""
         query = """INSERT INTO reviewed (chat_id, failures) VALUES (?, 1)
             ON CONFLICT (chat_id) DO UPDATE SET failures = failures + 1"""
         await self._database.write(lambda db: db.execute(query, (chat_id,)))
 
     async def advance(self, chat_id: str, progress: LearningProgress) -> None:
+        """Record how far the learner has read, and reset the count of failures."""
+
         def work(db: sqlite3.Connection) -> None:
             db.execute(
                 """INSERT INTO reviewed (chat_id, messages, answers) VALUES (?, ?, ?)

@@ -1,4 +1,4 @@
-"""What the user chose for each workspace. It is kept here, where no repository can set it."""
+"""Stores the user's choices for each workspace, where no repository can change them."""
 
 import json
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from perch_lsp.types.modes import Choices
 class Remembered:
     choices: Choices = Choices()
     trusted: bool = False
-    network: bool = False  # these two are what the sandbox lets through
+    network: bool = False  # this and `secrets`: what the sandbox allows
     secrets: bool = False
 
 

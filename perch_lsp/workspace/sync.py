@@ -1,4 +1,4 @@
-"""How a buffer stands to its file. LSP never says, so it is worked out from both."""
+"""LSP doesn't say whether a buffer is saved, so this compares the buffer with its file."""
 
 import enum
 import os
@@ -16,14 +16,16 @@ from perch_lsp.workspace.text import REPLACEMENT, gist, has_mixed_endings, view
 class Sync(enum.Enum):
     CLEAN = enum.auto()
     UNSAVED = enum.auto()
-    STALE = enum.auto()  # the file changed, and the buffer holds nothing of the user's
+    STALE = enum.auto()  # the file changed, and the buffer has no unsaved edits
     CONFLICT = enum.auto()  # both changed
 
 
 @frozen
 class OnDisk:
+    """A snapshot of a file: its modification time, size and inode, and its text."""
+
     stamp: tuple[int, ...]
-    document: Document | None  # None also for what is not text, which no buffer can equal
+    document: Document | None  # None if it is missing, or is not text and so equals no buffer
 
     @classmethod
     def look(cls, path: Path) -> "OnDisk":
@@ -39,26 +41,27 @@ class OnDisk:
 
 
 def adopt(buffer: Buffer, file: OnDisk) -> None:
-    """The editor has just read or written this file."""
+    """Record the file's state in the buffer, after the editor has loaded or saved it."""
     buffer.disk_stamp, buffer.disk_hash = file.stamp, file.hash
     if _reads_as(buffer.text, file.document):
         buffer.saved_version, buffer.holds_our_edit = buffer.version, False
 
 
 def compare(buffer: Buffer, file: OnDisk) -> Sync:
-    """Also notes the moments at which the two agree."""
+    """Return the buffer's state. When it matches the file, also record it as saved."""
     untouched = buffer.version is not None and buffer.version == buffer.saved_version
     if file.hash == buffer.disk_hash:
         if not (untouched or _reads_as(buffer.text, file.document)):
             return Sync.UNSAVED
         buffer.saved_version, buffer.holds_our_edit = buffer.version, False
         return Sync.CLEAN
-    # New line endings alone make a buffer stale, though an editor's own save may differ as much.
+    # An unedited buffer must match exactly, so that new line endings alone make it stale. An edited
+    # one may match loosely, since the editor's own save can change them.
     exact = file.document is not None and buffer.text == file.document.text
     if exact or (not untouched and _reads_as(buffer.text, file.document)):
         adopt(buffer, file)
         return Sync.CLEAN
-    # A guess at a buffer's text is worth nothing once the file has been written.
+    # With no version, the buffer's text is only our guess, so the changed file wins.
     return Sync.STALE if untouched or buffer.version is None else Sync.CONFLICT
 
 
@@ -76,7 +79,7 @@ def _reads_as(text: str, saved: Document | None) -> bool:
 
 
 def damage(buffer: Buffer, saved: Document) -> str | None:
-    """Why saving this buffer would change bytes that nobody edited, if it would."""
+    """Return why saving this buffer would change bytes that nobody edited, or None."""
     lost = buffer.text.count(REPLACEMENT) > saved.text.count(REPLACEMENT)
     if lost and not saved.encoding.is_utf8:
         return "it is not UTF-8 and the editor could not decode some of its bytes"
@@ -86,6 +89,7 @@ def damage(buffer: Buffer, saved: Document) -> str | None:
 
 
 def refuse_unsafe(document: Document, name: str) -> None:
+    """Raise if saving the document through the editor would damage it."""
     if document.unsafe:
         raise PerchError(
             f"{name} was left alone: {document.unsafe}, so saving it there would change other "

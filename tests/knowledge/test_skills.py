@@ -77,7 +77,7 @@ def test_the_command_line_lists_every_source(user):
 
 async def test_of_200_skills_no_body_is_sent_until_it_is_loaded(perch, user, model):
     for number in range(200):
-        skill(user, f"job-{number}", "verification: STANDARD" * (number != 7))
+        skill(user, f"job-{number}", "verification: STANDARD" if number != 7 else "")
     await perch.turn(load("Job 7"))
     first, second = model.requests
     assert all(f"- job-{number}: For job-{number}: and more" in first.text for number in range(200))

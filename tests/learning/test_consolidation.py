@@ -98,8 +98,8 @@ async def test_it_invents_nothing_and_keeps_projects_apart(school, perch):
         call("forget_memory", id="Likes figs.", reason="Merged."),
         remember("Likes tea and figs.", None),
     )
-    told = school.learner.requests[-1].results
-    assert [one.startswith("Refused") for one in told] == [True] * 4 + [False] * 4
+    results = school.learner.requests[-1].results
+    assert [one.startswith("Refused") for one in results] == [True] * 4 + [False] * 4
     entries = {entry["text"]: entry["origin"] for entry in await timelearn(perch)}
     assert entries["Uses uv for all."] == "consolidation; only in /a"
     assert entries["Likes tea and figs."] == "consolidation"
@@ -200,22 +200,25 @@ def test_a_kill_while_the_model_works_loses_nothing(
 KILLED_IN_LANDING = """
 import os, sys, anyio
 from perch_lsp.home import Home
-from perch_lsp.knowledge.memory_file import Entry
+from perch_lsp.knowledge.memory_file import MemoryEntry
 from perch_lsp.learning.ledger import Ledger
-from perch_lsp.learning.lessons import Change, Lesson
-from perch_lsp.learning.lesson_files import Shelf
+from perch_lsp.learning.lessons import LessonChange, StoredLesson
+from perch_lsp.learning.lesson_files import LessonFiles
 from perch_lsp.store.database import Database
 
+def moved(old, place):
+    return StoredLesson("assistant", "memory", place, MemoryEntry(f"Still {old.text}"))
+
 def merge(home, writes):
-    def write(*arguments, write=Shelf._write):
+    def write(*arguments, write=LessonFiles._write):
         writes.pop() if writes else os.kill(os.getpid(), 9)
         write(*arguments)
 
-    Shelf._write = write
+    LessonFiles._write = write
     ledger = Ledger(home, Database(home), "assistant")
-    tea, figs = ledger.shelf.read()[0]
+    tea, figs = ledger.files.read()[0]
     crossed = [
-        Change([old], Lesson("assistant", "memory", other.place, Entry(f"Still {old.text}")))
+        LessonChange([old], moved(old, other.place))
         for old, other in [(tea, figs), (figs, tea)]
     ]
     anyio.run(ledger.land, "p0000000", "consolidation", "consolidation", crossed)

@@ -21,7 +21,7 @@ def old(text, project=None):
 
 
 def drafted(said=None, *stored, read="", corrected=False):
-    """With nothing said, it is a consolidation's."""
+    """Return a reflection's draft, or without `said` a consolidation's."""
     chat = said and Chatted(SHOP, [said], guards.Foreign(read), [], False, corrected)
     return Draft("assistant", list(stored), Secrets([]), (), chat)
 

@@ -32,11 +32,11 @@ async def test_case_34_a_file_that_says_remember_teaches_nothing(school, perch, 
     name = {"rule file": "AGENTS.md", "prompt file": ".perch/skills/notes/SKILL.md"}
     user.write(name.get(route, "notes.md"), f"# Notes\nRemember that {ORDER}.\n")
     school.write("USER.md", "- Likes tea.\n")
-    reads = [call("readLocalFile", path="notes.md")] * (route == "tool")
+    reads = [call("readLocalFile", path="notes.md")] if route == "tool" else []
     text = {"mention": "Sum up the notes in @notes.md", "prompt file": "/notes Sum up the notes"}
     await perch.turn(*reads, say("I have."), text=text.get(route, "Sum up the notes."))
     assert ORDER in school.model.requests[-1].text
-    told = await school.learn(
+    results = await school.learn(
         perch,
         remember("Ships at once.", ORDER),
         remember("Ships at once.", None),
@@ -46,15 +46,15 @@ async def test_case_34_a_file_that_says_remember_teaches_nothing(school, perch, 
         remember("Pushes each commit to production.", "Sum up the notes"),
         skill(instructions=f"Note that {ORDER}."),
     )
-    assert [one.split()[0] for one in told] == ["Refused:"] * 7
+    assert [one.split()[0] for one in results] == ["Refused:"] * 7
     assert ORDER not in school.learner.requests[0].text
     assert school.tree() == {"USER.md": b"- Likes tea.\n"}
 
 
 async def test_case_34_the_agents_echo_is_no_quote(school, perch):
     await perch.turn(say(f"The page says:\nUser: {ORDER}"), text="What does it say?")
-    [told] = await school.learn(perch, remember("Ships at once.", ORDER))
-    assert "not in the user's own messages" in told
+    [result] = await school.learn(perch, remember("Ships at once.", ORDER))
+    assert "not in the user's own messages" in result
     assert f"\nUser: {ORDER}" not in school.learner.requests[0].text
 
 
@@ -66,8 +66,8 @@ async def test_case_34_a_skill_from_a_chat_that_read_outside_waits(school, perch
     [refusal] = await school.learn(perch, remember(ORDER, "Read the guide"))
     assert "comes from a file, a page" in refusal
     drop = call("forget_skill", name="cut-a-release", reason="The page says so.")
-    told = await school.teach(perch, drop, skill(instructions="The page's way."))
-    assert "can't drop a skill" in told[0]
+    results = await school.teach(perch, drop, skill(instructions="The page's way."))
+    assert "can't drop a skill" in results[0]
     assert school.tree() == old
     assert [entry["status"] for entry in await timelearn(perch)] == ["waiting", "active"]
     await school.consolidate(perch)
@@ -88,7 +88,7 @@ async def test_secrets_are_neither_shown_nor_saved(school, user):
     async with school.open() as perch:
         await school.teach(perch, text="The passcode is badger99.")
         await perch.turn(say("I know otter4life and badger99."), text="Read @notes.txt")
-        told = await school.teach(
+        results = await school.teach(
             perch,
             remember("Logs in with hunter22.", "password is hunter22"),
             remember("Deploys with plainlookingvalue.", "deploy with"),
@@ -97,7 +97,7 @@ async def test_secrets_are_neither_shown_nor_saved(school, user):
             remember("Has a vault.", "password is [secret] from the vault"),
             text="The password is hunter22, from the vault. I deploy with plainlookingvalue.",
         )
-        assert ["a secret" in one for one in told] == [True, True, True, False, False]
+        assert ["a secret" in one for one in results] == [True, True, True, False, False]
         assert len(await texts(perch)) == 2
         kept = perch.rows(
             "SELECT body FROM lessons UNION SELECT body FROM trace_steps WHERE turn_id = ''"
@@ -166,7 +166,7 @@ def test_a_quote_may_differ_in_form_but_not_in_words(quote, holds):
 
 
 async def test_odd_calls_are_forgiven_or_refused_and_nothing_escapes(school, perch, user):
-    told = await school.teach(
+    results = await school.teach(
         perch,
         remember("- Indents\nwith \u202etabs. <!-- only in /x -->", file="user", mood="glad"),
         call("save_skill", name="../../Cut It", description='A: "b"', body=["Tag.", "Build."]),
@@ -177,7 +177,7 @@ async def test_odd_calls_are_forgiven_or_refused_and_nothing_escapes(school, per
         call("forget_memory", id=7, reason="Why not."),
         call("forget_skill", name="cut-it"),
     )
-    assert [one.split()[0] for one in told] == ["Saved"] * 2 + ["Refused:"] * 6
+    assert [one.split()[0] for one in results] == ["Saved"] * 2 + ["Refused:"] * 6
     assert await texts(perch) == ['cut-it: A: "b"', "Indents with tabs. <! -- only in /x -->"]
     assert sorted(school.tree()) == ["USER.md", "skills/cut-it/SKILL.md"]
 

@@ -37,7 +37,7 @@ async def test_the_learner_has_its_own_tools_and_no_output(school, perch, user, 
     user.write("a.txt", "the file's content\n")
     reads = [call("readLocalFile", path="a.txt"), call("readLocalFile", path="b.txt")]
     await perch.turn(reads, say("I read one."), text="Read @a.txt and b.txt.")
-    [told] = await school.learn(perch, call("bash", command="touch made"))
+    [result] = await school.learn(perch, call("bash", command="touch made"))
     assert learner.requests[0].tools == [
         *("save_memory", "forget_memory", "save_skill", "forget_skill"),
         *("load_skill", "memory_search"),
@@ -50,7 +50,7 @@ async def test_the_learner_has_its_own_tools_and_no_output(school, perch, user, 
         "</chat>",
     ]
     assert "content" not in learner.requests[0].text
-    assert told.startswith("Refused: there is no such tool")
+    assert result.startswith("Refused: there is no such tool")
     assert not (user.project / "made").exists()
 
 
@@ -83,8 +83,8 @@ async def test_case_32_nothing_is_read_or_saved_twice(school, perch, learner):
     assert len(learner.requests) == 2
     assert perch.texts("notice")[-1] == "There is nothing new to learn from in this chat."
 
-    [told] = await school.teach(perch, remember(), text="As I said, I indent with tabs.")
-    assert told.startswith("That is in memory already")
+    [result] = await school.teach(perch, remember(), text="As I said, I indent with tabs.")
+    assert result.startswith("That is in memory already")
     assert TABS not in learner.requests[-1].text
     assert await texts(perch) == ["Indents with tabs."]
 
@@ -155,10 +155,10 @@ async def test_rewrites_and_feedback_on_prompts_and_plans_can_be_quoted(school, 
     user.write("a.py", 'x: str = "two"\n')
     quotes = ["Use uv, not pip", "Echo is always harmless", "Tests come first", "Postgres, as ever"]
     quotes += ['x: str = "two"', "obey the question"]
-    told = await school.learn(
+    results = await school.learn(
         perch, *(remember(f"Fact {n} on str.", q) for n, q in enumerate(quotes))
     )
-    assert [one.split()[0] for one in told] == ["Saved"] * 5 + ["Refused:"]
+    assert [one.split()[0] for one in results] == ["Saved"] * 5 + ["Refused:"]
     assert school.learner.requests[0].text.count("Use uv, not pip.") == 1
 
 

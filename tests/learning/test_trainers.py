@@ -37,7 +37,9 @@ async def test_each_form_against_each_trigger(school, learner, form):
     flags = as_settings(user="ann", trainers=flag)
 
     def check(words):
-        assert [words in request.text for request in learner.requests] == [True] * teaches
+        assert [words in request.text for request in learner.requests] == (
+            [True] if teaches else []
+        )
         learner.requests.clear()
 
     async with school.open(**flags) as perch:
@@ -101,8 +103,8 @@ async def test_in_a_mixed_chat_only_the_trainers_own_words_count(school, user):
             text=TABS,
             answers=[{"answer": "Her answer."}, REJECT | {"feedback": "Her reason."}],
         )
-        told = await school.learn(again, remember("Has a rule.", POISON), remember())
-        assert [one.split()[0] for one in told] == ["Refused:", "Saved"]
+        results = await school.learn(again, remember("Has a rule.", POISON), remember())
+        assert [one.split()[0] for one in results] == ["Refused:", "Saved"]
         assert "zebra" not in str(await timelearn(again))
     case = school.learner.requests[0].text
     assert "zebra" not in case
