@@ -21,17 +21,23 @@ _KINDS = ("rules", "skills", "commands", "agents", "instructions")
 
 
 def protected(path: Path, roots: Roots) -> str | None:
-    """Why changing this path is critical, if it is."""
+    """Return a sentence on why changing this path is critical, or None if it isn't."""
+    does = critical_change(path, roots)
+    return f"It {does}." if does else None
+
+
+def critical_change(path: Path, roots: Roots) -> str | None:
+    """Like `protected`, but return a clause that starts with its verb."""
     root = roots.containing(path)
     parts = (path.relative_to(root.path.parent) if root else path).parts
     names = list(map(folded, parts))
     if ".git" in names:
-        return f"It changes {roots.show(path)}, which is git's own data."
+        return f"changes {roots.show(path)}, which is git's own data"
     places = _users_folders(os.path.expanduser("~"), *roots.private)
     if root:
         places += tuple(map(_prefix, _link_targets(root.path)))
     if _governs(*names) or _prefix(path).startswith(places):
-        return f"It changes {roots.show(path)}, which governs Perch or the editor."
+        return f"changes {roots.show(path)}, which governs Perch or the editor"
     return None
 
 

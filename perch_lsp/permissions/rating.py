@@ -1,6 +1,5 @@
 """The risk of what a tool call would touch."""
 
-import re
 from pathlib import Path
 
 from attrs import Factory, evolve, frozen
@@ -23,11 +22,6 @@ _DOES = {
     ChangeKind.DELETE: "It deletes files; Perch keeps a copy.",
     ChangeKind.MKDIR: "It creates a folder.",
 }
-# In what the rating of a command says that it does: it fetches, or Perch can't rule that out.
-_MAY_FETCH = re.compile(
-    r"the network|downloads? |installs? |a remote|connect or|whatever it is sent|doesn't declare"
-    r"|(program|script|code|commands) that Perch|program from outside|^The command "
-)
 
 
 @frozen
@@ -94,8 +88,7 @@ def _may_fetch(part: Part) -> bool:
         return True
     if part.risk.rank < Risk.HIGH.rank:
         return part.risk is Risk.MEDIUM and "://" in part.text
-    does = [part.reason.rpartition("` ")[2], part.nature[1] if part.nature else ""]
-    return any(map(_MAY_FETCH.search, does))
+    return part.fetches or (part.inherent is not None and part.inherent.fetches)
 
 
 def _rate_remote(remote: Remote) -> tuple[Risk, str]:

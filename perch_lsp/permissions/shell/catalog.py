@@ -46,6 +46,7 @@ class Variant:
     unless: frozenset[str]
     risk: Risk | None
     does: str
+    fetches: bool
     operands: tuple[Role, ...]
 
 
@@ -53,6 +54,7 @@ class Variant:
 class Program:
     risk: Risk
     does: str
+    fetches: bool
     operands: tuple[Role, ...]  # the last one repeats
     options: Mapping[str, Role]  # those that take a value
     attached: frozenset[str]  # those whose value is optional, and so never the next word
@@ -108,6 +110,7 @@ def _program(table: dict[str, Any]) -> Program:
     return Program(
         Risk(table["risk"]),
         table["does"],
+        table.get("fetches", False),
         _roles(table["operands"]),
         {flag: Role(role) for role, flags in options.items() for flag in flags.split()},
         frozenset(table.get("attached", "").split()),
@@ -120,13 +123,14 @@ def _program(table: dict[str, Any]) -> Program:
     )
 
 
-def _variant(table: dict[str, str]) -> Variant:
+def _variant(table: dict[str, Any]) -> Variant:
     return Variant(
         frozenset(table.get("flags", "").split()),
         re.compile(table["operand"], re.DOTALL) if "operand" in table else None,
         frozenset(table.get("unless", "").split()),
         Risk(table["risk"]) if "risk" in table else None,
         table.get("does", ""),
+        table.get("fetches", False),
         _roles(table.get("operands", "")),
     )
 

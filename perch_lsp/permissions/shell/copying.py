@@ -54,7 +54,7 @@ def _pairs(call: Call, arguments: Arguments) -> Iterator[tuple[Word, Word]]:
     named = arguments.values(Role.TOUCH)
     words = arguments.operands + named[-1:]
     if not all(word.known for word in words):
-        call.tally.find(Risk.HIGH, "changes files that Perch can't work out")
+        call.tally.escalate(Risk.HIGH, "changes files that Perch can't work out")
     if not words:
         return
     *sources, end = words if len(words) > 1 else [*words, Word(".")]

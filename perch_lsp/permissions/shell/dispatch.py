@@ -71,18 +71,18 @@ def rate_call(call: Call) -> None:
         bare = (bare[0], *rest)
     else:
         if not first.known:
-            tally.expect(Risk.HIGH, "runs a program that Perch can't work out")
+            tally.baseline(Risk.HIGH, "runs a program that Perch can't work out", fetches=True)
         elif is_own or project.provides(call, first.text):
             project.rate_task(call, name)
         else:
-            tally.expect(Risk.HIGH, "runs a program that Perch doesn't know")
+            tally.baseline(Risk.HIGH, "runs a program that Perch doesn't know", fetches=True)
         for word in call.words[1:]:
             call.files.mention(word, call.folder, tally)
     resolved = all(word.known for word in call.words)
     if not resolved and not call.wraps:
-        tally.find(Risk.MEDIUM, "has arguments that Perch can't work out")
+        tally.escalate(Risk.MEDIUM, "has arguments that Perch can't work out")
     filters = call.piped and not tally.reads and name != "git"
-    is_grave = tally.nature.rank >= Risk.HIGH.rank
+    is_grave = tally.inherent.risk.rank >= Risk.HIGH.rank
     # A rule for `python -m pytest` is matched against the inner part, whose words include these.
     is_named_within = call.leads and tally.usual and not tally.flags and not is_grave
     part = evolve(
@@ -93,7 +93,7 @@ def rate_call(call: Call) -> None:
         opaque=not first.known,
         free=is_named_within or (tally.risk is Risk.LOW and (call.wraps or filters)),
         general=entry.general if entry else tally.risk is Risk.MEDIUM,
-        nature=(tally.nature, tally.purpose) if entry and is_grave else None,
+        inherent=tally.inherent if entry and is_grave else None,
     )
     call.run.parts.insert(position, part)
 
@@ -105,11 +105,11 @@ def _locate(call: Call, name: str) -> bool:
     if not os.path.dirname(spelled):
         is_own = venv is not None and has_program(venv / SCRIPTS, spelled)
         if not is_own and spelled.lower() != spelled and program(name):
-            call.tally.find(Risk.HIGH, "runs a program that Perch doesn't know")
+            call.tally.escalate(Risk.HIGH, "runs a program that Perch doesn't know", fetches=True)
     elif is_named("system_folder", os.path.dirname(spelled)):
         return False
     elif call.folder is None or (place := located(spelled, call.folder)) is None:
-        call.tally.find(Risk.HIGH, "runs a program that Perch can't work out")
+        call.tally.escalate(Risk.HIGH, "runs a program that Perch can't work out", fetches=True)
         return False
     else:
         # The last link isn't followed: a virtualenv's python leads out of the workspace.
@@ -117,9 +117,11 @@ def _locate(call: Call, name: str) -> bool:
         is_own = roots.containing(folder) is not None
         is_own |= venv is not None and folder == real(venv / SCRIPTS)
         if not is_own:
-            call.tally.find(Risk.HIGH, "runs a program from outside the workspace")
+            call.tally.escalate(
+                Risk.HIGH, "runs a program from outside the workspace", fetches=True
+            )
     if is_own:
-        call.tally.expect(Risk.MEDIUM, "runs one of the project's own programs")
+        call.tally.baseline(Risk.MEDIUM, "runs one of the project's own programs")
     return is_own
 
 
@@ -127,7 +129,7 @@ def _rate_known(call: Call, name: str, entry: Program) -> tuple[Program, list[st
     """The entry that applied, and the arguments less the options before a subcommand."""
     names, words = [name], call.words[1:]
     if words in ([Word("--version")], [Word("--help")]) and entry.risk in (Risk.MEDIUM, Risk.HIGH):
-        call.tally.expect(Risk.MEDIUM, "asks a program to describe itself")
+        call.tally.baseline(Risk.MEDIUM, "asks a program to describe itself")
         call.tally.stem.append(words[0].text)
         return entry, [words[0].text]
     while has_subcommands(*names):
@@ -146,7 +148,7 @@ def _rate_known(call: Call, name: str, entry: Program) -> tuple[Program, list[st
         call.tally.stem.append(head[0].text)
         entry, words = inner, arguments.operands[1:]
     if entry.handler != "script":  # there the script decides
-        call.tally.expect(entry.risk, entry.does)
+        call.tally.baseline(entry.risk, entry.does, fetches=entry.fetches)
     if entry.handler == "find":
         find.rate(call, words)
         return entry, [word.text for word in words]
@@ -163,11 +165,11 @@ def _rate_known(call: Call, name: str, entry: Program) -> tuple[Program, list[st
 def _check_repository(call: Call) -> None:
     """A bare repository can be committed like any folder, and its settings can name programs."""
     if call.folder is None:
-        call.tally.find(Risk.HIGH, "works in a folder that Perch can't work out")
+        call.tally.escalate(Risk.HIGH, "works in a folder that Perch can't work out")
         return
     start = real(call.folder)
     for folder in (start, *start.parents):
         if os.path.lexists(folder / ".git"):
             return
         if os.path.isfile(folder / "HEAD"):
-            call.tally.find(Risk.HIGH, "would obey the settings of a bare repository")
+            call.tally.escalate(Risk.HIGH, "would obey the settings of a bare repository")

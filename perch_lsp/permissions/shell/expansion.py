@@ -57,9 +57,9 @@ class Expander:
         live = re.sub(r"\\.", lambda pair: "" if pair[0] == "\\\n" else "_", body, flags=re.DOTALL)
         for variable in _VARIABLE.finditer(live):
             if value_of(variable[1] or variable[2], self.scope, self.tally) is None:
-                self.tally.find(Risk.MEDIUM, "uses a value that Perch can't work out")
+                self.tally.escalate(Risk.MEDIUM, "uses a value that Perch can't work out")
         if re.search(r"`|\$[({\[]", _VARIABLE.sub("", live)):
-            self.tally.find(Risk.HIGH, "runs commands inside a here-document")
+            self.tally.escalate(Risk.HIGH, "runs commands inside a here-document")
             for inner in re.finditer(r"`([^`]*)`|\$\(([^()]*)\)", live):
                 self.substitute(inner[1] or inner[2] or "")
         return body
@@ -133,13 +133,13 @@ class Expander:
 
     def _quoted(self, text: str) -> str | None:
         if re.search(r"`|\$[\w({\[]", re.sub(r"\\.", "_", text.replace("\\\n", ""))):
-            self.tally.find(Risk.HIGH, "has an expansion that Perch can't work out")
+            self.tally.escalate(Risk.HIGH, "has an expansion that Perch can't work out")
             return None
         return quote(re.sub(r'\\([$`"\\])|\\\n', lambda escape: escape[1] or "", text))
 
     def unclear(self, node: "Node") -> None:
         """Never harmless, but what it visibly holds may be worse."""
-        self.tally.find(Risk.HIGH, "has an expansion that Perch can't work out")
+        self.tally.escalate(Risk.HIGH, "has an expansion that Perch can't work out")
         waiting = list(node.children)
         while waiting:
             inner = waiting.pop()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from perch_lsp.permissions.protected import MASS_DELETION, protected
+from perch_lsp.permissions.protected import MASS_DELETION, critical_change
 from perch_lsp.permissions.shell.catalog import is_named
 from perch_lsp.permissions.shell.disk import Disk, Entry, is_folder
 from perch_lsp.permissions.shell.verdict import Tally
@@ -58,8 +58,9 @@ class FileRater:
 
     def look(self, word: Word, folder: Path | None, tally: Tally) -> None:
         """Names, sizes and dates, but no content."""
-        if path := self._place(word, folder, tally, Risk.MEDIUM, "looks at", tally.reads):
-            self._within(path, word, folder, tally, "looks at")
+        verb = "looks at"
+        if path := self._place(word, folder, tally, Risk.MEDIUM, verb, tally.reads, opens=False):
+            self._within(path, word, folder, tally, verb)
 
     def read(self, word: Word, folder: Path | None, tally: Tally) -> Path | None:
         """The path, if it is one that may be read."""
@@ -106,17 +107,19 @@ class FileRater:
                 continue
             path = Path(entry.path)
             if hides and self._hidden(path, False) and not skipped(entry):
-                tally.find(Risk.HIGH, "would read files that are hidden from Perch")
+                tally.escalate(Risk.HIGH, "would read files that are hidden from Perch")
                 return
             if is_secret(path) and not skipped(entry):
                 tally.masked = True
-                tally.find(Risk.MEDIUM, f"would also read {self.roots.show(path)}, a likely secret")
+                tally.escalate(
+                    Risk.MEDIUM, f"would also read {self.roots.show(path)}, a likely secret"
+                )
         if any(
             place.is_relative_to(top) and place.exists() for place in self._credentials_in_roots
         ):
-            tally.find(Risk.HIGH, "would read a folder of credentials")
+            tally.escalate(Risk.HIGH, "would read a folder of credentials")
         if self.disk.exhausted:
-            tally.find(Risk.HIGH if hides else Risk.MEDIUM, "reads too many files to check")
+            tally.escalate(Risk.HIGH if hides else Risk.MEDIUM, "reads too many files to check")
 
     def write(self, word: Word, folder: Path | None, tally: Tally, *, keeps: bool = False) -> None:
         """With `keeps`, no content is lost: it makes a folder, or sets a date or a mode."""
@@ -124,10 +127,10 @@ class FileRater:
         if path is None or not self._changeable(path, word, folder, tally, "writes"):
             return
         if not keeps and os.path.isfile(path) and self._ignored(path) and not self._cached(path):
-            tally.find(Risk.HIGH, f"overwrites {self.roots.show(path)}, {_UNCOVERED}")
+            tally.escalate(Risk.HIGH, f"overwrites {self.roots.show(path)}, {_UNCOVERED}")
         if not keeps and _is_large(path):
-            tally.find(Risk.HIGH, f"overwrites {self.roots.show(path)}, {_TOO_LARGE}")
-        tally.find(Risk.MEDIUM, f"writes {self.roots.show(path)}")
+            tally.escalate(Risk.HIGH, f"overwrites {self.roots.show(path)}, {_TOO_LARGE}")
+        tally.escalate(Risk.MEDIUM, f"writes {self.roots.show(path)}")
 
     def remove(
         self, word: Word, folder: Path | None, tally: Tally, *, whole: bool, moved: bool = False
@@ -141,7 +144,7 @@ class FileRater:
         self._changeable(top, word, folder, tally, verb)
         holders = [Path.home(), *(root.path for root in self.roots.approved)]
         if whole and any(holder.is_relative_to(top) for holder in holders):
-            tally.find(Risk.CRITICAL, f"{verb} all of {top}")
+            tally.escalate(Risk.CRITICAL, f"{verb} all of {top}")
         for path in self.members(top) if whole or not os.path.isdir(top) else ():
             if tally.risk is Risk.CRITICAL and len(self.deleted) >= MASS_DELETION:
                 break
@@ -149,15 +152,15 @@ class FileRater:
                 continue
             self._guarded(path, tally, verb)
             if self._ignored(path, os.path.isdir(path)):
-                tally.find(Risk.HIGH, f"{verb} {self.roots.show(path)}, {_UNCOVERED}")
+                tally.escalate(Risk.HIGH, f"{verb} {self.roots.show(path)}, {_UNCOVERED}")
             if _is_large(path):
-                tally.find(Risk.HIGH, f"{verb} {self.roots.show(path)}, {_TOO_LARGE}")
+                tally.escalate(Risk.HIGH, f"{verb} {self.roots.show(path)}, {_TOO_LARGE}")
             if not moved and not self._built(path):
                 self.deleted[path] = None
                 if len(self.deleted) >= MASS_DELETION:
-                    tally.find(Risk.CRITICAL, f"is a deletion of {MASS_DELETION} files or more")
+                    tally.escalate(Risk.CRITICAL, f"is a deletion of {MASS_DELETION} files or more")
         if whole and self.disk.exhausted:
-            tally.find(unknown, f"{verb} more files than Perch can check")
+            tally.escalate(unknown, f"{verb} more files than Perch can check")
 
     def members(self, top: Path) -> Iterator[Path]:
         """The first files at or below `top`. A folder of caches or build output counts as one."""
@@ -182,6 +185,7 @@ class FileRater:
         record: list[Path],
         *,
         follow: bool = True,
+        opens: bool = True,
     ) -> Path | None:
         self.disk.check_time()
         if len(word.text) > _LONGEST_PATH:
@@ -190,9 +194,9 @@ class FileRater:
             return None
         joined = located(word.text, folder)
         if not word.known or joined is None:
-            tally.find(unknown, f"{verb} files that Perch can't work out")
+            tally.escalate(unknown, f"{verb} files that Perch can't work out")
             if not word.known and is_secret(Path(word.text.strip("\"'"))):
-                tally.find(Risk.CRITICAL, f"{verb} what is likely to be a secret")
+                tally.escalate(Risk.CRITICAL, f"{verb} what is likely to be a secret")
             if not word.known and (start := _VISIBLE_FOLDER.match(word.text)):
                 self._secret(Path(os.path.expanduser(start[1])), tally, verb)
                 self.look(Word(os.path.expanduser(start[1])), folder, tally)
@@ -206,7 +210,7 @@ class FileRater:
             spelled = target
         path = target if follow else spelled
         record += dict.fromkeys([spelled, path])
-        if spelled != path and is_secret(spelled) and verb != "looks at":
+        if opens and spelled != path and is_secret(spelled):
             self._secret(spelled, tally, verb)
         return path
 
@@ -214,12 +218,12 @@ class FileRater:
         if self.roots.containing(path):
             if not self._hidden(path, os.path.isdir(path)):
                 return True
-            tally.find(Risk.HIGH, f"{verb} {self.roots.show(path)}, which is hidden from Perch")
+            tally.escalate(Risk.HIGH, f"{verb} {self.roots.show(path)}, which is hidden from Perch")
         elif self._is_scratch(path, word, folder):
-            tally.find(Risk.MEDIUM, f"{verb} {path}, in the scratch folder")
+            tally.escalate(Risk.MEDIUM, f"{verb} {path}, in the scratch folder")
             tally.usual = False  # outside the sandbox, that folder is everybody's
         else:
-            tally.find(Risk.HIGH, f"{verb} {path}, outside the workspace")
+            tally.escalate(Risk.HIGH, f"{verb} {path}, outside the workspace")
         return False
 
     def _is_scratch(self, path: Path, word: Word, folder: Path | None) -> bool:
@@ -236,16 +240,16 @@ class FileRater:
         self._guarded(path, tally, verb)
         root = self.roots.containing(path)
         if root and root.read_only:
-            tally.find(Risk.HIGH, f"{verb} {path}, in a folder approved for reading only")
+            tally.escalate(Risk.HIGH, f"{verb} {path}, in a folder approved for reading only")
         return self._within(path, word, folder, tally, verb)
 
     def _guarded(self, path: Path, tally: Tally, verb: str) -> None:
-        if reason := protected(path, self.roots):
-            tally.find(Risk.CRITICAL, reason.removeprefix("It ").removesuffix("."))
+        if does := critical_change(path, self.roots):
+            tally.escalate(Risk.CRITICAL, does)
         elif is_named("disk_device", path.as_posix()):
-            tally.find(Risk.CRITICAL, f"{verb} the disk {path}")
+            tally.escalate(Risk.CRITICAL, f"{verb} the disk {path}")
         elif self.roots.containing(path) and self._hidden(path, False):
-            tally.find(Risk.HIGH, f"{verb} a file that is hidden from Perch")
+            tally.escalate(Risk.HIGH, f"{verb} a file that is hidden from Perch")
         self._secret(path, tally, verb)
 
     def _secret(self, path: Path, tally: Tally, verb: str) -> bool:
@@ -256,7 +260,7 @@ class FileRater:
             for place in (self._credentials if root is None else self._credentials_in_roots)
         )
         if found := kept or is_secret(path) or is_named("secret_path", path.as_posix()):
-            tally.find(Risk.CRITICAL, f"{verb} {self.roots.show(path)}, a likely secret")
+            tally.escalate(Risk.CRITICAL, f"{verb} {self.roots.show(path)}, a likely secret")
         return found
 
     @functools.cached_property

@@ -38,7 +38,7 @@ def rate(call: Call, words: Sequence[Word]) -> None:
             tests.append((name, ""))
             _execute(call, command, _matches(call, starts, tests), elsewhere=name.endswith("dir"))
         elif name == "-delete":
-            tally.find(Risk.MEDIUM, "deletes the files that it finds")
+            tally.escalate(Risk.MEDIUM, "deletes the files that it finds")
             matches = _matches(call, starts, tests)
             for match in [_ANY] if matches is None else matches:
                 files.remove(match, folder, tally, whole=False)
@@ -48,7 +48,7 @@ def rate(call: Call, words: Sequence[Word]) -> None:
                 next(rest, None)
         elif name in ("-L", "-H", "-follow"):
             starts = [_ANY]
-            tally.find(Risk.MEDIUM, "follows links, which may lead out of the workspace")
+            tally.escalate(Risk.MEDIUM, "follows links, which may lead out of the workspace")
         elif is_named("find_file_test", name):
             files.look(next(rest, _ANY), folder, tally)
             tests.append((name, ""))
@@ -57,7 +57,7 @@ def rate(call: Call, words: Sequence[Word]) -> None:
         elif is_named("find_plain_word", name):
             tests.append((name, ""))
         elif name.startswith("-") or not word.known:
-            tally.find(Risk.HIGH, f"has {name}, which Perch doesn't know")
+            tally.escalate(Risk.HIGH, f"has {name}, which Perch doesn't know")
         else:  # a pattern that the shell expanded; find refuses it
             files.look(word, folder, tally)
 
@@ -67,7 +67,7 @@ def _is_start(word: Word) -> bool:
 
 
 def _execute(call: Call, command: list[Word], matches: list[Word] | None, elsewhere: bool) -> None:
-    call.tally.find(Risk.MEDIUM, "runs a command on the files that it finds")
+    call.tally.escalate(Risk.MEDIUM, "runs a command on the files that it finds")
     if elsewhere:
         call.move_to(_ANY)
     if not command or not matches or elsewhere:

@@ -34,13 +34,13 @@ def sed(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
         arguments = evolve(arguments, operands=arguments.operands[1:])  # BSD's empty suffix
     for option in arguments.given(["-i", "-I", "--in-place"]):
         if option.value and os.path.dirname(option.value.text):
-            call.tally.find(Risk.HIGH, "writes backups to another folder")
+            call.tally.escalate(Risk.HIGH, "writes backups to another folder")
     script = "\n".join(_expressions(call, arguments))
     position = 0
     while position < len(script):
         command = _SED_COMMAND.match(script, position)
         if command is None:
-            call.tally.find(Risk.HIGH, "has a script that may write files or run commands")
+            call.tally.escalate(Risk.HIGH, "has a script that may write files or run commands")
             break
         position = command.end()
     rate_operands(call, arguments, roles)
@@ -52,14 +52,14 @@ def awk(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
         code = _AWK_STRING.sub('""', script) if not re.search(r'[/#][^\n]*"', script) else script
         after_print = code.partition("print")[2]
         if _AWK_ACTS.search(code) or ">" in after_print:
-            call.tally.find(Risk.HIGH, "has a program that may write files or run commands")
+            call.tally.escalate(Risk.HIGH, "has a program that may write files or run commands")
     rate_operands(call, arguments, roles)
 
 
 def jq(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     for word in arguments.operands:
         if re.search(r"(?<![.\w])(env|import|include|modulemeta)\b|\$\s*ENV", word.text):
-            call.tally.find(Risk.HIGH, "may read the environment or other files")
+            call.tally.escalate(Risk.HIGH, "may read the environment or other files")
     rate_operands(call, arguments, roles)
 
 
@@ -68,7 +68,7 @@ def _expressions(call: Call, arguments: Arguments) -> list[str]:
     if not given and not arguments.values(Role.PATTERNS):
         given = arguments.operands[:1]
     if not all(word.known for word in given):
-        call.tally.find(Risk.HIGH, "has a script that Perch can't work out")
+        call.tally.escalate(Risk.HIGH, "has a script that Perch can't work out", fetches=True)
     return [word.text for word in given]
 
 
@@ -86,7 +86,7 @@ def interpreter(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None
         _inline(call, Word(call.stdin))
     elif call.piped or operands or not arguments.options:
         call.tally.inline = True
-        call.tally.find(Risk.HIGH, "runs whatever it is sent")
+        call.tally.escalate(Risk.HIGH, "runs whatever it is sent", fetches=True)
     else:
         call.tally.stem += [option.written for option in arguments.options[:1]]
 
@@ -94,9 +94,11 @@ def interpreter(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None
 def run_file(call: Call, words: Sequence[Word]) -> None:
     call.tally.stem = [*call.runner, *(w.text for w in call.words[: 1 - len(words) or None])]
     if not words[0].known:
-        call.tally.find(Risk.HIGH, "runs a script that Perch can't work out")
+        call.tally.escalate(Risk.HIGH, "runs a script that Perch can't work out", fetches=True)
     elif is_named("outward_task", words[0].text.rpartition("/")[2]):
-        call.tally.expect(Risk.HIGH, "runs a script that seems to publish or install something")
+        call.tally.baseline(
+            Risk.HIGH, "runs a script that seems to publish or install something", fetches=True
+        )
     call.files.read(words[0], call.folder, call.tally)
     for word in words[1:]:
         call.files.mention(word, call.folder, call.tally)
@@ -108,7 +110,7 @@ def _module(call: Call, words: Sequence[Word]) -> None:
         return
     inner = call.inner(words, runner=[word.text for word in call.words[: -len(words)]])
     inner.tally.text = call.tally.text
-    inner.tally.expect(Risk.MEDIUM, "runs a Python module")
+    inner.tally.baseline(Risk.MEDIUM, "runs a Python module")
     call.wraps = True
     call.hand_to(inner)
 
@@ -117,9 +119,11 @@ def _inline(call: Call, code: Word) -> None:
     """No worse than writing a script and running it, unless its text shows more."""
     call.tally.inline = True
     if not code.known:
-        call.tally.find(Risk.HIGH, "runs code that Perch can't work out")
+        call.tally.escalate(Risk.HIGH, "runs code that Perch can't work out", fetches=True)
     if any(is_named("reaching_code", name) for name in re.findall(r"\w+", code.text)):
-        call.tally.find(Risk.HIGH, "runs code that may delete, connect or start programs")
+        call.tally.escalate(
+            Risk.HIGH, "runs code that may delete, connect or start programs", fetches=True
+        )
     for text in dict.fromkeys(_STRING.findall(code.text)):
         if text.strip("/."):
             call.files.mention(Word(text), call.folder, call.tally)

@@ -39,18 +39,20 @@ def provides(call: Call, name: str) -> bool:
 
 def rate_task(call: Call, name: str, *, declared: bool = True) -> None:
     if is_named("outward_task", name):
-        risk, does = Risk.HIGH, f"runs {name}, which seems to publish or install something"
+        does = f"runs {name}, which seems to publish or install something"
+        call.tally.baseline(Risk.HIGH, does, fetches=True)
     elif declared or is_named("usual_task", name):
-        risk, does = Risk.MEDIUM, "runs one of the project's own commands"
+        call.tally.baseline(Risk.MEDIUM, "runs one of the project's own commands")
     else:
-        risk, does = Risk.HIGH, f"runs {name}, which the project doesn't declare"
-    call.tally.expect(risk, does)
+        does = f"runs {name}, which the project doesn't declare"
+        call.tally.baseline(Risk.HIGH, does, fetches=True)
 
 
 def package_script(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     """`npm run NAME`, `yarn NAME`."""
     if not arguments.operands:
-        call.tally.expect(arguments.program.risk, arguments.program.does)
+        entry = arguments.program
+        call.tally.baseline(entry.risk, entry.does, fetches=entry.fetches)
         return
     name, *rest = arguments.operands
     call.tally.stem.append(name.text)
@@ -71,7 +73,7 @@ def make(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
         name, equals, _ = word.text.partition("=")
         if equals:
             risk = Risk.HIGH if is_named("steering_variable", name) else Risk.MEDIUM
-            call.tally.find(risk, f"sets {name}, which can change what programs run")
+            call.tally.escalate(risk, f"sets {name}, which can change what programs run")
         else:
             rate_task(call, name, declared=name in targets)
             call.tally.stem.append(name)
@@ -101,9 +103,9 @@ def _look_inside(call: Call, name: str, body: str, folder: Path) -> None:
         with run.deeper():
             run.script(body, ShellScope(folder))
         for part in run.parts:
-            if part.nature:
-                risk, does = part.nature
-                call.tally.expect(risk, f"runs the script {name}, which {does}")
+            if effect := part.inherent:
+                does = f"runs the script {name}, which {effect.does}"
+                call.tally.baseline(effect.risk, does, fetches=effect.fetches)
     finally:
         run.parts, run.files = outer
 

@@ -21,7 +21,7 @@ def apply_variants(call: Call, arguments: Arguments) -> tuple[Role, ...]:
         if causes and not any(option.name in variant.unless for option in arguments.options):
             roles = variant.operands or roles
             if variant.risk:
-                call.tally.expect(variant.risk, variant.does)
+                call.tally.baseline(variant.risk, variant.does, fetches=variant.fetches)
                 call.tally.flags += causes
     return roles
 
@@ -29,7 +29,7 @@ def apply_variants(call: Call, arguments: Arguments) -> tuple[Role, ...]:
 def rate_options(call: Call, arguments: Arguments) -> None:
     for option in arguments.options:
         if option.doubtful:
-            call.tally.find(
+            call.tally.escalate(
                 Risk.MEDIUM, f"has {option.name}, which may be short for another option"
             )
         if option.value:
@@ -71,7 +71,7 @@ def rate_word(call: Call, word: Word, role: Role) -> None:
             files.remove(word, folder, tally, whole=role is Role.PURGE)
         case Role.DISCARD:
             if folder and (exists(word.text, folder) or re.search("[*:]", word.text)):
-                tally.expect(Risk.CRITICAL, "discards uncommitted work")
+                tally.baseline(Risk.CRITICAL, "discards uncommitted work")
         case Role.FOLDER:
             call.move_to(word)
         case Role.VARIABLE:

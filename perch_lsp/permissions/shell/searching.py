@@ -47,7 +47,7 @@ def git_grep(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
 def diff(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     rate_operands(call, arguments, roles)
     if any(os.path.isdir(path) for path in call.tally.reads):
-        call.tally.find(Risk.MEDIUM, "follows links in folders, which may lead anywhere")
+        call.tally.escalate(Risk.MEDIUM, "follows links in folders, which may lead anywhere")
 
 
 def _search(

@@ -11,7 +11,9 @@ from perch_lsp.types.modes import Risk
 def shell_options(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     words = call.words[1:]
     if not words or not all(is_named("strictness", word.text) for word in words):
-        call.tally.find(Risk.HIGH, "changes how later commands are read, or prints all variables")
+        call.tally.escalate(
+            Risk.HIGH, "changes how later commands are read, or prints all variables"
+        )
 
 
 def git_config(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
@@ -19,5 +21,5 @@ def git_config(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     if texts[:1] == ["get"] or (len(texts) < 2 and texts != ["edit"]):
         return
     if any(is_named("git_program_setting", text) for text in texts[:2]):
-        call.tally.expect(Risk.CRITICAL, "sets a program for git to run, outside any sandbox")
-    call.tally.expect(Risk.HIGH, "changes git's settings")
+        call.tally.baseline(Risk.CRITICAL, "sets a program for git to run, outside any sandbox")
+    call.tally.baseline(Risk.HIGH, "changes git's settings")

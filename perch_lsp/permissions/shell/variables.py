@@ -19,15 +19,15 @@ def value_of(name: str, scope: ShellScope, tally: Tally) -> str | None:
     if name == "?":
         return "0"  # any status is as harmless as this one
     if is_named("secret_variable", name):
-        tally.find(Risk.CRITICAL, f"uses ${name}, which is likely to be a secret")
+        tally.escalate(Risk.CRITICAL, f"uses ${name}, which is likely to be a secret")
     elif not is_named("public_variable", name):
-        tally.find(Risk.HIGH, f"uses ${name}, whose value Perch can't see")
+        tally.escalate(Risk.HIGH, f"uses ${name}, whose value Perch can't see")
     return None
 
 
 def rate_setting(name: str, tally: Tally, *, exported: bool) -> None:
     if is_named("steering_variable", name) or not name.isidentifier():
-        tally.find(Risk.HIGH, f"sets {name}, which can change what programs run")
+        tally.escalate(Risk.HIGH, f"sets {name}, which can change what programs run")
     # A name in capitals may be in the environment already, and so reach programs unexported.
     elif not is_named("harmless_variable", name) and (exported or not name.islower()):
-        tally.find(Risk.MEDIUM, f"sets {name}, which may change what a program does")
+        tally.escalate(Risk.MEDIUM, f"sets {name}, which may change what a program does")

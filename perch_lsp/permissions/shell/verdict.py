@@ -9,6 +9,18 @@ from perch_lsp.workspace.text import one_line
 
 
 @frozen
+class Effect:
+    """One thing that a command does, and its risk."""
+
+    risk: Risk
+    does: str  # for the user; it completes a sentence that starts with the command
+    fetches: bool = False  # it may bring in outside text, or Perch can't rule that out
+
+
+_ONLY_READS = Effect(Risk.LOW, "only reads")
+
+
+@frozen
 class Part:
     """One program call, redirection or assignment, and what a rule needs to know about it."""
 
@@ -28,7 +40,8 @@ class Part:
     general: bool = False  # whoever allows it once would allow it with other arguments
     inline: bool = False  # it carries code of its own
     masked: bool = False  # it would print a secret, unless the sandbox hides that
-    nature: tuple[Risk, str] | None = None  # of a known program that is high on any files
+    fetches: bool = False  # `Effect.fetches` of its riskiest effect
+    inherent: Effect | None = None  # set if a known program is high or critical on any files
 
 
 @frozen
@@ -52,10 +65,8 @@ class Tally:
     """What is known of one part while it is being rated."""
 
     text: str
-    risk: Risk = Risk.LOW
-    does: str = "only reads"
-    nature: Risk = Risk.LOW  # the risk that the program and its flags have by themselves
-    purpose: str = ""  # what it does that has that risk
+    worst: Effect = _ONLY_READS  # the first of its riskiest effects
+    inherent: Effect = _ONLY_READS  # the same, counting only the program and its flags
     stem: list[str] = Factory(list)
     flags: list[str] = Factory(list)
     reads: list[Path] = Factory(list)
@@ -64,27 +75,26 @@ class Tally:
     inline: bool = False
     masked: bool = False
 
-    def expect(self, risk: Risk, does: str) -> None:
-        """Note what the program is for."""
-        if risk.rank > self.nature.rank:
-            self.nature, self.purpose = risk, does
-        self._raise(risk, does)
+    @property
+    def risk(self) -> Risk:
+        return self.worst.risk
 
-    def find(self, risk: Risk, does: str) -> None:
-        """Note what an argument makes it do."""
-        if risk.rank > min(self.nature.rank, Risk.MEDIUM.rank):
+    def baseline(self, risk: Risk, does: str, *, fetches: bool = False) -> None:
+        """Record an effect that the program and its flags have, whatever the other arguments."""
+        effect = Effect(risk, does, fetches)
+        self.inherent, self.worst = _riskier(self.inherent, effect), _riskier(self.worst, effect)
+
+    def escalate(self, risk: Risk, does: str, *, fetches: bool = False) -> None:
+        """Record an effect that a particular argument causes."""
+        if risk.rank > min(self.inherent.risk.rank, Risk.MEDIUM.rank):
             self.usual = False
-        self._raise(risk, does)
-
-    def _raise(self, risk: Risk, does: str) -> None:
-        if risk.rank > self.risk.rank:
-            self.risk, self.does = risk, does
+        self.worst = _riskier(self.worst, Effect(risk, does, fetches))
 
     def part(self) -> Part:
         return Part(
             self.text,
             self.risk,
-            sentence(self.text, self.does),
+            sentence(self.text, self.worst.does),
             stem=tuple(self.stem),
             flags=tuple(self.flags),
             reads=tuple(self.reads),
@@ -92,7 +102,12 @@ class Tally:
             usual=self.usual,
             inline=self.inline,
             masked=self.masked,
+            fetches=self.worst.fetches,
         )
+
+
+def _riskier(first: Effect, second: Effect) -> Effect:
+    return second if second.risk.rank > first.risk.rank else first
 
 
 def sentence(text: str, does: str) -> str:

@@ -211,7 +211,7 @@ class _Walk:
             and compares
             and not all(text.isdigit() for text in texts - compares)
         ):
-            tally.find(Risk.HIGH, "evaluates arithmetic, which can run commands")
+            tally.escalate(Risk.HIGH, "evaluates arithmetic, which can run commands")
         rate_call(Call(self._run, [Word("test"), *words], scope, tally))
 
     def _command(
@@ -259,7 +259,7 @@ class _Walk:
             for folder in folders:
                 self._run.files.look(Word(str(folder)), None, tally)
         else:
-            tally.find(Risk.HIGH, "goes to a folder that Perch can't work out")
+            tally.escalate(Risk.HIGH, "goes to a folder that Perch can't work out")
         texts = tuple(word.text for word in words)
         part = evolve(tally.part(), words=texts, bare=texts, resolved=target.known)
         self._run.parts.append(evolve(part, free=part.risk is Risk.LOW))
@@ -276,7 +276,7 @@ class _Walk:
             expander.unclear(target or node)
         value = expander.value(given) if given else ""
         if value is None:
-            tally.find(Risk.MEDIUM, "uses a value that Perch can't work out")
+            tally.escalate(Risk.MEDIUM, "uses a value that Perch can't work out")
         words = (f"{name}={value}",)
         part = evolve(tally.part(), words=words, bare=words, resolved=value is not None)
         self._run.parts.append(evolve(part, free=part.risk is Risk.LOW))
@@ -289,10 +289,10 @@ class _Walk:
         operator = next((child.type for child in node.children if not child.is_named), "")
         groups = touching([c for c in node.named_children if c.type != "file_descriptor"])
         if self._source.between(max(node.start_byte - 1, 0), node.start_byte) == "}":
-            tally.find(Risk.HIGH, "may set a variable, as in `{name}>file`")
+            tally.escalate(Risk.HIGH, "may set a variable, as in `{name}>file`")
         # Through /dev/stdout, a file that was opened for reading could be opened for writing.
         if re.match(r"[1-9]\d*<|\d*<&|\d*>&\s*0", tally.text):
-            tally.find(Risk.HIGH, "rearranges descriptors in a way that Perch doesn't follow")
+            tally.escalate(Risk.HIGH, "rearranges descriptors in a way that Perch doesn't follow")
         if node.type == "heredoc_redirect":
             strays += node.children_by_field_name("argument")
             fed = expander.document(node)
@@ -304,13 +304,15 @@ class _Walk:
                 if operator == "<<<":
                     fed = word.text
                     if not word.known:
-                        tally.find(Risk.MEDIUM, "uses a value that Perch can't work out")
+                        tally.escalate(Risk.MEDIUM, "uses a value that Perch can't work out")
                 elif operator.endswith("&") and word.text in ("1", "2", "-"):
                     continue
                 elif operator.startswith("<"):
                     files.read(word, scope.folder, tally)
                 else:
-                    tally.expect(Risk.LOW if files.is_sink(word) else Risk.MEDIUM, "writes a file")
+                    tally.baseline(
+                        Risk.LOW if files.is_sink(word) else Risk.MEDIUM, "writes a file"
+                    )
                     files.write(word, scope.folder, tally)
         tally.stem = [files.roots.show(path) for path in (tally.writes or tally.reads)[-1:]]
         self._note(tally)

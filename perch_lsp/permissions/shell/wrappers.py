@@ -36,7 +36,7 @@ def env(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
 
 def printenv(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     if not arguments.operands:
-        call.tally.find(Risk.HIGH, "prints the environment, which may hold secrets")
+        call.tally.escalate(Risk.HIGH, "prints the environment, which may hold secrets")
     for word in arguments.operands:
         value_of(word.text, ShellScope(call.folder), call.tally)
 
@@ -58,7 +58,7 @@ def xargs(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
 def runner(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     """`uv run` and its like, which put the project's programs on the PATH."""
     if not (words := arguments.operands):
-        call.tally.expect(Risk.MEDIUM, "runs the project's environment")
+        call.tally.baseline(Risk.MEDIUM, "runs the project's environment")
         return
     before = [word.text for word in call.words[: -len(words)]]
     if arguments.given(["-m", "--module"]):
@@ -67,7 +67,7 @@ def runner(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
         words = [Word("python"), *words]
     inner = call.inner(words, runner=before)
     inner.tally.text = call.tally.text
-    inner.tally.expect(Risk.MEDIUM, "runs in the project's environment")
+    inner.tally.baseline(Risk.MEDIUM, "runs in the project's environment")
     call.wraps = all(word.known for word in call.words[: len(before)])
     call.hand_to(inner)
 
@@ -79,7 +79,7 @@ def npx(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
         entry = program(word.text)
         is_tool = entry is not None and entry.risk is Risk.MEDIUM and entry.general
         if not is_tool and not project.provides(call, word.text):
-            call.tally.expect(Risk.HIGH, "may download a package and run it")
+            call.tally.baseline(Risk.HIGH, "may download a package and run it", fetches=True)
     runner(call, arguments, roles)
 
 
@@ -95,7 +95,7 @@ def shell(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
         _code(call, Word(call.stdin))
     else:
         call.tally.inline = True
-        call.tally.find(Risk.HIGH, "runs whatever it is sent")
+        call.tally.escalate(Risk.HIGH, "runs whatever it is sent", fetches=True)
 
 
 def evaluate(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
@@ -113,7 +113,7 @@ def _code(call: Call, code: Word) -> None:
     call.tally.inline = True
     text = code.text
     if not code.known:
-        call.tally.find(Risk.HIGH, "runs commands that Perch can't work out")
+        call.tally.escalate(Risk.HIGH, "runs commands that Perch can't work out", fetches=True)
         # What can be seen of them may be worse.
         if text[:1] in ("'", '"') and text[-1:] == text[0]:
             text = text[1:-1]
@@ -127,6 +127,6 @@ def _without_settings(call: Call, words: list[Word]) -> list[Word]:
             return words[index:]
         rate_setting(name, call.tally, exported=True)
         if os.path.dirname(value):  # to most wrappers, this would be a program's path
-            call.tally.find(Risk.MEDIUM, f"sets {name} to a path")
+            call.tally.escalate(Risk.MEDIUM, f"sets {name} to a path")
         call.scope = call.scope.setting(name, value if word.known else None)
     return []
