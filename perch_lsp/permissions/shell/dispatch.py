@@ -7,7 +7,10 @@ from collections.abc import Callable, Sequence
 from attrs import evolve
 
 from perch_lsp.execution.environment import SCRIPTS, project_virtualenv
-from perch_lsp.permissions.shell import (
+from perch_lsp.permissions.shell.arguments import Arguments, split
+from perch_lsp.permissions.shell.call import Call
+from perch_lsp.permissions.shell.catalog import Program, Role, has_subcommands, is_named, program
+from perch_lsp.permissions.shell.handlers import (
     copying,
     find,
     languages,
@@ -16,9 +19,6 @@ from perch_lsp.permissions.shell import (
     settings,
     wrappers,
 )
-from perch_lsp.permissions.shell.arguments import Arguments, split
-from perch_lsp.permissions.shell.call import Call
-from perch_lsp.permissions.shell.catalog import Program, Role, has_subcommands, is_named, program
 from perch_lsp.permissions.shell.roles import apply_variants, rate_operands, rate_options
 from perch_lsp.permissions.shell.words import Word
 from perch_lsp.types.modes import Risk

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Sequence
 
-from perch_lsp.permissions.shell import project
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import Role, program
 from perch_lsp.permissions.shell.files import INPUTS
-from perch_lsp.permissions.shell.languages import run_file
+from perch_lsp.permissions.shell.handlers import project
+from perch_lsp.permissions.shell.handlers.languages import run_file
 from perch_lsp.permissions.shell.roles import rate_operands
 from perch_lsp.permissions.shell.variables import rate_setting, value_of
 from perch_lsp.permissions.shell.words import ShellScope, Word

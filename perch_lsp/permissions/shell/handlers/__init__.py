@@ -1,0 +1,1 @@
+"""Rates the programs whose arguments the TOML tables can't describe, such as `find` and `sed`."""
