@@ -1,1 +1,1 @@
-"""How risky an action is, and whether it runs, asks or is blocked. It runs nothing itself."""
+"""Rates an action's risk, and decides whether to run, ask or block. It runs nothing itself."""

@@ -1,4 +1,4 @@
-"""Web addresses: their one spelling, how far from this machine they lead, and rules on them."""
+"""Normalizes URLs, classifies hosts as local, private or public, and matches rules on hosts."""
 
 import contextlib
 import enum
@@ -36,7 +36,10 @@ class Site:
 
 
 def parse_url(text: str) -> tuple[str, Site]:
-    """The address as it is shown, matched and requested, so that no two parsers can disagree."""
+    """Return the normalized URL and its site.
+
+    Perch shows, matches and requests this one form, so that no two parsers can disagree.
+    """
     text = text.strip()
     if len(text) > _LONGEST:
         raise PerchError(f"The address is over {_LONGEST:,} characters.")
@@ -48,14 +51,14 @@ def parse_url(text: str) -> tuple[str, Site]:
             raise PerchError("An address can't hold a user's name or a password.")
         if url.port == 0:
             raise ValueError("there is no port 0")
-        site = Site(_spelled(url.hostname), None if url.port == _PORTS[url.scheme] else url.port)
+        site = Site(_normalized(url.hostname), None if url.port == _PORTS[url.scheme] else url.port)
         rest = quote((url.path or "/") + (f"?{url.query}" if url.query else ""), _KEPT_AS_IS)
     except ValueError as error:
         raise PerchError(f"{text[:200]!a} is not an address: {error}.") from None
     return f"{url.scheme}://{site}{rest}", site
 
 
-def _spelled(host: str) -> str:
+def _normalized(host: str) -> str:
     if ":" in host and "%" not in host:
         address = ipaddress.IPv6Address(host)
         return str(address.ipv4_mapped or f"[{address}]")
@@ -72,7 +75,7 @@ def _spelled(host: str) -> str:
 
 
 def reach(host: str) -> Reach:
-    """By its spelling alone: looking a name up would already tell someone of it."""
+    """Classify a host from its text alone, since a DNS lookup would already leak the name."""
     if host in _METADATA:
         return Reach.METADATA
     try:
@@ -89,30 +92,34 @@ def reach(host: str) -> Reach:
 
 
 def reach_of_peer(address: str) -> Reach:
-    return reach(_spelled(address))
+    """Classify the IP address that a name resolved to."""
+    return reach(_normalized(address))
 
 
 def parse_site(pattern: str) -> Site:
-    """A host, with or without a port. `*` may stand for it, or for its start before a dot."""
+    """Parse a rule's `host[:port]`. The host may be `*`, or start with `*.`."""
     shape = re.fullmatch(r"(?:domain:)?(\*\.|\*(?=:|$))?([^/*]*?)(?::(\d{1,5}))?", pattern)
     if shape is None or not (shape[2] or shape[1] == "*"):
         raise ValueError("name a host, such as docs.python.org, *.python.org or localhost:3000")
-    host = shape[2] and _spelled(shape[2].strip("[]"))
+    host = shape[2] and _normalized(shape[2].strip("[]"))
     port = int(shape[3]) if shape[3] else None
     return Site((shape[1] or "") + host, None if port in _PORTS.values() else port)
 
 
 def allows(pattern: Site, site: Site) -> bool:
-    """Another port is another service."""
-    return _is_named(pattern.host, site.host) and pattern.port == site.port
+    """Whether an allow rule matches. The port must be equal: another port is another service."""
+    return _host_matches(pattern.host, site.host) and pattern.port == site.port
 
 
 def forbids(pattern: Site, site: Site) -> bool:
-    """Subdomains too, any port unless one is named, and this machine by any of its names."""
-    named = _is_named(pattern.host, site.host) or site.host.endswith(f".{pattern.host}")
+    """Whether a deny or ask rule matches.
+
+    It also matches subdomains, any port unless it names one, and any alias of this machine.
+    """
+    named = _host_matches(pattern.host, site.host) or site.host.endswith(f".{pattern.host}")
     local = reach(pattern.host) is reach(site.host) is Reach.LOCAL
     return (named or local) and pattern.port in (None, site.port)
 
 
-def _is_named(pattern: str, host: str) -> bool:
+def _host_matches(pattern: str, host: str) -> bool:
     return fnmatch.fnmatchcase(host, pattern) if "*" in pattern else host == pattern

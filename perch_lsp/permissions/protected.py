@@ -1,4 +1,4 @@
-"""What makes a change critical, whether a file tool or a command makes it."""
+"""Finds the paths that are critical to change: git's data, and Perch's or the editor's config."""
 
 import functools
 import itertools
@@ -42,7 +42,7 @@ def critical_change(path: Path, roots: Roots) -> str | None:
 
 
 def brought_in_by(governing: Sequence[Path], roots: Roots) -> list[Path]:
-    """The files of other names that govern Perch, since these import them or link to them."""
+    """Return the files that the `governing` files import or link to, which govern Perch too."""
     linked = [one for root in roots.approved for one in _link_targets(root.path)]
     if not _may_import(governing, roots):
         return linked
@@ -53,7 +53,7 @@ def brought_in_by(governing: Sequence[Path], roots: Roots) -> list[Path]:
 
 
 def _may_import(governing: Sequence[Path], roots: Roots) -> bool:
-    """Far quicker than reading the rules, which every command would otherwise wait for."""
+    """Whether any rule file may import another. This spares most commands a load of the rules."""
     tops = [root.path for root in roots.approved if root.searched]
     if documents_folder().exists() or any(repository_of(top) not in (None, top) for top in tops):
         return True  # there may be rule files outside the roots
@@ -83,7 +83,7 @@ def _users_folders(users_home: str, *private: Path) -> tuple[str, ...]:
 
 
 def _linked(folder: str, names: tuple[str, ...]) -> list[Path]:
-    """What rules, skills and prompt files link to. Teams keep one copy for all their agents."""
+    """Return the targets of linked rules, skills and prompts. Teams share one copy that way."""
     try:
         status = os.stat(folder)
     except OSError:
@@ -92,14 +92,15 @@ def _linked(folder: str, names: tuple[str, ...]) -> list[Path]:
     return targets + [one for inner in folders for one in _linked(*inner)]
 
 
-@functools.lru_cache(maxsize=256)  # a deletion asks about each of its files
+@functools.lru_cache(maxsize=256)  # a deletion calls this for each of its files
 def _listed(
     folder: str, names: tuple[str, ...], version: tuple[int, int]
 ) -> tuple[list[Path], list[tuple[str, tuple[str, ...]]]]:
+    """Return a folder's link targets, and the subfolders to scan. `version` is a cache key."""
     entered = [{*GOVERNING, COPILOTS_RULES[0]}, _KINDS, ()][len(names)]
     try:
         with os.scandir(folder) as scan:
-            # At the top, a link governs only by a name that is entered.
+            # In the root folder, only links with one of the `entered` names matter.
             wanted = (e for e in scan if e.name.lower() in entered or (names and e.is_symlink()))
             entries = [(entry, (*names, entry.name.lower())) for entry in wanted]
     except OSError:

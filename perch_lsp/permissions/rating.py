@@ -1,4 +1,4 @@
-"""The risk of what a tool call would touch."""
+"""Rates the risk of a tool call, from what it would read, change or run."""
 
 from pathlib import Path
 
@@ -28,7 +28,7 @@ _DOES = {
 class Rating:
     risk: Risk
     reason: str
-    verdict: Verdict | None = None  # on its command, which also says what that reads and writes
+    verdict: Verdict | None = None  # for a command; it has that command's reads and writes
     reads: list[Path] = Factory(list)
     writes: list[Path] = Factory(list)
     deletes: list[Path] = Factory(list)
@@ -36,13 +36,13 @@ class Rating:
 
     @property
     def written(self) -> list[Path]:
-        """As far as can be told beforehand."""
+        """The paths that it would write or delete, as far as is known before it runs."""
         parts = self.verdict.parts if self.verdict else ()
         return [*self.writes, *self.deletes, *(path for one in parts for path in one.writes)]
 
 
 def rate(intent: Intent, roots: Roots) -> Rating:
-    """It looks at the disk, so it runs in a thread."""
+    """Rate what a tool call would do. This reads the disk, so call it in a worker thread."""
     rating = _rate(intent, roots)
     if rating.risk is not Risk.CRITICAL and (rule := imported_rule(rating.written, roots)):
         reason = f"It changes {roots.show(rule)}, which a rule file imports, so it governs Perch."
@@ -84,6 +84,7 @@ def _rate(intent: Intent, roots: Roots) -> Rating:
 
 
 def _may_fetch(part: Part) -> bool:
+    """Whether this part's output may hold text from outside, such as a web page."""
     if part.opaque or part.bare[:1] in (("docker",), ("podman",)):
         return True
     if part.risk.rank < Risk.HIGH.rank:

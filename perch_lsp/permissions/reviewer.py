@@ -1,4 +1,7 @@
-"""Auto Review's second model. It sees no tool output, and of the agent only the action."""
+"""Asks Auto Review's second model whether an action may run.
+
+The reviewer sees the user's messages, the rules and the action, but no tool output.
+"""
 
 import enum
 import functools
@@ -15,7 +18,7 @@ from perch_lsp.models import Event, Model, Request, Retrying
 from perch_lsp.types.messages import Reply, ToolSpec, UserMessage
 
 _SECONDS = 60
-_RETRIES = 2  # the user can answer sooner than an outage ends
+_RETRIES = 2  # in an outage, asking the user is quicker than retrying
 _MESSAGE_CHARACTERS = 60_000
 
 
@@ -53,7 +56,7 @@ def _prompt() -> str:
 async def consult(
     model: Model, user_messages: Sequence[str], rules: str, action: wire.Json, chat_id: str
 ) -> Reply:
-    """Raises a PerchError if the model gives no reply in time."""
+    """Ask the reviewer about an action. Raises PerchError if it doesn't reply in time."""
     # No message is shortened or left out, since any of them may say "never push".
     if sum(map(len, user_messages)) > _MESSAGE_CHARACTERS:
         raise PerchError("This chat's messages are too long for it to read.")
@@ -74,7 +77,7 @@ async def consult(
 
 
 def read_verdict(reply: Reply) -> ReviewerVerdict:
-    """Anything but one whole, well-formed verdict is a failure, never an approval."""
+    """Parse the reviewer's reply. Anything but one well-formed verdict raises PerchError."""
     if reply.finish != "complete" or [call.name for call in reply.calls] != [_VERDICT.name]:
         raise PerchError(f"{reply.model} gave no verdict.")
     try:

@@ -1,4 +1,4 @@
-"""Allow, ask and deny rules: their text, what they match, and which to offer for saving."""
+"""Parses and matches allow, ask and deny rules, and suggests rules for the user to save."""
 
 import fnmatch
 import functools
@@ -46,6 +46,8 @@ class PermissionRule:
 
 @frozen
 class Ruling:
+    """The effect of the rule that matched a call, and that rule's text."""
+
     effect: Literal["allow", "ask", "deny"]
     rule: str
 
@@ -89,7 +91,7 @@ def _command_words(pattern: str) -> tuple[str, ...]:
 
 
 def suggest_rules(verdict: Verdict) -> list[str]:
-    """The narrowest rules that would cover this command next time; none if any part has none."""
+    """Return the narrowest rules that would allow this command, or [] if a part can't have one."""
     if verdict.risk is Risk.CRITICAL:
         return []
     texts = [_suggest(part) for part in verdict.parts if not part.free]
@@ -116,7 +118,7 @@ def _suggest(part: Part) -> str | None:
     length = len(part.stem)
     opening = part.words[: length + sum(word not in part.stem for word in set(part.flags))]
     general = part.general and part.usual and {*part.stem, *part.flags} == set(opening)
-    # What makes a reader high, such as `git -c`, is allowed only word for word.
+    # A flag that makes the command high, such as `git -c`, gets an exact rule, with no `*`.
     general &= not (part.flags and part.risk is Risk.HIGH)
     words = opening if general else part.words
     if any("*" in word for word in words):
@@ -142,7 +144,7 @@ class RuleSet:
         writes: Sequence[Path],
         roots: Roots,
     ) -> Ruling | None:
-        """What the rules say of a tool call, if anything. `verdict` is that of its command."""
+        """Match a tool call against the rules. `verdict` is the rating of its command, if any."""
         parts = verdict.parts if verdict else ()
         tools = [tool, "bash"] if verdict else [tool]
         read = [*reads, *(path for part in parts for path in part.reads)]
@@ -152,12 +154,12 @@ class RuleSet:
             if _catches(rule, tools, parts, read, written, roots):
                 return Ruling("deny" if rule in self.deny else "ask", rule.text)
         if any(part.opaque for part in parts):
-            # It could be just what a rule forbids.
+            # An unknown program could be the very one that a rule forbids.
             for rule in (*self.deny, *self.ask):
                 if rule.words:
                     return Ruling("ask", rule.text)
         for rule in self.allow:
-            if _names(rule, tools):
+            if _names_tool(rule, tools):
                 return Ruling("allow", rule.text)
         if verdict:
             covers = [self._cover(part, roots) for part in parts if not part.free]
@@ -171,18 +173,19 @@ class RuleSet:
         return Ruling("allow", ", ".join(dict.fromkeys(rule.text for rule in covers if rule)))
 
     def judge_remote(self, tool: str, remote: Remote) -> Ruling | None:
+        """Match a fetch, a web search or an MCP call against the rules."""
         tools = [tool, *remote.names]
         site = hosts.parse_site(remote.place) if remote.kind is RemoteKind.FETCH else None
         for rule in (*self.deny, *self.ask):
-            if _names(rule, tools) or (site and rule.site and hosts.forbids(rule.site, site)):
+            if _names_tool(rule, tools) or (site and rule.site and hosts.forbids(rule.site, site)):
                 return Ruling("deny" if rule in self.deny else "ask", rule.text)
         for rule in self.allow:
-            if _names(rule, tools) or (site and rule.site and hosts.allows(rule.site, site)):
+            if _names_tool(rule, tools) or (site and rule.site and hosts.allows(rule.site, site)):
                 return Ruling("allow", rule.text)
         return None
 
     def hides(self, path: Path, roots: Roots) -> bool:
-        """Whether reading it is denied."""
+        """Whether a deny rule forbids reading this path."""
         return any(rule.tool == "read" and _forbids(rule, path, roots) for rule in self.deny)
 
     def _cover(self, part: Part, roots: Roots) -> PermissionRule | None:
@@ -194,11 +197,11 @@ class RuleSet:
 
     def _cover_path(self, kind: str, path: Path, roots: Roots) -> PermissionRule | None:
         rules = (rule for rule in self.allow if rule.tool == kind)
-        return next((rule for rule in rules if _holds(rule, path, roots)), None)
+        return next((rule for rule in rules if _matches_path(rule, path, roots)), None)
 
 
-def _names(rule: PermissionRule, tools: Sequence[str]) -> bool:
-    return rule.pattern is None and any(_fits(rule.tool, tool) for tool in tools)
+def _names_tool(rule: PermissionRule, tools: Sequence[str]) -> bool:
+    return rule.pattern is None and any(_matches_word(rule.tool, tool) for tool in tools)
 
 
 def _catches(
@@ -209,8 +212,9 @@ def _catches(
     writes: Sequence[Path],
     roots: Roots,
 ) -> bool:
+    """Whether a deny or ask rule matches the call."""
     if rule.pattern is None or rule.site:
-        return _names(rule, tools)
+        return _names_tool(rule, tools)
     if rule.words:
         return any(_resembles(rule.words, w) for part in parts for w in (part.bare, part.words))
     # An edit shows a file's text, and a move would take it out of the rule's reach.
@@ -218,19 +222,19 @@ def _catches(
     return any(_forbids(rule, path, roots) for path in paths)
 
 
-def _fits(pattern: str, word: str) -> bool:
-    """Only `*` is special."""
+def _matches_word(pattern: str, word: str) -> bool:
+    """Match a word against a pattern in which only `*` is special."""
     return fnmatch.fnmatchcase(word, re.sub(r"[?\[]", r"[\g<0>]", pattern))
 
 
 def _covers(rule: PermissionRule, part: Part) -> bool:
-    """Allow rules are read narrowly: the words in order, and no worse a use than they name."""
+    """Whether an allow rule matches: its words in order, and no riskier use than they name."""
     if not rule.words or not part.resolved:
         return False
     is_open = rule.words[-1] == "*"
     fixed = rule.words[:-1] if is_open else rule.words
     words = part.words[: len(fixed)] if is_open else part.words
-    if len(words) != len(fixed) or not all(map(_fits, fixed, words)):
+    if len(words) != len(fixed) or not all(map(_matches_word, fixed, words)):
         return False
     if not any("*" in word for word in rule.words):
         return True
@@ -240,14 +244,14 @@ def _covers(rule: PermissionRule, part: Part) -> bool:
 
 
 def _is_program(pattern: str, word: str) -> bool:
-    """`npm` and `npm.cmd` are one program, but `*.cmd` is not `*`."""
+    """Whether the pattern names this program. `npm` is `npm.cmd`, but `*.cmd` is not `*`."""
     wanted, name = os.path.basename(pattern).lower(), plain_name(word)
     spellings = (name, os.path.basename(word).lower())
-    return plain_name(pattern) == name or any(_fits(wanted, one) for one in spellings)
+    return plain_name(pattern) == name or any(_matches_word(wanted, one) for one in spellings)
 
 
 def _resembles(pattern: Sequence[str], words: Sequence[str]) -> bool:
-    """Deny and ask rules are read broadly: options in any place, and anything after."""
+    """Whether a deny or ask rule matches: its options in any place, and anything after."""
     if not words or not _is_program(pattern[0], words[0]):
         return False
     options = [word for word in words[1:] if word.startswith("-")]
@@ -255,29 +259,29 @@ def _resembles(pattern: Sequence[str], words: Sequence[str]) -> bool:
     for wanted in (word for word in pattern[1:] if word.startswith("-")):
         clustered = not wanted.startswith("--") and letters.issuperset(wanted)
         if not clustered and not any(
-            _fits(wanted, w) or w.startswith(f"{wanted}=") for w in options
+            _matches_word(wanted, w) or w.startswith(f"{wanted}=") for w in options
         ):
             return False
     places = {1}  # where the next operand may be
     for wanted in (word for word in pattern[1:] if not word.startswith("-")):
         reach = set(places)
         for index in range(1, len(words)):
-            # An option is passed over, and so is the word after it, which may be its value.
+            # Skip an option, and also the word after it, which may be its value.
             passed = wanted == "*" or "-" in (words[index][:1], words[index - 1][:1])
             if index in reach and passed:
                 reach.add(index + 1)
         if wanted != "*":
-            reach = {at + 1 for at in reach if at < len(words) and _fits(wanted, words[at])}
+            reach = {at + 1 for at in reach if at < len(words) and _matches_word(wanted, words[at])}
         places = reach
     return bool(places)
 
 
 def _forbids(rule: PermissionRule, path: Path, roots: Roots) -> bool:
-    return _holds(rule, path, roots, fold=True)  # many file systems ignore case
+    return _matches_path(rule, path, roots, fold=True)  # many file systems ignore case
 
 
-def _holds(rule: PermissionRule, path: Path, roots: Roots, *, fold: bool = False) -> bool:
-    pattern = _from_the_top(rule.pattern or "")
+def _matches_path(rule: PermissionRule, path: Path, roots: Roots, *, fold: bool = False) -> bool:
+    pattern = _normalized(rule.pattern or "")
     if pattern.startswith("/"):
         names = [path.as_posix().lstrip("/")]
     else:
@@ -292,8 +296,8 @@ def _holds(rule: PermissionRule, path: Path, roots: Roots, *, fold: bool = False
     return any(spec.match_file(f"{name}/") for name in names) and os.path.isdir(path)
 
 
-def _from_the_top(pattern: str) -> str:
-    """One that fixes its place gets a first slash, as in `/C:/a`, and loses links such as /tmp."""
+def _normalized(pattern: str) -> str:
+    """Normalize an absolute pattern: add a first slash (`/C:/a`), and resolve links like /tmp."""
     if pattern.startswith("~/"):
         pattern = real(Path.home()).as_posix() + pattern[1:]
     if WINDOWS:

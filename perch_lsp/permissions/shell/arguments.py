@@ -1,4 +1,4 @@
-"""Splitting a program's arguments into options and operands, as getopt would."""
+"""Splits a program's arguments into options and operands, as getopt would."""
 
 from collections.abc import Collection, Sequence
 
@@ -24,7 +24,7 @@ class Arguments:
     operands: list[Word] = Factory(list)
 
     def given(self, names: Collection[str]) -> list[Option]:
-        """A long option counts even if it is cut short, since most programs accept that."""
+        """Return the options with these names. Abbreviated long options count, as in getopt."""
         return [
             option
             for option in self.options

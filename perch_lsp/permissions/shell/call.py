@@ -17,6 +17,8 @@ MOST_STEPS = 2000
 
 @define
 class Run:
+    """The state shared while one command is rated: the parts so far, and the limits."""
+
     files: FileRater
     _rate_script: "Callable[[Run, str, ShellScope], None]"
     rate_call: "Callable[[Call], None]"
@@ -26,6 +28,7 @@ class Run:
     _steps: int = 0
 
     def script(self, text: str, scope: ShellScope) -> None:
+        """Rate a piece of shell text, adding its parts to `parts`."""
         self.step()
         self._rate_script(self, text, scope)
 
@@ -48,6 +51,8 @@ class Run:
 
 @define
 class Call:
+    """One program call that is being rated."""
+
     run: Run
     words: list[Word]
     scope: ShellScope
@@ -56,9 +61,9 @@ class Call:
     piped: bool = False
     runner: tuple[str, ...] = ()  # `uv run`, `npx`
     assigns: list[str] = Factory(list)  # the variables that it sets in the shell
-    wanders: bool = False  # it may change the shell's folder
+    may_change_folder: bool = False
     wraps: bool = False  # all that it does is rated as another part
-    leads: bool = False  # it is the runner of that part
+    is_runner: bool = False  # it is a runner, like `uv run`, and that part's words include it
 
     @property
     def files(self) -> FileRater:
@@ -69,19 +74,21 @@ class Call:
         return self.scope.folder
 
     def move_to(self, word: Word) -> None:
+        """Change the folder that this call's paths start from, as `git -C` does."""
         self.files.look(word, self.folder, self.tally)
         folder = located(word.text, self.folder) if word.known else None
         self.scope = evolve(self.scope, folder=folder and real(folder))
 
     def inner(self, words: Sequence[Word], runner: Sequence[str] = ()) -> "Call":
-        """The call that this one makes, not yet rated."""
+        """Build the call that this one wraps, such as the `ls` in `nice ls`."""
         tally = Tally(" ".join(word.text for word in words))
         runners = (*self.runner, *runner)
         return Call(self.run, list(words), self.scope, tally, self.stdin, self.piped, runners)
 
-    def hand_to(self, inner: "Call") -> None:
+    def rate_inner(self, inner: "Call") -> None:
+        """Rate a wrapped call as a part of its own."""
         with self.run.deeper():
             self.run.rate_call(inner)
-        self.leads = self.wraps and inner.runner != self.runner
+        self.is_runner = self.wraps and inner.runner != self.runner
         self.assigns += inner.assigns
-        self.wanders |= inner.wanders
+        self.may_change_folder |= inner.may_change_folder

@@ -39,7 +39,7 @@ class Role(enum.StrEnum):
 
 @frozen
 class Variant:
-    """A use that differs from the plain one."""
+    """A use of a program that certain flags or operands select: a `when` entry in the TOML."""
 
     flags: frozenset[str]
     operand: re.Pattern[str] | None  # it applies if an operand matches, too
@@ -52,6 +52,8 @@ class Variant:
 
 @frozen
 class Program:
+    """A `[[program]]` table in the TOML. docs/risk.md explains its keys."""
+
     risk: Risk
     does: str
     fetches: bool
@@ -59,7 +61,7 @@ class Program:
     options: Mapping[str, Role]  # those that take a value
     attached: frozenset[str]  # those whose value is optional, and so never the next word
     variants: tuple[Variant, ...]
-    handler: str | None  # names the code for what a table can't say
+    handler: str | None  # a key of `dispatch._HANDLERS`, for what a table can't describe
     here: bool  # with no path it works on the current folder
     ordered: bool  # options end at the first operand
     skips: int  # operands before the command that it wraps
@@ -67,7 +69,7 @@ class Program:
 
 
 def program(*names: str) -> Program | None:
-    """By its name, and those of its subcommands."""
+    """Look up a program by its name, followed by those of any subcommands."""
     return _programs().get(names)
 
 
@@ -76,7 +78,7 @@ def has_subcommands(*names: str) -> bool:
 
 
 def is_named(kind: str, name: str) -> bool:
-    """Whether the name is of a kind that `names.toml` lists."""
+    """Whether the name matches the list called `kind` in `names.toml`."""
     return _names()[kind].fullmatch(name) is not None
 
 

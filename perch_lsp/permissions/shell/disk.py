@@ -1,4 +1,4 @@
-"""Listing folders for one rating, within a budget of entries and of time."""
+"""Lists folders for one rating, within a budget of entries and of time."""
 
 import itertools
 import os
@@ -43,7 +43,7 @@ class Disk:
         return self._listings[key]
 
     def below(self, top: Path, enter: Callable[[Entry], bool]) -> Iterator[Entry]:
-        """Everything in the folder and in those that `enter` accepts. Links aren't followed."""
+        """Yield the entries of `top` and of subfolders that `enter` accepts, following no link."""
         waiting = [str(top)]
         while waiting:
             for entry in self.entries(waiting.pop()):

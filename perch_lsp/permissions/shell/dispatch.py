@@ -1,4 +1,4 @@
-"""Rating one program call: which program it is, then its subcommand, flags and operands."""
+"""Rates one program call: which program it is, then its subcommand, flags and operands."""
 
 import os
 import re
@@ -65,7 +65,7 @@ def rate_call(call: Call) -> None:
     tally.stem = [*call.runner, first.text]
     bare = (os.path.basename(first.text), *texts[1:])
     entry = program(name) if first.known else None
-    is_own = first.known and _locate(call, name)
+    is_own = first.known and _rate_location(call, name)
     if entry:
         entry, rest = _rate_known(call, name, entry)
         bare = (bare[0], *rest)
@@ -82,24 +82,24 @@ def rate_call(call: Call) -> None:
     if not resolved and not call.wraps:
         tally.escalate(Risk.MEDIUM, "has arguments that Perch can't work out")
     filters = call.piped and not tally.reads and name != "git"
-    is_grave = tally.inherent.risk.rank >= Risk.HIGH.rank
+    is_risky = tally.inherent.risk.rank >= Risk.HIGH.rank
     # A rule for `python -m pytest` is matched against the inner part, whose words include these.
-    is_named_within = call.leads and tally.usual and not tally.flags and not is_grave
+    inner_covers = call.is_runner and tally.usual and not tally.flags and not is_risky
     part = evolve(
         tally.part(),
         words=(*call.runner, *texts),
         bare=bare,
         resolved=resolved,
         opaque=not first.known,
-        free=is_named_within or (tally.risk is Risk.LOW and (call.wraps or filters)),
+        free=inner_covers or (tally.risk is Risk.LOW and (call.wraps or filters)),
         general=entry.general if entry else tally.risk is Risk.MEDIUM,
-        inherent=tally.inherent if entry and is_grave else None,
+        inherent=tally.inherent if entry and is_risky else None,
     )
     call.run.parts.insert(position, part)
 
 
-def _locate(call: Call, name: str) -> bool:
-    """Whether the program is a file of the workspace, whatever its name suggests."""
+def _rate_location(call: Call, name: str) -> bool:
+    """Rate where the program comes from, and return whether it is the project's own."""
     spelled, roots = call.words[0].text, call.files.roots
     venv = project_virtualenv(roots.first)  # it comes first on the PATH, and may be a link
     if not os.path.dirname(spelled):
@@ -126,7 +126,10 @@ def _locate(call: Call, name: str) -> bool:
 
 
 def _rate_known(call: Call, name: str, entry: Program) -> tuple[Program, list[str]]:
-    """The entry that applied, and the arguments less the options before a subcommand."""
+    """Rate a program that the catalog describes.
+
+    Return the entry that applied, and the arguments without the options before a subcommand.
+    """
     names, words = [name], call.words[1:]
     if words in ([Word("--version")], [Word("--help")]) and entry.risk in (Risk.MEDIUM, Risk.HIGH):
         call.tally.baseline(Risk.MEDIUM, "asks a program to describe itself")
@@ -163,7 +166,7 @@ def _rate_known(call: Call, name: str, entry: Program) -> tuple[Program, list[st
 
 
 def _check_repository(call: Call) -> None:
-    """A bare repository can be committed like any folder, and its settings can name programs."""
+    """Rate a bare repository high: anyone can commit one, and its settings can name programs."""
     if call.folder is None:
         call.tally.escalate(Risk.HIGH, "works in a folder that Perch can't work out")
         return

@@ -1,4 +1,4 @@
-"""From the nodes of a command to the words that its program would get."""
+"""Expands a command's syntax nodes into the words that its program would get."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ _LITERAL = {"word", "number", "brace_expression", "variable_name", "test_operato
 _LITERAL |= {"extglob_pattern", "=", "==", "!=", "!"}
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*|[\d?$!#@*-])|\{(\w+)\})", re.ASCII)
-# Such a change to a value runs nothing, unlike a subscript, an offset or `@P`.
+# These `${…}` forms run nothing, unlike a subscript, an offset or `@P`.
 _TRIMMED = re.compile(r"\$\{#?(\w+)(?:(?::?[-+]|[#%/^,])[\w\s.*?/#%^,:=+-]*)?\}", re.ASCII)
 # The usual way to write a commit message of several lines.
 _MESSAGE = re.compile(r"\$\(cat <<'(\w+)'\n((?:(?!\1\n)[^\n$`\"]*\n)*)\1\n\s*\)")
@@ -38,15 +38,16 @@ class Expander:
     substitute: "Callable[[Node | str], object]"  # rates the commands in a substitution
 
     def words(self, nodes: "Sequence[Node]") -> list[Word]:
-        return [word for group in touching(nodes) for word in self._expand(group)]
+        return [word for group in group_adjacent(nodes) for word in self._expand(group)]
 
     def value(self, node: "Node") -> str | None:
-        """As in an assignment, where nothing is split or matched against files."""
+        """Expand the value of an assignment, where bash neither splits words nor globs."""
         pattern = self._pattern(node, quoted=True)
         homed = None if pattern is None else with_home(pattern)
         return None if homed is None or len(homed) > _MOST_VALUE else unquote(homed)
 
     def document(self, heredoc: "Node") -> str:
+        """Rate the expansions in a here-document, and return its body."""
         parts = {child.type: child for child in heredoc.children}
         if "heredoc_body" not in parts or "heredoc_start" not in parts:
             return ""
@@ -138,7 +139,7 @@ class Expander:
         return quote(re.sub(r'\\([$`"\\])|\\\n', lambda escape: escape[1] or "", text))
 
     def unclear(self, node: "Node") -> None:
-        """Never harmless, but what it visibly holds may be worse."""
+        """Rate an unsupported expansion as high, then its contents, which may be riskier."""
         self.tally.escalate(Risk.HIGH, "has an expansion that Perch can't work out")
         waiting = list(node.children)
         while waiting:
@@ -154,8 +155,8 @@ class Expander:
                 waiting += inner.children
 
 
-def touching(nodes: "Sequence[Node]") -> "list[list[Node]]":
-    """Grouped into words: the grammar splits some, such as `"a"\\b`."""
+def group_adjacent(nodes: "Sequence[Node]") -> "list[list[Node]]":
+    """Group adjacent nodes into words, since the grammar splits some, such as `"a"\\b`."""
     groups: list[list[Node]] = []
     for node in nodes:
         if groups and groups[-1][-1].end_byte == node.start_byte:

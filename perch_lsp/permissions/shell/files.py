@@ -1,4 +1,4 @@
-"""The risk of reading, writing and deleting the paths that a command names."""
+"""Rates reading, writing and deleting the paths that a command names."""
 
 import fnmatch
 import functools
@@ -33,9 +33,9 @@ _UNCOVERED = "which git ignores, so no checkpoint covers it"
 
 @frozen
 class Skips:
-    """What a search of a folder passes over."""
+    """The files that a recursive search leaves out."""
 
-    only: Sequence[str] = ()  # all but these names, which are searched even if dotted or ignored
+    only: Sequence[str] = ()  # if given, only these are searched, even if dotted or ignored
     dotted: bool = False
     ignored: bool = False
 
@@ -44,7 +44,7 @@ _NONE = Skips()
 
 
 class FileRater:
-    """Good for one rating. Each check takes the folder that a relative path starts from."""
+    """Rates the paths of one command. Each method takes the folder that they are relative to."""
 
     def __init__(self, roots: Roots, disk: Disk) -> None:
         self.roots = roots
@@ -57,20 +57,20 @@ class FileRater:
         return word.known and word.text in _SINKS
 
     def look(self, word: Word, folder: Path | None, tally: Tally) -> None:
-        """Names, sizes and dates, but no content."""
+        """Rate reading a path's name, size and dates, but not its content."""
         verb = "looks at"
-        if path := self._place(word, folder, tally, Risk.MEDIUM, verb, tally.reads, opens=False):
+        if path := self._resolve(word, folder, tally, Risk.MEDIUM, verb, tally.reads, opens=False):
             self._within(path, word, folder, tally, verb)
 
     def read(self, word: Word, folder: Path | None, tally: Tally) -> Path | None:
-        """The path, if it is one that may be read."""
-        path = self._place(word, folder, tally, Risk.MEDIUM, "reads", tally.reads)
+        """Rate reading a file. Return its path if it is in a root, and not secret or hidden."""
+        path = self._resolve(word, folder, tally, Risk.MEDIUM, "reads", tally.reads)
         if path is None or self._secret(path, tally, "reads"):
             return None
         return path if self._within(path, word, folder, tally, "reads") else None
 
     def mention(self, word: Word, folder: Path | None, tally: Tally) -> None:
-        """An argument of unknown meaning, which counts as far as it looks like a path."""
+        """Rate an argument of unknown meaning as a read, if it looks like a path."""
         text = re.split("[=@]", word.text)[-1]
         if not word.known or not text or "://" in text or "\n" in text or folder is None:
             return
@@ -78,7 +78,7 @@ class FileRater:
             self.read(Word(text), folder, tally)
 
     def search(self, word: Word, folder: Path | None, tally: Tally, skips: Skips = _NONE) -> None:
-        """A file, or everything in a folder."""
+        """Rate reading a file, or everything in a folder."""
         top = self.read(word, folder, tally)
         if top is None or not os.path.isdir(top):
             return
@@ -122,9 +122,9 @@ class FileRater:
             tally.escalate(Risk.HIGH if hides else Risk.MEDIUM, "reads too many files to check")
 
     def write(self, word: Word, folder: Path | None, tally: Tally, *, keeps: bool = False) -> None:
-        """With `keeps`, no content is lost: it makes a folder, or sets a date or a mode."""
-        path = self._place(word, folder, tally, Risk.HIGH, "writes", tally.writes)
-        if path is None or not self._changeable(path, word, folder, tally, "writes"):
+        """Rate writing a path. `keeps` means that no content is lost, as with mkdir or chmod."""
+        path = self._resolve(word, folder, tally, Risk.HIGH, "writes", tally.writes)
+        if path is None or not self._rate_change(path, word, folder, tally, "writes"):
             return
         if not keeps and os.path.isfile(path) and self._ignored(path) and not self._cached(path):
             tally.escalate(Risk.HIGH, f"overwrites {self.roots.show(path)}, {_UNCOVERED}")
@@ -135,13 +135,13 @@ class FileRater:
     def remove(
         self, word: Word, folder: Path | None, tally: Tally, *, whole: bool, moved: bool = False
     ) -> None:
-        """A file, or with `whole` a folder too. What is `moved` doesn't count as deleted."""
+        """Rate deleting a file, or with `whole` a folder too. `moved` files aren't counted."""
         verb = "moves" if moved else "deletes"
         unknown = Risk.CRITICAL if (whole or word.many) and not moved else Risk.HIGH
-        top = self._place(word, folder, tally, unknown, verb, tally.writes, follow=False)
+        top = self._resolve(word, folder, tally, unknown, verb, tally.writes, follow=False)
         if top is None:
             return
-        self._changeable(top, word, folder, tally, verb)
+        self._rate_change(top, word, folder, tally, verb)
         holders = [Path.home(), *(root.path for root in self.roots.approved)]
         if whole and any(holder.is_relative_to(top) for holder in holders):
             tally.escalate(Risk.CRITICAL, f"{verb} all of {top}")
@@ -150,7 +150,7 @@ class FileRater:
                 break
             if self._cached(path):
                 continue
-            self._guarded(path, tally, verb)
+            self._rate_protected(path, tally, verb)
             if self._ignored(path, os.path.isdir(path)):
                 tally.escalate(Risk.HIGH, f"{verb} {self.roots.show(path)}, {_UNCOVERED}")
             if _is_large(path):
@@ -163,7 +163,7 @@ class FileRater:
             tally.escalate(unknown, f"{verb} more files than Perch can check")
 
     def members(self, top: Path) -> Iterator[Path]:
-        """The first files at or below `top`. A folder of caches or build output counts as one."""
+        """Yield the first files at or below `top`. A cache or build folder counts as one."""
 
         def is_unit(folder: Path) -> bool:
             return self._cached(folder) or self._built(folder)
@@ -175,7 +175,7 @@ class FileRater:
         paths = (Path(e.path) for e in entries if not is_folder(e) or is_unit(Path(e.path)))
         yield from (path for path, _ in zip(paths, range(_MOST_LISTED), strict=False))
 
-    def _place(
+    def _resolve(
         self,
         word: Word,
         folder: Path | None,
@@ -187,6 +187,7 @@ class FileRater:
         follow: bool = True,
         opens: bool = True,
     ) -> Path | None:
+        """Resolve a word to a path and add it to `record`, or rate it as `unknown`."""
         self.disk.check_time()
         if len(word.text) > _LONGEST_PATH:
             word = Word(word.text[:_LONGEST_PATH], known=False)
@@ -215,6 +216,7 @@ class FileRater:
         return path
 
     def _within(self, path: Path, word: Word, folder: Path | None, tally: Tally, verb: str) -> bool:
+        """Whether the path is in a root and not hidden. If it isn't, raise the risk."""
         if self.roots.containing(path):
             if not self._hidden(path, os.path.isdir(path)):
                 return True
@@ -227,23 +229,23 @@ class FileRater:
         return False
 
     def _is_scratch(self, path: Path, word: Word, folder: Path | None) -> bool:
-        """Whether the sandbox's private /tmp would do: nothing in the real one is meant."""
+        """Whether the sandbox's private /tmp would do, as the path is absent from the real one."""
         scratch = real("/tmp")
         climbs = not word.text.startswith("/") and folder and self.roots.containing(folder)
         if climbs or not path.is_relative_to(scratch):
             return False
         return path == scratch or not os.path.lexists(scratch / path.relative_to(scratch).parts[0])
 
-    def _changeable(
+    def _rate_change(
         self, path: Path, word: Word, folder: Path | None, tally: Tally, verb: str
     ) -> bool:
-        self._guarded(path, tally, verb)
+        self._rate_protected(path, tally, verb)
         root = self.roots.containing(path)
         if root and root.read_only:
             tally.escalate(Risk.HIGH, f"{verb} {path}, in a folder approved for reading only")
         return self._within(path, word, folder, tally, verb)
 
-    def _guarded(self, path: Path, tally: Tally, verb: str) -> None:
+    def _rate_protected(self, path: Path, tally: Tally, verb: str) -> None:
         if does := critical_change(path, self.roots):
             tally.escalate(Risk.CRITICAL, does)
         elif is_named("disk_device", path.as_posix()):
@@ -255,11 +257,11 @@ class FileRater:
     def _secret(self, path: Path, tally: Tally, verb: str) -> bool:
         root = self.roots.containing(path)
         # A root that lies inside such a folder was approved on purpose.
-        kept = any(
+        is_credential = any(
             path.is_relative_to(place) and not (root and root.path.is_relative_to(place))
             for place in (self._credentials if root is None else self._credentials_in_roots)
         )
-        if found := kept or is_secret(path) or is_named("secret_path", path.as_posix()):
+        if found := is_credential or is_secret(path) or is_named("secret_path", path.as_posix()):
             tally.escalate(Risk.CRITICAL, f"{verb} {self.roots.show(path)}, a likely secret")
         return found
 

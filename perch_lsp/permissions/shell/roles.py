@@ -1,4 +1,4 @@
-"""Rating each argument by what the program does with it."""
+"""Rates each argument by its role, which is what the program does with it."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from perch_lsp.types.modes import Risk
 
 
 def apply_variants(call: Call, arguments: Arguments) -> tuple[Role, ...]:
-    """The roles of the operands in this use of the program."""
+    """Rate the variants that these arguments select, and return the operands' roles."""
     roles = arguments.program.operands
     for variant in arguments.program.variants:
         causes = [option.written for option in arguments.given(variant.flags)]
@@ -39,6 +39,7 @@ def rate_options(call: Call, arguments: Arguments) -> None:
 def assign_roles(
     arguments: Arguments, roles: Sequence[Role], *, here: bool = True
 ) -> list[tuple[Word, Role]]:
+    """Pair each operand with its role. With `here`, a missing path may default to `.`."""
     if roles[0] is Role.PATTERN and arguments.values(Role.PATTERN, Role.PATTERNS):
         roles = roles[1:]
     pairs = [(word, roles[min(n, len(roles) - 1)]) for n, word in enumerate(arguments.operands)]
@@ -80,7 +81,7 @@ def rate_word(call: Call, word: Word, role: Role) -> None:
 
 
 def _revision(call: Call, word: Word) -> None:
-    """git matches wildcards itself, and `HEAD:.env` names a file too."""
+    """Rate a git revision or path as a read. git expands wildcards, and `HEAD:.env` is a file."""
     path = re.sub(r"^:\([^)]*\)", "", word.text).rpartition(":")[2]
     if re.match(r":(!|\^|\(exclude)", word.text):
         return

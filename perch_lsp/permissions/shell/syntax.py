@@ -1,4 +1,4 @@
-"""Parsing with tree-sitter, and noticing where its grammar and bash would disagree."""
+"""Parses a command with tree-sitter, and detects where its grammar and bash would disagree."""
 
 import functools
 import re
@@ -45,7 +45,7 @@ def _language() -> "Language":
 
 @define
 class Unit:
-    """One command of a chain, with the redirections that are really its own."""
+    """One command of a chain, with the redirections that bash would apply to it."""
 
     node: "Node | None"  # None for redirections alone
     redirects: "list[Node]" = Factory(list)
@@ -151,7 +151,7 @@ def descendants(node: "Node") -> "Iterator[Node]":
 
 
 def flatten(statement: "Node") -> list[Unit | str]:
-    """Commands and operators in the order written.
+    """Return the commands and operators in the order written.
 
     The grammar reads `a && b 2>&1 | c` as `(a && b) 2>&1 | c`, and puts what follows `<<EOF` inside
     the here-document, so its nesting is discarded.

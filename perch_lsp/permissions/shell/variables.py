@@ -1,4 +1,4 @@
-"""The risk of reading and of setting shell variables."""
+"""Rates reading and setting shell variables."""
 
 import os
 
@@ -9,6 +9,7 @@ from perch_lsp.types.modes import Risk
 
 
 def value_of(name: str, scope: ShellScope, tally: Tally) -> str | None:
+    """Rate reading a variable, and return its value if that is known."""
     assigned = dict(scope.variables)
     if name in assigned:
         return assigned[name]

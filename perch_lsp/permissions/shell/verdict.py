@@ -1,4 +1,4 @@
-"""What rating a command gives."""
+"""The results of rating a command, and the accumulator that builds them."""
 
 from pathlib import Path
 
@@ -28,17 +28,17 @@ class Part:
     risk: Risk
     reason: str
     words: tuple[str, ...] = ()  # as the program gets them, after a runner such as `uv run`
-    bare: tuple[str, ...] = ()  # the program's name and on, less the options before a subcommand
+    bare: tuple[str, ...] = ()  # from the program's name on, without options before a subcommand
     stem: tuple[str, ...] = ()  # what is run, as `npm run build`; or a redirection's file
-    flags: tuple[str, ...] = ()  # those that make it another action: the `-i` of `sed`
+    flags: tuple[str, ...] = ()  # the flags that change what it does, such as `-i` for `sed`
     reads: tuple[Path, ...] = ()
     writes: tuple[Path, ...] = ()
     resolved: bool = True  # every word is known
     opaque: bool = False  # not even the program is known
-    free: bool = False  # too slight to need a rule of its own
-    usual: bool = True  # no argument takes it beyond what its stem and flags say
-    general: bool = False  # whoever allows it once would allow it with other arguments
-    inline: bool = False  # it carries code of its own
+    free: bool = False  # it needs no allow rule of its own, like `cd src` or `| tail`
+    usual: bool = True  # no argument makes it riskier than its stem and flags imply
+    general: bool = False  # a suggested rule may end in `*`, to allow other arguments
+    inline: bool = False  # it runs code given as an argument or on standard input
     masked: bool = False  # it would print a secret, unless the sandbox hides that
     fetches: bool = False  # `Effect.fetches` of its riskiest effect
     inherent: Effect | None = None  # set if a known program is high or critical on any files
@@ -46,6 +46,8 @@ class Part:
 
 @frozen
 class Verdict:
+    """The rating of a whole command. Its riskiest part supplies the risk and the reason."""
+
     risk: Risk
     reason: str
     parts: tuple[Part, ...]
@@ -57,12 +59,12 @@ class Verdict:
 
 
 class TooComplex(Exception):
-    """A limit was passed. The text completes "The command …"."""
+    """Raised when a command exceeds a limit. The message continues a sentence about it."""
 
 
 @define
 class Tally:
-    """What is known of one part while it is being rated."""
+    """Collects the effects of one part while it is rated, then builds its `Part`."""
 
     text: str
     worst: Effect = _ONLY_READS  # the first of its riskiest effects
@@ -111,7 +113,7 @@ def _riskier(first: Effect, second: Effect) -> Effect:
 
 
 def sentence(text: str, does: str) -> str:
-    """With control and bidirectional characters spelled out, so that none can disguise it."""
+    """Format a reason, escaping control and bidirectional characters that could disguise it."""
     plain = f"`{one_line(text)}` {does}."
     if plain.isprintable():
         return plain

@@ -1,4 +1,4 @@
-"""Following a command's control flow, with every folder and value that the shell could have."""
+"""Walks a command's control flow, tracking every folder and variable that the shell could have."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from perch_lsp.permissions.protected import MASS_DELETION
 from perch_lsp.permissions.shell.call import Call, Run
 from perch_lsp.permissions.shell.disk import Disk
 from perch_lsp.permissions.shell.dispatch import rate_call
-from perch_lsp.permissions.shell.expansion import Expander, touching
+from perch_lsp.permissions.shell.expansion import Expander, group_adjacent
 from perch_lsp.permissions.shell.files import FileRater
 from perch_lsp.permissions.shell.syntax import REDIRECTS, ShellSource, Unit, flatten
 from perch_lsp.permissions.shell.variables import rate_setting
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _MOST_SCOPES = 8
-_MOST_ROUNDS = 50  # of a `for` loop that are followed one by one
+_MOST_ITERATIONS = 50  # a longer `for` loop is rated once, with its variable unknown
 _BLOCKS = {"compound_statement", "do_group", "program", "variable_assignments"}
 _BRANCHES = {"if_statement", "elif_clause", "else_clause"}
 _EXPRESSIONS = {"unary_expression", "binary_expression"}
@@ -36,7 +36,7 @@ Scopes = list[ShellScope]
 
 
 def rate_command(command: str, roots: Roots) -> Verdict:
-    """The risk of running `command` in the first root. The worst part decides."""
+    """Rate the risk of running `command` in the first root. The riskiest part decides."""
     run = Run(FileRater(roots, Disk()), _rate_script, rate_call)
     try:
         run.script(command, ShellScope(roots.first))
@@ -67,6 +67,7 @@ def _rate_script(run: Run, text: str, scope: ShellScope) -> None:
 
 
 def _merged(*groups: Iterable[ShellScope]) -> Scopes:
+    """Join the scopes. Too many collapse into one, in which the variables are unknown."""
     scopes = list(dict.fromkeys(scope for group in groups for scope in group))
     if len(scopes) <= _MOST_SCOPES:
         return scopes
@@ -82,7 +83,7 @@ class _Walk:
         self._run, self._source = run, source
 
     def block(self, nodes: "Sequence[Node]", scopes: Scopes, *, sure: bool = True) -> Scopes:
-        """The scopes after these statements. Unless `sure`, any of them may be skipped."""
+        """Rate statements and return the scopes after them. Unless `sure`, any may be skipped."""
         with self._run.deeper():
             for index, node in enumerate(nodes):
                 if node.is_named:
@@ -101,7 +102,7 @@ class _Walk:
         passed: Scopes = scopes
         failed: Scopes = []
         for operator, items in pipelines:
-            # A branch that seems out of reach is rated all the same.
+            # A branch that seems unreachable is rated anyway.
             start = (passed if operator == "&&" else failed) or _merged(passed, failed)
             units = [item for item in items if isinstance(item, Unit)]
             ends = [self._unit(u, s, piped=n > 0) for n, u in enumerate(units) for s in start]
@@ -117,20 +118,20 @@ class _Walk:
         return _merged(passed, failed)
 
     def _unit(self, unit: Unit, scope: ShellScope, *, piped: bool) -> tuple[Scopes, Scopes]:
-        """The scopes after it succeeds, and after it fails."""
+        """Rate one command, and return the scopes after it succeeds and after it fails."""
         self._run.step()
         node = unit.node
         inner = node.children if node and node.type == "command" else []
         redirects = [child for child in inner if child.type in REDIRECTS] + unit.redirects
-        strays: list[Node] = []
-        inputs = [self._redirect(redirect, scope, strays) for redirect in redirects]
+        trailing: list[Node] = []
+        inputs = [self._redirect(redirect, scope, trailing) for redirect in redirects]
         if node is None:
             return [scope], [scope]
         if node.type == "command":
             stdin = "\n".join(filter(None, inputs)) or None
-            good, bad = self._command(node, strays, scope, stdin, piped=piped)
+            good, bad = self._command(node, trailing, scope, stdin, piped=piped)
         else:
-            if strays:
+            if trailing:
                 self._unclear(node)
             good = bad = self._compound(node, scope)
         return good, _merged(bad, [scope]) if redirects else bad
@@ -159,7 +160,7 @@ class _Walk:
             self._test(node, scope)
             return [scope]
         self._unclear(node)
-        # Whatever it is, the commands in it can only make it worse.
+        # The commands inside are still rated, since they may be riskier.
         return self.block([child for child in children if child.child_count], [scope], sure=False)
 
     def _unclear(self, node: "Node") -> None:
@@ -168,7 +169,7 @@ class _Walk:
         self._run.parts.append(Part(text, Risk.HIGH, sentence(text, does), resolved=False))
 
     def _repeat(self, test: "Sequence[Node]", body: "Sequence[Node]", scope: ShellScope) -> Scopes:
-        """Round after round, until one brings no new scope."""
+        """Rate a loop again and again, until a pass produces no new scope."""
         scopes = [scope]
         while True:
             tested = self.block(test, scopes)
@@ -186,8 +187,8 @@ class _Walk:
         tally = Tally(self._source.between(node.start_byte, body.start_byte).rstrip("; \n"))
         rate_setting(name, tally, exported=False)
         words = self._expander(scope, tally).words(node.children_by_field_name("value"))
-        self._note(tally)
-        if not 0 < len(words) <= _MOST_ROUNDS or not all(word.known for word in words):
+        self._add_part(tally)
+        if not 0 < len(words) <= _MOST_ITERATIONS or not all(word.known for word in words):
             return _merged([scope], self._repeat([], [body], scope.setting(name, None)))
         scopes = [scope]
         for word in words:
@@ -217,7 +218,7 @@ class _Walk:
     def _command(
         self,
         node: "Node",
-        strays: "list[Node]",
+        trailing: "list[Node]",
         scope: ShellScope,
         stdin: str | None,
         *,
@@ -235,9 +236,9 @@ class _Walk:
         tally = Tally(self._source.text(node))
         words = self._expander(scope, tally).words(nodes)
         words += [Word("-")] if self._source.lost_dash(node.end_byte) else []
-        words += self._expander(scope, tally).words(strays)
+        words += self._expander(scope, tally).words(trailing)
         if not words:
-            self._note(tally)
+            self._add_part(tally)
             return [inner], [inner]
         if words[0] == Word("cd"):
             return self._cd(words, scope, tally)
@@ -245,7 +246,7 @@ class _Walk:
         rate_call(call)
         for name in call.assigns:
             scope = scope.setting(name, None)
-        scopes = [scope, evolve(scope, folder=None)] if call.wanders else [scope]
+        scopes = [scope, evolve(scope, folder=None)] if call.may_change_folder else [scope]
         return scopes, scopes
 
     def _cd(self, words: list[Word], scope: ShellScope, tally: Tally) -> tuple[Scopes, Scopes]:
@@ -253,7 +254,7 @@ class _Walk:
         plain = target.known and not target.text.startswith("-") and len(words) <= 2
         folders: list[Path | None] = [None]
         if plain and (place := located(target.text, scope.folder)):
-            # Bash takes `..` off the name that it came by, and tries the real parent if that fails.
+            # Bash resolves `..` textually first, and tries the real parent if that fails.
             named, resolved = Path(os.path.normpath(place)), real(place)
             folders = [named] if real(named) == resolved else [named, resolved]
             for folder in folders:
@@ -282,24 +283,27 @@ class _Walk:
         self._run.parts.append(evolve(part, free=part.risk is Risk.LOW))
         return scope.setting(name, value if tally.text.startswith(f"{name}=") else None)
 
-    def _redirect(self, node: "Node", scope: ShellScope, strays: "list[Node]") -> str | None:
-        """The text that it feeds in, if any. `strays` gains the arguments written after it."""
+    def _redirect(self, node: "Node", scope: ShellScope, trailing: "list[Node]") -> str | None:
+        """Rate a redirection, and return the text that it feeds to the command, if any.
+
+        The command's arguments that are written after it are appended to `trailing`.
+        """
         tally = Tally(self._source.text(node).partition("\n")[0])
         expander, files, fed = self._expander(scope, tally), self._run.files, None
         operator = next((child.type for child in node.children if not child.is_named), "")
-        groups = touching([c for c in node.named_children if c.type != "file_descriptor"])
+        groups = group_adjacent([c for c in node.named_children if c.type != "file_descriptor"])
         if self._source.between(max(node.start_byte - 1, 0), node.start_byte) == "}":
             tally.escalate(Risk.HIGH, "may set a variable, as in `{name}>file`")
         # Through /dev/stdout, a file that was opened for reading could be opened for writing.
         if re.match(r"[1-9]\d*<|\d*<&|\d*>&\s*0", tally.text):
             tally.escalate(Risk.HIGH, "rearranges descriptors in a way that Perch doesn't follow")
         if node.type == "heredoc_redirect":
-            strays += node.children_by_field_name("argument")
+            trailing += node.children_by_field_name("argument")
             fed = expander.document(node)
         elif operator.endswith("-"):
-            strays += [child for group in groups for child in group]
+            trailing += [child for group in groups for child in group]
         elif groups:
-            strays += [child for group in groups[1:] for child in group]
+            trailing += [child for group in groups[1:] for child in group]
             for word in expander.words(groups[0]):
                 if operator == "<<<":
                     fed = word.text
@@ -315,10 +319,10 @@ class _Walk:
                     )
                     files.write(word, scope.folder, tally)
         tally.stem = [files.roots.show(path) for path in (tally.writes or tally.reads)[-1:]]
-        self._note(tally)
+        self._add_part(tally)
         return fed
 
-    def _note(self, tally: Tally) -> None:
+    def _add_part(self, tally: Tally) -> None:
         if tally.risk is not Risk.LOW or tally.reads:
             self._run.parts.append(tally.part())
 

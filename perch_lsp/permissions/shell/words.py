@@ -1,6 +1,6 @@
 """Bash's brace, tilde and file name expansion.
 
-A word on its way through is a *pattern*: text in which whatever was quoted has a backslash.
+A *pattern* is a word before expansion, with each quoted special character escaped by a backslash.
 """
 
 import fnmatch
@@ -52,6 +52,7 @@ def unquote(pattern: str) -> str:
 
 
 def with_home(pattern: str) -> str | None:
+    """Expand a leading `~`. Return None for `~user`, which Perch doesn't look up."""
     if not pattern.startswith("~"):
         return pattern
     user, slash, rest = pattern.partition("/")
@@ -64,7 +65,7 @@ def is_glob(pattern: str) -> bool:
 
 
 def expand(pattern: str, folder: Path | None, disk: Disk, listed: list[Path]) -> list[str] | None:
-    """The words that it becomes, if they can be known. `listed` gains the folders looked in."""
+    """Return a pattern's words, or None if unknown. Globbed folders are added to `listed`."""
     if not _SPECIAL.search(pattern):
         return [pattern]
     alternatives = _braces(pattern)

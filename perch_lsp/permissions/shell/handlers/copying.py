@@ -1,4 +1,4 @@
-"""Programs that take files from one place to another."""
+"""Rates cp, mv, ln and dd."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -15,16 +15,16 @@ from perch_lsp.workspace.names import located, real
 def copy(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     for source, target in _pairs(call, arguments):
         call.files.search(source, call.folder, call.tally)
-        _land(call, source, target)
+        _rate_destination(call, source, target)
 
 
 def move(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     for source, target in _pairs(call, arguments):
         end = real(_place(call, target))
-        # What leaves the workspace is gone from it, and the scratch folder doesn't last.
+        # A move out of the workspace counts as a deletion; the sandbox's /tmp doesn't last.
         stays = not target.known or call.files.roots.containing(end) is not None
         call.files.remove(source, call.folder, call.tally, whole=True, moved=stays)
-        _land(call, source, target)
+        _rate_destination(call, source, target)
 
 
 def link(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
@@ -50,7 +50,7 @@ def _place(call: Call, word: Word) -> Path:
 
 
 def _pairs(call: Call, arguments: Arguments) -> Iterator[tuple[Word, Word]]:
-    """Each source, and the path that it will have."""
+    """Yield each source with its destination path."""
     named = arguments.values(Role.TOUCH)
     words = arguments.operands + named[-1:]
     if not all(word.known for word in words):
@@ -66,7 +66,7 @@ def _pairs(call: Call, arguments: Arguments) -> Iterator[tuple[Word, Word]]:
         yield source, Word(os.path.join(end.text, name), end.known) if into else end
 
 
-def _land(call: Call, source: Word, target: Word) -> None:
+def _rate_destination(call: Call, source: Word, target: Word) -> None:
     call.files.write(target, call.folder, call.tally)
     place = located(source.text, call.folder) if source.known else None
     if place and os.path.isdir(top := real(place)):

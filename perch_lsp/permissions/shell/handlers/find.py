@@ -1,4 +1,4 @@
-"""`find`, whose arguments are an expression that can delete, write and run."""
+"""Rates `find`, whose arguments are an expression that can delete, write and run commands."""
 
 import fnmatch
 import itertools
@@ -78,7 +78,7 @@ def _execute(call: Call, command: list[Word], matches: list[Word] | None, elsewh
     else:
         runs = [[_fill(word, match.text) for word in command] for match in matches]
     for words in filter(None, runs):
-        call.hand_to(call.inner(words))
+        call.rate_inner(call.inner(words))
 
 
 def _fill(word: Word, path: str | None) -> Word:
@@ -88,7 +88,7 @@ def _fill(word: Word, path: str | None) -> Word:
 
 
 def _matches(call: Call, starts: list[Word], tests: list[_Test]) -> list[Word] | None:
-    """At least what the tests so far let through, or None if that is unknown or too much."""
+    """Return every path that may pass the tests so far, or None if unknown or too many."""
     if call.folder is None or not all(start.known for start in starts):
         return None
     names = {name for name, _ in tests}
@@ -116,7 +116,7 @@ def _matches(call: Call, starts: list[Word], tests: list[_Test]) -> list[Word] |
 
 
 def _may_pass(tests: list[_Test], path: str, folder: bool, depth: int) -> bool:
-    """Whether find could get past these tests. What is negated is taken to pass."""
+    """Whether the path could pass these tests. A negated test is assumed to pass."""
     passing, earlier, negated = True, False, False  # this alternative, and those before it
     outer: list[tuple[bool, bool, bool]] = []
     for test in tests:

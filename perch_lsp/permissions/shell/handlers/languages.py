@@ -1,4 +1,4 @@
-"""Programs whose argument is itself a program: sed, awk, jq and the interpreters."""
+"""Rates the programs that take code as an argument: sed, awk, jq and the interpreters."""
 
 import os
 import re
@@ -92,6 +92,7 @@ def interpreter(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None
 
 
 def run_file(call: Call, words: Sequence[Word]) -> None:
+    """Rate running the script `words[0]`, with the other words as its arguments."""
     call.tally.stem = [*call.runner, *(w.text for w in call.words[: 1 - len(words) or None])]
     if not words[0].known:
         call.tally.escalate(Risk.HIGH, "runs a script that Perch can't work out", fetches=True)
@@ -112,11 +113,11 @@ def _module(call: Call, words: Sequence[Word]) -> None:
     inner.tally.text = call.tally.text
     inner.tally.baseline(Risk.MEDIUM, "runs a Python module")
     call.wraps = True
-    call.hand_to(inner)
+    call.rate_inner(inner)
 
 
 def _inline(call: Call, code: Word) -> None:
-    """No worse than writing a script and running it, unless its text shows more."""
+    """Rate inline code like a script file, unless it names something riskier."""
     call.tally.inline = True
     if not code.known:
         call.tally.escalate(Risk.HIGH, "runs code that Perch can't work out", fetches=True)

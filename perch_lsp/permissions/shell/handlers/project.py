@@ -1,4 +1,4 @@
-"""The commands that a project declares for itself."""
+"""Rates the commands that a project declares: package.json scripts, make targets and tasks."""
 
 import json
 import os
@@ -28,7 +28,7 @@ def provides(call: Call, name: str) -> bool:
     """Whether the project has installed or declared a program of this name."""
     if os.path.dirname(name):
         return False
-    for folder in _upwards(call):
+    for folder in _folders_upwards(call):
         if any(has_program(folder / bins, name) for bins in _INSTALLED):
             return True
         declared = _parsed(folder / "pyproject.toml", tomllib.loads)
@@ -49,7 +49,7 @@ def rate_task(call: Call, name: str, *, declared: bool = True) -> None:
 
 
 def package_script(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
-    """`npm run NAME`, `yarn NAME`."""
+    """Rate `npm run NAME` or `yarn NAME`."""
     if not arguments.operands:
         entry = arguments.program
         call.tally.baseline(entry.risk, entry.does, fetches=entry.fetches)
@@ -60,7 +60,7 @@ def package_script(call: Call, arguments: Arguments, roles: Sequence[Role]) -> N
 
 
 def lifecycle_script(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
-    """`npm test`, where the subcommand is the script's name."""
+    """Rate `npm test` and the like, where the subcommand is the script's name."""
     name = call.tally.stem[-1]
     _script(call, "test" if name == "t" else name, arguments.operands)
 
@@ -81,7 +81,7 @@ def make(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
 
 
 def _script(call: Call, name: str, rest: Sequence[Word]) -> None:
-    folder = next((f for f in _upwards(call) if os.path.isfile(f / "package.json")), None)
+    folder = next((f for f in _folders_upwards(call) if os.path.isfile(f / "package.json")), None)
     scripts = _table(_parsed(folder / "package.json", json.loads), "scripts") if folder else {}
     rate_task(call, name, declared=name in scripts or provides(call, name))
     for word in rest:
@@ -90,12 +90,15 @@ def _script(call: Call, name: str, rest: Sequence[Word]) -> None:
         body = scripts.get(hook)
         if folder and isinstance(body, str) and (folder, hook) not in call.run.scripts_entered:
             call.run.scripts_entered.add((folder, hook))
-            _look_inside(call, hook, body, folder)
+            _rate_body(call, hook, body, folder)
             call.run.scripts_entered.remove((folder, hook))
 
 
-def _look_inside(call: Call, name: str, body: str, folder: Path) -> None:
-    """A script may clean its own output and use unknown tools, but a push is still a push."""
+def _rate_body(call: Call, name: str, body: str, folder: Path) -> None:
+    """Rate a script's body, counting only known programs that are risky on any files.
+
+    So a script may delete its own output and use unknown tools, but `git push` stays high.
+    """
     run = call.run
     outer = run.parts, run.files
     run.parts, run.files = [], FileRater(run.files.roots, run.files.disk)
@@ -110,7 +113,7 @@ def _look_inside(call: Call, name: str, body: str, folder: Path) -> None:
         run.parts, run.files = outer
 
 
-def _upwards(call: Call) -> Iterator[Path]:
+def _folders_upwards(call: Call) -> Iterator[Path]:
     if call.folder:
         start = real(call.folder)
         yield from (

@@ -1,4 +1,4 @@
-"""Programs that read whole folders, and which files each would pass over."""
+"""Rates the programs that read whole folders, allowing for the files that each one skips."""
 
 import os
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Programs that show or change settings, depending on their operands."""
+"""Rates `set` and `git config`, which show or change settings depending on their operands."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Programs that run other commands."""
+"""Rates the programs that run other commands, such as env, xargs and sh."""
 
 import os
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ def wrapper(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     words = _without_settings(call, arguments.operands[len(skipped) :])
     if words:
         call.wraps = all(word.known for word in call.words[: -len(words)])
-        call.hand_to(call.inner(words))
+        call.rate_inner(call.inner(words))
 
 
 def env(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
@@ -52,11 +52,11 @@ def xargs(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     inner = call.inner(filled if filled != words else [*words, Word("…", known=False, many=True)])
     inner.piped = False
     call.wraps = all(word.known for word in call.words)
-    call.hand_to(inner)
+    call.rate_inner(inner)
 
 
 def runner(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
-    """`uv run` and its like, which put the project's programs on the PATH."""
+    """Rate `uv run` and the like, which put the project's programs on the PATH."""
     if not (words := arguments.operands):
         call.tally.baseline(Risk.MEDIUM, "runs the project's environment")
         return
@@ -69,7 +69,7 @@ def runner(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     inner.tally.text = call.tally.text
     inner.tally.baseline(Risk.MEDIUM, "runs in the project's environment")
     call.wraps = all(word.known for word in call.words[: len(before)])
-    call.hand_to(inner)
+    call.rate_inner(inner)
 
 
 def npx(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
@@ -100,12 +100,12 @@ def shell(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
 
 def evaluate(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     words = arguments.operands
-    call.wanders = True
+    call.may_change_folder = True
     _code(call, Word(" ".join(word.text for word in words), all(word.known for word in words)))
 
 
 def pushd(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
-    call.wanders = True
+    call.may_change_folder = True
     rate_operands(call, arguments, roles)
 
 
@@ -114,7 +114,7 @@ def _code(call: Call, code: Word) -> None:
     text = code.text
     if not code.known:
         call.tally.escalate(Risk.HIGH, "runs commands that Perch can't work out", fetches=True)
-        # What can be seen of them may be worse.
+        # Rate the visible text anyway, since it may be riskier.
         if text[:1] in ("'", '"') and text[-1:] == text[0]:
             text = text[1:-1]
     call.run.script(text, call.scope)
