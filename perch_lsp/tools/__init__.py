@@ -1,4 +1,4 @@
-"""The tools. Each says what it would touch and does its work; none holds permission logic."""
+"""The built-in tools. Each reports what it would touch, and runs; none checks permissions."""
 
 from perch_lsp.tools.background import (
     CheckBackgroundTask,

@@ -1,4 +1,4 @@
-"""Tools for commands that go on while the model works."""
+"""Tools for commands that keep running in the background while the model works."""
 
 import anyio
 from attrs import frozen
@@ -17,9 +17,9 @@ from perch_lsp.tools.shell import (
 from perch_lsp.types.changes import Intent, ToolKind
 
 
-def _news(task: Task) -> Result:
+def _new_output(task: Task) -> Result:
     text, task.read = task.output.since(task.read)
-    hint = f" {IN_THE_WAY}" * (task.confined and in_the_way(text, task.exit_code))
+    hint = f" {IN_THE_WAY}" if task.confined and in_the_way(text, task.exit_code) else ""
     return Result(f"{text.rstrip() or '(no new output)'}\n[{task.describe()}{hint}]")
 
 
@@ -66,7 +66,7 @@ class CheckBackgroundTask(Tool):
         return f"Check task {self.id}"
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        return _news(context.tasks.get(self.id))
+        return _new_output(context.tasks.get(self.id))
 
 
 @frozen
@@ -111,7 +111,7 @@ class WaitForBackgroundTask(Tool):
             with anyio.move_on_after(min(self.timeout_s, MOST_SECONDS)):
                 await task.ended.wait()
             waiting.cancel_scope.cancel()
-        return _news(task)
+        return _new_output(task)
 
 
 @frozen
@@ -130,4 +130,4 @@ class KillBackgroundTask(Tool):
     async def run(self, context: Context, intent: Intent) -> Result:
         task = context.tasks.get(self.id)
         await task.stop()
-        return _news(task)
+        return _new_output(task)

@@ -1,4 +1,4 @@
-"""The tool that computes: code in the sandbox, with a record that an answer can cite."""
+"""The tool that runs Python or Node code in the sandbox, and records the run for citation."""
 
 import contextlib
 import enum
@@ -44,7 +44,7 @@ _ES_MODULE = re.compile(
 class Language(enum.StrEnum):
     PYTHON = "python"
     NODE = "node"
-    JAVASCRIPT = "javascript"  # what models as often call it
+    JAVASCRIPT = "javascript"  # models often use this name for Node
 
 
 @frozen
@@ -112,7 +112,8 @@ class RunSandboxCode(Tool):
         )
 
     def _prepare(self, context: Context, folder: Path, made: Path, opened: Path) -> str:
-        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # only the last gets the mode
+        """Write the script and its runner to `folder`, and return the command that runs them."""
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # `mode` skips the parents
         made.mkdir(parents=True)
         opened.touch()
         is_python = self.language is Language.PYTHON
@@ -133,14 +134,14 @@ class RunSandboxCode(Tool):
         }
         words = [f"{name}={value}" for name, value in variables.items()]
         words += map(str, [self._interpreter(context), *arguments])
-        # Shared memory is not data. Node reserves far more addresses than it uses.
-        addresses = f"ulimit -v {MEMORY_KB * 4}; " * is_python
+        # `-v` covers shared memory, which `-d` misses. Node reserves too many addresses for `-v`.
+        addresses = f"ulimit -v {MEMORY_KB * 4}; " if is_python else ""
         return (
             f"{addresses}ulimit -d {MEMORY_KB}; ulimit -f {_FILE_KB}; exec env {shlex.join(words)}"
         )
 
     def _inputs(self, roots: Roots, opened: Path) -> dict[str, str]:
-        """What it opened, and what it names: native libraries open files unseen."""
+        """Hash the files that the code opened or names. Opens by native libraries aren't seen."""
         with opened.open("rb") as listing:
             names = os.fsdecode(listing.read(disk.MAX_FILE_BYTES)).split("\0")
         names += _QUOTED.findall(self.code)

@@ -1,4 +1,4 @@
-"""Which images can be sent. A provider refuses the whole chat over one that it won't take."""
+"""Recognizes images and checks their size. One bad image makes a provider refuse a whole chat."""
 
 import base64
 import re
@@ -17,12 +17,13 @@ _SIGNATURES = {
 
 
 def image_of(data: bytes) -> Image | None:
+    """Return the data as an `Image`, or None if it isn't a PNG, JPEG, GIF or WebP."""
     kinds = (kind for mark, kind in _SIGNATURES.items() if re.match(mark, data, re.DOTALL))
     return next((Image(kind, base64.b64encode(data).decode()) for kind in kinds), None)
 
 
-def unfit(data: bytes) -> str | None:
-    """Why that image can't be sent. A screenshot of a whole page is often too tall."""
+def image_problem(data: bytes) -> str | None:
+    """Return why the image can't be sent, or None. A full-page screenshot is often too tall."""
     if len(data) > _MOST_BYTES:
         return f"over {_MOST_BYTES:,} bytes"
     try:
@@ -32,7 +33,7 @@ def unfit(data: bytes) -> str | None:
 
 
 def _side(data: bytes) -> int:
-    """The longer one, of a PNG or a JPEG."""
+    """Return the longer side of a PNG or a JPEG in pixels, or 0 for another format."""
     if data.startswith(b"\x89PNG"):
         return int(max(struct.unpack_from(">II", data, 16)))
     if data.startswith(b"\xff\xd8"):

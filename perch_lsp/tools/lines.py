@@ -1,11 +1,11 @@
-"""Counting and paging a text's lines. A list of them all can take thirty times its memory."""
+"""Counts and pages a text's lines without splitting it, which can take thirty times its memory."""
 
 import itertools
 import re
 
 from perch_lsp.workspace.text import usual_ending
 
-_STRIDE = 65_536  # characters, of which the lines are only counted
+_STRIDE = 65_536  # characters to skip at a time, counting their lines
 
 
 def line_count(text: str) -> int:
@@ -14,7 +14,7 @@ def line_count(text: str) -> int:
 
 
 def some_lines(text: str, first: int, most: int) -> list[str]:
-    """With their endings. `first` is from 0."""
+    """Return up to `most` lines with their endings, starting at the 0-based line `first`."""
     end, at = usual_ending(text)[-1], 0
     while at < len(text) and (passed := text.count(end, at, at + _STRIDE)) < first:
         at, first = at + _STRIDE, first - passed

@@ -1,4 +1,4 @@
-"""Searching what an agent has learned about its user."""
+"""The tool that searches what an agent has learned about its user."""
 
 from attrs import frozen
 

@@ -1,4 +1,4 @@
-"""The `office` extra: libraries in Perch's own environment that sandboxed code may borrow."""
+"""Makes the `office` extra's libraries, in Perch's own environment, available to sandboxed code."""
 
 import json
 import platform
@@ -10,7 +10,7 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
 from pathlib import Path
 
-# What is imported, and what is installed for it.
+# Module names, and the packages that provide them.
 LIBRARIES = {
     "docx": "python-docx",
     "duckdb": "duckdb",
@@ -27,19 +27,19 @@ _NOT_FOUND = re.compile(r"^ModuleNotFoundError: No module named '(\w+)", re.MULT
 
 
 def _installed() -> dict[str, Path]:
-    """Each module's folder of libraries. Nothing is imported, and an install needs no restart."""
+    """Map each module to its site-packages. It imports nothing, so an install needs no restart."""
     specs = filter(None, map(find_spec, _WITH_DEPENDENCIES))
     return {spec.name: Path(spec.origin).parents[1] for spec in specs if spec.origin}
 
 
 def places() -> list[Path]:
-    """What the sandbox must show for them to work, wherever Perch is installed."""
+    """Return the folders that the sandbox must be able to read for the libraries to work."""
     folders = {Path(sys.prefix), Path(sys.base_prefix), *_installed().values()}
     return sorted(folder for folder in folders if folder != folder.parent)
 
 
 def offer() -> str:
-    """What runners/watch.py needs to know in order to borrow them."""
+    """Return the JSON that tells runners/watch.py where the libraries are."""
     installed = _installed()
     return json.dumps(
         {
@@ -52,7 +52,7 @@ def offer() -> str:
 
 
 def advice(output: str) -> str | None:
-    """What to do, if the code failed for want of one of them."""
+    """Return advice if the output shows that one of the libraries couldn't be imported."""
     wanted = [name for name in _NOT_FOUND.findall(output) if name in _WITH_DEPENDENCIES]
     if not wanted:
         return None
@@ -68,7 +68,10 @@ def advice(output: str) -> str | None:
 
 
 def _install_command(libraries: list[str]) -> str:
-    """It names the libraries, never the extra: an index's `perch-lsp` would be a stranger's."""
+    """Return a command that installs the libraries.
+
+    It never names the extra, since `perch-lsp` on a package index would be someone else's.
+    """
     prefix = Path(sys.prefix)
     if (prefix / "pipx_metadata.json").exists():
         return shlex.join(["pipx", "inject", prefix.name, *libraries])

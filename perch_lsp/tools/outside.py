@@ -1,4 +1,4 @@
-"""What came from the web or an MCP server, as a result of bounded size."""
+"""Turns content from the web or an MCP server into a tool result of bounded size."""
 
 import mimetypes
 import re
@@ -8,13 +8,13 @@ from anyio import to_thread
 
 from perch_lsp.connectors.content import Blob, Content
 from perch_lsp.tools.base import Context, Result
-from perch_lsp.tools.images import image_of, unfit
+from perch_lsp.tools.images import image_of, image_problem
 from perch_lsp.types.messages import Image
 from perch_lsp.workspace.text import printable
 
 _CHARACTERS = 24_000
 _FILE_CHARACTERS = 8_000_000
-_LONG_LINE = re.compile(r"(?m)^[^\n]{2000,}")  # readLocalFile would cut it
+_LONG_LINE = re.compile(r"(?m)^[^\n]{2000,}")  # readLocalFile would truncate it
 _PIECE = re.compile(r".{1000,1900}[ ,]|.{1,1900}")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\U000e0000-\U000e007f]")
 _MOST_IMAGES = 4
@@ -22,6 +22,7 @@ _MOST_FILES = 20
 
 
 async def result_of(content: Content, context: Context) -> Result:
+    """Return the first page of text and a few images, and save the rest to files."""
     return await to_thread.run_sync(_result, content, context, abandon_on_cancel=True)
 
 
@@ -30,11 +31,11 @@ def _result(content: Content, context: Context) -> Result:
     texts = [_first_page(_CONTROLS.sub("", printable(content.text)), file)]
     for number, blob in enumerate(content.blobs[:_MOST_FILES], 1):
         has_room = context.takes_images and len(images) < _MOST_IMAGES
-        if has_room and not unfit(blob.data) and (image := image_of(blob.data)):
+        if has_room and not image_problem(blob.data) and (image := image_of(blob.data)):
             images.append(image)
             texts.append(f"[An image: {image.media_type}, {len(blob.data):,} bytes.]")
         else:
-            texts.append(_keep(blob, file.with_name(f"{file.stem}-{number}")))
+            texts.append(_save_blob(blob, file.with_name(f"{file.stem}-{number}")))
     if left := len(content.blobs[_MOST_FILES:]):
         texts.append(f"[{left:,} more files were left out.]")
     text = "\n".join(filter(None, texts)) or "(no output)"
@@ -54,7 +55,7 @@ def _first_page(text: str, file: Path) -> str:
     return f"{page}\n[That was {shown:,} of {lines:,} lines. {where}]"
 
 
-def _keep(blob: Blob, stem: Path) -> str:
+def _save_blob(blob: Blob, stem: Path) -> str:
     suffix = mimetypes.guess_extension(blob.media_type)
     file = stem.with_suffix(suffix or ".bin")
     kind = blob.media_type if suffix else "an unknown type"
@@ -63,7 +64,7 @@ def _keep(blob: Blob, stem: Path) -> str:
 
 
 def _write(file: Path, data: bytes) -> str | None:
-    """What went wrong, if anything. The call has been made, so its result must not be lost."""
+    """Save a file, and return any error as text, since the call's result must not be lost."""
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         file.write_bytes(data)

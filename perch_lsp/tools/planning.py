@@ -1,4 +1,4 @@
-"""Tools that speak with the user."""
+"""Tools that show the user a plan or todos, or ask a question."""
 
 from attrs import frozen
 

@@ -34,7 +34,7 @@ def command_intent(command: str, *, sandbox: bool) -> Intent:
 
 
 def buffer_facts(context: Context, ran: CommandResult) -> tuple[list[str], list[str]]:
-    """How the editor's buffers stood to a command: for the model, and for the user."""
+    """Return notes on saved, unsaved and conflicting buffers: for the model, and for the user."""
 
     def names(paths: list[Path]) -> str:
         return ", ".join(context.roots.show(path) for path in context.roots.visible(paths))

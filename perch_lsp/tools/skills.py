@@ -1,4 +1,4 @@
-"""Loading a skill."""
+"""The tool that loads a skill."""
 
 from attrs import field, frozen
 

@@ -22,7 +22,7 @@ from perch_lsp.workspace.text import count, digest, encode
 async def edit_intent(
     context: Context, document: Document, edit: Callable[[str], str], name: str, *, mergeable: bool
 ) -> Intent:
-    """`edit` gives the new text for the old. It runs in a thread."""
+    """Build the intent to edit a file. `edit` maps the old text to the new, in a worker thread."""
 
     def work() -> tuple[str, list[Hunk]]:
         after = edit(document.text)
@@ -40,8 +40,10 @@ async def edit_intent(
     return Intent(document.path, [change], context.roots.spelled(name))
 
 
-async def land(context: Context, wanted: Change, name: str, content: str | None = None) -> Result:
-    """`content` is the whole text, if the model wrote that."""
+async def apply_edit(
+    context: Context, wanted: Change, name: str, content: str | None = None
+) -> Result:
+    """Apply an edit and describe the result. `content` is the whole text, if the model gave it."""
     change, applied = await context.apply_change(wanted)
     before = change.before.text if change.before else ""
     if content is not None and digest(content) == digest(change.after):
@@ -49,18 +51,20 @@ async def land(context: Context, wanted: Change, name: str, content: str | None 
     else:
         context.reads.edited(change.path, before, change.after)
     if change.kind is ChangeKind.CREATE:
-        said = [f"Created {name} ({count(sum(len(h.new) for h in change.hunks), 'line')})."]
+        messages = [f"Created {name} ({count(sum(len(h.new) for h in change.hunks), 'line')})."]
     else:
         places = f" and {count(len(change.hunks) - 1, 'more place')}" if change.hunks[1:] else ""
-        said = [f"Edited {name} at line {change.hunks[0].start + 1}{places}."]
+        messages = [f"Edited {name} at line {change.hunks[0].start + 1}{places}."]
     if applied.in_buffer:
-        said.append("It is in the editor, not yet saved; a command's result says if it missed it.")
+        messages.append(
+            "It is in the editor, not yet saved; a command's result says if it missed it."
+        )
     if await _differs(context, change.path, change.after):
-        said.append(
+        messages.append(
             "It has changed again since, by typing or a formatter: read it before more edits."
         )
     diff = hunks.unified(before, change.hunks)
-    return Result(" ".join(said), shown="", diff=diff, remark=applied.remark)
+    return Result(" ".join(messages), shown="", diff=diff, remark=applied.remark)
 
 
 async def _differs(context: Context, path: Path, text: str) -> bool:
@@ -108,12 +112,12 @@ class EditLocalFile(Tool):
                 text, self.old_text, self.new_text, everywhere=self.replace_all, name=self.path
             )
         except PerchError:
-            if is_secret(path) or is_secret(roots.spelled(self.path)):  # no nearest lines
+            if is_secret(path) or is_secret(roots.spelled(self.path)):  # the usual error quotes it
                 raise PerchError(f"old_text must match exactly one place in {self.path}.") from None
             raise
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        return await land(context, intent.changes[0], self.path)
+        return await apply_edit(context, intent.changes[0], self.path)
 
 
 @frozen
@@ -159,4 +163,4 @@ class WriteLocalFile(Tool):
         )
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        return await land(context, intent.changes[0], self.path, self.content)
+        return await apply_edit(context, intent.changes[0], self.path, self.content)

@@ -23,7 +23,7 @@ _MOST_BYTES = 100_000_000
 
 
 async def _members(context: Context, path: Path, kind: ChangeKind) -> list[Path]:
-    """The files that go along. One that is hidden stops the whole call."""
+    """Return the files at or below `path`. Raises if any of them is hidden from Perch."""
     name = context.roots.show(path)
     if not os.path.lexists(path):
         if await context.files.exists(path):
@@ -46,7 +46,7 @@ async def _members(context: Context, path: Path, kind: ChangeKind) -> list[Path]
 
 
 def _check_size(name: str, path: Path) -> None:
-    """It stops counting at the limit, since a folder of libraries has no end of files."""
+    """Refuse a path too large for the journal. Counting stops at the limit, to stay quick."""
     sizes = list(itertools.islice(_sizes(path), _MOST_FILES + 1))
     if len(sizes) > _MOST_FILES or sum(sizes) > _MOST_BYTES:
         raise PerchError(
@@ -80,7 +80,7 @@ async def _transfer(context: Context, kind: ChangeKind, source: Path, destinatio
     return change
 
 
-async def _land(context: Context, intent: Intent, done: str) -> Result:
+async def _apply(context: Context, intent: Intent, done: str) -> Result:
     _, applied = await context.apply_change(intent.changes[0])
     return Result(done, shown="", remark=applied.remark)
 
@@ -105,7 +105,7 @@ class MoveLocalFile(Tool):
         return Intent(change.destination, [change])
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        return await _land(context, intent, f"Moved {self.source} to {self.destination}.")
+        return await _apply(context, intent, f"Moved {self.source} to {self.destination}.")
 
 
 @frozen
@@ -130,7 +130,7 @@ class CopyLocalFile(Tool):
         return Intent(source, [change])
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        return await _land(context, intent, f"Copied {self.source} to {self.destination}.")
+        return await _apply(context, intent, f"Copied {self.source} to {self.destination}.")
 
 
 @frozen
@@ -157,7 +157,7 @@ class CreateDirectory(Tool):
     async def run(self, context: Context, intent: Intent) -> Result:
         if not intent.changes:
             return Result(f"{self.path} exists already.")
-        return await _land(context, intent, f"Created {self.path}.")
+        return await _apply(context, intent, f"Created {self.path}.")
 
 
 @frozen
@@ -187,4 +187,4 @@ class DeleteLocalFile(Tool):
     async def run(self, context: Context, intent: Intent) -> Result:
         members = intent.changes[0].members
         inside = "" if members == [intent.path] else f" and its {count(len(members), 'file')}"
-        return await _land(context, intent, printable(f"Deleted {self.path}{inside}."))
+        return await _apply(context, intent, printable(f"Deleted {self.path}{inside}."))

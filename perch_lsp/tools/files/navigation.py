@@ -1,4 +1,4 @@
-"""Tools that ask the editor's language servers. They are offered only where an editor can."""
+"""Tools that query the editor's language servers. They are offered only if it supports that."""
 
 import functools
 import re
@@ -9,7 +9,7 @@ from attrs import frozen
 
 from perch_lsp.errors import PerchError
 from perch_lsp.tools.base import Context, Result, Tool, argument
-from perch_lsp.tools.files.editing import edit_intent, land
+from perch_lsp.tools.files.editing import apply_edit, edit_intent
 from perch_lsp.tools.files.reading import missing
 from perch_lsp.types.changes import Document, Intent, ToolKind
 from perch_lsp.types.frontend import Intelligence
@@ -29,7 +29,7 @@ class _AtSymbol(Tool):
     symbol: str = argument("Its name, as it stands on that line.")
 
     async def _find(self, context: Context, path: Path) -> tuple[Intelligence, Document, int]:
-        """Gives the symbol's offset in the document. Models can't count columns."""
+        """Find the symbol's offset from its line and name, since models can't count columns."""
         document = await context.files.read(path)
         if document is None:
             raise missing(context, path)
@@ -72,7 +72,7 @@ class _Locate(_AtSymbol):
                 texts[path] = split_lines(other.text) if other else []
             text = "".join(texts[path][line : line + 1]) or "(not shown)"
             rows.append(f"{context.roots.show(path)}:{line + 1}: {one_line(text, 200)}")
-        rest = [f"[{len(places) - _LISTED:,} more. Use grep.]"] * (len(places) > _LISTED)
+        rest = [f"[{len(places) - _LISTED:,} more. Use grep.]"] if len(places) > _LISTED else []
         return Result("\n".join([f"{count(len(places), self.noun)}:", *rows, *rest]))
 
 
@@ -119,29 +119,29 @@ class Rename(_AtSymbol):
             other = await context.files.read(path)
             if other is None:
                 raise missing(context, path)
-            # Here, not in a thread: it uses the editor's state.
+            # `edit` runs here, not in a thread, since it uses the editor's state.
             if (after := edit(other.text)) != other.text:
-                name, done = context.roots.show(path), functools.partial(_instead, after)
+                name, done = context.roots.show(path), functools.partial(_replace_whole, after)
                 changes += (await edit_intent(context, other, done, name, mergeable=True)).changes
         if not changes:
             raise PerchError(f"The editor found nothing to rename. Edit {self.symbol} by hand.")
         return Intent(start, changes)
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        said, diffs, failed = [], [], False
+        messages, diffs, failed = [], [], False
         for change in intent.changes:
             name = context.roots.show(change.path)
             try:
-                result = await land(context, change, name)
+                result = await apply_edit(context, change, name)
             except PerchError as error:
-                said.append(f"NOT done in {name}: {error}")
+                messages.append(f"NOT done in {name}: {error}")
                 failed = True
             else:
-                said.append(result.text)
+                messages.append(result.text)
                 diffs.append(f"=== {name}\n{result.diff}")
-        text = "\n".join(said)
+        text = "\n".join(messages)
         return Result(text, failed, shown=text if failed else "", diff="\n".join(diffs) or None)
 
 
-def _instead(new: str, _old: str) -> str:
+def _replace_whole(new: str, _old: str) -> str:
     return new

@@ -1,4 +1,4 @@
-"""Tools that look at one path."""
+"""The tools that read a file or describe a path."""
 
 import datetime
 import difflib
@@ -11,7 +11,7 @@ from attrs import frozen
 
 from perch_lsp.errors import PerchError
 from perch_lsp.tools.base import Context, Result, Tool, argument
-from perch_lsp.tools.images import image_of, unfit
+from perch_lsp.tools.images import image_of, image_problem
 from perch_lsp.tools.lines import line_count, some_lines
 from perch_lsp.types.changes import Document, Intent, ToolKind
 from perch_lsp.workspace import disk
@@ -25,6 +25,7 @@ _IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".gif", ".webp"}
 
 
 def missing(context: Context, path: Path) -> PerchError:
+    """Return the error for a path that doesn't exist, suggesting a similar name if any."""
     try:
         hidden = context.roots.hider()
         names = [name for name in os.listdir(path.parent) if not hidden(path.parent / name, False)]
@@ -74,7 +75,7 @@ class ReadLocalFile(Tool):
             return None
         if not context.takes_images:
             raise PerchError(f"{self.path} is an image, and this model is not set up to take them.")
-        if why := unfit(data):
+        if why := image_problem(data):
             raise PerchError(
                 f"{self.path} is {why}. Make a smaller or a fresh copy, and read that."
             )
@@ -85,7 +86,7 @@ class ReadLocalFile(Tool):
         if total and first >= total:
             raise PerchError(f"{self.path} has only {count(total, 'line')}.")
         lines = some_lines(document.text, min(first, total), min(self.limit, _PAGE_LINES))
-        # A long line is whole when it is asked for alone.
+        # A long line gets the whole page if it is the only one asked for.
         widest = _PAGE_CHARACTERS if self.limit == 1 else _LINE_CHARACTERS
         shown, whole, room, start = [], [], _PAGE_CHARACTERS, first
         for index, line in enumerate(lines, first):
@@ -159,7 +160,9 @@ class StatPath(Tool):
         hidden = context.roots.hider()
         entries = ((entry, entry.is_dir()) for entry in sorted({*folder.iterdir(), *open_here}))
         names = [
-            entry.name + "/" * is_dir for entry, is_dir in entries if not hidden(entry, is_dir)
+            entry.name + ("/" if is_dir else "")
+            for entry, is_dir in entries
+            if not hidden(entry, is_dir)
         ]
         rest = len(names) - _FOLDER_ENTRIES
         more = [f"[{rest:,} more. Use glob.]"] if rest > 0 else []

@@ -1,4 +1,4 @@
-"""Tools that search."""
+"""The tools that search files by content and by name."""
 
 from pathlib import Path
 
@@ -86,7 +86,7 @@ def _clip(line: Line) -> str:
         return line.text
     start = max(0, line.column - _LINE_CHARACTERS // 3)
     end = start + _LINE_CHARACTERS
-    return "…" * bool(start) + line.text[start:end] + "…" * (end < len(line.text))
+    return ("…" if start else "") + line.text[start:end] + ("…" if end < len(line.text) else "")
 
 
 @frozen

@@ -1,7 +1,7 @@
 """Runs a script and lists the files that it opens: watch.py SCRIPT LIST OFFER.
 
 It runs in the project's Python, whatever its version, and imports nothing of Perch.
-OFFER describes the libraries that Perch can lend, and is empty once it has had to take over.
+OFFER is JSON describing Perch's office libraries. It is empty after a restart in Perch's Python.
 """
 
 import ast
@@ -27,11 +27,14 @@ def imports(script: str) -> "set[str]":
 
 def lacks(module: str) -> bool:
     spec = find_spec(module)
-    return not (spec and spec.origin)  # any folder named docx passes for a package
+    return not (spec and spec.origin)  # a plain folder named docx has a spec, but no origin
 
 
 def borrow(script: str, listing: str, offer: str) -> None:
-    """The project's own libraries come first. Compiled ones load only in a Python like theirs."""
+    """Add Perch's libraries after the project's own, if the script imports one that is missing.
+
+    Compiled ones load only in a matching Python, so any other is replaced by Perch's.
+    """
     lent = json.loads(offer)
     if not any(map(lacks, imports(script).intersection(lent["modules"]))):
         return
