@@ -212,6 +212,10 @@ def _object_parser(cls: type) -> Callable[[object, type], object]:
     return parse_object
 
 
+def _is_literal(annotation: object) -> bool:
+    return typing.get_origin(annotation) is Literal
+
+
 def _parse_literal(given: object, annotation: Any) -> object:
     choices = typing.get_args(annotation)
     if any(type(given) is type(choice) and given == choice for choice in choices):  # True == 1
@@ -220,7 +224,7 @@ def _parse_literal(given: object, annotation: Any) -> object:
     raise UsageError(f"must be one of {listed}, not {given!r}")
 
 
-_converter.register_structure_hook_func(lambda t: typing.get_origin(t) is Literal, _parse_literal)
+_converter.register_structure_hook_func(_is_literal, _parse_literal)
 
 
 @_converter.register_structure_hook
