@@ -103,6 +103,12 @@ def _structure(cls: type) -> Callable[[Any, Any], Any]:
     return _only(dict, "an object", make_dict_structure_fn(cls, _converter, **_renames(cls)))
 
 
+# A class whose JSON is not simply its fields returns what to dump from a `to_wire` method.
+_converter.register_unstructure_hook_func(
+    lambda cls: hasattr(cls, "to_wire"), lambda value: dump(value.to_wire())
+)
+
+
 def dump(value: object) -> Any:
     return _converter.unstructure(value)
 

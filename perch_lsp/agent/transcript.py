@@ -1,7 +1,6 @@
 """A chat as the user sees it: its items, and the numbered updates that keep a client in step."""
 
 import contextlib
-import copy
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeVar, cast
@@ -11,17 +10,23 @@ from perch_lsp.types.changes import ToolKind
 from perch_lsp.types.items import (
     AnyItem,
     Item,
-    MessageItem,
     NoticeItem,
     PlanItem,
     StopReason,
     SubagentItem,
     TaskItem,
-    ThinkingItem,
     ToolCallItem,
     TurnItem,
-    Update,
     describe_status,
+)
+from perch_lsp.types.updates import (
+    ItemAdded,
+    ItemChanged,
+    StreamedItem,
+    TextAppended,
+    Update,
+    append_text,
+    snapshot,
 )
 
 T = TypeVar("T", bound=Item)
@@ -71,7 +76,7 @@ class Transcript:
             self._turn_id = item.id
         item.turn_id = self._turn_id
         _refresh_status_text(item)
-        self._send(item, wire.dump(item))
+        self._emit(ItemAdded(self._chat_id, self._mark_changed(item), _snapshot(item)))
         return item
 
     def notice(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
@@ -81,15 +86,13 @@ class Transcript:
         """Set those fields, and emit the ones that changed."""
         changed = _assign(item, values) | _refresh_status_text(item)
         if changed:
-            whole = wire.dump(item)
-            keys = ["id", "kind", "turnId", *map(wire.camel, changed)]
-            self._send(item, {key: whole.get(key) for key in keys})
+            seq = self._mark_changed(item)
+            self._emit(ItemChanged(self._chat_id, seq, _snapshot(item), tuple(changed)))
 
-    def append(self, item: MessageItem | ThinkingItem | ToolCallItem, text: str) -> None:
-        whole, item.text = item.text, ""  # CPython grows a string in place if one name holds it
-        whole += text
-        item.text = whole
-        self._send(item, {"id": item.id, "kind": item.kind, "turnId": item.turn_id, "append": text})
+    def append(self, item: StreamedItem, text: str) -> None:
+        append_text(item, text)
+        seq = self._mark_changed(item)
+        self._emit(TextAppended(self._chat_id, seq, item.id, item.kind, item.turn_id, text))
 
     def page(self, before: int | None, limit: int) -> tuple[list[AnyItem], int | None]:
         """Return copies of the last items before that position, and the next page's `before`."""
@@ -97,7 +100,7 @@ class Transcript:
         shown = (n for n in reversed(range(end)) if self._items[n].turn_id not in self._rewound)
         positions = list(itertools.islice(shown, limit))[::-1]
         earlier = positions[0] if next(shown, None) is not None else None
-        return [copy.deepcopy(self._items[position]) for position in positions], earlier
+        return [snapshot(self._items[position]) for position in positions], earlier
 
     def items_of(self, cls: type[T]) -> list[T]:
         """Return the items of that class, without those of rewound turns. Don't change them."""
@@ -127,10 +130,15 @@ class Transcript:
             for update in held:
                 emit(update)
 
-    def _send(self, item: Item, keys: wire.Json) -> None:
-        self.seq += 1
+    def _mark_changed(self, item: Item) -> int:
+        """Note that the item needs storing, and return the number for its update."""
         self._unstored.add(int(item.id) - 1)
-        self._emit(Update(self._chat_id, self.seq, keys))
+        self.seq += 1
+        return self.seq
+
+
+def _snapshot(item: Item) -> AnyItem:
+    return cast(AnyItem, snapshot(item))
 
 
 def _assign(item: Item, values: dict[str, Any]) -> dict[str, Any]:

@@ -13,8 +13,8 @@ from perch_lsp.cli.piping import silence
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.changes import Change
 from perch_lsp.types.frontend import Applied, Buffer, Intelligence
-from perch_lsp.types.items import Update
 from perch_lsp.types.pending import PendingFile
+from perch_lsp.types.updates import Update
 from perch_lsp.workspace import disk
 
 

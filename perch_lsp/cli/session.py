@@ -23,8 +23,9 @@ from perch_lsp.cli.terminal.screen import Screen
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.types.approvals import PlanPrompt, Prompt
 from perch_lsp.types.frontend import NobodyToAsk
-from perch_lsp.types.items import StopReason, Update
+from perch_lsp.types.items import StopReason
 from perch_lsp.types.modes import Choices
+from perch_lsp.types.updates import Update
 
 DONE, FAILED, USAGE, UNANSWERED, INTERRUPTED = 0, 1, 2, 3, 130
 _RECAP_ITEMS = 20

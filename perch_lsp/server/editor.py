@@ -22,8 +22,8 @@ from perch_lsp.server.renames import Renames
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.changes import Change, ChangeKind
 from perch_lsp.types.frontend import Applied, Buffer, Intelligence
-from perch_lsp.types.items import Update
 from perch_lsp.types.pending import PendingFile
+from perch_lsp.types.updates import Update
 
 _PROMPT_METHODS = {m.params: m for m in (protocol.PERMISSION, protocol.PLAN, protocol.QUESTION)}
 

@@ -1,4 +1,4 @@
-"""Each running turn as `$/progress`."""
+"""Reports each running turn to the editor as `$/progress`."""
 
 import asyncio
 import contextlib
@@ -7,30 +7,33 @@ import anyio
 from lsprotocol import types
 
 from perch_lsp.server.connection import Connection, Refused
-from perch_lsp.types.items import Update
+from perch_lsp.types.items import ToolCallItem, TurnItem
+from perch_lsp.types.updates import TextAppended, Update
 
 _CREATE_SECONDS = 2
 
 
 def chat_of(token: int | str) -> str:
+    """Return the id of the chat that a progress token belongs to."""
     return str(token).removeprefix("perch/").partition("/")[0]
 
 
 class Progress:
-    """A token may be used only once the editor has agreed, and no turn waits for that."""
+    """Sends progress from a queue, so that no turn waits for the editor to accept a token."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._queue: asyncio.Queue[tuple[str, str | None]] = asyncio.Queue()  # None ends a token
 
     def follow(self, update: Update) -> None:
+        if isinstance(update, TextAppended):
+            return
         item = update.item
-        token = f"perch/{update.chat_id}/{item['turnId']}"
-        if item["kind"] == "turn" and "status" in item:
-            words = {"running": "Working", "waiting": "Waiting for you", "ended": None}
-            self._queue.put_nowait((token, words[item["status"]]))
-        elif item["kind"] == "toolCall" and "title" in item:
-            self._queue.put_nowait((token, item["title"]))
+        token = f"perch/{update.chat_id}/{item.turn_id}"
+        if isinstance(item, TurnItem) and update.sets("status"):
+            self._queue.put_nowait((token, None if item.status == "ended" else item.status_text))
+        elif isinstance(item, ToolCallItem) and update.sets("title"):
+            self._queue.put_nowait((token, item.title))
 
     async def run(self) -> None:
         agreed: dict[str, bool] = {}
@@ -38,7 +41,7 @@ class Progress:
             token, message = await self._queue.get()
             value: object = types.WorkDoneProgressReport(message=message)
             if message is None:
-                # Without a message Helix clears its status line, and so the turn's last words.
+                # Without a message Helix clears its status line, and the turn's answer with it.
                 value = types.WorkDoneProgressEnd(message="Ended")
             elif token not in agreed:
                 agreed[token] = await self._create(token)

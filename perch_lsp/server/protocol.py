@@ -5,9 +5,9 @@ from attrs import Factory, frozen
 from perch_lsp.agent.rewind import Scope
 from perch_lsp.app.completion import Completions
 from perch_lsp.types import approvals, views
-from perch_lsp.types.items import Update
 from perch_lsp.types.modes import ChatMode, ChatSettings, Choices
 from perch_lsp.types.pending import PendingFile
+from perch_lsp.types.updates import WireUpdate
 from perch_lsp.wire import Json
 
 
@@ -316,7 +316,7 @@ JOBS = Method("perch/jobs/list", Nothing, Jobs, is_feature=True)
 TRACES = Method("perch/traces/list", ListParams, TraceRows, is_feature=True)
 REPLAY = Method("perch/traces/show", Ref, Replay, is_feature=True)
 
-UPDATE = Method("perch/chat/update", Update)
+UPDATE = Method("perch/chat/update", WireUpdate)
 CHANGED = Method("perch/changes/update", PendingFiles)
 DISMISS = Method("perch/prompt/dismiss", Dismissal)
 LEARNED = Method("perch/learning/update", Learned, is_feature=True)

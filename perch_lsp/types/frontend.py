@@ -9,8 +9,8 @@ from attrs import define, frozen
 from perch_lsp.errors import PerchError
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.changes import Change, Document
-from perch_lsp.types.items import Update
 from perch_lsp.types.pending import PendingFile
+from perch_lsp.types.updates import Update
 
 
 @define

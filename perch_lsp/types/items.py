@@ -7,7 +7,6 @@ from attrs import Factory, define, frozen
 
 from perch_lsp.types.changes import ChangeKind, ToolKind
 from perch_lsp.types.modes import ChatSettings
-from perch_lsp.wire import Json
 
 
 class StopReason(enum.StrEnum):
@@ -206,10 +205,3 @@ def describe_status(item: Item) -> str | None:
         case ToolCallItem() | TaskItem() | PlanItem() | SubagentItem():
             return _STATUS_TEXTS.get(item.status, item.status)
     return None
-
-
-@frozen
-class Update:
-    chat_id: str
-    seq: int
-    item: Json  # a whole item, or its id, kind and turn with the keys that changed

@@ -3,8 +3,9 @@ import threading
 import anyio
 import pytest
 
+from perch_lsp.agent.transcript import Transcript
 from perch_lsp.cli.terminal.screen import Screen
-from perch_lsp.types.items import Update
+from perch_lsp.types.items import MessageItem, StopReason, SubagentItem, TurnItem, UsageItem
 from tests.support.harness import ALLOW, REJECT, WAIT, Harness, bash, happened, verdict
 from tests.support.scripted import call, error, hold, say, stall, truncated
 from tests.support.team import Cast, spawn, together, write
@@ -238,18 +239,16 @@ async def test_a_report_that_a_failed_turn_left_unread_survives_a_restart(user, 
 
 
 def test_the_terminal_prints_a_whole_answer_while_a_helper_works(capsys):
-    screen = Screen()
-    for item in [
-        {"id": "2", "kind": "helper", "name": "Ada", "task": "Look.", "status": "running"},
-        {"id": "3", "kind": "message", "text": "The ans"},
-        {"id": "2", "kind": "helper", "activity": "Read a"},
-        {"id": "3", "kind": "message", "append": "wer is"},
-        {"id": "4", "kind": "notice", "level": "warning", "text": "Mind this."},
-        {"id": "3", "kind": "message", "append": "42."},
-        {"id": "5", "kind": "usage", "model": "m", "inputTokens": 0, "contextTokens": 1200},
-        {"id": "1", "kind": "turn", "stopReason": "done", "files": [], "checks": []},
-    ]:
-        screen.show(Update("chat", 0, item))
+    transcript = Transcript("chat", Screen().show, [], 0)
+    turn = transcript.add(TurnItem())
+    subagent = transcript.add(SubagentItem(name="Ada", task="Look.", status="running"))
+    message = transcript.add(MessageItem(text="The ans"))
+    transcript.update(subagent, activity="Read a")
+    transcript.append(message, "wer is")
+    transcript.notice("Mind this.", "warning")
+    transcript.append(message, "42.")
+    transcript.add(UsageItem(model="m", context_tokens=1200))
+    transcript.update(turn, status="ended", stop_reason=StopReason.DONE)
     printed = capsys.readouterr()
     assert printed.out == "The answer is\n42.\n"
     assert printed.err.endswith("m · context 1,200 tokens · price unknown\n")

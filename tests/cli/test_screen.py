@@ -2,9 +2,11 @@ import re
 
 import pytest
 
+from perch_lsp.agent.transcript import Transcript
 from perch_lsp.cli.terminal.markdown import finished
 from perch_lsp.cli.terminal.screen import Screen
-from perch_lsp.types.items import MessageItem, Update
+from perch_lsp.types.items import MessageItem, ToolCallItem, TurnItem
+from tests.support.scripted import say
 
 
 @pytest.fixture
@@ -14,31 +16,51 @@ def screen(monkeypatch):
     return Screen(live=True)
 
 
-def show(screen, kind, **keys):
-    screen.show(Update("chat", 1, {"id": kind, "kind": kind, **keys}))
+@pytest.fixture
+def chat(screen):
+    return Transcript("chat", screen.show, [], 0)
 
 
 def rows(text):
     return [row.rstrip() for row in re.sub(r"\x1b\[[\d;]*m", "", text).splitlines()]
 
 
-def test_a_streamed_answer_keeps_its_angle_brackets_and_its_codes_indentation(screen, capsys):
-    show(screen, "message", text="")
+def test_a_streamed_answer_keeps_its_angle_brackets_and_its_codes_indentation(screen, chat, capsys):
+    message = chat.add(MessageItem())
     for character in "A List<T>.\n\n1. a\n\n2. b\n\n```py\nif x:\n\n    y\n```\n\n<div>":
-        show(screen, "message", append=character)
+        chat.append(message, character)
     assert screen.unfinished() == ["<div>"]
-    show(screen, "turn", status="running")
+    chat.add(TurnItem())
     assert screen.unfinished() == []
     printed = "|".join(rows(capsys.readouterr().out))
     assert printed == "A List<T>.|| 1 a|| 2 b||if x:||    y||<div>"
 
 
-def test_a_running_command_shows_its_last_lines_harmlessly_until_it_ends(screen):
-    show(screen, "toolCall", tool="bash", title="Run make", status="running", text="")
-    show(screen, "toolCall", append="1\n2\n3\n4\n\x1b[2J5\n")
+def test_a_running_command_shows_its_last_lines_harmlessly_until_it_ends(screen, chat):
+    call = chat.add(ToolCallItem(tool="bash", title="Run make"))
+    chat.append(call, "1\n2\n3\n4\n\x1b[2J5\n")
     assert screen.unfinished() == ["… Run make", "  2", "  3", "  4", "  \\x1b[2J5"]
-    show(screen, "toolCall", status="done")
+    chat.update(call, status="done")
     assert screen.unfinished() == []
+
+
+def test_the_answer_after_new_is_printed_whole(user, model):
+    model.play(say("The first answer."), say("The second answer, which is longer."))
+    done = user.perch("chat", stdin="One.\n/new\nTwo.\n")
+    assert done.stdout == "The first answer.\nThe second answer, which is longer.\n"
+
+
+def test_two_chats_share_no_state_though_their_items_have_the_same_ids(screen, capsys):
+    chats = [Transcript(name, screen.show, [], 0) for name in ("one", "two")]
+    calls = [chat.add(ToolCallItem(tool="bash", title=f"Run {n}")) for n, chat in enumerate(chats)]
+    chats[0].append(calls[0], "out")
+    assert screen.unfinished() == ["… Run 0", "  out", "… Run 1"]
+    chats[1].update(calls[1], status="done")
+    assert screen.unfinished() == ["… Run 0", "  out"]
+    for chat in chats:
+        chat.add(MessageItem(text="Hello."))
+    chats[1].add(TurnItem())
+    assert rows(capsys.readouterr().out) == ["Hello.", "Hello."]
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from perch_lsp.models import KNOWN_PROVIDERS
 from perch_lsp.server import initialize, protocol
 from perch_lsp.types import approvals, items, pending
 from perch_lsp.types.modes import ChatSettings
+from perch_lsp.types.updates import WireUpdate
 from tests.support.user import REPO
 
 GENERATED = REPO / "editors/vscode/src/protocol.ts"
@@ -59,21 +60,21 @@ class TypeScript:
             return " | ".join(self.type(one, field) for one in arguments)
         if annotation is protocol.Nothing:
             return "Record<string, never>"
-        name = annotation.__name__
+        name = "Update" if annotation is WireUpdate else annotation.__name__
         if name not in self.declared:
-            self.declared[name] = annotation, self._declaration(annotation)
+            self.declared[name] = annotation, self._declaration(name, annotation)
         assert self.declared[name][0] is annotation, f"two types are named {name}"
         return name
 
-    def _declaration(self, cls):
+    def _declaration(self, name, cls):
         if issubclass(cls, enum.Enum):
-            return f"export type {cls.__name__} = {' | '.join(json.dumps(v.value) for v in cls)};"
+            return f"export type {name} = {' | '.join(json.dumps(v.value) for v in cls)};"
         keys = []
         for field in attrs.fields(cls):
-            kind, name = self.type(field.type, field.name), wire.camel(field.name)
+            kind, key = self.type(field.type, field.name), wire.camel(field.name)
             absent = field.default is None
-            keys.append(f"{name}?: {kind.removesuffix(' | null')}" if absent else f"{name}: {kind}")
-        return f"export interface {cls.__name__} {{ {'; '.join(keys)} }}"
+            keys.append(f"{key}?: {kind.removesuffix(' | null')}" if absent else f"{key}: {kind}")
+        return f"export interface {name} {{ {'; '.join(keys)} }}"
 
     def method(self, method):
         result = self.type(method.result) if method.result else "null"
@@ -159,7 +160,7 @@ def test_the_lua_draws_every_kind_of_item():
         "Hunk": [pending.PendingHunk],
         "PendingFile": [pending.PendingFile],
         "ProposedFile": [approvals.FilePreview],
-        "Update": [items.Update],
+        "Update": [WireUpdate],
         "Prompt": PROMPTS,
     }.items(),
 )

@@ -1,7 +1,9 @@
-"""Chat items and prompts, drawn on a terminal. Answers go to standard output, the rest to error."""
+"""Prints chat items and prompts: answers to standard output, and the rest to standard error."""
 
+import collections
 import textwrap
 
+from attrs import Factory, define
 from rich.console import Console
 from rich.text import Text
 
@@ -9,8 +11,22 @@ from perch_lsp.cli.escapes import visible
 from perch_lsp.cli.piping import silence
 from perch_lsp.cli.terminal.markdown import Markdown, finished
 from perch_lsp.types.approvals import PermissionPrompt, PlanPrompt, Prompt
-from perch_lsp.types.items import AnyItem, MessageItem, Update, UserItem
-from perch_lsp.wire import Json
+from perch_lsp.types.changes import ToolKind
+from perch_lsp.types.items import (
+    AnyItem,
+    MessageItem,
+    NoticeItem,
+    StopReason,
+    SubagentItem,
+    TaskItem,
+    ThinkingItem,
+    TodosItem,
+    ToolCallItem,
+    TurnItem,
+    UsageItem,
+    UserItem,
+)
+from perch_lsp.types.updates import ItemAdded, ItemReducer, Update
 from perch_lsp.workspace.text import count, dollars, one_line
 
 _OUTPUT_LINES = 8
@@ -24,30 +40,40 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """As after `| head`. The turn goes on, where rich would exit."""
+        """Stop printing, as after `| head`, and let the turn go on. Rich would exit."""
         self.quiet = True
         silence(self.file)
 
 
+@define
+class _Printed:
+    """What has been printed of one chat's current turn, by item id."""
+
+    characters: dict[str, int] = Factory(dict)  # of each message
+    started: set[str] = Factory(set)  # the calls and subagents whose start was announced
+    previewed: set[str] = Factory(set)  # the calls whose diff was shown in a prompt
+
+
 class Screen:
     def __init__(self, *, live: bool = False) -> None:
-        """`live`: the caller keeps `unfinished` in view."""
+        """With `live`, the caller displays `unfinished()`, so running calls aren't announced."""
         self._live = live
         # Without a file, each console looks its stream up as it prints, which lets the line
         # editor keep its input below the output.
         self._answers = _Console(highlight=False)
         self._progress = _Console(stderr=True, highlight=False, soft_wrap=True)
-        self._items: dict[str, Json] = {}
-        self._streaming: Json | None = None  # a message that may not be wholly printed
-        self._running: dict[str, Json] = {}  # tool calls
-        self._previewed: set[str] = set()  # cards whose diff was in a prompt
-        self._usage: Json | None = None
+        self._items = ItemReducer()
+        self._printed: dict[str, _Printed] = collections.defaultdict(_Printed)  # by chat
+        self._streaming: tuple[str, MessageItem] | None = (
+            None  # the unfinished message and its chat
+        )
+        self._running: dict[tuple[str, str], ToolCallItem] = {}  # by chat and id
 
     def say(self, text: str, style: str = "") -> None:
         self._progress.print(Text(visible(text), style))
 
     def tell(self, prose: str, style: str = "") -> None:
-        """As `say`, but a terminal's lines break between words."""
+        """Print like `say`, but on a terminal wrap the lines between words."""
         self.say("\n".join(self._wrapped(prose)) if self._progress.is_terminal else prose, style)
 
     def _wrapped(self, text: str) -> list[str]:
@@ -57,60 +83,58 @@ class Screen:
         return [row for line in visible(text).split("\n") for row in wrapper.wrap(line) or [""]]
 
     def offer(self, choices: list[str]) -> None:
+        """Print the choices on one row if they fit, and otherwise one to a row."""
         row = " · ".join(choices)
         self.tell(row if len(row) < self._progress.width else "\n".join(choices))
 
     def unfinished(self) -> list[str]:
-        """The last rows of what can't be printed yet: a block in mid-stream, and running calls."""
+        """Return the last rows of what can't be printed yet: a partial block, and running calls."""
         rows, most = [], max(1, min(_LIVE_LINES, self._progress.height // 2))
-        if item := self._streaming:
-            rest = item["text"][item.get("printed", 0) :].strip("\n")
-            rows = self._wrapped(rest[-most * self._progress.width :]) if rest else []
-        for call in self._running.values():
-            output = call["text"][-2000:].splitlines()[-_LIVE_OUTPUT_LINES:]
-            title = f"… {self._whose(call)}{one_line(call['title'], 200)}"
+        if self._streaming and (rest := self._unprinted(*self._streaming).strip("\n")):
+            rows = self._wrapped(rest[-most * self._progress.width :])
+        for (chat, _), call in self._running.items():
+            output = call.text[-2000:].splitlines()[-_LIVE_OUTPUT_LINES:]
+            title = f"… {self._prefix(chat, call)}{one_line(call.title, 200)}"
             rows += [visible(row).expandtabs() for row in (title, *map(_indented, output))]
         return rows[-most:]
 
     def show(self, update: Update) -> None:
-        change = dict(update.item)
-        item = self._items.setdefault(change["id"], {})
-        if "append" in change:
-            change["text"] = item["text"] + change.pop("append")
-        is_new = not item
-        item.update(change)
-        if item.get("parentId") and item["kind"] in ("message", "thinking"):
-            return  # a helper's words are for the agent, which gives the answer
-        # What helpers and tasks do meanwhile must not break a message in mid-word.
-        follows = is_new and not item.get("parentId") and item["kind"] != "userMessage"
-        if follows or item["kind"] == "turn" or "contextTokens" in change:
+        chat, item = update.chat_id, self._items.apply(update)
+        if item is None or (item.parent_id and isinstance(item, MessageItem | ThinkingItem)):
+            return  # a subagent's messages are for the main agent, which gives the answer
+        is_new = isinstance(update, ItemAdded)
+        # Updates from subagents and tasks must not break a streaming message in mid-word.
+        follows_message = is_new and not item.parent_id and not isinstance(item, UserItem)
+        if follows_message or isinstance(item, TurnItem) or update.sets("context_tokens"):
             self._print_message(whole=True)
-        match item["kind"]:
-            case "usage":
-                self._usage = item
-            case "message":
-                self._streaming = item
+        match item:
+            case MessageItem():
+                self._streaming = chat, item
                 self._print_message(whole=False)
-            case "thinking" if is_new:
+            case ThinkingItem() if is_new:
                 self.say("Thinking…", "dim")
-            case "toolCall":
-                self._print_call(item, change)
-            case "task" if "status" in change and not is_new:
-                self.say(f"Task {item['taskId']} has ended: {item['status']}.", "dim")
-            case "helper" if "status" in change:
-                self._print_helper(item)
-            case "todos":
-                for todo in item["todos"]:
-                    self.say(f"  {_TODO_MARKS[todo['status']]} {todo['text']}", "dim")
-            case "notice":
-                self.tell(self._whose(item) + item["text"], _NOTICE_STYLES[item["level"]])
-                for action in item.get("actions") or []:
-                    self.say(f"  {action['label']}: {action['text']}", "dim")
-            case "turn" if "stopReason" in change:
-                self._print_summary(item)
+            case ToolCallItem():
+                self._track_call(chat, item)
+                if update.sets("status") and item.status not in ("running", "waiting"):
+                    self._print_result(chat, item)
+            case TaskItem() if update.sets("status") and not is_new:
+                self.say(f"Task {item.task_id} has ended: {item.status}.", "dim")
+            case SubagentItem() if update.sets("status"):
+                self._print_subagent(chat, item)
+            case TodosItem():
+                for todo in item.todos:
+                    self.say(f"  {_TODO_MARKS[todo.status]} {todo.text}", "dim")
+            case NoticeItem():
+                self.tell(self._prefix(chat, item) + item.text, _NOTICE_STYLES[item.level])
+                for action in item.actions or []:
+                    self.say(f"  {action.label}: {action.text}", "dim")
+            case TurnItem() if update.sets("stop_reason"):
+                self._print_summary(item, self._items.usage(chat, item.id))
+                self._items.forget(chat)
+                self._printed.pop(chat, None)
 
     def recap(self, items: list[AnyItem]) -> None:
-        """The end of a resumed chat."""
+        """Print the last messages of a resumed chat."""
         for item in items:
             if isinstance(item, UserItem):
                 self.say(f"> {item.text}", "bold")
@@ -126,7 +150,10 @@ class Screen:
                 self.say(_indented(prompt.command), "bold")
             for file in prompt.files or []:
                 self._print_diff(file.diff, None)
-            self._previewed |= {i for i, it in self._items.items() if it.get("status") == "waiting"}
+            calls = self._items.items_of(prompt.chat_id, ToolCallItem)
+            self._printed[prompt.chat_id].previewed |= {
+                call.id for call in calls if call.status == "waiting"
+            }
             self.tell(f"  {prompt.risk.capitalize()} risk. {prompt.reason}", "dim")
             if prompt.saves:
                 self.say(f"  Saves first: {', '.join(prompt.saves)}", "dim")
@@ -141,14 +168,19 @@ class Screen:
         for number, row in enumerate(rows, 1):
             self.tell(f"  {number}. {row}")
 
+    def _unprinted(self, chat: str, message: MessageItem) -> str:
+        return message.text[self._printed[chat].characters.get(message.id, 0) :]
+
     def _print_message(self, *, whole: bool) -> None:
-        """Markdown can be drawn only a finished block at a time."""
-        if (item := self._streaming) is None:
+        """Print the rest of the streaming message, or only its finished Markdown blocks."""
+        if self._streaming is None:
             return
-        printed = item.get("printed", 0)
-        rest = item["text"][printed:]
+        chat, message = self._streaming
+        rest, printed = self._unprinted(chat, message), self._printed[chat].characters
         end = len(rest) if whole else finished(rest)
-        item["printed"], self._streaming = printed + end, None if whole else item
+        printed[message.id] = printed.get(message.id, 0) + end
+        if whole:
+            self._streaming = None
         if rest[:end].strip():
             self._print_markdown(rest[:end].rstrip())
             if not whole:
@@ -160,49 +192,46 @@ class Screen:
         else:
             self._answers.out(visible(text))
 
-    def _whose(self, item: Json) -> str:
-        helper = self._items.get(item.get("parentId") or "")
-        return f"{helper['name']}: " if helper else ""
+    def _prefix(self, chat: str, item: AnyItem) -> str:
+        name = self._items.subagent_name(chat, item)
+        return f"{name}: " if name else ""
 
-    def _print_helper(self, item: Json) -> None:
-        """When it starts and when it ends. Its calls show what it does in between."""
-        status, before = item["status"], item.get("printed")
-        if status in ("queued", "waiting", before):
-            return
-        item["printed"] = status
-        if status == "running":
-            phase = f" (phase {item['phase']})" if item.get("phase") is not None else ""
-            self.say(f"▸ {item['name']}{phase}: {one_line(item['task'], 100)}", "cyan")
-            return
-        mark, style = _MARKS.get(status, ("■", "yellow"))
-        words = one_line(item["text"], 100) if status == "done" else item["text"]
-        cost = f" ({dollars(item['costUsd'])})" if item.get("costUsd") else ""
-        self.say(f"{mark} {item['name']} {status}{cost}: {words}", style)
+    def _print_subagent(self, chat: str, item: SubagentItem) -> None:
+        """Print a subagent's start or its end. Its calls show what it does in between."""
+        started = self._printed[chat].started
+        if item.status == "running" and item.id not in started:
+            started.add(item.id)
+            phase = f" (phase {item.phase})" if item.phase is not None else ""
+            self.say(f"▸ {item.name}{phase}: {one_line(item.task, 100)}", "cyan")
+        elif item.status not in ("queued", "running", "waiting"):
+            mark, style = _MARKS.get(item.status, ("■", "yellow"))
+            report = one_line(item.text, 100) if item.status == "done" else item.text
+            cost = f" ({dollars(item.cost_usd)})" if item.cost_usd else ""
+            self.say(f"{mark} {item.name} {item.status}{cost}: {report}", style)
 
-    def _print_call(self, item: Json, change: Json) -> None:
-        status = change.get("status")
-        if item["status"] != "running":
-            self._running.pop(item["id"], None)
+    def _track_call(self, chat: str, call: ToolCallItem) -> None:
+        """Keep a running call in the live view. Without one, announce it once it has output."""
+        if call.status != "running":
+            self._running.pop((chat, call.id), None)
         elif self._live:
-            self._running[item["id"]] = item
-        elif item["text"] and not item.get("announced"):
-            item["announced"] = True  # it has output and is still going
-            self.say(f"… {self._whose(item)}{item['title']}", "dim")
-        if status in (None, "running", "waiting"):
-            return
-        mark, style = _MARKS.get(status, ("■", "yellow"))
-        self._progress.print(
-            Text.assemble((f"{mark} ", style), visible(self._whose(item) + item["title"]))
-        )
-        if item.get("diff") and item["id"] not in self._previewed:
-            self._print_diff(item["diff"], _DIFF_LINES)
-        if item["text"] and (status != "done" or item["tool"] == "bash"):
-            lines = item["text"].removesuffix("\n").split("\n")
-            earlier = [f"… {count(len(lines) - _OUTPUT_LINES, 'earlier line')}"]
-            shown = earlier * (len(lines) > _OUTPUT_LINES) + lines[-_OUTPUT_LINES:]
-            self.say(_indented("\n".join(shown)), "dim")
-        if item.get("remark"):
-            self.say(_indented(item["remark"]), "yellow")
+            self._running[chat, call.id] = call
+        elif call.text and call.id not in self._printed[chat].started:
+            self._printed[chat].started.add(call.id)
+            self.say(f"… {self._prefix(chat, call)}{call.title}", "dim")
+
+    def _print_result(self, chat: str, call: ToolCallItem) -> None:
+        mark, style = _MARKS.get(call.status, ("■", "yellow"))
+        title = visible(self._prefix(chat, call) + call.title)
+        self._progress.print(Text.assemble((f"{mark} ", style), title))
+        if call.diff and call.id not in self._printed[chat].previewed:
+            self._print_diff(call.diff, _DIFF_LINES)
+        if call.text and (call.status != "done" or call.tool_kind is ToolKind.SHELL):
+            lines = call.text.removesuffix("\n").split("\n")
+            if (hidden := len(lines) - _OUTPUT_LINES) > 0:
+                lines = [f"… {count(hidden, 'earlier line')}", *lines[hidden:]]
+            self.say(_indented("\n".join(lines)), "dim")
+        if call.remark:
+            self.say(_indented(call.remark), "yellow")
 
     def _print_diff(self, diff: str, most: int | None) -> None:
         lines = diff.split("\n") if diff else []
@@ -211,34 +240,35 @@ class Screen:
         if most and len(lines) > most:
             self.say(f"  … {count(len(lines) - most, 'more line')}", "dim")
 
-    def _print_summary(self, turn: Json) -> None:
-        for file in turn["files"]:
-            lines = f" +{file['added']} -{file['removed']}" * bool(file["added"] + file["removed"])
-            self.say(f"Changed: {file['path']} ({file['change']}{lines})", "dim")
-        for command, code in {c["command"]: c.get("exitCode") for c in turn["checks"]}.items():
+    def _print_summary(self, turn: TurnItem, usage: UsageItem | None) -> None:
+        for file in turn.files:
+            lines = f" +{file.added} -{file.removed}" if file.added or file.removed else ""
+            self.say(f"Changed: {file.path} ({file.change}{lines})", "dim")
+        for command, code in {check.command: check.exit_code for check in turn.checks}.items():
             outcome = "stopped" if code is None else f"exit {code}"
             self.say(f"Ran: {command.strip().splitlines()[0][:100]} ({outcome})", "dim")
-        # Of an error before any reply, such as a mistyped command, its notice says all.
-        plain = turn["stopReason"] == "done" or (turn["stopReason"] == "error" and not self._usage)
-        facts = [] if plain else [f"Ended: {turn['stopReason']}"]
-        facts += _usage_facts(self._usage) if self._usage else []
+        # After an error before any reply, such as a mistyped command, the notice is enough.
+        failed_early = turn.stop_reason is StopReason.ERROR and not usage
+        # Scripts may read this output, so it has the protocol's values and not `status_text`.
+        is_obvious = turn.stop_reason is StopReason.DONE or failed_early
+        facts = [] if is_obvious else [f"Ended: {turn.stop_reason}"]
+        facts += _usage_facts(usage) if usage else []
         if facts:
             self.tell(" · ".join(facts), "dim")
-        self._previewed, self._usage = set(), None
 
 
-def _usage_facts(usage: Json) -> list[str]:
-    facts, taken = [usage["model"]], usage["inputTokens"]
-    if taken:  # some servers don't count
-        cached = f" ({usage['cachedTokens'] / taken:.0%} cached)" * bool(usage["cachedTokens"])
-        facts.append(f"{taken:,} tokens in{cached}, {usage['outputTokens']:,} out")
-    if usage.get("contextTokens") and usage.get("contextLimit"):
-        facts.append(f"context {usage['contextTokens'] / usage['contextLimit']:.0%}")
-    elif usage.get("contextTokens"):
-        facts.append(f"context {usage['contextTokens']:,} tokens")
-    if cost := usage.get("costUsd"):
-        whole = usage.get("chatCostUsd") or cost
-        facts.append(dollars(cost) + f" (chat {dollars(whole)})" * (whole > cost))
+def _usage_facts(usage: UsageItem) -> list[str]:
+    facts = [usage.model]
+    if tokens := usage.input_tokens:  # some servers don't count them
+        cached = f" ({usage.cached_tokens / tokens:.0%} cached)" if usage.cached_tokens else ""
+        facts.append(f"{tokens:,} tokens in{cached}, {usage.output_tokens:,} out")
+    if usage.context_tokens and usage.context_limit:
+        facts.append(f"context {usage.context_tokens / usage.context_limit:.0%}")
+    elif usage.context_tokens:
+        facts.append(f"context {usage.context_tokens:,} tokens")
+    if cost := usage.cost_usd:
+        total = usage.chat_cost_usd or cost
+        facts.append(f"{dollars(cost)} (chat {dollars(total)})" if total > cost else dollars(cost))
     elif cost is None:
         facts.append("price unknown")
     return facts

@@ -1,33 +1,35 @@
-"""Prompts and finished items, as blocks of the chat document."""
+"""Formats prompts and finished items as Markdown blocks for the chat document."""
 
 from perch_lsp.server.plain.page import excerpt, fenced, inline, quoted
 from perch_lsp.types.approvals import PermissionPrompt, PlanPrompt, Prompt
-from perch_lsp.wire import Json
+from perch_lsp.types.changes import ToolKind
+from perch_lsp.types.items import (
+    NoticeItem,
+    SubagentItem,
+    TaskItem,
+    TodosItem,
+    ToolCallItem,
+    TurnItem,
+    UsageItem,
+)
 from perch_lsp.workspace.text import dollars, one_line
 
 _DIFF_LINES, _OUTPUT_LINES, _FILES = 60, 12, 20
-_COMMAND_TOOLS = ("bash", "run_sandbox_code")
-_SHELL_TOOLS = ("bash", "run_in_background")
+_SHOWS_OUTPUT = (ToolKind.SHELL, ToolKind.CODE)
+_TAKES_SHELL_COMMAND = (ToolKind.SHELL, ToolKind.BACKGROUND)
 _BOXES = {"pending": " ", "in_progress": "~", "done": "x"}
-_ENDINGS = {
-    "done": "Done",
-    "cancelled": "Stopped",
-    "rejected": "Stopped at your rejection",
-    "limit": "Stopped at a limit",
-    "error": "Failed",
-}
 
 
 def paragraphs(*blocks: str | None) -> str:
     return "".join(block.rstrip("\n") + "\n\n" for block in blocks if block)
 
 
-def by(helper_name: str | None, text: str) -> str:
-    return f"[{helper_name}] {text}" if helper_name else text
+def attributed(subagent_name: str | None, text: str) -> str:
+    return f"[{subagent_name}] {text}" if subagent_name else text
 
 
 def prompt_card(prompt: Prompt) -> str:
-    """Nothing is cut short here, since it is what the user agrees to."""
+    """Format a prompt in full. Nothing is shortened, since the user agrees to what is shown."""
     if isinstance(prompt, PermissionPrompt):
         blocks = _permission(prompt)
     elif isinstance(prompt, PlanPrompt):
@@ -41,10 +43,11 @@ def prompt_card(prompt: Prompt) -> str:
 
 
 def _permission(prompt: PermissionPrompt) -> list[str]:
-    title = inline(by(prompt.helper, prompt.title))
+    title = inline(attributed(prompt.helper, prompt.title))
     blocks = [f"### Allow? {title}", f"Risk {prompt.risk}: {inline(prompt.reason)}"]
     if prompt.command:
-        blocks.append(fenced(prompt.command, "sh" if prompt.tool in _SHELL_TOOLS else ""))
+        language = "sh" if prompt.tool_kind in _TAKES_SHELL_COMMAND else ""
+        blocks.append(fenced(prompt.command, language))
     for file in prompt.files or []:
         destination = f" to {inline(file.destination)}" if file.destination else ""
         blocks.append(f"{file.change.capitalize()} {inline(file.path)}{destination}")
@@ -59,51 +62,51 @@ def user_message(text: str, context: list[str]) -> str:
     return paragraphs("## You", quoted(text.strip()), attached)
 
 
-def is_routine(call: Json) -> bool:
-    """Whether it went well, and made no diff, ran nothing and has nothing to remark."""
-    told = call.get("diff") or call.get("remark") or call["tool"] in _COMMAND_TOOLS
-    return call["status"] == "done" and not told
+def is_routine(call: ToolCallItem) -> bool:
+    """Return whether the call succeeded with no diff, remark or command output to show."""
+    is_notable = call.diff or call.remark or call.tool_kind in _SHOWS_OUTPUT
+    return call.status == "done" and not is_notable
 
 
-def tool_call(item: Json, helper_name: str | None, *, with_diff: bool) -> str:
-    status, text, diff = item["status"], item["text"].strip("\n"), item.get("diff")
-    head = f"- {status.capitalize()}: {inline(by(helper_name, item['title']))}"
-    if remark := item.get("remark"):
-        head += f"\n  ({inline(remark)})"
-    shows_text = text and (status == "failed" or item["tool"] in _COMMAND_TOOLS)
+def tool_call(call: ToolCallItem, subagent_name: str | None, *, with_diff: bool) -> str:
+    status, text = (call.status_text or call.status).capitalize(), call.text.strip("\n")
+    head = f"- {status}: {inline(attributed(subagent_name, call.title))}"
+    if call.remark:
+        head += f"\n  ({inline(call.remark)})"
+    shows_text = text and (call.status == "failed" or call.tool_kind in _SHOWS_OUTPUT)
     return paragraphs(
         head,
-        fenced(excerpt(diff, _DIFF_LINES), "diff") if diff and with_diff else None,
+        fenced(excerpt(call.diff, _DIFF_LINES), "diff") if call.diff and with_diff else None,
         fenced(excerpt(text, _OUTPUT_LINES, tail=True)) if shows_text else None,
     )
 
 
-def task(item: Json) -> str:
-    head = f"- Task {item['taskId']}, {item['status']}: {inline(item['command'])}"
-    output = item["status"] == "failed" and item["text"].strip()
+def task(item: TaskItem) -> str:
+    head = f"- Task {item.task_id}, {item.status_text}: {inline(item.command)}"
+    output = item.text.strip() if item.status == "failed" else ""
     return paragraphs(head, fenced(excerpt(output, _OUTPUT_LINES, tail=True)) if output else None)
 
 
-def helper(item: Json) -> str:
-    """Its start or its end. A report is fenced, since only the answer is quoted."""
-    phase = f", phase {item['phase']}" if item.get("phase") else ""
-    head = f"- Helper {inline(item['name'])}{phase}"
-    if item["status"] == "running":
-        return paragraphs(f"{head}, started: {inline(one_line(item['task'], 200))}")
-    cost = f" ({dollars(item['costUsd'])})" if item.get("costUsd") is not None else ""
-    report = item["text"].strip()
+def subagent(item: SubagentItem) -> str:
+    """Format a subagent's start or end. Its report is fenced, as only the answer is quoted."""
+    phase = f", phase {item.phase}" if item.phase else ""
+    head = f"- Helper {inline(item.name)}{phase}"
+    if item.status == "running":
+        return paragraphs(f"{head}, started: {inline(one_line(item.task, 200))}")
+    cost = f" ({dollars(item.cost_usd)})" if item.cost_usd is not None else ""
+    report = item.text.strip()
     return paragraphs(
-        f"{head}, {item['status']}{cost}", report and fenced(excerpt(report, _OUTPUT_LINES))
+        f"{head}, {item.status_text}{cost}", report and fenced(excerpt(report, _OUTPUT_LINES))
     )
 
 
-def actions(item: Json) -> str:
-    rows = (f"- {inline(a['label'])}: send {inline(a['text'])}" for a in item.get("actions") or [])
+def actions(item: NoticeItem) -> str:
+    rows = (f"- {inline(one.label)}: send {inline(one.text)}" for one in item.actions or [])
     return paragraphs("\n".join(rows))
 
 
-def todos(item: Json) -> str:
-    rows = (f"- [{_BOXES[todo['status']]}] {inline(todo['text'])}" for todo in item["todos"])
+def todos(item: TodosItem) -> str:
+    rows = (f"- [{_BOXES[todo.status]}] {inline(todo.text)}" for todo in item.todos)
     return paragraphs("\n".join(rows))
 
 
@@ -114,24 +117,20 @@ def notice(text: str, level: str = "info") -> str:
     return paragraphs(f"**{label}:** {inline(text)}")
 
 
-def ending(turn: Json) -> str:
-    return f"{_ENDINGS[turn['stopReason']]}."
-
-
-def summary(turn: Json, usage: Json | None) -> str:
+def summary(turn: TurnItem, usage: UsageItem | None) -> str:
     rows = [
-        f"- {one['change'].capitalize()} {inline(one['path'])} +{one['added']} -{one['removed']}"
-        for one in turn["files"][:_FILES]
+        f"- {file.change.capitalize()} {inline(file.path)} +{file.added} -{file.removed}"
+        for file in turn.files[:_FILES]
     ]
-    if len(turn["files"]) > _FILES:
-        rows.append(f"- And {len(turn['files']) - _FILES:,} more")
-    for check in turn["checks"]:
-        outcome = f"exit {check['exitCode']}" if check.get("exitCode") is not None else "stopped"
-        rows.append(f"- Ran {inline(excerpt(check['command'], 1))}: {outcome}")
-    head = f"**{ending(turn)}**"
+    if len(turn.files) > _FILES:
+        rows.append(f"- And {len(turn.files) - _FILES:,} more")
+    for check in turn.checks:
+        outcome = f"exit {check.exit_code}" if check.exit_code is not None else "stopped"
+        rows.append(f"- Ran {inline(excerpt(check.command, 1))}: {outcome}")
+    head = f"**{turn.status_text}.**"
     if usage:
-        head += f" {usage['inputTokens']:,} tokens in, {usage['outputTokens']:,} out"
-        head += f", {dollars(usage['costUsd'])}" if usage.get("costUsd") is not None else ""
-        if (used := usage.get("contextTokens")) and (limit := usage.get("contextLimit")):
-            head += f"; context {used / limit:.0%} full"
+        head += f" {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+        head += f", {dollars(usage.cost_usd)}" if usage.cost_usd is not None else ""
+        if usage.context_tokens and usage.context_limit:
+            head += f"; context {usage.context_tokens / usage.context_limit:.0%} full"
     return paragraphs(head, "\n".join(rows))

@@ -1,4 +1,4 @@
-"""What an editor without a Perch plugin is shown, in place of everything under `perch/`."""
+"""Shows chats, prompts and pending changes through standard LSP, for an editor with no plugin."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,13 +17,14 @@ from perch_lsp.server.plain.file import ChatFile
 from perch_lsp.server.plain.hints import hints
 from perch_lsp.server.plain.log import Log
 from perch_lsp.server.plain.page import inline
-from perch_lsp.types.approvals import Prompt
-from perch_lsp.types.items import Update
+from perch_lsp.types.approvals import PlanPrompt, Prompt
+from perch_lsp.types.items import NoticeItem, StopReason, TurnItem
 from perch_lsp.types.pending import PendingFile
+from perch_lsp.types.updates import TextAppended, Update
 from perch_lsp.workspace.sync import OnDisk, Sync, compare
 from perch_lsp.workspace.text import one_line
 
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 
 class Display:
@@ -33,28 +34,34 @@ class Display:
         self._connection, self._client, self._project = connection, client, project
         self.document = ChatDocument(connection, client, file, self.warn)
         self.log = Log(self.document.append)
-        self.running: set[str] = set()  # chats
+        self.running: set[str] = set()  # the ids of the chats that have a running turn
         self.save_waits: list[anyio.CancelScope] = []  # cancel one to go on without the save
 
     def follow(self, update: Update) -> None:
-        item, chat = update.item, update.chat_id
-        if item["kind"] == "notice" and item["level"] != "info":
-            self.warn(item["text"])
-        elif item["kind"] == "turn" and item.get("status") == "ended":
-            self.running.discard(chat)
-            said = self.log.last_message(chat) if item["stopReason"] == "done" else ""
-            if item["stopReason"] not in ("error", "limit"):  # whose notice should stay in sight
-                self.tell(one_line(said) or cards.ending(item), said)
-        elif item["kind"] == "turn" and "status" in item and chat not in self.running:
-            self.running.add(chat)
-            self.document.show()
+        chat, item = update.chat_id, None if isinstance(update, TextAppended) else update.item
+        if isinstance(item, NoticeItem) and item.level != "info":
+            self.warn(item.text)
+        elif isinstance(item, TurnItem) and update.sets("status"):
+            if item.status == "ended":
+                self.running.discard(chat)
+                self._report_end(chat, item)
+            elif chat not in self.running:
+                self.running.add(chat)
+                self.document.show()
         self.log.follow(update)
+
+    def _report_end(self, chat: str, turn: TurnItem) -> None:
+        if turn.stop_reason in (StopReason.ERROR, StopReason.LIMIT):
+            return  # another message would replace the warning that explains it
+        answer = self.log.last_message(chat) if turn.stop_reason is StopReason.DONE else ""
+        self.tell(one_line(answer) or f"{turn.status_text}.", answer)
 
     def announce(self, prompt: Prompt) -> None:
         self.log.prompt(prompt)
         self.document.show()
-        asked = cards.by(getattr(prompt, "helper", None), one_line(subject(prompt)).rstrip("?"))
-        brief = f"{asked}? Answer with a code action."
+        asker = None if isinstance(prompt, PlanPrompt) else prompt.helper
+        question = cards.attributed(asker, one_line(subject(prompt)).rstrip("?"))
+        brief = f"{question}? Answer with a code action."
         self.tell(brief, cards.prompt_card(prompt).removeprefix("### ").strip())
 
     def show_changes(self, files: list[PendingFile]) -> None:
@@ -62,7 +69,7 @@ class Display:
             self._connection.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, hints(file))
 
     async def wait_for_save(self, paths: Sequence[Path]) -> None:
-        """LSP has no way to save a buffer, so the user must."""
+        """Ask the user to save those files, and wait. LSP has no request that saves a buffer."""
         names = inline(", ".join(path.name for path in paths))
         self.log.add(
             cards.paragraphs(
@@ -76,9 +83,9 @@ class Display:
             self.save_waits.append(scope)
             try:
                 for path in paths:
-                    # The disk is watched, as no didSave comes for a buffer that was not announced.
+                    # Poll the disk: no didSave comes for a buffer that had no didOpen.
                     while await self._is_unsaved(path):  # noqa: ASYNC110
-                        await anyio.sleep(_LOOK_SECONDS)
+                        await anyio.sleep(_POLL_SECONDS)
             finally:
                 self.save_waits.remove(scope)
 
@@ -88,7 +95,7 @@ class Display:
         return buffer is not None and compare(buffer, file) is Sync.UNSAVED
 
     def tell(self, brief: str, whole: str = "") -> None:
-        """An editor that can't open the chat document has only these messages to go by."""
+        """Show `brief` as a message, or `whole` if the editor can't open the chat document."""
         text = brief if self._client.shows_documents else whole or brief
         self._message(types.MessageType.Info, text)
 

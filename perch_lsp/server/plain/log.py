@@ -1,119 +1,134 @@
-"""A chat's updates as text that only grows, so that nothing in the document is ever rewritten."""
+"""Turns chat updates into append-only text, so that nothing in the document is ever rewritten."""
 
+import collections
 from collections.abc import Callable
 
 from perch_lsp.server.plain import cards
 from perch_lsp.server.plain.page import quoted
 from perch_lsp.types.approvals import PermissionPrompt, Prompt
-from perch_lsp.types.items import Update
-from perch_lsp.wire import Json
-
-_Key = tuple[str, str]  # a chat and an item
+from perch_lsp.types.items import (
+    MessageItem,
+    NoticeItem,
+    PlanItem,
+    StopReason,
+    SubagentItem,
+    TaskItem,
+    TodosItem,
+    ToolCallItem,
+    TurnItem,
+    UserItem,
+)
+from perch_lsp.types.updates import ItemChanged, ItemReducer, Update
 
 
 class Log:
     def __init__(self, write: Callable[[str], None]) -> None:
         self._write = write
-        self._items: dict[_Key, Json] = {}  # of the turns and tasks that run
-        self._newest: dict[str, int] = {}  # the last item of each chat
-        self._written: dict[_Key, str] = {}  # of each message
-        self._streaming: _Key | None = None
-        self._previewed: set[str] = set()  # diffs that a prompt's card has shown
-        self._chat: str | None = None
-        self._known: set[str] = set()
-        self._perch_speaks = False
+        self._items = ItemReducer()
+        # How many characters of each message have been written, by chat and then by item id.
+        self._written: dict[str, dict[str, int]] = collections.defaultdict(dict)
+        self._streaming: tuple[str, str] | None = None  # the chat and id of the unfinished message
+        self._previewed: dict[str, set[str]] = {}  # by chat: the diffs that its last prompt showed
+        self._chat: str | None = None  # that of the last heading
+        self._known_chats: set[str] = set()
+        self._under_perch_heading = False
 
     def add(self, block: str, chat_id: str | None = None, *, by_user: bool = False) -> None:
+        """Write a block, after a heading if the chat or the speaker has changed."""
         self._end_message()
         if chat_id and chat_id != self._chat:  # several can run at once
-            self._write(f"# {'Back in' if chat_id in self._known else 'New'} chat {chat_id}\n\n")
+            opening = "Back in" if chat_id in self._known_chats else "New"
+            self._write(f"# {opening} chat {chat_id}\n\n")
             self._chat = chat_id
-            self._known.add(chat_id)
-        if chat_id and not by_user and not self._perch_speaks:
+            self._known_chats.add(chat_id)
+        if chat_id and not by_user and not self._under_perch_heading:
             self._write("## Perch\n\n")
         if chat_id:
-            self._perch_speaks = not by_user
+            self._under_perch_heading = not by_user
         self._write(block)
 
     def prompt(self, prompt: Prompt) -> None:
         if isinstance(prompt, PermissionPrompt):
-            self._previewed = {file.diff for file in prompt.files or []}
+            self._previewed[prompt.chat_id] = {file.diff for file in prompt.files or []}
         self.add(cards.prompt_card(prompt), prompt.chat_id)
 
     def last_message(self, chat_id: str) -> str:
-        said = (i for (chat, _), i in self._items.items() if chat == chat_id)
-        own = (item for item in said if item["kind"] == "message" and not item.get("parentId"))
-        return "".join([item["text"] for item in own][-1:])
+        """Return the main agent's latest message in the running turn."""
+        messages = reversed(self._items.items_of(chat_id, MessageItem))
+        return next((message.text for message in messages if not message.parent_id), "")
 
     def follow(self, update: Update) -> None:
-        chat, news = update.chat_id, update.item
-        key = (chat, news["id"])
-        if key not in self._items:
-            if int(news["id"]) <= self._newest.get(chat, 0):
-                return  # it has been written, and is only being amended, as by a rewind
-            self._newest[chat] = int(news["id"])
-        item = self._items.setdefault(key, {})
-        before = item.get("status")
-        item.update(news)
-        item["text"] = item.get("text", "") + item.pop("append", "")
-        status = news.get("status")
-        helper = self._items.get((chat, item.get("parentId", "")), {}).get("name")
-        match item["kind"]:
-            case "message" if not item.get("parentId"):
-                self._stream(key)
-            case "userMessage":
-                self.add(cards.user_message(item["text"], item["context"]), chat, by_user=True)
-            case "toolCall" if status not in (None, "running", "waiting"):
-                is_new = item.get("diff") not in self._previewed
-                if not (helper and cards.is_routine(item)):  # a team would bury the rest
-                    self.add(cards.tool_call(item, helper, with_diff=is_new), chat)
-                    self._previewed = set()
-            case "helper" if status not in (None, "queued", "waiting"):
-                if (before, status) != ("waiting", "running"):
-                    self.add(cards.helper(item), chat)
-            case "plan" if status not in (None, "proposed"):
-                self.add(f"The plan was {status}.\n\n", chat)
-            case "task" if status not in (None, "running"):
-                self.add(cards.task(self._items.pop(key)), chat)
-            case "todos":
+        chat, has_new_status = update.chat_id, update.sets("status")
+        before = self._items.get(chat, update.item.id) if isinstance(update, ItemChanged) else None
+        match item := self._items.apply(update):
+            case MessageItem(parent_id=None):
+                if isinstance(before, MessageItem):
+                    self._note_withdrawal(chat, before, item)
+                self._stream(chat, item)
+            case UserItem():
+                self.add(cards.user_message(item.text, item.context), chat, by_user=True)
+            case ToolCallItem() if has_new_status and item.status not in ("running", "waiting"):
+                self._end_call(chat, item)
+            case SubagentItem() if has_new_status and item.status not in ("queued", "waiting"):
+                was_waiting = isinstance(before, SubagentItem) and before.status == "waiting"
+                if not (was_waiting and item.status == "running"):
+                    self.add(cards.subagent(item), chat)
+            case PlanItem() if has_new_status and item.status != "proposed":
+                self.add(f"The plan was {item.status}.\n\n", chat)
+            case TaskItem() if has_new_status and item.status != "running":
+                self.add(cards.task(item), chat)
+            case TodosItem():
                 self.add(cards.todos(item), chat)
-            case "notice":
-                note = cards.notice(cards.by(helper, item["text"]), item["level"])
-                self.add(note + cards.actions(item), chat)
-            case "turn" if status == "ended":
+            case NoticeItem():
+                text = cards.attributed(self._items.subagent_name(chat, item), item.text)
+                self.add(cards.notice(text, item.level) + cards.actions(item), chat)
+            case TurnItem(status="ended") if has_new_status:
                 self._end_turn(chat, item)
 
-    def _end_turn(self, chat: str, turn: Json) -> None:
-        own = [key for key, i in self._items.items() if key[0] == chat and i["kind"] != "task"]
-        usage = next((self._items[key] for key in own if self._items[key]["kind"] == "usage"), None)
-        if usage or turn["files"] or turn["stopReason"] != "done":  # a slash command needs none
+    def _end_call(self, chat: str, call: ToolCallItem) -> None:
+        subagent_name = self._items.subagent_name(chat, call)
+        if not (subagent_name and cards.is_routine(call)):  # these would bury everything else
+            with_diff = call.diff not in self._previewed.pop(chat, ())
+            self.add(cards.tool_call(call, subagent_name, with_diff=with_diff), chat)
+
+    def _end_turn(self, chat: str, turn: TurnItem) -> None:
+        usage = self._items.usage(chat, turn.id)
+        if (
+            usage or turn.files or turn.stop_reason is not StopReason.DONE
+        ):  # not for a slash command
             self.add(cards.summary(turn, usage), chat)
         self._end_message()
-        for key in own:
-            del self._items[key]
-            self._written.pop(key, None)
+        self._items.forget(chat)
+        self._written.pop(chat, None)
 
-    def _stream(self, key: _Key) -> None:
-        """Whole lines, as they come."""
-        text = self._items[key]["text"]
-        if not text.startswith(self._written.get(key, "")):
-            self._written[key] = ""
-            if self._streaming == key:
-                self._streaming = None
-                self._write("\n")
-            self.add(cards.notice("That reply was withdrawn."), key[0])
-        written = self._written.get(key, "")
-        if self._streaming != key and text[len(written) :].strip():
-            self.add("", key[0])
+    def _note_withdrawal(self, chat: str, old: MessageItem, new: MessageItem) -> None:
+        """Say so if a message's text was replaced after some of it had been written."""
+        if new.text.startswith(old.text[: self._written[chat].get(old.id, 0)]):
+            return
+        self._written[chat][old.id] = 0
+        if self._streaming == (chat, old.id):
+            self._streaming = None
+            self._write("\n")
+        self.add(cards.notice("That reply was withdrawn."), chat)
+
+    def _stream(self, chat: str, message: MessageItem) -> None:
+        """Write the message's complete lines that have not been written yet."""
+        key, written = (chat, message.id), self._written[chat].get(message.id, 0)
+        rest = message.text[written:]
+        if self._streaming != key and rest.strip():
+            self.add("", chat)
             self._streaming = key
-        lines, broken, _ = text[len(written) :].rpartition("\n")
-        if broken and self._streaming == key:
-            self._written[key] = written + lines + broken
+        lines, newline, _ = rest.rpartition("\n")
+        if newline and self._streaming == key:
+            self._written[chat][message.id] = written + len(lines) + 1
             self._write(quoted(lines.removesuffix("\r")))
 
     def _end_message(self) -> None:
         key, self._streaming = self._streaming, None
-        if key:
-            text = self._items[key]["text"]
-            rest, self._written[key] = text[len(self._written.get(key, "")) :], text
+        if key and isinstance(message := self._items.get(*key), MessageItem):
+            written = self._written[key[0]]
+            rest, written[message.id] = (
+                message.text[written.get(message.id, 0) :],
+                len(message.text),
+            )
             self._write((quoted(rest) if rest.strip() else "") + "\n")
