@@ -1,8 +1,8 @@
-"""Failures that are meant to be read, by the user or by the model."""
+"""Errors whose messages are shown to the user or to the model."""
 
 
 class PerchError(Exception):
-    """Its text says what happened, to which file or setting, and what to do next."""
+    """An expected failure. Its text says what happened, to what, and what to do next."""
 
 
 class UsageError(PerchError):

@@ -27,11 +27,11 @@ class Home:
         return self.config / "config.toml"
 
     def agent_folder(self, name: str) -> Path:
-        """Its memory files, and its learned skills under `skills/`."""
+        """Return the folder of an agent's memory files, with its learned skills in `skills/`."""
         return self.state / "agents" / name
 
     def state_folder(self, *names: str) -> Path:
-        """A folder under the state folder, made if need be, that only the user can enter."""
+        """Return a folder under the state folder, creating it with access for the user only."""
         folder = self.state
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,18 +1,21 @@
-"""Letting the event loop in, from a thread that is busy for long."""
+"""Lets the event loop run while a worker thread is busy for a long time."""
 
 import time
 
 _LONGEST_BURST_S = 0.001
-_FIRST_BURST_S = 0.004  # short work ends without a rest
+_FIRST_BURST_S = 0.004  # short work finishes without sleeping
 
 
 class Pacer:
-    """Each short system call puts off Python's own switch, and the caller wins the GIL back."""
+    """Sleeps briefly once a millisecond, so that other threads get the GIL.
+
+    Python's own thread switch never comes while a thread keeps making short system calls.
+    """
 
     def __init__(self) -> None:
-        self._rested = time.monotonic() + _FIRST_BURST_S
+        self._last_sleep = time.monotonic() + _FIRST_BURST_S
 
     def give_way(self) -> None:
-        if time.monotonic() - self._rested > _LONGEST_BURST_S:
+        if time.monotonic() - self._last_sleep > _LONGEST_BURST_S:
             time.sleep(_LONGEST_BURST_S / 20)
-            self._rested = time.monotonic()
+            self._last_sleep = time.monotonic()

@@ -1,4 +1,4 @@
-"""Perch's own types to and from JSON with camelCase keys, for the protocol and the database."""
+"""Converts Perch's types to and from JSON with camelCase keys, for the protocol and database."""
 
 import enum
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _NOUNS = {str: "a string", int: "a whole number", float: "a number", bool: "true
 
 
 def strict_converter(**options: Any) -> cattrs.Converter:
-    """A converter that refuses a value of the wrong type; cattrs would coerce it."""
+    """Return a converter that refuses a value of the wrong type, which cattrs would coerce."""
     converter = cattrs.Converter(**options)
     for scalar in _NOUNS:
         converter.register_structure_hook(scalar, _scalar)
@@ -114,5 +114,5 @@ def dump(value: object) -> Any:
 
 
 def load(data: object, cls: type[T]) -> T:
-    """Unknown keys are ignored, so that a newer client or database can add some."""
+    """Build `cls` from JSON. Unknown keys are ignored, so that a newer client can add some."""
     return structure(_converter, data, cls, camel)

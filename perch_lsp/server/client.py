@@ -1,4 +1,4 @@
-"""What the editor said of itself in `initialize`."""
+"""The editor's capabilities, as it declared them in `initialize`."""
 
 from attrs import Factory, frozen
 
@@ -20,21 +20,22 @@ class Client:
 
     @classmethod
     def of(cls, params: InitializeParams) -> "Client":
-        able = params.capabilities
-        edits = dig(able, "workspace", "workspaceEdit")
-        versioned = dig(edits, "documentChanges") is not False  # Neovim takes them, and doesn't say
+        declared = params.capabilities
+        edits = dig(declared, "workspace", "workspaceEdit")
+        versioned = dig(edits, "documentChanges") is not False  # Neovim has it, undeclared
         name = dig(params.client_info, "name")
-        shows = dig(able, "window", "showDocument", "support") is True
+        shows = dig(declared, "window", "showDocument", "support") is True
         return cls(
             speaks_perch=params.speaks_perch,
-            features=strings(dig(able, "experimental", "perch", "features")),
+            features=strings(dig(declared, "experimental", "perch", "features")),
             resource_operations=strings(dig(edits, "resourceOperations")) if versioned else [],
             takes_document_changes=versioned,
-            shows_progress=dig(able, "window", "workDoneProgress") is True,
-            shows_documents=shows or name == "helix",  # which does, and doesn't say
-            refreshes_lenses=dig(able, "workspace", "codeLens", "refreshSupport") is True,
+            shows_progress=dig(declared, "window", "workDoneProgress") is True,
+            shows_documents=shows or name == "helix",  # Helix has it, undeclared
+            refreshes_lenses=dig(declared, "workspace", "codeLens", "refreshSupport") is True,
             positions=Positions(params.encoding, cr_is_text=name == "Neovim"),
         )
 
     def takes(self, method: Method) -> bool:
+        """Return whether the editor supports that `perch/` method."""
         return self.speaks_perch and (not method.is_feature or method.name in self.features)

@@ -1,4 +1,4 @@
-"""JSON-RPC through pygls, such that every request gets an answer and nothing ends the server."""
+"""JSON-RPC on top of pygls. Every request gets an answer, and no bad message stops the server."""
 
 import inspect
 import json
@@ -33,11 +33,11 @@ class Refused(PerchError):
 
 class _Endpoint(JsonRPCServer):
     def report_server_error(self, error: Exception, source: object) -> None:
-        """`Connection` has reported it already."""
+        """Do nothing: `Connection` has already reported the error."""
 
 
 class Connection:
-    """Params reach pygls as plain JSON, since it drops a request whose params don't fit."""
+    """Sends and dispatches messages. It parses params itself, as pygls drops invalid requests."""
 
     def __init__(self, writer: Writer) -> None:
         logging.getLogger("pygls").setLevel(logging.CRITICAL)  # it logs whole messages
@@ -72,7 +72,7 @@ class Connection:
         self._protocol.fm.add_builtin_feature(method, answer_later if waits else answer)
 
     def on_notification(self, method: str, params: type[T], handler: Callable[[T], None]) -> None:
-        """Handlers don't wait, so documents change in the order of their messages."""
+        """Register a handler. It is synchronous, so document changes apply in message order."""
         self._notifications[method] = lambda raw: handler(self.structure(raw, params))
 
     def structure(self, raw: object, cls: type[T]) -> T:
@@ -98,6 +98,7 @@ class Connection:
             raise Refused(f"The editor refused {method}: {error.message}") from None
 
     def receive(self, body: bytes | None) -> None:
+        """Handle one message. None stands for one that was too large to read."""
         if body is None:
             self._refuse(None, _Codes.InvalidRequest, f"The limit is {MAX_FRAME_BYTES:,} bytes.")
             return

@@ -1,4 +1,4 @@
-"""The open documents. pygls's own store breaks lines where editors don't, and so drifts."""
+"""Tracks open documents. pygls's own store splits lines where editors don't, and so drifts."""
 
 import contextlib
 import os
@@ -17,7 +17,7 @@ from perch_lsp.workspace.text import digest
 
 
 def spelled_path(uri: str) -> Path | None:
-    """The path of a file URI, with its links not yet resolved."""
+    """Return the path of a file URI, without resolving symlinks."""
     try:
         parts = urlsplit(uri)
         if parts.scheme != "file" or not parts.path:
@@ -32,7 +32,7 @@ def spelled_path(uri: str) -> Path | None:
 
 
 def windows_path(host: str, quoted: str) -> PureWindowsPath:
-    """Editors write a drive as `/C:`, `/c%3A` or the host, and a share with two slashes or four."""
+    """Parse a URI's path. A drive may be `/C:`, `/c%3A` or the host; a share has 2 or 4 slashes."""
     host, path = unquote(host), unquote(quoted, errors="surrogatepass")
     whole = path if host.lower() in ("", "localhost") else f"//{host}{path}"
     return PureWindowsPath(re.sub(r"^/+([A-Za-z]:)", lambda drive: drive[1].upper(), whole))
@@ -47,15 +47,15 @@ class OpenDocuments:
     def __init__(self) -> None:
         self.positions = Positions()
         self.buffers: dict[Path, Buffer] = {}
-        self.saves: dict[Path, tuple[float, str | None]] = {}  # the last of each: when, and what
-        self.on_change: Callable[[Path], None] = lambda _: None  # a save counts
+        self.saves: dict[Path, tuple[float, str | None]] = {}  # each file's last: time, digest
+        self.on_change: Callable[[Path], None] = lambda _: None  # also called on a save
         self._paths: dict[str, Path] = {}  # a URI is resolved once, when it opens
         self._uris: dict[Path, str] = {}
         self._aliases: dict[Path, Path] = {}
         self._watchers: list[tuple[Path, Callable[[], None]]] = []
 
     def folder(self, uri: str) -> Path | None:
-        """A workspace folder's real path. URIs under it go back as the editor spells them."""
+        """Return a workspace folder's real path, and keep the editor's spelling for `uri`."""
         spelled, real = spelled_path(uri), real_path(uri)
         if spelled and real and spelled != real:
             self._aliases[real] = spelled
@@ -75,7 +75,7 @@ class OpenDocuments:
             self._paths[document.uri], self._uris[path] = path, document.uri
             self.buffers[path] = Buffer(document.text, document.version)
             sync.adopt(self.buffers[path], sync.OnDisk.look(path))
-            self._wake(path)
+            self._notify(path)
 
     def did_change(self, params: types.DidChangeTextDocumentParams) -> None:
         path = self._open_path(params.text_document.uri)
@@ -88,7 +88,7 @@ class OpenDocuments:
             else:
                 buffer.text = change.text
         buffer.version = params.text_document.version
-        self._wake(path)
+        self._notify(path)
 
     def did_save(self, params: types.DidSaveTextDocumentParams) -> None:
         uri = params.text_document.uri
@@ -105,10 +105,10 @@ class OpenDocuments:
         self._paths.pop(params.text_document.uri, None)
         if path:
             del self.buffers[path], self._uris[path]
-            self._wake(path)
+            self._notify(path)
 
     def assume(self, path: Path, text: str) -> None:
-        """The editor holds this text in a buffer that it never announced."""
+        """Record that the editor holds this text in a buffer for which it sent no didOpen."""
         self.buffers[path] = Buffer(text, None)
         sync.adopt(self.buffers[path], sync.OnDisk.look(path))
 
@@ -121,11 +121,11 @@ class OpenDocuments:
             self._watchers.remove((path, on_change))
 
     def _open_path(self, uri: str) -> Path | None:
-        """Of two buffers of one file, opened through different links, the later one counts."""
+        """Return an open URI's path. If symlinks gave a file two buffers, only the later has it."""
         path = self._paths.get(uri)
         return path if path and self._uris.get(path) == uri else None
 
-    def _wake(self, path: Path) -> None:
+    def _notify(self, path: Path) -> None:
         self.on_change(path)
         for watched, on_change in self._watchers:
             if watched == path:

@@ -1,4 +1,4 @@
-"""A change as one `workspace/applyEdit`, checked afterwards: `applied: true` proves nothing."""
+"""Applies a change with `workspace/applyEdit`, and verifies it: `applied: true` can be untrue."""
 
 import os
 from pathlib import Path
@@ -34,23 +34,24 @@ class Edits:
             return await self._write(change)
         path, destination, uri = change.path, change.destination, self._documents.uri
         # A link's URI would name the buffer of what it points to.
-        able = [] if path.is_symlink() else self._client.resource_operations
-        if change.kind is ChangeKind.MOVE and destination and "rename" in able:
+        supported = [] if path.is_symlink() else self._client.resource_operations
+        if change.kind is ChangeKind.MOVE and destination and "rename" in supported:
             await to_thread.run_sync(disk.make_room, destination)
             await self._send(path, [types.RenameFile(uri(path), uri(destination))])
-        elif change.kind is ChangeKind.DELETE and "delete" in able:
+        elif change.kind is ChangeKind.DELETE and "delete" in supported:
             options = types.DeleteFileOptions(recursive=True)
             await self._send(path, [types.DeleteFile(uri(path), options=options)])
         else:
             if change.kind is ChangeKind.MOVE:
-                self._refuse_to_strand(path)
+                self._require_saved(path)
             await to_thread.run_sync(disk.apply, change)
             return Applied()
         if os.path.lexists(path) or (destination and not os.path.lexists(destination)):
             raise PerchError(f"The editor said yes, but {path.name} is still where it was.")
         return Applied()
 
-    def _refuse_to_strand(self, top: Path) -> None:
+    def _require_saved(self, top: Path) -> None:
+        """Raise if a move on disk would leave an unsaved buffer at the old path."""
         for path, buffer in self._documents.buffers.items():
             state = compare(buffer, OnDisk.look(path)) if path.is_relative_to(top) else None
             if state in (Sync.UNSAVED, Sync.CONFLICT):
@@ -77,19 +78,19 @@ class Edits:
             operations.append(types.CreateFile(self._documents.uri(path)))
         base = buffer.text if buffer else base
         if not base and self._client.positions.cr_is_text:
-            base = "\n"  # Neovim has no buffer without a line
+            base = "\n"  # a Neovim buffer always has at least one line
         await self._replace(path, base, change.after, operations, change)
         return Applied(in_buffer=self._buffer(path) is not None)
 
     def _buffer(self, path: Path) -> Buffer | None:
         buffer = self._documents.buffers.get(path)
         if buffer and buffer.version is None and OnDisk.look(path).hash != buffer.disk_hash:
-            del self._documents.buffers[path]  # it has been written since we guessed
+            del self._documents.buffers[path]  # the file has changed since its text was assumed
             return None
         return buffer
 
     def _needs_disk(self, change: Change) -> str | None:
-        """Why the editor can't be trusted with a file that it has not opened."""
+        """Return why an unopened file must be written on disk, or None if the editor can do it."""
         if change.before is None:
             if "create" not in self._client.resource_operations:
                 return "this editor can't create files"
@@ -102,7 +103,7 @@ class Edits:
         return None
 
     async def reload(self, path: Path, text: str) -> None:
-        """For a client that can't be asked to read the file again."""
+        """Update a clean buffer by editing it, for a client that can't be asked to reload."""
         buffer = self._documents.buffers.get(path)
         is_clean = buffer and buffer.version is not None and buffer.version == buffer.saved_version
         if buffer and is_clean and hash(text) != buffer.disk_hash and text != buffer.text:
@@ -127,13 +128,13 @@ class Edits:
             operations = [*operations, types.TextDocumentEdit(name, list(edits))]
         wanted = digest(after)
 
-        def landed() -> bool:
+        def has_new_text() -> bool:
             now = documents.buffers.get(path)
             return now is not None and digest(now.text) == wanted
 
-        # Watched from now on, for the user may type again before the reply comes.
-        seen = anyio.Event()
-        with documents.watching(path, lambda: seen.set() if landed() else None):
+        # Start watching before sending, since the user may type again before the reply comes.
+        confirmed = anyio.Event()
+        with documents.watching(path, lambda: confirmed.set() if has_new_text() else None):
             await self._send(path, operations, {uri: digest(base)})
             now = documents.buffers.get(path)
             if now is None or now.version is None:
@@ -142,11 +143,11 @@ class Edits:
                     if saved is None or digest(saved.text) != wanted:
                         documents.assume(path, after)
                     return
-            if landed():
+            if has_new_text():
                 return
             with anyio.move_on_after(_TEXT_SECONDS):
-                await seen.wait()
-        if not seen.is_set():
+                await confirmed.wait()
+        if not confirmed.is_set():
             raise Unconfirmed(
                 f"The editor accepted the change to {path.name}, but its text is not what it "
                 "should be. Read the file to see what is there before you edit it again."

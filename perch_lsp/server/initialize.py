@@ -1,4 +1,4 @@
-"""The answer to `initialize`. It is given before the rest of Perch is imported."""
+"""Builds the answer to `initialize`, which is sent before the rest of Perch is imported."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ VERSION = 1
 _ENCODINGS = ("utf-8", "utf-16", "utf-32")
 _INCREMENTAL = 2
 _ANY_FILE = {"scheme": "file", "pattern": {"glob": "**/*"}}
-# A test holds these names to the handlers, which are too slow to import here.
+# A test checks these names against the handlers, which are too slow to import here.
 _FEATURES = """
     chat/complete chat/close commands/list models/list jobs/list traces/list traces/show
     learning/list learning/undo learning/approve learning/consolidate learning/nightly
@@ -25,7 +25,7 @@ class Folder:
 
 @frozen
 class InitializeParams:
-    """Only what Perch uses: lsprotocol's type is slow to build, and one odd capability fails it."""
+    """The params that Perch uses. lsprotocol's type is slow, and rejects unusual capabilities."""
 
     capabilities: Any = None
     client_info: Any = None
@@ -45,6 +45,7 @@ class InitializeParams:
 
 
 def dig(value: object, *keys: str) -> Any:
+    """Return the value at that path of keys in nested JSON, or None."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value

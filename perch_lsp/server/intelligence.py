@@ -1,4 +1,4 @@
-"""Asking the editor what its other language servers know."""
+"""Queries the editor's other language servers for diagnostics, locations and renames."""
 
 import functools
 import time
@@ -23,7 +23,7 @@ from perch_lsp.workspace.text import printable
 
 T = TypeVar("T")
 _METHODS = {"definition": protocol.DEFINITION, "references": protocol.REFERENCES}
-_SILENT_SECONDS = 60  # how long an editor that didn't answer is left alone
+_BACKOFF_SECONDS = 60  # how long to stop asking an editor that didn't answer
 _ERROR, _WARNING = 1, 2
 
 
@@ -32,7 +32,7 @@ class EditorIntelligence:
         self._connection, self._documents = connection, documents
         methods = _METHODS | {"rename": protocol.RENAME}
         self.tools = [name for name, method in methods.items() if client.takes(method)]
-        self._silent_until = 0.0
+        self._retry_at = 0.0
 
     async def _ask(
         self, method: protocol.Method, params: object, result: type[T], seconds: float
@@ -42,7 +42,7 @@ class EditorIntelligence:
         raise PerchError(f"The editor gave no answer in {seconds:g} s.")
 
     async def problems(self, paths: Sequence[Path], wait_s: float) -> list[Problem] | None:
-        if time.monotonic() < self._silent_until:
+        if time.monotonic() < self._retry_at:
             return None
         params = protocol.DiagnosticsParams(
             list(map(self._documents.uri, paths)), int(wait_s * 1000)
@@ -50,7 +50,7 @@ class EditorIntelligence:
         try:
             reply = await self._ask(protocol.DIAGNOSTICS, params, protocol.Diagnostics, wait_s + 1)
         except PerchError:
-            self._silent_until = time.monotonic() + _SILENT_SECONDS
+            self._retry_at = time.monotonic() + _BACKOFF_SECONDS
             return None
         return [
             Problem(
@@ -92,7 +92,7 @@ class EditorIntelligence:
     def _renamed(self, known: str | None, edits: list[protocol.RenameEdit], text: str) -> str:
         if known not in (None, text):
             raise PerchError("The user typed while the rename was worked out. Try it again.")
-        # From the end, so that each range still means what it did; at one place, in their order.
+        # Apply from the end, so earlier ranges stay valid. Edits at one place keep their order.
         starts = [(e.range.start.line, e.range.start.character, n) for n, e in enumerate(edits)]
         for *_, number in sorted(starts, reverse=True):
             span = edits[number].range

@@ -1,4 +1,4 @@
-"""LSP positions to and from offsets in a text, in each of the three encodings."""
+"""Converts LSP positions to and from offsets in a text, in each of the three encodings."""
 
 import bisect
 import itertools
@@ -20,7 +20,7 @@ _ANY_BREAK = re.compile(r"\r\n|\r|\n")
 @frozen
 class Positions:
     encoding: str = "utf-16"
-    # To Neovim a CR is text, except in a file whose lines all end in one.
+    # Neovim treats a CR as text and not as a line break, unless every line ends in one.
     cr_is_text: bool = False
 
     def _breaks_at_cr(self, text: str) -> bool:
@@ -28,10 +28,10 @@ class Positions:
         return has_one and not (self.cr_is_text and "\n" in text)
 
     def _span(self, text: str, where: types.Range) -> list[int]:
-        """This is on the path of every keystroke, so it lists only the lines near the range."""
+        """Return a range's offsets. It runs on each keystroke, so it avoids listing all lines."""
         ends = (where.start, where.end)
         if self._breaks_at_cr(text):
-            starts = self._starts(text)
+            starts = self._line_starts(text)
             return sorted(self._offset(text, starts, end) for end in ends)
         return sorted(self._offset_nearby(text, end) for end in ends)
 
@@ -46,7 +46,7 @@ class Positions:
         starts = [at, following] if following else [at]
         return self._offset(text, starts, types.Position(0, position.character))
 
-    def _starts(self, text: str) -> list[int]:
+    def _line_starts(self, text: str) -> list[int]:
         if self._breaks_at_cr(text):
             return [0, *(found.end() for found in _ANY_BREAK.finditer(text))]
         return [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n")[:-1])]
@@ -71,7 +71,7 @@ class Positions:
         return types.Position(line, units)
 
     def position(self, text: str, offset: int) -> types.Position:
-        return self._position(text, self._starts(text), offset)
+        return self._position(text, self._line_starts(text), offset)
 
     def cut(self, text: str, where: types.Range) -> str:
         start, end = self._span(text, where)
@@ -79,17 +79,17 @@ class Positions:
 
     def apply(self, text: str, where: types.Range, new: str) -> str:
         # Neovim describes changes as if every buffer ended in a newline.
-        phantom = ""
+        added_newline = ""
         if self.cr_is_text and not ending(text):
-            phantom = "\r\n" if "\r\n" in text + new else "\n"
-        text += phantom
+            added_newline = "\r\n" if "\r\n" in text + new else "\n"
+        text += added_newline
         start, end = self._span(text, where)
         changed = text[:start] + new + text[end:]
-        return changed.removesuffix(ending(changed)) if phantom else changed
+        return changed.removesuffix(ending(changed)) if added_newline else changed
 
     def edits(self, text: str, hunks: list[Hunk]) -> list[types.TextEdit]:
-        """The smallest edit for each hunk, so that cursors and marks near it stay put."""
-        starts = self._starts(text)
+        """Return the smallest edit for each hunk, so that cursors and marks near it stay put."""
+        starts = self._line_starts(text)
         offsets = [0, *itertools.accumulate(map(len, split_lines(text)))]
         edits = []
         for hunk in hunks:
@@ -105,6 +105,8 @@ class Positions:
 
 
 def _trimmed(start: int, old: str, new: str) -> tuple[int, int, str]:
+    """Return a replacement's start, end and text, without the prefix and suffix that it keeps."""
+
     def shared(one: str, other: str) -> int:
         pairs = enumerate(zip(one, other, strict=False))
         return next((n for n, (a, b) in pairs if a != b), min(len(one), len(other)))

@@ -1,4 +1,4 @@
-"""Telling the user's renames from Perch's own, which some editors report back."""
+"""Reports the user's file renames, and filters out Perch's own, which some editors echo."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -20,20 +20,20 @@ class Renames:
 
     def did_rename(self, params: types.RenameFilesParams) -> None:
         for file in params.files:
-            old, new = _place(file.old_uri), _place(file.new_uri)
+            old, new = _path(file.old_uri), _path(file.new_uri)
             if old and new and not self._is_ours(old, new):
                 self._ours.pop(old, None)
                 self.on_rename(old, new)
 
     def _is_ours(self, old: Path, new: Path) -> bool:
-        """A folder's rename may be reported as that of each open file in it."""
+        """Return whether Perch made this rename, or that of a folder which holds the file."""
         return any(
             new.is_relative_to(to) and old == source / new.relative_to(to)
             for to, source in self._ours.items()
         )
 
 
-def _place(uri: str) -> Path | None:
-    """Renaming a link leaves what it points to where it is."""
+def _path(uri: str) -> Path | None:
+    """Resolve only the URI's folder, since renaming a symlink doesn't move its target."""
     path = spelled_path(uri)
     return path and real(path.parent) / path.name

@@ -1,4 +1,4 @@
-"""The server's start. The editor gets its answer while the rest is being imported."""
+"""Starts the server. `initialize` is answered while the rest of Perch is being imported."""
 
 import contextlib
 import gc
@@ -19,31 +19,31 @@ def serve(flags: wire.Json) -> NoReturn:
     logging.basicConfig(format="%(levelname)s %(name)s: %(message)s")
     incoming, outgoing = transport.claim_stdio()
     with contextlib.closing(transport.Writer(outgoing)) as writer:
-        arrivals = _Arrivals(transport.frames(incoming), writer)
+        messages = _IncomingMessages(transport.frames(incoming), writer)
         import anyio
 
         from perch_lsp.server.running import run
 
-        gc.freeze()  # modules stay, so no collection need pause for them
-        status = anyio.run(run, iter(arrivals), writer, flags)
-    os._exit(status)  # all is stored, and Python would wait for a thread that is still importing
+        gc.freeze()  # modules are never freed, so keep them out of garbage collections
+        status = anyio.run(run, iter(messages), writer, flags)
+    os._exit(status)  # all is stored, and a normal exit would wait for threads still importing
 
 
-class _Arrivals:
-    """The editor's messages. If the first is a sound `initialize`, a thread answers it at once."""
+class _IncomingMessages:
+    """The editor's messages. If the first is a valid `initialize`, a thread answers it at once."""
 
     def __init__(self, frames: Iterator[bytes | None], writer: transport.Writer) -> None:
         self._frames, self._writer = frames, writer
         self._first: list[bytes | InitializeParams | None] = []
-        self._greeter = threading.Thread(target=self._greet, daemon=True)
-        self._greeter.start()
+        self._thread = threading.Thread(target=self._answer_initialize, daemon=True)
+        self._thread.start()
 
     def __iter__(self) -> Iterator[bytes | InitializeParams | None]:
-        self._greeter.join()
+        self._thread.join()
         yield from self._first
         yield from self._frames
 
-    def _greet(self) -> None:
+    def _answer_initialize(self) -> None:
         # Whatever is wrong with the message is left for `Connection` to explain.
         with contextlib.suppress(StopIteration, OSError, ValueError, RecursionError, UsageError):
             body = next(self._frames)

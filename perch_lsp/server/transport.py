@@ -28,7 +28,7 @@ def claim_stdio() -> tuple[BinaryIO, BinaryIO]:
 
 
 def frames(stream: BinaryIO) -> Iterator[bytes | None]:
-    """Each message's body, or None for one over the limit. It skips what is not a message."""
+    """Yield each message's body, or None for one over the limit. Skip what is not a message."""
     length = None
     while line := stream.readline(8192):
         if found := _LENGTH.search(line):
@@ -44,9 +44,11 @@ def frames(stream: BinaryIO) -> Iterator[bytes | None]:
 
 
 class Writer:
+    """Writes messages from its own thread, so that a busy editor never blocks the event loop."""
+
     def __init__(self, stream: BinaryIO) -> None:
         self._queue: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._pump, args=(stream,), daemon=True)
+        self._thread = threading.Thread(target=self._write_queued, args=(stream,), daemon=True)
         self._thread.start()
 
     def write(self, data: bytes) -> None:
@@ -60,11 +62,11 @@ class Writer:
         self._queue.put(None)
         self._thread.join(timeout=1)
 
-    def _pump(self, stream: BinaryIO) -> None:
+    def _write_queued(self, stream: BinaryIO) -> None:
         with contextlib.suppress(OSError):  # the editor has gone, and the reader will notice
             batch: list[bytes | None] = []
             while None not in batch:
-                # All that waits, at once: after each write this thread must win the GIL again.
+                # Write all that is queued at once, since each write means regaining the GIL.
                 batch = [
                     self._queue.get(),
                     *(self._queue.get() for _ in range(self._queue.qsize())),

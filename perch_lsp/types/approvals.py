@@ -1,4 +1,4 @@
-"""What Perch asks the user, and the answers. docs/protocol.md describes them."""
+"""The prompts that Perch shows the user, and their answers. docs/protocol.md describes them."""
 
 import enum
 from typing import Literal
@@ -59,6 +59,8 @@ class PermissionPrompt:
 
 
 class Consent(enum.StrEnum):
+    """The user's decision on a permission prompt."""
+
     ONCE = "allowOnce"
     ALWAYS = "allowAlways"
     REJECT = "reject"

@@ -1,4 +1,4 @@
-"""Documents, and what a tool call would do to them."""
+"""Documents, changes to them, and what a tool call intends to do."""
 
 import enum
 from pathlib import Path
@@ -40,7 +40,7 @@ class ChangeKind(enum.StrEnum):
 
 @frozen
 class Hunk:
-    """Whole lines that replace whole lines."""
+    """A replacement of whole lines by whole lines."""
 
     start: int  # the index of the first old line
     old: tuple[str, ...]
@@ -53,17 +53,19 @@ class Hunk:
 
 @frozen
 class Change:
+    """One planned change to a file or a folder."""
+
     kind: ChangeKind
     path: Path
     before: Document | None = None
     after: str = ""
     hunks: list[Hunk] = Factory(list)
-    # The hunks are still wanted if the user changes other lines first. A rewrite's are not,
-    # unless the user has seen them.
+    # Whether the hunks may still be applied if the user edits other lines first. For a rewrite of
+    # the whole file, that is only so once the user has seen them.
     mergeable: bool = False
     approved: bool = False  # the user saw it beforehand, so it needs no review
     destination: Path | None = None
-    members: list[Path] = Factory(list)  # the files that a move, copy or delete takes along
+    members: list[Path] = Factory(list)  # the files that a move, copy or delete affects
 
     @property
     def written(self) -> list[Path]:
@@ -94,19 +96,19 @@ class RemoteKind(enum.StrEnum):
     FETCH = "fetch"
     SEARCH = "search"
     MCP = "mcp"
-    MCP_LISTING = "mcp-listing"  # of tools, which Perch already holds
+    MCP_LISTING = "mcp-listing"  # lists a server's tools, from Perch's own copy
 
 
 @frozen
 class Remote:
-    """What a call would ask of the web or of an MCP server."""
+    """The request that a tool call would send to the web or to an MCP server."""
 
     kind: RemoteKind
     place: str = ""  # the host, the search service or the server
-    request: str = ""  # all that would be sent, as the user is shown it
-    names: tuple[str, ...] = ()  # by which rules know an MCP tool; its own comes first
-    only_reads: bool = False  # so its server says, and the user trusts that
-    leads_to: str | None = None  # the private address that a public name was seen to have
+    request: str = ""  # everything that would be sent, as shown to the user
+    names: tuple[str, ...] = ()  # an MCP tool's names in rules, its own first
+    only_reads: bool = False  # its server says so, and the user trusts that server
+    leads_to: str | None = None  # the private address that a public host name resolved to
 
 
 @frozen
@@ -115,8 +117,8 @@ class Intent:
 
     path: Path | None = None  # what it reads, or is mainly about
     changes: list[Change] = Factory(list)
-    spelled: Path | None = None  # that path before a link at its end was followed
-    shows_text: bool = False  # of `path`, to the model
+    spelled: Path | None = None  # `path` before a symlink at its end was resolved
+    shows_text: bool = False  # whether the model is given the text of `path`
     command: str | None = None
     leaves_sandbox: bool = False
     code: str | None = None  # to run in the read-only sandbox

@@ -1,4 +1,4 @@
-"""What a chat shows. docs/protocol.md describes each kind."""
+"""The items that a chat shows. docs/protocol.md describes each kind."""
 
 import enum
 from typing import Literal
@@ -40,6 +40,8 @@ class ChangedFile:
 
 @frozen
 class Check:
+    """A command that ran during a turn. One that was stopped has no exit code."""
+
     command: str
     exit_code: int | None = None
 
@@ -145,6 +147,8 @@ class SubagentItem(Item):
 
 @frozen
 class Action:
+    """A button on a notice."""
+
     label: str
     text: str  # a slash command
 

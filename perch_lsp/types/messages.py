@@ -1,10 +1,10 @@
-"""The history that a model sees, in Perch's own terms. It is stored as it stands here."""
+"""Provider-neutral types for the history that a model sees. Their fields are the stored format."""
 
 from typing import Any, Literal
 
 from attrs import Factory, frozen
 
-# What a provider wants back with a part (signatures, item ids), opaque outside `models`.
+# Data that a provider needs back with a part (signatures, item ids). Only `models` reads it.
 Opaque = dict[str, Any]
 
 
@@ -45,7 +45,7 @@ class Usage:
     cost_usd: float | None = None  # None where the price is unknown
 
     def __add__(self, other: "Usage") -> "Usage":
-        """Start a sum from `NOTHING_USED`. With one unknown price, the total's is unknown too."""
+        """Add usages. An unknown cost makes the sum's unknown, so start from `NOTHING_USED`."""
         mine, theirs = self.cost_usd, other.cost_usd
         return Usage(
             self.input_tokens + other.input_tokens,
@@ -67,7 +67,7 @@ class UserMessage:
 
 @frozen
 class Note:
-    """Perch's own word to the model, appended when something changes in mid-chat."""
+    """A message from Perch to the model, appended when something changes during a chat."""
 
     text: str
     kind: Literal["note"] = "note"
@@ -104,7 +104,7 @@ Message = UserMessage | Note | Reply | ToolResult
 
 @frozen
 class Compacted:
-    """In a stored chat: from here on, the model sees these in place of all that came before."""
+    """Marks a compaction in a stored chat: its messages replace all the earlier ones."""
 
     messages: list[Message]
     kind: Literal["compacted"] = "compacted"

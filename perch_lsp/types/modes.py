@@ -1,4 +1,4 @@
-"""What a chat may do, and what runs without asking."""
+"""A chat's modes and settings, which decide what it may do and what runs without asking."""
 
 import enum
 from typing import Self
@@ -7,11 +7,11 @@ from attrs import frozen
 
 DEFAULT_AGENT = "assistant"
 DEFAULT_EFFORT = "high"
-FLOCK = "flock"  # the effort control's last stop, which is a switch of its own
+FLOCK = "flock"  # offered as the highest effort, but stored as a separate switch
 
 
 class _Graded(enum.StrEnum):
-    """Its members go from the strictest to the loosest."""
+    """An enum whose members are in order from the strictest to the loosest."""
 
     def stricter_than(self, other: Self) -> bool:
         order = list(type(self))
@@ -47,7 +47,7 @@ class Risk(enum.StrEnum):
 class ChatSettings:
     mode: ChatMode
     permissions: Permissions
-    auto_edits: bool  # under `default` permissions, edits apply unasked while commands still ask
+    auto_edits: bool  # under `default` permissions, apply edits without asking, but not commands
     model: str
     effort: str = DEFAULT_EFFORT  # off, low, medium, high, or a model's own level
     flock: bool = False

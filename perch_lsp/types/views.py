@@ -1,4 +1,4 @@
-"""What the model picker and the Learning and Traces views show. docs/protocol.md describes it."""
+"""Data for the model picker and the Learning and Traces views, as in docs/protocol.md."""
 
 from typing import Literal
 

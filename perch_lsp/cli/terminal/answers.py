@@ -1,4 +1,4 @@
-"""A typed line as the answer to a prompt. Only an exact key says yes; other words are feedback."""
+"""Parses a typed line as a prompt's answer. Only an exact key approves; other text is feedback."""
 
 from perch_lsp.types.approvals import AUTO_EDITS, PermissionPrompt, Plan, PlanPrompt, Prompt
 from perch_lsp.wire import Json
@@ -16,7 +16,7 @@ def keys_for(prompt: Prompt) -> list[str]:
 
 
 def read_answer(prompt: Prompt, line: str) -> Json | None:
-    """None if the line is no answer, so that a stray Enter decides nothing."""
+    """Return the answer, or None if the line isn't one, so that a stray Enter decides nothing."""
     words = line.strip()
     key = {"yes": "y", "no": "n", "always": "a"}.get(words.lower(), words.lower())
     if not words:
@@ -42,6 +42,7 @@ def plan_as_text(plan: Plan) -> str:
 
 
 def edited_plan(text: str) -> Json | None:
+    """Return an approval of the plan as edited, or None if it lacks a title or a step."""
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     if len(lines) < 2:
         return None

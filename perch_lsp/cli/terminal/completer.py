@@ -1,4 +1,4 @@
-"""The App's completions, for the line editor."""
+"""Adapts Perch's completions to prompt_toolkit."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 

@@ -1,4 +1,4 @@
-"""Lines from the user. Reading raises EOFError at the end of input, and Interrupted on Ctrl-C."""
+"""Reads the user's lines. Raises EOFError at the end of input, and Interrupted on Ctrl-C."""
 
 import asyncio
 import contextlib
@@ -16,7 +16,7 @@ _REDRAW_SECONDS = 0.05
 
 
 class Interrupted(Exception):
-    pass
+    """The user pressed Ctrl-C at the input line."""
 
 
 class Keyboard(Protocol):
@@ -24,7 +24,7 @@ class Keyboard(Protocol):
 
 
 class Piped:
-    """Reads a line only when one is wanted, so that a script's lines meet the right prompts."""
+    """Reads standard input one line at a time, so that each line answers the right prompt."""
 
     async def line(self, label: Callable[[], str], text: str = "") -> str:
         lines: list[bytes] = []
@@ -52,7 +52,7 @@ class Interactive:
         complete: Callable[[str], Awaitable[Completions]] | None = None,
         above: Callable[[], list[str]] = list,
     ) -> None:
-        """`above` gives passing rows to show over the line."""
+        """`above` returns temporary rows to show above the input line."""
         from prompt_toolkit import PromptSession
         from prompt_toolkit.key_binding import KeyBindings
         from prompt_toolkit.layout.processors import TabsProcessor
@@ -77,12 +77,12 @@ class Interactive:
         return await self._session.prompt_async(message, default=text, handle_sigint=False)
 
     def recall(self, lines: Iterable[str]) -> None:
-        """For the Up key."""
+        """Add lines to the history that the Up key goes through."""
         for line in lines:
             self._session.history.append_string(line)
 
     def redraw(self) -> None:
-        """Soon, and once for a burst of updates."""
+        """Schedule a redraw. A burst of calls causes only one."""
 
         def draw() -> None:
             self._redrawing = False
@@ -95,6 +95,7 @@ class Interactive:
     @staticmethod
     @contextlib.contextmanager
     def sharing_the_screen() -> Iterator[None]:
+        """Make everything printed in this block appear above the input line."""
         from prompt_toolkit.patch_stdout import StdoutProxy
 
         with (

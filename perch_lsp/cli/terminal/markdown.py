@@ -1,4 +1,4 @@
-"""A model's Markdown, drawn a finished block at a time."""
+"""Renders a model's Markdown on the terminal, one finished block at a time."""
 
 import re
 from typing import ClassVar
@@ -20,7 +20,7 @@ class _Heading(markdown.Heading):
 
 class _Code(markdown.CodeBlock):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        """With no margin, which would be copied along."""
+        """Render the code without a margin, which the user would copy along with it."""
         yield Syntax(str(self.text).rstrip(), self.lexer_name, theme=self.theme, word_wrap=True)
 
 
@@ -40,7 +40,7 @@ class Markdown(markdown.Markdown):
                 token.content = visible(token.content)  # parsing decodes &rlm; and <a:%1b>
 
     def without_margins(self, console: Console) -> SegmentLines:
-        """rich puts blank rows around some blocks, and in a stream they would pile up."""
+        """Render without the blank rows that rich adds, which would pile up between blocks."""
 
         def is_blank(row: list[Segment]) -> bool:
             return not "".join(segment.text for segment in row).strip()
@@ -51,7 +51,7 @@ class Markdown(markdown.Markdown):
 
 
 def finished(text: str) -> int:
-    """How much of a growing text is whole blocks."""
+    """Return the length of the part of a streaming text that consists of complete blocks."""
     end, fence = 0, ""
     for found in _FENCE_OR_BREAK.finditer(text):
         if not found[1]:

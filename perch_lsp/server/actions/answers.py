@@ -1,4 +1,4 @@
-"""The answers to a waiting prompt, as code actions."""
+"""Offers the answers to a waiting prompt as code actions."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ def subject(prompt: Prompt) -> str:
 
 
 def answers(prompt: Prompt, draft: str) -> Iterator[Choice]:
-    """`draft` is what the user has written in the chat document, if there is one."""
+    """Yield a choice for each answer. `draft` is the unsent text in the chat document, if any."""
     for label, answer in _labelled(prompt, draft):
         title = f"Perch: {label} ({one_line(subject(prompt))})"
         yield Choice(title, protocol.ANSWER_COMMAND, {"promptId": prompt.prompt_id, **answer})

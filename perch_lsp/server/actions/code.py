@@ -1,4 +1,4 @@
-"""What can be asked about the code under the cursor."""
+"""Code actions that ask Perch about the code under the cursor."""
 
 import re
 import unicodedata
@@ -16,14 +16,14 @@ from perch_lsp.workspace.text import one_line
 
 HINT_SOURCE = "perch"
 _TODO = re.compile(r"(?:#|//|/\*|--|<!--|;|%|^\s*[*\"])[*/!\s]{0,8}((TODO|FIXME)\b.*)")
-# What joins the character before it: a joiner and its partner, a skin tone, a flag's second half.
+# Code points that extend the previous character: a joiner and the next, a skin tone, half a flag.
 _JOINED = re.compile("\u200d.|[\U0001f3fb-\U0001f3ff]|(?<=^[\U0001f1e6-\U0001f1ff]).")
 
 
 def about_code(
     params: types.CodeActionParams, text: str | None, positions: Positions
 ) -> Iterator[Choice]:
-    """`text` is None for a buffer that the editor has not announced."""
+    """Yield the actions for a range. `text` is None if the editor sent no didOpen for the file."""
     uri, span = params.text_document.uri, params.range
     for problem in params.context.diagnostics:
         if problem.source != HINT_SOURCE:
@@ -37,8 +37,8 @@ def about_code(
         yield Choice(title, protocol.PLAN_COMMAND, protocol.PlanArgument(context), REFACTOR)
     line = types.Range(types.Position(span.start.line, 0), types.Position(span.start.line + 1, 0))
     if text and (todo := _TODO.search(positions.cut(text, line))):
-        wish = f"Do this, and then remove the comment: {one_line(todo[1], 500)}"
-        argument = protocol.PlanArgument(_context("selection", uri, line), wish)
+        request = f"Do this, and then remove the comment: {one_line(todo[1], 500)}"
+        argument = protocol.PlanArgument(_context("selection", uri, line), request)
         yield Choice(f"Plan with Perch: do this {todo[2]}", protocol.PLAN_COMMAND, argument)
     if selected:
         explain = protocol.AskArgument(context, "Explain this code.", ChatMode.ASK)
@@ -58,7 +58,7 @@ def _context(
 
 
 def _is_selection(span: types.Range, text: str | None, positions: Positions) -> bool:
-    """Helix's cursor is a selection of one character, which can be several code points."""
+    """Return whether more than one visible character is selected. Helix's cursor selects one."""
     if span.start == span.end:
         return False
     if text is None:

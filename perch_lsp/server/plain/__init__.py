@@ -1,1 +1,1 @@
-"""An editor without a Perch plugin: the chat as a document, and pending hunks as hints."""
+"""Support for editors with no Perch plugin: the chat as a document, and pending hunks as hints."""

@@ -1,7 +1,7 @@
-"""Keeping the chat document up to date, around whatever the user is typing in it.
+"""Keeps the chat document up to date without disturbing what the user is typing in it.
 
-Perch inserts above the draft, and removes nothing but a draft that was sent, while that is still
-unchanged. One task does all the writing, so a slow editor holds up no turn.
+Perch inserts text above the draft. It removes only a draft that was sent and has not changed since.
+One task does all the writing, so a slow editor never delays a turn.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ _PAUSE_SECONDS = 0.05  # gathers a burst of updates into one edit
 _DISK_PAUSE_SECONDS = 0.3  # nobody is reading, and each write waits for the disk
 _EDITOR_SECONDS = 3
 
-_Edit = tuple[int, int, str]
+_Edit = tuple[int, int, str]  # start offset, end offset, new text
 
 
 class ChatDocument:
@@ -33,13 +33,13 @@ class ChatDocument:
     ) -> None:
         self._connection, self._client, self._warn = connection, client, warn
         self.file = file
-        self.documents = OpenDocuments()  # apart from the project's, whose unsaved text matters
+        self.documents = OpenDocuments()  # separate, so it never counts as unsaved project work
         self.documents.positions = client.positions
         self._unwritten = ""
-        self._sent = ""  # the start of the draft, which has gone to a chat and is yet to be removed
-        self._take_focus: bool | None = None  # None unless it is to be shown
+        self._sent = ""  # the start of the draft that was sent and is not yet removed
+        self._take_focus: bool | None = None  # None unless the document is waiting to be shown
         self._opens_unasked = client.shows_documents
-        self._work = asyncio.Event()
+        self._has_work = asyncio.Event()
 
     @property
     def buffer(self) -> Buffer | None:
@@ -47,52 +47,53 @@ class ChatDocument:
 
     def append(self, text: str) -> None:
         self._unwritten += text
-        self._work.set()
+        self._has_work.set()
 
     def show(self, *, asked: bool = False) -> None:
-        """Unless the user asked, it opens only if it is closed, and leaves the focus alone."""
+        """Open the document. Unless the user `asked`, only if it is closed, and without focus."""
         if asked or self._opens_unasked:
             self._take_focus = asked or bool(self._take_focus)
-            self._work.set()
+            self._has_work.set()
 
     def draft(self) -> str:
         text = self.buffer.text if self.buffer else self.file.read()
         return Page.of(text).draft.removeprefix(self._sent).replace("\r\n", "\n").strip()
 
     def take_draft(self) -> None:
+        """Mark the draft as sent, so that it is removed from the document."""
         self._sent = Page.of(self.buffer.text if self.buffer else self.file.read()).draft.rstrip()
-        self._work.set()
+        self._has_work.set()
 
     def did_close(self, params: types.DidCloseTextDocumentParams) -> None:
         if real_path(params.text_document.uri) == self.file.path:
-            self._keep_buffer()
+            self._save_buffer()
         self.documents.did_close(params)
 
     def finish(self) -> None:
-        """Editors quit without closing their documents."""
+        """Save the document at shutdown, since editors quit without sending didClose."""
         with contextlib.suppress(PerchError, OSError):
             if self.buffer:
-                self._keep_buffer()
+                self._save_buffer()
             elif self._unwritten:
                 self._write_disk()
 
-    def _keep_buffer(self) -> None:
-        """What Perch appends leaves the buffer unsaved, so users will close it without saving."""
+    def _save_buffer(self) -> None:
+        """Write the buffer to disk. Perch's edits leave it unsaved, and users close it so."""
         buffer = self.buffer
         if buffer and buffer.version != buffer.saved_version and buffer.text != self.file.read():
             self.file.write(buffer.text)
 
     async def run(self) -> None:
-        while await self._work.wait():
+        while await self._has_work.wait():
             await anyio.sleep(_PAUSE_SECONDS)
-            self._work.clear()
+            self._has_work.clear()
             try:
-                await self._catch_up()
+                await self._flush()
             except (PerchError, OSError) as error:
                 self._warn(f"The chat document can't be written: {error}")
                 await anyio.sleep(_EDITOR_SECONDS)
 
-    async def _catch_up(self) -> None:
+    async def _flush(self) -> None:
         take_focus, self._take_focus = self._take_focus, None
         if buffer := self.buffer:
             await self._write_buffer(buffer)
@@ -105,10 +106,10 @@ class ChatDocument:
             await anyio.sleep(_DISK_PAUSE_SECONDS)
 
     def _edits(self, page: Page) -> list[_Edit]:
-        """From the last to the first."""
+        """Return the edits that bring the page up to date, the last in the text first."""
         edits = []
         if not page.draft.startswith(self._sent):
-            self._sent = ""  # the user has changed it since, so it is theirs
+            self._sent = ""  # the user has changed it since, so it must stay
         # An editor that checks no version could apply the removal to newer text.
         checked = self._client.takes_document_changes or not self.buffer
         if self._sent and checked and page.draft_start is not None:
@@ -122,7 +123,7 @@ class ChatDocument:
         return edits
 
     def _write_disk(self) -> None:
-        """It doesn't yield, since the editor could open the file meanwhile."""
+        """Update the file on disk. Synchronous, so that no didOpen is handled halfway."""
         text = self.file.read()
         if edits := self._edits(Page.of(text)):
             for start, end, new in edits:
@@ -137,29 +138,29 @@ class ChatDocument:
         count, removed = len(self._unwritten), max(end - start for start, end, _ in edits)
         added = edits[-1][2]
         before = page.text.count(added)
-        landed, moved, wait = False, anyio.Event(), anyio.CancelScope()
+        confirmed, changed, wait = False, anyio.Event(), anyio.CancelScope()
 
-        def look() -> None:
-            """At each change, as the user may type again before the reply comes."""
-            nonlocal landed
-            moved.set()
+        def check() -> None:
+            """Check for the edit after each change: the user may type before the reply comes."""
+            nonlocal confirmed
+            changed.set()
             now = Page.of(buffer.text)
             inserted = not added or now.text.count(added) > before
             shorter = len(now.draft) <= len(page.draft) - removed
-            if inserted and (added or shorter) and not landed:
-                landed = True
+            if inserted and (added or shorter) and not confirmed:
+                confirmed = True
                 self._unwritten, self._sent = self._unwritten[count:], self._sent[removed:]
-            if landed or self.buffer is not buffer:
+            if confirmed or self.buffer is not buffer:
                 wait.cancel()
 
-        with self.documents.watching(self.file.path, look), wait:
-            # No deadline: an edit that may still land must not be sent again.
+        with self.documents.watching(self.file.path, check), wait:
+            # No deadline: an edit that may still be applied must not be sent again.
             applied = await self._send(page.text, version, edits)
             with anyio.move_on_after(_EDITOR_SECONDS):
-                # Neovim says yes to an edit that it skipped, so only the text can tell.
-                await (anyio.sleep_forever() if applied else moved.wait())
-        if not landed:
-            self._work.set()
+                # Neovim reports a skipped edit as applied, so wait to see it in the text.
+                await (anyio.sleep_forever() if applied else changed.wait())
+        if not confirmed:
+            self._has_work.set()
 
     async def _send(self, text: str, version: int | None, edits: list[_Edit]) -> bool:
         uri, position = self.documents.uri(self.file.path), self.documents.positions.position
@@ -179,7 +180,7 @@ class ChatDocument:
         return dig(reply, "applied") is True
 
     async def _open(self, take_focus: bool) -> None:
-        """Nothing is written until the editor has read the file, or it would miss that text."""
+        """Ask the editor to open the file, and wait: it would miss text written meanwhile."""
         path, opened, reply = self.file.path, anyio.Event(), None
         text = self.buffer.text if self.buffer else self.file.read()
         end = self.documents.positions.position(text, len(text.removesuffix("\n").rstrip("\r")))

@@ -26,12 +26,12 @@ class ChatFile:
         self._ownership: Ownership | None = None
 
     def is_a_chat(self, path: Path | None) -> bool:
-        """Also true of another window's."""
+        """Return whether the path is a chat document, of this window or of another."""
         return path is not None and path.is_relative_to(self._top)
 
     @functools.cached_property
     def path(self) -> Path:
-        """The same after a restart, so that an unsent draft is found again."""
+        """Claim this window's file. A restart gets the same one, so an unsent draft is kept."""
         root = self._folders[0] if self._folders else Path()
         tag = hashlib.sha256(os.fsencode(root)).hexdigest()[:8]
         name = f"{re.sub(r'[^A-Za-z0-9_-]', '', root.name)[:30]}-{tag}"
@@ -57,7 +57,7 @@ class ChatFile:
         disk.write_atomically(self.path, text.encode("utf-8", "surrogateescape"))
 
     def prepare(self) -> None:
-        """While it is closed. A long one is set aside, since it slows each keystroke."""
+        """Create the file, and archive one so long that it slows typing. It must not be open."""
         text = self.read()
         page = Page.of(text)
         if len(page.log) > _ROTATE_CHARACTERS:

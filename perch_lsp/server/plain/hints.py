@@ -1,4 +1,4 @@
-"""Pending hunks as hint diagnostics, which every editor can mark, list and jump to."""
+"""Shows pending hunks as hint diagnostics, which every editor can mark, list and jump to."""
 
 from lsprotocol import types
 
@@ -14,14 +14,14 @@ _OLD_LINES = 12
 def hints(file: PendingFile) -> types.PublishDiagnosticsParams:
     found = [
         types.Diagnostic(
-            _place(hunk), _message(file, hunk), types.DiagnosticSeverity.Hint, source=HINT_SOURCE
+            _range(hunk), _message(file, hunk), types.DiagnosticSeverity.Hint, source=HINT_SOURCE
         )
         for hunk in file.hunks
     ]
     return types.PublishDiagnosticsParams(file.uri, found, file.version)
 
 
-def _place(hunk: PendingHunk) -> types.Range:
+def _range(hunk: PendingHunk) -> types.Range:
     ends = (hunk.range.start, hunk.range.end)
     return types.Range(*(types.Position(end.line, end.character) for end in ends))
 

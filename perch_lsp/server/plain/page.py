@@ -1,7 +1,7 @@
 """The chat document's layout.
 
-Only Perch's own words start a line. All other text is quoted, indented or put after such words,
-so nothing that a model or a command says can pose as a card or as the user's draft.
+Only Perch's own text starts a line. All other text is quoted, indented or placed after Perch's,
+so no output of a model or a command can be mistaken for a card or for the user's draft.
 """
 
 import re
@@ -18,8 +18,8 @@ BLANK = (
 )
 _MARKER_LINE = re.compile(rf"^{MARKER}[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
-# What some editor takes for a line break, what reorders or hides text, and what JSON can't carry.
-_UNSHOWN = re.compile(
+# Characters that some editor treats as a line break, that reorder or hide text, or that break JSON.
+_NEEDS_ESCAPE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]"
 )
 _LONGEST_LINE = 500
@@ -27,7 +27,7 @@ _LONGEST_LINE = 500
 
 @frozen
 class Page:
-    """A text without the marker, which the user has deleted, has no draft."""
+    """The document, split into log and draft. If the user deleted the marker, it has no draft."""
 
     text: str
     log_end: int
@@ -48,7 +48,7 @@ class Page:
 
 
 def _lines(text: str) -> list[str]:
-    shown = _UNSHOWN.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    shown = _NEEDS_ESCAPE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
     return shown.split("\n")
 
 
@@ -57,7 +57,7 @@ def inline(text: str) -> str:
 
 
 def quoted(text: str) -> str:
-    """A fence that the text leaves open ends with the quote."""
+    """Format text as a block quote, which also ends any code fence that the text leaves open."""
     return "".join(f"> {line}\n" if line else ">\n" for line in _lines(text))
 
 
@@ -68,8 +68,9 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def excerpt(text: str, most: int, *, tail: bool = False) -> str:
+    """Return the first or the last `most` lines, without colours and with long lines cut."""
     lines = _COLOURS.sub("", text).rstrip("\n").split("\n")
-    kept = lines[-most:] if tail else lines[:most]
-    kept = [line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…" for line in kept]
-    rest = [f"… {len(lines) - most:,} more"] * (len(lines) > most)
-    return "\n".join(rest + kept if tail else kept + rest)
+    shown = lines[-most:] if tail else lines[:most]
+    shown = [line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…" for line in shown]
+    rest = [f"… {len(lines) - most:,} more"] if len(lines) > most else []
+    return "\n".join(rest + shown if tail else shown + rest)
