@@ -84,6 +84,8 @@ export interface Actions {
   send(text: string): Promise<void>;
   /** Sends a slash command, and leaves the chips. */
   say(text: string): Promise<void>;
+  /** Returns whether the server would run `text` as a slash command. */
+  isCommand(text: string): Promise<boolean>;
   stop(): Promise<void>;
   configure(choices: Choices): Promise<void>;
   complete(text: string): Promise<Completions>;

@@ -22,10 +22,6 @@ export function oneLine(text: string, most = 80): string {
   return line.length > most ? `${line.slice(0, most - 1)}…` : line;
 }
 
-export function isCommand(message: string): boolean {
-  return /^\/[\w.:-]+(\s|$)/.test(message);
-}
-
 /** Spells out the characters that would hide text or reorder it. */
 export function visible(text: string): string {
   return text.replace(

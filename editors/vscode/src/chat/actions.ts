@@ -5,6 +5,7 @@ import { reveal } from "../editor/documents";
 import { type Actions, PANEL_COMMANDS } from "../messages";
 import type { Parts } from "../parts";
 import { demoProject } from "../server/client";
+import { commandName, dottedCommandName } from "../slashCommands";
 
 export function actions(parts: Parts, own: Pick<Actions, "ready" | "drawn">): Actions {
   const { memory, server, chats, session, context, pending, proposals } = parts;
@@ -16,6 +17,12 @@ export function actions(parts: Parts, own: Pick<Actions, "ready" | "drawn">): Ac
     },
     send: (text) => context.spend((entries) => session.send(text, entries)),
     say: (text) => session.send(text),
+    async isCommand(text) {
+      const dotted = dottedCommandName(text);
+      if (!dotted || !server.supports("perch/commands/list")) return Boolean(commandName(text));
+      const { commands } = await server.request("perch/commands/list", {});
+      return commands.some(({ name }) => name === dotted);
+    },
     stop: () => session.stop(),
     configure: (choices) => session.configure(choices),
     complete: async (text) =>

@@ -2,7 +2,6 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { View } from "../messages";
 import type { Completions } from "../protocol";
-import { isCommand } from "../text";
 import { inWords } from "./cards/answering";
 import { Chips, takeFiles } from "./Chips";
 import { Footer, Modes } from "./Controls";
@@ -65,9 +64,9 @@ export function Composer({ view, items, focus, returned }: Props) {
     if (!(await deliver(draft.trim()))) giveBack(draft);
   };
   const deliver = async (words: string) => {
-    if (!prompt || prompt.promptId !== begunAt.current || isCommand(words)) {
-      return attempt("send", words);
-    }
+    if (!prompt || prompt.promptId !== begunAt.current) return attempt("send", words);
+    // If the server can't be asked, sending fails too, and shows the error.
+    if (await ask("isCommand", words).catch(() => true)) return attempt("send", words);
     // An answer is only words, so the files go by a message.
     const hasFiles = view.chips.length > 0 || /(^|\s)@\S/.test(words);
     if (hasFiles && !(await attempt("send", words))) return false;

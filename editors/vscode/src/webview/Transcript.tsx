@@ -2,7 +2,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { View } from "../messages";
 import type { Item, TurnItem, UsageItem } from "../protocol";
-import { isCommand } from "../text";
+import { commandName } from "../slashCommands";
 import { Card, type Row } from "./cards/Card";
 import { PromptCard } from "./cards/Prompt";
 import { isSpent } from "./cards/TurnEnd";
@@ -43,8 +43,8 @@ function arrange(items: Item[], isAsking: boolean): Row[] {
       rows.push({ item, work: helpers.get(item.id) });
     } else if (item.kind === "userMessage") {
       const isFirst = asked !== item.turnId;
-      if (isFirst)
-        isWork = !isCommand(item.text) || item.text === "/continue" || isSpent(open?.usage);
+      const command = commandName(item.text); // the server has already turned `/a.b` into `/a-b`
+      if (isFirst) isWork = !command || command === "continue" || isSpent(open?.usage);
       rows.push({ item, mayRewind: isFirst && isWork });
       asked = item.turnId;
     } else if (!(isAsking && awaitsAnswer(item))) {
