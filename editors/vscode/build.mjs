@@ -23,7 +23,7 @@ const results = await Promise.all([
   }),
 ]);
 
-// The bundles hold other people's code, whose licences ask to travel with it.
+// The bundles include third-party code, whose licences must be shipped with it.
 const inputs = results.flatMap((result) => Object.keys(result.metafile.inputs));
 const packages = new Set(
   inputs.flatMap((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []),

@@ -1,3 +1,4 @@
+// Configures ESLint with the strict, type-checked rules.
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";

@@ -1,4 +1,4 @@
-/** Puts the extension's parts together. */
+/** The extension's entry point: creates its services, and starts the server. */
 import * as vscode from "vscode";
 import { Chats } from "./chat/chats";
 import { chatCommands, interceptCodeActions } from "./chat/commands";

@@ -1,4 +1,4 @@
-/** What the extension and its panel say to each other. */
+/** Defines the messages between the extension and its webview. */
 import type {
   ChangeKind,
   ChatSettings,
@@ -33,19 +33,19 @@ export interface Chip {
   detail: string;
 }
 
-/** All that the panel draws, but for the chat's items. */
+/** Everything that the panel renders, except the chat's items. */
 export interface View {
   server: ServerState;
   inDemo: boolean;
   hasFolder: boolean;
-  /** Why there is no chat. */
+  /** The error message, if the chat failed to open. */
   problem: string | null;
   chatId: string | null;
   settings: ChatSettings | null;
   models: ModelMenu | null;
   hasEarlier: boolean;
   prompts: Prompt[];
-  /** The proposed hunks that the user left out, by prompt. */
+  /** The ids of the proposed hunks that the user skipped, by prompt id. */
   skipped: Record<string, string[]>;
   othersWaiting: number;
   pending: PendingRow[];
@@ -54,7 +54,7 @@ export interface View {
   selection: string | null;
 }
 
-/** The editor's commands that the panel has buttons for. It can run no other. */
+/** The only VS Code commands that the webview may run. */
 export const PANEL_COMMANDS = [
   "perch.chat.addSelection",
   "perch.chat.history",
@@ -74,15 +74,16 @@ export const PANEL_COMMANDS = [
   "workbench.trust.manage",
 ] as const;
 
+/** What the webview can ask the extension to do. */
 export interface Actions {
   ready(): void;
-  /** The last update is drawn, so the next may come. */
+  /** Reports that the last update is rendered, so the next can be sent. */
   drawn(): void;
   keepDraft(text: string): void;
   command(name: (typeof PANEL_COMMANDS)[number]): Promise<void>;
   /** Sends a message with the context chips. */
   send(text: string): Promise<void>;
-  /** Sends a slash command, and leaves the chips. */
+  /** Sends a slash command, without using up the context chips. */
   say(text: string): Promise<void>;
   /** Returns whether the server would run `text` as a slash command. */
   isCommand(text: string): Promise<boolean>;
@@ -94,10 +95,10 @@ export interface Actions {
   showProposal(promptId: string, uri: string, unasked: boolean): Promise<void>;
   rewind(turnId: string, scope: Scope): Promise<void>;
   loadEarlier(): Promise<void>;
-  /** The URI of the file of that name, if there is one. */
+  /** Returns the URI of the file with that path, or null if there is none. */
   locate(name: string): Promise<string | null>;
   open(uri: string, line?: number): Promise<void>;
-  /** Shows a file's pending changes, or without any the file. */
+  /** Opens a diff of a file's pending changes, or the file itself if it has none. */
   compare(uri: string): Promise<void>;
   review(verdict: "accept" | "reject", uri?: string): Promise<void>;
   attach(uris: string[]): void;

@@ -1,3 +1,4 @@
+/** Defines the set of services that the panel, the commands and the status bar share. */
 import type { Chats } from "./chat/chats";
 import type { Context } from "./chat/context";
 import type { Memory } from "./chat/memory";
@@ -6,7 +7,6 @@ import type { Pending } from "./review/pending";
 import type { Proposals } from "./review/proposals";
 import type { Connection } from "./server/connection";
 
-/** The extension's state, which the panel, the commands and the status bar draw and act on. */
 export interface Parts {
   memory: Memory;
   server: Connection;

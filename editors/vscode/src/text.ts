@@ -1,4 +1,4 @@
-/** Wording that the extension and its panel share. */
+/** Formats text, for both the extension and its webview. */
 import type { StopReason } from "./protocol";
 
 export const ENDINGS: Record<StopReason, string> = {
@@ -22,7 +22,7 @@ export function oneLine(text: string, most = 80): string {
   return line.length > most ? `${line.slice(0, most - 1)}…` : line;
 }
 
-/** Spells out the characters that would hide text or reorder it. */
+/** Replaces control characters, which could hide or reorder text, with their code points. */
 export function visible(text: string): string {
   return text.replace(
     /(?![\n\t\u200c\u200d])[\p{Cc}\p{Cf}\u2028\u2029]/gu,
@@ -30,7 +30,7 @@ export function visible(text: string): string {
   );
 }
 
-/** VS Code makes a link of `[label](command:…)` in a notification, and an icon of `$(name)`. */
+/** Escapes `[label](command:…)` and `$(name)`, which VS Code would show as a link or an icon. */
 export function inert(text: string): string {
   return text.replace(/([\]$])\(/g, "$1\u200b(");
 }

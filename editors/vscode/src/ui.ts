@@ -1,4 +1,4 @@
-/** Commands and notifications, made so that no failure is silent and no text becomes a link. */
+/** Wraps VS Code's commands, notifications and context keys. */
 import * as vscode from "vscode";
 import { inert, messageOf } from "./text";
 
@@ -10,6 +10,7 @@ export function inform(text: string, ...buttons: string[]): Thenable<string | un
   return vscode.window.showInformationMessage(inert(text), ...buttons);
 }
 
+/** Registers commands, and shows any error that they throw. */
 export function commands(table: Record<string, (...args: never[]) => unknown>): vscode.Disposable {
   const registered = Object.entries(table).map(([name, run]) =>
     vscode.commands.registerCommand(name, async (...args: never[]) => {
@@ -27,7 +28,7 @@ export function setContext(key: string, value: unknown): void {
   void vscode.commands.executeCommand("setContext", `perch.${key}`, value);
 }
 
-/** For `resourcePath in …`, which is spelled one way for a local file and another for the rest. */
+/** Sets a list for `resourcePath in …`, in both spellings: local and remote paths differ. */
 export function setPathsContext(key: string, uris: string[]): void {
   const parsed = uris.map((uri) => vscode.Uri.parse(uri));
   setContext(
@@ -36,7 +37,7 @@ export function setPathsContext(key: string, uris: string[]): void {
   );
 }
 
-/** Waits until `isDone`, which is asked after each event, or until the time is up. */
+/** Waits until `isDone` returns true or `ms` have passed. It is checked after each event. */
 export function until(event: vscode.Event<unknown>, isDone: () => boolean, ms: number) {
   return new Promise<void>((resolve) => {
     const finish = () => {

@@ -1,4 +1,4 @@
-/** What the panel's controls do. */
+/** Implements the actions that the webview can call. */
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { reveal } from "../editor/documents";
@@ -41,7 +41,7 @@ export function actions(parts: Parts, own: Pick<Actions, "ready" | "drawn">): Ac
       const folders = vscode.workspace.workspaceFolders?.map((folder) => folder.uri) ?? [];
       for (const root of server.demo ? [demoProject(server.demo)] : folders) {
         const file = path.resolve(root.fsPath, name);
-        // On Windows, a mere look at another share signs in to its host.
+        // Skip other network shares: on Windows, even a stat sends credentials to their host.
         const [top, own] = [file, root.fsPath].map((one) => path.parse(one).root);
         if (/^[\\/]{2}/.test(file) && top !== own) continue;
         const uri = vscode.Uri.file(file);

@@ -1,4 +1,4 @@
-/** What the server has said of each chat that this window holds. */
+/** Tracks the items and prompts of each chat that this window has open. */
 import * as vscode from "vscode";
 import type { Answer } from "../messages";
 import { type ChatSettings, ITEM_KEYS, type Item, type Patch } from "../protocol";
@@ -9,12 +9,12 @@ import { report } from "../ui";
 const PAGE = 200;
 
 export class Chat {
-  /** In the order of their creation. A changed item is a new object. */
+  /** In order of creation. An update replaces the item with a new object. */
   items = new Map<string, Item>();
   prompts = new Map<string, Prompt>();
   settings?: ChatSettings;
   title = "";
-  /** Where the next older page ends. */
+  /** The cursor for loading the next older page, if there is one. */
   before?: number;
   private lastTurn = "";
 
@@ -25,12 +25,13 @@ export class Chat {
     return turn?.kind === "turn" && turn.status !== "ended";
   }
 
+  /** Whether a turn, a background task or a subagent is still active. */
   get isBusy(): boolean {
     const works = (item: Item) => "status" in item && ["running", "waiting"].includes(item.status);
     return this.isRunning || [...this.items.values()].some(works);
   }
 
-  /** Gives nothing for an unknown kind, or for a change to an item of an older page. */
+  /** Applies a patch, and returns the item. Ignores unknown kinds and items that aren't loaded. */
   put(patch: Patch): Item | undefined {
     const { append, ...keys } = patch;
     const old = this.items.get(patch.id);
@@ -56,9 +57,9 @@ export interface Change {
   chat: Chat;
   /** The item that changed, or "all". */
   item?: Item | "all";
-  /** A prompt that has just begun to wait. */
+  /** A prompt that has just arrived. */
   asked?: Prompt;
-  /** The item is a turn that has just ended. */
+  /** Whether the item is a turn that has just ended. */
   ended?: boolean;
 }
 
@@ -66,9 +67,9 @@ export class Chats {
   readonly all = new Map<string, Chat>();
   private readonly changed = new vscode.EventEmitter<Change>();
   readonly onChange = this.changed.event;
-  /** Ends the server's open request for a prompt. */
+  /** By prompt id, a function that replies to the server's open request. */
   private readonly held = new Map<string, () => void>();
-  /** For each load under way, the updates that came meanwhile. */
+  /** For each load in progress, the updates that arrived during it. */
   private readonly loads = new Set<Update[]>();
 
   constructor(private readonly server: Connection) {
@@ -98,7 +99,10 @@ export class Chats {
     await this.server.request("perch/prompt/answer", { ...answer, promptId });
   }
 
-  /** As far back as it is held, for a task may run there, and to the start of its last turn. */
+  /**
+   * Loads a chat from the server. It goes back at least to the start of the last turn, and as far
+   * as was loaded before, since a task may still be running there.
+   */
   async load(
     chatId: string,
     limit = PAGE + (this.all.get(chatId)?.items.size ?? 0),
@@ -130,7 +134,7 @@ export class Chats {
     this.changed.fire({ chat, item: "all" });
   }
 
-  /** Lets go of a chat, unless it is at work, so that another window can take it. */
+  /** Closes a chat unless it is busy, so that another window can open it. */
   release(chat: Chat): void {
     if (chat.isBusy || this.all.get(chat.id) !== chat) return;
     this.all.delete(chat.id);
@@ -142,7 +146,7 @@ export class Chats {
   private update(update: Update): void {
     for (const early of this.loads) early.push(update);
     if (isRewind(update)) {
-      // Only the server knows what is left. A load under way starts again by itself.
+      // Reload, since only the server knows what a rewind left. A load in progress restarts itself.
       if (!this.loads.size) this.load(update.chatId).catch(report);
       return;
     }
@@ -153,7 +157,10 @@ export class Chats {
     if (item) this.changed.fire({ chat, item, ended: wasRunning && !chat.isRunning });
   }
 
-  /** The answer goes by `perch/prompt/answer`, so the reply waits until it would be ignored. */
+  /**
+   * Records a prompt, and keeps the server's request open until the prompt is dismissed. The real
+   * answer is sent with `perch/prompt/answer`, so the server ignores this late reply.
+   */
   private hold<T extends Answer>(prompt: Prompt, ignored: T): Promise<T> {
     const chat = this.get(prompt.chatId);
     chat.prompts.set(prompt.promptId, prompt);

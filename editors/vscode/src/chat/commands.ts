@@ -1,4 +1,4 @@
-/** The chat's commands in the palette and the menus, and those that code actions carry. */
+/** Registers the chat's commands, and handles the commands of the server's code actions. */
 import * as vscode from "vscode";
 import { opened } from "../editor/documents";
 import type { Parts } from "../parts";
@@ -94,7 +94,7 @@ async function pickModel({ server, session }: Parts): Promise<void> {
   await (await vscode.window.showQuickPick(rows, options))?.run?.();
 }
 
-/** The light bulb's commands are the server's, but each needs something of the panel. */
+/** Runs the commands of the server's code actions here, since they need the panel. */
 export function interceptCodeActions({ server, session, context }: Parts, panel: Panel): void {
   const start = async (command: "perch.plan" | "perch.ask", wish: PlanArgument | AskArgument) => {
     const { chatId } = await server.execute(command, wish);

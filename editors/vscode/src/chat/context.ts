@@ -1,4 +1,4 @@
-/** What will go with the next message. */
+/** Tracks the files and selections that will be sent with the next message. */
 import * as fs from "node:fs/promises";
 import * as path from "node:path";
 import * as vscode from "vscode";
@@ -18,14 +18,14 @@ function chip({ kind, uri = "", range }: ContextEntry): Chip {
   return { kind, label: path.basename(file.fsPath) + lines, detail };
 }
 
-/** What the workbench drags names a remote file by its own scheme. Here that is a plain file. */
+/** Returns a `file:` URI. A file dragged in a remote window has the scheme `vscode-remote`. */
 function local(uri: vscode.Uri): vscode.Uri {
   if (uri.scheme === "file") return uri;
   if (uri.scheme === "vscode-remote") return vscode.Uri.file(uri.path);
   throw new Error(`${uri.toString(true)} is not a file on disk, so it can't be attached.`);
 }
 
-/** A range, on the lines that it was on before the user's change. */
+/** Returns the range moved so that it covers the same text after an edit. */
 function followed(range: Range, change: vscode.TextDocumentContentChangeEvent): Range {
   const { start, end } = change.range;
   const rows = change.text.split("\n");
@@ -68,7 +68,7 @@ export class Context implements vscode.Disposable {
     return this.editor && { kind: "file", uri: String(this.editor.document.uri) };
   }
 
-  /** It is only offered: a selection is sent even from a file of secrets. */
+  /** The editor's selection. The user must add it: it would be sent even from a file of secrets. */
   private get selection(): ContextEntry | undefined {
     if (!this.editor || this.editor.selection.isEmpty) return undefined;
     const { document, selection } = this.editor;
@@ -95,7 +95,7 @@ export class Context implements vscode.Disposable {
       await this.copy(editor.document, editor.selection);
   }
 
-  /** For a text that is no file, and so out of the server's reach: untitled, output, a revision. */
+  /** Attaches a copy of a document that the server can't read: untitled, output or a revision. */
   copy(document: vscode.TextDocument, range?: vscode.Range): Promise<void> {
     return this.attachBytes(document.uri.path, Buffer.from(document.getText(range)));
   }
@@ -104,7 +104,10 @@ export class Context implements vscode.Disposable {
     this.add(uris.map((uri) => ({ kind: "attachment", uri: String(local(uri)) })));
   }
 
-  /** For what is pasted, or dropped from outside: it may come from another machine. */
+  /**
+   * Stores pasted or dropped bytes in a file, and attaches it. The original may be on another
+   * machine. Stored files older than `PASTED_DAYS` are deleted first.
+   */
   async attachBytes(name: string, bytes: Uint8Array): Promise<void> {
     const top = path.join(this.storage.fsPath, "attachments");
     await fs.mkdir(top, { recursive: true, mode: 0o700 });
@@ -112,7 +115,7 @@ export class Context implements vscode.Disposable {
       const days = (Date.now() - (await fs.stat(old)).mtimeMs) / 86_400_000;
       if (days > PASTED_DAYS) await fs.rm(old, { recursive: true, force: true });
     }
-    const plain = path.basename(name).replace(/[<>:"|?*]/g, "-"); // which Windows refuses
+    const plain = path.basename(name).replace(/[<>:"|?*]/g, "-"); // not allowed on Windows
     const file = path.join(await fs.mkdtemp(top + path.sep), plain || "pasted");
     await fs.writeFile(file, bytes);
     this.attach([vscode.Uri.file(file)]);
@@ -127,7 +130,7 @@ export class Context implements vscode.Disposable {
     this.changed.fire();
   }
 
-  /** The chips stay if sending fails. */
+  /** Passes the entries to `send`, then removes them. They stay if sending fails. */
   async spend(send: (context: ContextEntry[]) => Promise<void>): Promise<void> {
     const { entries, openFile } = this;
     await send(openFile && this.sendsOpenFile ? [openFile, ...entries] : entries);

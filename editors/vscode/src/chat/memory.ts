@@ -1,4 +1,7 @@
-/** What the panel restores. In a browser, VS Code's own storage loses the last seconds. */
+/**
+ * Saves the panel's chat, draft and context in a file, to restore them after a reload. In a
+ * browser, VS Code's own storage loses the last few seconds of changes.
+ */
 import * as fs from "node:fs";
 import * as path from "node:path";
 import type * as vscode from "vscode";
@@ -12,7 +15,7 @@ interface Kept {
 
 export class Memory {
   kept: Kept = {};
-  /** A window without a folder has no storage. */
+  /** Undefined in a window without a folder, which has no storage. */
   private readonly file?: string;
 
   constructor(storage: vscode.Uri | undefined) {
@@ -33,7 +36,7 @@ export class Memory {
       fs.writeFileSync(`${this.file}.new`, now, { mode: 0o600 });
       fs.renameSync(`${this.file}.new`, this.file);
     } catch {
-      // A full disk is no reason to refuse a keystroke.
+      // Saving is best effort: a full disk must not stop the user from typing.
     }
   }
 }

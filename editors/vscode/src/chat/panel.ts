@@ -1,4 +1,4 @@
-/** The side panel: it sends the webview what changed, and carries out what the webview asks. */
+/** Hosts the side panel's webview: sends it state changes, and runs the actions that it calls. */
 import { randomBytes } from "node:crypto";
 import * as vscode from "vscode";
 import type { Actions, Call, ToPanel, View } from "../messages";
@@ -14,12 +14,12 @@ const FRAME_MS = 30;
 export class Panel implements vscode.WebviewViewProvider {
   private view?: vscode.WebviewView;
   private isReady = false;
-  /** Changes pile up here meanwhile, and not in a queue that a slow webview would fall behind. */
+  /** While the webview renders, changes are merged here so that a slow one doesn't fall behind. */
   private isDrawing = false;
   private readonly actions: Actions;
   private timer?: NodeJS.Timeout;
   private wantedFocus?: ToPanel;
-  /** What the webview has: the chat, and each key of the view as JSON. */
+  /** What the webview last received: the chat, and each key of the view as JSON. */
   private shown?: Chat;
   private readonly sent = new Map<string, string>();
   private unsent: Map<string, Item> | "all" = "all";
@@ -53,7 +53,7 @@ export class Panel implements vscode.WebviewViewProvider {
     return this.view?.visible === true;
   }
 
-  /** Puts the cursor in the composer, and the draft too if it is empty. */
+  /** Focuses the composer, and fills it with `draft` if it is empty. */
   async focus(draft?: string): Promise<void> {
     await vscode.commands.executeCommand(`${PANEL}.focus`);
     if (this.isReady) this.post({ type: "focus", draft });
@@ -108,9 +108,9 @@ export class Panel implements vscode.WebviewViewProvider {
     try {
       if (!Object.hasOwn(this.actions, name)) throw new Error(`There is no action ${name}.`);
       const table = this.actions as Record<keyof Actions, (...given: never[]) => unknown>;
-      // JSON has made a null of each argument that was left out.
+      // JSON turns an omitted argument into null.
       const result = await table[name](...(args.map((one) => one ?? undefined) as never[]));
-      if (name !== "drawn") this.flush(); // what an action did arrives before its reply
+      if (name !== "drawn") this.flush(); // send the action's effects before its reply
       this.post({ type: "reply", id, result });
     } catch (error) {
       this.post({ type: "reply", id, error: messageOf(error) });
@@ -162,7 +162,7 @@ export class Panel implements vscode.WebviewViewProvider {
     }
     this.view.description = oneLine(chat?.title ?? "");
     const value = this.parts.chats.prompts.length;
-    // VS Code keeps showing a badge that is set to nothing, but hides one of 0.
+    // VS Code keeps showing the old badge if it is set to undefined, but hides a badge of 0.
     this.view.badge = { value, tooltip: value ? `${count(value, "prompt")} waiting` : "" };
   }
 

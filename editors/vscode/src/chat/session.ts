@@ -1,4 +1,4 @@
-/** The chat that the panel shows, and what the user can do with it. */
+/** Tracks which chat the panel shows, and sends the user's requests for that chat. */
 import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { Choices, ContextEntry, ModelMenu } from "../protocol";
@@ -7,17 +7,17 @@ import { messageOf } from "../text";
 import type { Chat, Chats } from "./chats";
 import type { Memory } from "./memory";
 
-/** After a reload of the window, the old server may hold the chat for a moment longer. */
+/** After a window reload, the old server may keep the chat locked for a moment. */
 const RESUME_TRIES = 6;
 
 export class Session {
   chat?: Chat;
-  /** Why there is no chat. */
+  /** The error message, if the chat failed to open. */
   problem?: string;
   models?: ModelMenu;
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChange = this.changed.event;
-  /** The latest move to a chat, which overrules any earlier one. Unset until a chat is wanted. */
+  /** The latest switch to a chat, which overrides earlier ones. Unset until a chat is needed. */
   private going?: Promise<Chat>;
   private isGoing = false;
   private demo?: string;
@@ -28,7 +28,7 @@ export class Session {
     private readonly memory: Memory,
   ) {
     server.onState(() => {
-      // From the start on, so that a message sent meanwhile waits for the new server's chat.
+      // Reopen as soon as the server is starting, so that a message sent now waits for the chat.
       const isComing = server.isReady || server.state.kind === "starting";
       if (isComing && this.going && !this.isGoing) this.retry();
     });
@@ -43,7 +43,7 @@ export class Session {
     });
   }
 
-  /** The current chat: at first the one that this workspace had last, or a new one. */
+  /** Returns the current chat. The first call opens this workspace's last chat, or a new one. */
   current(): Promise<Chat> {
     return this.going && !this.problem ? this.going : this.go(() => this.resumeLast());
   }
@@ -56,7 +56,7 @@ export class Session {
     return this.go(() => this.fresh(choices));
   }
 
-  /** A chat that can't be had, as when another window has it, leaves the current one in place. */
+  /** Switches to a stored chat. If it can't be loaded (another window has it), nothing changes. */
   async resume(chatId: string): Promise<void> {
     const chat = await this.chats.load(chatId);
     await this.go(() => Promise.resolve(chat));
@@ -141,7 +141,7 @@ export class Session {
     this.refreshModels();
   }
 
-  /** An empty chat is not stored, and the demo's are gone with it. */
+  /** Saves the chat's id for the next start. Empty chats and demo chats can't be reopened. */
   private remember(chat: Chat): void {
     const chatId = chat.items.size ? chat.id : undefined;
     if (!this.demo && chatId !== this.memory.kept.chatId) this.memory.keep({ chatId });

@@ -1,4 +1,4 @@
-/** The status bar item, and the notifications for a chat that is out of sight. */
+/** Shows the status bar item, and notifications about chats that aren't visible. */
 import * as vscode from "vscode";
 import type { Parts } from "../parts";
 import type { Prompt } from "../protocol";
@@ -48,7 +48,7 @@ function subject(prompt: Prompt): string {
 function news({ chat, item, asked, ended }: Change): string | undefined {
   if (asked) return `Perch is waiting for you: ${oneLine(subject(asked))}`;
   if (!ended || item === "all" || item?.kind !== "turn") return undefined;
-  // The user did these two, and needs no telling.
+  // The user caused these two, so there is nothing to report.
   if (item.stopReason === "cancelled" || item.stopReason === "rejected") return undefined;
   return `Perch: ${ENDINGS[item.stopReason ?? "done"]} · ${oneLine(chat.title)}`;
 }

@@ -1,4 +1,4 @@
-/** The server's edits, and its requests to save and to reload. */
+/** Handles the server's requests to edit, save and reload documents. */
 import * as vscode from "vscode";
 import { type ApplyWorkspaceEditParams, TextDocumentEdit } from "vscode-languageclient/node";
 import type { Connection } from "../server/connection";
@@ -14,7 +14,7 @@ export function serveBuffers(server: Connection): void {
     async handleApplyEdit(params: Edit, next) {
       const changes = params.edit.documentChanges ?? [];
       const isNew = changes.some((one) => "kind" in one);
-      // VS Code checks no version of a file that wasn't open.
+      // Compare the text's hash: VS Code doesn't check the version of a file that wasn't open.
       for (const [uri, expected] of Object.entries(params.perch?.expected ?? {})) {
         const document = isNew ? opened(uri) : await load(uri);
         if (!document) continue;

@@ -1,4 +1,4 @@
-/** Answers `perch/editor/diagnostics`. VS Code never says that a file has been checked. */
+/** Answers `perch/editor/diagnostics` with the problems that other language servers report. */
 import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { Diagnostic } from "../protocol";
@@ -6,7 +6,7 @@ import type { Connection } from "../server/connection";
 import { until } from "../ui";
 import { load, toWire } from "./documents";
 
-/** A server often reports twice: the syntax first, and then the types. */
+/** How long to wait for a second report. Many servers report syntax first, and then types. */
 const QUIET_MS = 300;
 
 export function serveDiagnostics(server: Connection): vscode.Disposable {
@@ -21,6 +21,7 @@ export function serveDiagnostics(server: Connection): vscode.Disposable {
       ),
     );
 
+  /** Waits for a report on each document's current text. VS Code has no "check finished" event. */
   async function settle(documents: vscode.TextDocument[], waitMs: number): Promise<void> {
     const deadline = Date.now() + waitMs;
     await Promise.all(documents.filter((one) => !isCurrent(one)).map(giveTab));
@@ -28,7 +29,7 @@ export function serveDiagnostics(server: Connection): vscode.Disposable {
     await until(vscode.languages.onDidChangeDiagnostics, allCurrent, deadline - Date.now());
     const last = Math.max(0, ...documents.map((one) => reports.get(one)?.time ?? 0));
     await pause(Math.max(0, Math.min(last + QUIET_MS, deadline) - Date.now()));
-    // Some servers say nothing while nothing is wrong, and one wait for each text is enough.
+    // Some servers report nothing for a clean file. Don't wait again for the same version.
     for (const one of documents.filter((one) => !isCurrent(one))) {
       reports.set(one, { version: one.version, time: 0 });
     }
@@ -53,7 +54,7 @@ export function serveDiagnostics(server: Connection): vscode.Disposable {
   });
 }
 
-/** Many servers check only the files that have a tab. It opens behind the one in front. */
+/** Opens a file in a background tab, since many servers check only files that have a tab. */
 async function giveTab({ uri }: vscode.TextDocument): Promise<void> {
   const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
   const shown = tabs.map(({ input }) => input instanceof vscode.TabInputText && String(input.uri));

@@ -1,9 +1,9 @@
-/** Between the protocol's URIs and ranges and the editor's. */
+/** Finds and opens documents, and converts URIs and ranges between the protocol and VS Code. */
 import { createHash } from "node:crypto";
 import * as vscode from "vscode";
 import type { Range } from "../protocol";
 
-/** The server and the editor escape different characters. */
+/** Normalizes a URI, since the server and VS Code escape different characters. */
 export function canonical(uri: string): string {
   return vscode.Uri.parse(uri).toString();
 }
@@ -13,7 +13,7 @@ export function opened(uri: string): vscode.TextDocument | undefined {
   return vscode.workspace.textDocuments.find((one) => one.uri.toString() === wanted);
 }
 
-/** The document, opened out of sight if need be. Nothing for what is missing or not text. */
+/** Opens a document without showing it. Returns undefined if it is missing or not text. */
 export async function load(uri: string): Promise<vscode.TextDocument | undefined> {
   try {
     return await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
@@ -30,6 +30,7 @@ export async function onDisk(uri: string): Promise<string | undefined> {
   }
 }
 
+/** Hashes a text as the server does, ignoring the BOM, CRLF and the final newline. */
 export function digest(text: string): string {
   const plain = text
     .replace(/^\ufeff/, "")
@@ -38,7 +39,7 @@ export function digest(text: string): string {
   return createHash("sha256").update(plain).digest("hex");
 }
 
-/** The edits are in order, and don't overlap. */
+/** Returns the text with the edits applied. They must be in order, and must not overlap. */
 export function edited(text: string, edits: { range: Range; newText: string }[]): string {
   const starts = [0, ...[...text.matchAll(/\r\n?|\n/g)].map((end) => end.index + end[0].length)];
   const offset = ({ line, character }: Range["start"]) => (starts[line] ?? text.length) + character;
@@ -54,7 +55,7 @@ export function toEditor({ start, end }: Range): vscode.Range {
   return new vscode.Range(start.line, start.character, end.line, end.character);
 }
 
-/** A `vscode.Range` would go over the wire as an array. */
+/** Converts a range to a plain object. A `vscode.Range` would be serialized as an array. */
 export function toWire({ start, end }: vscode.Range): Range {
   return {
     start: { line: start.line, character: start.character },
@@ -62,6 +63,7 @@ export function toWire({ start, end }: vscode.Range): Range {
   };
 }
 
+/** Opens a file at a line (counted from 1), or shows a folder in the Explorer. */
 export async function reveal(uri: string, line?: number): Promise<void> {
   const selection = line ? new vscode.Range(line - 1, 0, line - 1, 0) : undefined;
   const target = vscode.Uri.parse(uri);

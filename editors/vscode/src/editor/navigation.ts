@@ -1,4 +1,4 @@
-/** Passes the server's questions on to the editor's other language servers. */
+/** Forwards definition, references and rename requests to the editor's other language servers. */
 import * as vscode from "vscode";
 import { ErrorCodes, ResponseError } from "vscode-languageclient/node";
 import type { AtPosition, Locations } from "../protocol";
@@ -6,7 +6,7 @@ import type { Connection } from "../server/connection";
 import { messageOf } from "../text";
 import { load, toWire } from "./documents";
 
-/** The API lists only a workspace edit's text. Type 1 of this list is a file operation. */
+/** The public API lists only text edits. In this private list, type 1 is a file operation. */
 type Rename = vscode.WorkspaceEdit & { _allEntries?: () => { _type: number }[] };
 
 function refusal(message: string): ResponseError {
@@ -26,7 +26,7 @@ async function ask<T>(command: string, at: AtPosition, ...more: unknown[]): Prom
 
 async function locate(command: string, at: AtPosition): Promise<Locations> {
   const found = await ask<(vscode.Location | vscode.LocationLink)[]>(command, at);
-  // VS Code gives the same answer where there is no server as where a server finds nothing.
+  // VS Code returns an empty list both when there is no server and when it finds nothing.
   if (!found?.length) throw refusal("No language server in the editor found any.");
   const locations = found.map((one) =>
     "targetUri" in one

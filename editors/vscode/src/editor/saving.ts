@@ -1,4 +1,4 @@
-/** Saving without the formatter, which would change lines that nobody edited. */
+/** Saves and edits files without format-on-save, which would change lines that nobody edited. */
 import * as fs from "node:fs/promises";
 import * as vscode from "vscode";
 import { until } from "../ui";
@@ -11,7 +11,7 @@ const ON_SAVE = [
   "files.trimTrailingWhitespace",
 ];
 
-/** Those that VS Code didn't read again when their file changed. */
+/** Documents that VS Code didn't reload when their file changed. */
 const unwatched = new WeakSet<vscode.TextDocument>();
 
 function changesOnSave(document: vscode.TextDocument): boolean {
@@ -20,20 +20,23 @@ function changesOnSave(document: vscode.TextDocument): boolean {
   return ON_SAVE.some((key) => settings.get(key)) || Object.keys(actions).length > 0;
 }
 
-/** VS Code can skip the formatter only for this one. */
+/** Returns whether this is the active document, the only one that can be saved unformatted. */
 function isInFront(document: vscode.TextDocument): boolean {
   return vscode.window.activeTextEditor?.document === document;
 }
 
-/** VS Code reads a clean file again by itself, and has no way to be asked. This waits for it. */
+/** Waits for VS Code to reload a changed, unmodified document. No API can request that. */
 export async function reread(document: vscode.TextDocument, version: number): Promise<void> {
   const isDone = () => document.isDirty || document.isClosed || document.version !== version;
   await until(vscode.workspace.onDidChangeTextDocument, isDone, RELOAD_MS);
 }
 
-/** Says whether it did. Other bytes than `old` are another encoding, or someone else's writing. */
+/**
+ * Replaces the file's content, and returns whether it did. It does nothing unless the file holds
+ * `old` in UTF-8: other bytes mean another encoding, or that someone else wrote to it.
+ */
 async function overwrite({ uri }: vscode.TextDocument, old: string, text: string) {
-  // Not emptied first, so that on a full disk there is still room to put the old bytes back.
+  // Truncate last, so that on a full disk there is still room to restore the old bytes.
   const put = async (bytes: Buffer) => {
     await fs.writeFile(uri.fsPath, bytes, { flag: "r+" });
     await fs.truncate(uri.fsPath, bytes.length);
@@ -50,7 +53,7 @@ async function overwrite({ uri }: vscode.TextDocument, old: string, text: string
   }
 }
 
-/** Whether to change this one through its file, because a save would format it. */
+/** Returns whether to edit the file on disk instead of the buffer, which a save would format. */
 export function suitsDisk(document: vscode.TextDocument & { encoding?: string }): boolean {
   const files = vscode.workspace.getConfiguration("files", document);
   const isUtf8 = (document.encoding ?? files.get("encoding", "")).startsWith("utf8");
@@ -59,7 +62,10 @@ export function suitsDisk(document: vscode.TextDocument & { encoding?: string })
   return changesOnSave(document) && !isInFront(document);
 }
 
-/** Reading a file again is one step of undo, and needs no save. Says whether it landed. */
+/**
+ * Writes the text to disk and lets VS Code reload it, which is one undo step and needs no save.
+ * Returns whether the document now has that text.
+ */
 export async function editOnDisk(document: vscode.TextDocument, wanted: string): Promise<boolean> {
   const [old, { version }] = [document.getText(), document];
   const text = wanted.replace(/\r?\n/g, document.eol === vscode.EndOfLine.CRLF ? "\r\n" : "\n");
@@ -71,7 +77,10 @@ export async function editOnDisk(document: vscode.TextDocument, wanted: string):
   return false;
 }
 
-/** Behind the editor in front, where the user can't be typing, the formatting is taken back. */
+/**
+ * Saves a document without formatting, and returns whether it was saved. VS Code formats an
+ * inactive document anyway, so that is undone afterwards, unless the user switched to it.
+ */
 export async function saveAsItIs(document: vscode.TextDocument): Promise<boolean> {
   if (!document.isDirty) return true;
   if (!changesOnSave(document)) return document.save();

@@ -1,4 +1,4 @@
-/** Accepting, rejecting and finding hunks from the editor. */
+/** Registers the commands that accept, reject and go to hunks. */
 import * as vscode from "vscode";
 import { reveal } from "../editor/documents";
 import type { Parts } from "../parts";
@@ -7,7 +7,7 @@ import { commands } from "../ui";
 import { type Pending, placed } from "./pending";
 import { fileOf } from "./snapshots";
 
-/** An editor's title passes its URI, and a key binding nothing. */
+/** Returns the file that a command is for. A title button passes its URI; a key binding doesn't. */
 function fileInFront(uri?: vscode.Uri): string {
   const found = uri ?? vscode.window.activeTextEditor?.document.uri;
   if (!found) throw new Error("Open one of the changed files first.");
@@ -20,7 +20,7 @@ async function atCursor(pending: Pending): Promise<AcceptParams> {
   const file = await pending.current(uri);
   const hunk =
     placed(file).find(({ range: { start, end } }) =>
-      // Removed lines lie between two others, and either of those will do.
+      // A deletion lies between two lines, and the cursor may be on either.
       start.line === end.line
         ? line === start.line || line === start.line - 1
         : start.line <= line && line < end.line + (end.character ? 1 : 0),
@@ -38,7 +38,7 @@ async function step(pending: Pending, by: 1 | -1): Promise<void> {
     .flatMap(([uri, file]) => placed(file).map(({ range }) => ({ uri, line: range.start.line })))
     .sort(order);
   const next = places.find((place) => order(place, here) > 0) ?? places[0];
-  // A move or a deletion has no lines, and only the panel lists it.
+  // A moved or deleted file has no lines to go to, and is listed only in the panel.
   await (next ? reveal(next.uri, next.line + 1) : vscode.commands.executeCommand("perch.open"));
 }
 

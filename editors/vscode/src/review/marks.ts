@@ -1,6 +1,7 @@
 /**
- * Hunks, drawn in their files. An extension can't add lines to an editor, so the side that is not
- * in the buffer is a ghost: between the words where they differ, or else at the ends of the lines.
+ * Decorates hunks in the editor. An extension can't add lines to an editor, so the side of the diff
+ * that isn't in the buffer is shown as ghost text: between the words that differ, or else at the
+ * ends of the lines.
  */
 import * as vscode from "vscode";
 import { toEditor } from "../editor/documents";
@@ -36,7 +37,7 @@ function types(side: Side) {
       backgroundColor: color(`diffEditor.${side}TextBackground`),
       textDecoration: strike(side),
     }),
-    /** Above a line, where the other side's lines would be. */
+    /** A dashed border above a line, where the other side's lines would be. */
     gaps: make({
       isWholeLine: true,
       borderColor: color(`editorGutter.${other === "inserted" ? "added" : "deleted"}Background`),
@@ -60,7 +61,7 @@ type Drawing = Record<keyof ReturnType<typeof types>, vscode.DecorationOptions[]
 function hover({ oldText, newText }: HunkPreview): vscode.MarkdownString {
   const signed = (sign: string, text: string) => lines(text).map((line) => sign + line);
   const rows = [...signed("- ", oldText), ...signed("+ ", newText)];
-  // Each row starts with a sign, so none can close the fence.
+  // Each row starts with a sign, so none can close the code fence.
   const shown = rows.slice(0, HOVER_LINES).map(visible).join("\n");
   return new vscode.MarkdownString(`\`\`\`diff\n${shown}\n\`\`\``);
 }
@@ -74,7 +75,7 @@ function ghost(at: vscode.Position, text: string, margin?: string): vscode.Decor
 export class Marks implements vscode.Disposable {
   private readonly types;
 
-  /** `side` is the one that the buffer holds. */
+  /** `side` is the side of the diff that is in the buffer. */
   constructor(private readonly side: Side) {
     this.types = types(side);
   }
@@ -107,14 +108,14 @@ export class Marks implements vscode.Disposable {
     }
     if (fits && [...mine, ...theirs].every(({ text }) => !text.includes("\n"))) {
       for (const { shared, text } of theirs) {
-        // Of two runs at one place, the removed one comes first.
+        // Where text is both removed and inserted, the removed text comes first.
         const passed = mine.filter((run) => run.shared < shared + (holdsNew ? 0 : 1));
         const offset = passed.reduce((sum, run) => sum + run.text.length, shared);
         drawing.ghosts.push(ghost(at(offset), text));
       }
       return;
     }
-    // Line by line, and the last line takes all that are left.
+    // Put one ghost line after each buffer line. The last buffer line gets all the rest.
     const top = range.isEmpty ? Math.max(0, first - 1) : first;
     const bottom = range.isEmpty ? top : last;
     for (let line = top; line <= bottom && line - top < absent.length; line++) {
@@ -129,7 +130,10 @@ export class Marks implements vscode.Disposable {
   }
 }
 
-/** The changed runs, each with how much text comes before it: in all, and unchanged. */
+/**
+ * Returns the changed (odd-numbered) parts. Each has the length of all the text before it
+ * (`offset`), and of the unchanged text before it (`shared`).
+ */
 function changes(parts: string[]) {
   let [offset, shared] = [0, 0];
   return parts.flatMap((text, index) => {

@@ -1,4 +1,4 @@
-/** Edits that landed unasked, and wait to be accepted or rejected. */
+/** Tracks and decorates edits that were applied without a prompt, and now await review. */
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { canonical, edited, load, reveal } from "../editor/documents";
@@ -10,6 +10,7 @@ import { report, setContext, setPathsContext } from "../ui";
 import { Marks } from "./marks";
 import { Snapshots, fileOf } from "./snapshots";
 
+/** Returns the hunks that cover lines, leaving out whole-file changes such as a move. */
 export function placed(file?: PendingFile) {
   return file?.hunks.filter((hunk) => !hunk.whole) ?? [];
 }
@@ -44,7 +45,7 @@ export class Pending implements vscode.Disposable {
     });
   }
 
-  /** As they stand now: an update may trail the user's typing. */
+  /** Fetches a file's hunks from the server, since the last update may lag behind typing. */
   async current(uri: string): Promise<PendingFile | undefined> {
     const { files } = await this.server.request("perch/changes/list", { uri });
     return files.find((file) => canonical(file.uri) === canonical(uri));
@@ -86,7 +87,7 @@ export class Pending implements vscode.Disposable {
 
   private draw(): void {
     for (const editor of vscode.window.visibleTextEditors) {
-      const isInDiff = editor.viewColumn === undefined; // which shows both sides already
+      const isInDiff = editor.viewColumn === undefined; // a diff shows both sides already
       this.marks.draw(editor, isInDiff ? [] : placed(this.files.get(String(editor.document.uri))));
     }
   }

@@ -1,4 +1,4 @@
-/** Edits that wait for permission, shown in their files and as diffs while the text is unchanged. */
+/** Shows edits that await permission, as decorations and diffs, without changing the files. */
 import * as path from "node:path";
 import * as vscode from "vscode";
 import type { Chats } from "../chat/chats";
@@ -15,7 +15,7 @@ function fileIn(prompt: PermissionPrompt | undefined, uri: string): FilePreview 
   return prompt?.files?.find((file) => file.hunks.length && canonical(file.uri) === canonical(uri));
 }
 
-/** The hunk where its lines are now, since the user may type while it waits. */
+/** Returns the hunk at its current position, as the user may have typed. Empty if it is lost. */
 function relocated(document: vscode.TextDocument, hunk: HunkPreview): HunkPreview[] {
   if (document.getText(toEditor(hunk.range)) === hunk.oldText) return [hunk];
   const text = document.getText();
@@ -26,10 +26,10 @@ function relocated(document: vscode.TextDocument, hunk: HunkPreview): HunkPrevie
 }
 
 export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
-  /** The hunks that the user left out, by prompt. */
+  /** The ids of the hunks that the user skipped, by prompt id. */
   skipped: Record<string, string[]> = {};
   private waiting: PermissionPrompt[] = [];
-  /** Each file's text as it was first shown, which the hunks' ranges fit. */
+  /** Each file's text when its proposal arrived, which the hunks' ranges refer to. */
   private readonly bases = new Map<string, string>();
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChange = this.changed.event;
@@ -51,7 +51,7 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
     });
   }
 
-  /** The id of the prompt that proposes to change this file. A diff's URI names its own. */
+  /** Returns the id of the prompt that would change this file. A diff's URI has it as its query. */
   about(uri: string, query?: string): string {
     const wanted = query ?? vscode.window.activeTextEditor?.document.uri.query;
     const prompt = wanted ? this.find(wanted) : this.waiting.find((one) => fileIn(one, uri));
@@ -67,7 +67,7 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
     this.follow();
   }
 
-  /** Answers any prompt. A yes leaves out the skipped hunks, wherever it was given. */
+  /** Answers a prompt of any kind. An approval leaves out the skipped hunks. */
   async answer(promptId: string, answer: Answer): Promise<void> {
     if (
       !this.skipped[promptId]?.length ||
@@ -81,7 +81,7 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
     return this.chats.answer(promptId, { ...answer, hunkIds });
   }
 
-  /** `unasked` leaves the focus where it is, and does nothing if the file is in sight. */
+  /** Opens a proposal's diff. An `automatic` one takes no focus, and skips a visible file. */
   async compare(promptId: string, uri: string, unasked = false): Promise<void> {
     const inSight = vscode.window.visibleTextEditors.map((editor) => String(editor.document.uri));
     if (!fileIn(this.find(promptId), uri) || (unasked && inSight.includes(canonical(uri)))) return;
@@ -133,7 +133,10 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
     return { prompt, hunks };
   }
 
-  /** Never by opening the file: one in an odd encoding can be edited only while it is closed. */
+  /**
+   * Returns the text before the proposed edit. It doesn't open the file, because a file in an
+   * unusual encoding can be edited only while it is closed.
+   */
   private async base(uri: vscode.Uri): Promise<string> {
     const file = fileOf(uri);
     return this.bases.get(uri.query + file) ?? (await onDisk(file)) ?? "";

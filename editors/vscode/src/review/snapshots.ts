@@ -1,4 +1,4 @@
-/** Read-only texts for the editor to show, such as the other side of a diff. */
+/** Provides read-only virtual documents, such as one side of a diff. */
 import * as vscode from "vscode";
 
 type Source = (uri: vscode.Uri) => Promise<string> | string;
@@ -15,7 +15,7 @@ export class Snapshots implements vscode.TextDocumentContentProvider, vscode.Dis
     this.registration = vscode.workspace.registerTextDocumentContentProvider(scheme, this);
   }
 
-  /** It keeps the file's path, and so its language. */
+  /** Returns a file's virtual URI. It keeps the path, so that VS Code detects the language. */
   uri(file: string, query = ""): vscode.Uri {
     return vscode.Uri.parse(file).with({ scheme: this.scheme, query });
   }
@@ -26,7 +26,7 @@ export class Snapshots implements vscode.TextDocumentContentProvider, vscode.Dis
     }
   }
 
-  /** Closes the diffs whose left side has had its day, unless they hold unsaved text. */
+  /** Closes the diff tabs whose left side is obsolete, unless they have unsaved changes. */
   closeDiffs(isOver: (uri: vscode.Uri) => boolean): void {
     const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
     const over = tabs.filter(({ input, isDirty }) => {
@@ -41,6 +41,7 @@ export class Snapshots implements vscode.TextDocumentContentProvider, vscode.Dis
   }
 }
 
+/** Returns the URI of the real file behind a virtual document. */
 export function fileOf(uri: vscode.Uri): string {
   return String(uri.with({ scheme: "file", query: "" }));
 }

@@ -1,4 +1,4 @@
-/** One run of the server's process, and the language client that speaks to it. */
+/** Starts one server process, and connects a language client to it. */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import * as os from "node:os";
@@ -11,7 +11,7 @@ import { folderSettings, userSettings } from "./settings";
 
 export interface Launch {
   program: string;
-  /** An empty folder, to run the demo in instead of the workspace. */
+  /** An empty folder in which to run the demo, instead of the workspace. */
   demo?: string;
   features: string[];
   middleware: lsp.Middleware;
@@ -24,7 +24,7 @@ export function demoProject(folder: string): vscode.Uri {
 }
 
 export class Client extends lsp.LanguageClient {
-  /** The end of what the process wrote on standard error. */
+  /** Returns the last lines of the process's standard error. */
   readonly lastWords: () => string;
   private readonly hangUp: () => void;
 
@@ -57,7 +57,7 @@ export class Client extends lsp.LanguageClient {
       errorHandler: {
         error: () => ({ action: lsp.ErrorAction.Continue, handled: true }),
         closed: () => {
-          // Once this client has given up its commands, which the next one registers.
+          // Wait until this client has unregistered its commands, which the next one registers.
           setTimeout(() => launch.onClosed());
           return { action: lsp.CloseAction.DoNotRestart, handled: true };
         },
@@ -77,7 +77,7 @@ export class Client extends lsp.LanguageClient {
     });
   }
 
-  /** Only logs: the panel tells the user, in words that say what to do. */
+  /** Logs an error without a notification. The panel shows a more helpful message. */
   override error(message: string, data?: unknown): void {
     super.error(message, data, false);
   }
@@ -88,7 +88,7 @@ export class Client extends lsp.LanguageClient {
     return experimental?.perch ?? {};
   }
 
-  /** The end of its input ends a server that did not answer `shutdown`. */
+  /** Stops the server. Closing its standard input stops one that didn't answer `shutdown`. */
   async end(): Promise<void> {
     if (this.isRunning()) await this.stop(5000).catch(() => undefined);
     this.hangUp();

@@ -1,4 +1,4 @@
-/** The server as the rest of the extension sees it: typed methods that outlast a restart. */
+/** Starts and restarts the server, and offers typed requests and handlers that survive restarts. */
 import * as vscode from "vscode";
 import { ErrorCodes, type Middleware, ResponseError } from "vscode-languageclient/node";
 import type { ServerState } from "../messages";
@@ -19,7 +19,7 @@ const CUT_OFF: number = ErrorCodes.PendingResponseRejected;
 
 export class Connection implements vscode.Disposable {
   state: ServerState = { kind: "starting" };
-  /** The folder of the demo, while the server runs that. */
+  /** The demo's folder, while the demo is running. */
   demo?: string;
   readonly middleware: Middleware = {};
   readonly log = vscode.window.createOutputChannel("Perch", { log: true });
@@ -27,7 +27,7 @@ export class Connection implements vscode.Disposable {
   readonly onState = this.changed.event;
   private readonly handlers = new Map<string, (client: Client) => void>();
   private client?: Client;
-  /** The setting, as it stood at the last start. */
+  /** The value of `perch.path` at the last start. */
   private path?: string;
   private crashes: number[] = [];
   private queue = Promise.resolve();
@@ -67,7 +67,7 @@ export class Connection implements vscode.Disposable {
     });
   }
 
-  /** Waits for a server that is starting. */
+  /** Returns the client, after waiting for the server if it is starting. */
   async running(): Promise<Client> {
     const hasSettled = () => this.state.kind !== "starting";
     if (!hasSettled()) await until(this.onState, hasSettled, START_MS);
@@ -83,7 +83,7 @@ export class Connection implements vscode.Disposable {
     this.handlers.set(method, (client) => client.onRequest(method, handle));
   }
 
-  /** Stops the server, does `meanwhile`, and starts it. One restart waits for another. */
+  /** Stops the server, runs `whileStopped`, and starts it again. Restarts run one at a time. */
   restart(meanwhile?: () => Promise<void> | void): Promise<void> {
     return (this.queue = this.queue.then(async () => {
       try {

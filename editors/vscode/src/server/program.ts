@@ -1,4 +1,4 @@
-/** Finding `perch-lsp`, and installing it from the wheel that the extension carries. */
+/** Finds `perch-lsp`, or installs it from the wheel bundled with the extension. */
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
@@ -26,7 +26,7 @@ function executable(folder: string, name: string): string | undefined {
   }
 }
 
-/** A relative entry of PATH would let a workspace supply the program. */
+/** Finds a program on PATH. Skips relative entries, which would let a workspace supply it. */
 function onPath(name: string): string | undefined {
   const folders = (process.env.PATH ?? "").split(path.delimiter).filter((f) => path.isAbsolute(f));
   // pipx installs here, and a desktop's launcher often leaves it out of PATH.
@@ -34,7 +34,7 @@ function onPath(name: string): string | undefined {
   return folders.map((folder) => executable(folder, name)).find(Boolean);
 }
 
-/** The user's environment, with VS Code's own ripgrep where there is no other. */
+/** Returns the user's environment, with VS Code's ripgrep on PATH if there is no other. */
 export function environment(): NodeJS.ProcessEnv {
   const env = { ...process.env };
   delete env.ELECTRON_RUN_AS_NODE; // it would break any Electron app that a command starts
@@ -53,7 +53,7 @@ interface RunOptions {
   onOutput?: (text: string) => void;
 }
 
-/** What the program printed. If it fails, the error has the end of that. */
+/** Runs a program, and returns its output. If it fails, the error holds the last lines. */
 export function run(program: string, args: string[], options: RunOptions = {}): Promise<string> {
   const { cwd = os.homedir(), input, signal, onOutput } = options;
   return new Promise((resolve, reject) => {
@@ -77,7 +77,7 @@ export function run(program: string, args: string[], options: RunOptions = {}): 
 export class Program {
   private readonly venv: string;
   private readonly bin: string;
-  /** Written last, so that an install that broke off doesn't count as one. */
+  /** A file with the wheel's hash. It is written last, so an interrupted install has none. */
   private readonly stamp: string;
 
   constructor(private readonly context: vscode.ExtensionContext) {
@@ -86,7 +86,7 @@ export class Program {
     this.stamp = path.join(this.venv, "perch-wheel");
   }
 
-  /** The setting's scope keeps a workspace from setting it, and only the user's value is read. */
+  /** The user's `perch.path`. A workspace can't set it, and its value is never read. */
   get configured(): string | undefined {
     const value = vscode.workspace.getConfiguration("perch").inspect("path")?.globalValue;
     return typeof value === "string" && value.trim() ? value.trim() : undefined;
@@ -134,7 +134,7 @@ export class Program {
       if (name) onStep(`Fetching ${name}`);
       if (text.includes("Installing collected")) onStep("Unpacking");
     };
-    // By path and never by name: a package of that name in an index would be someone else's.
+    // Install by path, never by name: a package of that name in an index would be someone else's.
     const pip = ["-m", "pip", "install", "--disable-pip-version-check", "--no-input", wheel.file];
     await run(path.join(this.bin, "python"), pip, { signal, onOutput, cwd: this.venv });
     fs.writeFileSync(this.stamp, wheel.digest);

@@ -1,4 +1,4 @@
-/** The editor's settings for the server, with the folder's own apart: it trusts those less. */
+/** Reads the settings to send to the server. The folder's go separately: it trusts them less. */
 import * as vscode from "vscode";
 
 type Scope = "globalValue" | "workspaceValue" | "workspaceFolderValue";

@@ -1,4 +1,6 @@
-/** The first run: installing the server, a key or a local model, and the demo. */
+/**
+ * Registers the setup commands: install the server, enter a key, add a local model, run the demo.
+ */
 import * as fs from "node:fs";
 import * as os from "node:os";
 import * as path from "node:path";
@@ -72,10 +74,10 @@ export class Setup implements vscode.Disposable {
         });
       });
     });
-    if (this.server.state.kind === "failed") await this.chat.focus(); // which says why
+    if (this.server.state.kind === "failed") await this.chat.focus(); // the panel shows the error
   }
 
-  /** The server's program, installed first if the user agrees. */
+  /** Returns the server's path. If it is missing, offers to install it first. */
   private async need(): Promise<string | undefined> {
     if (!vscode.workspace.isTrusted) throw new Error("Trust this folder first, or close it.");
     if (!this.program.find() && (await inform("Perch's server is not installed yet.", INSTALL))) {
@@ -98,7 +100,7 @@ export class Setup implements vscode.Disposable {
     if (!key?.trim()) return;
     const said = await vscode.window.withProgress(
       { location: vscode.ProgressLocation.Notification, title: "Checking the key" },
-      // Never as an argument, which other users of the machine can see.
+      // Pass the key on standard input: other users of the machine can see arguments.
       () => run(program, ["login", provider.name], { input: `${key.trim()}\n` }),
     );
     void inform(said);
@@ -108,7 +110,7 @@ export class Setup implements vscode.Disposable {
   private async setUpLocal(): Promise<void> {
     const program = await this.need();
     if (!program) return;
-    // A terminal closes with its program, so a shell holds the last words until a key is pressed.
+    // A terminal closes when its program exits, so a shell keeps the output up until a key press.
     const [shellPath, shellArgs] =
       process.platform === "win32"
         ? ["cmd.exe", `/s /c ""${program}" local & pause"`]
@@ -143,7 +145,7 @@ export class Setup implements vscode.Disposable {
     const folder = this.server.demo;
     if (!folder) return;
     const isInside = (uri: vscode.Uri) => uri.fsPath.startsWith(demoProject(folder).fsPath);
-    // Saved, so that closing them asks nothing.
+    // Save the demo's files, so that closing them doesn't prompt.
     for (const document of vscode.workspace.textDocuments) {
       if (document.isDirty && isInside(document.uri)) await document.save();
     }

@@ -1,12 +1,12 @@
-/** Opening the walkthrough. */
+/** Opens the Get Started walkthrough. */
 import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
 
 const TRIES = 100;
 
 /**
- * VS Code reads the walkthroughs only once it is asked about one, and meanwhile would open its own
- * instead. Unticking a step asks, and fails until that step is known.
+ * Opens the walkthrough once VS Code has loaded it; until then VS Code would open its own instead.
+ * Marking a step incomplete triggers the loading, and fails until that has finished.
  */
 export async function openWalkthrough(extension: string, hasServer: boolean): Promise<void> {
   const execute = vscode.commands.executeCommand;
@@ -19,7 +19,7 @@ export async function openWalkthrough(extension: string, hasServer: boolean): Pr
   for (let tries = 0; tries < TRIES && !(await mark("welcome.markStepIncomplete")); tries++) {
     await pause(30);
   }
-  // VS Code ticks it only for a server that starts from now on.
+  // VS Code completes this step by itself only if the server starts later.
   if (hasServer) await mark("welcome.markStepComplete");
   await execute("workbench.action.openWalkthrough", walkthrough);
 }

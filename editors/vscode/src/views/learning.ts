@@ -1,4 +1,4 @@
-/** The Learning view: an agent's TimeLearn, its nightly switch and its jobs. */
+/** Shows the Learning view: an agent's TimeLearn lessons, its nightly switch and its jobs. */
 import * as vscode from "vscode";
 import { reveal } from "../editor/documents";
 import type { Parts } from "../parts";
@@ -22,7 +22,7 @@ function lessonRow(lesson: Lesson): Row {
     description: about,
     tooltip: `${text}\n\n${about}`,
     contextValue: status,
-    // A narrow view cuts off the words that say so.
+    // The icon is needed because a narrow view cuts off the description.
     iconPath: waits ? new vscode.ThemeIcon("bell-dot") : undefined,
     accessibilityInformation: { label: `${kind}: ${text}, ${about}` },
     command: uri
@@ -52,7 +52,7 @@ export async function pickAgent(server: Connection, title: string): Promise<stri
 export function showLearning({ server, chats, session }: Parts): vscode.Disposable {
   const changed = new vscode.EventEmitter<void>();
   let agent: string | undefined;
-  /** The chat's agent, to which the view turns whenever that changes. */
+  /** The current chat's agent. The view switches to it whenever it changes. */
   let followed: string | undefined;
   const follow = () => {
     const now = session.chat?.settings?.agent;
@@ -115,7 +115,7 @@ export function showLearning({ server, chats, session }: Parts): vscode.Disposab
     }),
     session.onChange(follow),
     chats.onChange(follow),
-    // Another window or a nightly job may have learned meanwhile.
+    // Another window or a nightly job may have added lessons while the view was hidden.
     view.onDidChangeVisibility(() => changed.fire()),
     view.onDidChangeCheckboxState(({ items }) =>
       setNightly(items[0]?.[1] === Checked).catch(report),

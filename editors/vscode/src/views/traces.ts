@@ -1,4 +1,4 @@
-/** The Traces view: every run, with its steps beneath it. Moving through them replays it. */
+/** Shows the Traces view: a tree of runs and their steps. Selecting a step opens its text. */
 import * as vscode from "vscode";
 import type { Chats } from "../chat/chats";
 import type { ReplayStep, TraceRow } from "../protocol";

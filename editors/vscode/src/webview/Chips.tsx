@@ -1,4 +1,4 @@
-/** What will go with the message, and taking files that are pasted or dropped. */
+/** Renders the context chips above the message, and attaches pasted or dropped files. */
 import type { View } from "../messages";
 import { act, attempt, setState } from "./host";
 import { Button, Icon } from "./widgets";
@@ -28,9 +28,9 @@ async function upload(files: File[]): Promise<void> {
   }
 }
 
-/** Attaches the files that it holds, and says whether there were any. */
+/** Attaches the files in a paste or a drop, and returns whether there were any. */
 export function takeFiles(data: DataTransfer | null): boolean {
-  // The workbench has a type of its own, since the usual one holds only the first of several.
+  // Prefer VS Code's own MIME type: it puts only the first file in the standard one.
   const list = ["application/vnd.code.uri-list", "text/uri-list"].map((type) =>
     data?.getData(type),
   );

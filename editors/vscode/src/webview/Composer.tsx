@@ -1,4 +1,4 @@
-/** Where the user writes. */
+/** Renders the message box, with its completions and keyboard shortcuts. */
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { View } from "../messages";
 import type { Completions } from "../protocol";
@@ -17,7 +17,7 @@ const PLACEHOLDERS = {
   question: "Answer the question",
 };
 
-/** `before` is the text up to the cursor that they complete. */
+/** The open completion list. `before` is the text up to the cursor; `at` is the selected row. */
 type Offer = Completions & { before: string; at: number };
 
 type Props = { view: View } & Pick<State, "items" | "focus" | "returned">;
@@ -29,7 +29,7 @@ export function Composer({ view, items, focus, returned }: Props) {
   const turn = items.findLast((item) => item.kind === "turn");
   const isRunning = turn !== undefined && turn.status !== "ended";
   const [prompt] = view.prompts;
-  /** The prompt that waited when the text was begun. A text that is older doesn't answer it. */
+  /** The prompt that was waiting when typing began. Text begun earlier doesn't answer a prompt. */
   const begunAt = useRef<string>(undefined);
   const upToCursor = () => box.current?.value.slice(0, box.current.selectionStart) ?? "";
 
@@ -51,7 +51,7 @@ export function Composer({ view, items, focus, returned }: Props) {
   const take = ({ before, prefix, items: all }: Offer, at: number) => {
     const chosen = all[at]?.text ?? "";
     const head = before.slice(0, before.length - prefix.length) + chosen;
-    const space = /\/"?$/.test(chosen) ? "" : " "; // a folder's name goes on
+    const space = /\/"?$/.test(chosen) ? "" : " "; // no space after a folder: the path continues
     write(head + space + text.slice(before.length), head.length + space.length);
     setOffer(undefined);
     if (!space) void complete();
@@ -63,17 +63,18 @@ export function Composer({ view, items, focus, returned }: Props) {
     setOffer(undefined);
     if (!(await deliver(draft.trim()))) giveBack(draft);
   };
+  /** Sends the text as a message, or as the answer to the waiting prompt. Returns success. */
   const deliver = async (words: string) => {
     if (!prompt || prompt.promptId !== begunAt.current) return attempt("send", words);
     // If the server can't be asked, sending fails too, and shows the error.
     if (await ask("isCommand", words).catch(() => true)) return attempt("send", words);
-    // An answer is only words, so the files go by a message.
+    // An answer can't carry files, so they go in a message as well.
     const hasFiles = view.chips.length > 0 || /(^|\s)@\S/.test(words);
     if (hasFiles && !(await attempt("send", words))) return false;
     return (await attempt("answer", prompt.promptId, inWords(prompt, words))) || hasFiles;
   };
 
-  /** What the key does, if anything. Completions that the typing has outrun don't count. */
+  /** Returns the action for a key, if any. Ignores completions that are for older text. */
   const meaning = ({ key, shiftKey }: KeyboardEvent): (() => void) | undefined => {
     if (offer?.before === upToCursor()) {
       const { at, items: all } = offer;
@@ -107,7 +108,7 @@ export function Composer({ view, items, focus, returned }: Props) {
     if (!focus) return;
     setState({ focus: undefined });
     if (focus.draft && !text.trim()) write(focus.draft);
-    // The editor hands over the focus a moment later, and by then the user may have moved on.
+    // VS Code focuses the webview a moment later. Stop waiting soon, in case the user moved on.
     const take = () => box.current?.focus();
     if (document.hasFocus()) take();
     else addEventListener("focus", take, { once: true, signal: AbortSignal.timeout(2000) });
@@ -162,7 +163,7 @@ export function Composer({ view, items, focus, returned }: Props) {
           onKeyDown={onKeyDown}
           onBlur={() => setOffer(undefined)}
           onPaste={(event) => {
-            // A spreadsheet copies its cells as text and as a picture, and the text is meant.
+            // A spreadsheet copies cells as both text and an image. Prefer the text.
             const data = event.clipboardData;
             const isText = data?.types.includes("text/html") && data.getData("text/plain");
             if (!isText && takeFiles(data)) event.preventDefault();

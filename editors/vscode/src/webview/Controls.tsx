@@ -1,4 +1,4 @@
-/** The chat's settings, and what it has used. */
+/** Renders the menus for the chat's settings, and its context usage and cost. */
 import type { ChatMode, ChatSettings, ModelMenu, Permissions, UsageItem } from "../protocol";
 import { AUTO_EDITS } from "../protocol";
 import { money } from "../text";

@@ -1,4 +1,6 @@
-/** What stays in sight above the composer: the to-do list, what still runs, and files to review. */
+/**
+ * Renders the area above the composer: to-dos, running subagents and tasks, and files to review.
+ */
 import type { View } from "../messages";
 import type { Item } from "../protocol";
 import { count } from "../text";

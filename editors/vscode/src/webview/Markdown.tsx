@@ -1,4 +1,6 @@
-/** Markdown from a model. It may hold anything, and none of it runs, loads or commands. */
+/**
+ * Renders a model's Markdown. It is untrusted, so it can't run scripts or commands, or load URLs.
+ */
 import DOMPurify from "dompurify";
 import MarkdownIt, { type Token } from "markdown-it";
 import { render } from "preact";
@@ -9,8 +11,8 @@ import { linkFiles } from "./links";
 import { Copy } from "./widgets";
 
 const parser = new MarkdownIt({ html: false, linkify: true, breaks: true }).disable("image");
-parser.renderer.rules.fence = () => "<div></div>"; // within a list or a quote, which Prose fills
-parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false }); // or `cart.py` is a site in Paraguay
+parser.renderer.rules.fence = () => "<div></div>"; // a placeholder, which Prose fills
+parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false }); // or `cart.py` would become a link
 parser.renderer.rules.link_open = (tokens, index) => {
   const target = String(tokens[index]?.attrGet("href") ?? "");
   const escaped = parser.utils.escapeHtml(target);
@@ -34,7 +36,7 @@ interface Piece {
   source: string;
 }
 
-/** The top-level blocks. While a reply streams, only its last one is drawn again. */
+/** Splits Markdown into top-level blocks, so that streaming re-renders only the last one. */
 function pieces(text: string): Piece[] {
   const lines = text.split(/\r\n?|\n/);
   const found: Piece[] = [];

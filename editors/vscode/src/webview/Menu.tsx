@@ -1,3 +1,4 @@
+/** Renders a button with a pop-up menu that works from the keyboard. */
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Icon } from "./widgets";
@@ -6,7 +7,7 @@ export interface Entry {
   label: string;
   detail?: string;
   checked?: boolean;
-  /** On or off by itself, not one of a set. */
+  /** Whether it is a checkbox rather than a radio item. */
   isSwitch?: boolean;
   choose: () => void;
 }

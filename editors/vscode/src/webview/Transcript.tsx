@@ -1,4 +1,4 @@
-/** The chat. Only its end is drawn, and more as the user scrolls up, so that length costs nothing. */
+/** Renders the chat's last rows, and more as the user scrolls up, so that long chats stay fast. */
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { View } from "../messages";
 import type { Item, TurnItem, UsageItem } from "../protocol";
@@ -13,25 +13,25 @@ import { Button } from "./widgets";
 const PAGE = 100;
 const NEAR_PX = 32;
 
-/** The prompt's card stands in for it. */
+/** Returns whether an item awaits an answer, in which case its prompt's card replaces it. */
 function awaitsAnswer(item: Item): boolean {
   if (item.kind === "plan") return item.status === "proposed";
   return item.kind === "toolCall" && item.status === "waiting";
 }
 
-/** A turn's own item goes to its end with its usage, and a helper's work under the helper. */
+/** Orders items into rows. A turn and its usage come last; a subagent's items nest under it. */
 function arrange(items: Item[], isAsking: boolean): Row[] {
   const rows: Row[] = [];
   const helpers = new Map<string, Item[]>();
   let open: { item: TurnItem; usage?: UsageItem } | undefined;
   let asked = "";
-  /** The turn is the model's, and not a slash command's own. */
+  /** Whether the turn calls the model, rather than only running a slash command. */
   let isWork = true;
   for (const item of items) {
     const work = helpers.get(item.parentId ?? "");
     if (work) work.push(item);
     else if (item.parentId)
-      continue; // its helper is on an older page
+      continue; // its subagent is on an older page
     else if (item.kind === "turn") {
       if (open) rows.push(open);
       open = { item };
@@ -61,9 +61,9 @@ export function Transcript({ view, items }: { view: View; items: Item[] }) {
   const content = useRef<HTMLDivElement>(null);
   const follows = useRef(true);
   const lastTop = useRef(0);
-  /** While the user reads further up: the first row that is drawn. */
+  /** The id of the first rendered row, fixed while the user is scrolled up. */
   const [first, setFirst] = useState<string>();
-  /** The distance from the end to keep when rows are added above. */
+  /** The scroll distance from the end, to restore after rows are added above. */
   const kept = useRef<{ first?: string; distance: number }>(undefined);
 
   const held = first === undefined ? -1 : rows.findIndex((row) => row.item.id === first);
@@ -126,7 +126,7 @@ export function Transcript({ view, items }: { view: View; items: Item[] }) {
     if (!isAsking) toEnd();
   }, [isAsking]);
 
-  // What the user unfolds should open downwards, not be pushed up to keep the end in sight.
+  // Stop auto-scrolling when the user expands a card, so that it opens downwards.
   const onClick = ({ target }: MouseEvent) => {
     const box = scroller.current;
     if (!box || !(target instanceof Element) || !target.closest(".head")) return;

@@ -1,4 +1,4 @@
-/** What the panel shows without a chat, or with an empty one. */
+/** Renders the pages shown when the chat is empty or can't be opened. */
 import type { ComponentChildren } from "preact";
 import type { PANEL_COMMANDS, View } from "../messages";
 import { act } from "./host";

@@ -1,10 +1,10 @@
-/** What the user has written and not sent. It outlasts the composer, a card and the window. */
+/** Saves unsent text, so that it survives a closed prompt card or a reload of the window. */
 import type { ToPanel } from "../messages";
 import { ask, setState } from "./host";
 
-/** What the composer holds. */
+/** The composer's text. */
 export let draft = "";
-/** What is written in each prompt's card. */
+/** The text typed in each prompt's card, by prompt id. */
 const asides = new Map<string, string>();
 
 const joined = (...texts: string[]) => texts.filter(Boolean).join("\n\n");
@@ -23,7 +23,7 @@ export function keepAside(promptId: string, ...texts: string[]): void {
   keep();
 }
 
-/** Puts a text that went nowhere in the composer, before what that holds. */
+/** Puts text that wasn't sent back in the composer, before what is already there. */
 export function giveBack(text: string): void {
   if (!text) return;
   keepDraft(joined(text, draft));

@@ -1,13 +1,14 @@
+/** Renders code with syntax highlighting. */
 import hljs from "highlight.js/lib/common";
 
-/** Past this, highlighting each frame of a stream would be felt. */
+/** Longer text isn't highlighted, since doing so on each streamed update would be slow. */
 const MOST_CHARACTERS = 20_000;
 
 export function languageOf(path: string): string {
   return path.slice(Math.max(path.lastIndexOf("."), path.lastIndexOf("/")) + 1);
 }
 
-/** HTML in which all of the text is escaped, and only spans are added. */
+/** Returns highlighted HTML. All of the text is escaped, and only spans are added. */
 function highlighted(text: string, language: string): string | undefined {
   if (text.length > MOST_CHARACTERS || !hljs.getLanguage(language)) return undefined;
   return hljs.highlight(text, { language, ignoreIllegals: true }).value;

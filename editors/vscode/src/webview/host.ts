@@ -1,4 +1,4 @@
-/** The panel's end of its line to the extension, and the state that arrives over it. */
+/** Connects the webview to the extension: calls its actions, and stores the state that it sends. */
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Actions, Call, ToPanel, View } from "../messages";
 import type { Item } from "../protocol";
@@ -8,13 +8,13 @@ declare function acquireVsCodeApi(): { postMessage(call: Call): void };
 
 export interface State {
   view?: View;
-  /** In the order of their creation. A changed item is a new object. */
+  /** In order of creation. An update replaces the item with a new object. */
   items: Item[];
   /** Why the user's last action failed. */
   error?: string;
-  /** Set while the composer has yet to take the focus. */
+  /** A request to focus the composer, which clears it. */
   focus?: { draft?: string };
-  /** A new object each time that text has been given back to the composer. */
+  /** Replaced by a new object whenever unsent text is put back in the composer. */
   returned?: object;
 }
 
@@ -41,6 +41,7 @@ export function useHostState(): State {
   return current;
 }
 
+/** Calls an action in the extension, and returns its result. */
 export function ask<N extends keyof Actions>(name: N, ...args: Parameters<Actions[N]>): Outcome<N> {
   const id = ++calls;
   editor.postMessage({ id, name, args });
@@ -52,7 +53,7 @@ export function ask<N extends keyof Actions>(name: N, ...args: Parameters<Action
   });
 }
 
-/** Does something for the user, and shows why if it fails. Says whether it worked. */
+/** Calls an action, shows the error if it fails, and returns whether it succeeded. */
 export async function attempt<N extends keyof Actions>(name: N, ...args: Parameters<Actions[N]>) {
   if (state.error) setState({ error: undefined });
   try {
@@ -64,6 +65,7 @@ export async function attempt<N extends keyof Actions>(name: N, ...args: Paramet
   }
 }
 
+/** Like `attempt`, without waiting for the result. */
 export function act<N extends keyof Actions>(name: N, ...args: Parameters<Actions[N]>): void {
   void attempt(name, ...args);
 }

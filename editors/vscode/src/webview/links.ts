@@ -1,9 +1,9 @@
-/** Turns the names of files in a reply into links, where there really is such a file. */
+/** Turns file paths in a reply into links, if the files exist. */
 import { act, ask } from "./host";
 
 const NAME = /^(?<path>[^\s:#]*[./][^\s:#]+)(?:(?::|#L)(?<line>\d+)(?:[-:]L?\d+)?)?$/;
 const WITH_LINE = /(?<![\w./-])[\w./-]{1,200}\.\w+:\d+(?:-\d+)?/;
-/** A file that is missing now may be created later in the turn. */
+/** How long a lookup is cached. A missing file may be created later in the turn. */
 const REMEMBER_MS = 5000;
 
 const located = new Map<string, Promise<string | null>>();

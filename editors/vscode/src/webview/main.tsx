@@ -1,3 +1,4 @@
+/** The webview's entry point: lays out the panel. */
 import { render } from "preact";
 import type { View } from "../messages";
 import type { Item } from "../protocol";
@@ -9,7 +10,7 @@ import { Transcript } from "./Transcript";
 import { Obstacle } from "./Welcome";
 import { Button, Icon } from "./widgets";
 
-/** For screen readers, which would stammer on a reply as it streams. */
+/** Returns the status for screen readers, which can't follow a reply while it streams. */
 function announcement(view: View, items: Item[]): string {
   const turn = items.findLast((item) => item.kind === "turn");
   if (view.prompts.length) return "Perch is waiting for your answer, at the end of the chat.";

@@ -1,3 +1,4 @@
+/** Defines the small components that the whole panel uses. */
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { act } from "./host";
@@ -14,7 +15,7 @@ export function Icon(props: { name: string; spin?: boolean; tone?: string; label
 interface ButtonProps {
   look?: "primary" | "secondary" | "link" | "quiet";
   icon?: string;
-  /** The name of a button that has no text, or a fuller one. */
+  /** The accessible name, for a button whose text is missing or too short. */
   label?: string;
   hint?: string;
   disabled?: boolean;
@@ -24,7 +25,7 @@ interface ButtonProps {
 
 export function Button(props: ButtonProps) {
   const { look = "quiet", icon, label, hint, disabled, children } = props;
-  const onClick = () => props.onClick(); // without the event, which would fill an optional parameter
+  const onClick = () => props.onClick(); // don't pass the event as an optional argument
   return (
     <button
       type="button"
@@ -39,7 +40,7 @@ export function Button(props: ButtonProps) {
   );
 }
 
-/** The server's own sentences are plain text, with commands and names between backticks. */
+/** Renders the server's plain text, with the parts between backticks as code. */
 export function Sentence({ text }: { text: string }) {
   const parts = text.split(/`([^`\n]+)`/);
   return <>{parts.map((part, index) => (index % 2 ? <code class="inline">{part}</code> : part))}</>;
@@ -57,13 +58,13 @@ export function Copy({ text, label }: { text: string; label: string }) {
 
 interface FoldProps {
   head: ComponentChildren;
-  /** Controls beside the head. */
+  /** Controls beside the header. */
   aside?: ComponentChildren;
-  /** Shown whether it is open or not. */
+  /** Shown whether it is expanded or not. */
   note?: ComponentChildren;
-  /** Until the user says otherwise. */
+  /** Whether it is expanded, until the user toggles it. */
   startsOpen?: boolean;
-  /** Drawn only while open. Without it there is nothing to unfold. */
+  /** Rendered only while expanded. Without a body it can't be expanded. */
   body?: (() => ComponentChildren) | false;
   kind: string;
 }
@@ -116,7 +117,7 @@ export function Tally({ added, removed }: { added: number; removed: number }) {
   );
 }
 
-/** The name first, so that it is the folder which a narrow panel cuts. */
+/** Renders a file's name and then its folder, so that a narrow panel cuts off the folder. */
 export function FileName({ path }: { path: string }) {
   const cut = path.lastIndexOf("/") + 1;
   return (

@@ -1,4 +1,4 @@
-/** How each kind of item looks. */
+/** Renders each kind of chat item. */
 import { memo } from "preact/compat";
 import type { SubagentItem, Item, NoticeItem, PlanItem, Scope, Todo } from "../../protocol";
 import type { UsageItem, UserItem } from "../../protocol";
@@ -12,12 +12,12 @@ import { Task, ToolCall } from "./Work";
 
 export interface Row {
   item: Item;
-  /** Of a turn. */
+  /** For a turn: its usage, and whether it can be continued. */
   usage?: UsageItem;
   mayGoOn?: boolean;
-  /** Of a user's message: it began a turn of the model's. */
+  /** For a user's message: whether it started a turn of the model. */
   mayRewind?: boolean;
-  /** Of a helper. */
+  /** For a subagent: its own items. */
   work?: Item[];
 }
 

@@ -1,3 +1,4 @@
+/** Renders unified diffs and hunks, with syntax highlighting and the changed words marked. */
 import { useState } from "preact/hooks";
 import type { HunkPreview } from "../../protocol";
 import { lines, visible } from "../../text";
@@ -15,7 +16,7 @@ interface Line {
   kind: "added" | "removed" | "same" | "heading";
   text: string;
   language: string;
-  /** The text in runs that are by turns unchanged and changed. */
+  /** The text, split into alternating unchanged and changed parts. */
   parts?: string[];
 }
 
@@ -33,7 +34,7 @@ function Lines({ all }: { all: Line[] }) {
         <div key={index} class={`line line-${kind}`}>
           <span class="sign">{{ added: "+", removed: "−", same: "", heading: "" }[kind]}</span>
           {parts && (
-            // The same text again, unseen, to lay the changed words' colour under the highlighting.
+            // A transparent copy of the text, which puts the word backgrounds under the code.
             <code class="words" aria-hidden>
               {parts.map((part, at) => (at % 2 ? <mark>{visible(part)}</mark> : visible(part)))}
             </code>
@@ -50,7 +51,7 @@ function Lines({ all }: { all: Line[] }) {
   );
 }
 
-/** A unified diff, in which a line `=== PATH` starts each of several files. */
+/** Renders a unified diff. With several files, each starts with a line `=== PATH`. */
 export function Diff({ diff, path }: { diff: string; path: string }) {
   let language = languageOf(path);
   const all = lines(diff).map((line): Line => {

@@ -1,4 +1,4 @@
-/** What Perch asks: a permission, a plan or a question. */
+/** Renders the cards that ask for a permission, a plan's approval or an answer. */
 import type { PermissionPrompt, PlanPrompt, Prompt, QuestionPrompt } from "../../protocol";
 import { AUTO_EDITS } from "../../protocol";
 import { useEffect, useState } from "preact/hooks";
@@ -67,12 +67,12 @@ function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
     n: () => answer({ decision: "reject" }),
   });
   useEffect(() => {
-    // Only while the user is here: elsewhere, a new tab would take what they type.
+    // Open the diff only if the panel has the focus. Otherwise the new tab would catch typing.
     if (files[0] && document.hasFocus()) act("showProposal", promptId, files[0].uri, true);
   }, []);
   const total = files.flatMap((file) => file.hunks).length;
   const length = lines(command ?? "").length;
-  // Other tools have an address, a query or their arguments in `command`.
+  // For other tools, `command` holds a URL, a query or the arguments.
   const isShell = prompt.tool === "bash" || prompt.tool === "run_in_background";
   const title = isShell ? "Run this command?" : visible(prompt.title);
   const badge = <span class={`risk risk-${risk}`}>{risk} risk</span>;
@@ -88,7 +88,7 @@ function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
           <Code text={visible(command)} language={isShell ? "bash" : ""} />
         </pre>
       )}
-      {/* Blank lines could push the end of a command out of sight. */}
+      {/* Show the line count, since blank lines could push a command's end out of view. */}
       <p class="dim">
         {length > 1 && `${count(length, "line")}. `}
         <Sentence text={visible(reason)} />
@@ -139,7 +139,7 @@ function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
 
 function Plan({ prompt: { promptId, plan } }: { prompt: PlanPrompt }) {
   const [draft, setDraft] = useState<string>();
-  // A step may run over several lines, so it is the numbers that part them.
+  // Split at the numbers, since a step may have several lines.
   const steps = draft
     ?.split(/^\d+[.)][ \t]/m)
     .map((step) => step.trim())

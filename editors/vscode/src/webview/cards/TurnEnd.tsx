@@ -1,4 +1,4 @@
-/** The end of a turn: how it stands, what it changed and ran, and what it cost. */
+/** Renders the end of a turn: its status, changed files, commands and cost. */
 import type { ChangeKind, TurnItem, UsageItem } from "../../protocol";
 import { ENDINGS, money, visible } from "../../text";
 import { act } from "../host";

@@ -1,4 +1,4 @@
-/** Tool calls and background tasks. */
+/** Renders tool calls and background tasks, with their output. */
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { TaskItem, ToolCallItem } from "../../protocol";
 import { visible } from "../../text";
@@ -11,7 +11,7 @@ const MOST_OUTPUT = 50_000;
 // eslint-disable-next-line no-control-regex -- a terminal's colours and cursor movements
 const ESCAPES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
 
-/** A progress bar redraws its line after a carriage return, and only the last drawing counts. */
+/** Strips terminal escapes, and keeps only the last state of a line that `\r` rewrites. */
 function plain(output: string): string {
   const rows = output.slice(-MOST_OUTPUT).replace(ESCAPES, "").trimEnd().split(/\r*\n/);
   return visible(rows.map((row) => row.slice(row.lastIndexOf("\r") + 1)).join("\n"));
@@ -69,6 +69,7 @@ export function ToolCall({ item }: { item: ToolCallItem }) {
   );
 }
 
+/** Returns the number of the first changed line in a diff. */
 function firstChange(diff = ""): number | undefined {
   const found = /^@@ \S+ \+(\d+).*\n((?: .*\n)*)/m.exec(diff);
   return found ? Number(found[1]) + (found[2] ?? "").split("\n").length - 1 : undefined;

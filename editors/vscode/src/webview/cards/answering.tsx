@@ -1,4 +1,4 @@
-/** What the cards of prompts have in common. */
+/** Provides what all prompt cards share: the frame, the text field and the answer keys. */
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Answer } from "../../messages";
@@ -8,16 +8,19 @@ import { attempt, focusComposer } from "../host";
 import { Button, IS_MAC, Icon } from "../widgets";
 
 export const [YES, NO] = IS_MAC ? ["⌃⌘Y", "⌃⌘N"] : ["Alt+Y", "Alt+N"];
-/** One card takes another's place at once, and a double click must not answer both. */
+/** A new card ignores answers for this long, so that a double click can't answer two cards. */
 const ARMING_MS = 400;
 
-/** The answer that words alone make. It never allows anything. */
+/** Returns the answer for text typed in the composer. It never approves anything. */
 export function inWords({ kind }: Prompt, words: string): Answer {
   if (kind === "question") return { answer: words };
   return { decision: kind === "plan" ? "revise" : "reject", feedback: words };
 }
 
-/** `plan` is the user's own version of one. What no answer carries ends in the composer. */
+/**
+ * Manages a card's text field, keys and answer. `plan` is the user's edited plan, if any. Text that
+ * isn't sent with the answer moves to the composer when the card closes.
+ */
 export function useAnswer(promptId: string, keys: { y?: () => void; n: () => void }, plan = "") {
   const [isArmed, setArmed] = useState(false);
   const [words, setWords] = useState("");
@@ -28,12 +31,12 @@ export function useAnswer(promptId: string, keys: { y?: () => void; n: () => voi
     const timer = setTimeout(() => setArmed(true), ARMING_MS);
     return () => clearTimeout(timer);
   }, []);
-  // Not after the paint: a key right after typing must see all that was typed.
+  // A layout effect, so that a shortcut pressed right after typing sees all of the text.
   useLayoutEffect(() => {
     const onKeyDown = (event: KeyboardEvent) => {
       const isChord = IS_MAC ? event.ctrlKey && event.metaKey : event.altKey && !event.ctrlKey;
       if (event.shiftKey) return;
-      // Where the layout's letters are not Latin, it is the key's place that counts.
+      // On a non-Latin keyboard layout, use the physical key.
       const letter = /^(?!\p{sc=Latin})\p{L}$/u.test(event.key) ? event.code.slice(3) : event.key;
       const press = isChord && !event.repeat && { Y: keys.y, N: keys.n }[letter.toUpperCase()];
       if (!press) return;
@@ -46,7 +49,7 @@ export function useAnswer(promptId: string, keys: { y?: () => void; n: () => voi
   const answer = (given: Answer): void => {
     if (!isArmed) return;
     setArmed(false);
-    focusComposer(); // or the focus would vanish with the card
+    focusComposer(); // or the focus would be lost when the card closes
     const said = words.trim();
     const whole = said && "decision" in given ? { ...given, feedback: said } : given;
     answering.current = attempt("answer", promptId, whole).then((worked) => {
