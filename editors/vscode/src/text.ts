@@ -1,13 +1,14 @@
 /** Formats text, for both the extension and its webview. */
-import type { StopReason } from "./protocol";
+import type { Item } from "./protocol";
 
-export const ENDINGS: Record<StopReason, string> = {
-  done: "Done",
-  cancelled: "Stopped",
-  rejected: "Stopped: rejected",
-  limit: "Stopped at a limit",
-  error: "Stopped by an error",
-};
+/** Returns the server's words for an item's status. Version 0.1.0 sends only the raw value. */
+export function statusText(item: Extract<Item, { status: string }>): string {
+  return item.statusText ?? (item.kind === "turn" ? item.stopReason : undefined) ?? item.status;
+}
+
+export function capitalize(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
 
 export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? "" : "s"}`;

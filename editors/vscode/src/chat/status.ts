@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import type { Parts } from "../parts";
 import type { Prompt } from "../protocol";
-import { ENDINGS, count, oneLine } from "../text";
+import { count, oneLine, statusText } from "../text";
 import { inform } from "../ui";
 import type { Change } from "./chats";
 import type { Panel } from "./panel";
@@ -50,7 +50,7 @@ function news({ chat, item, asked, ended }: Change): string | undefined {
   if (!ended || item === "all" || item?.kind !== "turn") return undefined;
   // The user caused these two, so there is nothing to report.
   if (item.stopReason === "cancelled" || item.stopReason === "rejected") return undefined;
-  return `Perch: ${ENDINGS[item.stopReason ?? "done"]} · ${oneLine(chat.title)}`;
+  return `Perch: ${statusText(item)} · ${oneLine(chat.title)}`;
 }
 
 export function showStatus(parts: Parts, panel: Panel): vscode.Disposable {

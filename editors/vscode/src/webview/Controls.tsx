@@ -1,7 +1,7 @@
 /** Renders the menus for the chat's settings, and its context usage and cost. */
 import type { ChatMode, ChatSettings, ModelMenu, Permissions, UsageItem } from "../protocol";
 import { AUTO_EDITS } from "../protocol";
-import { money } from "../text";
+import { capitalize, money } from "../text";
 import { tokens } from "./cards/TurnEnd";
 import { act } from "./host";
 import { type Entry, Menu } from "./Menu";
@@ -30,8 +30,6 @@ const EFFORTS: Record<string, string | undefined> = {
   medium: "Balanced, with fewer tool calls",
   high: "For most work",
 };
-
-const capital = (word: string) => word.charAt(0).toUpperCase() + word.slice(1);
 
 function oneOf<T extends string>(all: Record<T, Words>, now: T, set: (value: T) => void): Entry[] {
   return (Object.entries(all) as [T, Words][]).map(([value, [label, detail]]) => ({
@@ -86,7 +84,7 @@ function Effort({
   const runsAs = models.effort ?? effort;
   const entries: Entry[] = [
     ...models.efforts.map((stop) => ({
-      label: capital(stop),
+      label: capitalize(stop),
       detail: EFFORTS[stop],
       checked: stop === runsAs,
       choose: () => act("configure", { effort: stop }),
@@ -99,7 +97,7 @@ function Effort({
       choose: () => act("configure", { flock: !flock }),
     },
   ];
-  const words = [flock && "Flock", models.efforts.length > 0 && capital(runsAs)].filter(Boolean);
+  const words = [flock && "Flock", models.efforts.length > 0 && capitalize(runsAs)].filter(Boolean);
   const shown = words.join(" · ") || "Solo";
   return (
     <Menu label={`Effort: ${shown}`} entries={entries} tone={flock ? "busy firm" : "firm"}>

@@ -3,7 +3,7 @@
  */
 import type { View } from "../messages";
 import type { Item } from "../protocol";
-import { count } from "../text";
+import { count, statusText } from "../text";
 import { Todos } from "./cards/Card";
 import { FileRow } from "./cards/TurnEnd";
 import { Task } from "./cards/Work";
@@ -57,11 +57,11 @@ function Helpers({ items }: { items: Item[] }) {
     <span class="title">{count(live.length, "helper")} at work</span>,
   ];
   const body = () =>
-    live.map(({ id, name, status, activity }) => (
-      <div key={id} class="head">
-        <Mark status={status} />
+    live.map((item) => (
+      <div key={item.id} class="head">
+        <Mark status={item.status} label={statusText(item)} />
         <span class="title">
-          {name} <span class="dim">{activity}</span>
+          {item.name} <span class="dim">{item.activity}</span>
         </span>
       </div>
     ));

@@ -2,7 +2,7 @@
 import { render } from "preact";
 import type { View } from "../messages";
 import type { Item } from "../protocol";
-import { ENDINGS, count } from "../text";
+import { count, statusText } from "../text";
 import { Composer } from "./Composer";
 import { Dock } from "./Dock";
 import { act, setState, useHostState } from "./host";
@@ -16,7 +16,7 @@ function announcement(view: View, items: Item[]): string {
   if (view.prompts.length) return "Perch is waiting for your answer, at the end of the chat.";
   if (turn?.status !== "ended") return turn ? "Perch is working." : "";
   const said = items.findLast((item) => item.kind === "message" || item.kind === "notice");
-  return `${ENDINGS[turn.stopReason ?? "done"]}. ${said?.turnId === turn.id ? said.text : ""}`;
+  return `${statusText(turn)}. ${said?.turnId === turn.id ? said.text : ""}`;
 }
 
 function Panel() {

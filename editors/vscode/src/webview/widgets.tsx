@@ -1,6 +1,7 @@
 /** Defines the small components that the whole panel uses. */
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import { capitalize } from "../text";
 import { act } from "./host";
 
 export const IS_MAC = navigator.userAgent.includes("Mac");
@@ -91,21 +92,21 @@ export function Fold({ head, aside, note, startsOpen = false, body, kind }: Fold
   );
 }
 
-const MARKS: Record<string, [icon: string, tone: string, label: string] | undefined> = {
-  queued: ["circle-large-outline", "dim", "Queued"],
-  pending: ["circle-large-outline", "dim", "To do"],
-  in_progress: ["circle-large-filled", "busy", "In progress"],
-  running: ["loading", "busy", "Running"],
-  waiting: ["bell", "warning", "Waiting for you"],
-  done: ["check", "good", "Done"],
-  failed: ["error", "bad", "Failed"],
-  rejected: ["circle-slash", "warning", "Rejected"],
-  cancelled: ["circle-slash", "dim", "Stopped"],
+const MARKS: Record<string, [icon: string, tone: string] | undefined> = {
+  queued: ["circle-large-outline", "dim"],
+  pending: ["circle-large-outline", "dim"],
+  in_progress: ["circle-large-filled", "busy"],
+  running: ["loading", "busy"],
+  waiting: ["bell", "warning"],
+  done: ["check", "good"],
+  failed: ["error", "bad"],
+  rejected: ["circle-slash", "warning"],
+  cancelled: ["circle-slash", "dim"],
 };
 
-export function Mark({ status }: { status: string }) {
-  const [name, tone, label] = MARKS[status] ?? ["circle-large-outline", "dim", status];
-  return <Icon name={name} tone={tone} label={label} spin={status === "running"} />;
+export function Mark({ status, label }: { status: string; label: string }) {
+  const [name, tone] = MARKS[status] ?? ["circle-large-outline", "dim"];
+  return <Icon name={name} tone={tone} label={capitalize(label)} spin={status === "running"} />;
 }
 
 export function Tally({ added, removed }: { added: number; removed: number }) {

@@ -2,7 +2,7 @@
 import { memo } from "preact/compat";
 import type { SubagentItem, Item, NoticeItem, PlanItem, Scope, Todo } from "../../protocol";
 import type { UsageItem, UserItem } from "../../protocol";
-import { lines, money, oneLine } from "../../text";
+import { lines, money, oneLine, statusText } from "../../text";
 import { act, attempt, focusComposer } from "../host";
 import { Markdown } from "../Markdown";
 import { Menu } from "../Menu";
@@ -27,7 +27,7 @@ const SCOPES: Record<Scope, [string, string]> = {
   chat: ["Chat only", "Forget the turns from here on, and keep the files"],
 };
 const LEVELS = { info: ["info", "dim"], warning: ["warning", "warning"], error: ["error", "bad"] };
-const VERDICTS = { proposed: "", approved: "approved", revised: "sent back", rejected: "rejected" };
+const TODO_LABELS = { pending: "To do", in_progress: "In progress", done: "Done" };
 
 function UserMessage({ item, mayRewind }: { item: UserItem; mayRewind?: boolean }) {
   const entries = Object.entries(SCOPES).map(([scope, [label, detail]]) => ({
@@ -78,7 +78,7 @@ function Plan({ item }: { item: PlanItem }) {
     <>
       <Icon name="checklist" label="Plan" />
       <strong class="title">{item.title}</strong>
-      <span class="dim">{VERDICTS[item.status]}</span>
+      <span class="dim">{item.status !== "proposed" && statusText(item)}</span>
     </>
   );
   const stands = item.status === "approved" || item.status === "proposed";
@@ -101,7 +101,7 @@ export function Todos({ todos, isDocked }: { todos: Todo[]; isDocked?: boolean }
     <ul class="todos">
       {todos.map(({ text, status }, index) => (
         <li key={index} class={status}>
-          <Mark status={status} /> <span>{text}</span>
+          <Mark status={status} label={TODO_LABELS[status]} /> <span>{text}</span>
         </li>
       ))}
     </ul>
@@ -139,7 +139,7 @@ function Helper({ item, work }: { item: SubagentItem; work: Item[] }) {
   const isLive = item.status === "running" || item.status === "waiting";
   const head = (
     <>
-      <Mark status={item.status} />
+      <Mark status={item.status} label={statusText(item)} />
       <span class="title">
         <strong>{item.name}</strong> <span class="dim">{oneLine(item.task, 200)}</span>
       </span>

@@ -73,7 +73,7 @@ function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
   const total = files.flatMap((file) => file.hunks).length;
   const length = lines(command ?? "").length;
   // For other tools, `command` holds a URL, a query or the arguments.
-  const isShell = prompt.tool === "bash" || prompt.tool === "run_in_background";
+  const isShell = prompt.toolKind === "shell" || prompt.toolKind === "background";
   const title = isShell ? "Run this command?" : visible(prompt.title);
   const badge = <span class={`risk risk-${risk}`}>{risk} risk</span>;
   return (

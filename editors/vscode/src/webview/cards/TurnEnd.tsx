@@ -1,6 +1,6 @@
 /** Renders the end of a turn: its status, changed files, commands and cost. */
 import type { ChangeKind, TurnItem, UsageItem } from "../../protocol";
-import { ENDINGS, money, visible } from "../../text";
+import { money, statusText, visible } from "../../text";
 import { act } from "../host";
 import { Button, FileName, Icon, Mark, Tally } from "../widgets";
 
@@ -39,6 +39,11 @@ function spent({ inputTokens, cachedTokens, outputTokens, costUsd }: UsageItem):
   return `${tokens(inputTokens)} in${cached} · ${tokens(outputTokens)} out${cost}`;
 }
 
+function CheckIcon({ exitCode }: { exitCode?: number }) {
+  if (exitCode === undefined) return <Mark status="cancelled" label="Stopped" />;
+  return exitCode ? <Mark status="failed" label="Failed" /> : <Mark status="done" label="Done" />;
+}
+
 export function TurnEnd(props: { turn: TurnItem; usage?: UsageItem; mayGoOn?: boolean }) {
   const { turn, usage, mayGoOn } = props;
   const { status, stopReason = "done", files, checks } = turn;
@@ -47,7 +52,7 @@ export function TurnEnd(props: { turn: TurnItem; usage?: UsageItem; mayGoOn?: bo
   if (status === "running") {
     return (
       <div class="head dim working">
-        <Icon name="loading" spin /> Working…
+        <Icon name="loading" spin /> {statusText(turn)}…
       </div>
     );
   }
@@ -62,7 +67,7 @@ export function TurnEnd(props: { turn: TurnItem; usage?: UsageItem; mayGoOn?: bo
       ))}
       {checks.map(({ command, exitCode }, index) => (
         <div key={index} class="head">
-          <Mark status={exitCode === undefined ? "cancelled" : exitCode ? "failed" : "done"} />
+          <CheckIcon exitCode={exitCode} />
           <code class="title" title={visible(command)}>
             {visible(command)}
           </code>
@@ -70,7 +75,7 @@ export function TurnEnd(props: { turn: TurnItem; usage?: UsageItem; mayGoOn?: bo
         </div>
       ))}
       <p class="dim" title={used?.model}>
-        <span class={tone}>{ENDINGS[stopReason]}</span>
+        <span class={tone}>{statusText(turn)}</span>
         {used && ` · ${spent(used)}`}
       </p>
       {mayGoOn && (tone || stopReason === "cancelled") && (

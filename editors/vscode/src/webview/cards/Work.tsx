@@ -1,7 +1,7 @@
 /** Renders tool calls and background tasks, with their output. */
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { TaskItem, ToolCallItem } from "../../protocol";
-import { visible } from "../../text";
+import { statusText, visible } from "../../text";
 import { act } from "../host";
 import { Button, Fold, Mark, Tally } from "../widgets";
 import { Diff, tally } from "./Diff";
@@ -38,7 +38,7 @@ export function ToolCall({ item }: { item: ToolCallItem }) {
   const title = visible(item.title);
   const head = (
     <>
-      <Mark status={status} />
+      <Mark status={status} label={statusText(item)} />
       <span class="title" title={title}>
         {title}
       </span>
@@ -81,7 +81,7 @@ export function Task({ item, isDocked }: { item: TaskItem; isDocked?: boolean })
   const isLive = status === "running";
   const head = (
     <>
-      <Mark status={status} />
+      <Mark status={status} label={statusText(item)} />
       <span class="title" title={command}>
         <span class="dim">Task {taskId}</span> {command}
       </span>
