@@ -1,4 +1,4 @@
-"""A real VS Code with the packaged extension: code-server on loopback, in Chromium."""
+"""Drives a real VS Code with the packaged extension: code-server on loopback, in Chromium."""
 
 import contextlib
 import json
@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.chromium import QUIET, chromium
 from tests.support.user import PERCH, REPO, program
 
-PATIENCE_MS = 45_000
+TIMEOUT_MS = 45_000
 SETTINGS = {
     "[ini]": {"files.insertFinalNewline": True, "files.trimTrailingWhitespace": True},
     "chat.disableAIFeatures": True,
@@ -41,8 +41,8 @@ TIDY = [
     *["workbench.action.closePanel", "notifications.clearAll", "perch.chat.new"],
 ]
 KEYS = {"Control+Alt+F9": TIDY, "Control+Alt+F10": ["perch.chat.new"]}  # the palette is slow
-USUAL = {"Chat mode: Agents", "Permissions: Ask first", "Model: lab/main", "Effort: High"}
-STILL = """
+DEFAULT_LABELS = {"Chat mode: Agents", "Permissions: Ask first", "Model: lab/main", "Effort: High"}
+NO_ANIMATIONS = """
     const sheet = new CSSStyleSheet();
     sheet.replaceSync('*, ::before { animation: none !important; transition: none !important }');
     document.adoptedStyleSheets.push(sheet);
@@ -55,7 +55,7 @@ FLAGS = [
 
 
 class VSCode:
-    """The user's project, in a window that doesn't trust it yet. `perch-lsp` is on its PATH."""
+    """A window on the user's project, which it doesn't trust yet. `perch-lsp` is on its PATH."""
 
     def __init__(self, user, size=(1280, 800), scale=1):
         self.user, self._size, self._scale = user, size, scale
@@ -90,7 +90,7 @@ class VSCode:
             output = {"stdout": stack.enter_context(log.open("w")), "stderr": subprocess.STDOUT}
             process = subprocess.Popen([*command, *FLAGS], env=self.env, **output)
             self.process = psutil.Process(process.pid)
-            stack.callback(self._end)
+            stack.callback(self._kill)
             packaging = stack.enter_context(subprocess.Popen([REPO / "scripts/vsix", vsix]))
             only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
             launched = stack.enter_context(sync_playwright()).chromium.launch(
@@ -102,12 +102,12 @@ class VSCode:
                 locale="en-US",
                 permissions=["clipboard-read", "clipboard-write"],
             )
-            self.page.set_default_timeout(PATIENCE_MS)
-            expect.set_options(timeout=PATIENCE_MS)
-            self.page.on("pageerror", self._note)
+            self.page.set_default_timeout(TIMEOUT_MS)
+            expect.set_options(timeout=TIMEOUT_MS)
+            self.page.on("pageerror", self._record_error)
             url = self.wait(lambda: re.search(r"http://127\.0\.0\.1:\d+", log.read_text()))[0]
             # Without a GPU, one spinner keeps a core busy.
-            self.page.add_init_script(STILL)
+            self.page.add_init_script(NO_ANIMATIONS)
             assert packaging.wait() == 0
             subprocess.run([*command, "--install-extension", vsix], env=self.env, check=True)
             self.page.goto(f"{url}/?folder={self.user.project}")
@@ -118,14 +118,14 @@ class VSCode:
             self.composer = self.panel.get_by_label("Message to Perch")
             self.log = self.panel.get_by_role("log")
             self.editor = self.page.locator(".editor-group-container.active .monaco-editor").last
-            self.status.wait_for(timeout=2 * PATIENCE_MS)
+            self.status.wait_for(timeout=2 * TIMEOUT_MS)
             yield self
 
-    def _note(self, error):
+    def _record_error(self, error):
         if "panel.js" in (error.stack or ""):
             self.errors.append(error.stack)
 
-    def _end(self):
+    def _kill(self):
         processes = [*self.process.children(recursive=True), self.process]
         for process in processes:
             with contextlib.suppress(psutil.NoSuchProcess):
@@ -133,7 +133,7 @@ class VSCode:
         self.process.wait()
 
     def configure(self, settings=()):
-        """Sets the user's settings for the remote side, which unlike the others are watched."""
+        """Write the user's remote settings, the only ones that VS Code reloads on a change."""
         self._write("Machine", dict(settings))
 
     def _write(self, scope, settings):
@@ -143,8 +143,8 @@ class VSCode:
             file.write_text(text)
 
     def wait(self, condition):
-        """The condition's first true value, for what the page doesn't show."""
-        deadline = time.monotonic() + PATIENCE_MS / 1000
+        """Poll a condition that the page doesn't show, and return its first true value."""
+        deadline = time.monotonic() + TIMEOUT_MS / 1000
         while True:
             with contextlib.suppress(FileNotFoundError):  # a save can replace its file
                 if value := condition():
@@ -173,17 +173,16 @@ class VSCode:
         self.page.mouse.move(0, 0)  # or what now lies under it shows a tooltip, which takes keys
 
     def enter(self, title, text):
-        """Answers the input box that has this title."""
+        """Fill in and submit the input box that has this title."""
         expect(self.page.locator(".quick-input-widget")).to_contain_text(title)
         self.page.locator(".quick-input-box input").fill(text)
         self.press("Enter")
 
-    def _go(self, typed, label):
+    def _quick_open(self, typed, label):
         box = self.page.locator(".quick-input-box input")
         row = self.page.locator(".quick-input-list .monaco-list-row", has_text=label)
-        row = row.filter(
-            has_not_text="(Perch's changes)"
-        )  # recent, and listed until it is filtered
+        # A recently opened diff stays listed until the palette has filtered its rows.
+        row = row.filter(has_not_text="(Perch's changes)")
 
         def is_offered():
             # The palette closes if something that is still under way takes the focus.
@@ -198,7 +197,7 @@ class VSCode:
         self.page.mouse.move(0, 0)
 
     def command(self, title):
-        self._go(f">{title}", title)
+        self._quick_open(f">{title}", title)
 
     def toast(self, text):
         return self.page.locator(".notification-toast", has_text=text)
@@ -210,7 +209,7 @@ class VSCode:
         expect(self.composer).to_be_visible()
 
     def tidy(self):
-        """Leaves no editor and no pending hunk, and starts a new chat."""
+        """Accept all hunks, close all editors and start a new chat."""
         self.new_chat("Control+Alt+F9")
 
     def new_chat(self, key="Control+Alt+F10"):
@@ -218,14 +217,14 @@ class VSCode:
         expect(self.panel.locator(".welcome:only-child")).to_be_visible()
         expect(self.composer).to_be_focused()
 
-    def forget(self, has_failed):
-        """Stops what a test left running, and forgets the settings and the choices."""
+    def reset(self, has_failed):
+        """Stop what a test left running, and reset the settings and the chat's choices."""
         self.configure()
         read = "buttons => buttons.map(button => button.ariaLabel)"
         labels = self.panel.locator(".composer button").evaluate_all(read)
-        is_plain = {*labels} >= USUAL and "Stop" not in labels
-        # `tidy` can tell its new chat only from one that has a message.
-        if is_plain and not has_failed and self.panel.locator("article.user").count():
+        is_default = {*labels} >= DEFAULT_LABELS and "Stop" not in labels
+        # `tidy` waits for an empty chat, so the current one must have a message.
+        if is_default and not has_failed and self.panel.locator("article.user").count():
             self.composer.clear()
             return
         self.press("Escape", "Control+Alt+P")
@@ -243,15 +242,15 @@ class VSCode:
     # Files
 
     def open(self, name, text=None):
-        """Opens a file of the project, written first if there is a text, with the cursor in it."""
+        """Open and focus a file of the project. If `text` is given, write the file first."""
         path = self.user.project / name if text is None else self.user.write(name, text)
-        self._go(str(path), path.name)
+        self._quick_open(str(path), path.name)
         expect(self.editor).to_have_attribute("data-uri", re.compile(f"{re.escape(str(path))}$"))
         expect(self.editor).to_have_class(re.compile(r"\bfocused\b"))
         self.press("Control+Home")
 
     def lines(self):
-        """The lines that the editor in front shows, without the ghosts of hunks."""
+        """Return the lines of the active editor, without the ghost text of hunks."""
         read = """editor => [...editor.querySelectorAll('.view-lines > .view-line')]
             .sort((a, b) => parseInt(a.style.top) - parseInt(b.style.top))
             .map(line => line.textContent.replaceAll('\u00a0', ' '))"""
@@ -282,7 +281,7 @@ class VSCode:
         entry.click()
 
     def click_lens(self, title, number, of):
-        """They are numbered from the top of the file, which is not their order in the page."""
+        """Click one of `of` code lenses, counted from the top of the file and not in DOM order."""
         read = "lenses => lenses.map(lens => lens.getBoundingClientRect().y)"
         lenses = self.lenses(title)
         tops = self.wait(lambda: len(found := lenses.evaluate_all(read)) == of and found)

@@ -37,5 +37,5 @@ def code(window, model, request):
     if has_failed := request.session.testsfailed > failures:
         window.page.screenshot(path=window.user.folder / f"{request.node.name}.png")
     errors, window.errors = window.errors, []
-    window.forget(has_failed)
+    window.reset(has_failed)
     assert not errors

@@ -166,10 +166,10 @@ def test_mentions_complete_and_pasted_and_dropped_files_go_along(code, user, mod
         expect(code.button(f"Remove {name}")).to_be_visible()
     code.composer.press("Enter")
     code.see("Done.")
-    told = model.requests[0].text
+    request = model.requests[0].text
     for words in ("pear is 3", "kiwi is 4", "plum is 5", "fig is 7", "date is 2", "open.txt open"):
-        assert words in told
-    assert "lime" not in told
+        assert words in request
+    assert "lime" not in request
     expect(code.button("Remove pasted.txt")).to_be_hidden()
 
 

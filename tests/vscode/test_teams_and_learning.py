@@ -1,4 +1,4 @@
-"""The model and effort controls, helpers, and the Learning and Traces views."""
+"""The model and effort controls, subagents, and the Learning and Traces views."""
 
 import re
 
@@ -12,7 +12,7 @@ from tests.vscode import SHARED
 pytestmark = SHARED
 
 
-def test_the_model_and_its_effort_are_chosen_and_a_helper_works_under_its_card(code, user, model):
+def test_the_model_and_its_effort_are_chosen_and_a_subagent_works_under_its_card(code, user, model):
     user.configure(model.config("anthropic"))
     report = hold(say("There is one nest."))
     cast = Cast(model, main=[spawn("scout")], scout=[call("bash", command="echo nest"), report])

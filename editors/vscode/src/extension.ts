@@ -2,22 +2,22 @@
 import * as vscode from "vscode";
 import { Chats } from "./chat/chats";
 import { chatCommands, interceptCodeActions } from "./chat/commands";
-import { Context } from "./chat/context";
-import { Memory } from "./chat/memory";
+import { MessageContext } from "./chat/context";
+import { SavedState } from "./chat/savedState";
 import { PANEL, Panel } from "./chat/panel";
 import { Session } from "./chat/session";
 import { showStatus } from "./chat/status";
 import { serveBuffers } from "./editor/buffers";
 import { serveDiagnostics } from "./editor/diagnostics";
 import { serveNavigation } from "./editor/navigation";
-import type { Parts } from "./parts";
+import type { Services } from "./services";
 import { reviewCommands } from "./review/commands";
-import { Pending } from "./review/pending";
+import { PendingChanges } from "./review/pending";
 import { Proposals } from "./review/proposals";
 import { Connection } from "./server/connection";
 import { Program } from "./server/program";
 import { Setup } from "./server/setup";
-import { report } from "./ui";
+import { showError } from "./ui";
 import { showLearning } from "./views/learning";
 import { showTraces } from "./views/traces";
 
@@ -27,35 +27,35 @@ export function activate(extension: vscode.ExtensionContext): void {
   const program = new Program(extension);
   const server = (running = new Connection(program));
   const chats = new Chats(server);
-  const memory = new Memory(extension.storageUri);
-  const parts: Parts = {
-    memory,
+  const saved = new SavedState(extension.storageUri);
+  const services: Services = {
+    saved,
     server,
     chats,
-    session: new Session(server, chats, memory),
-    context: new Context(extension.globalStorageUri, memory),
-    pending: new Pending(server),
+    session: new Session(server, chats, saved),
+    context: new MessageContext(extension.globalStorageUri, saved),
+    pending: new PendingChanges(server),
     proposals: new Proposals(chats),
   };
-  const panel = new Panel(extension.extensionUri, parts);
+  const panel = new Panel(extension.extensionUri, services);
   const setup = new Setup(extension, server, program, {
     focus: (draft) => panel.focus(draft),
-    modelsChanged: () => parts.session.refreshModels(),
+    modelsChanged: () => services.session.refreshModels(),
   });
   serveBuffers(server);
   serveNavigation(server);
-  interceptCodeActions(parts, panel);
+  interceptCodeActions(services, panel);
   extension.subscriptions.push(
     server,
     setup,
-    parts.context,
-    parts.pending,
-    parts.proposals,
+    services.context,
+    services.pending,
+    services.proposals,
     serveDiagnostics(server),
-    chatCommands(parts, panel),
-    reviewCommands(parts),
-    showStatus(parts, panel),
-    showLearning(parts),
+    chatCommands(services, panel),
+    reviewCommands(services),
+    showStatus(services, panel),
+    showLearning(services),
     showTraces(server, chats),
     vscode.window.registerWebviewViewProvider(PANEL, panel, {
       webviewOptions: { retainContextWhenHidden: true },
@@ -64,7 +64,7 @@ export function activate(extension: vscode.ExtensionContext): void {
   server
     .restart()
     .then(() => setup.offerUpdate())
-    .catch(report);
+    .catch(showError);
 }
 
 export async function deactivate(): Promise<void> {

@@ -78,13 +78,13 @@ export const PANEL_COMMANDS = [
 export interface Actions {
   ready(): void;
   /** Reports that the last update is rendered, so the next can be sent. */
-  drawn(): void;
-  keepDraft(text: string): void;
+  rendered(): void;
+  saveDraft(text: string): void;
   command(name: (typeof PANEL_COMMANDS)[number]): Promise<void>;
   /** Sends a message with the context chips. */
   send(text: string): Promise<void>;
   /** Sends a slash command, without using up the context chips. */
-  say(text: string): Promise<void>;
+  sendCommand(text: string): Promise<void>;
   /** Returns whether the server would run `text` as a slash command. */
   isCommand(text: string): Promise<boolean>;
   stop(): Promise<void>;
@@ -92,7 +92,7 @@ export interface Actions {
   complete(text: string): Promise<Completions>;
   answer(promptId: string, answer: Answer): Promise<void>;
   skip(promptId: string, hunkId: string): void;
-  showProposal(promptId: string, uri: string, unasked: boolean): Promise<void>;
+  showProposal(promptId: string, uri: string, automatic: boolean): Promise<void>;
   rewind(turnId: string, scope: Scope): Promise<void>;
   loadEarlier(): Promise<void>;
   /** Returns the URI of the file with that path, or null if there is none. */
@@ -116,7 +116,7 @@ export interface Call {
 }
 
 export type ToPanel =
-  | { type: "update"; view: Partial<View>; items: Item[]; isWhole: boolean }
+  | { type: "update"; view: Partial<View>; items: Item[]; replacesItems: boolean }
   | { type: "draft"; text: string }
   | { type: "reply"; id: number; result?: unknown; error?: string }
   | { type: "focus"; draft?: string };

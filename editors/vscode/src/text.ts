@@ -18,13 +18,13 @@ export function lines(text: string): string[] {
   return text ? text.replace(/\r?\n$/, "").split(/\r?\n/) : [];
 }
 
-export function oneLine(text: string, most = 80): string {
+export function oneLine(text: string, maxLength = 80): string {
   const line = text.trim().replace(/\s+/g, " ");
-  return line.length > most ? `${line.slice(0, most - 1)}…` : line;
+  return line.length > maxLength ? `${line.slice(0, maxLength - 1)}…` : line;
 }
 
 /** Replaces control characters, which could hide or reorder text, with their code points. */
-export function visible(text: string): string {
+export function escapeControls(text: string): string {
   return text.replace(
     /(?![\n\t\u200c\u200d])[\p{Cc}\p{Cf}\u2028\u2029]/gu,
     (found) => `‹U+${(found.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, "0")}›`,
@@ -32,15 +32,15 @@ export function visible(text: string): string {
 }
 
 /** Escapes `[label](command:…)` and `$(name)`, which VS Code would show as a link or an icon. */
-export function inert(text: string): string {
+export function escapeMarkup(text: string): string {
   return text.replace(/([\]$])\(/g, "$1\u200b(");
 }
 
-export function money(dollars: number): string {
+export function formatCost(dollars: number): string {
   return `$${dollars.toFixed(dollars > 0 && dollars < 0.1 ? 4 : 2)}`;
 }
 
-export function when(iso: string): string {
+export function formatTime(iso: string): string {
   const date = new Date(iso);
   if (Number.isNaN(date.getTime())) return iso;
   const isToday = date.toDateString() === new Date().toDateString();

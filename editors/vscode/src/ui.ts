@@ -1,23 +1,25 @@
 /** Wraps VS Code's commands, notifications and context keys. */
 import * as vscode from "vscode";
-import { inert, messageOf } from "./text";
+import { escapeMarkup, messageOf } from "./text";
 
-export function report(error: unknown): void {
-  void vscode.window.showErrorMessage(inert(`Perch: ${messageOf(error)}`));
+export function showError(error: unknown): void {
+  void vscode.window.showErrorMessage(escapeMarkup(`Perch: ${messageOf(error)}`));
 }
 
-export function inform(text: string, ...buttons: string[]): Thenable<string | undefined> {
-  return vscode.window.showInformationMessage(inert(text), ...buttons);
+export function showInfo(text: string, ...buttons: string[]): Thenable<string | undefined> {
+  return vscode.window.showInformationMessage(escapeMarkup(text), ...buttons);
 }
 
 /** Registers commands, and shows any error that they throw. */
-export function commands(table: Record<string, (...args: never[]) => unknown>): vscode.Disposable {
+export function registerCommands(
+  table: Record<string, (...args: never[]) => unknown>,
+): vscode.Disposable {
   const registered = Object.entries(table).map(([name, run]) =>
     vscode.commands.registerCommand(name, async (...args: never[]) => {
       try {
         await run(...args);
       } catch (error) {
-        report(error);
+        showError(error);
       }
     }),
   );
@@ -38,7 +40,7 @@ export function setPathsContext(key: string, uris: string[]): void {
 }
 
 /** Waits until `isDone` returns true or `ms` have passed. It is checked after each event. */
-export function until(event: vscode.Event<unknown>, isDone: () => boolean, ms: number) {
+export function waitUntil(event: vscode.Event<unknown>, isDone: () => boolean, ms: number) {
   return new Promise<void>((resolve) => {
     const finish = () => {
       clearTimeout(timer);

@@ -3,20 +3,23 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import { reveal } from "../editor/documents";
 import { type Actions, PANEL_COMMANDS } from "../messages";
-import type { Parts } from "../parts";
+import type { Services } from "../services";
 import { demoProject } from "../server/client";
 import { commandName, dottedCommandName } from "../slashCommands";
 
-export function actions(parts: Parts, own: Pick<Actions, "ready" | "drawn">): Actions {
-  const { memory, server, chats, session, context, pending, proposals } = parts;
+export function createActions(
+  services: Services,
+  own: Pick<Actions, "ready" | "rendered">,
+): Actions {
+  const { saved, server, chats, session, context, pending, proposals } = services;
   return {
     ...own,
-    keepDraft: (draft) => memory.keep({ draft }),
+    saveDraft: (draft) => saved.update({ draft }),
     async command(name) {
       if (PANEL_COMMANDS.includes(name)) await vscode.commands.executeCommand(name);
     },
-    send: (text) => context.spend((entries) => session.send(text, entries)),
-    say: (text) => session.send(text),
+    send: (text) => context.consume((entries) => session.send(text, entries)),
+    sendCommand: (text) => session.send(text),
     async isCommand(text) {
       const dotted = dottedCommandName(text);
       if (!dotted || !server.supports("perch/commands/list")) return Boolean(commandName(text));
@@ -31,7 +34,7 @@ export function actions(parts: Parts, own: Pick<Actions, "ready" | "drawn">): Ac
         : { prefix: "", items: [] },
     answer: (promptId, answer) => proposals.answer(promptId, answer),
     skip: (promptId, hunkId) => proposals.toggle(promptId, hunkId),
-    showProposal: (promptId, uri, unasked) => proposals.compare(promptId, uri, unasked),
+    showProposal: (promptId, uri, automatic) => proposals.compare(promptId, uri, automatic),
     async rewind(turnId, scope) {
       const chatId = (await session.current()).id;
       await server.request("perch/chat/rewind", { chatId, turnId, scope });
@@ -42,8 +45,8 @@ export function actions(parts: Parts, own: Pick<Actions, "ready" | "drawn">): Ac
       for (const root of server.demo ? [demoProject(server.demo)] : folders) {
         const file = path.resolve(root.fsPath, name);
         // Skip other network shares: on Windows, even a stat sends credentials to their host.
-        const [top, own] = [file, root.fsPath].map((one) => path.parse(one).root);
-        if (/^[\\/]{2}/.test(file) && top !== own) continue;
+        const [fileRoot, own] = [file, root.fsPath].map((one) => path.parse(one).root);
+        if (/^[\\/]{2}/.test(file) && fileRoot !== own) continue;
         const uri = vscode.Uri.file(file);
         if (await vscode.workspace.fs.stat(uri).then(Boolean, () => false)) return String(uri);
       }

@@ -4,7 +4,7 @@ import type { Answer } from "../messages";
 import { type ChatSettings, ITEM_KEYS, type Item, type Patch } from "../protocol";
 import type { Dismissal, Prompt, Update } from "../protocol";
 import type { Connection } from "../server/connection";
-import { report } from "../ui";
+import { showError } from "../ui";
 
 const PAGE = 200;
 
@@ -27,12 +27,13 @@ export class Chat {
 
   /** Whether a turn, a background task or a subagent is still active. */
   get isBusy(): boolean {
-    const works = (item: Item) => "status" in item && ["running", "waiting"].includes(item.status);
-    return this.isRunning || [...this.items.values()].some(works);
+    const isActive = (item: Item) =>
+      "status" in item && ["running", "waiting"].includes(item.status);
+    return this.isRunning || [...this.items.values()].some(isActive);
   }
 
   /** Applies a patch, and returns the item. Ignores unknown kinds and items that aren't loaded. */
-  put(patch: Patch): Item | undefined {
+  applyPatch(patch: Patch): Item | undefined {
     const { append, ...keys } = patch;
     const old = this.items.get(patch.id);
     if (!old && !ITEM_KEYS[patch.kind]?.every((key) => key in keys)) return undefined;
@@ -47,9 +48,9 @@ export class Chat {
     return item;
   }
 
-  fill(items: Item[]): void {
+  replaceItems(items: Item[]): void {
     this.items = new Map();
-    for (const item of items) this.put(item);
+    for (const item of items) this.applyPatch(item);
   }
 }
 
@@ -58,7 +59,7 @@ export interface Change {
   /** The item that changed, or "all". */
   item?: Item | "all";
   /** A prompt that has just arrived. */
-  asked?: Prompt;
+  newPrompt?: Prompt;
   /** Whether the item is a turn that has just ended. */
   ended?: boolean;
 }
@@ -68,18 +69,20 @@ export class Chats {
   private readonly changed = new vscode.EventEmitter<Change>();
   readonly onChange = this.changed.event;
   /** By prompt id, a function that replies to the server's open request. */
-  private readonly held = new Map<string, () => void>();
+  private readonly openRequests = new Map<string, () => void>();
   /** For each load in progress, the updates that arrived during it. */
   private readonly loads = new Set<Update[]>();
 
   constructor(private readonly server: Connection) {
-    server.listen("perch/chat/update", (update) => this.update(update));
-    server.listen("perch/prompt/dismiss", (prompt) => this.dismiss(prompt));
-    server.answer("perch/permission/request", (prompt) =>
-      this.hold(prompt, { decision: "reject" }),
+    server.onNotification("perch/chat/update", (update) => this.update(update));
+    server.onNotification("perch/prompt/dismiss", (prompt) => this.dismiss(prompt));
+    server.onRequest("perch/permission/request", (prompt) =>
+      this.awaitDismissal(prompt, { decision: "reject" }),
     );
-    server.answer("perch/plan/approve", (prompt) => this.hold(prompt, { decision: "reject" }));
-    server.answer("perch/question/ask", (prompt) => this.hold(prompt, {}));
+    server.onRequest("perch/plan/approve", (prompt) =>
+      this.awaitDismissal(prompt, { decision: "reject" }),
+    );
+    server.onRequest("perch/question/ask", (prompt) => this.awaitDismissal(prompt, {}));
     server.onState(() => {
       if (!server.isReady) this.disconnect();
     });
@@ -107,18 +110,18 @@ export class Chats {
     chatId: string,
     limit = PAGE + (this.all.get(chatId)?.items.size ?? 0),
   ): Promise<Chat> {
-    const early: Update[] = [];
-    this.loads.add(early);
+    const buffered: Update[] = [];
+    this.loads.add(buffered);
     const request = this.server.request("perch/chat/load", { chatId, limit });
-    const page = await request.finally(() => this.loads.delete(early));
-    const later = early.filter((update) => update.chatId === chatId && update.seq > page.seq);
-    if (later.some(isRewind)) return this.load(chatId);
+    const page = await request.finally(() => this.loads.delete(buffered));
+    const newer = buffered.filter((update) => update.chatId === chatId && update.seq > page.seq);
+    if (newer.some(isRewind)) return this.load(chatId);
     const hasTurn = page.before === undefined || page.items.some(({ kind }) => kind === "turn");
     if (!hasTurn) return this.load(chatId, limit * 5);
     const chat = this.get(chatId);
     Object.assign(chat, { settings: page.settings, before: page.before, title: page.title });
-    chat.fill(page.items);
-    for (const { item } of later) chat.put(item);
+    chat.replaceItems(page.items);
+    for (const { item } of newer) chat.applyPatch(item);
     for (const prompt of page.prompts) chat.prompts.set(prompt.promptId, prompt);
     this.changed.fire({ chat, item: "all" });
     return chat;
@@ -129,30 +132,30 @@ export class Chats {
     if (before === undefined) return;
     const page = await this.server.request("perch/chat/load", { chatId: chat.id, before });
     if (chat.before !== before) return;
-    chat.fill([...page.items, ...chat.items.values()]);
+    chat.replaceItems([...page.items, ...chat.items.values()]);
     chat.before = page.before;
     this.changed.fire({ chat, item: "all" });
   }
 
   /** Closes a chat unless it is busy, so that another window can open it. */
-  release(chat: Chat): void {
+  closeIfIdle(chat: Chat): void {
     if (chat.isBusy || this.all.get(chat.id) !== chat) return;
     this.all.delete(chat.id);
     if (this.server.supports("perch/chat/close")) {
-      this.server.request("perch/chat/close", { chatId: chat.id }).catch(report);
+      this.server.request("perch/chat/close", { chatId: chat.id }).catch(showError);
     }
   }
 
   private update(update: Update): void {
-    for (const early of this.loads) early.push(update);
+    for (const buffered of this.loads) buffered.push(update);
     if (isRewind(update)) {
       // Reload, since only the server knows what a rewind left. A load in progress restarts itself.
-      if (!this.loads.size) this.load(update.chatId).catch(report);
+      if (!this.loads.size) this.load(update.chatId).catch(showError);
       return;
     }
     const chat = this.get(update.chatId);
     const wasRunning = chat.isRunning;
-    const item = chat.put(update.item);
+    const item = chat.applyPatch(update.item);
     if (item?.kind === "notice" && item.settings) chat.settings = item.settings;
     if (item) this.changed.fire({ chat, item, ended: wasRunning && !chat.isRunning });
   }
@@ -161,25 +164,25 @@ export class Chats {
    * Records a prompt, and keeps the server's request open until the prompt is dismissed. The real
    * answer is sent with `perch/prompt/answer`, so the server ignores this late reply.
    */
-  private hold<T extends Answer>(prompt: Prompt, ignored: T): Promise<T> {
+  private awaitDismissal<T extends Answer>(prompt: Prompt, ignored: T): Promise<T> {
     const chat = this.get(prompt.chatId);
     chat.prompts.set(prompt.promptId, prompt);
-    this.changed.fire({ chat, asked: prompt });
-    return new Promise((resolve) => this.held.set(prompt.promptId, () => resolve(ignored)));
+    this.changed.fire({ chat, newPrompt: prompt });
+    return new Promise((resolve) => this.openRequests.set(prompt.promptId, () => resolve(ignored)));
   }
 
   private dismiss({ chatId, promptId }: Dismissal): void {
-    this.held.get(promptId)?.();
-    this.held.delete(promptId);
+    this.openRequests.get(promptId)?.();
+    this.openRequests.delete(promptId);
     const chat = this.all.get(chatId);
     if (chat?.prompts.delete(promptId)) this.changed.fire({ chat });
   }
 
   private disconnect(): void {
-    const lost = [...this.all.values()];
+    const closed = [...this.all.values()];
     this.all.clear();
-    this.held.clear();
-    for (const chat of lost) {
+    this.openRequests.clear();
+    for (const chat of closed) {
       chat.prompts.clear();
       this.changed.fire({ chat });
     }

@@ -1,15 +1,15 @@
 /** Registers the chat's commands, and handles the commands of the server's code actions. */
 import * as vscode from "vscode";
-import { opened } from "../editor/documents";
-import type { Parts } from "../parts";
+import { findOpenDocument } from "../editor/documents";
+import type { Services } from "../services";
 import type { AddToChatArgument, AskArgument, PlanArgument } from "../protocol";
-import { inert, oneLine, when } from "../text";
-import { commands, inform, report } from "../ui";
+import { escapeMarkup, oneLine, formatTime } from "../text";
+import { registerCommands, showInfo, showError } from "../ui";
 import { pickAgent } from "../views/learning";
 import type { Panel } from "./panel";
 
-export function chatCommands(parts: Parts, panel: Panel): vscode.Disposable {
-  const { server, chats, session, context } = parts;
+export function chatCommands(services: Services, panel: Panel): vscode.Disposable {
+  const { server, chats, session, context } = services;
   const show = async (chatId?: string) => {
     if (chatId && chatId !== session.chat?.id) await session.resume(chatId);
     await panel.focus();
@@ -18,7 +18,7 @@ export function chatCommands(parts: Parts, panel: Panel): vscode.Disposable {
     await session.create({ agent });
     await panel.focus();
   };
-  return commands({
+  return registerCommands({
     "perch.open": () => panel.focus(),
     "perch.chat.show": show,
     "perch.chat.showWaiting": () =>
@@ -27,10 +27,10 @@ export function chatCommands(parts: Parts, panel: Panel): vscode.Disposable {
     "perch.chat.retry": () => session.retry(),
     "perch.chat.stop": () => session.stop(),
     "perch.chat.history": async () => {
-      const chatId = await pickChat(parts);
+      const chatId = await pickChat(services);
       if (chatId) await show(chatId);
     },
-    "perch.chat.pickModel": () => pickModel(parts),
+    "perch.chat.pickModel": () => pickModel(services),
     "perch.chat.pickAgent": async () => {
       const agent = await pickAgent(server, "A new chat with");
       if (agent) await create(agent);
@@ -41,34 +41,34 @@ export function chatCommands(parts: Parts, panel: Panel): vscode.Disposable {
     },
     "perch.chat.addFile": async (one?: vscode.Uri, all?: unknown) => {
       const clicked = one ?? vscode.window.activeTextEditor?.document.uri;
-      const document = clicked && opened(String(clicked));
-      if (document && document.uri.scheme !== "file") await context.copy(document);
+      const document = clicked && findOpenDocument(String(clicked));
+      if (document && document.uri.scheme !== "file") await context.attachCopy(document);
       else context.attach(Array.isArray(all) ? (all as vscode.Uri[]) : clicked ? [clicked] : []);
       await panel.focus();
     },
   });
 }
 
-async function pickChat({ server, chats, session }: Parts): Promise<string | undefined> {
+async function pickChat({ server, chats, session }: Services): Promise<string | undefined> {
   const listed = (await server.request("perch/chat/list", {})).chats;
   if (!listed.length) {
-    void inform("There are no earlier chats in this folder.");
+    void showInfo("There are no earlier chats in this folder.");
     return undefined;
   }
   const rows = listed.map(({ chatId, title, updatedAt, running }) => {
-    const waits = chats.all.get(chatId)?.prompts.size;
-    const state = waits ? "waiting for you" : running ? "working" : "";
+    const isWaiting = chats.all.get(chatId)?.prompts.size;
+    const state = isWaiting ? "waiting for you" : running ? "working" : "";
     return {
       chatId,
-      label: inert(oneLine(title)),
-      description: [when(updatedAt), state].filter(Boolean).join(" · "),
+      label: escapeMarkup(oneLine(title)),
+      description: [formatTime(updatedAt), state].filter(Boolean).join(" · "),
       iconPath: new vscode.ThemeIcon(chatId === session.chat?.id ? "check" : "comment"),
     };
   });
   return (await vscode.window.showQuickPick(rows, { title: "Perch's chats here" }))?.chatId;
 }
 
-async function pickModel({ server, session }: Parts): Promise<void> {
+async function pickModel({ server, session }: Services): Promise<void> {
   const chat = await session.current();
   const menu = server.supports("perch/models/list")
     ? await server.request("perch/models/list", { chatId: chat.id })
@@ -80,8 +80,8 @@ async function pickModel({ server, session }: Parts): Promise<void> {
   const run = (command: string) => () => vscode.commands.executeCommand(command);
   const rows: (vscode.QuickPickItem & { run?: () => Thenable<unknown> })[] = [
     ...(menu?.models ?? []).map(({ name, detail }) => ({
-      label: inert(name),
-      description: inert(detail),
+      label: escapeMarkup(name),
+      description: escapeMarkup(detail),
       iconPath: new vscode.ThemeIcon(name === chat.settings?.model ? "check" : "blank"),
       run: () => set(name),
     })),
@@ -95,9 +95,9 @@ async function pickModel({ server, session }: Parts): Promise<void> {
 }
 
 /** Runs the commands of the server's code actions here, since they need the panel. */
-export function interceptCodeActions({ server, session, context }: Parts, panel: Panel): void {
-  const start = async (command: "perch.plan" | "perch.ask", wish: PlanArgument | AskArgument) => {
-    const { chatId } = await server.execute(command, wish);
+export function interceptCodeActions({ server, session, context }: Services, panel: Panel): void {
+  const start = async (command: "perch.plan" | "perch.ask", args: PlanArgument | AskArgument) => {
+    const { chatId } = await server.execute(command, args);
     await session.resume(chatId);
     await panel.focus();
   };
@@ -109,16 +109,16 @@ export function interceptCodeActions({ server, session, context }: Parts, panel:
       } else if (command === "perch.ask") {
         await start(command, argument as AskArgument);
       } else if (command === "perch.plan") {
-        const wish = argument as PlanArgument;
-        const isOpenEnded = !wish.text && wish.context.some((one) => one.kind === "selection");
+        const args = argument as PlanArgument;
+        const isOpenEnded = !args.text && args.context.some((one) => one.kind === "selection");
         const question = { title: "Plan with Perch", prompt: "What should change?" };
-        const text = isOpenEnded ? await vscode.window.showInputBox(question) : wish.text;
-        if (!isOpenEnded || text !== undefined) await start(command, { ...wish, text });
+        const text = isOpenEnded ? await vscode.window.showInputBox(question) : args.text;
+        if (!isOpenEnded || text !== undefined) await start(command, { ...args, text });
       } else {
         await server.execute(command as "perch.accept", argument ?? {});
       }
     } catch (error) {
-      report(error);
+      showError(error);
     }
   };
 }

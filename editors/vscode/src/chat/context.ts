@@ -2,14 +2,14 @@
 import * as fs from "node:fs/promises";
 import * as path from "node:path";
 import * as vscode from "vscode";
-import { canonical, toEditor, toWire } from "../editor/documents";
+import { canonicalUri, toEditor, toWire } from "../editor/documents";
 import type { Chip, View } from "../messages";
 import type { ContextEntry, Range } from "../protocol";
-import type { Memory } from "./memory";
+import type { SavedState } from "./savedState";
 
 const PASTED_DAYS = 30;
 
-function chip({ kind, uri = "", range }: ContextEntry): Chip {
+function toChip({ kind, uri = "", range }: ContextEntry): Chip {
   const file = vscode.Uri.parse(uri);
   const first = range ? range.start.line + 1 : 0;
   const last = range ? Math.max(first, range.end.line + (range.end.character ? 1 : 0)) : 0;
@@ -19,14 +19,14 @@ function chip({ kind, uri = "", range }: ContextEntry): Chip {
 }
 
 /** Returns a `file:` URI. A file dragged in a remote window has the scheme `vscode-remote`. */
-function local(uri: vscode.Uri): vscode.Uri {
+function toFileUri(uri: vscode.Uri): vscode.Uri {
   if (uri.scheme === "file") return uri;
   if (uri.scheme === "vscode-remote") return vscode.Uri.file(uri.path);
   throw new Error(`${uri.toString(true)} is not a file on disk, so it can't be attached.`);
 }
 
 /** Returns the range moved so that it covers the same text after an edit. */
-function followed(range: Range, change: vscode.TextDocumentContentChangeEvent): Range {
+function adjustRange(range: Range, change: vscode.TextDocumentContentChangeEvent): Range {
   const { start, end } = change.range;
   const rows = change.text.split("\n");
   const last = start.line + rows.length - 1;
@@ -41,7 +41,7 @@ function followed(range: Range, change: vscode.TextDocumentContentChangeEvent): 
   return toWire(new vscode.Range(move(old.start, false), move(old.end, true)));
 }
 
-export class Context implements vscode.Disposable {
+export class MessageContext implements vscode.Disposable {
   private entries: ContextEntry[];
   private sendsOpenFile = true;
   private readonly changed = new vscode.EventEmitter<void>();
@@ -49,14 +49,14 @@ export class Context implements vscode.Disposable {
   private readonly listeners = vscode.Disposable.from(
     vscode.window.onDidChangeActiveTextEditor(() => this.changed.fire()),
     vscode.window.onDidChangeTextEditorSelection(() => this.changed.fire()),
-    vscode.workspace.onDidChangeTextDocument((event) => this.follow(event)),
+    vscode.workspace.onDidChangeTextDocument((event) => this.adjustRanges(event)),
   );
 
   constructor(
     private readonly storage: vscode.Uri,
-    private readonly memory: Memory,
+    private readonly saved: SavedState,
   ) {
-    this.entries = memory.kept.context ?? [];
+    this.entries = saved.values.context ?? [];
   }
 
   private get editor(): vscode.TextEditor | undefined {
@@ -78,9 +78,9 @@ export class Context implements vscode.Disposable {
   view(): Pick<View, "chips" | "openFile" | "selection"> {
     const { openFile, selection } = this;
     return {
-      chips: this.entries.map(chip),
-      openFile: openFile ? { label: chip(openFile).label, isSent: this.sendsOpenFile } : null,
-      selection: selection && !this.has(selection) ? chip(selection).label : null,
+      chips: this.entries.map(toChip),
+      openFile: openFile ? { label: toChip(openFile).label, isSent: this.sendsOpenFile } : null,
+      selection: selection && !this.has(selection) ? toChip(selection).label : null,
     };
   }
 
@@ -92,16 +92,16 @@ export class Context implements vscode.Disposable {
     const editor = vscode.window.activeTextEditor;
     if (this.selection) this.add([this.selection]);
     else if (editor?.selection.isEmpty === false)
-      await this.copy(editor.document, editor.selection);
+      await this.attachCopy(editor.document, editor.selection);
   }
 
   /** Attaches a copy of a document that the server can't read: untitled, output or a revision. */
-  copy(document: vscode.TextDocument, range?: vscode.Range): Promise<void> {
+  attachCopy(document: vscode.TextDocument, range?: vscode.Range): Promise<void> {
     return this.attachBytes(document.uri.path, Buffer.from(document.getText(range)));
   }
 
   attach(uris: vscode.Uri[]): void {
-    this.add(uris.map((uri) => ({ kind: "attachment", uri: String(local(uri)) })));
+    this.add(uris.map((uri) => ({ kind: "attachment", uri: String(toFileUri(uri)) })));
   }
 
   /**
@@ -109,14 +109,14 @@ export class Context implements vscode.Disposable {
    * machine. Stored files older than `PASTED_DAYS` are deleted first.
    */
   async attachBytes(name: string, bytes: Uint8Array): Promise<void> {
-    const top = path.join(this.storage.fsPath, "attachments");
-    await fs.mkdir(top, { recursive: true, mode: 0o700 });
-    for (const old of (await fs.readdir(top)).map((entry) => path.join(top, entry))) {
+    const folder = path.join(this.storage.fsPath, "attachments");
+    await fs.mkdir(folder, { recursive: true, mode: 0o700 });
+    for (const old of (await fs.readdir(folder)).map((entry) => path.join(folder, entry))) {
       const days = (Date.now() - (await fs.stat(old)).mtimeMs) / 86_400_000;
       if (days > PASTED_DAYS) await fs.rm(old, { recursive: true, force: true });
     }
-    const plain = path.basename(name).replace(/[<>:"|?*]/g, "-"); // not allowed on Windows
-    const file = path.join(await fs.mkdtemp(top + path.sep), plain || "pasted");
+    const safeName = path.basename(name).replace(/[<>:"|?*]/g, "-"); // not allowed on Windows
+    const file = path.join(await fs.mkdtemp(folder + path.sep), safeName || "pasted");
     await fs.writeFile(file, bytes);
     this.attach([vscode.Uri.file(file)]);
   }
@@ -131,16 +131,16 @@ export class Context implements vscode.Disposable {
   }
 
   /** Passes the entries to `send`, then removes them. They stay if sending fails. */
-  async spend(send: (context: ContextEntry[]) => Promise<void>): Promise<void> {
+  async consume(send: (context: ContextEntry[]) => Promise<void>): Promise<void> {
     const { entries, openFile } = this;
     await send(openFile && this.sendsOpenFile ? [openFile, ...entries] : entries);
     this.set(this.entries.filter((entry) => !entries.includes(entry)));
   }
 
-  private follow({ document, contentChanges }: vscode.TextDocumentChangeEvent): void {
+  private adjustRanges({ document, contentChanges }: vscode.TextDocumentChangeEvent): void {
     for (const entry of this.entries) {
-      if (!entry.range || canonical(entry.uri ?? "") !== String(document.uri)) continue;
-      entry.range = contentChanges.reduce(followed, entry.range);
+      if (!entry.range || canonicalUri(entry.uri ?? "") !== String(document.uri)) continue;
+      entry.range = contentChanges.reduce(adjustRange, entry.range);
       this.set(this.entries);
     }
   }
@@ -151,7 +151,7 @@ export class Context implements vscode.Disposable {
 
   private set(entries: ContextEntry[]): void {
     this.entries = entries;
-    this.memory.keep({ context: structuredClone(entries) });
+    this.saved.update({ context: structuredClone(entries) });
     this.changed.fire();
   }
 

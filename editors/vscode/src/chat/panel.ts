@@ -2,10 +2,10 @@
 import { randomBytes } from "node:crypto";
 import * as vscode from "vscode";
 import type { Actions, Call, ToPanel, View } from "../messages";
-import type { Parts } from "../parts";
+import type { Services } from "../services";
 import type { Item } from "../protocol";
 import { count, messageOf, oneLine } from "../text";
-import { actions } from "./actions";
+import { createActions } from "./actions";
 import type { Chat } from "./chats";
 
 export const PANEL = "perch.panel";
@@ -15,24 +15,24 @@ export class Panel implements vscode.WebviewViewProvider {
   private view?: vscode.WebviewView;
   private isReady = false;
   /** While the webview renders, changes are merged here so that a slow one doesn't fall behind. */
-  private isDrawing = false;
+  private isRendering = false;
   private readonly actions: Actions;
   private timer?: NodeJS.Timeout;
-  private wantedFocus?: ToPanel;
+  private pendingFocus?: ToPanel;
   /** What the webview last received: the chat, and each key of the view as JSON. */
   private shown?: Chat;
   private readonly sent = new Map<string, string>();
   private unsent: Map<string, Item> | "all" = "all";
 
   constructor(
-    private readonly home: vscode.Uri,
-    private readonly parts: Parts,
+    private readonly extensionUri: vscode.Uri,
+    private readonly services: Services,
   ) {
-    const { server, chats, session, context, pending, proposals } = parts;
-    this.actions = actions(parts, {
+    const { server, chats, session, context, pending, proposals } = services;
+    this.actions = createActions(services, {
       ready: () => this.ready(),
-      drawn: () => {
-        this.isDrawing = false;
+      rendered: () => {
+        this.isRendering = false;
         this.schedule();
       },
     });
@@ -57,12 +57,12 @@ export class Panel implements vscode.WebviewViewProvider {
   async focus(draft?: string): Promise<void> {
     await vscode.commands.executeCommand(`${PANEL}.focus`);
     if (this.isReady) this.post({ type: "focus", draft });
-    else this.wantedFocus = { type: "focus", draft };
+    else this.pendingFocus = { type: "focus", draft };
   }
 
   resolveWebviewView(view: vscode.WebviewView): void {
     const { webview } = view;
-    const dist = vscode.Uri.joinPath(this.home, "dist");
+    const dist = vscode.Uri.joinPath(this.extensionUri, "dist");
     const url = (name: string) => String(webview.asWebviewUri(vscode.Uri.joinPath(dist, name)));
     const nonce = randomBytes(16).toString("hex");
     const policy = [
@@ -87,7 +87,7 @@ export class Panel implements vscode.WebviewViewProvider {
         </head>
         <body><div id="panel"></div><script nonce="${nonce}" src="${url("panel.js")}"></script></body>
       </html>`;
-    webview.onDidReceiveMessage((call: Call) => this.carryOut(call));
+    webview.onDidReceiveMessage((call: Call) => this.handleCall(call));
     view.onDidDispose(() => {
       if (this.view === view) Object.assign(this, { view: undefined, isReady: false });
     });
@@ -95,30 +95,30 @@ export class Panel implements vscode.WebviewViewProvider {
 
   private ready(): void {
     this.isReady = true;
-    this.post({ type: "draft", text: this.parts.memory.kept.draft ?? "" });
+    this.post({ type: "draft", text: this.services.saved.values.draft ?? "" });
     this.sent.clear();
     this.unsent = "all";
     this.flush();
-    if (this.wantedFocus) this.post(this.wantedFocus);
-    this.wantedFocus = undefined;
-    this.parts.session.current().catch(() => undefined); // shown as the view's `problem`
+    if (this.pendingFocus) this.post(this.pendingFocus);
+    this.pendingFocus = undefined;
+    this.services.session.current().catch(() => undefined); // shown as the view's `problem`
   }
 
-  private async carryOut({ id, name, args }: Call): Promise<void> {
+  private async handleCall({ id, name, args }: Call): Promise<void> {
     try {
       if (!Object.hasOwn(this.actions, name)) throw new Error(`There is no action ${name}.`);
       const table = this.actions as Record<keyof Actions, (...given: never[]) => unknown>;
       // JSON turns an omitted argument into null.
       const result = await table[name](...(args.map((one) => one ?? undefined) as never[]));
-      if (name !== "drawn") this.flush(); // send the action's effects before its reply
+      if (name !== "rendered") this.flush(); // send the action's effects before its reply
       this.post({ type: "reply", id, result });
     } catch (error) {
       this.post({ type: "reply", id, error: messageOf(error) });
     }
   }
 
-  private describe(): View {
-    const { server, chats, session, context, pending, proposals } = this.parts;
+  private buildView(): View {
+    const { server, chats, session, context, pending, proposals } = this.services;
     const { chat } = session;
     return {
       server: server.state,
@@ -138,17 +138,17 @@ export class Panel implements vscode.WebviewViewProvider {
   }
 
   private schedule(): void {
-    if (!this.isDrawing) this.timer ??= setTimeout(() => this.flush(), FRAME_MS);
+    if (!this.isRendering) this.timer ??= setTimeout(() => this.flush(), FRAME_MS);
   }
 
   private flush(): void {
     clearTimeout(this.timer);
     this.timer = undefined;
     if (!this.view || !this.isReady) return;
-    const { chat } = this.parts.session;
+    const { chat } = this.services.session;
     const unsent = chat === this.shown ? this.unsent : "all";
     const items = [...((unsent === "all" ? chat?.items : unsent)?.values() ?? [])];
-    const changed = Object.entries(this.describe()).filter(([key, value]) => {
+    const changed = Object.entries(this.buildView()).filter(([key, value]) => {
       const [before, now] = [this.sent.get(key), JSON.stringify(value)];
       this.sent.set(key, now);
       return now !== before;
@@ -157,11 +157,11 @@ export class Panel implements vscode.WebviewViewProvider {
     this.unsent = new Map();
     if (changed.length || items.length || unsent === "all") {
       const view = Object.fromEntries(changed);
-      this.isDrawing = true;
-      this.post({ type: "update", view, items, isWhole: unsent === "all" });
+      this.isRendering = true;
+      this.post({ type: "update", view, items, replacesItems: unsent === "all" });
     }
     this.view.description = oneLine(chat?.title ?? "");
-    const value = this.parts.chats.prompts.length;
+    const value = this.services.chats.prompts.length;
     // VS Code keeps showing the old badge if it is set to undefined, but hides a badge of 0.
     this.view.badge = { value, tooltip: value ? `${count(value, "prompt")} waiting` : "" };
   }

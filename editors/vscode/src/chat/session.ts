@@ -5,7 +5,7 @@ import type { Choices, ContextEntry, ModelMenu } from "../protocol";
 import type { Connection } from "../server/connection";
 import { messageOf } from "../text";
 import type { Chat, Chats } from "./chats";
-import type { Memory } from "./memory";
+import type { SavedState } from "./savedState";
 
 /** After a window reload, the old server may keep the chat locked for a moment. */
 const RESUME_TRIES = 6;
@@ -18,26 +18,26 @@ export class Session {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChange = this.changed.event;
   /** The latest switch to a chat, which overrides earlier ones. Unset until a chat is needed. */
-  private going?: Promise<Chat>;
-  private isGoing = false;
+  private switching?: Promise<Chat>;
+  private isSwitching = false;
   private demo?: string;
 
   constructor(
     private readonly server: Connection,
     private readonly chats: Chats,
-    private readonly memory: Memory,
+    private readonly saved: SavedState,
   ) {
     server.onState(() => {
       // Reopen as soon as the server is starting, so that a message sent now waits for the chat.
-      const isComing = server.isReady || server.state.kind === "starting";
-      if (isComing && this.going && !this.isGoing) this.retry();
+      const isUpOrStarting = server.isReady || server.state.kind === "starting";
+      if (isUpOrStarting && this.switching && !this.isSwitching) this.retry();
     });
     chats.onChange(({ chat, item, ended }) => {
       if (chat !== this.chat) {
-        if (ended) chats.release(chat);
+        if (ended) chats.closeIfIdle(chat);
         return;
       }
-      this.remember(chat);
+      this.saveChatId(chat);
       const isSetting = item !== "all" && item?.kind === "notice" && item.settings;
       if (ended || isSetting) this.refreshModels();
     });
@@ -45,21 +45,23 @@ export class Session {
 
   /** Returns the current chat. The first call opens this workspace's last chat, or a new one. */
   current(): Promise<Chat> {
-    return this.going && !this.problem ? this.going : this.go(() => this.resumeLast());
+    return this.switching && !this.problem
+      ? this.switching
+      : this.switchTo(() => this.resumeLast());
   }
 
   retry(): void {
-    this.go(() => this.resumeLast()).catch(() => undefined); // the panel shows `problem`
+    this.switchTo(() => this.resumeLast()).catch(() => undefined); // the panel shows `problem`
   }
 
   create(choices: Choices = {}): Promise<Chat> {
-    return this.go(() => this.fresh(choices));
+    return this.switchTo(() => this.newChat(choices));
   }
 
   /** Switches to a stored chat. If it can't be loaded (another window has it), nothing changes. */
   async resume(chatId: string): Promise<void> {
     const chat = await this.chats.load(chatId);
-    await this.go(() => Promise.resolve(chat));
+    await this.switchTo(() => Promise.resolve(chat));
   }
 
   async send(text: string, context: ContextEntry[] = []): Promise<void> {
@@ -91,7 +93,7 @@ export class Session {
     );
   }
 
-  private async fresh(choices: Choices): Promise<Chat> {
+  private async newChat(choices: Choices): Promise<Chat> {
     const { chatId, settings } = await this.server.request("perch/chat/new", choices);
     return Object.assign(this.chats.get(chatId), { settings });
   }
@@ -101,7 +103,7 @@ export class Session {
     const { demo } = this.server;
     const last = demo === this.demo ? this.chat : undefined;
     const inThisDemo = last?.items.size ? last.id : undefined;
-    const chatId = demo ? inThisDemo : this.memory.kept.chatId;
+    const chatId = demo ? inThisDemo : this.saved.values.chatId;
     for (let tries = 1; chatId; tries++) {
       try {
         return await this.chats.load(chatId);
@@ -113,37 +115,37 @@ export class Session {
         await pause(1000);
       }
     }
-    return this.fresh({ agent: last?.settings?.agent });
+    return this.newChat({ agent: last?.settings?.agent });
   }
 
-  private go(find: () => Promise<Chat>): Promise<Chat> {
+  private switchTo(find: () => Promise<Chat>): Promise<Chat> {
     this.problem = undefined;
-    this.isGoing = true;
-    const going: Promise<Chat> = find().then(
+    this.isSwitching = true;
+    const switching: Promise<Chat> = find().then(
       (chat) => {
-        if (going === this.going) this.show(chat);
-        else if (chat !== this.chat) this.chats.release(chat);
+        if (switching === this.switching) this.show(chat);
+        else if (chat !== this.chat) this.chats.closeIfIdle(chat);
         return chat;
       },
       (error: unknown) => {
-        if (going === this.going) this.show(undefined, messageOf(error));
+        if (switching === this.switching) this.show(undefined, messageOf(error));
         throw error;
       },
     );
-    return (this.going = going);
+    return (this.switching = switching);
   }
 
   private show(chat?: Chat, problem?: string): void {
-    if (this.chat && this.chat.id !== chat?.id) this.chats.release(this.chat);
-    Object.assign(this, { chat, problem, demo: this.server.demo, isGoing: false });
-    if (chat) this.remember(chat);
+    if (this.chat && this.chat.id !== chat?.id) this.chats.closeIfIdle(this.chat);
+    Object.assign(this, { chat, problem, demo: this.server.demo, isSwitching: false });
+    if (chat) this.saveChatId(chat);
     this.changed.fire();
     this.refreshModels();
   }
 
   /** Saves the chat's id for the next start. Empty chats and demo chats can't be reopened. */
-  private remember(chat: Chat): void {
+  private saveChatId(chat: Chat): void {
     const chatId = chat.items.size ? chat.id : undefined;
-    if (!this.demo && chatId !== this.memory.kept.chatId) this.memory.keep({ chatId });
+    if (!this.demo && chatId !== this.saved.values.chatId) this.saved.update({ chatId });
   }
 }

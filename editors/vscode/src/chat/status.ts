@@ -1,19 +1,19 @@
 /** Shows the status bar item, and notifications about chats that aren't visible. */
 import * as vscode from "vscode";
-import type { Parts } from "../parts";
+import type { Services } from "../services";
 import type { Prompt } from "../protocol";
 import { count, oneLine, statusText } from "../text";
-import { inform } from "../ui";
+import { showInfo } from "../ui";
 import type { Change } from "./chats";
 import type { Panel } from "./panel";
 
-interface Look {
+interface Appearance {
   text: string;
   command?: string;
   background?: "warning" | "error";
 }
 
-function look({ server, chats, session, pending }: Parts): Look {
+function appearance({ server, chats, session, pending }: Services): Appearance {
   switch (server.state.kind) {
     case "untrusted":
       return { text: "$(shield) Perch: restricted" };
@@ -45,19 +45,19 @@ function subject(prompt: Prompt): string {
   return prompt.kind === "question" ? prompt.question : prompt.title;
 }
 
-function news({ chat, item, asked, ended }: Change): string | undefined {
-  if (asked) return `Perch is waiting for you: ${oneLine(subject(asked))}`;
+function notificationText({ chat, item, newPrompt, ended }: Change): string | undefined {
+  if (newPrompt) return `Perch is waiting for you: ${oneLine(subject(newPrompt))}`;
   if (!ended || item === "all" || item?.kind !== "turn") return undefined;
   // The user caused these two, so there is nothing to report.
   if (item.stopReason === "cancelled" || item.stopReason === "rejected") return undefined;
   return `Perch: ${statusText(item)} · ${oneLine(chat.title)}`;
 }
 
-export function showStatus(parts: Parts, panel: Panel): vscode.Disposable {
+export function showStatus(services: Services, panel: Panel): vscode.Disposable {
   const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Right, 50);
   item.name = "Perch";
   const draw = () => {
-    const { text, command = "perch.open", background } = look(parts);
+    const { text, command = "perch.open", background } = appearance(services);
     if (text === item.text && command === item.command) return;
     item.text = text;
     item.command = command;
@@ -67,16 +67,16 @@ export function showStatus(parts: Parts, panel: Panel): vscode.Disposable {
       background && new vscode.ThemeColor(`statusBarItem.${background}Background`);
   };
   const notify = async (change: Change) => {
-    const text = news(change);
-    const isInSight = panel.isVisible && change.chat === parts.session.chat;
-    const isWanted = () => vscode.workspace.getConfiguration("perch").get("notifications");
-    if (text && !isInSight && isWanted() && (await inform(text, "Show"))) {
+    const text = notificationText(change);
+    const isVisible = panel.isVisible && change.chat === services.session.chat;
+    const isEnabled = () => vscode.workspace.getConfiguration("perch").get("notifications");
+    if (text && !isVisible && isEnabled() && (await showInfo(text, "Show"))) {
       await vscode.commands.executeCommand("perch.chat.show", change.chat.id);
     }
   };
   draw();
   item.show();
-  const { server, chats, session, pending } = parts;
+  const { server, chats, session, pending } = services;
   const events = [server.onState, chats.onChange, session.onChange, pending.onChange];
   return vscode.Disposable.from(item, chats.onChange(notify), ...events.map((on) => on(draw)));
 }

@@ -2,8 +2,8 @@
 import * as vscode from "vscode";
 import { type ApplyWorkspaceEditParams, TextDocumentEdit } from "vscode-languageclient/node";
 import type { Connection } from "../server/connection";
-import { digest, edited, load, onDisk, opened } from "./documents";
-import { editOnDisk, reread, saveAsItIs, suitsDisk } from "./saving";
+import { digest, applyEdits, loadDocument, readFromDisk, findOpenDocument } from "./documents";
+import { editOnDisk, waitForReload, saveWithoutFormatting, shouldEditOnDisk } from "./saving";
 
 type Edit = ApplyWorkspaceEditParams & { perch?: { expected?: Record<string, string> } };
 
@@ -16,37 +16,39 @@ export function serveBuffers(server: Connection): void {
       const isNew = changes.some((one) => "kind" in one);
       // Compare the text's hash: VS Code doesn't check the version of a file that wasn't open.
       for (const [uri, expected] of Object.entries(params.perch?.expected ?? {})) {
-        const document = isNew ? opened(uri) : await load(uri);
+        const document = isNew ? findOpenDocument(uri) : await loadDocument(uri);
         if (!document) continue;
         const isChanged = () => digest(document.getText()) !== expected;
         if (isChanged()) return REFUSAL;
         const [only] = changes;
-        if (changes.length > 1 || !TextDocumentEdit.is(only) || !suitsDisk(document)) continue;
+        if (changes.length > 1 || !TextDocumentEdit.is(only) || !shouldEditOnDisk(document))
+          continue;
         const edits = only.edits.filter((one) => "newText" in one);
-        if (await editOnDisk(document, edited(document.getText(), edits))) return { applied: true };
+        if (await editOnDisk(document, applyEdits(document.getText(), edits)))
+          return { applied: true };
         if (isChanged()) return REFUSAL;
       }
       return next(params, new vscode.CancellationTokenSource().token);
     },
   };
-  server.answer("perch/editor/save", async ({ uris }) => {
+  server.onRequest("perch/editor/save", async ({ uris }) => {
     const saved = [];
     for (const uri of uris) {
-      const document = opened(uri);
-      if (document && (await saveAsItIs(document))) saved.push(uri);
+      const document = findOpenDocument(uri);
+      if (document && (await saveWithoutFormatting(document))) saved.push(uri);
     }
     return { saved };
   });
-  server.answer("perch/editor/reload", async ({ uris }) => {
-    await Promise.all(uris.map(reloaded));
+  server.onRequest("perch/editor/reload", async ({ uris }) => {
+    await Promise.all(uris.map(reload));
     return null;
   });
 }
 
-async function reloaded(uri: string): Promise<void> {
-  const document = opened(uri);
+async function reload(uri: string): Promise<void> {
+  const document = findOpenDocument(uri);
   if (!document) return;
   const { version } = document;
-  const text = await onDisk(uri);
-  if (text !== undefined && text !== document.getText()) await reread(document, version);
+  const text = await readFromDisk(uri);
+  if (text !== undefined && text !== document.getText()) await waitForReload(document, version);
 }

@@ -3,18 +3,18 @@ import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { Diagnostic } from "../protocol";
 import type { Connection } from "../server/connection";
-import { until } from "../ui";
-import { load, toWire } from "./documents";
+import { waitUntil } from "../ui";
+import { loadDocument, toWire } from "./documents";
 
 /** How long to wait for a second report. Many servers report syntax first, and then types. */
 const QUIET_MS = 300;
 
 export function serveDiagnostics(server: Connection): vscode.Disposable {
   const reports = new WeakMap<vscode.TextDocument, { version: number; time: number }>();
-  const reporting = new Set<string>();
+  const reportingLanguages = new Set<string>();
   const isCurrent = (one: vscode.TextDocument) => reports.get(one)?.version === one.version;
-  const isServed = ({ languageId }: vscode.TextDocument) =>
-    reporting.has(languageId) ||
+  const hasLanguageServer = ({ languageId }: vscode.TextDocument) =>
+    reportingLanguages.has(languageId) ||
     vscode.extensions.all.some(({ packageJSON }) =>
       (packageJSON as { activationEvents?: string[] }).activationEvents?.includes(
         `onLanguage:${languageId}`,
@@ -22,11 +22,11 @@ export function serveDiagnostics(server: Connection): vscode.Disposable {
     );
 
   /** Waits for a report on each document's current text. VS Code has no "check finished" event. */
-  async function settle(documents: vscode.TextDocument[], waitMs: number): Promise<void> {
+  async function waitForReports(documents: vscode.TextDocument[], waitMs: number): Promise<void> {
     const deadline = Date.now() + waitMs;
-    await Promise.all(documents.filter((one) => !isCurrent(one)).map(giveTab));
+    await Promise.all(documents.filter((one) => !isCurrent(one)).map(openInBackground));
     const allCurrent = () => documents.every(isCurrent);
-    await until(vscode.languages.onDidChangeDiagnostics, allCurrent, deadline - Date.now());
+    await waitUntil(vscode.languages.onDidChangeDiagnostics, allCurrent, deadline - Date.now());
     const last = Math.max(0, ...documents.map((one) => reports.get(one)?.time ?? 0));
     await pause(Math.max(0, Math.min(last + QUIET_MS, deadline) - Date.now()));
     // Some servers report nothing for a clean file. Don't wait again for the same version.
@@ -35,9 +35,11 @@ export function serveDiagnostics(server: Connection): vscode.Disposable {
     }
   }
 
-  server.answer("perch/editor/diagnostics", async ({ uris, waitMs }) => {
-    const documents = (await Promise.all(uris.map(load))).filter((one) => one !== undefined);
-    if (waitMs > 0) await settle(documents.filter(isServed), waitMs);
+  server.onRequest("perch/editor/diagnostics", async ({ uris, waitMs }) => {
+    const documents = (await Promise.all(uris.map(loadDocument))).filter(
+      (one) => one !== undefined,
+    );
+    if (waitMs > 0) await waitForReports(documents.filter(hasLanguageServer), waitMs);
     const files = uris.length
       ? documents.map((one) => one.uri)
       : vscode.languages.getDiagnostics().map(([uri]) => uri);
@@ -49,13 +51,13 @@ export function serveDiagnostics(server: Connection): vscode.Disposable {
     for (const document of vscode.workspace.textDocuments) {
       if (!names.has(document.uri.toString())) continue;
       reports.set(document, { version: document.version, time: Date.now() });
-      reporting.add(document.languageId);
+      reportingLanguages.add(document.languageId);
     }
   });
 }
 
 /** Opens a file in a background tab, since many servers check only files that have a tab. */
-async function giveTab({ uri }: vscode.TextDocument): Promise<void> {
+async function openInBackground({ uri }: vscode.TextDocument): Promise<void> {
   const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
   const shown = tabs.map(({ input }) => input instanceof vscode.TabInputText && String(input.uri));
   if (shown.includes(String(uri))) return;

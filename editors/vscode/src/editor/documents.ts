@@ -4,17 +4,17 @@ import * as vscode from "vscode";
 import type { Range } from "../protocol";
 
 /** Normalizes a URI, since the server and VS Code escape different characters. */
-export function canonical(uri: string): string {
+export function canonicalUri(uri: string): string {
   return vscode.Uri.parse(uri).toString();
 }
 
-export function opened(uri: string): vscode.TextDocument | undefined {
-  const wanted = canonical(uri);
+export function findOpenDocument(uri: string): vscode.TextDocument | undefined {
+  const wanted = canonicalUri(uri);
   return vscode.workspace.textDocuments.find((one) => one.uri.toString() === wanted);
 }
 
 /** Opens a document without showing it. Returns undefined if it is missing or not text. */
-export async function load(uri: string): Promise<vscode.TextDocument | undefined> {
+export async function loadDocument(uri: string): Promise<vscode.TextDocument | undefined> {
   try {
     return await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
   } catch {
@@ -22,7 +22,7 @@ export async function load(uri: string): Promise<vscode.TextDocument | undefined
   }
 }
 
-export async function onDisk(uri: string): Promise<string | undefined> {
+export async function readFromDisk(uri: string): Promise<string | undefined> {
   try {
     return new TextDecoder().decode(await vscode.workspace.fs.readFile(vscode.Uri.parse(uri)));
   } catch {
@@ -40,7 +40,7 @@ export function digest(text: string): string {
 }
 
 /** Returns the text with the edits applied. They must be in order, and must not overlap. */
-export function edited(text: string, edits: { range: Range; newText: string }[]): string {
+export function applyEdits(text: string, edits: { range: Range; newText: string }[]): string {
   const starts = [0, ...[...text.matchAll(/\r\n?|\n/g)].map((end) => end.index + end[0].length)];
   const offset = ({ line, character }: Range["start"]) => (starts[line] ?? text.length) + character;
   let [result, done] = ["", 0];
@@ -69,7 +69,7 @@ export async function reveal(uri: string, line?: number): Promise<void> {
   const target = vscode.Uri.parse(uri);
   if (target.scheme !== "file") throw new Error(`${uri} is not a file.`);
   const stat = await vscode.workspace.fs.stat(target).then(undefined, () => undefined);
-  if (!stat && !opened(uri)) throw new Error(`${target.fsPath} no longer exists.`);
+  if (!stat && !findOpenDocument(uri)) throw new Error(`${target.fsPath} no longer exists.`);
   const isFolder = stat && stat.type & vscode.FileType.Directory;
   if (isFolder) await vscode.commands.executeCommand("revealInExplorer", target);
   else await vscode.commands.executeCommand("vscode.open", target, { selection });

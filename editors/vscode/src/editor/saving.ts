@@ -1,7 +1,7 @@
 /** Saves and edits files without format-on-save, which would change lines that nobody edited. */
 import * as fs from "node:fs/promises";
 import * as vscode from "vscode";
-import { until } from "../ui";
+import { waitUntil } from "../ui";
 
 const RELOAD_MS = 3000;
 const ON_SAVE = [
@@ -21,14 +21,14 @@ function changesOnSave(document: vscode.TextDocument): boolean {
 }
 
 /** Returns whether this is the active document, the only one that can be saved unformatted. */
-function isInFront(document: vscode.TextDocument): boolean {
+function isActive(document: vscode.TextDocument): boolean {
   return vscode.window.activeTextEditor?.document === document;
 }
 
 /** Waits for VS Code to reload a changed, unmodified document. No API can request that. */
-export async function reread(document: vscode.TextDocument, version: number): Promise<void> {
+export async function waitForReload(document: vscode.TextDocument, version: number): Promise<void> {
   const isDone = () => document.isDirty || document.isClosed || document.version !== version;
-  await until(vscode.workspace.onDidChangeTextDocument, isDone, RELOAD_MS);
+  await waitUntil(vscode.workspace.onDidChangeTextDocument, isDone, RELOAD_MS);
 }
 
 /**
@@ -37,29 +37,29 @@ export async function reread(document: vscode.TextDocument, version: number): Pr
  */
 async function overwrite({ uri }: vscode.TextDocument, old: string, text: string) {
   // Truncate last, so that on a full disk there is still room to restore the old bytes.
-  const put = async (bytes: Buffer) => {
+  const write = async (bytes: Buffer) => {
     await fs.writeFile(uri.fsPath, bytes, { flag: "r+" });
     await fs.truncate(uri.fsPath, bytes.length);
   };
   const found = await fs.readFile(uri.fsPath).catch(() => undefined);
-  const mark = ["", "\ufeff"].find((one) => found?.equals(Buffer.from(one + old)));
-  if (!found || mark === undefined) return false;
+  const bom = ["", "\ufeff"].find((one) => found?.equals(Buffer.from(one + old)));
+  if (!found || bom === undefined) return false;
   try {
-    await put(Buffer.from(mark + text));
+    await write(Buffer.from(bom + text));
     return true;
   } catch {
-    await put(found).catch(() => undefined);
+    await write(found).catch(() => undefined);
     return false;
   }
 }
 
 /** Returns whether to edit the file on disk instead of the buffer, which a save would format. */
-export function suitsDisk(document: vscode.TextDocument & { encoding?: string }): boolean {
+export function shouldEditOnDisk(document: vscode.TextDocument & { encoding?: string }): boolean {
   const files = vscode.workspace.getConfiguration("files", document);
   const isUtf8 = (document.encoding ?? files.get("encoding", "")).startsWith("utf8");
   const mayBeLocked = Object.keys(files.get("readonlyInclude", {})).length > 0;
   if (document.isDirty || !isUtf8 || mayBeLocked || unwatched.has(document)) return false;
-  return changesOnSave(document) && !isInFront(document);
+  return changesOnSave(document) && !isActive(document);
 }
 
 /**
@@ -70,7 +70,7 @@ export async function editOnDisk(document: vscode.TextDocument, wanted: string):
   const [old, { version }] = [document.getText(), document];
   const text = wanted.replace(/\r?\n/g, document.eol === vscode.EndOfLine.CRLF ? "\r\n" : "\n");
   if (text === old || !(await overwrite(document, old, text))) return false;
-  await reread(document, version);
+  await waitForReload(document, version);
   if (document.getText() === text) return true;
   if (document.version === version) unwatched.add(document);
   await overwrite(document, text, old);
@@ -81,19 +81,21 @@ export async function editOnDisk(document: vscode.TextDocument, wanted: string):
  * Saves a document without formatting, and returns whether it was saved. VS Code formats an
  * inactive document anyway, so that is undone afterwards, unless the user switched to it.
  */
-export async function saveAsItIs(document: vscode.TextDocument): Promise<boolean> {
+export async function saveWithoutFormatting(document: vscode.TextDocument): Promise<boolean> {
   if (!document.isDirty) return true;
   if (!changesOnSave(document)) return document.save();
-  if (isInFront(document)) {
+  if (isActive(document)) {
     await vscode.commands.executeCommand("workbench.action.files.saveWithoutFormatting");
     return document.isClosed || !(document.isDirty as boolean);
   }
   const text = document.getText();
-  const fronts: unknown[] = [];
-  const listener = vscode.window.onDidChangeActiveTextEditor((one) => fronts.push(one?.document));
+  const activated: unknown[] = [];
+  const listener = vscode.window.onDidChangeActiveTextEditor((one) =>
+    activated.push(one?.document),
+  );
   const isSaved = await Promise.resolve(document.save()).finally(() => void listener.dispose());
   const [formatted, { version }] = [document.getText(), document];
-  if (!isSaved || formatted === text || fronts.includes(document)) return isSaved;
-  if (await overwrite(document, formatted, text)) await reread(document, version);
+  if (!isSaved || formatted === text || activated.includes(document)) return isSaved;
+  if (await overwrite(document, formatted, text)) await waitForReload(document, version);
   return true;
 }

@@ -1,25 +1,25 @@
 /** Registers the commands that accept, reject and go to hunks. */
 import * as vscode from "vscode";
 import { reveal } from "../editor/documents";
-import type { Parts } from "../parts";
+import type { Services } from "../services";
 import type { AcceptParams } from "../protocol";
-import { commands } from "../ui";
-import { type Pending, placed } from "./pending";
-import { fileOf } from "./snapshots";
+import { registerCommands } from "../ui";
+import { type PendingChanges, lineHunks } from "./pending";
+import { fileOf } from "./virtualDocuments";
 
 /** Returns the file that a command is for. A title button passes its URI; a key binding doesn't. */
-function fileInFront(uri?: vscode.Uri): string {
+function targetFile(uri?: vscode.Uri): string {
   const found = uri ?? vscode.window.activeTextEditor?.document.uri;
   if (!found) throw new Error("Open one of the changed files first.");
   return fileOf(found);
 }
 
-async function atCursor(pending: Pending): Promise<AcceptParams> {
-  const uri = fileInFront();
+async function hunkAtCursor(pending: PendingChanges): Promise<AcceptParams> {
+  const uri = targetFile();
   const line = vscode.window.activeTextEditor?.selection.active.line ?? 0;
-  const file = await pending.current(uri);
+  const file = await pending.fetchFile(uri);
   const hunk =
-    placed(file).find(({ range: { start, end } }) =>
+    lineHunks(file).find(({ range: { start, end } }) =>
       // A deletion lies between two lines, and the cursor may be on either.
       start.line === end.line
         ? line === start.line || line === start.line - 1
@@ -29,20 +29,20 @@ async function atCursor(pending: Pending): Promise<AcceptParams> {
   return { uri, hunkId: hunk.hunkId };
 }
 
-async function step(pending: Pending, by: 1 | -1): Promise<void> {
+async function goToHunk(pending: PendingChanges, by: 1 | -1): Promise<void> {
   const editor = vscode.window.activeTextEditor;
   const here = { uri: String(editor?.document.uri), line: editor?.selection.active.line ?? 0 };
   const order = (a: typeof here, b: typeof here) =>
     by * (a.uri.localeCompare(b.uri) || a.line - b.line);
   const places = [...pending.files]
-    .flatMap(([uri, file]) => placed(file).map(({ range }) => ({ uri, line: range.start.line })))
+    .flatMap(([uri, file]) => lineHunks(file).map(({ range }) => ({ uri, line: range.start.line })))
     .sort(order);
   const next = places.find((place) => order(place, here) > 0) ?? places[0];
   // A moved or deleted file has no lines to go to, and is listed only in the panel.
   await (next ? reveal(next.uri, next.line + 1) : vscode.commands.executeCommand("perch.open"));
 }
 
-export function reviewCommands({ server, pending, proposals }: Parts): vscode.Disposable {
+export function reviewCommands({ server, pending, proposals }: Services): vscode.Disposable {
   server.middleware.provideCodeLenses = async (document, token, next) => {
     const lenses = (await next(document, token)) ?? [];
     return lenses.flatMap((lens) => {
@@ -56,26 +56,28 @@ export function reviewCommands({ server, pending, proposals }: Parts): vscode.Di
       ];
     });
   };
-  return commands({
-    "perch.hunk.accept": async () => pending.decide("accept", await atCursor(pending)),
-    "perch.hunk.reject": async () => pending.decide("reject", await atCursor(pending)),
+  return registerCommands({
+    "perch.hunk.accept": async () => pending.decide("accept", await hunkAtCursor(pending)),
+    "perch.hunk.reject": async () => pending.decide("reject", await hunkAtCursor(pending)),
     "perch.hunk.rejectWithReason": async (given?: AcceptParams) => {
-      const hunk = given ?? (await atCursor(pending));
+      const hunk = given ?? (await hunkAtCursor(pending));
       const question = { title: "Reject this hunk", prompt: "Why? Perch hears it, and may learn." };
       const feedback = await vscode.window.showInputBox(question);
       if (feedback !== undefined) await pending.decide("reject", { ...hunk, feedback });
     },
-    "perch.hunk.next": () => step(pending, 1),
-    "perch.hunk.previous": () => step(pending, -1),
-    "perch.file.accept": (uri?: vscode.Uri) => pending.decide("accept", { uri: fileInFront(uri) }),
-    "perch.file.reject": (uri?: vscode.Uri) => pending.decide("reject", { uri: fileInFront(uri) }),
-    "perch.file.compare": (uri?: vscode.Uri) => pending.compare(fileInFront(uri)),
+    "perch.hunk.next": () => goToHunk(pending, 1),
+    "perch.hunk.previous": () => goToHunk(pending, -1),
+    "perch.file.accept": (uri?: vscode.Uri) => pending.decide("accept", { uri: targetFile(uri) }),
+    "perch.file.reject": (uri?: vscode.Uri) => pending.decide("reject", { uri: targetFile(uri) }),
+    "perch.file.compare": (uri?: vscode.Uri) => pending.compare(targetFile(uri)),
     "perch.all.accept": () => pending.decide("accept", {}),
     "perch.all.reject": () => pending.decide("reject", {}),
     "perch.proposal.allow": (uri?: vscode.Uri) =>
-      proposals.answer(proposals.about(fileInFront(uri), uri?.query), { decision: "allowOnce" }),
+      proposals.answer(proposals.promptIdFor(targetFile(uri), uri?.query), {
+        decision: "allowOnce",
+      }),
     "perch.proposal.reject": (uri?: vscode.Uri) =>
-      proposals.answer(proposals.about(fileInFront(uri), uri?.query), { decision: "reject" }),
+      proposals.answer(proposals.promptIdFor(targetFile(uri), uri?.query), { decision: "reject" }),
     "perch.proposal.skip": (promptId: string, hunkId: string) => proposals.toggle(promptId, hunkId),
     "perch.proposal.compare": (promptId: string, uri: string) => proposals.compare(promptId, uri),
   });

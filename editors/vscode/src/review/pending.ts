@@ -1,17 +1,17 @@
 /** Tracks and decorates edits that were applied without a prompt, and now await review. */
 import * as path from "node:path";
 import * as vscode from "vscode";
-import { canonical, edited, load, reveal } from "../editor/documents";
+import { canonicalUri, applyEdits, loadDocument, reveal } from "../editor/documents";
 import type { PendingRow } from "../messages";
 import type { PendingFile, RejectParams } from "../protocol";
 import type { Connection } from "../server/connection";
 import { lines } from "../text";
-import { report, setContext, setPathsContext } from "../ui";
-import { Marks } from "./marks";
-import { Snapshots, fileOf } from "./snapshots";
+import { showError, setContext, setPathsContext } from "../ui";
+import { HunkDecorations } from "./decorations";
+import { VirtualDocuments, fileOf } from "./virtualDocuments";
 
 /** Returns the hunks that cover lines, leaving out whole-file changes such as a move. */
-export function placed(file?: PendingFile) {
+export function lineHunks(file?: PendingFile) {
   return file?.hunks.filter((hunk) => !hunk.whole) ?? [];
 }
 
@@ -21,13 +21,15 @@ function row({ uri, path, change, hunks }: PendingFile): PendingRow {
   return { uri, path, change, added: sum("newText"), removed: sum("oldText") };
 }
 
-export class Pending implements vscode.Disposable {
+export class PendingChanges implements vscode.Disposable {
   readonly files = new Map<string, PendingFile>();
   rows: PendingRow[] = [];
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChange = this.changed.event;
-  private readonly marks = new Marks("inserted");
-  private readonly before = new Snapshots("perch-before", (uri) => this.textBefore(fileOf(uri)));
+  private readonly decorations = new HunkDecorations("inserted");
+  private readonly before = new VirtualDocuments("perch-before", (uri) =>
+    this.textBefore(fileOf(uri)),
+  );
   private readonly listeners = [
     vscode.window.onDidChangeVisibleTextEditors(() => this.draw()),
     vscode.workspace.onDidChangeTextDocument(({ document }) => {
@@ -36,19 +38,19 @@ export class Pending implements vscode.Disposable {
   ];
 
   constructor(private readonly server: Connection) {
-    server.listen("perch/changes/update", ({ files }) => this.take(files));
+    server.onNotification("perch/changes/update", ({ files }) => this.update(files));
     server.onState(() => {
       this.files.clear();
-      this.take([]);
+      this.update([]);
       if (!server.isReady) return;
-      server.request("perch/changes/list", {}).then(({ files }) => this.take(files), report);
+      server.request("perch/changes/list", {}).then(({ files }) => this.update(files), showError);
     });
   }
 
   /** Fetches a file's hunks from the server, since the last update may lag behind typing. */
-  async current(uri: string): Promise<PendingFile | undefined> {
+  async fetchFile(uri: string): Promise<PendingFile | undefined> {
     const { files } = await this.server.request("perch/changes/list", { uri });
-    return files.find((file) => canonical(file.uri) === canonical(uri));
+    return files.find((file) => canonicalUri(file.uri) === canonicalUri(uri));
   }
 
   async decide(verdict: "accept" | "reject", which: RejectParams): Promise<void> {
@@ -57,7 +59,7 @@ export class Pending implements vscode.Disposable {
   }
 
   async compare(uri: string): Promise<void> {
-    const first = placed(this.files.get(canonical(uri)))[0];
+    const first = lineHunks(this.files.get(canonicalUri(uri)))[0];
     if (!first) return reveal(uri);
     const file = vscode.Uri.parse(uri);
     const title = `${path.basename(file.fsPath)} (Perch's changes)`;
@@ -65,16 +67,16 @@ export class Pending implements vscode.Disposable {
   }
 
   private async textBefore(uri: string): Promise<string> {
-    const document = await load(uri);
-    const hunks = this.server.isReady ? placed(await this.current(uri)) : [];
+    const document = await loadDocument(uri);
+    const hunks = this.server.isReady ? lineHunks(await this.fetchFile(uri)) : [];
     const edits = hunks.map(({ range, oldText }) => ({ range, newText: oldText }));
-    return edited(document?.getText() ?? "", edits);
+    return applyEdits(document?.getText() ?? "", edits);
   }
 
-  private take(files: PendingFile[]): void {
+  private update(files: PendingFile[]): void {
     for (const file of files) {
-      if (file.hunks.length) this.files.set(canonical(file.uri), file);
-      else this.files.delete(canonical(file.uri));
+      if (file.hunks.length) this.files.set(canonicalUri(file.uri), file);
+      else this.files.delete(canonicalUri(file.uri));
     }
     this.rows = [...this.files.values()].map(row).sort((a, b) => a.path.localeCompare(b.path));
     setContext("hasPending", this.files.size > 0);
@@ -88,11 +90,14 @@ export class Pending implements vscode.Disposable {
   private draw(): void {
     for (const editor of vscode.window.visibleTextEditors) {
       const isInDiff = editor.viewColumn === undefined; // a diff shows both sides already
-      this.marks.draw(editor, isInDiff ? [] : placed(this.files.get(String(editor.document.uri))));
+      this.decorations.draw(
+        editor,
+        isInDiff ? [] : lineHunks(this.files.get(String(editor.document.uri))),
+      );
     }
   }
 
   dispose(): void {
-    vscode.Disposable.from(this.marks, this.before, ...this.listeners).dispose();
+    vscode.Disposable.from(this.decorations, this.before, ...this.listeners).dispose();
   }
 }

@@ -2,17 +2,26 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
 import type { Chats } from "../chat/chats";
-import { canonical, edited, onDisk, opened, toEditor, toWire } from "../editor/documents";
+import {
+  canonicalUri,
+  applyEdits,
+  readFromDisk,
+  findOpenDocument,
+  toEditor,
+  toWire,
+} from "../editor/documents";
 import type { Answer } from "../messages";
 import type { FilePreview, HunkPreview, PermissionPrompt } from "../protocol";
 import { setPathsContext } from "../ui";
-import { Marks } from "./marks";
-import { Snapshots, fileOf } from "./snapshots";
+import { HunkDecorations } from "./decorations";
+import { VirtualDocuments, fileOf } from "./virtualDocuments";
 
 const hunksOf = (prompt?: PermissionPrompt) => prompt?.files?.flatMap((file) => file.hunks) ?? [];
 
 function fileIn(prompt: PermissionPrompt | undefined, uri: string): FilePreview | undefined {
-  return prompt?.files?.find((file) => file.hunks.length && canonical(file.uri) === canonical(uri));
+  return prompt?.files?.find(
+    (file) => file.hunks.length && canonicalUri(file.uri) === canonicalUri(uri),
+  );
 }
 
 /** Returns the hunk at its current position, as the user may have typed. Empty if it is lost. */
@@ -30,15 +39,15 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
   skipped: Record<string, string[]> = {};
   private waiting: PermissionPrompt[] = [];
   /** Each file's text when its proposal arrived, which the hunks' ranges refer to. */
-  private readonly bases = new Map<string, string>();
+  private readonly originals = new Map<string, string>();
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChange = this.changed.event;
   readonly onDidChangeCodeLenses = this.changed.event;
-  private readonly marks = new Marks("removed");
-  private readonly before = new Snapshots("perch-present", (uri) => this.base(uri));
-  private readonly after = new Snapshots("perch-proposed", async (uri) => {
-    const hunks = this.taken(uri.query, fileIn(this.find(uri.query), fileOf(uri))?.hunks ?? []);
-    return edited(await this.base(uri), hunks);
+  private readonly decorations = new HunkDecorations("removed");
+  private readonly before = new VirtualDocuments("perch-present", (uri) => this.originalText(uri));
+  private readonly after = new VirtualDocuments("perch-proposed", async (uri) => {
+    const hunks = this.selected(uri.query, fileIn(this.find(uri.query), fileOf(uri))?.hunks ?? []);
+    return applyEdits(await this.originalText(uri), hunks);
   });
   private readonly listeners = [
     vscode.window.onDidChangeVisibleTextEditors(() => this.draw()),
@@ -47,12 +56,12 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
 
   constructor(private readonly chats: Chats) {
     chats.onChange(({ item }) => {
-      if (typeof item !== "object") this.follow();
+      if (typeof item !== "object") this.refresh();
     });
   }
 
   /** Returns the id of the prompt that would change this file. A diff's URI has it as its query. */
-  about(uri: string, query?: string): string {
+  promptIdFor(uri: string, query?: string): string {
     const wanted = query ?? vscode.window.activeTextEditor?.document.uri.query;
     const prompt = wanted ? this.find(wanted) : this.waiting.find((one) => fileIn(one, uri));
     if (!prompt) throw new Error("No edit of this file is waiting for permission.");
@@ -64,7 +73,7 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
     if (!skipped.delete(hunkId)) skipped.add(hunkId);
     this.skipped[promptId] = [...skipped];
     this.after.refresh();
-    this.follow();
+    this.refresh();
   }
 
   /** Answers a prompt of any kind. An approval leaves out the skipped hunks. */
@@ -76,19 +85,22 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
     ) {
       return this.chats.answer(promptId, answer);
     }
-    const hunkIds = this.taken(promptId, hunksOf(this.find(promptId))).map((one) => one.hunkId);
+    const hunkIds = this.selected(promptId, hunksOf(this.find(promptId))).map((one) => one.hunkId);
     if (!hunkIds.length) throw new Error("Every hunk is skipped. Take one, or reject the edit.");
     return this.chats.answer(promptId, { ...answer, hunkIds });
   }
 
   /** Opens a proposal's diff. An `automatic` one takes no focus, and skips a visible file. */
-  async compare(promptId: string, uri: string, unasked = false): Promise<void> {
-    const inSight = vscode.window.visibleTextEditors.map((editor) => String(editor.document.uri));
-    if (!fileIn(this.find(promptId), uri) || (unasked && inSight.includes(canonical(uri)))) return;
+  async compare(promptId: string, uri: string, automatic = false): Promise<void> {
+    const visibleUris = vscode.window.visibleTextEditors.map((editor) =>
+      String(editor.document.uri),
+    );
+    if (!fileIn(this.find(promptId), uri) || (automatic && visibleUris.includes(canonicalUri(uri))))
+      return;
     const sides = [this.before, this.after].map((side) => side.uri(uri, promptId));
     const title = `${path.basename(vscode.Uri.parse(uri).fsPath)} (proposed by Perch)`;
     await vscode.commands.executeCommand("vscode.diff", ...sides, title, {
-      preserveFocus: unasked,
+      preserveFocus: automatic,
     });
     this.closeAnswered();
   }
@@ -98,8 +110,8 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
     if (!prompt) return [];
     const { promptId } = prompt;
     const all = hunksOf(prompt);
-    const taken = this.taken(promptId, all);
-    const allow = all.length > 1 ? `Allow ${taken.length} of ${all.length} hunks` : "Allow";
+    const selected = this.selected(promptId, all);
+    const allow = all.length > 1 ? `Allow ${selected.length} of ${all.length} hunks` : "Allow";
     const named = this.after.uri(String(document.uri), promptId);
     return hunks.flatMap(({ hunkId, range }) => {
       const lens = (title: string, command: string, ...args: unknown[]) =>
@@ -122,7 +134,7 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
     return this.waiting.find((prompt) => prompt.promptId === promptId);
   }
 
-  private taken(promptId: string, hunks: HunkPreview[]): HunkPreview[] {
+  private selected(promptId: string, hunks: HunkPreview[]): HunkPreview[] {
     return hunks.filter((hunk) => !this.skipped[promptId]?.includes(hunk.hunkId));
   }
 
@@ -137,23 +149,23 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
    * Returns the text before the proposed edit. It doesn't open the file, because a file in an
    * unusual encoding can be edited only while it is closed.
    */
-  private async base(uri: vscode.Uri): Promise<string> {
+  private async originalText(uri: vscode.Uri): Promise<string> {
     const file = fileOf(uri);
-    return this.bases.get(uri.query + file) ?? (await onDisk(file)) ?? "";
+    return this.originals.get(uri.query + file) ?? (await readFromDisk(file)) ?? "";
   }
 
-  private follow(): void {
+  private refresh(): void {
     const permissions = this.chats.prompts.filter((prompt) => prompt.kind === "permission");
     this.waiting = permissions.filter((prompt) => hunksOf(prompt).length);
     if (!this.waiting.length) {
       this.skipped = {};
-      this.bases.clear();
+      this.originals.clear();
     }
     const uris = [];
     for (const { promptId, files = [] } of this.waiting) {
       for (const { uri } of files) {
-        const [key, document] = [promptId + canonical(uri), opened(uri)];
-        if (document && !this.bases.has(key)) this.bases.set(key, document.getText());
+        const [key, document] = [promptId + canonicalUri(uri), findOpenDocument(uri)];
+        if (document && !this.originals.has(key)) this.originals.set(key, document.getText());
         uris.push(uri);
       }
     }
@@ -170,11 +182,11 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
   private draw(): void {
     for (const editor of vscode.window.visibleTextEditors) {
       const { prompt, hunks } = this.inDocument(editor.document);
-      this.marks.draw(editor, prompt ? this.taken(prompt.promptId, hunks) : []);
+      this.decorations.draw(editor, prompt ? this.selected(prompt.promptId, hunks) : []);
     }
   }
 
   dispose(): void {
-    vscode.Disposable.from(this.marks, this.before, this.after, ...this.listeners).dispose();
+    vscode.Disposable.from(this.decorations, this.before, this.after, ...this.listeners).dispose();
   }
 }

@@ -25,13 +25,13 @@ export function demoProject(folder: string): vscode.Uri {
 
 export class Client extends lsp.LanguageClient {
   /** Returns the last lines of the process's standard error. */
-  readonly lastWords: () => string;
-  private readonly hangUp: () => void;
+  readonly stderrTail: () => string;
+  private readonly closeStdin: () => void;
 
   constructor(launch: Launch) {
     const { program, demo, log } = launch;
     let errors = "";
-    let hangUp: () => void = () => undefined;
+    let closeStdin: () => void = () => undefined;
     const connect = async () => {
       const args = demo ? ["demo", "--serve", demo] : ["serve"];
       const options = { cwd: os.homedir(), env: environment(), windowsHide: true };
@@ -40,7 +40,7 @@ export class Client extends lsp.LanguageClient {
         errors = (errors + text).slice(-4000);
         log.warn(text.trimEnd());
       });
-      hangUp = () => child.stdin.end();
+      closeStdin = () => child.stdin.end();
       await once(child, "spawn");
       return { reader: child.stdout, writer: child.stdin };
     };
@@ -63,8 +63,8 @@ export class Client extends lsp.LanguageClient {
         },
       },
     });
-    this.lastWords = () => lines(errors.trim()).slice(-6).join("\n");
-    this.hangUp = () => hangUp();
+    this.stderrTail = () => lines(errors.trim()).slice(-6).join("\n");
+    this.closeStdin = () => closeStdin();
     this.registerFeature({
       fillClientCapabilities(capabilities) {
         capabilities.experimental = { perch: { version: VERSION, features: launch.features } };
@@ -82,15 +82,15 @@ export class Client extends lsp.LanguageClient {
     super.error(message, data, false);
   }
 
-  get announced(): { version?: number; features?: string[] } {
+  get serverCapabilities(): { version?: number; features?: string[] } {
     const experimental = this.initializeResult?.capabilities.experimental as
-      { perch?: Client["announced"] } | undefined;
+      { perch?: Client["serverCapabilities"] } | undefined;
     return experimental?.perch ?? {};
   }
 
   /** Stops the server. Closing its standard input stops one that didn't answer `shutdown`. */
   async end(): Promise<void> {
     if (this.isRunning()) await this.stop(5000).catch(() => undefined);
-    this.hangUp();
+    this.closeStdin();
   }
 }

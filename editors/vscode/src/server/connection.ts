@@ -4,7 +4,7 @@ import { ErrorCodes, type Middleware, ResponseError } from "vscode-languageclien
 import type { ServerState } from "../messages";
 import type { Methods } from "../protocol";
 import { messageOf } from "../text";
-import { setContext, until } from "../ui";
+import { setContext, waitUntil } from "../ui";
 import { Client } from "./client";
 import type { Program } from "./program";
 import { folderSettings, userSettings } from "./settings";
@@ -12,10 +12,10 @@ import { folderSettings, userSettings } from "./settings";
 type Params<M extends keyof Methods> = Methods[M]["params"];
 type Result<M extends keyof Methods> = Methods[M]["result"];
 
-const MOST_CRASHES = 3;
-const CRASH_MEMORY_MS = 60_000;
+const MAX_CRASHES = 3;
+const CRASH_WINDOW_MS = 60_000;
 const START_MS = 60_000;
-const CUT_OFF: number = ErrorCodes.PendingResponseRejected;
+const CONNECTION_LOST: number = ErrorCodes.PendingResponseRejected;
 
 export class Connection implements vscode.Disposable {
   state: ServerState = { kind: "starting" };
@@ -49,7 +49,7 @@ export class Connection implements vscode.Disposable {
   }
 
   supports(method: keyof Methods): boolean {
-    return this.isReady && (this.client?.announced.features ?? []).includes(method);
+    return this.isReady && (this.client?.serverCapabilities.features ?? []).includes(method);
   }
 
   async request<M extends keyof Methods>(method: M, params: Params<M>): Promise<Result<M>> {
@@ -62,35 +62,35 @@ export class Connection implements vscode.Disposable {
 
   private async send<T>(method: string, params: unknown): Promise<T> {
     return (await this.running()).sendRequest<T>(method, params).catch((error: unknown) => {
-      const isCut = error instanceof ResponseError && error.code === CUT_OFF;
-      throw isCut ? new Error("The server stopped before it answered. Try again.") : error;
+      const isLost = error instanceof ResponseError && error.code === CONNECTION_LOST;
+      throw isLost ? new Error("The server stopped before it answered. Try again.") : error;
     });
   }
 
   /** Returns the client, after waiting for the server if it is starting. */
   async running(): Promise<Client> {
     const hasSettled = () => this.state.kind !== "starting";
-    if (!hasSettled()) await until(this.onState, hasSettled, START_MS);
+    if (!hasSettled()) await waitUntil(this.onState, hasSettled, START_MS);
     if (this.client && this.isReady) return this.client;
     throw new Error("The server is not running. Open Perch's chat to see why.");
   }
 
-  listen<M extends keyof Methods>(method: M, handle: (params: Params<M>) => void): void {
+  onNotification<M extends keyof Methods>(method: M, handle: (params: Params<M>) => void): void {
     this.handlers.set(method, (client) => client.onNotification(method, handle));
   }
 
-  answer<M extends keyof Methods>(method: M, handle: (params: Params<M>) => Promise<Result<M>>) {
+  onRequest<M extends keyof Methods>(method: M, handle: (params: Params<M>) => Promise<Result<M>>) {
     this.handlers.set(method, (client) => client.onRequest(method, handle));
   }
 
   /** Stops the server, runs `whileStopped`, and starts it again. Restarts run one at a time. */
-  restart(meanwhile?: () => Promise<void> | void): Promise<void> {
+  restart(whileStopped?: () => Promise<void> | void): Promise<void> {
     return (this.queue = this.queue.then(async () => {
       try {
         this.path = this.program.configured;
         this.setState({ kind: "starting" });
         await this.stop();
-        await meanwhile?.();
+        await whileStopped?.();
         await this.start();
       } catch (error) {
         this.log.error(messageOf(error));
@@ -125,21 +125,21 @@ export class Connection implements vscode.Disposable {
       middleware: this.middleware,
       log: this.log,
       onClosed: () => {
-        if (client === this.client && this.isReady) this.crashed(client);
+        if (client === this.client && this.isReady) this.handleCrash(client);
       },
     });
     for (const register of this.handlers.values()) register(client);
     this.client = client;
     let timer: NodeJS.Timeout | undefined;
-    const late = new Promise((_, reject) => {
+    const timeout = new Promise((_, reject) => {
       timer = setTimeout(() => reject(new Error("It didn't answer for a minute.")), START_MS);
     });
     try {
-      await Promise.race([client.start(), late]);
-      if (!client.announced.version) throw new Error("It is not Perch's server.");
+      await Promise.race([client.start(), timeout]);
+      if (!client.serverCapabilities.version) throw new Error("It is not Perch's server.");
     } catch (error) {
       await this.stop();
-      const why = client.lastWords() || messageOf(error);
+      const why = client.stderrTail() || messageOf(error);
       throw new Error(`\`${program}\` didn't start.\n${fenced(why)}`, { cause: error });
     } finally {
       clearTimeout(timer);
@@ -147,19 +147,19 @@ export class Connection implements vscode.Disposable {
     this.setState({ kind: "ready" });
   }
 
-  private crashed(client: Client): void {
+  private handleCrash(client: Client): void {
     const now = Date.now();
-    this.crashes = [...this.crashes.filter((time) => now - time < CRASH_MEMORY_MS), now];
-    const givesUp = this.crashes.length >= MOST_CRASHES;
+    this.crashes = [...this.crashes.filter((time) => now - time < CRASH_WINDOW_MS), now];
+    const givesUp = this.crashes.length >= MAX_CRASHES;
     void this.restart(() => {
       if (!givesUp) return;
       this.crashes = [];
-      throw new Error(`The server keeps stopping.\n${fenced(client.lastWords())}`);
+      throw new Error(`The server keeps stopping.\n${fenced(client.stderrTail())}`);
     });
-    const news = givesUp
+    const message = givesUp
       ? "Perch's server keeps stopping, so it was not started again."
       : "Perch's server stopped unexpectedly, which ends any turn. It is starting again.";
-    void vscode.window.showWarningMessage(news, "Show the Log").then((shows) => {
+    void vscode.window.showWarningMessage(message, "Show the Log").then((shows) => {
       if (shows) this.log.show();
     });
   }

@@ -92,13 +92,13 @@ export class Program {
     return typeof value === "string" && value.trim() ? value.trim() : undefined;
   }
 
-  private get own(): string | undefined {
+  private get installed(): string | undefined {
     return fs.existsSync(this.stamp) ? executable(this.bin, "perch-lsp") : undefined;
   }
 
   find(): string | undefined {
     const file = this.configured?.replace(/^~(?=[/\\])/, () => os.homedir());
-    if (!file) return this.own ?? onPath("perch-lsp");
+    if (!file) return this.installed ?? onPath("perch-lsp");
     const found = path.isAbsolute(file) && executable(path.dirname(file), path.basename(file));
     if (found) return found;
     throw new Error(
@@ -109,7 +109,7 @@ export class Program {
 
   /** Whether the server in use was installed by another version of the extension. */
   isOutdated(): boolean {
-    if (this.configured || !this.own) return false;
+    if (this.configured || !this.installed) return false;
     return fs.readFileSync(this.stamp, "utf8") !== this.wheel().digest;
   }
 
@@ -143,13 +143,13 @@ export class Program {
 
 async function findPython(): Promise<string> {
   for (const python of PYTHONS.map(onPath)) {
-    const fits =
+    const isNewEnough =
       python &&
       run(python, ["-c", IS_NEW_ENOUGH]).then(
         () => true,
         () => false,
       );
-    if (python && (await fits)) return python;
+    if (python && (await isNewEnough)) return python;
   }
   const where = vscode.env.remoteName ? "the remote machine's PATH" : "PATH";
   throw new Error(

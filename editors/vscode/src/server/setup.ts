@@ -6,7 +6,7 @@ import * as os from "node:os";
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { PROVIDERS } from "../protocol";
-import { commands, inform, setContext } from "../ui";
+import { registerCommands, showInfo, setContext } from "../ui";
 import { demoProject } from "./client";
 import type { Connection } from "./connection";
 import { type Program, run } from "./program";
@@ -33,7 +33,7 @@ export class Setup implements vscode.Disposable {
     const { id } = context.extension;
     const execute = vscode.commands.executeCommand;
     this.listeners = [
-      commands({
+      registerCommands({
         "perch.server.install": () => this.install(),
         "perch.server.restart": () => server.restart(),
         "perch.server.log": () => server.log.show(),
@@ -52,7 +52,7 @@ export class Setup implements vscode.Disposable {
 
   async offerUpdate(): Promise<void> {
     if (!this.server.isReady || !this.program.isOutdated()) return;
-    if (await inform("Perch's server is from another version of the extension.", "Update It")) {
+    if (await showInfo("Perch's server is from another version of the extension.", "Update It")) {
       await this.install();
     }
   }
@@ -78,16 +78,16 @@ export class Setup implements vscode.Disposable {
   }
 
   /** Returns the server's path. If it is missing, offers to install it first. */
-  private async need(): Promise<string | undefined> {
+  private async requireServer(): Promise<string | undefined> {
     if (!vscode.workspace.isTrusted) throw new Error("Trust this folder first, or close it.");
-    if (!this.program.find() && (await inform("Perch's server is not installed yet.", INSTALL))) {
+    if (!this.program.find() && (await showInfo("Perch's server is not installed yet.", INSTALL))) {
       await this.install();
     }
     return this.program.find();
   }
 
   private async enterKey(): Promise<void> {
-    const program = await this.need();
+    const program = await this.requireServer();
     const provider =
       program && (await vscode.window.showQuickPick(PROVIDERS, { title: "Whose key is it?" }));
     if (!provider) return;
@@ -98,17 +98,17 @@ export class Setup implements vscode.Disposable {
       ignoreFocusOut: true,
     });
     if (!key?.trim()) return;
-    const said = await vscode.window.withProgress(
+    const output = await vscode.window.withProgress(
       { location: vscode.ProgressLocation.Notification, title: "Checking the key" },
       // Pass the key on standard input: other users of the machine can see arguments.
       () => run(program, ["login", provider.name], { input: `${key.trim()}\n` }),
     );
-    void inform(said);
+    void showInfo(output);
     await this.useOwnModel();
   }
 
   private async setUpLocal(): Promise<void> {
-    const program = await this.need();
+    const program = await this.requireServer();
     if (!program) return;
     // A terminal closes when its program exits, so a shell keeps the output up until a key press.
     const [shellPath, shellArgs] =
@@ -127,7 +127,7 @@ export class Setup implements vscode.Disposable {
   }
 
   private async startDemo(): Promise<void> {
-    if (!(await this.need())) return;
+    if (!(await this.requireServer())) return;
     await this.server.restart(async () => {
       await this.endDemo();
       this.server.demo = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "perch-demo-")));

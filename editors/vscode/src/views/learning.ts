@@ -1,11 +1,11 @@
 /** Shows the Learning view: an agent's TimeLearn lessons, its nightly switch and its jobs. */
 import * as vscode from "vscode";
 import { reveal } from "../editor/documents";
-import type { Parts } from "../parts";
+import type { Services } from "../services";
 import type { JobRow, Lesson, Said, TimeLearn } from "../protocol";
 import type { Connection } from "../server/connection";
-import { inert, messageOf, oneLine, when } from "../text";
-import { commands, inform, report, setContext } from "../ui";
+import { escapeMarkup, messageOf, oneLine, formatTime } from "../text";
+import { registerCommands, showInfo, showError, setContext } from "../ui";
 
 const VIEW = "perch.learning";
 const { Checked, Unchecked } = vscode.TreeItemCheckboxState;
@@ -14,8 +14,8 @@ type Row = Partial<vscode.TreeItem> & { lesson?: Lesson };
 
 function lessonRow(lesson: Lesson): Row {
   const { kind, text, date, origin, status, uri } = lesson;
-  const waits = status === "waiting" ? "waits for your approval" : "";
-  const about = [waits, when(date), origin].filter(Boolean).join(" · ");
+  const waitingNote = status === "waiting" ? "waits for your approval" : "";
+  const about = [waitingNote, formatTime(date), origin].filter(Boolean).join(" · ");
   return {
     lesson,
     label: `${kind === "skill" ? "🧠" : "📝"} ${oneLine(text, 200)}`,
@@ -23,7 +23,7 @@ function lessonRow(lesson: Lesson): Row {
     tooltip: `${text}\n\n${about}`,
     contextValue: status,
     // The icon is needed because a narrow view cuts off the description.
-    iconPath: waits ? new vscode.ThemeIcon("bell-dot") : undefined,
+    iconPath: waitingNote ? new vscode.ThemeIcon("bell-dot") : undefined,
     accessibilityInformation: { label: `${kind}: ${text}, ${about}` },
     command: uri
       ? { title: "Open", command: "perch.learning.open", arguments: [lesson] }
@@ -32,8 +32,10 @@ function lessonRow(lesson: Lesson): Row {
 }
 
 function jobRow({ kind, agent, schedule, nextAt, lastAt, outcome }: JobRow): Row {
-  const last = lastAt ? `last ${when(lastAt)}${outcome ? `: ${outcome}` : ""}` : "not run yet";
-  const description = `next ${when(nextAt)} · ${last}`;
+  const last = lastAt
+    ? `last ${formatTime(lastAt)}${outcome ? `: ${outcome}` : ""}`
+    : "not run yet";
+  const description = `next ${formatTime(nextAt)} · ${last}`;
   const tooltip = `${kind} ${agent}, on the schedule ${schedule}\n${description}`;
   return {
     label: `${kind} ${agent}`,
@@ -45,11 +47,11 @@ function jobRow({ kind, agent, schedule, nextAt, lastAt, outcome }: JobRow): Row
 
 export async function pickAgent(server: Connection, title: string): Promise<string | undefined> {
   const { agents } = await server.request("perch/learning/list", {});
-  const rows = agents.map((name) => ({ name, label: inert(name) }));
+  const rows = agents.map((name) => ({ name, label: escapeMarkup(name) }));
   return (await vscode.window.showQuickPick(rows, { title }))?.name;
 }
 
-export function showLearning({ server, chats, session }: Parts): vscode.Disposable {
+export function showLearning({ server, chats, session }: Services): vscode.Disposable {
   const changed = new vscode.EventEmitter<void>();
   let agent: string | undefined;
   /** The current chat's agent. The view switches to it whenever it changes. */
@@ -95,16 +97,17 @@ export function showLearning({ server, chats, session }: Parts): vscode.Disposab
     },
   });
 
-  async function tell(request: Promise<Said>): Promise<void> {
+  async function showResult(request: Promise<Said>): Promise<void> {
     try {
-      void inform((await request).text);
+      void showInfo((await request).text);
     } finally {
       changed.fire();
     }
   }
-  const setNightly = (on: boolean) => tell(server.request("perch/learning/nightly", { agent, on }));
+  const setNightly = (on: boolean) =>
+    showResult(server.request("perch/learning/nightly", { agent, on }));
 
-  server.listen("perch/learning/update", () => changed.fire());
+  server.onNotification("perch/learning/update", () => changed.fire());
   return vscode.Disposable.from(
     view,
     server.onState(() => {
@@ -118,19 +121,19 @@ export function showLearning({ server, chats, session }: Parts): vscode.Disposab
     // Another window or a nightly job may have added lessons while the view was hidden.
     view.onDidChangeVisibility(() => changed.fire()),
     view.onDidChangeCheckboxState(({ items }) =>
-      setNightly(items[0]?.[1] === Checked).catch(report),
+      setNightly(items[0]?.[1] === Checked).catch(showError),
     ),
-    commands({
+    registerCommands({
       "perch.learning.refresh": () => changed.fire(),
       "perch.learning.open": ({ uri = "", line = 0 }: Lesson) => reveal(uri, line + 1),
       "perch.learning.undo": ({ lesson }: Row) =>
-        lesson && tell(server.request("perch/learning/undo", { id: lesson.id })),
+        lesson && showResult(server.request("perch/learning/undo", { id: lesson.id })),
       "perch.learning.approve": ({ lesson }: Row) =>
-        lesson && tell(server.request("perch/learning/approve", { id: lesson.id })),
+        lesson && showResult(server.request("perch/learning/approve", { id: lesson.id })),
       "perch.learning.nightly": async () => setNightly(!(await list()).nightly),
       "perch.learning.consolidate": () =>
         vscode.window.withProgress({ location: { viewId: VIEW } }, () =>
-          tell(server.request("perch/learning/consolidate", { agent })),
+          showResult(server.request("perch/learning/consolidate", { agent })),
         ),
       "perch.learning.pickAgent": async () => {
         const picked = await pickAgent(server, "Whose learning?");

@@ -2,10 +2,10 @@
 import * as vscode from "vscode";
 import type { Chats } from "../chat/chats";
 import type { ReplayStep, TraceRow } from "../protocol";
-import { Snapshots } from "../review/snapshots";
+import { VirtualDocuments } from "../review/virtualDocuments";
 import type { Connection } from "../server/connection";
-import { messageOf, money, oneLine, when } from "../text";
-import { commands, setContext } from "../ui";
+import { messageOf, formatCost, oneLine, formatTime } from "../text";
+import { registerCommands, setContext } from "../ui";
 
 const ICONS: Record<string, string | undefined> = {
   turn: "comment-discussion",
@@ -18,8 +18,8 @@ const ICONS: Record<string, string | undefined> = {
 
 type Row = Partial<vscode.TreeItem> & { trace?: string };
 
-const cost = (dollars?: number) => (dollars === undefined ? [] : [money(dollars)]);
-const facts = (step: ReplayStep) =>
+const cost = (dollars?: number) => (dollars === undefined ? [] : [formatCost(dollars)]);
+const describeStep = (step: ReplayStep) =>
   [step.kind, `${step.seconds.toFixed(1)} s`, ...cost(step.costUsd)].join(" · ");
 
 function traceRow({ id, kind, date, title, costUsd }: TraceRow): Row {
@@ -27,7 +27,7 @@ function traceRow({ id, kind, date, title, costUsd }: TraceRow): Row {
     id,
     trace: id,
     label: oneLine(title),
-    description: [kind, when(date), ...cost(costUsd)].join(" · "),
+    description: [kind, formatTime(date), ...cost(costUsd)].join(" · "),
     tooltip: title,
     iconPath: new vscode.ThemeIcon(ICONS[kind] ?? "circle-outline"),
     collapsibleState: vscode.TreeItemCollapsibleState.Collapsed,
@@ -37,12 +37,12 @@ function traceRow({ id, kind, date, title, costUsd }: TraceRow): Row {
 export function showTraces(server: Connection, chats: Chats): vscode.Disposable {
   const changed = new vscode.EventEmitter<void>();
   const stepsOf = async (id: string) => (await server.request("perch/traces/show", { id })).steps;
-  const pages = new Snapshots("perch-trace", async ({ query }) => {
+  const pages = new VirtualDocuments("perch-trace", async ({ query }) => {
     const [id, index] = JSON.parse(query) as [string, number];
     const steps = await stepsOf(id);
     const step = steps[index];
     if (!step) return "This step is gone.";
-    return `Step ${index + 1} of ${steps.length}: ${step.title}\n${facts(step)}\n\n${step.text}`;
+    return `Step ${index + 1} of ${steps.length}: ${step.title}\n${describeStep(step)}\n\n${step.text}`;
   });
 
   async function rows(parent?: Row): Promise<Row[]> {
@@ -57,7 +57,7 @@ export function showTraces(server: Connection, chats: Chats): vscode.Disposable 
       return {
         id: `${id}/${index}`,
         label: `${index + 1}. ${oneLine(step.title)}`,
-        description: facts(step),
+        description: describeStep(step),
         tooltip: step.title,
         resourceUri: page,
         iconPath: new vscode.ThemeIcon("debug-stackframe-dot"),
@@ -81,7 +81,7 @@ export function showTraces(server: Connection, chats: Chats): vscode.Disposable 
   return vscode.Disposable.from(
     view,
     pages,
-    commands({ "perch.traces.refresh": () => changed.fire() }),
+    registerCommands({ "perch.traces.refresh": () => changed.fire() }),
     view.onDidChangeSelection(async ({ selection: [row] }) => {
       const options = { preview: true, preserveFocus: true };
       if (row?.resourceUri) await vscode.window.showTextDocument(row.resourceUri, options);

@@ -3,7 +3,7 @@ import type { View } from "../messages";
 import { act, attempt, setState } from "./host";
 import { Button, Icon } from "./widgets";
 
-const MOST_MEGABYTES = 20;
+const MAX_MEGABYTES = 20;
 const ICONS: Record<string, string | undefined> = { selection: "selection", diagnostic: "warning" };
 
 function base64(file: File): Promise<string> {
@@ -17,10 +17,10 @@ function base64(file: File): Promise<string> {
 
 async function upload(files: File[]): Promise<void> {
   for (const file of files) {
-    const isSmall = file.size <= MOST_MEGABYTES * 2 ** 20;
+    const isSmall = file.size <= MAX_MEGABYTES * 2 ** 20;
     const bytes = isSmall ? await base64(file).catch(() => undefined) : undefined;
     if (bytes === undefined) {
-      const why = isSmall ? "can't be read as a file" : `is over ${MOST_MEGABYTES} MB`;
+      const why = isSmall ? "can't be read as a file" : `is over ${MAX_MEGABYTES} MB`;
       setState({ error: `${file.name} ${why}. Attach it by its path: /attach PATH` });
       return;
     }
@@ -29,7 +29,7 @@ async function upload(files: File[]): Promise<void> {
 }
 
 /** Attaches the files in a paste or a drop, and returns whether there were any. */
-export function takeFiles(data: DataTransfer | null): boolean {
+export function attachFiles(data: DataTransfer | null): boolean {
   // Prefer VS Code's own MIME type: it puts only the first file in the standard one.
   const list = ["application/vnd.code.uri-list", "text/uri-list"].map((type) =>
     data?.getData(type),

@@ -1,20 +1,20 @@
 /** Renders the menus for the chat's settings, and its context usage and cost. */
 import type { ChatMode, ChatSettings, ModelMenu, Permissions, UsageItem } from "../protocol";
 import { AUTO_EDITS } from "../protocol";
-import { capitalize, money } from "../text";
-import { tokens } from "./cards/TurnEnd";
+import { capitalize, formatCost } from "../text";
+import { formatTokens } from "./cards/TurnEnd";
 import { act } from "./host";
 import { type Entry, Menu } from "./Menu";
 import { Icon } from "./widgets";
 
-type Words = [label: string, detail: string];
+type Labels = [label: string, detail: string];
 
-const MODES: Record<ChatMode, Words> = {
+const MODES: Record<ChatMode, Labels> = {
   agents: ["Agents", "Plan and act"],
   plan: ["Plan", "Propose a plan, and wait for approval"],
   ask: ["Ask", "Read and answer"],
 };
-const PERMISSIONS: Record<Permissions, Words> = {
+const PERMISSIONS: Record<Permissions, Labels> = {
   plan: ["Read only", "Change nothing"],
   default: ["Ask first", "Ask before edits and commands"],
   "auto-review": [
@@ -31,8 +31,12 @@ const EFFORTS: Record<string, string | undefined> = {
   high: "For most work",
 };
 
-function oneOf<T extends string>(all: Record<T, Words>, now: T, set: (value: T) => void): Entry[] {
-  return (Object.entries(all) as [T, Words][]).map(([value, [label, detail]]) => ({
+function radioEntries<T extends string>(
+  all: Record<T, Labels>,
+  now: T,
+  set: (value: T) => void,
+): Entry[] {
+  return (Object.entries(all) as [T, Labels][]).map(([value, [label, detail]]) => ({
     label,
     detail,
     checked: value === now,
@@ -48,7 +52,7 @@ export function Modes({ settings: { mode, permissions, autoEdits } }: { settings
     checked: autoEdits,
     choose: () => act("configure", { autoEdits: !autoEdits }),
   };
-  const levels = oneOf(PERMISSIONS, permissions, (value) =>
+  const levels = radioEntries(PERMISSIONS, permissions, (value) =>
     act("configure", { permissions: value }),
   );
   const asks = permissions === "default";
@@ -57,7 +61,7 @@ export function Modes({ settings: { mode, permissions, autoEdits } }: { settings
     <>
       <Menu
         label={`Chat mode: ${MODES[mode][0]}`}
-        entries={oneOf(MODES, mode, (value) => act("configure", { mode: value }))}
+        entries={radioEntries(MODES, mode, (value) => act("configure", { mode: value }))}
       >
         <span class="title">{MODES[mode][0]}</span>
         <Icon name="chevron-down" />
@@ -81,12 +85,12 @@ function Effort({
   settings: ChatSettings;
   models: ModelMenu;
 }) {
-  const runsAs = models.effort ?? effort;
+  const effectiveEffort = models.effort ?? effort;
   const entries: Entry[] = [
     ...models.efforts.map((stop) => ({
       label: capitalize(stop),
       detail: EFFORTS[stop],
-      checked: stop === runsAs,
+      checked: stop === effectiveEffort,
       choose: () => act("configure", { effort: stop }),
     })),
     {
@@ -97,32 +101,44 @@ function Effort({
       choose: () => act("configure", { flock: !flock }),
     },
   ];
-  const words = [flock && "Flock", models.efforts.length > 0 && capitalize(runsAs)].filter(Boolean);
+  const words = [flock && "Flock", models.efforts.length > 0 && capitalize(effectiveEffort)].filter(
+    Boolean,
+  );
   const shown = words.join(" · ") || "Solo";
   return (
-    <Menu label={`Effort: ${shown}`} entries={entries} tone={flock ? "busy firm" : "firm"}>
+    <Menu
+      label={`Effort: ${shown}`}
+      entries={entries}
+      tone={flock ? "busy no-shrink" : "no-shrink"}
+    >
       <Icon name={flock ? "organization" : "dashboard"} />
       {shown}
     </Menu>
   );
 }
 
-function Spent({ usage: { contextTokens, contextLimit, chatCostUsd } }: { usage: UsageItem }) {
+function UsageMenu({ usage: { contextTokens, contextLimit, chatCostUsd } }: { usage: UsageItem }) {
   const share = contextTokens && contextLimit ? contextTokens / contextLimit : undefined;
-  const used = contextTokens && tokens(contextTokens);
+  const used = contextTokens && formatTokens(contextTokens);
   const about = [
-    used && `Context: ${used}${contextLimit ? ` of ${tokens(contextLimit)}` : ""} tokens`,
-    chatCostUsd !== undefined && `This chat: ${money(chatCostUsd)}`,
+    used && `Context: ${used}${contextLimit ? ` of ${formatTokens(contextLimit)}` : ""} tokens`,
+    chatCostUsd !== undefined && `This chat: ${formatCost(chatCostUsd)}`,
   ];
   const label = about.filter(Boolean).join(". ");
   const brief = [
     share ? `${Math.ceil(share * 100)}%` : used,
-    chatCostUsd !== undefined && money(chatCostUsd),
+    chatCostUsd !== undefined && formatCost(chatCostUsd),
   ];
   if (!label) return null;
-  const entries = [{ label: "Compact now", detail: label, choose: () => act("say", "/compact") }];
+  const entries = [
+    { label: "Compact now", detail: label, choose: () => act("sendCommand", "/compact") },
+  ];
   return (
-    <Menu label={label} entries={entries} tone={share && share > 0.8 ? "warning firm" : "firm"}>
+    <Menu
+      label={label}
+      entries={entries}
+      tone={share && share > 0.8 ? "warning no-shrink" : "no-shrink"}
+    >
       {brief.filter(Boolean).join(" · ")}
     </Menu>
   );
@@ -152,7 +168,7 @@ export function Footer(props: {
       </button>
       {models && <Effort settings={settings} models={models} />}
       <span class="space" />
-      {usage && <Spent usage={usage} />}
+      {usage && <UsageMenu usage={usage} />}
     </div>
   );
 }

@@ -6,20 +6,20 @@ import type { Item } from "../protocol";
 import { count, statusText } from "../text";
 import { Todos } from "./cards/Card";
 import { FileRow } from "./cards/TurnEnd";
-import { Task } from "./cards/Work";
+import { Task } from "./cards/ToolCall";
 import { act } from "./host";
-import { Button, Fold, Icon, Mark } from "./widgets";
+import { Button, Collapsible, Icon, StatusIcon } from "./widgets";
 
-const OPEN_FILES = 4;
+const MAX_EXPANDED_FILES = 4;
 
 function Changes({ files }: { files: View["pending"] }) {
   const head = [<Icon name="diff" />, <span class="title">{count(files.length, "file")}</span>];
   const aside = (
     <>
-      <Button look="link" onClick={() => act("review", "accept")}>
+      <Button variant="link" onClick={() => act("review", "accept")}>
         Accept all
       </Button>
-      <Button look="link" onClick={() => act("review", "reject")}>
+      <Button variant="link" onClick={() => act("review", "reject")}>
         Reject all
       </Button>
     </>
@@ -42,12 +42,16 @@ function Changes({ files }: { files: View["pending"] }) {
     ));
   return (
     <div role="group" aria-label="Changes to review">
-      <Fold kind="changes" startsOpen={files.length <= OPEN_FILES} {...{ head, aside, body }} />
+      <Collapsible
+        kind="changes"
+        startsOpen={files.length <= MAX_EXPANDED_FILES}
+        {...{ head, aside, body }}
+      />
     </div>
   );
 }
 
-function Helpers({ items }: { items: Item[] }) {
+function Subagents({ items }: { items: Item[] }) {
   const live = items
     .filter((item) => item.kind === "helper")
     .filter(({ status }) => status === "queued" || status === "running" || status === "waiting");
@@ -59,13 +63,13 @@ function Helpers({ items }: { items: Item[] }) {
   const body = () =>
     live.map((item) => (
       <div key={item.id} class="head">
-        <Mark status={item.status} label={statusText(item)} />
+        <StatusIcon status={item.status} label={statusText(item)} />
         <span class="title">
           {item.name} <span class="dim">{item.activity}</span>
         </span>
       </div>
     ));
-  return <Fold kind="" head={head} body={body} />;
+  return <Collapsible kind="" head={head} body={body} />;
 }
 
 export function Dock({ view, items }: { view: View; items: Item[] }) {
@@ -77,7 +81,7 @@ export function Dock({ view, items }: { view: View; items: Item[] }) {
       {isRunning && todos?.todos.some((todo) => todo.status !== "done") && (
         <Todos todos={todos.todos} isDocked />
       )}
-      <Helpers items={items} />
+      <Subagents items={items} />
       {tasks.map(
         (task) => task.status === "running" && <Task key={task.id} item={task} isDocked />,
       )}

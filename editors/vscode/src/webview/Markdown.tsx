@@ -31,15 +31,15 @@ const ALLOWED = {
   ADD_URI_SAFE_ATTR: ["start"],
 };
 
-interface Piece {
+interface MarkdownBlock {
   tokens: Token[];
   source: string;
 }
 
 /** Splits Markdown into top-level blocks, so that streaming re-renders only the last one. */
-function pieces(text: string): Piece[] {
+function splitBlocks(text: string): MarkdownBlock[] {
   const lines = text.split(/\r\n?|\n/);
-  const found: Piece[] = [];
+  const found: MarkdownBlock[] = [];
   for (const token of parser.parse(text, {})) {
     if (token.level === 0 && token.nesting >= 0) {
       found.push({ tokens: [], source: lines.slice(...(token.map ?? [])).join("\n") });
@@ -78,13 +78,13 @@ function Prose({ tokens }: { tokens: Token[] }) {
 }
 
 const Block = memo(
-  ({ tokens }: Piece) =>
+  ({ tokens }: MarkdownBlock) =>
     tokens[0]?.type === "fence" ? <Fence token={tokens[0]} /> : <Prose tokens={tokens} />,
   (before, now) => before.source === now.source,
 );
 
 export function Markdown({ text }: { text: string }) {
-  const blocks = useMemo(() => pieces(text), [text]);
+  const blocks = useMemo(() => splitBlocks(text), [text]);
   return (
     <div class="markdown">
       {blocks.map((piece, index) => (

@@ -5,7 +5,7 @@ import type { Item, TurnItem, UsageItem } from "../protocol";
 import { commandName } from "../slashCommands";
 import { Card, type Row } from "./cards/Card";
 import { PromptCard } from "./cards/Prompt";
-import { isSpent } from "./cards/TurnEnd";
+import { usedTokens } from "./cards/TurnEnd";
 import { attempt } from "./host";
 import { NoModel, Welcome, lacksModel } from "./Welcome";
 import { Button } from "./widgets";
@@ -22,36 +22,36 @@ function awaitsAnswer(item: Item): boolean {
 /** Orders items into rows. A turn and its usage come last; a subagent's items nest under it. */
 function arrange(items: Item[], isAsking: boolean): Row[] {
   const rows: Row[] = [];
-  const helpers = new Map<string, Item[]>();
+  const bySubagent = new Map<string, Item[]>();
   let open: { item: TurnItem; usage?: UsageItem } | undefined;
-  let asked = "";
+  let lastUserTurnId = "";
   /** Whether the turn calls the model, rather than only running a slash command. */
-  let isWork = true;
+  let usesModel = true;
   for (const item of items) {
-    const work = helpers.get(item.parentId ?? "");
-    if (work) work.push(item);
+    const nested = bySubagent.get(item.parentId ?? "");
+    if (nested) nested.push(item);
     else if (item.parentId)
       continue; // its subagent is on an older page
     else if (item.kind === "turn") {
       if (open) rows.push(open);
       open = { item };
-      isWork = false;
+      usesModel = false;
     } else if (item.kind === "usage") {
       if (open?.item.id === item.turnId) open.usage = item;
     } else if (item.kind === "helper") {
-      helpers.set(item.id, []);
-      rows.push({ item, work: helpers.get(item.id) });
+      bySubagent.set(item.id, []);
+      rows.push({ item, subagentItems: bySubagent.get(item.id) });
     } else if (item.kind === "userMessage") {
-      const isFirst = asked !== item.turnId;
+      const isFirst = lastUserTurnId !== item.turnId;
       const command = commandName(item.text); // the server has already turned `/a.b` into `/a-b`
-      if (isFirst) isWork = !command || command === "continue" || isSpent(open?.usage);
-      rows.push({ item, mayRewind: isFirst && isWork });
-      asked = item.turnId;
+      if (isFirst) usesModel = !command || command === "continue" || usedTokens(open?.usage);
+      rows.push({ item, mayRewind: isFirst && usesModel });
+      lastUserTurnId = item.turnId;
     } else if (!(isAsking && awaitsAnswer(item))) {
       rows.push({ item });
     }
   }
-  return open ? [...rows, { ...open, mayGoOn: isWork }] : rows;
+  return open ? [...rows, { ...open, mayContinue: usesModel }] : rows;
 }
 
 export function Transcript({ view, items }: { view: View; items: Item[] }) {
@@ -59,29 +59,29 @@ export function Transcript({ view, items }: { view: View; items: Item[] }) {
   const rows = useMemo(() => arrange(items, isAsking), [items, isAsking]);
   const scroller = useRef<HTMLDivElement>(null);
   const content = useRef<HTMLDivElement>(null);
-  const follows = useRef(true);
+  const followsEnd = useRef(true);
   const lastTop = useRef(0);
   /** The id of the first rendered row, fixed while the user is scrolled up. */
   const [first, setFirst] = useState<string>();
   /** The scroll distance from the end, to restore after rows are added above. */
-  const kept = useRef<{ first?: string; distance: number }>(undefined);
+  const anchor = useRef<{ first?: string; distance: number }>(undefined);
 
-  const held = first === undefined ? -1 : rows.findIndex((row) => row.item.id === first);
-  const start = held < 0 ? Math.max(0, rows.length - PAGE) : held;
+  const pinned = first === undefined ? -1 : rows.findIndex((row) => row.item.id === first);
+  const start = pinned < 0 ? Math.max(0, rows.length - PAGE) : pinned;
   const hasMore = start > 0 || view.hasEarlier;
 
   const toEnd = () => {
     const box = scroller.current;
-    follows.current = true;
+    followsEnd.current = true;
     setFirst(undefined);
     if (box) box.scrollTop = box.scrollHeight;
     lastTop.current = box?.scrollTop ?? 0;
   };
   const showMore = () => {
     const box = scroller.current;
-    follows.current = false;
+    followsEnd.current = false;
     const id = rows[Math.max(0, start - PAGE)]?.item.id;
-    kept.current = box ? { first: id, distance: box.scrollHeight - box.scrollTop } : undefined;
+    anchor.current = box ? { first: id, distance: box.scrollHeight - box.scrollTop } : undefined;
     setFirst(id);
   };
   const [wantsMore, setWantsMore] = useState(false);
@@ -94,9 +94,9 @@ export function Transcript({ view, items }: { view: View; items: Item[] }) {
     const isAtEnd = box.scrollHeight - box.scrollTop - box.clientHeight < NEAR_PX;
     const wentUp = box.scrollTop < lastTop.current;
     lastTop.current = box.scrollTop;
-    if (isAtEnd && !wentUp && !follows.current) toEnd();
+    if (isAtEnd && !wentUp && !followsEnd.current) toEnd();
     else if (wentUp && !isAtEnd) {
-      follows.current = false;
+      followsEnd.current = false;
       setFirst(rows[start]?.item.id);
       if (box.scrollTop < NEAR_PX && hasMore) void earlier();
     }
@@ -108,13 +108,13 @@ export function Transcript({ view, items }: { view: View; items: Item[] }) {
   }, [wantsMore]);
   useLayoutEffect(() => {
     const box = scroller.current;
-    if (!box || !kept.current || kept.current.first !== first) return;
-    lastTop.current = box.scrollTop = box.scrollHeight - kept.current.distance;
-    kept.current = undefined;
+    if (!box || !anchor.current || anchor.current.first !== first) return;
+    lastTop.current = box.scrollTop = box.scrollHeight - anchor.current.distance;
+    anchor.current = undefined;
   });
   useLayoutEffect(() => {
     const observer = new ResizeObserver(() => {
-      if (follows.current) toEnd();
+      if (followsEnd.current) toEnd();
     });
     for (const element of [scroller.current, content.current])
       if (element) observer.observe(element);
@@ -130,7 +130,7 @@ export function Transcript({ view, items }: { view: View; items: Item[] }) {
   const onClick = ({ target }: MouseEvent) => {
     const box = scroller.current;
     if (!box || !(target instanceof Element) || !target.closest(".head")) return;
-    follows.current = false;
+    followsEnd.current = false;
     requestAnimationFrame(() => {
       if (box.scrollHeight - box.scrollTop - box.clientHeight < NEAR_PX) toEnd();
       else setFirst(rows[start]?.item.id);
@@ -151,7 +151,7 @@ export function Transcript({ view, items }: { view: View; items: Item[] }) {
         <div ref={content} class="rows">
           {!rows.length && view.chatId && <Welcome view={view} />}
           {hasMore && (
-            <Button look="link" onClick={() => void earlier()}>
+            <Button variant="link" onClick={() => void earlier()}>
               Show earlier messages
             </Button>
           )}
@@ -171,7 +171,7 @@ export function Transcript({ view, items }: { view: View; items: Item[] }) {
       {first !== undefined && (
         <div class="to-end">
           <Button
-            look={view.prompts.length ? "primary" : "secondary"}
+            variant={view.prompts.length ? "primary" : "secondary"}
             icon="arrow-down"
             label="Go to the end"
             onClick={toEnd}

@@ -7,13 +7,13 @@ import { Button, Icon } from "./widgets";
 
 interface CommandProps {
   name: (typeof PANEL_COMMANDS)[number];
-  look?: "primary" | "secondary" | "link";
+  variant?: "primary" | "secondary" | "link";
   children: ComponentChildren;
 }
 
-function Command({ name, look = "secondary", children }: CommandProps) {
+function Command({ name, variant = "secondary", children }: CommandProps) {
   return (
-    <Button look={look} onClick={() => act("command", name)}>
+    <Button variant={variant} onClick={() => act("command", name)}>
       {children}
     </Button>
   );
@@ -40,7 +40,7 @@ export function NoModel() {
   return (
     <Page title="Perch needs a model">
       <p>Use a provider's key, or a model on this machine. The demo needs neither.</p>
-      <Command name="perch.setup.key" look="primary">
+      <Command name="perch.setup.key" variant="primary">
         Enter a key
       </Command>
       <Command name="perch.setup.local">Set up a local model</Command>
@@ -63,7 +63,7 @@ export function Welcome({ view }: { view: View }) {
     return (
       <Page title="Open a folder">
         <p>Perch reads and changes only the files of the folders that you open.</p>
-        <Command name="vscode.openFolder" look="primary">
+        <Command name="vscode.openFolder" variant="primary">
           Open a folder
         </Command>
         <Command name="perch.setup.demo">Start the demo</Command>
@@ -76,7 +76,7 @@ export function Welcome({ view }: { view: View }) {
         Ask a question, or describe a change. Edits land in your buffers, saved or not, and undo
         reverts them.
       </p>
-      <Command name="perch.chat.history" look="link">
+      <Command name="perch.chat.history" variant="link">
         Earlier chats
       </Command>
     </Page>
@@ -89,7 +89,7 @@ function Reason({ view: { server, problem } }: { view: View }) {
       return (
         <Page title="This folder is not trusted">
           <p>Perch runs a project's commands, so it starts only once you trust the folder.</p>
-          <Command name="workbench.trust.manage" look="primary">
+          <Command name="workbench.trust.manage" variant="primary">
             Manage Workspace Trust
           </Command>
         </Page>
@@ -101,10 +101,10 @@ function Reason({ view: { server, problem } }: { view: View }) {
             It comes with this extension, and goes into the extension's own storage. It needs Python
             3.11 or newer, and pip fetches its dependencies.
           </p>
-          <Command name="perch.server.install" look="primary">
+          <Command name="perch.server.install" variant="primary">
             Install
           </Command>
-          <Command name="perch.setup.settings" look="link">
+          <Command name="perch.setup.settings" variant="link">
             I have it: set its path
           </Command>
         </Page>
@@ -124,14 +124,14 @@ function Reason({ view: { server, problem } }: { view: View }) {
           <div role="alert">
             <Markdown text={server.text} />
           </div>
-          <Command name="perch.server.restart" look="primary">
+          <Command name="perch.server.restart" variant="primary">
             Try again
           </Command>
           <Command name="perch.server.install">Install the server</Command>
-          <Command name="perch.setup.settings" look="link">
+          <Command name="perch.setup.settings" variant="link">
             Settings
           </Command>
-          <Command name="perch.server.log" look="link">
+          <Command name="perch.server.log" variant="link">
             Show the log
           </Command>
         </Page>
@@ -140,7 +140,7 @@ function Reason({ view: { server, problem } }: { view: View }) {
       return (
         <Page title="The chat didn't open">
           <p role="alert">{problem}</p>
-          <Command name="perch.chat.retry" look="primary">
+          <Command name="perch.chat.retry" variant="primary">
             Try again
           </Command>
           <Command name="perch.chat.new">Start a new chat</Command>
@@ -149,7 +149,7 @@ function Reason({ view: { server, problem } }: { view: View }) {
   }
 }
 
-export function Obstacle({ view, error }: { view: View; error?: string }) {
+export function Unavailable({ view, error }: { view: View; error?: string }) {
   return (
     <div class="scroller">
       <Reason view={view} />

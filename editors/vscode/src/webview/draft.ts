@@ -1,41 +1,41 @@
 /** Saves unsent text, so that it survives a closed prompt card or a reload of the window. */
 import type { ToPanel } from "../messages";
-import { ask, setState } from "./host";
+import { request, setState } from "./host";
 
 /** The composer's text. */
 export let draft = "";
 /** The text typed in each prompt's card, by prompt id. */
-const asides = new Map<string, string>();
+const cardDrafts = new Map<string, string>();
 
 const joined = (...texts: string[]) => texts.filter(Boolean).join("\n\n");
 
-function keep(): void {
-  void ask("keepDraft", joined(draft, ...asides.values()));
+function save(): void {
+  void request("saveDraft", joined(draft, ...cardDrafts.values()));
 }
 
-export function keepDraft(text: string): void {
+export function setDraft(text: string): void {
   draft = text;
-  keep();
+  save();
 }
 
-export function keepAside(promptId: string, ...texts: string[]): void {
-  asides.set(promptId, joined(...texts));
-  keep();
+export function setCardDraft(promptId: string, ...texts: string[]): void {
+  cardDrafts.set(promptId, joined(...texts));
+  save();
 }
 
 /** Puts text that wasn't sent back in the composer, before what is already there. */
-export function giveBack(text: string): void {
+export function restoreDraft(text: string): void {
   if (!text) return;
-  keepDraft(joined(text, draft));
-  setState({ returned: {} });
+  setDraft(joined(text, draft));
+  setState({ restored: {} });
 }
 
-export function giveBackAside(promptId: string): void {
-  const text = asides.get(promptId) ?? "";
-  asides.delete(promptId);
-  giveBack(text);
+export function restoreCardDraft(promptId: string): void {
+  const text = cardDrafts.get(promptId) ?? "";
+  cardDrafts.delete(promptId);
+  restoreDraft(text);
 }
 
 window.addEventListener("message", ({ data }: MessageEvent<ToPanel>) => {
-  if (data.type === "draft") giveBack(data.text);
+  if (data.type === "draft") restoreDraft(data.text);
 });

@@ -2,7 +2,7 @@
 import hljs from "highlight.js/lib/common";
 
 /** Longer text isn't highlighted, since doing so on each streamed update would be slow. */
-const MOST_CHARACTERS = 20_000;
+const MAX_CHARACTERS = 20_000;
 
 export function languageOf(path: string): string {
   return path.slice(Math.max(path.lastIndexOf("."), path.lastIndexOf("/")) + 1);
@@ -10,7 +10,7 @@ export function languageOf(path: string): string {
 
 /** Returns highlighted HTML. All of the text is escaped, and only spans are added. */
 function highlighted(text: string, language: string): string | undefined {
-  if (text.length > MOST_CHARACTERS || !hljs.getLanguage(language)) return undefined;
+  if (text.length > MAX_CHARACTERS || !hljs.getLanguage(language)) return undefined;
   return hljs.highlight(text, { language, ignoreIllegals: true }).value;
 }
 

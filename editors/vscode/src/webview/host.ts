@@ -15,13 +15,13 @@ export interface State {
   /** A request to focus the composer, which clears it. */
   focus?: { draft?: string };
   /** Replaced by a new object whenever unsent text is put back in the composer. */
-  returned?: object;
+  restored?: object;
 }
 
 type Outcome<N extends keyof Actions> = Promise<Awaited<ReturnType<Actions[N]>>>;
 
 const editor = acquireVsCodeApi();
-const waiting = new Map<number, (reply: { result?: unknown; error?: string }) => void>();
+const pendingReplies = new Map<number, (reply: { result?: unknown; error?: string }) => void>();
 const listeners = new Set<(state: State) => void>();
 let byId = new Map<string, Item>();
 let state: State = { items: [] };
@@ -42,11 +42,14 @@ export function useHostState(): State {
 }
 
 /** Calls an action in the extension, and returns its result. */
-export function ask<N extends keyof Actions>(name: N, ...args: Parameters<Actions[N]>): Outcome<N> {
+export function request<N extends keyof Actions>(
+  name: N,
+  ...args: Parameters<Actions[N]>
+): Outcome<N> {
   const id = ++calls;
   editor.postMessage({ id, name, args });
   return new Promise((resolve, reject) => {
-    waiting.set(id, ({ result, error }) => {
+    pendingReplies.set(id, ({ result, error }) => {
       if (error === undefined) resolve(result as Awaited<Outcome<N>>);
       else reject(new Error(error));
     });
@@ -57,7 +60,7 @@ export function ask<N extends keyof Actions>(name: N, ...args: Parameters<Action
 export async function attempt<N extends keyof Actions>(name: N, ...args: Parameters<Actions[N]>) {
   if (state.error) setState({ error: undefined });
   try {
-    await ask(name, ...args);
+    await request(name, ...args);
     return true;
   } catch (error) {
     setState({ error: messageOf(error) });
@@ -76,15 +79,15 @@ export function focusComposer(offered?: string): void {
 
 window.addEventListener("message", ({ data }: MessageEvent<ToPanel>) => {
   if (data.type === "update") {
-    if (data.isWhole) byId = new Map();
+    if (data.replacesItems) byId = new Map();
     for (const item of data.items) byId.set(item.id, item);
-    const items = data.isWhole || data.items.length ? [...byId.values()] : state.items;
+    const items = data.replacesItems || data.items.length ? [...byId.values()] : state.items;
     setState({ view: { ...state.view, ...data.view } as View, items });
-    void ask("drawn");
+    void request("rendered");
   } else if (data.type === "focus") {
     focusComposer(data.draft);
   } else if (data.type === "reply") {
-    waiting.get(data.id)?.(data);
-    waiting.delete(data.id);
+    pendingReplies.get(data.id)?.(data);
+    pendingReplies.delete(data.id);
   }
 });

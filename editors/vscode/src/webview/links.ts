@@ -1,18 +1,18 @@
 /** Turns file paths in a reply into links, if the files exist. */
-import { act, ask } from "./host";
+import { act, request } from "./host";
 
 const NAME = /^(?<path>[^\s:#]*[./][^\s:#]+)(?:(?::|#L)(?<line>\d+)(?:[-:]L?\d+)?)?$/;
 const WITH_LINE = /(?<![\w./-])[\w./-]{1,200}\.\w+:\d+(?:-\d+)?/;
 /** How long a lookup is cached. A missing file may be created later in the turn. */
-const REMEMBER_MS = 5000;
+const CACHE_MS = 5000;
 
 const located = new Map<string, Promise<string | null>>();
 
 function locate(path: string): Promise<string | null> {
   let found = located.get(path);
   if (!found) {
-    located.set(path, (found = ask("locate", path).catch(() => null)));
-    setTimeout(() => located.delete(path), REMEMBER_MS);
+    located.set(path, (found = request("locate", path).catch(() => null)));
+    setTimeout(() => located.delete(path), CACHE_MS);
   }
   return found;
 }

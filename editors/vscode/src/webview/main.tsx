@@ -7,7 +7,7 @@ import { Composer } from "./Composer";
 import { Dock } from "./Dock";
 import { act, setState, useHostState } from "./host";
 import { Transcript } from "./Transcript";
-import { Obstacle } from "./Welcome";
+import { Unavailable } from "./Welcome";
 import { Button, Icon } from "./widgets";
 
 /** Returns the status for screen readers, which can't follow a reply while it streams. */
@@ -15,16 +15,16 @@ function announcement(view: View, items: Item[]): string {
   const turn = items.findLast((item) => item.kind === "turn");
   if (view.prompts.length) return "Perch is waiting for your answer, at the end of the chat.";
   if (turn?.status !== "ended") return turn ? "Perch is working." : "";
-  const said = items.findLast((item) => item.kind === "message" || item.kind === "notice");
-  return `${statusText(turn)}. ${said?.turnId === turn.id ? said.text : ""}`;
+  const last = items.findLast((item) => item.kind === "message" || item.kind === "notice");
+  return `${statusText(turn)}. ${last?.turnId === turn.id ? last.text : ""}`;
 }
 
 function Panel() {
-  const { view, items, error, focus, returned } = useHostState();
+  const { view, items, error, focus, restored } = useHostState();
   if (!view) return null;
   const isRestarting = view.server.kind === "starting" && view.chatId !== null;
   if ((view.server.kind !== "ready" && !isRestarting) || view.problem) {
-    return <Obstacle view={view} error={error} />;
+    return <Unavailable view={view} error={error} />;
   }
   return (
     <>
@@ -36,7 +36,7 @@ function Panel() {
       {view.inDemo && (
         <div class="banner">
           <Icon name="beaker" /> <span>Scripted demo</span>
-          <Button look="link" onClick={() => act("command", "perch.setup.leaveDemo")}>
+          <Button variant="link" onClick={() => act("command", "perch.setup.leaveDemo")}>
             Leave the demo
           </Button>
         </div>
@@ -44,13 +44,13 @@ function Panel() {
       {view.othersWaiting > 0 && (
         <div class="banner">
           <Icon name="bell-dot" /> <span>Waiting in {count(view.othersWaiting, "other chat")}</span>
-          <Button look="link" onClick={() => act("command", "perch.chat.showWaiting")}>
+          <Button variant="link" onClick={() => act("command", "perch.chat.showWaiting")}>
             Show
           </Button>
         </div>
       )}
       <Transcript key={view.chatId} view={view} items={items} />
-      <div class="unseen" role="status">
+      <div class="screen-reader-only" role="status">
         {announcement(view, items)}
       </div>
       {error && (
@@ -60,7 +60,7 @@ function Panel() {
         </div>
       )}
       <Dock view={view} items={items} />
-      <Composer view={view} items={items} focus={focus} returned={returned} />
+      <Composer view={view} items={items} focus={focus} restored={restored} />
     </>
   );
 }

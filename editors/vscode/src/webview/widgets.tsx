@@ -14,7 +14,7 @@ export function Icon(props: { name: string; spin?: boolean; tone?: string; label
 }
 
 interface ButtonProps {
-  look?: "primary" | "secondary" | "link" | "quiet";
+  variant?: "primary" | "secondary" | "link" | "quiet";
   icon?: string;
   /** The accessible name, for a button whose text is missing or too short. */
   label?: string;
@@ -25,12 +25,12 @@ interface ButtonProps {
 }
 
 export function Button(props: ButtonProps) {
-  const { look = "quiet", icon, label, hint, disabled, children } = props;
+  const { variant = "quiet", icon, label, hint, disabled, children } = props;
   const onClick = () => props.onClick(); // don't pass the event as an optional argument
   return (
     <button
       type="button"
-      class={look}
+      class={variant}
       aria-label={label}
       title={hint ?? label}
       {...{ disabled, onClick }}
@@ -42,7 +42,7 @@ export function Button(props: ButtonProps) {
 }
 
 /** Renders the server's plain text, with the parts between backticks as code. */
-export function Sentence({ text }: { text: string }) {
+export function InlineText({ text }: { text: string }) {
   const parts = text.split(/`([^`\n]+)`/);
   return <>{parts.map((part, index) => (index % 2 ? <code class="inline">{part}</code> : part))}</>;
 }
@@ -57,7 +57,7 @@ export function Copy({ text, label }: { text: string; label: string }) {
   return <Button icon={isCopied ? "check" : "copy"} label={label} onClick={copy} />;
 }
 
-interface FoldProps {
+interface CollapsibleProps {
   head: ComponentChildren;
   /** Controls beside the header. */
   aside?: ComponentChildren;
@@ -70,7 +70,14 @@ interface FoldProps {
   kind: string;
 }
 
-export function Fold({ head, aside, note, startsOpen = false, body, kind }: FoldProps) {
+export function Collapsible({
+  head,
+  aside,
+  note,
+  startsOpen = false,
+  body,
+  kind,
+}: CollapsibleProps) {
   const [chosen, choose] = useState<boolean>();
   const isOpen = chosen ?? startsOpen;
   return (
@@ -92,7 +99,7 @@ export function Fold({ head, aside, note, startsOpen = false, body, kind }: Fold
   );
 }
 
-const MARKS: Record<string, [icon: string, tone: string] | undefined> = {
+const STATUS_ICONS: Record<string, [icon: string, tone: string] | undefined> = {
   queued: ["circle-large-outline", "dim"],
   pending: ["circle-large-outline", "dim"],
   in_progress: ["circle-large-filled", "busy"],
@@ -104,14 +111,14 @@ const MARKS: Record<string, [icon: string, tone: string] | undefined> = {
   cancelled: ["circle-slash", "dim"],
 };
 
-export function Mark({ status, label }: { status: string; label: string }) {
-  const [name, tone] = MARKS[status] ?? ["circle-large-outline", "dim"];
+export function StatusIcon({ status, label }: { status: string; label: string }) {
+  const [name, tone] = STATUS_ICONS[status] ?? ["circle-large-outline", "dim"];
   return <Icon name={name} tone={tone} label={capitalize(label)} spin={status === "running"} />;
 }
 
-export function Tally({ added, removed }: { added: number; removed: number }) {
+export function LineCounts({ added, removed }: { added: number; removed: number }) {
   return (
-    <span class="tally">
+    <span class="line-counts">
       {added > 0 && <span class="added">+{added}</span>}
       {removed > 0 && <span class="removed">−{removed}</span>}
     </span>

@@ -2,23 +2,23 @@
 import { memo } from "preact/compat";
 import type { SubagentItem, Item, NoticeItem, PlanItem, Scope, Todo } from "../../protocol";
 import type { UsageItem, UserItem } from "../../protocol";
-import { lines, money, oneLine, statusText } from "../../text";
+import { lines, formatCost, oneLine, statusText } from "../../text";
 import { act, attempt, focusComposer } from "../host";
 import { Markdown } from "../Markdown";
 import { Menu } from "../Menu";
-import { Button, Copy, Fold, Icon, Mark, Sentence } from "../widgets";
+import { Button, Copy, Collapsible, Icon, StatusIcon, InlineText } from "../widgets";
 import { TurnEnd } from "./TurnEnd";
-import { Task, ToolCall } from "./Work";
+import { Task, ToolCall } from "./ToolCall";
 
 export interface Row {
   item: Item;
   /** For a turn: its usage, and whether it can be continued. */
   usage?: UsageItem;
-  mayGoOn?: boolean;
+  mayContinue?: boolean;
   /** For a user's message: whether it started a turn of the model. */
   mayRewind?: boolean;
   /** For a subagent: its own items. */
-  work?: Item[];
+  subagentItems?: Item[];
 }
 
 const SCOPES: Record<Scope, [string, string]> = {
@@ -40,7 +40,7 @@ function UserMessage({ item, mayRewind }: { item: UserItem; mayRewind?: boolean 
   }));
   return (
     <article class="user" aria-label="You">
-      <div class="said">
+      <div class="user-text">
         <p>{item.text}</p>
         {item.context.length > 0 && (
           <div class="chips">
@@ -81,9 +81,14 @@ function Plan({ item }: { item: PlanItem }) {
       <span class="dim">{item.status !== "proposed" && statusText(item)}</span>
     </>
   );
-  const stands = item.status === "approved" || item.status === "proposed";
+  const isCurrent = item.status === "approved" || item.status === "proposed";
   return (
-    <Fold kind="box" head={head} startsOpen={stands} body={() => <Steps steps={item.steps} />} />
+    <Collapsible
+      kind="box"
+      head={head}
+      startsOpen={isCurrent}
+      body={() => <Steps steps={item.steps} />}
+    />
   );
 }
 
@@ -101,12 +106,14 @@ export function Todos({ todos, isDocked }: { todos: Todo[]; isDocked?: boolean }
     <ul class="todos">
       {todos.map(({ text, status }, index) => (
         <li key={index} class={status}>
-          <Mark status={status} label={TODO_LABELS[status]} /> <span>{text}</span>
+          <StatusIcon status={status} label={TODO_LABELS[status]} /> <span>{text}</span>
         </li>
       ))}
     </ul>
   );
-  return <Fold kind={isDocked ? "" : "box"} head={head} startsOpen={!isDocked} body={body} />;
+  return (
+    <Collapsible kind={isDocked ? "" : "box"} head={head} startsOpen={!isDocked} body={body} />
+  );
 }
 
 function Notice({ item }: { item: NoticeItem }) {
@@ -117,11 +124,16 @@ function Notice({ item }: { item: NoticeItem }) {
       <div>
         {lines(item.text).map((line, index) => (
           <p key={index}>
-            <Sentence text={line} />
+            <InlineText text={line} />
           </p>
         ))}
         {item.actions?.map(({ label, text }) => (
-          <Button key={text} look="secondary" hint={text} onClick={() => act("say", text)}>
+          <Button
+            key={text}
+            variant="secondary"
+            hint={text}
+            onClick={() => act("sendCommand", text)}
+          >
             {label}
           </Button>
         ))}
@@ -130,16 +142,16 @@ function Notice({ item }: { item: NoticeItem }) {
   );
 }
 
-function Helper({ item, work }: { item: SubagentItem; work: Item[] }) {
+function Subagent({ item, subagentItems }: { item: SubagentItem; subagentItems: Item[] }) {
   const facts = [
     item.phase !== undefined && `phase ${item.phase}`,
     item.model,
-    item.costUsd !== undefined && money(item.costUsd),
+    item.costUsd !== undefined && formatCost(item.costUsd),
   ].filter(Boolean);
   const isLive = item.status === "running" || item.status === "waiting";
   const head = (
     <>
-      <Mark status={item.status} label={statusText(item)} />
+      <StatusIcon status={item.status} label={statusText(item)} />
       <span class="title">
         <strong>{item.name}</strong> <span class="dim">{oneLine(item.task, 200)}</span>
       </span>
@@ -151,7 +163,7 @@ function Helper({ item, work }: { item: SubagentItem; work: Item[] }) {
       <p>{item.task}</p>
       {facts.length > 0 && <p class="dim">{facts.join(" · ")}</p>}
       {item.files?.[0] && <p class="dim">May change {item.files.join(", ")}</p>}
-      {work
+      {subagentItems
         .filter((one) => !(one.kind === "message" && one.text.trim() === item.text.trim()))
         .map((one) => (
           <Card key={one.id} item={one} />
@@ -160,11 +172,16 @@ function Helper({ item, work }: { item: SubagentItem; work: Item[] }) {
     </div>
   );
   return (
-    <Fold kind="box" head={head} note={brief && <p class="remark dim">{brief}</p>} body={body} />
+    <Collapsible
+      kind="box"
+      head={head}
+      note={brief && <p class="remark dim">{brief}</p>}
+      body={body}
+    />
   );
 }
 
-function Drawn({ item, usage, mayGoOn, mayRewind, work = [] }: Row) {
+function ItemCard({ item, usage, mayContinue, mayRewind, subagentItems = [] }: Row) {
   switch (item.kind) {
     case "userMessage":
       return <UserMessage item={item} mayRewind={mayRewind} />;
@@ -178,7 +195,7 @@ function Drawn({ item, usage, mayGoOn, mayRewind, work = [] }: Row) {
     case "thinking": {
       const head = [<Icon name="lightbulb" />, <span class="title">Thinking</span>];
       const body = () => <Markdown text={item.text} />;
-      return item.text.trim() ? <Fold kind="thinking" head={head} body={body} /> : null;
+      return item.text.trim() ? <Collapsible kind="thinking" head={head} body={body} /> : null;
     }
     case "toolCall":
       return <ToolCall item={item} />;
@@ -189,20 +206,20 @@ function Drawn({ item, usage, mayGoOn, mayRewind, work = [] }: Row) {
     case "todos":
       return item.todos.length ? <Todos todos={item.todos} /> : null;
     case "helper":
-      return <Helper item={item} work={work} />;
+      return <Subagent item={item} subagentItems={subagentItems} />;
     case "notice":
       return <Notice item={item} />;
     case "turn":
-      return <TurnEnd turn={item} usage={usage} mayGoOn={mayGoOn} />;
+      return <TurnEnd turn={item} usage={usage} mayContinue={mayContinue} />;
     case "usage":
       return null;
   }
 }
 
-export const Card = memo(Drawn, (before: Row, now: Row) => {
-  const parts = ({ item, usage, mayGoOn, mayRewind, work = [] }: Row): unknown[] => [
-    ...[item, usage, mayGoOn, mayRewind, work.length],
-    ...work,
+export const Card = memo(ItemCard, (before: Row, now: Row) => {
+  const parts = ({ item, usage, mayContinue, mayRewind, subagentItems = [] }: Row): unknown[] => [
+    ...[item, usage, mayContinue, mayRewind, subagentItems.length],
+    ...subagentItems,
   ];
   const old = parts(before);
   return parts(now).every((part, index) => part === old[index]);

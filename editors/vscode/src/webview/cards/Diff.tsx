@@ -1,7 +1,7 @@
 /** Renders unified diffs and hunks, with syntax highlighting and the changed words marked. */
 import { useState } from "preact/hooks";
 import type { HunkPreview } from "../../protocol";
-import { lines, visible } from "../../text";
+import { lines, escapeControls } from "../../text";
 import { Code, languageOf } from "../highlight";
 import { Button } from "../widgets";
 
@@ -20,7 +20,7 @@ interface Line {
   parts?: string[];
 }
 
-export function tally(diff: string) {
+export function countLines(diff: string) {
   const count = (sign: string) => lines(diff).filter((line) => line.startsWith(sign)).length;
   return { added: count("+"), removed: count("-") };
 }
@@ -36,14 +36,16 @@ function Lines({ all }: { all: Line[] }) {
           {parts && (
             // A transparent copy of the text, which puts the word backgrounds under the code.
             <code class="words" aria-hidden>
-              {parts.map((part, at) => (at % 2 ? <mark>{visible(part)}</mark> : visible(part)))}
+              {parts.map((part, at) =>
+                at % 2 ? <mark>{escapeControls(part)}</mark> : escapeControls(part),
+              )}
             </code>
           )}
-          <Code text={visible(text)} language={language} />
+          <Code text={escapeControls(text)} language={language} />
         </div>
       ))}
       {shown.length < all.length && (
-        <Button look="link" onClick={() => setShowsAll(true)}>
+        <Button variant="link" onClick={() => setShowsAll(true)}>
           Show the other {all.length - shown.length} lines
         </Button>
       )}

@@ -2,12 +2,12 @@
 import type { PermissionPrompt, PlanPrompt, Prompt, QuestionPrompt } from "../../protocol";
 import { AUTO_EDITS } from "../../protocol";
 import { useEffect, useState } from "preact/hooks";
-import { count, lines, visible } from "../../text";
+import { count, lines, escapeControls } from "../../text";
 import { Code } from "../highlight";
 import { act } from "../host";
 import { Markdown } from "../Markdown";
-import { Button, Icon, Sentence } from "../widgets";
-import { Frame, NO, Words, YES, useAnswer } from "./answering";
+import { Button, Icon, InlineText } from "../widgets";
+import { Frame, NO_KEY, AnswerField, YES_KEY, useAnswer } from "./answering";
 import { Steps } from "./Card";
 import { Diff, Hunk } from "./Diff";
 
@@ -26,7 +26,7 @@ function Files({ prompt: { promptId, files = [] }, skipped }: Props<PermissionPr
         ) : (
           <span class="wrapped">
             <span class="dim">{change}</span>{" "}
-            {visible(path + (destination ? ` → ${destination}` : ""))}
+            {escapeControls(path + (destination ? ` → ${destination}` : ""))}
           </span>
         )}
         {hunks.length > 0 && (
@@ -39,14 +39,14 @@ function Files({ prompt: { promptId, files = [] }, skipped }: Props<PermissionPr
       </div>
       {hunks.length === 0 && diff && <Diff diff={diff} path={path} />}
       {hunks.map((hunk) => {
-        const isTaken = !skipped.includes(hunk.hunkId);
+        const isSelected = !skipped.includes(hunk.hunkId);
         return (
-          <div key={hunk.hunkId} class={isTaken ? "" : "skipped"}>
+          <div key={hunk.hunkId} class={isSelected ? "" : "skipped"}>
             {hasChoice && (
               <label>
                 <input
                   type="checkbox"
-                  checked={isTaken}
+                  checked={isSelected}
                   onChange={() => act("skip", promptId, hunk.hunkId)}
                 />
                 Line {hunk.range.start.line + 1}
@@ -62,7 +62,7 @@ function Files({ prompt: { promptId, files = [] }, skipped }: Props<PermissionPr
 
 function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
   const { promptId, risk, reason, command, files = [], saves = [], always } = prompt;
-  const { answer, isArmed, field } = useAnswer(promptId, {
+  const { answer, isEnabled, field } = useAnswer(promptId, {
     y: () => answer({ decision: "allowOnce" }),
     n: () => answer({ decision: "reject" }),
   });
@@ -74,60 +74,62 @@ function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
   const length = lines(command ?? "").length;
   // For other tools, `command` holds a URL, a query or the arguments.
   const isShell = prompt.toolKind === "shell" || prompt.toolKind === "background";
-  const title = isShell ? "Run this command?" : visible(prompt.title);
+  const title = isShell ? "Run this command?" : escapeControls(prompt.title);
   const badge = <span class={`risk risk-${risk}`}>{risk} risk</span>;
   return (
     <Frame
       icon={isShell ? "terminal" : files.length ? "edit" : "shield"}
-      {...{ title, badge, isArmed }}
-      helper={prompt.helper}
+      {...{ title, badge, isEnabled }}
+      subagent={prompt.helper}
       tone={`risk-${risk}`}
     >
       {command && (
         <pre class="command">
-          <Code text={visible(command)} language={isShell ? "bash" : ""} />
+          <Code text={escapeControls(command)} language={isShell ? "bash" : ""} />
         </pre>
       )}
       {/* Show the line count, since blank lines could push a command's end out of view. */}
       <p class="dim">
         {length > 1 && `${count(length, "line")}. `}
-        <Sentence text={visible(reason)} />
+        <InlineText text={escapeControls(reason)} />
       </p>
       <Files prompt={prompt} skipped={skipped} />
       {saves.length > 0 && (
         <p class="head">
           <Icon name="save" tone="warning" />
-          <span class="wrapped">Saves your unsaved changes first: {visible(saves.join(", "))}</span>
+          <span class="wrapped">
+            Saves your unsaved changes first: {escapeControls(saves.join(", "))}
+          </span>
         </p>
       )}
       <div class="buttons">
         <Button
-          look="primary"
-          hint={YES}
+          variant="primary"
+          hint={YES_KEY}
           disabled={total > 0 && skipped.length === total}
           onClick={() => answer({ decision: "allowOnce" })}
         >
           {skipped.length ? `Allow ${total - skipped.length} of ${total}` : "Allow"}
         </Button>
-        <Button look="secondary" hint={NO} onClick={() => answer({ decision: "reject" })}>
+        <Button variant="secondary" hint={NO_KEY} onClick={() => answer({ decision: "reject" })}>
           Reject
         </Button>
         {always && (
-          <Button look="secondary" onClick={() => answer({ decision: "allowAlways" })}>
+          <Button variant="secondary" onClick={() => answer({ decision: "allowAlways" })}>
             <span>
-              <Sentence text={visible(always)} />
+              <InlineText text={escapeControls(always)} />
             </span>
           </Button>
         )}
       </div>
       {skipped.length > 0 && skipped.length < total ? (
-        <Words
+        <AnswerField
           label="Allow, and say why you skipped"
           onSubmit={() => answer({ decision: "allowOnce" })}
           {...field}
         />
       ) : (
-        <Words
+        <AnswerField
           label="Reject, and say what to do instead"
           onSubmit={() => answer({ decision: "reject" })}
           {...field}
@@ -149,7 +151,7 @@ function Plan({ prompt: { promptId, plan } }: { prompt: PlanPrompt }) {
       answer({ decision: "approve", plan: steps && { ...plan, steps }, ...more });
   };
   const numbered = plan.steps.map((step, index) => `${index + 1}. ${step}`).join("\n");
-  const { answer, isArmed, field } = useAnswer(
+  const { answer, isEnabled, field } = useAnswer(
     promptId,
     { y: approve, n: (): void => answer({ decision: "reject" }) },
     draft === numbered ? "" : draft,
@@ -162,7 +164,7 @@ function Plan({ prompt: { promptId, plan } }: { prompt: PlanPrompt }) {
     );
   const disabled = steps?.length === 0;
   return (
-    <Frame icon="checklist" title={plan.title} {...{ badge, isArmed }}>
+    <Frame icon="checklist" title={plan.title} {...{ badge, isEnabled }}>
       {draft === undefined ? (
         <Steps steps={plan.steps} />
       ) : (
@@ -175,27 +177,27 @@ function Plan({ prompt: { promptId, plan } }: { prompt: PlanPrompt }) {
         />
       )}
       <div class="buttons">
-        <Button look="primary" hint={YES} disabled={disabled} onClick={approve}>
+        <Button variant="primary" hint={YES_KEY} disabled={disabled} onClick={approve}>
           {draft === undefined ? "Approve" : "Approve as edited"}
         </Button>
-        <Button look="secondary" hint={NO} onClick={() => answer({ decision: "reject" })}>
+        <Button variant="secondary" hint={NO_KEY} onClick={() => answer({ decision: "reject" })}>
           Reject
         </Button>
       </div>
       <div class="others">
         <span class="dim">Or approve, and:</span>
-        <Button look="link" disabled={disabled} onClick={() => approve({ autoEdits: true })}>
+        <Button variant="link" disabled={disabled} onClick={() => approve({ autoEdits: true })}>
           {AUTO_EDITS}
         </Button>
         <Button
-          look="link"
+          variant="link"
           disabled={disabled}
           onClick={() => approve({ permissions: "auto-review" })}
         >
           Carry it out in Auto Review
         </Button>
       </div>
-      <Words
+      <AnswerField
         label="Send it back: what to change?"
         onSubmit={() => answer({ decision: "revise" })}
         {...field}
@@ -209,19 +211,19 @@ function focusOnce(element: HTMLElement | null): void {
 }
 
 function Question({ prompt: { promptId, question, options, helper } }: { prompt: QuestionPrompt }) {
-  const { answer, isArmed, field } = useAnswer(promptId, { n: () => answer({}) });
+  const { answer, isEnabled, field } = useAnswer(promptId, { n: () => answer({}) });
   const badge = <Button icon="close" label="Don't answer" onClick={() => answer({})} />;
   return (
-    <Frame icon="question" title="A question" {...{ badge, helper, isArmed }}>
+    <Frame icon="question" title="A question" subagent={helper} {...{ badge, isEnabled }}>
       <Markdown text={question} />
       <div class="options">
         {options.map((option) => (
-          <Button key={option} look="secondary" onClick={() => answer({ answer: option })}>
+          <Button key={option} variant="secondary" onClick={() => answer({ answer: option })}>
             {option}
           </Button>
         ))}
       </div>
-      <Words
+      <AnswerField
         label={options.length ? "Or answer in your own words" : "Your answer"}
         onSubmit={(text) => answer({ answer: text })}
         {...field}

@@ -1,8 +1,8 @@
 /** Renders the end of a turn: its status, changed files, commands and cost. */
 import type { ChangeKind, TurnItem, UsageItem } from "../../protocol";
-import { money, statusText, visible } from "../../text";
+import { formatCost, statusText, escapeControls } from "../../text";
 import { act } from "../host";
-import { Button, FileName, Icon, Mark, Tally } from "../widgets";
+import { Button, FileName, Icon, StatusIcon, LineCounts } from "../widgets";
 
 const CHANGES: Record<ChangeKind, [icon: string, label: string]> = {
   edit: ["file", "Edited"],
@@ -13,41 +13,50 @@ const CHANGES: Record<ChangeKind, [icon: string, label: string]> = {
   mkdir: ["new-folder", "Created"],
 };
 
-export function tokens(count: number): string {
+export function formatTokens(count: number): string {
   return count.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 });
 }
 
 export function FileRow(file: TurnItem["files"][number]) {
   const [icon, label] = CHANGES[file.change];
-  const isGone = file.change === "delete";
+  const isDeleted = file.change === "delete";
   return (
-    <button type="button" class="head" disabled={isGone} onClick={() => act("compare", file.uri)}>
+    <button
+      type="button"
+      class="head"
+      disabled={isDeleted}
+      onClick={() => act("compare", file.uri)}
+    >
       <Icon name={icon} label={label} tone="dim" />
-      <FileName path={visible(file.path)} />
-      <Tally added={file.added} removed={file.removed} />
+      <FileName path={escapeControls(file.path)} />
+      <LineCounts added={file.added} removed={file.removed} />
     </button>
   );
 }
 
-export function isSpent(usage?: UsageItem): boolean {
+export function usedTokens(usage?: UsageItem): boolean {
   return usage !== undefined && usage.inputTokens + usage.outputTokens > 0;
 }
 
-function spent({ inputTokens, cachedTokens, outputTokens, costUsd }: UsageItem): string {
-  const cached = cachedTokens ? ` (${tokens(cachedTokens)} cached)` : "";
-  const cost = costUsd === undefined ? "" : ` · ${money(costUsd)}`;
-  return `${tokens(inputTokens)} in${cached} · ${tokens(outputTokens)} out${cost}`;
+function describeUsage({ inputTokens, cachedTokens, outputTokens, costUsd }: UsageItem): string {
+  const cached = cachedTokens ? ` (${formatTokens(cachedTokens)} cached)` : "";
+  const cost = costUsd === undefined ? "" : ` · ${formatCost(costUsd)}`;
+  return `${formatTokens(inputTokens)} in${cached} · ${formatTokens(outputTokens)} out${cost}`;
 }
 
 function CheckIcon({ exitCode }: { exitCode?: number }) {
-  if (exitCode === undefined) return <Mark status="cancelled" label="Stopped" />;
-  return exitCode ? <Mark status="failed" label="Failed" /> : <Mark status="done" label="Done" />;
+  if (exitCode === undefined) return <StatusIcon status="cancelled" label="Stopped" />;
+  return exitCode ? (
+    <StatusIcon status="failed" label="Failed" />
+  ) : (
+    <StatusIcon status="done" label="Done" />
+  );
 }
 
-export function TurnEnd(props: { turn: TurnItem; usage?: UsageItem; mayGoOn?: boolean }) {
-  const { turn, usage, mayGoOn } = props;
+export function TurnEnd(props: { turn: TurnItem; usage?: UsageItem; mayContinue?: boolean }) {
+  const { turn, usage, mayContinue } = props;
   const { status, stopReason = "done", files, checks } = turn;
-  const used = isSpent(usage) ? usage : undefined;
+  const used = usedTokens(usage) ? usage : undefined;
   if (status === "waiting") return null;
   if (status === "running") {
     return (
@@ -61,25 +70,29 @@ export function TurnEnd(props: { turn: TurnItem; usage?: UsageItem; mayGoOn?: bo
     stopReason
   ];
   return (
-    <footer class="ending" role="group" aria-label="End of the turn">
+    <footer class="turn-end" role="group" aria-label="End of the turn">
       {files.map((file) => (
         <FileRow key={file.uri} {...file} />
       ))}
       {checks.map(({ command, exitCode }, index) => (
         <div key={index} class="head">
           <CheckIcon exitCode={exitCode} />
-          <code class="title" title={visible(command)}>
-            {visible(command)}
+          <code class="title" title={escapeControls(command)}>
+            {escapeControls(command)}
           </code>
           {Boolean(exitCode) && <span class="dim">exit {exitCode}</span>}
         </div>
       ))}
       <p class="dim" title={used?.model}>
         <span class={tone}>{statusText(turn)}</span>
-        {used && ` · ${spent(used)}`}
+        {used && ` · ${describeUsage(used)}`}
       </p>
-      {mayGoOn && (tone || stopReason === "cancelled") && (
-        <Button look="secondary" icon="debug-continue" onClick={() => act("say", "/continue")}>
+      {mayContinue && (tone || stopReason === "cancelled") && (
+        <Button
+          variant="secondary"
+          icon="debug-continue"
+          onClick={() => act("sendCommand", "/continue")}
+        >
           Continue
         </Button>
       )}

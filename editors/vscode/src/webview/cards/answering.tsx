@@ -3,18 +3,18 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Answer } from "../../messages";
 import type { Prompt } from "../../protocol";
-import { giveBackAside, keepAside } from "../draft";
+import { restoreCardDraft, setCardDraft } from "../draft";
 import { attempt, focusComposer } from "../host";
 import { Button, IS_MAC, Icon } from "../widgets";
 
-export const [YES, NO] = IS_MAC ? ["⌃⌘Y", "⌃⌘N"] : ["Alt+Y", "Alt+N"];
+export const [YES_KEY, NO_KEY] = IS_MAC ? ["⌃⌘Y", "⌃⌘N"] : ["Alt+Y", "Alt+N"];
 /** A new card ignores answers for this long, so that a double click can't answer two cards. */
-const ARMING_MS = 400;
+const ENABLE_DELAY_MS = 400;
 
 /** Returns the answer for text typed in the composer. It never approves anything. */
-export function inWords({ kind }: Prompt, words: string): Answer {
-  if (kind === "question") return { answer: words };
-  return { decision: kind === "plan" ? "revise" : "reject", feedback: words };
+export function textAnswer({ kind }: Prompt, text: string): Answer {
+  if (kind === "question") return { answer: text };
+  return { decision: kind === "plan" ? "revise" : "reject", feedback: text };
 }
 
 /**
@@ -22,13 +22,13 @@ export function inWords({ kind }: Prompt, words: string): Answer {
  * isn't sent with the answer moves to the composer when the card closes.
  */
 export function useAnswer(promptId: string, keys: { y?: () => void; n: () => void }, plan = "") {
-  const [isArmed, setArmed] = useState(false);
-  const [words, setWords] = useState("");
+  const [isEnabled, setEnabled] = useState(false);
+  const [text, setText] = useState("");
   const answering = useRef(Promise.resolve());
-  useLayoutEffect(() => keepAside(promptId, words, plan), [words, plan]);
-  useLayoutEffect(() => () => void answering.current.then(() => giveBackAside(promptId)), []);
+  useLayoutEffect(() => setCardDraft(promptId, text, plan), [text, plan]);
+  useLayoutEffect(() => () => void answering.current.then(() => restoreCardDraft(promptId)), []);
   useEffect(() => {
-    const timer = setTimeout(() => setArmed(true), ARMING_MS);
+    const timer = setTimeout(() => setEnabled(true), ENABLE_DELAY_MS);
     return () => clearTimeout(timer);
   }, []);
   // A layout effect, so that a shortcut pressed right after typing sees all of the text.
@@ -47,38 +47,46 @@ export function useAnswer(promptId: string, keys: { y?: () => void; n: () => voi
     return () => document.removeEventListener("keydown", onKeyDown);
   });
   const answer = (given: Answer): void => {
-    if (!isArmed) return;
-    setArmed(false);
+    if (!isEnabled) return;
+    setEnabled(false);
     focusComposer(); // or the focus would be lost when the card closes
-    const said = words.trim();
-    const whole = said && "decision" in given ? { ...given, feedback: said } : given;
+    const trimmed = text.trim();
+    const whole = trimmed && "decision" in given ? { ...given, feedback: trimmed } : given;
     answering.current = attempt("answer", promptId, whole).then((worked) => {
-      setArmed(!worked);
+      setEnabled(!worked);
       if (!worked) return;
-      const isSaid = "decision" in given || given.answer === said;
-      keepAside(promptId, isSaid ? "" : words, "plan" in given ? "" : plan);
+      const isTextSent = "decision" in given || given.answer === trimmed;
+      setCardDraft(promptId, isTextSent ? "" : text, "plan" in given ? "" : plan);
     });
   };
-  return { answer, isArmed, field: { text: words, setText: setWords } };
+  return { answer, isEnabled, field: { text, setText } };
 }
 
 interface FrameProps {
   icon: string;
   title: string;
-  helper?: string;
+  subagent?: string;
   badge: ComponentChildren;
   tone?: string;
-  isArmed: boolean;
+  isEnabled: boolean;
   children: ComponentChildren;
 }
 
-export function Frame({ icon, title, helper, badge, tone = "", isArmed, children }: FrameProps) {
+export function Frame({
+  icon,
+  title,
+  subagent,
+  badge,
+  tone = "",
+  isEnabled,
+  children,
+}: FrameProps) {
   return (
-    <section class={`prompt ${tone}`} role="group" aria-label={title} aria-disabled={!isArmed}>
+    <section class={`prompt ${tone}`} role="group" aria-label={title} aria-disabled={!isEnabled}>
       <header>
         <Icon name={icon} />
         <h2>
-          {helper && <span class="dim">{helper}: </span>}
+          {subagent && <span class="dim">{subagent}: </span>}
           {title}
         </h2>
         {badge}
@@ -88,14 +96,14 @@ export function Frame({ icon, title, helper, badge, tone = "", isArmed, children
   );
 }
 
-interface WordsProps {
+interface AnswerFieldProps {
   label: string;
   text: string;
   setText: (text: string) => void;
   onSubmit: (text: string) => void;
 }
 
-export function Words({ label, text, setText, onSubmit }: WordsProps) {
+export function AnswerField({ label, text, setText, onSubmit }: AnswerFieldProps) {
   const submit = () => {
     if (text.trim()) onSubmit(text.trim());
   };
@@ -105,7 +113,7 @@ export function Words({ label, text, setText, onSubmit }: WordsProps) {
     submit();
   };
   return (
-    <div class="words-field">
+    <div class="answer-field">
       <textarea
         class="field"
         rows={1}

@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 
 type Source = (uri: vscode.Uri) => Promise<string> | string;
 
-export class Snapshots implements vscode.TextDocumentContentProvider, vscode.Disposable {
+export class VirtualDocuments implements vscode.TextDocumentContentProvider, vscode.Disposable {
   private readonly changed = new vscode.EventEmitter<vscode.Uri>();
   readonly onDidChange = this.changed.event;
   private readonly registration: vscode.Disposable;
@@ -27,13 +27,14 @@ export class Snapshots implements vscode.TextDocumentContentProvider, vscode.Dis
   }
 
   /** Closes the diff tabs whose left side is obsolete, unless they have unsaved changes. */
-  closeDiffs(isOver: (uri: vscode.Uri) => boolean): void {
+  closeDiffs(isObsolete: (uri: vscode.Uri) => boolean): void {
     const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
-    const over = tabs.filter(({ input, isDirty }) => {
+    const obsolete = tabs.filter(({ input, isDirty }) => {
       const left = input instanceof vscode.TabInputTextDiff && input.original;
-      return left && left.scheme === this.scheme && !isDirty && isOver(left);
+      return left && left.scheme === this.scheme && !isDirty && isObsolete(left);
     });
-    if (over.length) vscode.window.tabGroups.close(over, true).then(undefined, () => undefined);
+    if (obsolete.length)
+      vscode.window.tabGroups.close(obsolete, true).then(undefined, () => undefined);
   }
 
   dispose(): void {

@@ -6,10 +6,10 @@
 import * as vscode from "vscode";
 import { toEditor } from "../editor/documents";
 import type { HunkPreview } from "../protocol";
-import { lines, visible } from "../text";
+import { lines, escapeControls } from "../text";
 
-const GHOST_CHARACTERS = 240;
-const HOVER_LINES = 200;
+const MAX_GHOST_CHARACTERS = 240;
+const MAX_HOVER_LINES = 200;
 
 type Side = "inserted" | "removed";
 
@@ -56,23 +56,23 @@ function types(side: Side) {
   };
 }
 
-type Drawing = Record<keyof ReturnType<typeof types>, vscode.DecorationOptions[]>;
+type Decorations = Record<keyof ReturnType<typeof types>, vscode.DecorationOptions[]>;
 
 function hover({ oldText, newText }: HunkPreview): vscode.MarkdownString {
   const signed = (sign: string, text: string) => lines(text).map((line) => sign + line);
   const rows = [...signed("- ", oldText), ...signed("+ ", newText)];
   // Each row starts with a sign, so none can close the code fence.
-  const shown = rows.slice(0, HOVER_LINES).map(visible).join("\n");
+  const shown = rows.slice(0, MAX_HOVER_LINES).map(escapeControls).join("\n");
   return new vscode.MarkdownString(`\`\`\`diff\n${shown}\n\`\`\``);
 }
 
-function ghost(at: vscode.Position, text: string, margin?: string): vscode.DecorationOptions {
-  const cut = text.length > GHOST_CHARACTERS ? `${text.slice(0, GHOST_CHARACTERS)}…` : text;
-  const contentText = visible(cut).replace(/\s/g, "\u00a0");
+function ghostText(at: vscode.Position, text: string, margin?: string): vscode.DecorationOptions {
+  const cut = text.length > MAX_GHOST_CHARACTERS ? `${text.slice(0, MAX_GHOST_CHARACTERS)}…` : text;
+  const contentText = escapeControls(cut).replace(/\s/g, "\u00a0");
   return { range: new vscode.Range(at, at), renderOptions: { after: { contentText, margin } } };
 }
 
-export class Marks implements vscode.Disposable {
+export class HunkDecorations implements vscode.Disposable {
   private readonly types;
 
   /** `side` is the side of the diff that is in the buffer. */
@@ -81,14 +81,14 @@ export class Marks implements vscode.Disposable {
   }
 
   draw(editor: vscode.TextEditor, hunks: HunkPreview[]): void {
-    const drawing: Drawing = { lines: [], words: [], gaps: [], ghosts: [] };
-    for (const hunk of hunks) this.add(drawing, editor.document, hunk);
+    const decorations: Decorations = { lines: [], words: [], gaps: [], ghosts: [] };
+    for (const hunk of hunks) this.add(decorations, editor.document, hunk);
     for (const [name, type] of Object.entries(this.types)) {
-      editor.setDecorations(type, drawing[name as keyof Drawing]);
+      editor.setDecorations(type, decorations[name as keyof Decorations]);
     }
   }
 
-  private add(drawing: Drawing, document: vscode.TextDocument, hunk: HunkPreview): void {
+  private add(decorations: Decorations, document: vscode.TextDocument, hunk: HunkPreview): void {
     const holdsNew = this.side === "inserted";
     const [own, other] = holdsNew ? [hunk.newParts, hunk.oldParts] : [hunk.oldParts, hunk.newParts];
     const absent = lines(holdsNew ? hunk.oldText : hunk.newText);
@@ -97,21 +97,27 @@ export class Marks implements vscode.Disposable {
     const last = Math.max(first, range.end.line - (range.end.character ? 0 : 1));
     const span = new vscode.Range(first, 0, last, document.lineAt(last).text.length);
     const hoverMessage = absent.length ? hover(hunk) : undefined;
-    drawing[range.isEmpty ? "gaps" : "lines"].push({ range: span, hoverMessage });
+    decorations[range.isEmpty ? "gaps" : "lines"].push({ range: span, hoverMessage });
 
     const start = document.offsetAt(range.start);
     const at = (offset: number) => document.positionAt(start + offset);
-    const fits = own.length > 0 && own.join("") === document.getText(range);
-    const [mine, theirs] = [changes(fits ? own : []), changes(other)];
-    for (const { offset, text } of mine) {
-      drawing.words.push({ range: new vscode.Range(at(offset), at(offset + text.length)) });
+    const matchesBuffer = own.length > 0 && own.join("") === document.getText(range);
+    const [ownChanges, otherChanges] = [
+      changedParts(matchesBuffer ? own : []),
+      changedParts(other),
+    ];
+    for (const { offset, text } of ownChanges) {
+      decorations.words.push({ range: new vscode.Range(at(offset), at(offset + text.length)) });
     }
-    if (fits && [...mine, ...theirs].every(({ text }) => !text.includes("\n"))) {
-      for (const { shared, text } of theirs) {
+    if (
+      matchesBuffer &&
+      [...ownChanges, ...otherChanges].every(({ text }) => !text.includes("\n"))
+    ) {
+      for (const { shared, text } of otherChanges) {
         // Where text is both removed and inserted, the removed text comes first.
-        const passed = mine.filter((run) => run.shared < shared + (holdsNew ? 0 : 1));
+        const passed = ownChanges.filter((run) => run.shared < shared + (holdsNew ? 0 : 1));
         const offset = passed.reduce((sum, run) => sum + run.text.length, shared);
-        drawing.ghosts.push(ghost(at(offset), text));
+        decorations.ghosts.push(ghostText(at(offset), text));
       }
       return;
     }
@@ -121,7 +127,7 @@ export class Marks implements vscode.Disposable {
     for (let line = top; line <= bottom && line - top < absent.length; line++) {
       const texts = absent.slice(line - top, line === bottom ? undefined : line - top + 1);
       const text = texts.map((one) => one.trim()).join(" ⏎ ") || "⏎";
-      drawing.ghosts.push(ghost(document.lineAt(line).range.end, text, "0 0 0 3ch"));
+      decorations.ghosts.push(ghostText(document.lineAt(line).range.end, text, "0 0 0 3ch"));
     }
   }
 
@@ -134,7 +140,7 @@ export class Marks implements vscode.Disposable {
  * Returns the changed (odd-numbered) parts. Each has the length of all the text before it
  * (`offset`), and of the unchanged text before it (`shared`).
  */
-function changes(parts: string[]) {
+function changedParts(parts: string[]) {
   let [offset, shared] = [0, 0];
   return parts.flatMap((text, index) => {
     const run = { offset, shared, text };

@@ -1,18 +1,18 @@
 /** Defines the set of services that the panel, the commands and the status bar share. */
 import type { Chats } from "./chat/chats";
-import type { Context } from "./chat/context";
-import type { Memory } from "./chat/memory";
+import type { MessageContext } from "./chat/context";
+import type { SavedState } from "./chat/savedState";
 import type { Session } from "./chat/session";
-import type { Pending } from "./review/pending";
+import type { PendingChanges } from "./review/pending";
 import type { Proposals } from "./review/proposals";
 import type { Connection } from "./server/connection";
 
-export interface Parts {
-  memory: Memory;
+export interface Services {
+  saved: SavedState;
   server: Connection;
   chats: Chats;
   session: Session;
-  context: Context;
-  pending: Pending;
+  context: MessageContext;
+  pending: PendingChanges;
   proposals: Proposals;
 }

@@ -7,29 +7,30 @@ import * as path from "node:path";
 import type * as vscode from "vscode";
 import type { ContextEntry } from "../protocol";
 
-interface Kept {
+interface Values {
   chatId?: string;
   draft?: string;
   context?: ContextEntry[];
 }
 
-export class Memory {
-  kept: Kept = {};
+export class SavedState {
+  values: Values = {};
   /** Undefined in a window without a folder, which has no storage. */
   private readonly file?: string;
 
   constructor(storage: vscode.Uri | undefined) {
     this.file = storage && path.join(storage.fsPath, "panel.json");
     try {
-      if (this.file) this.kept = { ...(JSON.parse(fs.readFileSync(this.file, "utf8")) as Kept) };
+      if (this.file)
+        this.values = { ...(JSON.parse(fs.readFileSync(this.file, "utf8")) as Values) };
     } catch {
       // There is nothing to restore.
     }
   }
 
-  keep(change: Kept): void {
-    const before = JSON.stringify(this.kept);
-    const now = JSON.stringify(Object.assign(this.kept, change));
+  update(change: Values): void {
+    const before = JSON.stringify(this.values);
+    const now = JSON.stringify(Object.assign(this.values, change));
     if (!this.file || now === before) return;
     try {
       fs.mkdirSync(path.dirname(this.file), { recursive: true });

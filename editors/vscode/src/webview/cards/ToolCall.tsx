@@ -1,56 +1,56 @@
 /** Renders tool calls and background tasks, with their output. */
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { TaskItem, ToolCallItem } from "../../protocol";
-import { statusText, visible } from "../../text";
+import { statusText, escapeControls } from "../../text";
 import { act } from "../host";
-import { Button, Fold, Mark, Tally } from "../widgets";
-import { Diff, tally } from "./Diff";
+import { Button, Collapsible, StatusIcon, LineCounts } from "../widgets";
+import { Diff, countLines } from "./Diff";
 
-const OPEN_DIFF_LINES = 24;
-const MOST_OUTPUT = 50_000;
+const MAX_EXPANDED_DIFF_LINES = 24;
+const MAX_OUTPUT = 50_000;
 // eslint-disable-next-line no-control-regex -- a terminal's colours and cursor movements
 const ESCAPES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
 
 /** Strips terminal escapes, and keeps only the last state of a line that `\r` rewrites. */
-function plain(output: string): string {
-  const rows = output.slice(-MOST_OUTPUT).replace(ESCAPES, "").trimEnd().split(/\r*\n/);
-  return visible(rows.map((row) => row.slice(row.lastIndexOf("\r") + 1)).join("\n"));
+function cleanOutput(output: string): string {
+  const rows = output.slice(-MAX_OUTPUT).replace(ESCAPES, "").trimEnd().split(/\r*\n/);
+  return escapeControls(rows.map((row) => row.slice(row.lastIndexOf("\r") + 1)).join("\n"));
 }
 
 function Output({ text, isLive }: { text: string; isLive: boolean }) {
   const box = useRef<HTMLPreElement>(null);
-  const follows = useRef(isLive);
+  const followsEnd = useRef(isLive);
   useLayoutEffect(() => {
-    if (box.current && follows.current) box.current.scrollTop = box.current.scrollHeight;
+    if (box.current && followsEnd.current) box.current.scrollTop = box.current.scrollHeight;
   }, [text]);
   const onScroll = ({ currentTarget: at }: { currentTarget: HTMLElement }) => {
-    follows.current = at.scrollHeight - at.scrollTop - at.clientHeight < 8;
+    followsEnd.current = at.scrollHeight - at.scrollTop - at.clientHeight < 8;
   };
   return (
     <pre ref={box} class="output" tabIndex={0} role="group" aria-label="Output" onScroll={onScroll}>
-      {plain(text)}
+      {cleanOutput(text)}
     </pre>
   );
 }
 
 export function ToolCall({ item }: { item: ToolCallItem }) {
   const { status, text, diff, uri } = item;
-  const title = visible(item.title);
+  const title = escapeControls(item.title);
   const head = (
     <>
-      <Mark status={status} label={statusText(item)} />
+      <StatusIcon status={status} label={statusText(item)} />
       <span class="title" title={title}>
         {title}
       </span>
-      {diff && <Tally {...tally(diff)} />}
+      {diff && <LineCounts {...countLines(diff)} />}
     </>
   );
-  const isShort = diff !== undefined && diff.split("\n").length <= OPEN_DIFF_LINES;
+  const isShort = diff !== undefined && diff.split("\n").length <= MAX_EXPANDED_DIFF_LINES;
   const body = diff
     ? () => <Diff diff={diff} path={uri ?? ""} />
     : text.trim() !== "" && (() => <Output text={text} isLive={status === "running"} />);
   return (
-    <Fold
+    <Collapsible
       kind="tool"
       head={head}
       aside={
@@ -77,20 +77,20 @@ function firstChange(diff = ""): number | undefined {
 
 export function Task({ item, isDocked }: { item: TaskItem; isDocked?: boolean }) {
   const { taskId, status, text, exitCode } = item;
-  const command = visible(item.command);
+  const command = escapeControls(item.command);
   const isLive = status === "running";
   const head = (
     <>
-      <Mark status={status} label={statusText(item)} />
+      <StatusIcon status={status} label={statusText(item)} />
       <span class="title" title={command}>
         <span class="dim">Task {taskId}</span> {command}
       </span>
       {Boolean(exitCode) && status !== "cancelled" && <span class="dim">exit {exitCode}</span>}
     </>
   );
-  const stop = () => act("say", `/tasks stop ${taskId}`);
+  const stop = () => act("sendCommand", `/tasks stop ${taskId}`);
   return (
-    <Fold
+    <Collapsible
       kind="task"
       head={head}
       aside={isLive && <Button icon="stop-circle" label={`Stop task ${taskId}`} onClick={stop} />}
