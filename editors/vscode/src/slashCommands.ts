@@ -1,7 +1,4 @@
-/**
- * Tells a slash command from a message by the server's rules, which
- * tests/vscode/test_slash_commands.py compares with these.
- */
+/** Recognizes slash commands as the server does. test_slash_commands.py compares the two. */
 
 // Python's `\w` and `\s`. JavaScript's `\w` is ASCII only, and its `\s` is a different set.
 const WORD = String.raw`\p{L}\p{N}_`;

@@ -77,12 +77,12 @@ export class Chats {
     server.onNotification("perch/chat/update", (update) => this.update(update));
     server.onNotification("perch/prompt/dismiss", (prompt) => this.dismiss(prompt));
     server.onRequest("perch/permission/request", (prompt) =>
-      this.awaitDismissal(prompt, { decision: "reject" }),
+      this.addPrompt(prompt, { decision: "reject" }),
     );
     server.onRequest("perch/plan/approve", (prompt) =>
-      this.awaitDismissal(prompt, { decision: "reject" }),
+      this.addPrompt(prompt, { decision: "reject" }),
     );
-    server.onRequest("perch/question/ask", (prompt) => this.awaitDismissal(prompt, {}));
+    server.onRequest("perch/question/ask", (prompt) => this.addPrompt(prompt, {}));
     server.onState(() => {
       if (!server.isReady) this.disconnect();
     });
@@ -164,7 +164,7 @@ export class Chats {
    * Records a prompt, and keeps the server's request open until the prompt is dismissed. The real
    * answer is sent with `perch/prompt/answer`, so the server ignores this late reply.
    */
-  private awaitDismissal<T extends Answer>(prompt: Prompt, ignored: T): Promise<T> {
+  private addPrompt<T extends Answer>(prompt: Prompt, ignored: T): Promise<T> {
     const chat = this.get(prompt.chatId);
     chat.prompts.set(prompt.promptId, prompt);
     this.changed.fire({ chat, newPrompt: prompt });

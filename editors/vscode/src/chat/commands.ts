@@ -1,6 +1,6 @@
 /** Registers the chat's commands, and handles the commands of the server's code actions. */
 import * as vscode from "vscode";
-import { findOpenDocument } from "../editor/documents";
+import { findDocument } from "../editor/documents";
 import type { Services } from "../services";
 import type { AddToChatArgument, AskArgument, PlanArgument } from "../protocol";
 import { escapeMarkup, oneLine, formatTime } from "../text";
@@ -41,7 +41,7 @@ export function chatCommands(services: Services, panel: Panel): vscode.Disposabl
     },
     "perch.chat.addFile": async (one?: vscode.Uri, all?: unknown) => {
       const clicked = one ?? vscode.window.activeTextEditor?.document.uri;
-      const document = clicked && findOpenDocument(String(clicked));
+      const document = clicked && findDocument(String(clicked));
       if (document && document.uri.scheme !== "file") await context.attachCopy(document);
       else context.attach(Array.isArray(all) ? (all as vscode.Uri[]) : clicked ? [clicked] : []);
       await panel.focus();

@@ -104,10 +104,7 @@ export class MessageContext implements vscode.Disposable {
     this.add(uris.map((uri) => ({ kind: "attachment", uri: String(toFileUri(uri)) })));
   }
 
-  /**
-   * Stores pasted or dropped bytes in a file, and attaches it. The original may be on another
-   * machine. Stored files older than `PASTED_DAYS` are deleted first.
-   */
+  /** Attaches pasted or dropped bytes as a stored copy: the file may be on another machine. */
   async attachBytes(name: string, bytes: Uint8Array): Promise<void> {
     const folder = path.join(this.storage.fsPath, "attachments");
     await fs.mkdir(folder, { recursive: true, mode: 0o700 });

@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import { type ApplyWorkspaceEditParams, TextDocumentEdit } from "vscode-languageclient/node";
 import type { Connection } from "../server/connection";
-import { digest, applyEdits, loadDocument, readFromDisk, findOpenDocument } from "./documents";
+import { digest, applyEdits, loadDocument, readFromDisk, findDocument } from "./documents";
 import { editOnDisk, waitForReload, saveWithoutFormatting, shouldEditOnDisk } from "./saving";
 
 type Edit = ApplyWorkspaceEditParams & { perch?: { expected?: Record<string, string> } };
@@ -16,7 +16,7 @@ export function serveBuffers(server: Connection): void {
       const isNew = changes.some((one) => "kind" in one);
       // Compare the text's hash: VS Code doesn't check the version of a file that wasn't open.
       for (const [uri, expected] of Object.entries(params.perch?.expected ?? {})) {
-        const document = isNew ? findOpenDocument(uri) : await loadDocument(uri);
+        const document = isNew ? findDocument(uri) : await loadDocument(uri);
         if (!document) continue;
         const isChanged = () => digest(document.getText()) !== expected;
         if (isChanged()) return REFUSAL;
@@ -34,7 +34,7 @@ export function serveBuffers(server: Connection): void {
   server.onRequest("perch/editor/save", async ({ uris }) => {
     const saved = [];
     for (const uri of uris) {
-      const document = findOpenDocument(uri);
+      const document = findDocument(uri);
       if (document && (await saveWithoutFormatting(document))) saved.push(uri);
     }
     return { saved };
@@ -46,7 +46,7 @@ export function serveBuffers(server: Connection): void {
 }
 
 async function reload(uri: string): Promise<void> {
-  const document = findOpenDocument(uri);
+  const document = findDocument(uri);
   if (!document) return;
   const { version } = document;
   const text = await readFromDisk(uri);

@@ -36,9 +36,8 @@ export function serveDiagnostics(server: Connection): vscode.Disposable {
   }
 
   server.onRequest("perch/editor/diagnostics", async ({ uris, waitMs }) => {
-    const documents = (await Promise.all(uris.map(loadDocument))).filter(
-      (one) => one !== undefined,
-    );
+    const loaded = await Promise.all(uris.map(loadDocument));
+    const documents = loaded.filter((one) => one !== undefined);
     if (waitMs > 0) await waitForReports(documents.filter(hasLanguageServer), waitMs);
     const files = uris.length
       ? documents.map((one) => one.uri)

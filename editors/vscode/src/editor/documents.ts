@@ -8,7 +8,7 @@ export function canonicalUri(uri: string): string {
   return vscode.Uri.parse(uri).toString();
 }
 
-export function findOpenDocument(uri: string): vscode.TextDocument | undefined {
+export function findDocument(uri: string): vscode.TextDocument | undefined {
   const wanted = canonicalUri(uri);
   return vscode.workspace.textDocuments.find((one) => one.uri.toString() === wanted);
 }
@@ -69,7 +69,7 @@ export async function reveal(uri: string, line?: number): Promise<void> {
   const target = vscode.Uri.parse(uri);
   if (target.scheme !== "file") throw new Error(`${uri} is not a file.`);
   const stat = await vscode.workspace.fs.stat(target).then(undefined, () => undefined);
-  if (!stat && !findOpenDocument(uri)) throw new Error(`${target.fsPath} no longer exists.`);
+  if (!stat && !findDocument(uri)) throw new Error(`${target.fsPath} no longer exists.`);
   const isFolder = stat && stat.type & vscode.FileType.Directory;
   if (isFolder) await vscode.commands.executeCommand("revealInExplorer", target);
   else await vscode.commands.executeCommand("vscode.open", target, { selection });

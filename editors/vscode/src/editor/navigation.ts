@@ -13,7 +13,7 @@ function requestError(message: string): ResponseError {
   return new ResponseError(ErrorCodes.InvalidRequest, message);
 }
 
-async function runProvider<T>(
+async function query<T>(
   command: string,
   at: AtPosition,
   ...more: unknown[]
@@ -29,7 +29,7 @@ async function runProvider<T>(
 }
 
 async function locate(command: string, at: AtPosition): Promise<Locations> {
-  const found = await runProvider<(vscode.Location | vscode.LocationLink)[]>(command, at);
+  const found = await query<(vscode.Location | vscode.LocationLink)[]>(command, at);
   // VS Code returns an empty list both when there is no server and when it finds nothing.
   if (!found?.length) throw requestError("No language server in the editor found any.");
   const locations = found.map((one) =>
@@ -48,7 +48,7 @@ export function serveNavigation(server: Connection): void {
     locate("vscode.executeReferenceProvider", at),
   );
   server.onRequest("perch/editor/rename", async (at) => {
-    const edit = await runProvider<Rename>("vscode.executeDocumentRenameProvider", at, at.newName);
+    const edit = await query<Rename>("vscode.executeDocumentRenameProvider", at, at.newName);
     if (edit?._allEntries?.().some((entry) => entry._type === 1)) {
       throw requestError("That rename would also move files.");
     }

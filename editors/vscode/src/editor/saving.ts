@@ -89,13 +89,11 @@ export async function saveWithoutFormatting(document: vscode.TextDocument): Prom
     return document.isClosed || !(document.isDirty as boolean);
   }
   const text = document.getText();
-  const activated: unknown[] = [];
-  const listener = vscode.window.onDidChangeActiveTextEditor((one) =>
-    activated.push(one?.document),
-  );
+  const focused: unknown[] = [];
+  const listener = vscode.window.onDidChangeActiveTextEditor((one) => focused.push(one?.document));
   const isSaved = await Promise.resolve(document.save()).finally(() => void listener.dispose());
   const [formatted, { version }] = [document.getText(), document];
-  if (!isSaved || formatted === text || activated.includes(document)) return isSaved;
+  if (!isSaved || formatted === text || focused.includes(document)) return isSaved;
   if (await overwrite(document, formatted, text)) await waitForReload(document, version);
   return true;
 }

@@ -101,18 +101,13 @@ export class HunkDecorations implements vscode.Disposable {
 
     const start = document.offsetAt(range.start);
     const at = (offset: number) => document.positionAt(start + offset);
-    const matchesBuffer = own.length > 0 && own.join("") === document.getText(range);
-    const [ownChanges, otherChanges] = [
-      changedParts(matchesBuffer ? own : []),
-      changedParts(other),
-    ];
+    const isCurrent = own.length > 0 && own.join("") === document.getText(range);
+    const ownChanges = changedParts(isCurrent ? own : []);
+    const otherChanges = changedParts(other);
     for (const { offset, text } of ownChanges) {
       decorations.words.push({ range: new vscode.Range(at(offset), at(offset + text.length)) });
     }
-    if (
-      matchesBuffer &&
-      [...ownChanges, ...otherChanges].every(({ text }) => !text.includes("\n"))
-    ) {
+    if (isCurrent && [...ownChanges, ...otherChanges].every(({ text }) => !text.includes("\n"))) {
       for (const { shared, text } of otherChanges) {
         // Where text is both removed and inserted, the removed text comes first.
         const passed = ownChanges.filter((run) => run.shared < shared + (holdsNew ? 0 : 1));

@@ -90,10 +90,8 @@ export class PendingChanges implements vscode.Disposable {
   private draw(): void {
     for (const editor of vscode.window.visibleTextEditors) {
       const isInDiff = editor.viewColumn === undefined; // a diff shows both sides already
-      this.decorations.draw(
-        editor,
-        isInDiff ? [] : lineHunks(this.files.get(String(editor.document.uri))),
-      );
+      const hunks = isInDiff ? [] : lineHunks(this.files.get(String(editor.document.uri)));
+      this.decorations.draw(editor, hunks);
     }
   }
 

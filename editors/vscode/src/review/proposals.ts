@@ -6,7 +6,7 @@ import {
   canonicalUri,
   applyEdits,
   readFromDisk,
-  findOpenDocument,
+  findDocument,
   toEditor,
   toWire,
 } from "../editor/documents";
@@ -92,10 +92,8 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
 
   /** Opens a proposal's diff. An `automatic` one takes no focus, and skips a visible file. */
   async compare(promptId: string, uri: string, automatic = false): Promise<void> {
-    const visibleUris = vscode.window.visibleTextEditors.map((editor) =>
-      String(editor.document.uri),
-    );
-    if (!fileIn(this.find(promptId), uri) || (automatic && visibleUris.includes(canonicalUri(uri))))
+    const shown = vscode.window.visibleTextEditors.map((editor) => String(editor.document.uri));
+    if (!fileIn(this.find(promptId), uri) || (automatic && shown.includes(canonicalUri(uri))))
       return;
     const sides = [this.before, this.after].map((side) => side.uri(uri, promptId));
     const title = `${path.basename(vscode.Uri.parse(uri).fsPath)} (proposed by Perch)`;
@@ -145,10 +143,7 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
     return { prompt, hunks };
   }
 
-  /**
-   * Returns the text before the proposed edit. It doesn't open the file, because a file in an
-   * unusual encoding can be edited only while it is closed.
-   */
+  /** Reads the text without opening the file: an oddly encoded one is editable only if closed. */
   private async originalText(uri: vscode.Uri): Promise<string> {
     const file = fileOf(uri);
     return this.originals.get(uri.query + file) ?? (await readFromDisk(file)) ?? "";
@@ -164,7 +159,7 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
     const uris = [];
     for (const { promptId, files = [] } of this.waiting) {
       for (const { uri } of files) {
-        const [key, document] = [promptId + canonicalUri(uri), findOpenDocument(uri)];
+        const [key, document] = [promptId + canonicalUri(uri), findDocument(uri)];
         if (document && !this.originals.has(key)) this.originals.set(key, document.getText());
         uris.push(uri);
       }

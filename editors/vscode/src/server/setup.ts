@@ -1,6 +1,4 @@
-/**
- * Registers the setup commands: install the server, enter a key, add a local model, run the demo.
- */
+/** Registers the setup commands, for the server's install, a key, a local model and the demo. */
 import * as fs from "node:fs";
 import * as os from "node:os";
 import * as path from "node:path";

@@ -85,12 +85,12 @@ function Effort({
   settings: ChatSettings;
   models: ModelMenu;
 }) {
-  const effectiveEffort = models.effort ?? effort;
+  const actual = models.effort ?? effort;
   const entries: Entry[] = [
     ...models.efforts.map((stop) => ({
       label: capitalize(stop),
       detail: EFFORTS[stop],
-      checked: stop === effectiveEffort,
+      checked: stop === actual,
       choose: () => act("configure", { effort: stop }),
     })),
     {
@@ -101,16 +101,10 @@ function Effort({
       choose: () => act("configure", { flock: !flock }),
     },
   ];
-  const words = [flock && "Flock", models.efforts.length > 0 && capitalize(effectiveEffort)].filter(
-    Boolean,
-  );
+  const words = [flock && "Flock", models.efforts.length > 0 && capitalize(actual)].filter(Boolean);
   const shown = words.join(" · ") || "Solo";
   return (
-    <Menu
-      label={`Effort: ${shown}`}
-      entries={entries}
-      tone={flock ? "busy no-shrink" : "no-shrink"}
-    >
+    <Menu label={`Effort: ${shown}`} entries={entries} tone={flock ? "busy fixed" : "fixed"}>
       <Icon name={flock ? "organization" : "dashboard"} />
       {shown}
     </Menu>
@@ -134,11 +128,7 @@ function UsageMenu({ usage: { contextTokens, contextLimit, chatCostUsd } }: { us
     { label: "Compact now", detail: label, choose: () => act("sendCommand", "/compact") },
   ];
   return (
-    <Menu
-      label={label}
-      entries={entries}
-      tone={share && share > 0.8 ? "warning no-shrink" : "no-shrink"}
-    >
+    <Menu label={label} entries={entries} tone={share && share > 0.8 ? "warning fixed" : "fixed"}>
       {brief.filter(Boolean).join(" · ")}
     </Menu>
   );

@@ -1,6 +1,4 @@
-/**
- * Renders the area above the composer: to-dos, running subagents and tasks, and files to review.
- */
+/** Renders the area above the composer: to-dos, live subagents and tasks, and files to review. */
 import type { View } from "../messages";
 import type { Item } from "../protocol";
 import { count, statusText } from "../text";

@@ -1,6 +1,4 @@
-/**
- * Renders a model's Markdown. It is untrusted, so it can't run scripts or commands, or load URLs.
- */
+/** Renders a model's Markdown, which is untrusted: nothing in it may run or be fetched. */
 import DOMPurify from "dompurify";
 import MarkdownIt, { type Token } from "markdown-it";
 import { render } from "preact";

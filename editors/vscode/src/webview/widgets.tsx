@@ -70,14 +70,8 @@ interface CollapsibleProps {
   kind: string;
 }
 
-export function Collapsible({
-  head,
-  aside,
-  note,
-  startsOpen = false,
-  body,
-  kind,
-}: CollapsibleProps) {
+export function Collapsible(props: CollapsibleProps) {
+  const { head, aside, note, startsOpen = false, body, kind } = props;
   const [chosen, choose] = useState<boolean>();
   const isOpen = chosen ?? startsOpen;
   return (

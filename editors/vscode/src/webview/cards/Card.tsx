@@ -82,14 +82,8 @@ function Plan({ item }: { item: PlanItem }) {
     </>
   );
   const isCurrent = item.status === "approved" || item.status === "proposed";
-  return (
-    <Collapsible
-      kind="box"
-      head={head}
-      startsOpen={isCurrent}
-      body={() => <Steps steps={item.steps} />}
-    />
-  );
+  const body = () => <Steps steps={item.steps} />;
+  return <Collapsible kind="box" head={head} startsOpen={isCurrent} body={body} />;
 }
 
 export function Todos({ todos, isDocked }: { todos: Todo[]; isDocked?: boolean }) {
@@ -171,14 +165,8 @@ function Subagent({ item, subagentItems }: { item: SubagentItem; subagentItems: 
       <Markdown text={item.text} />
     </div>
   );
-  return (
-    <Collapsible
-      kind="box"
-      head={head}
-      note={brief && <p class="remark dim">{brief}</p>}
-      body={body}
-    />
-  );
+  const note = brief && <p class="remark dim">{brief}</p>;
+  return <Collapsible kind="box" head={head} note={note} body={body} />;
 }
 
 function ItemCard({ item, usage, mayContinue, mayRewind, subagentItems = [] }: Row) {

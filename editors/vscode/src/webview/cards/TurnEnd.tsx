@@ -19,14 +19,9 @@ export function formatTokens(count: number): string {
 
 export function FileRow(file: TurnItem["files"][number]) {
   const [icon, label] = CHANGES[file.change];
-  const isDeleted = file.change === "delete";
+  const isGone = file.change === "delete";
   return (
-    <button
-      type="button"
-      class="head"
-      disabled={isDeleted}
-      onClick={() => act("compare", file.uri)}
-    >
+    <button type="button" class="head" disabled={isGone} onClick={() => act("compare", file.uri)}>
       <Icon name={icon} label={label} tone="dim" />
       <FileName path={escapeControls(file.path)} />
       <LineCounts added={file.added} removed={file.removed} />
@@ -46,11 +41,8 @@ function describeUsage({ inputTokens, cachedTokens, outputTokens, costUsd }: Usa
 
 function CheckIcon({ exitCode }: { exitCode?: number }) {
   if (exitCode === undefined) return <StatusIcon status="cancelled" label="Stopped" />;
-  return exitCode ? (
-    <StatusIcon status="failed" label="Failed" />
-  ) : (
-    <StatusIcon status="done" label="Done" />
-  );
+  if (exitCode) return <StatusIcon status="failed" label="Failed" />;
+  return <StatusIcon status="done" label="Done" />;
 }
 
 export function TurnEnd(props: { turn: TurnItem; usage?: UsageItem; mayContinue?: boolean }) {

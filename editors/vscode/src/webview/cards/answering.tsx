@@ -72,15 +72,8 @@ interface FrameProps {
   children: ComponentChildren;
 }
 
-export function Frame({
-  icon,
-  title,
-  subagent,
-  badge,
-  tone = "",
-  isEnabled,
-  children,
-}: FrameProps) {
+export function Frame(props: FrameProps) {
+  const { icon, title, subagent, badge, tone = "", isEnabled, children } = props;
   return (
     <section class={`prompt ${tone}`} role="group" aria-label={title} aria-disabled={!isEnabled}>
       <header>
