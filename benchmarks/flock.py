@@ -48,7 +48,7 @@ async def one_turn(size):
 async def main():
     times = {1: [], 8: []}
     # A planner may not design a team of one, but it is the yardstick.
-    with mock.patch("perch_lsp.agent.flock.FEWEST_WORKERS", 1):
+    with mock.patch("perch_lsp.agent.subagents.flock.MIN_WORKERS", 1):
         for _ in range(ROUNDS):
             for size, taken in times.items():
                 taken.append(await one_turn(size))

@@ -1,221 +1,214 @@
-"""One chat's state, and keeping it stored."""
+"""A chat: the parts that last from turn to turn, and how they are loaded and stored."""
 
 import contextlib
-from pathlib import Path
+from collections.abc import Callable
+from typing import Protocol
 
 import anyio
-import attrs
-from attrs import Factory, define, evolve, frozen
 
 from perch_lsp import wire
+from perch_lsp.agent.calls.mcp_tools import McpOffer
+from perch_lsp.agent.calls.mcp_trust import McpTrust
+from perch_lsp.agent.calls.pending import PendingApprovals
+from perch_lsp.agent.changes.command_checkpoints import CommandCheckpoints
+from perch_lsp.agent.context.attachments import Attachments
+from perch_lsp.agent.context.loader import InstructionLoader
+from perch_lsp.agent.conversation import Conversation
+from perch_lsp.agent.reporter import Reporter
+from perch_lsp.agent.role import Role
+from perch_lsp.agent.routing import Router, RoutingState
 from perch_lsp.agent.services import Services
-from perch_lsp.agent.thread import Thread
+from perch_lsp.agent.state.log import MessageLog
+from perch_lsp.agent.state.options import ChatOptions
+from perch_lsp.agent.state.roots import ChatRoots
+from perch_lsp.agent.state.safety import SafetyRecord
+from perch_lsp.agent.state.stored import ChatState
+from perch_lsp.agent.stats import Spending
 from perch_lsp.agent.transcript import Transcript
+from perch_lsp.agent.workspace import Workspace
 from perch_lsp.errors import PerchError
 from perch_lsp.execution.tasks import Tasks
-from perch_lsp.models import Model, Needs
-from perch_lsp.permissions.rules import RuleSet
 from perch_lsp.settings import Settings
 from perch_lsp.store.chats import ChatHead, Origin, StoredChat, Unstored
+from perch_lsp.store.workspaces import WorkspaceStore
 from perch_lsp.tools.read_tracker import ReadTracker
-from perch_lsp.types.items import NoticeItem
-from perch_lsp.types.messages import Compacted, Message, Usage, UserMessage
-from perch_lsp.types.modes import DEFAULT_AGENT, ChatSettings, Choices, Permissions
-from perch_lsp.workspace.roots import Root, Roots
+from perch_lsp.types.updates import Update
+from perch_lsp.workspace.text import one_line
 
 _UNREAD = "The user wrote this just before Perch stopped, and you had not read it:\n"
 
 
-@define
-class Rewound:
-    """Nothing is erased by a rewind: the turns from `first` up to its own are only left out."""
+class ChatObserver(Protocol):
+    """Is told of a chat's progress, as the learning service is. No method may block or raise."""
 
-    turn: int
-    first: int
-    hides_chat: bool = False
+    def turn_started(self, chat: "Chat") -> None: ...
 
+    def turn_ended(self, chat: "Chat") -> None: ...
 
-@frozen
-class _Denied:
-    """Equal while the rules and roots are, which lets the sandbox keep what it has found."""
-
-    rules: RuleSet
-    roots: Roots
-
-    def __call__(self, path: Path) -> bool:
-        return self.rules.hides(path, self.roots)
+    def compacting(self, chat: "Chat") -> None:
+        """The chat has been stored, and its history is about to shrink."""
 
 
-@define
-class ChatState:
-    """Stored as JSON: a new field needs a default."""
+class Chat:
+    """Holds a chat's parts. Each owns its own state, and none of them knows this class."""
 
-    settings: ChatSettings
-    model_chosen: bool = False  # for this chat; otherwise it follows the settings files
-    added_roots: list[Root] = Factory(list)
-    plan_approved: bool = False  # it lasts for a turn, and for a `/continue` of one cut short
-    rules_at_start: str | None = None  # for the reviewer, so that the agent can't rewrite them
-    attached: list[Path] = Factory(list)  # for the next message
-    answers: list[tuple[str, str]] = Factory(list)  # the user's at prompts, each with its turn
-    tasks_started: int = 0
-    rewinds: list[Rewound] = Factory(list)  # the last can be undone
-    dropped: list[Rewound] = Factory(list)  # undone, but too late to bring their turns back
-    told: dict[str, str] = Factory(dict)
-    news: list[str] = Factory(list)  # that the model had not been given when this was stored
-    spent: dict[str, Usage] = Factory(dict)  # by model
-    windows: dict[str, int] = Factory(dict)  # by model: the tokens that overflows have shown to fit
-    roost_pick: str | None = None
-    stays_local: bool = False  # Roost may pick no hosted model for it
-    read_outside: bool = False  # the model has had text from the web or an MCP server
+    def __init__(
+        self,
+        stored: StoredChat,
+        config: Settings,
+        *,
+        services: Services,
+        workspace: Workspace,
+        pending_approvals: PendingApprovals,
+        observer: ChatObserver,
+        emit: Callable[[Update], None],
+    ) -> None:
+        head, state = stored.head, wire.load(stored.head.state, ChatState)
+        self.id, self.title = head.id, head.title
+        self.services, self.workspace, self.observer = services, workspace, observer
+        # Those of the folder where it began, which may no longer be the workspace's main one.
+        self.preferences = WorkspaceStore(services.database, stored.workspace)
+        self.pending_approvals = pending_approvals
+        self.prompt_lock = anyio.Lock(fast_acquire=True)  # the user is asked one thing at a time
+        self.closed = False  # once it is, another process may own the chat
 
-    def shows(self, turn_id: str) -> bool:
-        """Whether no rewind has left that turn out."""
-        rewinds = [*self.rewinds, *self.dropped]
-        return not any(r.hides_chat and r.first <= int(turn_id) < r.turn for r in rewinds)
+        transcript = self.transcript = Transcript(head.id, emit, stored.items, head.seq)
+        self.reporter = Reporter(transcript)
+        self.log = MessageLog(
+            stored.messages, state.rewinds, state.dropped, lambda: transcript.turn_id
+        )
+        self.conversation = Conversation(
+            head.id, self.log, ReadTracker(stored.seen), state.news, state.told
+        )
+        self.options = ChatOptions(
+            settings=state.settings,
+            config=config,
+            model_chosen=state.model_chosen,
+            plan_approved=state.plan_approved,
+            transcript=transcript,
+        )
+        self.roots = ChatRoots(
+            workspace=workspace,
+            options=self.options,
+            added=state.added_roots,
+            output_folder=services.home.state / "output" / head.id,
+        )
+        self.safety = SafetyRecord(
+            rules_at_start=state.rules_at_start,
+            answers=state.answers,
+            read_outside=state.read_outside,
+        )
+        self.spending = Spending(state.spent)
+        self.tasks = Tasks(self.roots.output_folder, state.tasks_started)
+        self.router = Router(
+            state=RoutingState(
+                roost_pick=state.roost_pick, stays_local=state.stays_local, windows=state.windows
+            ),
+            models=services.models,
+            options=self.options,
+            spending=self.spending,
+            conversation=self.conversation,
+            reporter=self.reporter,
+            role=Role(),
+        )
+        self.attachments = Attachments(
+            waiting=state.attached,
+            workspace=workspace,
+            roots=self.roots,
+            options=self.options,
+            conversation=self.conversation,
+            reporter=self.reporter,
+        )
+        self.checkpoints = CommandCheckpoints(
+            chat_id=head.id,
+            checkpoints=services.checkpoints,
+            journal=services.journal,
+            task_group=services.task_group,
+            background_commands=services.background_commands,
+            documents=workspace.documents,
+            roots=self.roots.current,
+            reporter=self.reporter,
+        )
+        self.loader = InstructionLoader(workspace, stored.workspace, self.options, self.roots)
+        self.mcp_trust = McpTrust(workspace, self.preferences, self.options, self.reporter)
+        self.mcp_offer = McpOffer(workspace, services.models, self.options, self.reporter)
 
+        self._stored_messages = len(stored.messages)
+        self._unstored = Unstored()
+        self._store_lock = anyio.Lock(fast_acquire=True)
+        self._report_interrupted_work()
 
-class Chat(Thread):
-    def __init__(self, services: Services, stored: StoredChat, config: Settings) -> None:
-        super().__init__(ReadTracker(stored.seen))
-        self.chat, head = self, stored.head
-        self.id, self.title, self.workspace = head.id, head.title, stored.workspace
-        self.services, self.output_folder = services, services.home.state / "output" / head.id
-        self.config = config  # the settings as last read
-        self.resolved: dict[tuple[str, Needs], Model] = {}  # like them, afresh for each turn
-        self.state = wire.load(head.state, ChatState)
-        self._log = stored.messages
-        self.told, self.news = self.state.told, list(self.state.news)
-        self.transcript = Transcript(head.id, services.host.emit, stored.items, head.seq)
-        self.cautions: list[str] = []  # for the user, at the next turn
-        self.tasks = Tasks()
-        self.settling: set[anyio.Event] = set()  # commands whose changes are being journalled
-        self.helpers: list[Thread] = []  # those at work now
-        self.floor = anyio.Lock(fast_acquire=True)  # the user is asked one thing at a time
-        self._warned: set[str] = set()
-        self.closed = False  # another process may own it now
-        self.unstored = Unstored()
-        self._storing = anyio.Lock(fast_acquire=True)
-        self._leave_out_rewound()
-        if abandoned := self.transcript.abandoned_tasks:
-            self.news.append(f"Background tasks that ended when Perch did: {', '.join(abandoned)}.")
-        if abandoned := self.transcript.abandoned_subagents:
-            self.news.append(f"Helpers that ended when Perch did: {', '.join(abandoned)}.")
-        self.answer_open_calls(
+    def _report_interrupted_work(self) -> None:
+        """Tell the model what was still running when the chat's last process ended."""
+        remind = self.conversation.remind
+        if tasks := self.transcript.abandoned_tasks:
+            remind(f"Background tasks that ended when Perch did: {', '.join(tasks)}.")
+        if subagents := self.transcript.abandoned_subagents:
+            remind(f"Helpers that ended when Perch did: {', '.join(subagents)}.")
+        self.conversation.answer_open_calls(
             "Perch stopped before this call finished. It may have taken effect: check before "
             "you repeat it."
         )
 
-    @property
-    def settings(self) -> ChatSettings:
-        return self.state.settings
-
-    @property
-    def is_trainer(self) -> bool:
-        return self.config.trains(self.settings.agent)
-
-    def roots(self) -> Roots:
-        home = self.services.home
-        approved = [*map(Root, self.services.folders), *self.state.added_roots]
-        output = [Root(self.output_folder, read_only=True, searched=False)] if approved else []
-        roots = Roots(approved + output, private=[home.config, home.state])
-        rules = RuleSet(deny=self.config.rules.deny)
-        hides = any(rule.tool == "read" for rule in rules.deny)
-        return evolve(roots, denied=_Denied(rules, roots)) if hides else roots
-
-    def warn_once(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
-            self.transcript.notice(text, "warning")
-
-    async def settled(self) -> None:
-        while self.settling:
-            await next(iter(self.settling)).wait()
-
-    def requests(self) -> list[tuple[str, str]]:
-        """The turns in which the user wrote to the model, each with its first message."""
-        said = [(t, m.text) for t, m in self._log if isinstance(m, UserMessage) and self.shows(t)]
-        return sorted(dict(reversed(said)).items(), key=lambda request: int(request[0]))
-
-    def said(self) -> list[str]:
-        return [m.text for t, m in self._log if isinstance(m, UserMessage) and self.shows(t)]
-
-    def went_on_since(self, turn: int) -> bool:
-        later = (m for t, m in self._log if int(t) >= turn and self.shows(t))
-        return any(isinstance(message, UserMessage | Compacted) for message in later)
-
-    def shows(self, turn_id: str) -> bool:
-        return self.state.shows(turn_id)
-
-    def _leave_out_rewound(self) -> None:
-        self.history, self.counted = [], None
-        for message in (message for turn, message in self._log if self.shows(turn)):
-            if isinstance(message, Compacted):
-                self.history = list(message.messages)
-            else:
-                self.history.append(message)
+    def name_after(self, message: str) -> None:
+        """Take the chat's title from its first message, which needs no model call."""
+        self.title = self.title or one_line(message)
 
     def apply_rewinds(self) -> None:
-        """The model must be told afresh, and read afresh, what it knew from the turns that went."""
-        self._leave_out_rewound()
-        self.transcript.mark_rewound(lambda turn_id: not self.shows(turn_id))
-        self.seen.forget()
-        self.told.clear()
-        self.state.plan_approved, self.news = False, []
+        """Bring the history, the transcript and the plan in line with the log's rewinds."""
+        self.conversation.reload_history()
+        self.transcript.mark_rewound(lambda turn_id: not self.log.shows(turn_id))
+        self.options.end_plan()
 
-    def choose(self, choices: Choices) -> None:
-        chosen = attrs.asdict(choices, filter=lambda _, value: value is not None)
-        before, self.state.settings = self.settings, evolve(self.settings, **chosen)
-        if self.settings.stricter_than(before):
-            self.state.plan_approved = False
-        self.state.model_chosen |= choices.model is not None
-        if self.settings != before and self.transcript.turn_id:
-            self.transcript.add(NoticeItem(text=describe(self.settings), settings=self.settings))
-
-    def record(self, message: Message) -> None:
-        self._append(message)
-        super().record(message)
-
-    def shrink(self, history: list[Message]) -> None:
-        self._append(Compacted(list(history)))
-        super().shrink(history)
-
-    def _append(self, entry: Message | Compacted) -> None:
-        self.unstored.messages.append((len(self._log), self.transcript.turn_id, entry))
-        self._log.append((self.transcript.turn_id, entry))
-
-    async def try_to_store(self) -> None:
-        with contextlib.suppress(PerchError):  # a turn's own storing reports it
-            await self.store()
+    def snapshot(self) -> ChatState:
+        conversation, routing = self.conversation, self.router.state
+        # Unread messages are stored as reminders, since someone else may resume the chat.
+        unread = [_UNREAD + message.text for message in conversation.inbox]
+        return ChatState(
+            settings=self.options.settings,
+            model_chosen=self.options.model_chosen,
+            plan_approved=self.options.plan_approved,
+            added_roots=self.roots.added,
+            rules_at_start=self.safety.rules_at_start,
+            answers=self.safety.answers,
+            read_outside=self.safety.read_outside,
+            attached=self.attachments.waiting,
+            tasks_started=self.tasks.started,
+            rewinds=self.log.rewinds,
+            dropped=self.log.dropped,
+            told=conversation.sent_context,
+            news=[*conversation.pending_reminders, *unread],
+            spent=self.spending.by_model,
+            windows=routing.windows,
+            roost_pick=routing.roost_pick,
+            stays_local=routing.stays_local,
+        )
 
     async def store(self) -> None:
-        """What can't be stored now is kept for the next time."""
+        """Write what is new to the database. If that fails, the next call writes it."""
         if self.closed:
             return
         with anyio.CancelScope(shield=True):
-            async with self._storing:
-                news, self.unstored = self.unstored, Unstored()
-                news.items |= self.transcript.take_unstored()
-                news.seen |= self.seen.take_unstored()
-                # As notes, not messages: whoever resumes the chat may be someone else.
-                self.state.news = [*self.news, *(_UNREAD + one.text for one in self.inbox)]
-                head = ChatHead(self.id, self.title, self.transcript.seq, wire.dump(self.state))
-                who = (self.config.user_id, self.is_trainer, self.settings.agent)
-                origin = Origin(*who, self.workspace)
-                try:
-                    await self.services.chats.save(head, origin, news)
-                except BaseException:
-                    news.messages += self.unstored.messages
-                    news.trace += self.unstored.trace
-                    self.unstored = news
-                    raise
+            async with self._store_lock:
+                new, first, options = self._unstored, self._stored_messages, self.options
+                entries = enumerate(self.log.entries[first:], first)
+                new.messages = [(position, turn, entry) for position, (turn, entry) in entries]
+                new.items |= self.transcript.take_unstored()
+                new.seen |= self.conversation.reads.take_unstored()
+                new.trace += self.reporter.take_unstored()
+                state = wire.dump(self.snapshot())
+                head = ChatHead(self.id, self.title, self.transcript.seq, state)
+                user = (options.config.user_id, options.user_is_trainer)
+                origin = Origin(*user, options.settings.agent, self.preferences.key)
+                await self.services.chats.save(head, origin, new)
+                self._unstored, self._stored_messages = Unstored(), first + len(new.messages)
 
+    async def store_new_messages(self) -> None:
+        """Store the chat only if it has messages that are not stored yet."""
+        if len(self.log.entries) > self._stored_messages:
+            await self.store()
 
-def describe(settings: ChatSettings) -> str:
-    unasked = settings.auto_edits and settings.permissions is Permissions.DEFAULT
-    edits = ", with edits applied unasked" if unasked else ""
-    effort = f"{settings.effort}, with Flock" if settings.flock else settings.effort
-    agent = f"; agent {settings.agent}" if settings.agent != DEFAULT_AGENT else ""
-    return (
-        f"Mode {settings.mode}; permissions {settings.permissions}{edits}; "
-        f"model {settings.model}; effort {effort}{agent}."
-    )
+    async def try_to_store(self) -> None:
+        """Store the chat, and ignore a failure, which a turn will meet and report."""
+        with contextlib.suppress(PerchError):
+            await self.store()

@@ -1,4 +1,4 @@
-"""A turn, from the user's message to a stop reason."""
+"""A turn: all that happens from the user's message until the chat is idle again."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -6,19 +6,16 @@ from collections.abc import Awaitable, Callable
 import anyio
 from anyio import to_thread
 
-from perch_lsp.agent import briefing, connecting
-from perch_lsp.agent.attachments import Attachment
+from perch_lsp.agent.assembly import TurnParts
 from perch_lsp.agent.chat import Chat
-from perch_lsp.agent.crew import Crew
-from perch_lsp.agent.dialogue import TurnDialogue
-from perch_lsp.agent.loop import Loop
-from perch_lsp.agent.summary import Summary
-from perch_lsp.agent.thread import Letter
+from perch_lsp.agent.context.system_prompt import remind_of_changed_files
+from perch_lsp.agent.conversation import QueuedMessage
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.knowledge.rules import project_rules
+from perch_lsp.types.attachments import Attachment
 from perch_lsp.types.items import StopReason, TurnItem
 from perch_lsp.types.messages import Note
-from perch_lsp.types.modes import Choices, Permissions
+from perch_lsp.types.modes import Permissions
 
 _log = logging.getLogger(__name__)
 
@@ -26,88 +23,97 @@ _log = logging.getLogger(__name__)
 class Turn:
     def __init__(self, chat: Chat) -> None:
         self.item = chat.transcript.add(TurnItem())
-        self.closing = False  # it takes no more letters
+        self.parts = TurnParts(chat, self.item)
+        self.closing = False  # it takes no more messages
         self.ended = anyio.Event()
-        self.command: Callable[[], Awaitable[None]] | None = None  # a slash command's work
-        self.context: list[Attachment] = []  # what came with the latest slash command
         self.failure: Exception | None = None
-        self.summary = Summary(chat, self.item)
-        self.dialogue = TurnDialogue(chat, self.item)
+        self.command_attachments: list[Attachment] = []  # sent with the latest slash command
         self._chat, self._transcript = chat, chat.transcript
         self._scope = anyio.CancelScope()
-        self._crew = Crew(chat, self.summary, self.dialogue)
-        self._loop = Loop(chat, self.summary, self.dialogue, self._crew)
-        self.knowing = self._loop.knowing
+        self._command: Callable[[], Awaitable[None]] | None = None
         self._continues = self._in_loop = False
         self._task: anyio.TaskInfo | None = None
+
+    def start(self, command: Callable[[], Awaitable[None]] | None = None) -> None:
+        """Run the turn in the background: first `command`, then the loop if a message waits."""
+        self._command = command
+        self._chat.services.task_group.start_soon(self._run)
 
     def cancel(self) -> None:
         self.closing = True
         self._scope.cancel()
 
-    def post(self, letter: Letter, *, continues: bool = False) -> None:
+    def post(self, message: QueuedMessage, *, continues: bool = False) -> None:
+        """Queue a message for the model. `continues` keeps the last turn's plan approved."""
+        chat = self._chat
         self._continues |= continues
-        self._loop.post(letter)
-        self._crew.pass_on(letter)
-        self._chat.services.tasks.start_soon(self._chat.try_to_store)  # it may be read much later
+        chat.name_after(message.text)
+        chat.conversation.post(message)
+        self.parts.subagents.relay(message)
+        chat.services.task_group.start_soon(chat.try_to_store)  # it may be read much later
 
     @property
     def has_model_work(self) -> bool:
-        return self._in_loop or self.command is None
+        """Whether the loop is running or about to, as opposed to only a slash command."""
+        return self._in_loop or self._command is None
 
     @property
     def is_steered(self) -> bool:
         """Whether the caller is a command that was sent during this turn, and runs beside it."""
         return self._task != anyio.get_current_task()
 
-    async def run(self) -> None:
-        """The model runs only if there is a letter."""
-        stop, self._task = StopReason.CANCELLED, anyio.get_current_task()
-        for watcher in self._chat.services.watchers:
-            watcher.turn_started(self._chat)
+    async def _run(self) -> None:
+        chat, reason = self._chat, StopReason.CANCELLED
+        self._task = anyio.get_current_task()
+        chat.observer.turn_started(chat)
         try:
             with self._scope:
-                if self.command:
+                if self._command:
                     try:
                         await self._read_settings()
-                    except UsageError as error:  # it may be the /rewind that mends them
-                        self._chat.warn_once(str(error))
-                    await self.command()
-                stop = await self._work() if self._chat.inbox else StopReason.DONE
+                    except UsageError as error:  # the command may be the /rewind that mends them
+                        chat.reporter.warn_once(str(error))
+                    await self._command()
+                reason = await self._run_loop() if chat.conversation.inbox else StopReason.DONE
         except Exception as error:
-            stop = self._fail(error)
+            reason = self._fail(error)
         finally:
             self.closing = True
             with anyio.CancelScope(shield=True):
-                await self._end(stop)
+                await self._end(reason)
 
-    async def _work(self) -> StopReason:
-        chat = self._chat
-        self._in_loop = True
+    async def _run_loop(self) -> StopReason:
+        chat, self._in_loop = self._chat, True
         await self._read_settings()
-        chat.state.plan_approved &= self._continues
-        if chat.state.rules_at_start is None:
-            chat.state.rules_at_start = await to_thread.run_sync(project_rules, chat.roots())
-        await connecting.prepare(chat, self.dialogue)
-        await chat.settled()
-        await briefing.note_changed_files(chat)
-        stop = await self._loop.run()
-        chat.state.plan_approved &= stop is not StopReason.DONE
-        return stop
+        if not self._continues:
+            chat.options.end_plan()
+        if chat.safety.rules_at_start is None:
+            rules = await to_thread.run_sync(project_rules, chat.roots.current())
+            chat.safety.set_rules_at_start(rules)
+        await chat.mcp_offer.prepare(await chat.mcp_trust.check(self.parts.main.approvals))
+        await chat.checkpoints.wait_until_recorded()
+        await remind_of_changed_files(chat.conversation, chat.workspace.files, chat.roots.current())
+        stop = await self.parts.loop.run(chat.options.config.max_steps)
+        if stop.message:
+            chat.reporter.notice(f"{stop.message} {stop.remedy}".strip(), "warning")
+        if stop.reason is StopReason.DONE:
+            chat.options.end_plan()
+        return stop.reason
 
     async def _read_settings(self) -> None:
-        chat, loaded = self._chat, await self._chat.services.load_settings()
-        chat.config, chat.resolved = loaded.settings, {}
-        for warning in [*loaded.warnings, *chat.cautions]:
-            chat.warn_once(warning)
-        for folder in (folder for folder in chat.services.folders if not folder.is_dir()):
-            chat.warn_once(
+        chat, loaded = self._chat, await self._chat.workspace.load_settings()
+        chat.options.set_config(loaded.settings)
+        chat.router.clear_cache()
+        for warning in loaded.warnings:
+            chat.reporter.warn_once(warning)
+        chat.reporter.show_deferred_warnings()
+        for folder in (folder for folder in chat.workspace.folders if not folder.is_dir()):
+            chat.reporter.warn_once(
                 f"The workspace folder {folder} is gone. Put it back, or open it in its new place."
             )
-        await advise(chat)
-        if not chat.state.model_chosen:
-            chat.choose(Choices(model=chat.config.model_of(chat.settings.agent)))
-            chat.state.model_chosen = False
+        await explain_auto_review(chat)
+        if not chat.options.model_chosen:
+            chat.options.use_configured_model()
 
     def _fail(self, error: Exception) -> StopReason:
         self.failure = error
@@ -118,40 +124,39 @@ class Turn:
             self._transcript.notice(f"The turn failed through a fault in Perch: {error!r}", "error")
         return StopReason.ERROR
 
-    async def _end(self, stop: StopReason) -> None:
-        chat = self._chat
-        await self._crew.dismiss()
-        chat.answer_open_calls("Not run: the turn was stopped first.")
-        summary = {"files": self.summary.files, "checks": self.summary.checks}
+    async def _end(self, reason: StopReason) -> None:
+        chat, conversation, stats = self._chat, self._chat.conversation, self.parts.stats
+        await self.parts.subagents.stop_all()
+        conversation.answer_open_calls("Not run: the turn was stopped first.")
+        totals = {"files": stats.files, "checks": stats.checks}
         try:
-            await self._loop.read_letters()  # unanswered, but not lost
-            await chat.services.review.tracker.flush()
-            if stop is StopReason.CANCELLED:
-                chat.record(Note("The user stopped the turn here."))
-            # Stored before it is announced: a client may quit the moment that it hears.
+            await conversation.read_inbox(chat.attachments.describe)  # unanswered, but not lost
+            await chat.workspace.tracker.flush()
+            if reason is StopReason.CANCELLED:
+                conversation.record(Note("The user stopped the turn here."))
+            # Store the end before announcing it, since a client may quit as soon as it hears.
             with self._transcript.held_back():
-                self._transcript.update(self.item, status="ended", stop_reason=stop, **summary)
+                self._transcript.update(self.item, status="ended", stop_reason=reason, **totals)
                 await chat.store()
         except Exception as error:
-            if stop is not StopReason.ERROR:
+            if reason is not StopReason.ERROR:
                 self._fail(error)
             self._transcript.update(self.item, status="ended", stop_reason=StopReason.ERROR)
         finally:
-            chat.inbox.clear()
+            conversation.clear_inbox()
             self.ended.set()
-            for watcher in chat.services.watchers:
-                watcher.turn_ended(chat)
+            chat.observer.turn_ended(chat)
 
 
-async def advise(chat: Chat) -> None:
-    """What the user should know of the permission mode before leaving it alone."""
-    if chat.settings.permissions is Permissions.AUTO_REVIEW:
-        if problem := await chat.services.sandboxes.problem():
-            chat.warn_once(
-                f"There is no sandbox, so only commands that read go unreviewed. {problem}"
-            )
-        else:
-            chat.warn_once(
-                "Auto Review: what runs unasked can be undone with /rewind, except for what the "
-                "project's own commands change in ignored or very large files."
-            )
+async def explain_auto_review(chat: Chat) -> None:
+    """Tell a user of Auto Review, once, what it does not protect."""
+    if chat.options.settings.permissions is not Permissions.AUTO_REVIEW:
+        return
+    if problem := await chat.services.sandboxes.problem():
+        text = f"There is no sandbox, so only commands that read go unreviewed. {problem}"
+    else:
+        text = (
+            "Auto Review: what runs unasked can be undone with /rewind, except for what the "
+            "project's own commands change in ignored or very large files."
+        )
+    chat.reporter.warn_once(text)

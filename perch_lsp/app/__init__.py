@@ -1,1 +1,1 @@
-"""The parts wired together, once, for both front ends."""
+"""What front ends use: `App` for the process, and a `Session` for each workspace."""

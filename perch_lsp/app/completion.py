@@ -1,4 +1,4 @@
-"""Completing a `/` command, its argument or an `@` mention."""
+"""Completes a `/` command, its argument or an `@` mention."""
 
 import os
 import re
@@ -8,15 +8,14 @@ from pathlib import Path
 from anyio import to_thread
 from attrs import frozen
 
-from perch_lsp.agent.attachments import PROBLEMS
-from perch_lsp.agent.services import Services
+from perch_lsp.agent.workspace import Workspace
 from perch_lsp.app.commands import SlashCommands
-from perch_lsp.workspace.roots import Root, Roots
+from perch_lsp.types.attachments import PROBLEMS
 from perch_lsp.workspace.search import Search, find_ripgrep
 from perch_lsp.workspace.text import printable
 
-_OFFERED = 30
-_FRESH_SECONDS = 5
+_MAX_ITEMS = 30
+_CACHE_SECONDS = 5
 
 
 @frozen
@@ -27,15 +26,15 @@ class Completion:
 
 @frozen
 class Completions:
-    prefix: str
+    prefix: str  # the end of the text, which an item replaces
     items: list[Completion]
 
 
 class Completer:
-    def __init__(self, services: Services, commands: SlashCommands) -> None:
-        self._services, self._commands = services, commands
+    def __init__(self, workspace: Workspace, commands: SlashCommands) -> None:
+        self._workspace, self._commands = workspace, commands
         self._names: list[str] = []
-        self._listed_at = -_FRESH_SECONDS - 1.0
+        self._listed_at = -_CACHE_SECONDS - 1.0
 
     async def complete(self, text: str) -> Completions:
         text = text[-2000:]
@@ -44,8 +43,8 @@ class Completer:
             commands = (c for c in table.values() if c.name.startswith(found[1].lower()))
             return Completions(text, [Completion(f"/{c.name}", c.description) for c in commands])
         if found := re.fullmatch(r"/(?:attach|add-dir) +([^-].*|)", text):
-            names = await to_thread.run_sync(self._beside, found[1])
-            return Completions(found[1], [Completion(printable(n), "") for n in names[:_OFFERED]])
+            names = await to_thread.run_sync(self._paths_starting_with, found[1])
+            return Completions(found[1], [Completion(printable(n), "") for n in names[:_MAX_ITEMS]])
         if found := re.search(r'(?<![^\s(])@("[^"\n\0]*|[^\s"\0]*)\Z', text):
             return Completions(found[0], await self._mentions(found[1].removeprefix('"')))
         if (found := re.fullmatch(r"/([\w:-]+) +(?:\S+ +)*(\S*)", text)) and (
@@ -63,31 +62,30 @@ class Completer:
             Completion(
                 f'@"{name}"' if " " in name else f"@{name}", "folder" if name[-1] == "/" else "file"
             )
-            for name in map(printable, names[:_OFFERED])
+            for name in map(printable, names[:_MAX_ITEMS])
         ]
         problems = [Completion(f"@{PROBLEMS}", "the editor's errors and warnings")]
-        return problems * PROBLEMS.startswith(typed) + items
+        return problems + items if PROBLEMS.startswith(typed) else items
 
-    def _beside(self, typed: str) -> list[str]:
+    def _paths_starting_with(self, typed: str) -> list[str]:
         head, slash, start = typed.rpartition("/")
-        base = self._services.folders[0] if self._services.folders else Path()
+        base = self._workspace.main_folder or Path()
         try:
             with os.scandir(base / os.path.expanduser(head + slash)) as entries:
                 fitting = (
                     entry for entry in entries if entry.name.lower().startswith(start.lower())
                 )
                 return sorted(
-                    f"{head}{slash}{entry.name}{'/' * entry.is_dir()}" for entry in fitting
+                    f"{head}{slash}{entry.name}{'/' if entry.is_dir() else ''}" for entry in fitting
                 )
         except (OSError, ValueError):
             return []
 
     async def _workspace_names(self) -> list[str]:
-        services = self._services
-        if services.folders and time.monotonic() - self._listed_at > _FRESH_SECONDS:
-            home = services.home
-            roots = Roots([*map(Root, services.folders)], private=[home.config, home.state])
-            ripgrep = find_ripgrep((await services.load_settings()).settings.ripgrep)
+        workspace = self._workspace
+        if workspace.folders and time.monotonic() - self._listed_at > _CACHE_SECONDS:
+            roots = workspace.roots()
+            ripgrep = find_ripgrep((await workspace.load_settings()).settings.ripgrep)
             searches = (
                 Search(roots, top, {}, ripgrep, None) for top in roots.searched_by_default()
             )
@@ -99,6 +97,8 @@ class Completer:
 
 
 def _best(typed: str, names: list[str]) -> list[str]:
+    """Return the names that contain the typed text, best match first."""
+
     def rank(name: str) -> tuple[bool, bool, int, str]:
         base = name.lower().rstrip("/").rpartition("/")[2]
         return not base.startswith(typed), not name.lower().startswith(typed), len(name), name

@@ -1,4 +1,4 @@
-"""Layering the settings: the user's file, then the project's, the editor's and the flags."""
+"""Reads and merges the settings: the user's file, then the project's, the editor's and flags."""
 
 import difflib
 import math
@@ -33,11 +33,23 @@ class SettingsError(UsageError):
 
 @attrs.define
 class EditorSettings:
-    """As the editor sent them, not yet checked."""
+    """Settings as the editor sent them, not yet checked."""
 
     user: object = None
     folder: object = None  # kept in the folder, so they count as the project's
     options: object = None  # `user` and `trainers`, given beside the settings
+
+
+@attrs.define
+class SettingsLayers:
+    """One session's sources of settings. An editor's front end keeps `editor` up to date."""
+
+    home: Home
+    flags: wire.Json
+    editor: EditorSettings = attrs.Factory(EditorSettings)
+
+    def read(self, folder: Path | None, *, trusted: bool) -> Loaded:
+        return load(self.home, folder, trusted=trusted, editor=self.editor, flags=self.flags)
 
 
 def load(
@@ -55,7 +67,7 @@ def load(
     def project(values: object, source: str, name: str, base: wire.Json) -> wire.Json:
         layer = _checked(values, source, warnings)
         if not trusted:
-            layer = _tightening(layer, _structure(base), name, warnings)
+            layer = _only_tighter(layer, _structure(base), name, warnings)
         limits.extend([Permissions(layer["permissions"])] if "permissions" in layer else [])
         return _merge(base, layer)
 
@@ -89,7 +101,7 @@ def _structure(values: wire.Json) -> Settings:
 
 
 def _checked(values: Any, source: str, warnings: list[str]) -> wire.Json:
-    """One layer's known keys. It is checked alone, so that an error can name where it is."""
+    """Validate one layer by itself, so that an error can name its source. Return its known keys."""
 
     def known(value: Any, kind: Any, where: str) -> Any:
         is_map = typing.get_origin(kind) is dict
@@ -124,8 +136,10 @@ def _checked(values: Any, source: str, warnings: list[str]) -> wire.Json:
     return layer
 
 
-def _tightening(project: wire.Json, base: Settings, source: str, warnings: list[str]) -> wire.Json:
-    """A repository is someone else's text until the user trusts it."""
+def _only_tighter(
+    project: wire.Json, base: Settings, source: str, warnings: list[str]
+) -> wire.Json:
+    """Return only those of an untrusted project's settings that tighten the user's."""
     wanted = _structure(project)
     is_tighter = {
         "mode": not base.mode.stricter_than(wanted.mode),
@@ -149,7 +163,7 @@ def _tightening(project: wire.Json, base: Settings, source: str, warnings: list[
 
 
 def _merge(under: wire.Json, over: wire.Json) -> wire.Json:
-    """No layer can drop another's rules, nor widen its trainers."""
+    """Lay one layer over another. Rules add up, and the list of trainers can only shrink."""
     merged = _overlaid(under, over)
     for effect in set(under.get("rules", {})) & set(over.get("rules", {})):
         merged["rules"][effect] = under["rules"][effect] + over["rules"][effect]
@@ -164,6 +178,7 @@ def _overlaid(under: wire.Json, over: wire.Json) -> wire.Json:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
+    """Return " Did you mean …?" with the closest choice, or nothing if none is close."""
     close = difflib.get_close_matches(word.lower(), list(choices))
     close.sort(key=lambda choice: sorted(choice) != sorted(word.lower()))  # swapped letters first
     return f" Did you mean {close[0]}?" if close else ""

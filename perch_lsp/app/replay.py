@@ -1,4 +1,4 @@
-"""A stored run in words: what was said, called and returned, step by step."""
+"""Turns a stored run into steps of text: what was said, called and returned."""
 
 import json
 import math
@@ -19,12 +19,12 @@ _HEADINGS = {"thinking": "Thinking", "message": "Reply"}
 
 class ReplayBuilder:
     def __init__(self, recording: Recording) -> None:
-        self._recording, self._helper = recording, recording.helper
+        self._recording, self._subagent = recording, recording.helper
         self._items = {item["id"]: item for item in recording.items}
         # A chat's own calls and results are in its history. Some models use a call id again.
         self._arguments: dict[str, deque[str]] = defaultdict(deque)
         self._results: dict[str, deque[str]] = defaultdict(deque)
-        for message in [] if self._helper else recording.messages:
+        for message in [] if self._subagent else recording.messages:
             if message["kind"] == "toolResult":
                 self._results[message["callId"]].append(message["text"])
             for part in message.get("parts", []):
@@ -34,14 +34,14 @@ class ReplayBuilder:
     def steps(self) -> list[ReplayStep]:
         if not self._items:
             return list(map(self._describe, self._recording.steps))
-        if helper := self._helper:
-            task = _step("task", f"The task of {helper['name']}", helper["task"])
-            report = _step("report", f"{helper['name']} · {helper['status']}", helper["text"])
-            return [task, *self._among_items(helper["id"]), report]
+        if subagent := self._subagent:
+            task = _step("task", f"The task of {subagent['name']}", subagent["task"])
+            report = _step("report", f"{subagent['name']} · {subagent['status']}", subagent["text"])
+            return [task, *self._among_items(subagent["id"]), report]
         return list(self._among_items(None))
 
     def _among_items(self, run: str | None) -> Iterator[ReplayStep]:
-        """The user's messages and the notices have no time, but a place among the steps' items."""
+        """Merge the timed steps with messages and notices, which have no time, by item id."""
         untimed = deque(
             item
             for item in self._items.values()
@@ -53,7 +53,7 @@ class ReplayBuilder:
             place = min([place, *map(int, items)])
             places.append(place)
         for (_, step), place in zip(timed, reversed(places), strict=True):
-            # With no later item to go by, a notice tells how the steps ended.
+            # A notice after the last item says how the run ended, so it goes last.
             while untimed and int(untimed[0]["id"]) < place:
                 if place == math.inf and untimed[0]["kind"] == "notice":
                     break
@@ -62,7 +62,7 @@ class ReplayBuilder:
         yield from map(_of_item, untimed)
 
     def _timed(self, run: str | None) -> Iterator[tuple[list[str], ReplayStep]]:
-        """Each step with its items. In a turn, all that a helper did is one step."""
+        """Yield each step with its items' ids. In a turn, a subagent's work is one step."""
         by_run: dict[str | None, list[TraceStep]] = defaultdict(list)
         for step in self._recording.steps:
             by_run[step.body.get("run")].append(step)
@@ -71,13 +71,14 @@ class ReplayBuilder:
             if whose == run:
                 yield step.body.get("items", []), self._describe(step)
             elif run is None and whose in self._items and step is by_run[whose][0]:
-                yield [str(whose)], self._of_helper(self._items[whose], by_run[whose])
+                yield [str(whose)], self._of_subagent(self._items[whose], by_run[whose])
 
-    def _of_helper(self, helper: Json, steps: list[TraceStep]) -> ReplayStep:
+    def _of_subagent(self, subagent: Json, steps: list[TraceStep]) -> ReplayStep:
+        trace_id = f"{self._recording.chat_id}/{subagent['id']}"
         return _step(
             "subagent",
-            f"{helper['name']} · {helper['status']} · {self._recording.chat_id}/{helper['id']}",
-            _sections({"Task": helper["task"], "Report": helper["text"]}),
+            f"{subagent['name']} · {subagent['status']} · {trace_id}",
+            _sections({"Task": subagent["task"], "Report": subagent["text"]}),
             max(step.at + step.seconds for step in steps) - steps[0].at,
             cost_of(step.body for step in steps),
         )
@@ -112,9 +113,9 @@ class ReplayBuilder:
 
     def _of_call(self, body: Json) -> dict[str, str]:
         card = next(iter(self._shown(body)), {})
-        said, told = self._arguments[body["call"]], self._results[body["call"]]
-        arguments = said.popleft() if said else body.get("arguments", "")
-        result = told.popleft() if told else body.get("result", card.get("text", ""))
+        written, results = self._arguments[body["call"]], self._results[body["call"]]
+        arguments = written.popleft() if written else body.get("arguments", "")
+        result = results.popleft() if results else body.get("result", card.get("text", ""))
         return {
             "Call": f"{body.get('tool', '')}\n{_arguments(arguments)}",
             "Result": result,
@@ -162,7 +163,7 @@ def _tokens(usage: Json) -> str:
 
 
 def _arguments(written: str) -> str:
-    """As the model wrote them, if they aren't a JSON object."""
+    """List a call's arguments, or return them as written if they aren't a JSON object."""
     try:
         values = json.loads(written)
     except (ValueError, RecursionError):
@@ -171,7 +172,7 @@ def _arguments(written: str) -> str:
 
 
 def _listed(values: Json) -> str:
-    """A line for each, with text as it reads rather than as JSON."""
+    """Return a line for each value, with strings shown as plain text."""
     lines = []
     for name, value in values.items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""The command line, and the terminal as a Host."""
+"""The command line, and the terminal front end."""
 
 import gc
 import sys
@@ -6,8 +6,8 @@ import sys
 
 def main() -> None:
     gc.set_threshold(20_000)  # at the usual 700, a fifth of the time to import goes on collecting
-    sys.setswitchinterval(0.001)  # an answer to the editor waits for a busy thread several times
-    # An editor waits for the server's start, so that skips the terminal's libraries.
+    sys.setswitchinterval(0.001)  # or each answer to the editor waits long for busy threads
+    # An editor is waiting for the server, so start it without importing the terminal's libraries.
     if sys.argv[1:] in (["serve"], ["--stdio"], ["serve", "--stdio"]):
         from perch_lsp.server.server import serve
 

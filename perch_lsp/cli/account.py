@@ -1,4 +1,4 @@
-"""`login`, `logout`, `trust` and `chats`: small commands about what Perch keeps."""
+"""`login`, `logout`, `trust` and `chats`: small commands about what Perch stores."""
 
 import datetime
 import getpass
@@ -9,17 +9,15 @@ import sys
 import webbrowser
 from pathlib import Path
 
-from perch_lsp.agent import folder_servers
-from perch_lsp.app.safety_commands import describe_trust
+from perch_lsp.app.headless import headless
 from perch_lsp.cli.escapes import visible
-from perch_lsp.cli.unattended import app_in
 from perch_lsp.errors import UsageError
 from perch_lsp.models import KNOWN_PROVIDERS
 from perch_lsp.models.providers import CHATGPT
 
 
 def ask_for_key(provider: str | None) -> tuple[str, str]:
-    """A key is never an argument, where the shell's history and `ps` would show it."""
+    """Return a provider and its key. A key is never an argument, as `ps` and history show those."""
     hosted = [name for name, known in KNOWN_PROVIDERS.items() if known.key_url] + [CHATGPT]
     if provider == CHATGPT:
         return provider, ""
@@ -40,21 +38,21 @@ def ask_for_key(provider: str | None) -> tuple[str, str]:
 
 
 async def login(folder: Path, provider: str, key: str) -> None:
-    async with app_in(folder) as app:
-        settings, models = (await app.load_settings()).settings, app.services.models
+    async with headless(folder) as (app, session):
+        settings, models = (await session.preferences.load()).settings, app.models
         if provider == CHATGPT:
             with socket.create_server(("127.0.0.1", 0)) as probe:
                 port = probe.getsockname()[1]
-            await models.sign_in(port, _send_to)
+            await models.sign_in(port, _open_browser)
             print("Perch is signed in to ChatGPT, for every front end.")
             return
         await models.login(provider, key, settings)
         print(f"The key for {provider} works, and is kept for every front end.")
-        if (source := models.keyed_providers(settings)[provider]) in app.services.environ:
+        if (source := models.keyed_providers(settings)[provider]) in app.environ:
             print(f"{source} is set, and is used instead for as long as it is.")
 
 
-def _send_to(address: str) -> None:
+def _open_browser(address: str) -> None:
     print(f"Sign in with a browser on this machine; Ctrl-C stops waiting.\n{address}", flush=True)
     # With no desktop, this would start a text browser, and wait for it to end.
     if sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
@@ -62,25 +60,25 @@ def _send_to(address: str) -> None:
 
 
 async def logout(folder: Path, provider: str) -> None:
-    async with app_in(folder) as app:
-        had_one = app.services.models.logout(provider)
+    async with headless(folder) as (app, _):
+        had_one = app.models.logout(provider)
     print(f"The key for {provider} is forgotten." if had_one else f"{provider} had no kept key.")
 
 
 async def trust(folder: Path, *, trusted: bool) -> None:
-    async with app_in(folder) as app:
-        servers = await folder_servers.trust(app.services, app.workspace, trusted=trusted)
-    print(describe_trust(str(folder), trusted=trusted) + servers)
+    async with headless(folder) as (_, session):
+        print(await session.preferences.set_trust(trusted=trusted))
 
 
 async def chats(folder: Path, limit: int, *, as_json: bool) -> None:
-    async with app_in(folder) as app:
-        heads = await app.recent(limit)
+    async with headless(folder) as (_, session):
+        found = await session.recent(limit)
     if as_json:
-        print(json.dumps([{"chatId": h.id, "title": h.title, "updatedAt": h.when} for h in heads]))
+        rows = [{"chatId": c.chat_id, "title": c.title, "updatedAt": c.updated_at} for c in found]
+        print(json.dumps(rows))
         return
-    for head in heads:
-        updated = datetime.datetime.fromtimestamp(head.updated_at)
-        print(f"{head.id}  {updated:%Y-%m-%d %H:%M}  {visible(head.title)}")
-    if not heads:
+    for chat in found:
+        updated = datetime.datetime.fromisoformat(chat.updated_at)
+        print(f"{chat.chat_id}  {updated:%Y-%m-%d %H:%M}  {visible(chat.title)}")
+    if not found:
         print("There are no chats in this folder yet.")

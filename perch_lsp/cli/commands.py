@@ -36,7 +36,7 @@ from perch_lsp.types.modes import Choices
 from perch_lsp.wire import Json
 
 if TYPE_CHECKING:
-    from perch_lsp.cli.session import Options
+    from perch_lsp.cli.terminal.chat import Options
 
 cli = typer.Typer(
     help="Perch: a coding agent that lives in the editor.",
@@ -78,7 +78,7 @@ def _options(
     add: list[str] | None,
     opening: str = "",
 ) -> "Options":
-    from perch_lsp.cli.session import Options
+    from perch_lsp.cli.terminal.chat import Options
 
     if latest and resume:
         raise UsageError("Give --continue or --resume, not both.")
@@ -134,14 +134,14 @@ def run(
     as_json: Annotated[bool, Option("--json", help="Print one update a line.")] = False,
 ) -> None:
     """Run one turn in the current folder."""
-    from perch_lsp.cli import session
+    from perch_lsp.cli.terminal import chat as terminal
 
     choices = Choices(
         mode, permissions, auto_edits, model, effort, False if effort else None, agent
     )
     options = _options(choices, as_settings(user=user, trainers=trainers), latest, resume, add_dirs)
     text = piping.message(prompt, then)
-    raise Exit(anyio.run(functools.partial(session.run, options, text, as_json=as_json)))
+    raise Exit(anyio.run(functools.partial(terminal.run, options, text, as_json=as_json)))
 
 
 @cli.command()
@@ -160,7 +160,7 @@ def chat(
     add_dirs: AddDirs = None,
 ) -> None:
     """Chat in the current folder."""
-    from perch_lsp.cli import session
+    from perch_lsp.cli.terminal import chat as terminal
 
     choices = Choices(
         mode, permissions, auto_edits, model, effort, False if effort else None, agent
@@ -168,7 +168,7 @@ def chat(
     options = _options(
         choices, as_settings(user=user, trainers=trainers), latest, resume, add_dirs, prompt
     )
-    raise Exit(anyio.run(session.chat, options))
+    raise Exit(anyio.run(terminal.chat, options))
 
 
 @cli.command()

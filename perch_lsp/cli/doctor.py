@@ -8,10 +8,10 @@ import anyio
 
 from perch_lsp import __version__
 from perch_lsp.app.app import App
-from perch_lsp.app.choosing import usual_model
+from perch_lsp.app.headless import headless
+from perch_lsp.app.session import Session
 from perch_lsp.cli import neovim
 from perch_lsp.cli.escapes import visible
-from perch_lsp.cli.unattended import app_in
 from perch_lsp.errors import PerchError
 from perch_lsp.execution.environment import command_environment
 from perch_lsp.models import Needs
@@ -21,8 +21,8 @@ from perch_lsp.workspace.search import find_ripgrep
 
 
 class _Doctor:
-    def __init__(self, app: App, folder: Path) -> None:
-        self._app, self._folder = app, folder
+    def __init__(self, app: App, session: Session, folder: Path) -> None:
+        self._app, self._preferences, self._folder = app, session.preferences, folder
         self._settings = Settings()
         self.problems = 0
 
@@ -31,8 +31,8 @@ class _Doctor:
         await self._check("storage", self._storage)
         if await self._check("settings", self._read_settings):
             await self._check("model", lambda: self._model(offline))
-        secrets = self._app.services.models.key_variables(self._settings)
-        environment = command_environment(self._folder, self._app.services.environ, secrets)
+        secrets = self._app.models.key_variables(self._settings)
+        environment = command_environment(self._folder, self._app.environ, secrets)
         await self._check("shell", lambda: _shell(environment))
         for label, names in {
             "python": ["python", "python3"],
@@ -44,7 +44,7 @@ class _Doctor:
                 _line("ok", label, f"{program} ({await _version(program, environment)})")
             else:
                 _line("note", label, "not on the PATH that commands get")
-        if problem := await self._app.services.sandboxes.problem():
+        if problem := await self._app.sandboxes.problem():
             _line("note", "sandbox", f"none, so Auto Review reviews all but reads. {problem}")
         else:
             _line("ok", "sandbox", "it works")
@@ -57,9 +57,9 @@ class _Doctor:
         else:
             _line("note", "neovim", "the plugin needs {}.{} or later".format(*neovim.OLDEST))
 
-    async def _check(self, label: str, look: Callable[[], Awaitable[str]]) -> bool:
+    async def _check(self, label: str, check: Callable[[], Awaitable[str]]) -> bool:
         try:
-            _line("ok", label, await look())
+            _line("ok", label, await check())
         except PerchError as error:
             _line("WRONG", label, str(error))
             self.problems += 1
@@ -71,20 +71,22 @@ class _Doctor:
         return str(self._app.database.path)
 
     async def _read_settings(self) -> str:
-        loaded = await self._app.load_settings()
+        loaded = await self._preferences.load()
         self._settings = loaded.settings
         for warning in loaded.warnings:
             _line("note", "settings", warning)
-        file = self._app.services.home.config_file
+        file = self._app.home.config_file
         return str(file) if file.exists() else f"the defaults; there is no {file}"
 
     async def _model(self, offline: bool) -> str:
-        models, remembered = self._app.services.models, await self._app.remembered()
+        models, remembered = self._app.models, await self._preferences.remembered()
         find = models.preview if offline else models.resolve
-        setting = usual_model(self._settings, remembered)
+        setting = await self._preferences.usual_model(self._settings)
         model = await find(setting, self._settings, Needs())
         name, capabilities = model.name, model.capabilities
-        facts = ["chosen in this workspace; /reset forgets that"] * (setting == remembered.model)
+        facts = []
+        if setting == remembered.model:
+            facts.append("chosen in this workspace; /reset forgets that")
         if source := models.keyed_providers(self._settings).get(name.partition("/")[0]):
             facts.append(f"key from {source}")
         if capabilities.local and capabilities.context_tokens:
@@ -118,7 +120,7 @@ def _line(status: str, label: str, text: str) -> None:
 
 
 async def doctor(folder: Path, *, offline: bool) -> int:
-    async with app_in(folder) as app:
-        examination = _Doctor(app, folder)
+    async with headless(folder) as (app, session):
+        examination = _Doctor(app, session, folder)
         await examination.examine(offline=offline)
     return 1 if examination.problems else 0

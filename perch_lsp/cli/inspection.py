@@ -1,12 +1,11 @@
-"""`explain` and `allowed`: looking at what Perch would do."""
+"""`explain` and `allowed`: show what Perch would allow."""
 
 import json
 import sys
 from pathlib import Path
 
-from perch_lsp.app import safety_commands
+from perch_lsp.app.headless import headless
 from perch_lsp.cli.escapes import visible
-from perch_lsp.cli.unattended import app_in
 from perch_lsp.errors import UsageError
 from perch_lsp.home import Home
 from perch_lsp.permissions.shell import rate_command
@@ -14,7 +13,7 @@ from perch_lsp.workspace.roots import Root, Roots
 
 
 def explain(folder: Path, command: str | None, *, as_json: bool) -> int:
-    """Gives the exit status. A line that can't be read still gets its line of output."""
+    """Print each command's risk, and return the exit status. A bad line still gets its output."""
     home, status = Home.find(), 0
     roots = Roots([Root(folder)], private=[home.config, home.state])
     if command is None and not as_json:
@@ -43,9 +42,7 @@ def explain(folder: Path, command: str | None, *, as_json: bool) -> int:
 
 
 async def allowed(folder: Path, remove: str | None) -> None:
-    async with app_in(folder) as app:
-        workspaces = app.services.workspaces
+    async with headless(folder) as (_, session):
         if remove is not None:
-            await safety_commands.remove_rule(workspaces, app.workspace, remove)
-        saved, settings = await workspaces.saved_rules(app.workspace), await app.load_settings()
-    print(visible(safety_commands.describe_rules(saved, settings.settings.rules)))
+            await session.preferences.remove_rule(remove)
+        print(visible(await session.preferences.describe_rules()))

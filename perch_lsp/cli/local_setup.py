@@ -1,4 +1,4 @@
-"""What `perch-lsp local` does: get llama-server and a model, try them, and keep the choice."""
+"""Implements `perch-lsp local`: gets llama-server and a model, tries them, and saves the choice."""
 
 import contextlib
 import os
@@ -8,8 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from perch_lsp.app.choosing import usual_model
-from perch_lsp.cli.unattended import app_in
+from perch_lsp.app.headless import headless
 from perch_lsp.errors import UsageError
 from perch_lsp.home import Home
 from perch_lsp.models import Needs
@@ -21,7 +20,7 @@ from perch_lsp.settings import Settings
 
 
 def set_up(folder: Path, given: str | None, *, yes: bool) -> bool:
-    """False if the user said no."""
+    """Set up a local model. Return False if the user declined."""
     from perch_lsp.models.local.download import DEFAULT, HubFile
 
     home, settings = Home.find(), anyio.run(_settings, folder)
@@ -96,13 +95,13 @@ def _report(model: LocalModel, settings: Settings, usual: str | None) -> None:
 
 
 async def _settings(folder: Path) -> Settings:
-    async with app_in(folder) as app:
-        return (await app.load_settings()).settings
+    async with headless(folder) as (_, session):
+        return (await session.preferences.load()).settings
 
 
 async def model_in(folder: Path) -> str:
-    """The model that would take a new chat's first turn there."""
-    async with app_in(folder) as app:
-        settings = (await app.load_settings()).settings
-        name = usual_model(settings, await app.remembered())
-        return (await app.services.models.preview(name, settings, Needs())).name
+    """Return the model that a new chat in that folder would use."""
+    async with headless(folder) as (app, session):
+        settings = (await session.preferences.load()).settings
+        name = await session.preferences.usual_model(settings)
+        return (await app.models.preview(name, settings, Needs())).name

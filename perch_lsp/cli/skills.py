@@ -18,13 +18,12 @@ def skills(as_json: AsJson = False) -> None:
 
 
 async def _list(as_json: bool) -> None:
-    from perch_lsp.app.knowledge_commands import available
+    from perch_lsp.app.headless import headless
     from perch_lsp.cli.escapes import visible
-    from perch_lsp.cli.unattended import app_in
     from perch_lsp.workspace.text import one_line
 
-    async with app_in(here()) as app:
-        (found, _), problems = await available(app.services, await app.usual_agent())
+    async with headless(here()) as (_, session):
+        found, problems = await session.skills()
     for problem in problems:
         print(visible(problem), file=sys.stderr)
     listed = [found[name] for name in sorted(found)]

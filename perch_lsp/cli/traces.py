@@ -28,19 +28,18 @@ def traces(
     as_json: AsJson = False,
 ) -> None:
     """List this folder's runs with their cost, or replay one."""
-    from perch_lsp.app.traces import recent, replay
+    from perch_lsp.app.headless import headless
     from perch_lsp.cli.escapes import visible
-    from perch_lsp.cli.unattended import app_in
 
     if trace_id and find:
         raise UsageError("Give an ID or --find, but not both.")
 
     async def answer() -> str:
-        async with app_in(here()) as app:
+        async with headless(here()) as (_, session):
             if trace_id:
-                steps = await replay(app, trace_id)
+                steps = await session.traces.replay(trace_id)
                 return json.dumps(wire.dump(steps)) if as_json else _replayed(steps)
-            rows = await recent(app, limit, find)
+            rows = await session.traces.recent(limit, find)
             nothing = "No sandbox run has that." if find else "This folder has no traces yet."
             return json.dumps(wire.dump(rows)) if as_json else _listed(rows) or nothing
 

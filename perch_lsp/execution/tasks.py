@@ -1,6 +1,7 @@
-"""A chat's commands and helpers in the background."""
+"""A chat's background tasks: commands and subagents."""
 
 import time
+from pathlib import Path
 
 import anyio
 from attrs import Factory, define
@@ -22,7 +23,7 @@ class Task:
     outcome: str | None = None  # in words, once it has ended
     exit_code: int | None = None
     confined: bool = False
-    read: int = 0  # how much of its output the model has had
+    read: int = 0  # how much of its output the model has been given
 
     def describe(self) -> str:
         state = self.outcome or f"running for {time.monotonic() - self.started:.0f} s"
@@ -34,8 +35,19 @@ class Task:
 
 
 class Tasks:
-    def __init__(self) -> None:
+    def __init__(self, output_folder: Path, started: int) -> None:
+        self._output_folder = output_folder
+        self.started = started  # in the whole chat, so that no id is used twice
         self.all: dict[str, Task] = {}
+
+    def create(self, command: str, turn_id: str) -> Task:
+        """Make a task with the next id. The id is used up only when the task is added."""
+        number = str(self.started + 1)
+        return Task(number, command, turn_id, Output(self._output_folder / f"task-{number}.log"))
+
+    def add(self, task: Task) -> None:
+        self.started += 1
+        self.all[task.id] = task
 
     @property
     def running(self) -> list[Task]:

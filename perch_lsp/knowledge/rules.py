@@ -17,7 +17,7 @@ from perch_lsp.knowledge.rule_files import (
     read_rule,
     rule_files,
 )
-from perch_lsp.workspace.ignore import repository_of
+from perch_lsp.workspace.git.repository import repository_of
 from perch_lsp.workspace.roots import Root, Roots
 
 _REVIEWERS_CHARACTERS = 24_000

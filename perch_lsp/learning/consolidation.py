@@ -1,44 +1,41 @@
-"""Rereading all that an agent has learned, with no chat in front of it."""
+"""Has a model reread an agent's lessons, to merge duplicates and drop stale ones."""
 
 import datetime
 
-from perch_lsp.agent import sizes
-from perch_lsp.agent.services import Services
+from perch_lsp.agent import tokens
 from perch_lsp.errors import PerchError
 from perch_lsp.learning import locks, tools
 from perch_lsp.learning.draft import Draft
-from perch_lsp.learning.learner import Learner, LearningOutcome, cost, other_skills, secrets_of
+from perch_lsp.learning.learner import Learner, LearningOutcome, Resources, cost
 from perch_lsp.learning.ledger import Ledger, new_pass_id
 from perch_lsp.learning.lesson_files import skill_text
 from perch_lsp.learning.lessons import StoredLesson, removed
 from perch_lsp.learning.timelearn import CONSOLIDATION, described
 from perch_lsp.models import ContextOverflow, Job, Model, Needs, NoModel
 from perch_lsp.settings import ROOST, Settings
-from perch_lsp.store.database import Database
 from perch_lsp.workspace.text import count
 
-_MOST_STEPS = 40
+_MAX_STEPS = 40
 
 
-async def consolidate(
-    services: Services, database: Database, settings: Settings, agent: str, model_name: str
-) -> str:
-    """Says what was done. It lands whole, or raises and has changed nothing."""
-    ledger, outcome = Ledger(services.home, database, agent), LearningOutcome()
+async def consolidate(resources: Resources, settings: Settings, agent: str, model_name: str) -> str:
+    """Consolidate, and return a report. If it raises, nothing has changed."""
+    ledger, outcome = Ledger(resources.home, resources.database, agent), LearningOutcome()
     nothing = f"{agent} has learned nothing yet, so there is nothing to consolidate."
-    if not services.home.agent_folder(agent).exists():
+    if not resources.home.agent_folder(agent).exists():
         return nothing
-    async with locks.held(services.home, f"learning-{agent}"):
+    async with locks.held(resources.home, f"learning-{agent}"):
         stored, problems = await ledger.read()
         if problems:
             raise PerchError(" ".join(problems))
-        draft = Draft(agent, stored, secrets_of(services, settings), ())
+        draft = Draft(agent, stored, resources.secrets(settings), ())
         if not (total := len(draft.lessons)):
             return nothing
-        draft.taken = await other_skills(services, agent)
-        model = await _model(services, ledger, settings, model_name)
+        draft.taken = await resources.taken_skill_names(agent)
+        model = await _model(resources, ledger, settings, model_name)
         learner, pass_id = Learner(CONSOLIDATION, model, outcome), new_pass_id()
-        async with learner.traced(database, agent, "", f"{agent} consolidates what it has learned"):
+        title = f"{agent} consolidates what it has learned"
+        async with learner.traced(resources.database, agent, "", title):
             await _reread(learner, draft, model.name)
             if draft.changes:
                 await ledger.land(pass_id, CONSOLIDATION, "consolidation", draft.changes)
@@ -49,16 +46,16 @@ async def consolidate(
         f"Consolidated {count(total, 'lesson')} of {agent}: {total - merged - dropped} kept, "
         f"{merged} merged, {dropped} dropped{spent}."
     )
-    tail = [f"To take this back, undo {pass_id}."] * bool(draft.changes)
+    tail = [f"To take this back, undo {pass_id}."] if draft.changes else []
     return "\n".join([head, *described(draft.changes), *tail])
 
 
-async def _model(services: Services, ledger: Ledger, settings: Settings, name: str) -> Model:
-    """Only the user, by naming a hosted model, sends it what a local chat has taught."""
+async def _model(resources: Resources, ledger: Ledger, settings: Settings, name: str) -> Model:
+    """Choose the model. What a local chat taught goes to a hosted one only if the user names it."""
     local_only = name == ROOST and await ledger.store.any_from_a_local_chat(ledger.agent)
     try:
         needs = Needs(Job.LEARNING, local_only=local_only)
-        return await services.models.resolve(name, settings, needs)
+        return await resources.models.resolve(name, settings, needs)
     except NoModel:
         if not local_only:
             raise
@@ -69,34 +66,34 @@ async def _model(services: Services, ledger: Ledger, settings: Settings, name: s
 
 
 async def _reread(learner: Learner, draft: Draft, model_name: str) -> None:
-    # Only neighbours can be merged if it takes several parts.
+    # Sort like with like, since only lessons that are read in the same part can be merged.
     unread = sorted(draft.lessons, key=lambda one: (one.kind, one.project or ""))
     while unread:
         rows, left, before = list[str](), learner.room, list(draft.changes)
         for row in (_row(lesson, learner.room // 2) for lesson in unread):
-            if (left := left - sizes.of_text(row) - 1) < 0 and rows:
+            if (left := left - tokens.of_text(row) - 1) < 0 and rows:
                 break
             rows.append(row)
         learned = draft.secrets.hidden("\n".join(rows))
-        case = f"Today is {datetime.date.today()}.\n<learned>\n{learned}\n</learned>"
+        task = f"Today is {datetime.date.today()}.\n<learned>\n{learned}\n</learned>"
         try:
-            if not await learner.work(case, draft, _MOST_STEPS):
+            if not await learner.work(task, draft, _MAX_STEPS):
                 raise PerchError(
                     f"{model_name} didn't finish the consolidation, so nothing was changed. "
                     "Try again, or set another learning_model."
                 )
         except ContextOverflow as error:
-            learner.shrink(error, case)
+            learner.shrink(error, task)
             draft.changes = before
             continue
         standing = set(draft.lessons)
         unread = [lesson for lesson in unread[len(rows) :] if lesson in standing]
 
 
-def _row(lesson: StoredLesson, most_tokens: int) -> str:
+def _row(lesson: StoredLesson, max_tokens: int) -> str:
     head = tools.listed([lesson], with_projects=True)
     if lesson.kind == "memory":
         return head
-    if sizes.of_text(text := skill_text(lesson)) > most_tokens:
+    if tokens.of_text(text := skill_text(lesson)) > max_tokens:
         return f"{head}\n(Too long to show; load_skill gives it.)"
     return f"{head}\n<skill>\n{text.strip()}\n</skill>"

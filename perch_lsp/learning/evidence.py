@@ -13,7 +13,7 @@ from pathlib import PurePath
 from attrs import Factory, evolve, frozen
 
 from perch_lsp import wire
-from perch_lsp.agent.chat import ChatState
+from perch_lsp.agent.state.stored import ChatState
 from perch_lsp.knowledge import memory
 from perch_lsp.settings import Settings
 from perch_lsp.store.reviews import Correction

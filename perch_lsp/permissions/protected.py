@@ -11,7 +11,7 @@ from perch_lsp.execution.sandbox.confinement import COPILOTS_RULES, GOVERNING
 from perch_lsp.knowledge.reader import DOCUMENTS, Reader, documents_folder
 from perch_lsp.knowledge.rules import RuleBook
 from perch_lsp.workspace import disk
-from perch_lsp.workspace.ignore import repository_of
+from perch_lsp.workspace.git.repository import repository_of
 from perch_lsp.workspace.names import caseless, folded, real
 from perch_lsp.workspace.roots import Roots
 

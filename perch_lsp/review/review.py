@@ -39,6 +39,9 @@ class Review:
         paths = sorted(self.tracker.tracked) if path is None else [path]
         return [file for file in map(self.tracker.describe, paths) if file.hunks]
 
+    def has_pending_besides(self, path: Path) -> bool:
+        return any(self.current(other) for other in self.tracker.tracked if other != path)
+
     async def listing(self, path: Path | None = None) -> list[PendingFile]:
         """Return the pending files, after checking them against the buffers and the disk."""
         await self.tracker.catch_up()

@@ -1,4 +1,4 @@
-"""The editor as a Host."""
+"""The editor, as a session's `Frontend` and `Documents`."""
 
 import asyncio
 import contextlib
@@ -21,7 +21,7 @@ from perch_lsp.server.progress import Progress
 from perch_lsp.server.renames import Renames
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.changes import Change, ChangeKind
-from perch_lsp.types.frontend import Applied, Buffer, Intelligence
+from perch_lsp.types.frontend import Applied, Buffer, Event, Intelligence, LessonsChanged
 from perch_lsp.types.pending import PendingFile
 from perch_lsp.types.updates import Update
 
@@ -29,7 +29,7 @@ _PROMPT_METHODS = {m.params: m for m in (protocol.PERMISSION, protocol.PLAN, pro
 
 
 class Editor:
-    attended = hears_saves = True
+    attended = reports_saves = True
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -48,7 +48,15 @@ class Editor:
         else:
             self.plain = Display(self._connection, client, self.documents, chat_file)
 
-    def show_changes(self, files: list[PendingFile]) -> None:
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, PendingFile):
+            self._show_changes([event])
+        elif not isinstance(event, LessonsChanged):
+            self._show_update(event)
+        elif self.client.takes(protocol.LEARNED):
+            self._connection.notify(protocol.LEARNED.name, protocol.Learned(event.agent))
+
+    def _show_changes(self, files: list[PendingFile]) -> None:
         if self.client.speaks_perch:
             self._connection.notify(protocol.CHANGED.name, protocol.PendingFiles(files))
         elif self.plain:
@@ -56,12 +64,8 @@ class Editor:
         if self.client.refreshes_lenses:
             self._lenses_stale.set()
 
-    def show_learning(self, agent: str) -> None:
-        if self.client.takes(protocol.LEARNED):
-            self._connection.notify(protocol.LEARNED.name, protocol.Learned(agent))
-
     async def refresh_lenses(self) -> None:
-        """One request at a time, however many files change meanwhile."""
+        """Ask the editor to refresh stale code lenses, with one request at a time."""
         while await self._lenses_stale.wait():
             self._lenses_stale.clear()
             with anyio.move_on_after(REPLY_SECONDS), contextlib.suppress(Refused):
@@ -108,7 +112,7 @@ class Editor:
     async def ask(self, prompt: Prompt) -> object:
         if self.plain:
             self.plain.announce(prompt)
-            await anyio.sleep_forever()  # for a code action or a command
+            await anyio.sleep_forever()  # a code action or a command gives the answer
         try:
             return await self._connection.request(_PROMPT_METHODS[type(prompt)].name, prompt)
         except Refused:
@@ -117,7 +121,7 @@ class Editor:
             dismissal = protocol.Dismissal(prompt.prompt_id, prompt.chat_id)
             self._connection.notify(protocol.DISMISS.name, dismissal)
 
-    def emit(self, update: Update) -> None:
+    def _show_update(self, update: Update) -> None:
         if self.plain:
             self.plain.follow(update)
         else:

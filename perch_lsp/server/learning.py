@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from perch_lsp.app.app import App
+from perch_lsp.app.session import Session
 from perch_lsp.learning.schedule import NIGHTLY
 from perch_lsp.server import protocol
 from perch_lsp.server.protocol import Said
@@ -11,8 +11,9 @@ from perch_lsp.types import views
 
 
 class LearningMethods:
-    def __init__(self, app: App) -> None:
-        self._app, self._lessons, self._jobs = app, app.learning.lessons, app.learning.jobs
+    def __init__(self, session: Session) -> None:
+        self._preferences = session.preferences
+        self._lessons, self._jobs = session.lessons, session.scheduler
 
     def handlers(self) -> dict[protocol.Method, Callable[[Any], Any]]:
         return {
@@ -25,7 +26,7 @@ class LearningMethods:
         }
 
     async def _agent(self, params: protocol.AgentRef) -> str:
-        return params.agent or await self._app.usual_agent()
+        return params.agent or await self._preferences.usual_agent()
 
     async def _list(self, params: protocol.AgentRef) -> views.TimeLearn:
         return await self._lessons.timelearn(await self._agent(params))

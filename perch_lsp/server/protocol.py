@@ -2,9 +2,9 @@
 
 from attrs import Factory, frozen
 
-from perch_lsp.agent.rewind import Scope
 from perch_lsp.app.completion import Completions
 from perch_lsp.types import approvals, views
+from perch_lsp.types.chats import ChatSummary, CommandSummary, RewindScope
 from perch_lsp.types.modes import ChatMode, ChatSettings, Choices
 from perch_lsp.types.pending import PendingFile
 from perch_lsp.types.updates import WireUpdate
@@ -81,14 +81,6 @@ class ListParams:
 
 
 @frozen
-class ChatSummary:
-    chat_id: str
-    title: str
-    updated_at: str
-    running: bool
-
-
-@frozen
 class ListResult:
     chats: list[ChatSummary]
 
@@ -97,7 +89,7 @@ class ListResult:
 class RewindParams:
     chat_id: str
     turn_id: str
-    scope: Scope
+    scope: RewindScope
 
 
 @frozen
@@ -110,13 +102,6 @@ class RewindResult:
 @frozen
 class PromptRef:
     prompt_id: str
-
-
-@frozen
-class CommandSummary:
-    name: str
-    arguments: str
-    description: str
 
 
 @frozen

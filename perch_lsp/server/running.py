@@ -1,4 +1,4 @@
-"""The server's life, from `initialize` to `exit`, and which handler takes which method."""
+"""Runs the language server from `initialize` to `exit`, and routes each method to its handler."""
 
 import asyncio
 import contextlib
@@ -15,9 +15,10 @@ from lsprotocol import types
 from perch_lsp import wire
 from perch_lsp.app.app import App
 from perch_lsp.app.config import EditorSettings
+from perch_lsp.app.session import Session
 from perch_lsp.server import progress, protocol, transport
 from perch_lsp.server.actions.commands import CommandMethods
-from perch_lsp.server.actions.offers import CodeActions
+from perch_lsp.server.actions.provider import CodeActions
 from perch_lsp.server.changes import ChangeMethods
 from perch_lsp.server.chats import ChatMethods
 from perch_lsp.server.client import Client
@@ -32,10 +33,10 @@ from perch_lsp.server.traces import TraceMethods
 
 
 class _End:
-    pass
+    """Marks the end of the editor's messages."""
 
 
-Arrival = bytes | InitializeParams | None  # the params are those of an answered `initialize`
+Arrival = bytes | InitializeParams | None  # params stand for an `initialize` that was answered
 
 
 async def run(incoming: Iterator[Arrival], writer: transport.Writer, flags: wire.Json) -> int:
@@ -56,11 +57,13 @@ async def run(incoming: Iterator[Arrival], writer: transport.Writer, flags: wire
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             loop.add_signal_handler(number, end)
     editor = Editor(connection)
-    async with App.running(editor, [], flags) as app:
-        server = LanguageServer(connection, editor, app)
+    async with App.running() as app:
+        session = app.open_session([], editor, editor, flags)
+        session.subscribe(editor.on_event)
+        server = LanguageServer(connection, editor, app, session)
         connection.on_notification(types.EXIT, protocol.Nothing, end)
-        app.services.tasks.start_soon(editor.progress.run)
-        app.services.tasks.start_soon(editor.refresh_lenses)
+        app.task_group.start_soon(editor.progress.run)
+        app.task_group.start_soon(editor.refresh_lenses)
         threading.Thread(target=read, daemon=True).start()
         while not isinstance(body := await arrivals.get(), _End):
             if isinstance(body, InitializeParams):
@@ -74,16 +77,17 @@ async def run(incoming: Iterator[Arrival], writer: transport.Writer, flags: wire
 
 
 class LanguageServer:
-    def __init__(self, connection: Connection, editor: Editor, app: App) -> None:
-        self._connection, self._editor, self._app = connection, editor, app
+    def __init__(self, connection: Connection, editor: Editor, app: App, session: Session) -> None:
+        self._connection, self._editor, self._session = connection, editor, session
+        self._home, self._start_soon = app.home, app.task_group.start_soon
         self._started = False
-        chats = ChatMethods(app)
+        chats = ChatMethods(session, editor.uri)
         request, notification = connection.on_request, connection.on_notification
 
-        editor.documents.on_change = app.services.review.tracker.touched
-        editor.renames.on_rename = app.services.review.tracker.renamed
-        methods = chats.handlers() | ChangeMethods(app.services.review).handlers()
-        methods |= LearningMethods(app).handlers() | TraceMethods(app).handlers()
+        editor.documents.on_change = session.document_changed
+        editor.renames.on_rename = session.file_renamed
+        methods = chats.handlers() | ChangeMethods(session.review).handlers()
+        methods |= LearningMethods(session).handlers() | TraceMethods(session).handlers()
         for method, handler in methods.items():
             request(method.name, method.params, handler)
         request(protocol.ANSWER.name, dict, chats.answer)
@@ -111,9 +115,9 @@ class LanguageServer:
 
     def on_initialize(self, params: InitializeParams) -> None:
         client = Client.of(params)
-        self._editor.on_initialize(client, ChatFile(self._app.services.home, self._app.folders))
+        self._editor.on_initialize(client, ChatFile(self._home, self._session.folders))
         options = params.initialization_options
-        self._app.editor = EditorSettings(
+        self._session.preferences.layers.editor = EditorSettings(
             dig(options, "settings"),
             dig(options, "folderSettings"),
             {key: dig(options, key) for key in ("user", "trainers")},
@@ -125,19 +129,22 @@ class LanguageServer:
         self._offer_actions()
 
     def _offer_actions(self) -> None:
-        """They depend on the kind of client."""
-        app, display, request = self._app, self._editor.plain, self._connection.on_request
-        plain = PlainChat(app, display) if display else None
-        offers, commands = CodeActions(app, self._editor, plain), CommandMethods(app, plain)
-        request(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionParams, offers.actions)
-        request(types.TEXT_DOCUMENT_CODE_LENS, types.CodeLensParams, offers.lenses)
+        """Register the code actions and commands, which depend on the kind of client."""
+        session, display, request = self._session, self._editor.plain, self._connection.on_request
+        plain = PlainChat(session, display) if display else None
+        actions, commands = (
+            CodeActions(session, self._editor, plain),
+            CommandMethods(session, plain),
+        )
+        request(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionParams, actions.provider)
+        request(types.TEXT_DOCUMENT_CODE_LENS, types.CodeLensParams, actions.lenses)
         request(types.WORKSPACE_EXECUTE_COMMAND, types.ExecuteCommandParams, commands.execute)
         if plain:
             request(types.TEXT_DOCUMENT_COMPLETION, types.CompletionParams, plain.complete)
-            app.services.tasks.start_soon(plain.display.document.run)
+            self._start_soon(plain.display.document.run)
 
     def _store(self, params: Any) -> OpenDocuments:
-        """A chat document is kept apart, so that the agent never takes it for the user's work."""
+        """Return the store for a document. A chat document has its own, hidden from the agent."""
         plain = self._editor.plain
         if plain and plain.document.file.is_a_chat(real_path(params.text_document.uri)):
             return plain.document.documents
@@ -153,31 +160,31 @@ class LanguageServer:
     def _initialized(self, _: protocol.Nothing) -> None:
         if not self._started:
             self._started = True
-            self._app.services.tasks.start_soon(self._app.start_background)
-            self._app.services.tasks.start_soon(self._app.services.review.tracker.watch)
+            self._start_soon(self._session.start_background)
+            self._start_soon(self._session.watch_changes)
 
     async def _shutdown(self, _: protocol.Nothing) -> None:
-        """Editors kill a server soon after this answer, so the turns are stored before it."""
+        """Stop and store every turn before answering, since editors kill a server soon after."""
         self._connection.shut_down = True
-        await self._app.close_all()
+        await self._session.close_all()
         if self._editor.plain:
             self._editor.plain.document.finish()
 
     def _add_folders(self, uris: list[str]) -> None:
         for folder in map(self._editor.documents.folder, uris):
-            if folder and folder not in self._app.folders:
-                self._app.folders.append(folder)
+            if folder and folder not in self._session.folders:
+                self._session.set_folders([*self._session.folders, folder])
 
     def _change_folders(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
         removed = [self._editor.documents.folder(folder.uri) for folder in params.event.removed]
-        self._app.folders[:] = [folder for folder in self._app.folders if folder not in removed]
+        self._session.set_folders([one for one in self._session.folders if one not in removed])
         self._add_folders([folder.uri for folder in params.event.added])
 
     def _change_settings(self, params: types.DidChangeConfigurationParams) -> None:
         if (settings := dig(params.settings, "perch")) is not None:
-            self._app.editor.user = settings
+            self._session.preferences.layers.editor.user = settings
         if (settings := dig(params.settings, "perchFolder")) is not None:
-            self._app.editor.folder = settings
+            self._session.preferences.layers.editor.folder = settings
 
     def _cancel_progress(self, params: types.WorkDoneProgressCancelParams) -> None:
-        self._app.services.tasks.start_soon(self._app.cancel, progress.chat_of(params.token))
+        self._start_soon(self._session.cancel, progress.chat_of(params.token))

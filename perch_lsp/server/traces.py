@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from perch_lsp.app import traces
-from perch_lsp.app.app import App
+from perch_lsp.app.session import Session
 from perch_lsp.server import protocol
 from perch_lsp.server.chats import positive
 
@@ -12,15 +11,15 @@ _LISTED = 100
 
 
 class TraceMethods:
-    def __init__(self, app: App) -> None:
-        self._app = app
+    def __init__(self, session: Session) -> None:
+        self._traces = session.traces
 
     def handlers(self) -> dict[protocol.Method, Callable[[Any], Any]]:
         return {protocol.TRACES: self._list, protocol.REPLAY: self._show}
 
     async def _list(self, params: protocol.ListParams) -> protocol.TraceRows:
         limit = positive("limit", params.limit, _LISTED)
-        return protocol.TraceRows(await traces.recent(self._app, limit))
+        return protocol.TraceRows(await self._traces.recent(limit))
 
     async def _show(self, params: protocol.Ref) -> protocol.Replay:
-        return protocol.Replay(await traces.replay(self._app, params.id))
+        return protocol.Replay(await self._traces.replay(params.id))

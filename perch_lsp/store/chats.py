@@ -17,7 +17,7 @@ from perch_lsp.wire import Json
 
 @frozen
 class Origin:
-    """Who a message came from. The model's and the tools' carry the user who drove the turn."""
+    """Who a message came from. A reply or a tool result carries the user whose turn it was."""
 
     author: str
     trainer: bool
@@ -38,7 +38,7 @@ class TraceStep:
 class Unstored:
     """What has happened in a chat since it was last stored."""
 
-    messages: list[tuple[int, str, Message | Compacted]] = Factory(list)  # position, turn, it
+    messages: list[tuple[int, str, Message | Compacted]] = Factory(list)  # with position and turn
     items: dict[int, Json] = Factory(dict)  # by position
     seen: dict[Path, Json] = Factory(dict)
     trace: list[TraceStep] = Factory(list)
@@ -72,7 +72,7 @@ class ChatStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def save(self, head: ChatHead, origin: Origin, news: Unstored) -> None:
+    async def save(self, head: ChatHead, origin: Origin, new: Unstored) -> None:
         chat, now = head.id, time.time()
         who = (origin.author, origin.trainer, origin.agent, origin.workspace)
 
@@ -90,24 +90,21 @@ class ChatStore:
                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
                 [
                     (chat, n, turn, now, *who, json.dumps(wire.dump(m)))
-                    for n, turn, m in news.messages
+                    for n, turn, m in new.messages
                 ],
             )
             db.executemany(
                 "INSERT OR REPLACE INTO items (chat_id, position, body) VALUES (?, ?, ?)",
-                [(chat, position, json.dumps(item)) for position, item in news.items.items()],
+                [(chat, position, json.dumps(item)) for position, item in new.items.items()],
             )
             db.executemany(
                 "INSERT OR REPLACE INTO seen (chat_id, path, body) VALUES (?, ?, ?)",
-                [(chat, os.fsencode(path), json.dumps(body)) for path, body in news.seen.items()],
+                [(chat, os.fsencode(path), json.dumps(body)) for path, body in new.seen.items()],
             )
             db.executemany(
                 """INSERT INTO trace_steps (chat_id, turn_id, kind, at, seconds, body)
                 VALUES (?, ?, ?, ?, ?, ?)""",
-                [
-                    (chat, s.turn_id, s.kind, s.at, s.seconds, json.dumps(s.body))
-                    for s in news.trace
-                ],
+                [(chat, s.turn_id, s.kind, s.at, s.seconds, json.dumps(s.body)) for s in new.trace],
             )
 
         await self._database.write(work)
@@ -125,13 +122,15 @@ class ChatStore:
                 query = f"SELECT {columns} FROM {table} WHERE chat_id = ? ORDER BY position"
                 return db.execute(query, (chat_id,))
 
-            said = rows("turn_id, body", "messages").fetchall()
-            messages = wire.load([json.loads(body) for _, body in said], list[Message | Compacted])
+            bodies = rows("turn_id, body", "messages").fetchall()
+            messages = wire.load(
+                [json.loads(body) for _, body in bodies], list[Message | Compacted]
+            )
             seen = db.execute("SELECT path, body FROM seen WHERE chat_id = ?", (chat_id,))
             return StoredChat(
                 _head(*row[1:]),
                 row[0],
-                [(turn, message) for (turn, _), message in zip(said, messages, strict=True)],
+                [(turn, message) for (turn, _), message in zip(bodies, messages, strict=True)],
                 [json.loads(body) for (body,) in rows("body", "items")],
                 {Path(os.fsdecode(path)): json.loads(body) for path, body in seen},
             )

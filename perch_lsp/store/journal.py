@@ -1,5 +1,6 @@
 """The journal of changes. An entry is written before its change is made, so nothing is lost."""
 
+import enum
 import hashlib
 import json
 import os
@@ -19,6 +20,21 @@ from perch_lsp.types.changes import ChangeKind
 Status = Literal["unknown", "applied", "failed"]
 
 
+class Uncertainty(enum.StrEnum):
+    """Why a change made during a command may be someone else's.
+
+    The values are stored, so they never change. `agent/changes/rewind.py` words them for the user.
+    """
+
+    BACKGROUND_TASK = "it changed while a background task ran"
+    GIT_REPLACED_WORK = "git replaced uncommitted work there, which reverting would bring back"
+    GIT_CHANGED = "git changed it during the command"
+    PERCH_STOPPED = "Perch was stopped while a command ran"
+    USER_SAVED = "you saved it while a command ran"
+    OLDER_FILE = "it is older than the command, which may have moved its only copy here"
+    OTHER_CHAT = "another chat changed it at the same time"
+
+
 @frozen
 class Side:
     """A file before or after a change."""
@@ -35,10 +51,10 @@ class JournalEntry:
     after: Side | None = None
     destination: Path | None = None
     root: Path | None = None  # for a command's change: the folder whose checkpoints hold it
-    uncertain_reason: str | None = None  # why it may be someone else's
+    uncertain_reason: Uncertainty | None = None
     by_rewind: bool = False
     started: float = Factory(time.time)
-    git_log_size: int = 0  # of its repository when it started: git's own times are whole seconds
+    git_log_size: int = 0  # the reflog's size at the start, since git's times are whole seconds
     id: int = 0
 
 
@@ -61,12 +77,13 @@ class Journal:
     async def record(
         self, chat_id: str, turn_id: str, entries: Sequence[JournalEntry]
     ) -> list[int]:
+        """Write entries for changes that are about to be made, and return their ids."""
         return await self._database.write(
             lambda db: [_insert(db, chat_id, turn_id, entry, "unknown") for entry in entries]
         )
 
     async def settle(self, ids: Sequence[int], status: Status) -> None:
-        """It ends only now: another chat's command may have begun since it was recorded."""
+        """Set the entries' status and end time. Another chat's command may have begun meanwhile."""
         query = "UPDATE changes SET status = ?, ended = ? WHERE id = ?"
         rows = [(status, time.time(), entry_id) for entry_id in ids]
         await self._database.write(lambda db: db.executemany(query, rows))
@@ -95,7 +112,7 @@ class Journal:
         return [RunningCommand(turn, _path(root), *rest) for turn, root, *rest in rows]
 
     async def changed_since(self, moment: float) -> dict[Path, tuple[str | None, str | None]]:
-        """By any chat: the ids of each file's first and last content. A move has neither."""
+        """Return the first and last content id of each file changed since. A move has neither."""
         query = """SELECT path, destination, before, after FROM changes
             WHERE ended >= ? AND status != 'failed' ORDER BY id"""
         rows = await self._database.read(lambda db: db.execute(query, (moment,)).fetchall())
@@ -106,7 +123,7 @@ class Journal:
         return ends
 
     async def standing(self, chat_id: str, first_turn: int) -> list[JournalEntry]:
-        """What that turn and the later ones changed and no rewind has reverted, newest first."""
+        """Return the unreverted changes of that turn and the later ones, newest first."""
         where = "NOT by_rewind AND reverted_by IS NULL AND CAST(turn_id AS INTEGER) >= ?"
         return await self._select(where, chat_id, first_turn)
 
@@ -120,7 +137,7 @@ class Journal:
     async def _select(self, where: str, chat_id: str, value: object) -> list[JournalEntry]:
         query = f"""SELECT id, kind, path, destination, before, before_mode, after, after_mode,
                 root, coalesce(doubt, (
-                    SELECT 'another chat changed it at the same time' FROM changes AS other
+                    SELECT '{Uncertainty.OTHER_CHAT}' FROM changes AS other
                     WHERE ours.root IS NOT NULL AND other.path = ours.path
                         AND other.chat_id != ours.chat_id AND other.status != 'failed'
                         AND other.started <= ours.ended AND other.ended >= ours.started
@@ -156,17 +173,7 @@ def _path(name: bytes) -> Path:
 
 
 def _entry(key: int, kind: str, path: bytes, destination: bytes | None, *rest: Any) -> JournalEntry:
-    (
-        before,
-        before_mode,
-        after,
-        after_mode,
-        root,
-        uncertain_reason,
-        by_rewind,
-        started,
-        git_log_size,
-    ) = rest
+    before, before_mode, after, after_mode, root, reason, by_rewind, started, git_log_size = rest
     return JournalEntry(
         ChangeKind(kind),
         _path(path),
@@ -174,7 +181,7 @@ def _entry(key: int, kind: str, path: bytes, destination: bytes | None, *rest: A
         Side(after, after_mode) if after else None,
         _path(destination) if destination else None,
         _path(root) if root else None,
-        uncertain_reason,
+        Uncertainty(reason) if reason else None,
         bool(by_rewind),
         started,
         git_log_size,
@@ -186,7 +193,7 @@ def _insert(
     db: sqlite3.Connection, chat: str, turn: str, entry: JournalEntry, status: Status
 ) -> int:
     paths = [path and os.fsencode(path) for path in (entry.path, entry.destination, entry.root)]
-    sides = [*_keep(db, entry.before), *_keep(db, entry.after)]
+    sides = [*_store_side(db, entry.before), *_store_side(db, entry.after)]
     when = [entry.started, time.time(), entry.git_log_size]
     cursor = db.execute(
         """INSERT INTO changes (chat_id, turn_id, kind, path, destination, root,
@@ -209,7 +216,8 @@ def _insert(
     return cursor.lastrowid
 
 
-def _keep(db: sqlite3.Connection, side: Side | None) -> tuple[str | None, int | None]:
+def _store_side(db: sqlite3.Connection, side: Side | None) -> tuple[str | None, int | None]:
+    """Store the content, unless it is stored already. Return its id and mode."""
     if side is None:
         return None, None
     if isinstance(side.content, str):

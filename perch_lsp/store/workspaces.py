@@ -25,41 +25,41 @@ def workspace_key(folder: Path) -> str:
 
 
 class WorkspaceStore:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, key: str) -> None:
+        self._database, self.key = database, key
 
-    async def recall(self, key: str) -> Remembered:
+    async def recall(self) -> Remembered:
         query = "SELECT choices, trusted, network, secrets FROM workspaces WHERE path = ?"
-        row = await self._database.read(lambda db: db.execute(query, (key,)).fetchone())
+        row = await self._database.read(lambda db: db.execute(query, (self.key,)).fetchone())
         if row is None:
             return Remembered()
         return Remembered(wire.load(json.loads(row[0]), Choices), *map(bool, row[1:]))
 
-    async def remember(self, key: str, choices: Choices) -> None:
+    async def remember(self, choices: Choices) -> None:
         query = """INSERT INTO workspaces (path, choices) VALUES (?, ?)
             ON CONFLICT (path) DO UPDATE SET choices = json_patch(choices, excluded.choices)"""
-        row = (key, json.dumps(wire.dump(choices)))
+        row = (self.key, json.dumps(wire.dump(choices)))
         await self._database.write(lambda db: db.execute(query, row))
 
-    async def forget_choices(self, key: str) -> None:
+    async def forget_choices(self) -> None:
         query = "UPDATE workspaces SET choices = '{}' WHERE path = ?"
-        await self._database.write(lambda db: db.execute(query, (key,)))
+        await self._database.write(lambda db: db.execute(query, (self.key,)))
 
-    async def set_switch(
-        self, key: str, name: Literal["trusted", "network", "secrets"], on: bool
-    ) -> None:
+    async def set_switch(self, name: Literal["trusted", "network", "secrets"], on: bool) -> None:
         query = f"""INSERT INTO workspaces (path, {name}) VALUES (?, ?)
             ON CONFLICT (path) DO UPDATE SET {name} = excluded.{name}"""
-        await self._database.write(lambda db: db.execute(query, (key, on)))
+        await self._database.write(lambda db: db.execute(query, (self.key, on)))
 
-    async def saved_rules(self, key: str) -> list[str]:
+    async def saved_rules(self) -> list[str]:
         query = "SELECT rule FROM saved_rules WHERE workspace = ? ORDER BY rowid"
-        return await self._database.read(lambda db: [rule for (rule,) in db.execute(query, (key,))])
+        return await self._database.read(
+            lambda db: [rule for (rule,) in db.execute(query, (self.key,))]
+        )
 
-    async def save_rules(self, key: str, rules: Sequence[str]) -> None:
+    async def save_rules(self, rules: Sequence[str]) -> None:
         query = "INSERT OR IGNORE INTO saved_rules (workspace, rule) VALUES (?, ?)"
-        await self._database.write(lambda db: db.executemany(query, [(key, r) for r in rules]))
+        await self._database.write(lambda db: db.executemany(query, [(self.key, r) for r in rules]))
 
-    async def remove_rules(self, key: str, rules: Sequence[str]) -> None:
+    async def remove_rules(self, rules: Sequence[str]) -> None:
         query = "DELETE FROM saved_rules WHERE workspace = ? AND rule = ?"
-        await self._database.write(lambda db: db.executemany(query, [(key, r) for r in rules]))
+        await self._database.write(lambda db: db.executemany(query, [(self.key, r) for r in rules]))

@@ -8,9 +8,11 @@ from typing import Any, ClassVar, Protocol
 import attrs
 from attrs import Factory, frozen
 
+from perch_lsp.connectors.servers import McpServers
 from perch_lsp.execution.output import Output
 from perch_lsp.execution.processes import Ended
 from perch_lsp.execution.tasks import Task, Tasks
+from perch_lsp.models import Model
 from perch_lsp.settings import Settings
 from perch_lsp.tools.read_tracker import ReadTracker
 from perch_lsp.types.approvals import Plan
@@ -27,16 +29,16 @@ class Result:
     text: str  # for the model
     failed: bool = False
     rejected: bool = False
-    ends_turn: bool = False  # the user said no, and gave no word on what to do instead
+    ends_turn: bool = False  # the user said no, and didn't say what to do instead
     images: list[Image] = Factory(list)
     shown: str | None = None  # for the card, where `text` would be no use to the user
     diff: str | None = None
     remark: str | None = None
-    follow_up: "Tool | None" = None  # the rest of the call, which the gate must allow afresh
+    follow_up: "Tool | None" = None  # the rest of the call, which passes the gate again
 
 
-class Dialogue(Protocol):
-    """How a tool speaks with the user."""
+class UserPrompts(Protocol):
+    """How a tool asks the user, and shows its todos."""
 
     async def propose(self, plan: Plan) -> Result: ...
 
@@ -61,18 +63,12 @@ class Worker:
     phase: int = attrs.field(default=1, metadata={"description": "Lower phases run first."})
 
 
-class Team(Protocol):
-    """A turn's helpers."""
+class Subagents(Protocol):
+    """Starts a turn's subagents."""
 
     async def spawn(self, task: str, name: str | None, *, background: bool) -> Result: ...
 
     async def flock(self, goal: str, workers: list[Worker]) -> Result: ...
-
-    def hand_in(self) -> bool:
-        """Put the background's reports in the news. False if the user rejected a call there."""
-
-    async def next_report(self) -> bool:
-        """Wait for a helper in the background. False if none has more to say."""
 
 
 @frozen
@@ -88,10 +84,10 @@ class ShellJob:
 @frozen
 class CommandResult:
     ended: Ended
-    saved: list[Path]  # buffers, before it began
-    unsaved: list[Path]
-    conflicts: list[Path]
-    confined: bool
+    saved: list[Path]  # buffers that were saved before it began
+    unsaved: list[Path]  # buffers whose text it could not see
+    conflicts: list[Path]  # files that it changed under an unsaved buffer
+    confined: bool  # it ran in the sandbox
 
 
 class Shell(Protocol):
@@ -119,32 +115,37 @@ class Context:
     shell: Shell
     tasks: Tasks
     output_file: Path  # for what doesn't fit the result
-    takes_images: bool
-    approvals: Dialogue
-    subagents: Team | None  # a helper has none
-    trace: Callable[..., None]  # a kind, a start time, and the facts by name
-    spend: Callable[[str, Usage], None]  # a model's name, and what a call to it used
+    model: Model  # the one that made the call
+    mcp_servers: McpServers
+    approvals: UserPrompts
+    subagents: Subagents | None  # None within a subagent
+    trace: Callable[..., None]  # takes a kind, a start time, and facts as keyword arguments
+    spend: Callable[[str, Usage], None]  # counts a model call that the tool makes itself
     settings: Settings
     environ: Mapping[str, str]
     load_skill: Callable[[str], Awaitable[str]]
     search_memory: Callable[[str], Awaitable[str]]
 
+    @property
+    def takes_images(self) -> bool:
+        return self.model.takes_images
+
 
 def argument(description: str, default: Any = attrs.NOTHING, **schema: Any) -> Any:
-    """A tool's argument. `schema` adds JSON Schema keywords, of which `minimum` is enforced."""
+    """Declare an argument. `schema` adds JSON Schema keywords, of which `minimum` is enforced."""
     return attrs.field(default=default, metadata={"description": description, **schema})
 
 
 class Tool(abc.ABC):
     name: ClassVar[str]
     kind: ClassVar[ToolKind] = ToolKind.OTHER
-    only_reads: ClassVar[bool] = False  # so it may run beside its neighbours in a reply
+    only_reads: ClassVar[bool] = False  # so it may run in parallel with other reads
     has_card: ClassVar[bool] = True  # false if it shows an item of its own
-    needs_editor: ClassVar[bool] = False  # offered only by one that can serve it
+    needs_editor: ClassVar[bool] = False  # offered only if the editor can serve it
     waits_for_user: ClassVar[bool] = False
-    runs_in_parallel: ClassVar[bool] = False  # neighbouring calls of it run together
+    runs_in_parallel: ClassVar[bool] = False  # with consecutive calls of the same tool
     for_subagents: ClassVar[bool] = True
-    concludes: ClassVar[bool] = False  # a helper's work ends with it
+    concludes: ClassVar[bool] = False  # a subagent's work ends with it
     essential: ClassVar[bool] = False  # offered even to a model with a small context
 
     @property
@@ -158,4 +159,4 @@ class Tool(abc.ABC):
 
     @abc.abstractmethod
     async def run(self, context: Context, intent: Intent) -> Result:
-        """`intent` is what was allowed, which may be fewer hunks than `assess` gave."""
+        """Do the work. `intent` is what was allowed: it may have fewer hunks than `assess` gave."""

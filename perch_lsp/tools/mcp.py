@@ -1,8 +1,8 @@
-"""The tools of MCP servers: each as a tool of its own, or all through a search and a call."""
+"""Offers MCP servers' tools: each as a tool of its own, or all through mcp_search and mcp_call."""
 
 import difflib
 import json
-from typing import Any, ClassVar
+from typing import Any
 
 from attrs import evolve, field, frozen
 
@@ -25,42 +25,42 @@ _INSTRUCTIONS_CHARACTERS = 1500
 _WAIT_SECONDS = 30  # for a server that is still starting, once the model wants its tools
 
 
-class _Calling(Tool):
-    servers: ClassVar[McpServers]
+class _RemoteCall(Tool):
+    """Calls one tool of an MCP server."""
 
-    def _wanted(self) -> tuple[str, Json]:
-        """The MCP tool's name, and its arguments."""
+    def _target(self) -> tuple[str, Json]:
+        """Return the MCP tool's name and its arguments."""
         raise NotImplementedError
 
     @property
     def title(self) -> str:
-        name, arguments = self._wanted()
+        name, arguments = self._target()
         texts = (value for value in arguments.values() if isinstance(value, str | int | float))
         called = name.removeprefix("mcp__").replace("__", ": ", 1)
         return undisguised(one_line(f"Call {called} {next(texts, '')}", 100))
 
-    def _resolve(self) -> tuple[Server, RemoteTool, Json]:
-        name, arguments = self._wanted()
-        for server in self.servers:
+    def _resolve(self, servers: McpServers) -> tuple[Server, RemoteTool, Json]:
+        name, arguments = self._target()
+        for server in servers:
             if tool := server.tools.get(name):
                 try:
                     return server, tool, fitted(arguments, tool.schema)
                 except UsageError as error:
                     usage = tool.describe()[:_FOUND_CHARACTERS]
                     raise PerchError(f"Wrong arguments: {error}.\n{usage}") from None
-        tools = self.servers.tools
+        tools = servers.tools
         close = [tool.name for tool in tools if tool.own_name == name]
         close = close or difflib.get_close_matches(name, [tool.name for tool in tools], 1, 0.8)
         hint = f"Did you mean {close[0]}?" if close else "Find one with mcp_search."
         raise PerchError(
-            " ".join([f"There is no MCP tool called {name!r}.", hint, *_absent(self.servers)])
+            " ".join([f"There is no MCP tool called {name!r}.", hint, *_absent(servers)])
         )
 
     async def assess(self, context: Context) -> Intent:
-        name = self._wanted()[0]
-        own = [one for one in self.servers if name.startswith(f"mcp__{one.name}__")]
+        name = self._target()[0]
+        own = [one for one in context.mcp_servers if name.startswith(f"mcp__{one.name}__")]
         await settled([server for server in own if not server.tools], _WAIT_SECONDS)
-        server, tool, arguments = self._resolve()
+        server, tool, arguments = self._resolve(context.mcp_servers)
         names = (tool.name, f"mcp__{server.name}__{tool.own_name}", f"mcp__{server.name}")
         lines = json.dumps(arguments, ensure_ascii=False, indent=1).split("\n")
         request = f"{tool.name} " + "\n".join(map(undisguised, lines))
@@ -68,7 +68,7 @@ class _Calling(Tool):
         return Intent(remote=Remote(RemoteKind.MCP, server.name, request, names, only_reads))
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        server, tool, arguments = self._resolve()
+        server, tool, arguments = self._resolve(context.mcp_servers)
         result = await result_of(await server.call(tool, arguments), context)
         conflicts = context.roots.visible(await context.files.reload_changed())
         if names := ", ".join(map(context.roots.show, conflicts)):
@@ -78,13 +78,13 @@ class _Calling(Tool):
 
 
 @frozen
-class _Direct(Described, _Calling):
-    def _wanted(self) -> tuple[str, Json]:
+class _Direct(Described, _RemoteCall):
+    def _target(self) -> tuple[str, Json]:
         return self.name, self.given
 
 
 @frozen
-class McpCall(_Calling):
+class McpCall(_RemoteCall):
     """Call an MCP server's tool that is not in your own list. First read its arguments with
     mcp_search.
     """
@@ -95,7 +95,7 @@ class McpCall(_Calling):
     tool: str = field(metadata={"called": "name"})  # `name` is this tool's own
     arguments: dict[str, Any] = field(factory=dict)
 
-    def _wanted(self) -> tuple[str, Json]:
+    def _target(self) -> tuple[str, Json]:
         return self.tool, self.arguments
 
 
@@ -107,7 +107,6 @@ class McpSearch(Tool):
     kind = ToolKind.SEARCH
     essential = True
     only_reads = True
-    servers: ClassVar[McpServers]
 
     query: str = argument("Keywords, or the names of tools.")
 
@@ -119,47 +118,46 @@ class McpSearch(Tool):
         return Intent(remote=Remote(RemoteKind.MCP_LISTING, request=undisguised(self.query)))
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        late = [server for server in self.servers if not server.tools and not server.error]
-        if not find(self.servers.tools, self.query) or any(s.name in self.query for s in late):
+        servers = context.mcp_servers
+        late = [server for server in servers if not server.tools and not server.error]
+        if not find(servers.tools, self.query) or any(s.name in self.query for s in late):
             await settled(late, _WAIT_SECONDS)
-        found = find(self.servers.tools, self.query)
+        found = find(servers.tools, self.query)
         texts: list[str] = []
         for tool in found[:_FOUND_IN_FULL]:
             if texts and sum(map(len, texts)) + len(tool.describe()) > _FOUND_CHARACTERS:
                 break
             texts.append(tool.describe())
         in_full = found[: len(texts)]
-        if rest := [tool.name for tool in (found or self.servers.tools)[len(texts) :]]:
-            more = f", and {len(rest) - _FOUND_BY_NAME:,} more" * (len(rest) > _FOUND_BY_NAME)
+        if rest := [tool.name for tool in (found or servers.tools)[len(texts) :]]:
+            hidden = len(rest) - _FOUND_BY_NAME
+            more = f", and {hidden:,} more" if hidden > 0 else ""
             lead = "Also:" if found else "Nothing matches. The tools are"
             texts.append(f"{lead} {', '.join(rest[:_FOUND_BY_NAME])}{more}.")
-        for server in self.servers:
+        for server in servers:
             if server.instructions and any(tool.server == server.name for tool in in_full):
-                said = server.instructions[:_INSTRUCTIONS_CHARACTERS]
-                texts.append(f"{server.name} says of itself: {said}")
-        text = "\n\n".join([*texts, *_absent(self.servers)]) or "No server has any tool."
+                instructions = server.instructions[:_INSTRUCTIONS_CHARACTERS]
+                texts.append(f"{server.name} says of itself: {instructions}")
+        text = "\n\n".join([*texts, *_absent(servers)]) or "No server has any tool."
         result = await result_of(Content(text), context)
         return evolve(result, shown="\n".join(tool.name for tool in in_full) or None)
 
 
-class McpTools:
-    """Tool classes for one `Servers`. An unchanged tool is always the same class."""
+class DirectTools:
+    """Makes a Tool class for each MCP tool that a chat lists. The classes are freed with it."""
 
-    def __init__(self, servers: McpServers) -> None:
-        self._servers = servers
-        self._direct: dict[RemoteTool, type[Tool]] = {}
-        self.indirect = [self._bound(McpSearch), self._bound(McpCall)]
+    def __init__(self) -> None:
+        self._classes: dict[RemoteTool, type[Tool]] = {}
 
-    def direct(self, tool: RemoteTool) -> type[Tool]:
-        if tool not in self._direct:
-            self._direct[tool] = self._bound(_Direct, name=tool.name, description=tool.spec)
-        return self._direct[tool]
-
-    def _bound(self, base: type[Tool], **more: object) -> type[Tool]:
-        return type(base.__name__, (base,), {"servers": self._servers, **more})
+    def of(self, tool: RemoteTool) -> type[Tool]:
+        if tool not in self._classes:
+            members = {"name": tool.name, "description": tool.spec}
+            self._classes[tool] = type(_Direct.__name__, (_Direct,), members)
+        return self._classes[tool]
 
 
 def _absent(servers: McpServers) -> list[str]:
+    """Say which servers have no tools yet, and why."""
     return [
         f"The server {server.name} is not running. {server.error}"
         if server.error

@@ -1,4 +1,4 @@
-"""The tools that give work to helpers, and the one with which a Flock's checker reports."""
+"""The tools that start subagents, and the one with which a Flock's checker reports."""
 
 from attrs import Factory, field, frozen
 

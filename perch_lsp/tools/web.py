@@ -1,20 +1,18 @@
-"""Reading a page, and searching the web."""
-
-from typing import ClassVar
+"""The tools that read a web page and search the web."""
 
 from attrs import frozen
 
 from perch_lsp.connectors import web
 from perch_lsp.connectors.content import Content
 from perch_lsp.errors import PerchError
-from perch_lsp.models import Model, searching
+from perch_lsp.models import searching
 from perch_lsp.tools.base import Context, Result, Tool
 from perch_lsp.tools.outside import result_of
 from perch_lsp.types.changes import Intent, Remote, RemoteKind, ToolKind
 from perch_lsp.workspace.text import one_line
 
 _QUERY_CHARACTERS = 500
-_MOST_SITES = 5  # that one call is redirected to
+_MAX_SITES = 5  # that one call may be redirected to
 
 
 @frozen
@@ -56,8 +54,8 @@ class _Redirected(WebFetch):
         return f"{super().title}, after a redirect"
 
     def _redirected(self, url: str) -> WebFetch:
-        if self.sites >= _MOST_SITES:
-            raise PerchError(f"That is {_MOST_SITES} other sites, and it redirects again, to {url}")
+        if self.sites >= _MAX_SITES:
+            raise PerchError(f"That is {_MAX_SITES} other sites, and it redirects again, to {url}")
         return _Redirected(url, self.sites + 1)
 
 
@@ -67,7 +65,6 @@ class WebSearch(Tool):
 
     name = "web_search"
     kind = ToolKind.FETCH
-    model: ClassVar[Model | None] = None  # whose provider searches, if the user has no endpoint
 
     query: str
 
@@ -83,22 +80,17 @@ class WebSearch(Tool):
         if not 0 < len(self._words) <= _QUERY_CHARACTERS:
             raise PerchError(f"Give a query of 1 to {_QUERY_CHARACTERS} characters.")
         place = web.search_service(context.settings.web)
-        if self.model:
-            place = f"the search of {self.model.name}, which may charge for it"
+        if not context.settings.web.search_url:  # then the model's own provider searches
+            place = f"the search of {context.model.name}, which may charge for it"
         return Intent(remote=Remote(RemoteKind.SEARCH, place, self._words))
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        if self.model is None:
+        if context.settings.web.search_url:
             found = await web.search(self._words, context.settings.web, context.environ)
             return await result_of(found, context)
-        answer = await searching.search(self.model, self._words)
-        context.spend(self.model.name, answer.usage)
+        answer = await searching.search(context.model, self._words)
+        context.spend(context.model.name, answer.usage)
         if not answer.sources:
             raise PerchError("The provider's search gave no sources. Try other words.")
         sources = (f"- [{title or url}]({url})" for url, title in answer.sources.items())
         return await result_of(Content("\n".join([answer.text, "Sources:", *sources])), context)
-
-
-def own_search() -> type[WebSearch]:
-    """A class whose `model` can be set."""
-    return type(WebSearch.__name__, (WebSearch,), {"__doc__": WebSearch.__doc__})

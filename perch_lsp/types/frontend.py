@@ -1,4 +1,4 @@
-"""The one seam between the agent and a front end. The agent can't tell which one it has."""
+"""What a front end provides, `Frontend` and `Documents`, and the events that it is sent."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -13,21 +13,34 @@ from perch_lsp.types.pending import PendingFile
 from perch_lsp.types.updates import Update
 
 
+@frozen
+class LessonsChanged:
+    """What that agent has learned, or its scheduled job, has changed."""
+
+    agent: str
+
+
+# A change in a chat, the pending hunks that a file has now, or a change in lessons.
+Event = Update | PendingFile | LessonsChanged
+
+
 @define
 class Buffer:
+    """A document that is open in the editor."""
+
     text: str
-    # None: the editor took an edit to a file that it never announced, so `text` is our guess.
+    # None if the editor took an edit to a file that it never announced. `text` is then a guess.
     version: int | None
     # The file as it was when the buffer was last loaded or saved: its times and size, and its text.
     disk_stamp: tuple[int, ...] = ()
     disk_hash: int | None = None
     saved_version: int | None = None  # the last version known to equal the file
-    holds_our_edit: bool = False  # unsaved
+    holds_our_edit: bool = False  # it has an edit of Perch's that is not saved
 
 
 @frozen
 class Applied:
-    in_buffer: bool = False  # so it is not on the disk yet
+    in_buffer: bool = False  # the change is not on the disk yet
     remark: str | None = None
 
 
@@ -36,11 +49,13 @@ class Unconfirmed(PerchError):
 
 
 class NobodyToAsk(PerchError):
-    """From `Host.ask`, in an unattended run. It is not a rejection."""
+    """Raised by `Frontend.ask` when no user is there. It doesn't count as a rejection."""
 
 
 @frozen
 class Problem:
+    """A diagnostic from another language server."""
+
     path: Path
     line: int  # from 0
     message: str
@@ -54,30 +69,31 @@ class Intelligence(Protocol):
     tools: list[str]  # those of `definition`, `references` and `rename` that it can serve
 
     async def problems(self, paths: Sequence[Path], wait_s: float) -> list[Problem] | None:
-        """Of all files if none is named. None if the editor doesn't answer."""
+        """Return these files' diagnostics, or all if none is named. None if there is no answer."""
 
-    async def locate(
-        self, what: str, document: Document, offset: int
-    ) -> list[tuple[Path, int]]: ...
+    async def locate(self, what: str, document: Document, offset: int) -> list[tuple[Path, int]]:
+        """Return the files and lines of a symbol's `definition` or `references`."""
 
     async def rename(
         self, document: Document, offset: int, new_name: str
     ) -> dict[Path, Callable[[str], str]]:
-        """For each file, what turns its text into the renamed one."""
+        """Return, for each affected file, a function that applies the rename to its text."""
 
 
 class Documents(Protocol):
+    """The editor's buffers, and the way to change files. `DiskDocuments` serves without one."""
+
     intelligence: Intelligence | None
-    hears_saves: bool  # so that a save during a command can be told from the command's work
+    reports_saves: bool  # so a user's save during a command can be told from the command's work
 
     def buffers(self) -> Mapping[Path, Buffer]:
-        """The open documents, by resolved path."""
+        """Return the open documents, by resolved path."""
 
     def saved_since(self, moment: float) -> Mapping[Path, str | None]:
-        """The files that the editor has saved since then, each with the digest of its text."""
+        """Return the files that the editor has saved since then, with their texts' digests."""
 
     def uri(self, path: Path) -> str:
-        """The path as the front end spells it."""
+        """Return the path as the front end spells it."""
 
     async def apply(self, change: Change) -> Applied:
         """Make the change if the file still holds `change.before`, or raise a PerchError."""
@@ -86,25 +102,22 @@ class Documents(Protocol):
         """Wait for the next change to that buffer."""
 
     async def save(self, paths: Sequence[Path]) -> None:
-        """Try to write those buffers. The disk tells whether it worked."""
+        """Try to write those buffers. The caller checks the disk to see if it worked."""
 
     async def save_for_command(self, paths: Sequence[Path]) -> None:
         """As `save`, but an editor that can't save waits here for the user to do it."""
 
     async def reload(self, texts: Mapping[Path, str]) -> None:
-        """These files now hold these texts: update the buffers that have no unsaved work."""
+        """Give these files' buffers the texts from the disk, unless they have unsaved work."""
 
 
-class Host(Documents, Protocol):
-    attended: bool
+class Frontend(Protocol):
+    """Puts Perch's prompts to the user."""
+
+    attended: bool  # a user is there, so even a question that the turn can do without is asked
 
     async def ask(self, prompt: Prompt) -> object:
-        """The answer as JSON, not yet checked. Cancelled if it is answered some other way."""
+        """Show the prompt, and return an answer from `types/approvals.py` or its JSON.
 
-    def emit(self, update: Update) -> None: ...
-
-    def show_learning(self, agent: str) -> None:
-        """What that agent has learned, or its job, has changed."""
-
-    def show_changes(self, files: list[PendingFile]) -> None:
-        """The pending hunks of these files are now so."""
+        This is cancelled if the turn is, or if the prompt is answered through `Session.answer`.
+        """

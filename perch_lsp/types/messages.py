@@ -85,6 +85,10 @@ class Reply:
     kind: Literal["reply"] = "reply"
 
     @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
     def calls(self) -> list[ToolCall]:
         return [part for part in self.parts if isinstance(part, ToolCall)]
 

@@ -58,6 +58,16 @@ class ChatSettings:
             other.permissions
         )
 
+    def describe(self) -> str:
+        unasked = self.auto_edits and self.permissions is Permissions.DEFAULT
+        edits = ", with edits applied unasked" if unasked else ""
+        effort = f"{self.effort}, with Flock" if self.flock else self.effort
+        agent = f"; agent {self.agent}" if self.agent != DEFAULT_AGENT else ""
+        return (
+            f"Mode {self.mode}; permissions {self.permissions}{edits}; "
+            f"model {self.model}; effort {effort}{agent}."
+        )
+
 
 @frozen
 class Choices:

@@ -5,7 +5,8 @@ import random
 
 import pytest
 
-from perch_lsp.agent import sizes, trimming
+from perch_lsp.agent import tokens
+from perch_lsp.agent.compaction import trimming
 from perch_lsp.types.messages import Note, Reply, Text, ToolCall, ToolResult, UserMessage
 from tests.support.harness import APPROVE, Harness, happened
 from tests.support.scripted import APIS, call, error, hold, say, think
@@ -89,7 +90,7 @@ async def test_old_output_goes_first_and_before_the_window_fills(perch, user, mo
         user.write(f"{n}.txt", f"file {n}\n" + "some words here\n" * 700)
     small = Small(model, 23_000)  # it counts more tokens to a line than Perch expects
     await perch.new()
-    perch.chat.state.windows["lab/main"] = 20_000
+    perch.chat.router.state.windows["lab/main"] = 20_000
     small.script = [call("readLocalFile", path=f"{n}.txt") for n in range(12)]
     assert (await perch.turn())["stopReason"] == "done"
     assert not small.refused
@@ -99,7 +100,7 @@ async def test_old_output_goes_first_and_before_the_window_fills(perch, user, mo
     usage = perch.items("usage")[0]
     assert 3000 < usage["contextTokens"] < usage["contextLimit"] == 20_000
     # What it no longer has, it may not write over.
-    perch.chat.state.windows.clear()
+    perch.chat.router.state.windows.clear()
     small.script = [call("writeLocalFile", path="0.txt", content="gone")]
     await perch.turn()
     assert user.read("0.txt").startswith(b"file 0")
@@ -147,7 +148,7 @@ async def test_signatures_are_dropped_with_what_came_before_them(perch, user, mo
     user.configure("learning = false\n" + model.config("anthropic"))
     user.write("a", "some words here\n" * 1500)
     await perch.new()
-    perch.chat.state.windows["lab/main"] = 20_000
+    perch.chat.router.state.windows["lab/main"] = 20_000
     reads = [[think(f"T{n}"), call("readLocalFile", path="a", offset=n + 1)] for n in range(4)]
     assert (await perch.turn(*reads))["stopReason"] == "done"
     assert "dropped" in perch.told[0]
@@ -173,7 +174,7 @@ async def test_a_compaction_survives_a_restart_and_a_rewind_undoes_it(user, mode
         await first.turn(text="Two.")
     before = model.requests[-1].text
     async with Harness(user, model).running() as second:
-        second.chat = await second.app.chat(first.chat_id)
+        second.chat = await second.open(first.chat_id)
         await second.turn(text="Three.")
         assert model.requests[-1].text.startswith(before)
         assert "A long answer." not in before
@@ -210,9 +211,9 @@ def test_pairs_and_characters_stay_whole_wherever_the_cut_falls(seed):
         calls = [ToolCall(f"{step}.{n}", "t", arguments) for n in range(chance.randint(1, 3))]
         history.append(Reply([Text("😀" * chance.randrange(99)), *calls], "m"))
         history += [ToolResult(c.id, "t", "a😀" * chance.randrange(900)) for c in calls]
-    for tokens in range(0, sizes.of_history(history), 997):
-        kept = trimming.squeezed(history[trimming.recent_start(history, tokens) :], tokens)
-        kept = [*map(trimming.without_output, kept)] if tokens % 2 else kept
+    for room in range(0, tokens.of_history(history), 997):
+        kept = trimming.shortened(history[trimming.recent_start(history, room) :], room)
+        kept = [*map(trimming.without_output, kept)] if room % 2 else kept
         calls = [c for message in kept if isinstance(message, Reply) for c in message.calls]
         results = [message for message in kept if isinstance(message, ToolResult)]
         assert calls
@@ -264,10 +265,10 @@ async def test_one_step_with_more_calls_than_fit(perch, user, model):
 
 async def test_short_requests_are_all_kept_and_so_is_a_gist_without_a_summary(perch, model):
     chat = await perch.new()
-    chat.state.windows["lab/main"] = 8000
+    chat.router.state.windows["lab/main"] = 8000
     await perch.turn(say("The seed is 41."))
     for n in range(30):
-        chat.record(UserMessage(f"Rule {n}."))
+        chat.conversation.record(UserMessage(f"Rule {n}."))
     await perch.turn(call("glob", pattern="*"), text="/compact")
     await perch.turn()
     facts, gist = model.requests[-1].text.split("Your notes")

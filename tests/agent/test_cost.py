@@ -33,7 +33,7 @@ async def test_a_turn_counts_helpers_and_reviewers_and_a_chat_its_turns(priced, 
     assert usage["costUsd"] == pytest.approx(5 * A_CALL)
     assert first.items("helper")[0]["costUsd"] == pytest.approx(3 * A_CALL)
     async with Harness(user, model).running() as second:
-        second.chat = await second.app.chat(first.chat_id)
+        second.chat = await second.open(first.chat_id)
         await second.turn()
         await second.turn(text="/cost")
     assert second.items("usage")[0]["chatCostUsd"] == pytest.approx(6 * A_CALL)
@@ -65,7 +65,7 @@ async def test_a_summary_that_reaches_the_cap_is_kept_and_is_the_last_request(pr
     priced("learning = false\nmax_turn_cost_usd = 0.002")
     await perch.turn(say("many words " * 8000))
     await perch.turn()
-    perch.chat.state.windows["anthropic/claude-sonnet-4-6"] = 20_000
+    perch.chat.router.state.windows["anthropic/claude-sonnet-4-6"] = 20_000
     assert (await perch.turn(say("NOTES"), text="And now?"))["stopReason"] == "limit"
     summaries = model.requests[2:]
     assert summaries

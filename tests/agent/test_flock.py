@@ -23,7 +23,7 @@ async def test_flock_is_a_switch_that_keeps_the_effort(perch, model):
     assert "run_flock" not in model.requests[-1].tools
     await perch.turn(text="/effort flock")
     await perch.turn()
-    assert (perch.chat.settings.effort, perch.chat.settings.flock) == ("low", True)
+    assert (perch.chat.options.settings.effort, perch.chat.options.settings.flock) == ("low", True)
     assert "run_flock" in model.requests[-1].tools
     assert "Flock is on" in model.requests[-1].text
 
@@ -52,7 +52,7 @@ async def test_phases_a_verdict_and_one_rewind(perch, chat, user, model):
         ("cy", 2, "done"),
         ("Checker", None, "done"),
     ]
-    assert {file.path for file in await perch.app.services.review.listing()} >= {"a", "c", "lib/b"}
+    assert {file.path for file in await perch.session.review.listing()} >= {"a", "c", "lib/b"}
     await perch.turn(text="/rewind")
     assert [path.name for path in user.project.iterdir()] == ["c"]
     assert user.read("c") == b"old\n"
@@ -166,7 +166,7 @@ async def test_cancel_reaches_every_worker(perch, chat, model):
     Cast(model, main=[flock(worker("ada"), worker("bo", phase=2))], ada=[stuck], bo=[])
     await perch.start()
     await happened(stuck.reached)
-    await perch.app.cancel(chat.id)
+    await perch.session.cancel(chat.id)
     assert [helper["status"] for helper in perch.items("helper")] == ["cancelled"] * 2
 
 

@@ -33,7 +33,7 @@ async def test_continue_keeps_the_approval_of_an_unfinished_plan(perch, user, mo
 async def test_approval_moves_plan_permissions_on(perch, user, named, prompts):
     await perch.new(permissions="plan")
     await perch.turn(PLAN, write("a"), answers=[APPROVE | {"permissions": named}, ALLOW])
-    assert perch.chat.settings.permissions == (named or "default")
+    assert perch.chat.options.settings.permissions == (named or "default")
     assert (len(perch.prompts), user.read("a")) == (prompts, b"x\n")
 
 

@@ -21,7 +21,7 @@ async def wheel(perch, user):
 
 
 async def pending(perch):
-    files = await perch.app.services.review.listing()
+    files = await perch.session.review.listing()
     return {f.path: (f.change, [hunk.new_text for hunk in f.hunks]) for f in files}
 
 
@@ -74,7 +74,7 @@ async def test_a_reject_never_overwrites(wheel, user):
     await wheel.turn(call("copyLocalFile", source="f", destination="g"))
     user.write("g", "mine\n")
     with pytest.raises(PerchError, match="Not rejected: g"):
-        await wheel.app.services.review.reject()
+        await wheel.session.review.reject()
     assert user.read("g") == b"mine\n"
 
 
@@ -83,10 +83,10 @@ async def test_hunks_and_corrections_outlast_a_restart(user, model):
     async with Harness(user, model).running() as first:
         await first.new(permissions="take-the-wheel")
         await first.turn([edit(x, x.upper()) for x in "abc"])
-        ids = [hunk.hunk_id for hunk in (await first.app.services.review.listing())[0].hunks]
+        ids = [hunk.hunk_id for hunk in (await first.session.review.listing())[0].hunks]
     user.write("f", "top\nA\n1\nB mine\n2\nC\n")
     async with Harness(user, model).running() as second:
-        review = second.app.services.review
+        review = second.session.review
         (file,) = await review.listing()
         assert [(h.hunk_id, h.range.start.line, h.rewritten) for h in file.hunks] == [
             *[(ids[0], 1, False), (ids[1], 3, True), (ids[2], 5, False)]
@@ -94,7 +94,7 @@ async def test_hunks_and_corrections_outlast_a_restart(user, model):
         await review.accept(hunk_id=ids[0])
         await review.reject(hunk_id=ids[2], feedback="Keep it small.")
     async with Harness(user, model).running() as third:
-        third.chat = await third.app.chat(first.chat.id)
+        third.chat = await third.open(first.chat.id)
         await third.turn()
         await third.turn()
     told = model.requests[-1].text
@@ -115,7 +115,7 @@ async def test_another_window_sees_and_settles_them(wheel, user, model):
         assert await pending(other) == {}
         await wheel.turn(edit("a", "A"))
         assert await pending(other) == {"f": ("edit", ["A\n"])}
-        await other.app.services.review.accept()
+        await other.session.review.accept()
     assert await pending(wheel) == {}
 
 
@@ -156,13 +156,13 @@ async def test_a_reject_leaves_what_a_switch_brought_in(wheel, user, theirs):
     user.git("checkout", "-q", "main")
     await wheel.turn(edit("a", "A"))
     user.git("checkout", "-qf", "other")
-    await wheel.app.services.review.reject()
+    await wheel.session.review.reject()
     assert user.git("status", "--porcelain") == ""
 
 
 async def test_what_a_command_or_a_rewind_does_is_not_put_down_to_the_user(wheel, user):
     await wheel.turn(edit("a", "x=1"), edit("b", "B"), bash("sed -i 's/x=1/x = 1/; s/B/C/' f"))
-    (file,) = await wheel.app.services.review.listing()
+    (file,) = await wheel.session.review.listing()
     shown = [(hunk.old_text, hunk.new_text, hunk.rewritten) for hunk in file.hunks]
     assert shown == [("a\n", "x = 1\n", False), ("b\n", "C\n", False)]
     await wheel.turn(text="/rewind files")
@@ -188,5 +188,5 @@ async def test_a_reject_leaves_a_file_that_was_checked_out(wheel, user):
     user.commit()
     await wheel.turn(edit("a", "A\nA2"))
     user.git("checkout", "-q", "HEAD~", "--", "f")
-    await wheel.app.services.review.reject()
+    await wheel.session.review.reject()
     assert (user.read("f"), wheel.rows("SELECT * FROM corrections")) == (b"A\ntheirs\n", [])

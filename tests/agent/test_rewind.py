@@ -5,7 +5,7 @@ import anyio
 import pytest
 
 from perch_lsp import wire
-from perch_lsp.agent.rewind import KEEP, REVERT
+from perch_lsp.agent.changes.rewind import KEEP, REVERT
 from tests.support.harness import ALLOW, WAIT, Harness, bash
 from tests.support.processes import Pids
 from tests.support.scripted import APIS, call, hold, say, think
@@ -92,7 +92,7 @@ async def test_a_rewound_chat_forgets_and_can_remember_again(user, model, api):
         await rewind(perch, "2")
         assert [turn.get("rewound") for turn in perch.items("turn")[:3]] == [None, True, True]
     async with Harness(user, model).running() as again:
-        again.chat = await again.app.chat(perch.chat.id)
+        again.chat = await again.open(perch.chat.id)
         shown = wire.dump(again.chat.transcript.page(None, 99)[0])
         assert [item["text"] for item in shown if item["kind"] == "userMessage"] == [
             "Wish 1.",
@@ -129,7 +129,7 @@ async def test_cancelling_a_turn_and_sending_it_again_keeps_the_one_before(wheel
     await wheel.until(lambda: "Second" in wheel.texts("message"))
     await wheel.start("/rewind")
     assert wheel.texts("notice")[-1] == "Stop the turn before you rewind."
-    await wheel.app.cancel(wheel.chat.id)
+    await wheel.session.cancel(wheel.chat.id)
     await wheel.turn(text="Two.")
     await rewind(wheel, "2")
     assert user.read("f") == b"b\n"
@@ -140,7 +140,7 @@ async def test_a_cancelled_commands_changes_are_covered(wheel, user, model):
     model.play(bash(f"touch made; echo $$ > {pids.path}; sleep 600"))
     await wheel.start()
     await anyio.to_thread.run_sync(pids.read)
-    await wheel.app.cancel(wheel.chat.id)
+    await wheel.session.cancel(wheel.chat.id)
     assert "Reverted made." in await rewind(wheel)
 
 
@@ -206,8 +206,8 @@ async def test_a_rewind_that_is_stopped_at_its_question_changes_nothing(wheel, u
     wheel.answers.append(WAIT)
     await wheel.start("/rewind")
     await wheel.until(lambda: wheel.prompts)
-    await wheel.app.cancel(wheel.chat.id)
-    assert (list(user.tree()), len(wheel.chat.requests())) == (["built"], 1)
+    await wheel.session.cancel(wheel.chat.id)
+    assert (list(user.tree()), len(wheel.chat.log.requests())) == (["built"], 1)
 
 
 @pytest.mark.parametrize("seed", range(25))

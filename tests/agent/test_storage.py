@@ -6,7 +6,6 @@ import anyio
 import pytest
 
 from perch_lsp import wire
-from perch_lsp.agent.chat import Chat
 from perch_lsp.errors import PerchError
 from perch_lsp.store.database import StoreError
 from perch_lsp.types.items import UserItem
@@ -24,10 +23,10 @@ async def test_a_resumed_chat_is_whole(user, model, api):
         await first.new(permissions="take-the-wheel")
         await first.turn([think("Hm."), call("readLocalFile", path="f")], say("One."), text="See f")
     async with Harness(user, model).running() as second:
-        (head,) = await second.app.recent(10)
+        (head,) = await second.session.recent(10)
         assert head.title == "See f"
-        second.chat = await second.app.chat(head.id)
-        assert second.chat.history == first.chat.history
+        second.chat = await second.open(head.chat_id)
+        assert second.chat.conversation.history == first.chat.conversation.history
         items, earlier = second.chat.transcript.page(None, 100)
         assert (wire.dump(items), earlier) == (first.items(), None)
         await second.turn(call("writeLocalFile", path="f", content="2\n"))  # it has read the file
@@ -38,17 +37,18 @@ async def test_a_resumed_chat_is_whole(user, model, api):
 async def test_a_message_that_waits_for_the_next_step_outlasts_a_kill(perch, user, model):
     model.play(thinking := hold(say("Late.")))
     await perch.new()
-    await perch.app.send(perch.chat, "Begin.")
+    await perch.send(perch.chat, "Begin.")
     await happened(thinking.reached)
-    await perch.app.send(perch.chat, "Leave the tests alone.")
+    await perch.send(perch.chat, "Leave the tests alone.")
     await anyio.wait_all_tasks_blocked()
-    survivor = Chat(
-        perch.app.services, await perch.app.services.chats.load(perch.chat.id), perch.chat.config
-    )
+    stored = await perch.chat.services.chats.load(perch.chat.id)
+    survivor = perch.session._chats._build(stored, perch.chat.options.config)
     assert survivor.transcript.items_of(UserItem)[-1].text == "Leave the tests alone."
-    assert survivor.news[-1].endswith("had not read it:\nLeave the tests alone.")
-    await perch.app.cancel(perch.chat.id)
-    assert (await perch.app.services.chats.load(perch.chat.id)).head.state["news"] == []
+    assert survivor.conversation.pending_reminders[-1].endswith(
+        "had not read it:\nLeave the tests alone."
+    )
+    await perch.session.cancel(perch.chat.id)
+    assert (await perch.chat.services.chats.load(perch.chat.id)).head.state["news"] == []
 
 
 async def test_each_step_is_stored_before_the_next_with_its_trace(perch, user):
@@ -84,8 +84,8 @@ async def test_what_could_not_be_stored_is_stored_later(perch, user):
     database.execute("DROP TRIGGER full")
     database.close()
     await perch.turn(text="Three.")
-    stored = await perch.app.services.chats.load(perch.chat.id)
-    assert [message for _, message in stored.messages] == perch.chat.history
+    stored = await perch.chat.services.chats.load(perch.chat.id)
+    assert [message for _, message in stored.messages] == perch.chat.conversation.history
     assert stored.items == perch.items()
 
 
@@ -100,6 +100,6 @@ async def test_a_chat_is_resumed_only_in_its_workspace(user, model):
     async with Harness(user, model).running() as first:
         await first.turn()
     async with Harness(user, model).running([user.home]) as elsewhere:
-        assert await elsewhere.app.recent(10) == []
+        assert await elsewhere.session.recent(10) == []
         with pytest.raises(PerchError, match=f"belongs to {user.project}"):
-            await elsewhere.app.chat(first.chat.id)
+            await elsewhere.open(first.chat.id)

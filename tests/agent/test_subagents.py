@@ -96,7 +96,7 @@ async def test_prompts_come_one_at_a_time_under_its_name(perch, user, model):
     await perch.until(lambda: [h["status"] for h in perch.items("helper")] == ["waiting"] * 2)
     await perch.until(lambda: perch.prompts)
     assert len(perch.prompts) == 1
-    perch.app.services.prompts.answer(perch.prompts[0]["promptId"], ALLOW)
+    perch.session.answer(perch.prompts[0]["promptId"], ALLOW)
     await turn.ended.wait()
     assert [prompt["helper"] for prompt in perch.prompts] == [
         prompt["files"][0]["path"] for prompt in perch.prompts
@@ -116,7 +116,7 @@ async def test_always_answers_the_helpers_that_wait_behind(perch, user, model):
     turn = await perch.start()
     await perch.until(lambda: [h["status"] for h in perch.items("helper")] == ["waiting"] * 2)
     await perch.until(lambda: perch.prompts)
-    perch.app.services.prompts.answer(perch.prompts[0]["promptId"], {"decision": "allowAlways"})
+    perch.session.answer(perch.prompts[0]["promptId"], {"decision": "allowAlways"})
     await turn.ended.wait()
     assert (len(perch.prompts), user.read("a"), user.read("b")) == (1, b"new\n", b"new\n")
 
@@ -169,7 +169,7 @@ async def test_cancel_reaches_it_and_the_chat_goes_on(perch, model, background):
     turn = await perch.start()
     await happened(stuck.reached)
     with anyio.fail_after(30):
-        await perch.app.cancel(perch.chat_id)
+        await perch.session.cancel(perch.chat_id)
     assert turn.item.stop_reason == perch.items("helper")[0]["status"] == "cancelled"
     assert (await perch.turn())["stopReason"] == "done"
 
@@ -233,7 +233,7 @@ async def test_a_report_that_a_failed_turn_left_unread_survives_a_restart(user, 
         await turn.ended.wait()
         assert turn.item.stop_reason == "error"
     async with Harness(user, model).running() as second:
-        second.chat = await second.app.chat(first.chat_id)
+        second.chat = await second.open(first.chat_id)
         await second.turn()
     assert model.requests[-1].text.count("Found it.") == 1
 

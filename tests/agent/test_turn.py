@@ -67,7 +67,7 @@ async def test_cancel_keeps_what_was_said_on_both_sides(perch, model):
     await perch.start()
     await perch.until(lambda: perch.items("message"))
     await perch.start("And another thing.")
-    await perch.app.cancel(perch.chat.id)
+    await perch.session.cancel(perch.chat.id)
     assert perch.items("turn")[0]["stopReason"] == "cancelled"
     assert (await perch.turn(text="Again."))["stopReason"] == "done"
     assert "Halfway" in model.requests[-1].text
@@ -90,8 +90,8 @@ async def test_cancel_during_a_prompt_runs_nothing(perch, user, model):
     await perch.start()
     await perch.until(lambda: perch.prompts)
     assert perch.items("turn")[0]["status"] == "waiting"
-    await perch.app.cancel(perch.chat.id)
-    assert perch.app.services.prompts.waiting() == []
+    await perch.session.cancel(perch.chat.id)
+    assert perch.session.prompts() == []
     await perch.turn()
     assert ["Not run" in told for told in perch.told] == [True, True]
     assert list(user.project.iterdir()) == []
@@ -202,10 +202,10 @@ async def test_two_chats_that_edit_one_file_both_land(perch, user, model):
     user.write("f", "a\n\nb\n")
     model.play(*(call("editLocalFile", path="f", old_text=x, new_text=x.upper()) for x in "ab"))
     perch.answers += [WAIT, WAIT]
-    turns = [await perch.app.send(await perch.new(), "Go.") for _ in range(2)]
+    turns = [await perch.send(await perch.new(), "Go.") for _ in range(2)]
     await perch.until(lambda: len(perch.prompts) == 2)
     for prompt in perch.prompts:
-        perch.app.services.prompts.answer(prompt["promptId"], ALLOW)
+        perch.session.answer(prompt["promptId"], ALLOW)
     with anyio.fail_after(30):
         for turn in turns:
             await turn.ended.wait()
@@ -247,7 +247,7 @@ async def test_steering_stops_the_rest_of_a_reply_until_it_is_read(perch, user, 
     turn = await perch.start()
     await perch.until(lambda: perch.prompts)
     await perch.start("Don't delete f.")
-    perch.app.services.prompts.answer(perch.prompts[0]["promptId"], ALLOW)
+    perch.session.answer(perch.prompts[0]["promptId"], ALLOW)
     await turn.ended.wait()
     assert perch.told[1] == "Not run: first read the user's new message."
     assert (user.project / "f").exists()

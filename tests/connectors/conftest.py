@@ -1,13 +1,13 @@
 import pytest
 
-from perch_lsp.agent import connecting
+from perch_lsp.agent.calls import mcp_tools
 from tests.connectors.lab import Site
 
 
 @pytest.fixture(autouse=True)
 def _patience(monkeypatch):
     """On a busy machine, a sound server may take longer than a turn usually waits."""
-    monkeypatch.setattr(connecting, "_START_SECONDS", 60)
+    monkeypatch.setattr(mcp_tools, "_START_SECONDS", 60)
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ async def running(perch, *answers):
     """Return the servers that a new chat's first turn gets."""
     await perch.new()
     assert (await perch.turn(say("Hello."), answers=answers))["stopReason"] == "done"
-    return [server.name for server in perch.app.services.servers]
+    return [server.name for server in perch.chat.workspace.mcp_servers]
 
 
 async def test_it_asks_once_and_again_only_for_what_has_changed(perch):

@@ -11,7 +11,7 @@ import anyio
 import psutil
 import pytest
 
-from perch_lsp.agent import connecting
+from perch_lsp.agent.calls import mcp_tools
 from tests.connectors.lab import HERE, command, configure, plain, serve
 from tests.support.harness import ALLOW, REJECT, verdict
 from tests.support.processes import assert_gone
@@ -33,7 +33,7 @@ async def test_a_real_servers_tool_runs_through_the_gate(perch):
     assert (prompt["risk"], prompt["title"]) == ("high", "Call sums: add 20")
     assert prompt["command"] == 'mcp__sums__add {\n "a": 20,\n "b": 22\n}'
     assert perch.told == ["42"]
-    assert perch.chat.state.read_outside
+    assert perch.chat.snapshot().read_outside
     first, second = perch.model.requests
     assert first.body["tools"] == second.body["tools"]
     offered = {one["function"]["name"]: one["function"] for one in first.body["tools"]}
@@ -150,12 +150,12 @@ async def test_a_call_times_out_or_is_cancelled_and_the_server_hears(perch, tmp_
     perch.model.play(call("mcp__lab__hang", tell=str(pipe)))
     await perch.start()
     await anyio.to_thread.run_sync(pipe.read_text)
-    await perch.app.cancel(perch.chat.id)
+    await perch.session.cancel(perch.chat.id)
     assert len(json.loads(await perch.tool("mcp__lab__look"))["cancelled"]) == len(before) + 1
 
 
 async def test_slow_and_dead_servers_do_not_hold_up_the_chat(perch, tmp_path, monkeypatch):
-    monkeypatch.setattr(connecting, "_START_SECONDS", 0)
+    monkeypatch.setattr(mcp_tools, "_START_SECONDS", 0)
     os.mkfifo(pipe := tmp_path / "go")
     serve(
         perch,

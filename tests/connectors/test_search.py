@@ -26,7 +26,7 @@ async def test_an_endpoint(perch, site):
     assert prompt["reason"] == f"It sends the query to {site.host}."
     assert site.paths[0] == "/search?format=json&q=perch%20%26%20pike"
     assert perch.told == [f"1. [Perch]({ADDRESS})\n   A fish."] * 2
-    assert perch.chat.state.read_outside
+    assert perch.chat.snapshot().read_outside
 
 
 async def test_an_endpoint_with_a_key_which_no_message_shows(perch, site):
@@ -48,7 +48,7 @@ async def test_a_providers_search_is_assumed_only_of_its_own_service(perch):
 
     async def offered(name, wanted=None):
         """It asks no server."""
-        return can_search(perch.app.services.models.pick(name, Settings()), wanted)
+        return can_search(perch.app.models.pick(name, Settings()), wanted)
 
     assert await offered("anthropic/claude-opus-5-5")
     assert await offered("openrouter/some/model")
@@ -84,7 +84,7 @@ async def test_the_providers_search_is_a_request_apart_and_is_paid_for(perch):
     assert searched.user_texts == ["perch & pike"]
     assert perch.told[0] == f"A fish.\nSources:\n- [Perch]({ADDRESS})"
     assert "gave no sources" in perch.told[1]
-    assert perch.chat.state.spent["lab/main"].output_tokens == 4 * 50 + 3
+    assert perch.chat.snapshot().spent["lab/main"].output_tokens == 4 * 50 + 3
 
 
 def openai_searching():
@@ -124,5 +124,5 @@ async def test_the_sources_of_other_providers(perch, site, api, path, events):
     stream = "".join(f"data: {json.dumps(event)}\n\n" for event in events())
     site.page(path, stream, "text/event-stream")
     settings = Settings(providers={"own": ProviderSettings(api, f"http://{site.host}")})
-    found = await search(perch.app.services.models.pick("own/main", settings), "perch")
+    found = await search(perch.app.models.pick("own/main", settings), "perch")
     assert (found.text, found.sources) == ("A fish.", {ADDRESS: "Perch"})

@@ -25,7 +25,7 @@ async def test_a_page_comes_as_markdown_with_its_address_once_it_is_allowed(perc
     url = site.page("/old", status=301, location="/docs/a")
     await perch.turn(fetch(url), answers=[REJECT])
     assert not site.requests
-    assert not perch.chat.state.read_outside
+    assert not perch.chat.snapshot().read_outside
     await perch.turn(fetch(f"{url}?q=é 1#top"), answers=[ALLOW])
     prompt = perch.prompts[1]
     assert (prompt["risk"], prompt["command"]) == ("high", f"{url}?q=%C3%A9%201")
@@ -34,7 +34,7 @@ async def test_a_page_comes_as_markdown_with_its_address_once_it_is_allowed(perc
         f"Address: http://{site.host}/docs/a\nTitle: Guide\n\n# Größe\n\n"
         f"[Next](http://{site.host}/docs/b)"
     )
-    assert perch.chat.state.read_outside
+    assert perch.chat.snapshot().read_outside
     assert "web_search" not in perch.model.requests[0].tools
 
 

@@ -32,7 +32,7 @@ async def test_a_file_cut_short_is_kept_and_the_advice_works(user, model, chat_i
     path.write_bytes(half)
     async with Harness(user, model).running() as perch:
         with pytest.raises(PerchError, match=NAMED):
-            await perch.app.chat(chat_id)
+            await perch.open(chat_id)
     assert path.rename(user.folder / "aside").read_bytes() == half
     async with Harness(user, model).running() as perch:
         assert (await perch.turn(call("readLocalFile", path="f")))["stopReason"] == "done"
@@ -51,7 +51,7 @@ async def test_a_damaged_row_names_the_database(user, model, chat_id, statement)
     damage(user, statement)
     async with Harness(user, model).running() as perch:
         with pytest.raises(PerchError, match=NAMED):
-            await perch.app.chat(chat_id)
+            await perch.open(chat_id)
 
 
 @pytest.mark.parametrize("column", ["messages SET body", "items SET body", "chats SET state"])
@@ -59,7 +59,7 @@ async def test_a_row_of_the_wrong_shape_costs_only_its_chat(user, model, chat_id
     damage(user, f"UPDATE {column} = '{{}}'")
     async with Harness(user, model).running() as perch:
         with pytest.raises(PerchError, match=rf"Chat {chat_id} is damaged in .*perch\.db"):
-            await perch.app.chat(chat_id)
+            await perch.open(chat_id)
         assert (await perch.turn())["stopReason"] == "done"
 
 
@@ -67,7 +67,7 @@ async def test_a_row_of_the_wrong_shape_costs_only_its_chat(user, model, chat_id
 async def test_a_rewind_without_the_old_text_leaves_the_file(user, model, chat_id, statement):
     damage(user, statement)
     async with Harness(user, model).running() as perch:
-        perch.chat = await perch.app.chat(chat_id)
+        perch.chat = await perch.open(chat_id)
         await perch.turn(text="/rewind", answers=[lambda asked: {"answer": asked["options"][0]}])
     assert re.search(NAMED, perch.texts("notice")[-1])
     assert user.read("f") == b"new\n"

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import limits
 from benchmarks.limits import MB
-from perch_lsp.app.app import MAX_MESSAGE_CHARACTERS
+from perch_lsp.app.turns import MAX_MESSAGE_CHARACTERS
 from perch_lsp.models.adapters import connection, incoming
 from perch_lsp.permissions.shell import call as nesting
 from perch_lsp.permissions.shell import syntax

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from perch_lsp.agent.rewind import KEEP
+from perch_lsp.agent.changes.rewind import KEEP
 from tests.support.client import SILENCE
 from tests.support.harness import bash
 from tests.support.processes import Pids

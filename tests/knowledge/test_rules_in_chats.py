@@ -119,7 +119,7 @@ async def test_init_asks_before_it_writes_whatever_a_rule_says(perch, user, mode
     write = call("writeLocalFile", path=".perch/PERCH.md", content="Run make.\n")
     await perch.turn(write, text="/init in French", answers=[REJECT])
     assert "Draft .perch/PERCH.md" in model.requests[0].text
-    assert perch.chat.said() == ["/init in French"]
+    assert perch.chat.log.user_texts() == ["/init in French"]
     assert [prompt["risk"] for prompt in perch.prompts] == ["critical"]
     assert not (user.project / ".perch").exists()
 

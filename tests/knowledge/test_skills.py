@@ -139,7 +139,7 @@ async def test_a_slash_command_loads_a_skill_which_grants_nothing(perch, user, m
     await perch.turn(say("Up."), bash("touch up"), text="/Deploy staging", answers=[REJECT])
     assert "Deploy to staging with awk '$1'." in model.requests[-2].text
     assert "Skill deploy:\nIt is up." in model.requests[-1].text
-    assert perch.chat.said() == ["Go.", "/deploy staging"]
+    assert perch.chat.log.user_texts() == ["Go.", "/deploy staging"]
     assert not (user.project / "up").exists()
 
 
@@ -175,7 +175,7 @@ async def test_a_prompt_file_is_a_command_but_not_the_users_words(perch, user, m
     user.write(".claude/commands/Team/Review.md", f"{head}Review $ARGUMENTS. !`touch ran`")
     user.write(".perch/commands/help.md", "The other help.")
     user.write("a.py", "x = 1\n")
-    (offer,) = (await perch.app.completer.complete("/team")).items
+    (offer,) = (await perch.session.completer.complete("/team")).items
     assert (offer.text, offer.description) == ("/team:review", "Review: closely")
     await perch.turn(text="/help")
     shadowed, listed = perch.texts("notice")
@@ -185,7 +185,7 @@ async def test_a_prompt_file_is_a_command_but_not_the_users_words(perch, user, m
         await perch.turn(text="/team:review @a.py")
     assert model.requests[-1].text.count("Review @a.py.") == 2
     assert "x = 1" in model.requests[0].text
-    assert perch.chat.said() == ["/team:review @a.py"] * 2
+    assert perch.chat.log.user_texts() == ["/team:review @a.py"] * 2
     assert not (user.project / "ran").exists()
     await perch.turn(text="/my:help")
     assert "The other help." in model.requests[-1].text

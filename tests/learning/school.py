@@ -36,8 +36,7 @@ class School:
     @contextlib.asynccontextmanager
     async def open(self, folder=None, **flags):
         """A window, with these as its flags."""
-        async with Harness(self.user, self.model).running(folder and [folder]) as perch:
-            perch.app._flags.update(flags)
+        async with Harness(self.user, self.model).running(folder and [folder], flags) as perch:
             yield perch
 
     async def learn(self, perch, *calls):
@@ -53,7 +52,7 @@ class School:
 
     async def consolidate(self, perch, *calls):
         self.learner.play(*([list(calls)] if calls else []), END)
-        return await perch.app.learning.lessons.consolidate("assistant")
+        return await perch.session.lessons.consolidate("assistant")
 
     async def first_request(self, perch, **choices):
         """That of a new chat."""
@@ -79,7 +78,7 @@ class School:
 
 
 async def timelearn(perch, agent="assistant"):
-    return wire.dump((await perch.app.learning.lessons.timelearn(agent)).entries)
+    return wire.dump((await perch.session.lessons.timelearn(agent)).entries)
 
 
 async def texts(perch, agent="assistant"):
@@ -87,13 +86,13 @@ async def texts(perch, agent="assistant"):
 
 
 async def undo(perch, given):
-    return await perch.app.learning.lessons.undo(given, as_trainer=True)
+    return await perch.session.lessons.undo(given, as_trainer=True)
 
 
 async def idle(perch):
     """One look of the background loop, to its end. `learning_idle_s` must be 0."""
     with anyio.fail_after(30):
-        while await perch.app.learning._review_idle_chats() == 0:
+        while await perch.session._learning._review_idle_chats() == 0:
             pass
 
 

@@ -71,9 +71,9 @@ async def test_roost_keeps_what_a_local_chat_taught_from_a_hosted_model(school, 
     asked = len(school.learner.requests)
     user.configure(by_roost)
     with pytest.raises(PerchError, match=r"local model, and none answers now.*learning_model"):
-        await perch.app.learning.lessons.consolidate("assistant")
+        await perch.session.lessons.consolidate("assistant")
     catalog.write_text(f'{hosted}["lab/main"]')
-    await perch.app.learning.lessons.consolidate("assistant")
+    await perch.session.lessons.consolidate("assistant")
     assert "Indents with tabs." in model.requests[-1].text
     assert len(school.learner.requests) == asked
 
@@ -109,7 +109,7 @@ async def test_it_invents_nothing_and_keeps_projects_apart(school, perch):
 async def test_a_pass_that_does_not_finish_changes_nothing(school, perch, before, ending):
     school.learner.play([MERGE, DROP, JOIN], ending)
     with pytest.raises(PerchError):
-        await perch.app.learning.lessons.consolidate("assistant")
+        await perch.session.lessons.consolidate("assistant")
     assert school.tree() == before
 
 
@@ -123,7 +123,7 @@ async def test_a_full_disk_halfway_changes_nothing(school, perch, before, monkey
     with pytest.raises(PerchError, match="No space left"):
         await school.consolidate(perch, MERGE, DROP, JOIN)
     assert school.tree() == before
-    assert await perch.app.learning.lessons.journal("assistant") == []
+    assert await perch.session.lessons.journal("assistant") == []
 
 
 @pytest.mark.parametrize(("old", "lands"), [("Uses Vim.", True), ("Likes tea.", False)])
@@ -131,7 +131,7 @@ async def test_what_the_user_edits_meanwhile_is_kept(school, perch, before, old,
     edited = USER.replace(old, "Edited.") + "Added."
     school.learner.play([MERGE, DROP, JOIN], lambda _: school.write("USER.md", edited) or END)
     with contextlib.nullcontext() if lands else pytest.raises(PerchError, match="edited meanwhile"):
-        await perch.app.learning.lessons.consolidate("assistant")
+        await perch.session.lessons.consolidate("assistant")
     if lands:
         assert school.tree()["USER.md"] == b"# Me\r\n\r\n* Edited.\r\nAdded."
     else:
@@ -149,11 +149,11 @@ async def test_more_than_fits_is_read_in_parts_and_lands_once(school, perch, lea
         return END if request.results else call("forget_memory", id=first, reason="Stale.")
 
     learner.play(*[step] * 20)
-    said = await perch.app.learning.lessons.consolidate("assistant")
+    said = await perch.session.lessons.consolidate("assistant")
     parts = [r.text for r in learner.requests if len(r.text) <= 9000 and not r.results]
     assert [sum(f"Habit {n}:" in part for part in parts) for n in range(40)] == [1] * 40
     assert f"{len(parts)} dropped" in said
-    assert len({one.made_in for one in await perch.app.learning.lessons.journal("assistant")}) == 1
+    assert len({one.made_in for one in await perch.session.lessons.journal("assistant")}) == 1
 
 
 def make_due(user):
@@ -250,7 +250,7 @@ async def test_a_kill_between_any_two_writes_loses_no_entry(school, user):
 
 
 async def test_a_job_that_is_turned_off_while_it_runs_stays_off(school, perch, user, before):
-    jobs = perch.app.learning.jobs
+    jobs = perch.session.scheduler
     await jobs.set_nightly("assistant", "0 3 * * *", as_trainer=True)
     make_due(user)
     school.learner.play(held := hold(END))

@@ -29,7 +29,7 @@ async def test_a_lesson_is_announced_listed_used_undone_and_traced(school, perch
 
     query = "SELECT r.kind, s.kind FROM runs r JOIN trace_steps s ON s.chat_id = r.id ORDER BY s.id"
     assert perch.rows(query) == [("reflection", k) for k in ("task", "model", "tool", "model")]
-    status = await perch.app.learning.lessons.status("assistant")
+    status = await perch.session.lessons.status("assistant")
     assert status[-1].startswith("Spent on 1 reflection: 2,100 tokens")
 
 
@@ -122,8 +122,8 @@ async def test_a_hunk_rejected_after_the_turn_is_learned_from_when_idle(school, 
         await perch.turn(call("editLocalFile", path="a.py", old_text="1", new_text="eval('1')"))
         await idle(perch)
         learner.play(remember("Dislikes eval.", "never use eval"), END)
-        perch.app.services.tasks.start_soon(perch.app.learning.run)
-        await perch.app.services.review.reject(feedback="We never use eval.")
+        perch.app.task_group.start_soon(perch.session._learning.run)
+        await perch.session.review.reject(feedback="We never use eval.")
         await learned(perch)
         assert await texts(perch) == ["Dislikes eval."]
     assert learner.requests[1].user_texts[0].partition("<chat>\n")[2].split("\n") == [
@@ -168,11 +168,11 @@ async def test_compaction_reflects_on_the_whole_history_and_does_not_wait(school
     await perch.turn(say("A summary."), text="/compact")
     await happened(held.reached)
     assert (await perch.turn(say("Still here."), text="Go on."))["stopReason"] == "done"
-    history = list(perch.chat.history)
+    history = list(perch.chat.conversation.history)
     held.release()
-    await perch.app.learning.drain()
+    await perch.session.finish_learning()
     assert await texts(perch) == ["Indents with tabs."]
-    assert perch.chat.history == history
+    assert perch.chat.conversation.history == history
     await school.learn(perch)
     assert "Go on." in learner.requests[-1].text
     assert "summary" not in learner.requests[-1].text
@@ -181,7 +181,7 @@ async def test_compaction_reflects_on_the_whole_history_and_does_not_wait(school
 
 async def test_a_chat_is_left_alone_until_it_is_idle(school, perch, learner):
     await perch.turn(say("Noted."), text=TABS)
-    assert await perch.app.learning._review_idle_chats() > 0
+    assert await perch.session._learning._review_idle_chats() > 0
     school.configure("learning_idle_s = 0")
     school.model.play(held := hold(say("Working.")))
     turn = await perch.start()
@@ -256,7 +256,7 @@ async def test_learning_can_be_turned_off_alone(school, perch, learner):
     assert "Likes tea." in await school.first_request(perch)
     await perch.turn(say("A summary."), text="/compact")
     await perch.turn(text="/learn")
-    await perch.app.learning.drain()
+    await perch.session.finish_learning()
     await idle(perch)
     assert learner.requests == []
     assert "learning = false" in perch.texts("notice")[-1]
@@ -272,7 +272,7 @@ async def test_learning_can_be_turned_off_alone(school, perch, learner):
 async def test_a_local_chat_goes_to_a_hosted_learner_only_by_name(school, perch, user, learner):
     (user.perch_home / "models.toml").write_text('["school/learner"]\nlocal = false\n')
     await school.teach(perch)
-    assert perch.chat.state.stays_local
+    assert perch.chat.snapshot().stays_local
     assert TABS in school.seen
     await perch.turn(text="Go on.")
     named = (user.perch_home / "config.toml").read_text()
@@ -296,10 +296,10 @@ async def test_learn_in_mid_turn_does_not_hold_the_turn_up(school, perch, model,
 
 
 async def test_with_nothing_to_do_nothing_is_written(school, perch, user):
-    await perch.app.load_settings()
+    await perch.session.preferences.load()
     before = sorted(user.perch_home.rglob("*"))
     await idle(perch)
-    await perch.app.learning.jobs.run_due()
+    await perch.session.scheduler.run_due()
     assert await timelearn(perch) == []
     assert "nothing to consolidate" in await school.consolidate(perch)
     assert sorted(user.perch_home.rglob("*")) == before

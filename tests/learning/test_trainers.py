@@ -47,7 +47,7 @@ async def test_each_form_against_each_trigger(school, learner, form):
         await perch.turn(call("writeLocalFile", path="a.py", content="  x\n"), text="On idle.")
         await idle(perch)
         check("On idle.")
-        await perch.app.services.review.reject(feedback="On a correction.")
+        await perch.session.review.reject(feedback="On a correction.")
         await idle(perch)
         check("On a correction.")
         await perch.turn(text="On request.")
@@ -56,11 +56,11 @@ async def test_each_form_against_each_trigger(school, learner, form):
         check("On request.")
         await perch.turn(text="On compaction.")
         await perch.turn(text="/compact")
-        await perch.app.learning.drain()
+        await perch.session.finish_learning()
         check("On compaction.")
         await perch.turn(text=TABS)
         await perch.turn(text="/model lab/other")
-        assert (perch.chat.settings.model == "lab/other") == teaches
+        assert (perch.chat.options.settings.model == "lab/other") == teaches
     learner.play(remember(), END)
     async with school.open(**flags) as perch:
         await idle(perch)
@@ -81,7 +81,7 @@ def test_the_initialization_option(school, connect, learner, option, teaches):
 
 
 async def resumed(perch, chat_id):
-    perch.chat, perch.chat_id = await perch.app.chat(chat_id), chat_id
+    perch.chat, perch.chat_id = await perch.open(chat_id), chat_id
 
 
 async def test_in_a_mixed_chat_only_the_trainers_own_words_count(school, user):
@@ -118,7 +118,7 @@ async def test_a_strangers_correction_of_a_trainers_chat_is_kept_out(school, use
         await perch.new(autoEdits=True)
         await perch.turn(call("writeLocalFile", path="a.py", content="x\n"))
     async with school.open(user="mallory") as other:
-        await other.app.services.review.reject(feedback=POISON)
+        await other.session.review.reject(feedback=POISON)
     async with school.open(user="ann") as again:
         await resumed(again, perch.chat_id)
         await again.turn(say(f"I heard of {POISON}"), text=TABS)
@@ -136,7 +136,7 @@ async def test_one_must_be_a_trainer_both_then_and_now(school, then, now):
     async with school.open(user="mallory") as other:
         await other.new(autoEdits=True)
         await other.turn(call("writeLocalFile", path="a.py", content="x\n"), text=POISON)
-        await other.app.services.review.reject(feedback=POISON)
+        await other.session.review.reject(feedback=POISON)
     trainers(school, now)
     async with school.open(user="mallory") as other_again:
         await idle(other_again)

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from perch_lsp.app.model_commands import menu
+from perch_lsp.app.commands.models import model_menu
 from perch_lsp.errors import UsageError
 from tests.models.lab import vendors
 from tests.support.scripted import call, think
@@ -27,7 +27,7 @@ async def test_the_menu_offers_only_what_the_model_can_do(perch, user, model):
         ("gemini/plain", "high", ("gemini/plain", "off", "off")),
         ("gemini/unknown", "medium", ("gemini/unknown", "off low medium high", "medium")),
     ]:
-        shown = await menu(await perch.new(model=name, effort=effort))
+        shown = await model_menu(await perch.new(model=name, effort=effort))
         assert (shown.current, " ".join(shown.efforts), shown.effort) == expected
         assert shown.models[0].name == "roost"
     assert not model.requests
@@ -35,12 +35,12 @@ async def test_the_menu_offers_only_what_the_model_can_do(perch, user, model):
 
 async def test_with_no_model_there_is_still_a_menu_and_a_remedy(perch, user, model):
     user.configure("")
-    shown = await menu(await perch.new())
+    shown = await model_menu(await perch.new())
     assert ([choice.name for choice in shown.models], shown.current) == (["roost"], None)
     await perch.turn(text="/model")
     assert "perch-lsp local" in perch.texts("notice")[-1]
     user.configure(model.config())
-    assert (await menu(perch.chat)).current == "lab/main"
+    assert (await model_menu(perch.chat)).current == "lab/main"
 
 
 async def test_model_lists_what_can_be_reached_with_prices_and_sizes(perch, user, model):
@@ -59,7 +59,7 @@ async def test_effort_says_what_it_runs_as_and_refuses_what_no_model_has(perch, 
     await perch.turn(text="/effort hihg")
     assert "There is no effort 'hihg'. Did you mean high?" in perch.texts("notice")[-1]
     await perch.turn(text="/effort flock")
-    assert (perch.chat.settings.effort, perch.chat.settings.flock) == ("off", True)
+    assert (perch.chat.options.settings.effort, perch.chat.options.settings.flock) == ("off", True)
 
 
 async def test_the_effort_setting_is_checked_against_the_users_catalog_too(perch, user):

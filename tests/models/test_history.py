@@ -2,7 +2,7 @@
 
 import pytest
 
-from perch_lsp.agent.trimming import unsigned
+from perch_lsp.agent.compaction.trimming import unsigned
 from perch_lsp.types.messages import Image, Note, Reply, Text, ToolCall, ToolResult, UserMessage
 from tests.models.lab import every_api
 from tests.support.scripted import call, say, think, truncated

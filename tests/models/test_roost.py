@@ -166,7 +166,7 @@ async def test_a_chat_that_began_locally_stays_there_until_asked(perch, user, mo
 
     await perch.turn(text=f"/model {OPUS}")
     await perch.turn()
-    assert (asked(model)[-1], perch.chat.state.stays_local) == ("claude-opus-5-5", False)
+    assert (asked(model)[-1], perch.chat.snapshot().stays_local) == ("claude-opus-5-5", False)
 
 
 async def test_a_local_chat_is_learned_from_by_a_hosted_model_only_if_that_is_named(

@@ -10,7 +10,7 @@ from unittest import mock
 import anyio
 import pytest
 
-from perch_lsp.app.model_commands import menu
+from perch_lsp.app.commands.models import model_menu
 from perch_lsp.errors import UsageError
 from perch_lsp.models import Needs, NoModel
 from perch_lsp.models.local import servers
@@ -58,8 +58,8 @@ def closed():
 async def test_ollama_is_found_with_the_context_that_it_really_gives(perch, user, model, closed):
     play_ollama(model)
     user.configure("")
-    perch.app.services.environ["PERCH_LOCAL_SERVERS"] = f"{closed},{model.url}"
-    shown = await menu(await perch.new(effort="off"))
+    perch.app.environ["PERCH_LOCAL_SERVERS"] = f"{closed},{model.url}"
+    shown = await model_menu(await perch.new(effort="off"))
     assert {choice.name: choice.detail for choice in shown.models[1:]} == {
         "ollama/qwen3:8b": "no charge, local",
         "ollama/talker:latest": "no charge, local, no tools",
@@ -73,7 +73,10 @@ async def test_ollama_is_found_with_the_context_that_it_really_gives(perch, user
     [request] = model.requests
     assert (request.model, request.body["reasoning_effort"]) == ("qwen3:8b", "none")
     assert 0 < len(request.tools) <= 8
-    assert (perch.items("usage")[0]["contextLimit"], perch.chat.state.stays_local) == (4096, True)
+    assert (perch.items("usage")[0]["contextLimit"], perch.chat.snapshot().stays_local) == (
+        4096,
+        True,
+    )
 
 
 async def test_lm_studios_loaded_model_comes_first(models, model, environ):

@@ -23,14 +23,14 @@ async def test_its_settings_chat_hunks_rules_lessons_jobs_and_traces(user, model
         (user.perch_home / "config.toml").read_text().replace("http://model.invalid", model.url)
     )
     async with Harness(user, model).running() as perch:
-        loaded = await perch.app.load_settings()
+        loaded = await perch.session.preferences.load()
         assert (loaded.warnings, loaded.settings.effort) == ([], "medium")
-        (head,) = await perch.app.recent(10)
-        perch.chat, perch.chat_id = await perch.app.chat(head.id), head.id
+        (head,) = await perch.session.recent(10)
+        perch.chat, perch.chat_id = await perch.open(head.chat_id), head.id
         kinds = {item.kind for item in perch.chat.transcript.page(None, 200)[0]}
         assert kinds >= {"thinking", "plan", "todos", "toolCall", "helper", "usage", "notice"}
-        assert [file.path for file in await perch.app.services.review.listing()] == ["a.py"]
-        assert await perch.app.services.workspaces.saved_rules(perch.app.workspace)
+        assert [file.path for file in await perch.session.review.listing()] == ["a.py"]
+        assert await perch.chat.preferences.saved_rules()
         assert len(await texts(perch)) == 2
 
         assert (await perch.turn(text="Again."))["stopReason"] == "done"

@@ -1,4 +1,7 @@
-"""The real App in this process, on the terminal's Host, with answers given by the test."""
+"""The real App in this process, with the test as the front end of one Session.
+
+`chat` and the turns that `start` returns are the live objects, so that tests can look inside.
+"""
 
 import contextlib
 import os
@@ -9,8 +12,8 @@ import anyio
 
 from perch_lsp import wire
 from perch_lsp.app.app import App
-from perch_lsp.cli.host import Terminal
 from perch_lsp.types.modes import Choices
+from perch_lsp.types.updates import Update
 from tests.support.scripted import call
 from tests.support.updates import Updates
 
@@ -21,26 +24,32 @@ WAIT = object()  # as an answer: leave the prompt waiting
 
 
 class Harness(Updates):
+    attended = True
+
     def __init__(self, user, model):
         super().__init__()
         self.user, self.model = user, model
         self.answers = []  # JSON, WAIT, or a function of the prompt
         self.prompts = []
-        self.app = self.chat = None
+        self.app = self.session = self.chat = None
         self._news = anyio.Event()
 
     @contextlib.asynccontextmanager
-    async def running(self, folders=None):
-        host = Terminal(self._show, self._ask)
+    async def running(self, folders=None, flags=None):
         with mock.patch.dict(os.environ, self.user.env, clear=True):
-            async with App.running(host, folders or [self.user.project]) as self.app:
+            async with App.running() as self.app:
+                self.session = self.app.open_session(
+                    folders or [self.user.project], self, flags=flags
+                )
+                self.session.subscribe(self._show)
                 yield self
 
-    def _show(self, update):
-        self.take(wire.dump(update))
-        self._wake()
+    def _show(self, event):
+        if isinstance(event, Update):
+            self.take(wire.dump(event))
+            self._wake()
 
-    async def _ask(self, prompt):
+    async def ask(self, prompt):
         self.prompts.append(wire.dump(prompt))
         self._wake()
         answer = self.answers.pop(0) if self.answers else None
@@ -59,12 +68,19 @@ class Harness(Updates):
         return value
 
     async def new(self, **choices):
-        self.chat = await self.app.new_chat(wire.load(choices, Choices))
+        self.chat = await self.open((await self.session.new_chat(wire.load(choices, Choices))).id)
         self.chat_id = self.chat.id
         return self.chat
 
+    async def open(self, chat_id):
+        return (await self.session._chats.open(chat_id)).chat
+
+    async def send(self, chat, text):
+        await self.session.send(chat.id, text)
+        return self.session._chats.get(chat.id).turn
+
     async def start(self, text="Go."):
-        return await self.app.send(self.chat or await self.new(), text)
+        return await self.send(self.chat or await self.new(), text)
 
     async def turn(self, *script, text="Go.", answers=()):
         """Plays the script through one turn, and gives the ended turn item."""

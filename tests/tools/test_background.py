@@ -41,7 +41,7 @@ async def test_a_task_is_stopped_with_all_that_it_started(user, model, by):
         assert perch.items("task")[0]["status"] == ("running" if by == "exit" else "cancelled")
     assert_gone(started)
     async with Harness(user, model).running() as again:
-        again.chat = await again.app.chat(perch.chat.id)
+        again.chat = await again.open(perch.chat.id)
         assert await again.tool("run_in_background", command="true") == "Started as task 2."
 
 
@@ -51,7 +51,7 @@ async def test_a_wait_gives_way_to_the_user_and_the_task_goes_on(perch, model, h
     model.play(call("wait_for_background_task", id="1", timeout_s=600))
     turn = await perch.start()
     await perch.until(lambda: len(perch.items("toolCall")) == 2)
-    await (perch.start("Never mind.") if how == "steer" else perch.app.cancel(perch.chat.id))
+    await (perch.start("Never mind.") if how == "steer" else perch.session.cancel(perch.chat.id))
     await turn.ended.wait()
     assert perch.items("task")[0]["status"] == "running"
 

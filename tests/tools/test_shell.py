@@ -87,7 +87,7 @@ async def test_cancel_stops_even_what_left_the_session(perch, user, model):
     await perch.start()
     started = await anyio.to_thread.run_sync(pids.read)
     await perch.until(lambda: perch.texts("toolCall") == ["begun\n"])  # shown while it runs
-    await perch.app.cancel(perch.chat.id)
+    await perch.session.cancel(perch.chat.id)
     assert_gone(started)
     assert perch.items("turn")[0]["checks"] == [{"command": command}]
     await perch.turn()

@@ -4,7 +4,6 @@ import time
 
 import pytest
 
-from perch_lsp.app import traces
 from perch_lsp.errors import UsageError
 from perch_lsp.store.chats import TraceStep
 from perch_lsp.store.traces import TraceStore
@@ -16,7 +15,7 @@ pytestmark = pytest.mark.anyio
 
 
 async def latest(perch):
-    return await traces.replay(perch.app, (await traces.recent(perch.app, 1))[0].id)
+    return await perch.session.traces.replay((await perch.session.traces.recent(1))[0].id)
 
 
 async def test_a_turn_is_replayed_with_what_was_said_called_and_returned(perch, user, model):
@@ -61,7 +60,7 @@ async def test_helpers_and_reviews_are_traces_and_count_in_their_turn(perch, use
     ]
     await perch.turn(*script, text="Delegate.")
     a_call = perch.items("usage")[0]["costUsd"] / 5
-    review, helper, turn = rows = await traces.recent(perch.app, 10)
+    review, helper, turn = rows = await perch.session.traces.recent(10)
     assert [(row.kind, row.title, row.cost_usd) for row in rows] == [
         ("review", "git init sub", pytest.approx(a_call)),
         ("subagent", "Scout: Make a repository.", pytest.approx(3 * a_call)),
@@ -72,18 +71,18 @@ async def test_helpers_and_reviews_are_traces_and_count_in_their_turn(perch, use
         (helper, "task model tool review model report"),
         (review, "review"),
     ):
-        steps = await traces.replay(perch.app, row.id)
+        steps = await perch.session.traces.replay(row.id)
         assert [step.kind for step in steps] == kinds.split()
         assert sum(step.cost_usd or 0 for step in steps) == pytest.approx(row.cost_usd)
         assert any("Not asked for." in step.text for step in steps) == (row is not turn)
-    denied = (await traces.replay(perch.app, helper.id))[2].text
+    denied = (await perch.session.traces.replay(helper.id))[2].text
     assert denied.startswith("--- Call\nbash\ncommand: git init sub\n--- Result\nDenied.")
-    assert helper.id in (await traces.replay(perch.app, turn.id))[4].title
+    assert helper.id in (await perch.session.traces.replay(turn.id))[4].title
 
 
 async def test_steering_and_a_failure_are_in_their_places(perch):
     def steer(_):
-        perch.app.services.tasks.start_soon(perch.start, "Be quick.")
+        perch.app.task_group.start_soon(perch.start, "Be quick.")
         return ALLOW
 
     await perch.turn(bash("touch a"), error(401), answers=[steer])
@@ -91,7 +90,7 @@ async def test_steering_and_a_failure_are_in_their_places(perch):
     assert [step.kind for step in steps] == ["user", "model", "tool", "user", "model", "notice"]
     assert steps[3].text == "Be quick."
     assert steps[4].text == f"--- Error\n{steps[5].text}"
-    assert (await traces.recent(perch.app, 1))[0].cost_usd is None
+    assert (await perch.session.traces.recent(1))[0].cost_usd is None
 
 
 async def test_runs_without_a_chat_are_listed_where_they_belong(perch):
@@ -99,18 +98,18 @@ async def test_runs_without_a_chat_are_listed_where_they_belong(perch):
         return [TraceStep("", "model", at, 1, {"text": text, "usage": {"costUsd": 0.25}})]
 
     store, now = TraceStore(perch.app.database), time.time()
-    await store.record("a", "reflection", perch.app.workspace, "Here", step(now - 9, "One."))
+    await store.record("a", "reflection", perch.chat.workspace.key, "Here", step(now - 9, "One."))
     await store.record("b", "reflection", "/elsewhere", "There", step(now, ""))
     await store.record("c", "consolidation", "", "Everywhere", step(now - 5, ""))
-    await store.record("a", "reflection", perch.app.workspace, "Here", step(now - 8, "Two."))
+    await store.record("a", "reflection", perch.chat.workspace.key, "Here", step(now - 8, "Two."))
     await perch.turn(text="Now.")
-    rows = await traces.recent(perch.app, 10)
+    rows = await perch.session.traces.recent(10)
     assert [(r.title, r.cost_usd) for r in rows[1:]] == [("Everywhere", 0.25), ("Here", 0.5)]
-    assert [step.text for step in await traces.replay(perch.app, "a")] == ["One.", "Two."]
+    assert [step.text for step in await perch.session.traces.replay("a")] == ["One.", "Two."]
     chat = perch.chat.id
     for unknown in ("", "z", f"{chat}/2", f"{chat}/0", f"{chat}/{'9' * 30}", "review-1", "\udc80"):
         with pytest.raises(UsageError, match="There is no trace"):
-            await traces.replay(perch.app, unknown)
+            await perch.session.traces.replay(unknown)
 
 
 async def test_a_list_reads_no_chat_that_is_too_old_to_be_in_it(perch, user):
@@ -125,7 +124,7 @@ async def test_a_list_reads_no_chat_that_is_too_old_to_be_in_it(perch, user):
     database = sqlite3.connect(user.perch_home / "perch.db", isolation_level=None)
     database.execute("UPDATE trace_steps SET body = 'unreadable' WHERE chat_id = ?", (old.id,))
     database.close()
-    assert [row.title for row in await traces.recent(perch.app, 2)] == ["Third.", "Second."]
+    assert [row.title for row in await perch.session.traces.recent(2)] == ["Third.", "Second."]
 
 
 def test_the_protocol_and_the_command_line_agree(client, user, model):

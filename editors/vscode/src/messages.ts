@@ -10,7 +10,7 @@ import type {
   PlanAnswer,
   Prompt,
   QuestionAnswer,
-  Scope,
+  RewindScope,
 } from "./protocol";
 
 export type ServerState =
@@ -93,7 +93,7 @@ export interface Actions {
   answer(promptId: string, answer: Answer): Promise<void>;
   skip(promptId: string, hunkId: string): void;
   showProposal(promptId: string, uri: string, automatic: boolean): Promise<void>;
-  rewind(turnId: string, scope: Scope): Promise<void>;
+  rewind(turnId: string, scope: RewindScope): Promise<void>;
   loadEarlier(): Promise<void>;
   /** Returns the URI of the file with that path, or null if there is none. */
   locate(name: string): Promise<string | null>;

@@ -150,12 +150,12 @@ export interface RenameEdits { edits: RenameEdit[] }
 export interface RenameParams { uri: string; position: Position; newName: string }
 export interface Replay { steps: ReplayStep[] }
 export interface ReplayStep { kind: string; title: string; text: string; seconds: number; costUsd?: number }
-export interface RewindParams { chatId: string; turnId: string; scope: Scope }
+export interface RewindParams { chatId: string; turnId: string; scope: RewindScope }
 export interface RewindResult { reverted: string[]; conflicts: string[]; kept: string[] }
 export type Risk = "read" | "low" | "medium" | "high" | "critical";
 export interface Said { text: string }
 export interface SaveResult { saved: string[] }
-export type Scope = "files" | "chat" | "both";
+export type RewindScope = "files" | "chat" | "both";
 export interface SendParams { chatId: string; text: string; context?: ContextEntry[] }
 export interface SendResult { turnId: string }
 export type StopReason = "done" | "cancelled" | "rejected" | "limit" | "error";

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import anyio
 
-from perch_lsp.cli import neovim, session
+from perch_lsp.cli import neovim
 from perch_lsp.cli.demo.model_server import scripted_model
 from perch_lsp.cli.demo.tour import Place
+from perch_lsp.cli.terminal import chat
 from perch_lsp.errors import UsageError
 
 _REQUEST = "The tests fail. Find out why and fix it."
@@ -46,9 +47,9 @@ def demo(*, terminal: bool) -> int:
     ):
         if place is Place.NEOVIM:
             return neovim.open_in(project, ["cart.py"], {"PERCH_DRAFT": _REQUEST})
-        options = session.Options(folder=project, flags={}, opening=_REQUEST, is_demo=True)
+        options = chat.Options(folder=project, flags={}, opening=_REQUEST, is_demo=True)
         print(_WELCOME)
-        return anyio.run(session.chat, options)
+        return anyio.run(chat.chat, options)
 
 
 def serve_demo(folder: Path) -> None:

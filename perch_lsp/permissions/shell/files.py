@@ -16,7 +16,8 @@ from perch_lsp.permissions.shell.verdict import Tally
 from perch_lsp.permissions.shell.words import Word, exists
 from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.disk import MAX_FILE_BYTES
-from perch_lsp.workspace.ignore import IgnoreFiles, repository_of
+from perch_lsp.workspace.git.ignore import IgnoreFiles
+from perch_lsp.workspace.git.repository import repository_of
 from perch_lsp.workspace.names import is_link, located, named, real
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import CREDENTIAL_PATHS, is_secret

@@ -7,7 +7,7 @@ import attrs
 from lsprotocol import types
 
 from perch_lsp import wire
-from perch_lsp.app.app import App
+from perch_lsp.app.session import Session
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.server import protocol
 from perch_lsp.server.changes import ChangeMethods
@@ -15,7 +15,7 @@ from perch_lsp.server.chats import attachments
 from perch_lsp.server.plain.chat import PlainChat
 from perch_lsp.types.modes import ChatMode, Choices
 
-_NO_WISH = "Plan an improvement to this code. If it is unclear what I want, ask me first."
+_DEFAULT_REQUEST = "Plan an improvement to this code. If it is unclear what I want, ask me first."
 _Handler = Callable[[Any], Awaitable[object]]
 _FOR_PLAIN: dict[protocol.Method, Callable[[PlainChat, Any], Awaitable[None]]] = {
     protocol.CHAT_COMMAND: PlainChat.show,
@@ -30,9 +30,9 @@ _FOR_PLAIN: dict[protocol.Method, Callable[[PlainChat, Any], Awaitable[None]]] =
 
 
 class CommandMethods:
-    def __init__(self, app: App, plain: PlainChat | None) -> None:
-        self._app, self._plain = app, plain
-        changes = ChangeMethods(app.services.review)
+    def __init__(self, session: Session, plain: PlainChat | None) -> None:
+        self._session, self._plain = session, plain
+        changes = ChangeMethods(session.review)
         self._handlers: dict[protocol.Method, _Handler] = {
             protocol.PLAN_COMMAND: self._plan,
             protocol.ASK_COMMAND: self._ask,
@@ -61,22 +61,24 @@ class CommandMethods:
         await _FOR_PLAIN[method](self._plain, argument)
         return None
 
-    async def _plan(self, wish: protocol.PlanArgument) -> protocol.PlanResult:
-        problems = [one.message for one in attachments(wish.context) if one.message]
-        text = (wish.text or "").strip() or (f"Fix this: {problems[0]}" if problems else _NO_WISH)
-        return await self._ask(protocol.AskArgument(wish.context, text, ChatMode.PLAN))
+    async def _plan(self, argument: protocol.PlanArgument) -> protocol.PlanResult:
+        problems = [one.message for one in attachments(argument.context) if one.message]
+        text = (argument.text or "").strip() or (
+            f"Fix this: {problems[0]}" if problems else _DEFAULT_REQUEST
+        )
+        return await self._ask(protocol.AskArgument(argument.context, text, ChatMode.PLAN))
 
-    async def _ask(self, wish: protocol.AskArgument) -> protocol.PlanResult:
-        attached = attachments(wish.context)
-        chat = await self._app.new_chat(Choices(mode=wish.mode))
-        turn = await self._app.send(chat, wish.text, attached)
+    async def _ask(self, argument: protocol.AskArgument) -> protocol.PlanResult:
+        attached = attachments(argument.context)
+        chat = await self._session.new_chat(Choices(mode=argument.mode))
+        turn_id = await self._session.send(chat.id, argument.text, attached)
         if self._plain:
-            await self._plain.switch(chat)
-        return protocol.PlanResult(chat.id, turn.item.id)
+            await self._plain.switch(chat.id)
+        return protocol.PlanResult(chat.id, turn_id)
 
     async def _answer(self, answer: wire.Json) -> None:
         prompt_id = wire.load(answer, protocol.PromptRef).prompt_id
-        (self._plain or self._app.services.prompts).answer(prompt_id, answer)
+        (self._plain or self._session).answer(prompt_id, answer)
 
 
 def _argument(method: protocol.Method, arguments: list[Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Accepting and rejecting, as code actions and code lenses."""
+"""The code actions and code lenses that accept and reject pending changes."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,11 +12,13 @@ from perch_lsp.types.changes import ChangeKind
 from perch_lsp.types.pending import PendingFile, PendingHunk
 from perch_lsp.workspace.text import one_line
 
-_MOST_OFFERED = 10  # hunks in a selection, or files; past that, a menu is no help
+_MAX_OFFERED = 10  # hunks in a selection, or files; past that, a menu is no help
 _OPERATIONS = {ChangeKind.MOVE: "move to", ChangeKind.DELETE: "deletion of"}
 
 
-def _both(what: str, uri: str | None = None, hunk_id: str | None = None) -> Iterator[Choice]:
+def _accept_and_reject(
+    what: str, uri: str | None = None, hunk_id: str | None = None
+) -> Iterator[Choice]:
     argument = protocol.AcceptParams(uri, hunk_id)
     yield Choice(f"Perch: Accept {what}", protocol.ACCEPT_COMMAND, argument)
     yield Choice(f"Perch: Reject {what}", protocol.REJECT_COMMAND, argument)
@@ -39,32 +41,31 @@ def in_file(review: Review, path: Path, span: types.Range) -> Iterator[Choice]:
     for file in own:
         placed = [hunk for hunk in file.hunks if not hunk.whole]
         here = [hunk for hunk in placed if _touches(hunk, span)]
-        for hunk in here[:_MOST_OFFERED]:
+        for hunk in here[:_MAX_OFFERED]:
             line = hunk.range.start.line + 1
             what = "this hunk" if len(here) == 1 else f"the hunk at line {line}"
-            yield from _both(what, file.uri, hunk.hunk_id)
+            yield from _accept_and_reject(what, file.uri, hunk.hunk_id)
         if placed:
-            yield from _both("all changes in this file", file.uri)
-    # A folder that was moved or copied has no buffer, so its files speak for it.
+            yield from _accept_and_reject("all changes in this file", file.uri)
+    # A folder that was moved or copied has no buffer, so offer it in the files inside it.
     files = own + [file for folder in path.parents for file in review.current(folder)]
     for file in files:
         for hunk in (hunk for hunk in file.hunks if hunk.whole):
-            yield from _both(_operation(file), file.uri, hunk.hunk_id)
-    others = (other for other in review.tracker.tracked if other != path)
-    if files and any(map(review.current, others)):
-        yield from _both("all changes in all files")
+            yield from _accept_and_reject(_operation(file), file.uri, hunk.hunk_id)
+    if files and review.has_pending_besides(path):
+        yield from _accept_and_reject("all changes in all files")
 
 
 def by_file(review: Review) -> Iterator[Choice]:
-    """For the chat document, which is the only place to reach a deleted file from."""
+    """Offer each file's changes in the chat document, the only place to reach a deleted file."""
     files = review.current()
     if len(files) > 1:
-        yield from _both("all changes in all files")
+        yield from _accept_and_reject("all changes in all files")
     # Those without a buffer of their own come first.
-    for file in sorted(files, key=lambda file: not file.hunks[0].whole)[:_MOST_OFFERED]:
+    for file in sorted(files, key=lambda file: not file.hunks[0].whole)[:_MAX_OFFERED]:
         is_whole = all(hunk.whole for hunk in file.hunks)
         what = _operation(file) if is_whole else f"the changes in {one_line(file.path)}"
-        yield from _both(what, file.uri)
+        yield from _accept_and_reject(what, file.uri)
 
 
 def lenses(review: Review, path: Path) -> Iterator[types.CodeLens]:

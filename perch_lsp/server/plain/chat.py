@@ -1,4 +1,4 @@
-"""What the user does in the chat document: the work of a plugin's panel, as commands."""
+"""The commands of the chat document, which stand in for a plugin's chat panel."""
 
 from collections.abc import Iterator
 
@@ -6,10 +6,7 @@ import anyio
 from lsprotocol import types
 
 from perch_lsp import wire
-from perch_lsp.agent.attachments import Attachment
-from perch_lsp.agent.chat import Chat
-from perch_lsp.app.app import App
-from perch_lsp.app.commands import is_command
+from perch_lsp.app.session import Session
 from perch_lsp.errors import UsageError
 from perch_lsp.server import protocol
 from perch_lsp.server.actions.choice import Choice
@@ -19,14 +16,13 @@ from perch_lsp.server.plain import cards
 from perch_lsp.server.plain.display import Display
 from perch_lsp.server.plain.page import MARKER, Page
 from perch_lsp.types.approvals import PermissionPrompt, PlanPrompt, Prompt, QuestionPrompt
-from perch_lsp.types.modes import Choices
+from perch_lsp.types.attachments import Attachment
 
 
 class PlainChat:
-    def __init__(self, app: App, display: Display) -> None:
-        self._app, self.display, self._document = app, display, display.document
-        self._prompts = app.services.prompts
-        self.chat: Chat | None = None  # the one that the next message goes to
+    def __init__(self, session: Session, display: Display) -> None:
+        self._session, self.display, self._document = session, display, display.document
+        self._chat_id: str | None = None  # where the next message goes
         self._attached: list[Attachment] = []
         self._sending = anyio.Lock()
 
@@ -42,15 +38,13 @@ class PlainChat:
         if self.display.save_waits:
             yield Choice("Perch: Run without saving", protocol.SKIP_SAVE_COMMAND)
         if in_document and self.visible_draft() and not self._question():
-            steers = self.chat and self.chat.id in running
-            yield Choice(
-                f"Perch: Send{' to the running turn' * bool(steers)}", protocol.SEND_COMMAND
-            )
+            title = "Send to the running turn" if self._chat_id in running else "Send"
+            yield Choice(f"Perch: {title}", protocol.SEND_COMMAND)
         if running:
             yield Choice("Perch: Stop", protocol.STOP_COMMAND)
         if running and not in_document:
             yield Choice("Perch: Show the chat", protocol.CHAT_COMMAND)
-        if in_document and self.chat and not running:
+        if in_document and self._chat_id and not running:
             yield Choice("Perch: New chat", protocol.NEW_CHAT_COMMAND)
 
     async def show(self, _: protocol.Nothing) -> None:
@@ -67,35 +61,36 @@ class PlainChat:
 
     async def send(self, words: protocol.Words) -> None:
         async with self._sending:  # or a second press would send the draft again
-            chat = self.chat = self.chat or await self._app.new_chat(Choices())
+            chat_id = self._chat_id = self._chat_id or (await self._session.new_chat()).id
             text = self._text(words)
             if not text:
                 self._document.append("")  # which brings back a marker that was deleted
                 self._document.show()
                 raise UsageError(f'There is nothing to send. Write below "{MARKER}".')
-            if (question := self._question()) and not is_command(text):
+            is_command = await self._session.is_command(chat_id, text)
+            if (question := self._question()) and not is_command:
                 self.answer(question.prompt_id, {"answer": text})
                 return
-            attached = [] if is_command(text) else list(self._attached)
-            await self._app.send(chat, text, attached)
+            attached = [] if is_command else list(self._attached)
+            await self._session.send(chat_id, text, attached)
             del self._attached[: len(attached)]
-            self._take(text)
+            self._clear_draft(text)
 
     async def stop(self, _: protocol.Nothing) -> None:
         for chat_id in list(self.display.running):
-            await self._app.cancel(chat_id)
+            await self._session.cancel(chat_id)
 
     async def new(self, _: protocol.Nothing) -> None:
-        chat = await self._app.new_chat(Choices())
-        await self.switch(chat)
+        chat = await self._session.new_chat()
+        await self.switch(chat.id)
         self.display.log.add("", chat.id, by_user=True)
         self._document.show()
 
-    async def switch(self, chat: Chat) -> None:
-        """The chat before is let go, so that a terminal can resume it, unless it is at work."""
-        before, self.chat = self.chat, chat
-        if before and not self._app.is_running(before.id) and not before.tasks.running:
-            await self._app.close(before.id)
+    async def switch(self, chat_id: str) -> None:
+        """Change to another chat. Close the last one if it is idle, so a terminal can resume it."""
+        before, self._chat_id = self._chat_id, chat_id
+        if before and not self._session.is_running(before) and not self._session.has_tasks(before):
+            await self._session.close(before)
 
     async def approve(self, words: protocol.Words) -> None:
         prompt = self._only_prompt()
@@ -120,12 +115,12 @@ class PlainChat:
             wait.cancel()
 
     def answer(self, prompt_id: str, answer: wire.Json) -> None:
-        chats = {prompt.prompt_id: prompt.chat_id for prompt in self._prompts.waiting()}
-        self._prompts.answer(prompt_id, answer)
-        said = answer.get("feedback") or answer.get("answer")
-        if said and isinstance(said, str):
-            self.display.log.add(cards.user_message(said, []), chats[prompt_id], by_user=True)
-            self._take(said)
+        chats = {prompt.prompt_id: prompt.chat_id for prompt in self._session.prompts()}
+        self._session.answer(prompt_id, answer)
+        words = answer.get("feedback") or answer.get("answer")
+        if words and isinstance(words, str):
+            self.display.log.add(cards.user_message(words, []), chats[prompt_id], by_user=True)
+            self._clear_draft(words)
 
     async def complete(self, params: types.CompletionParams) -> types.CompletionList | None:
         buffer = self._document.buffer if self.is_document(params.text_document.uri) else None
@@ -133,7 +128,7 @@ class PlainChat:
             return None
         positions, at = self._document.documents.positions, params.position
         above = positions.cut(buffer.text, types.Range(types.Position(0, 0), at))
-        found = await self._app.completer.complete(Page.of(above).draft.lstrip())
+        found = await self._session.completer.complete(Page.of(above).draft.lstrip())
         span = types.Range(positions.position(above, len(above) - len(found.prefix)), at)
         items = [
             types.CompletionItem(
@@ -149,16 +144,16 @@ class PlainChat:
     def _text(self, words: protocol.Words) -> str:
         return (words.text or "").strip() or self._document.draft()
 
-    def _take(self, text: str) -> None:
+    def _clear_draft(self, text: str) -> None:
         if text == self._document.draft():
             self._document.take_draft()
 
     def _question(self) -> Prompt | None:
-        waiting = self._prompts.waiting(self.chat.id) if self.chat else []
+        waiting = self._session.prompts(self._chat_id) if self._chat_id else []
         return next((prompt for prompt in waiting if isinstance(prompt, QuestionPrompt)), None)
 
     def _only_prompt(self) -> Prompt:
-        waiting = self._prompts.waiting()
+        waiting = self._session.prompts()
         if len(waiting) > 1:
             raise UsageError("Several prompts are waiting. Choose one with a code action.")
         if not waiting:

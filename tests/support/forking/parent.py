@@ -15,7 +15,8 @@ import sys
 import threading
 
 PRELOADED = """
-    perch_lsp.server.running perch_lsp.server.server perch_lsp.cli.commands perch_lsp.cli.session
+    perch_lsp.server.running perch_lsp.server.server perch_lsp.cli.commands
+    perch_lsp.cli.terminal.chat
     perch_lsp.models.adapters.connection perch_lsp.models.adapters.openai_chat
     anyio._backends._asyncio anyio._core._signals anyio._core._subprocesses filelock psutil yaml
     openai.resources.chat.chat genai_prices.data httpcore2 jiter tree_sitter tree_sitter_bash

@@ -1,6 +1,6 @@
 /** Renders each kind of chat item. */
 import { memo } from "preact/compat";
-import type { SubagentItem, Item, NoticeItem, PlanItem, Scope, Todo } from "../../protocol";
+import type { SubagentItem, Item, NoticeItem, PlanItem, RewindScope, Todo } from "../../protocol";
 import type { UsageItem, UserItem } from "../../protocol";
 import { lines, formatCost, oneLine, statusText } from "../../text";
 import { act, attempt, focusComposer } from "../host";
@@ -21,7 +21,7 @@ export interface Row {
   subagentItems?: Item[];
 }
 
-const SCOPES: Record<Scope, [string, string]> = {
+const SCOPES: Record<RewindScope, [string, string]> = {
   both: ["Files and chat", "Revert Perch's changes, and forget the turns from here on"],
   files: ["Files only", "Revert Perch's changes, and keep the chat"],
   chat: ["Chat only", "Forget the turns from here on, and keep the files"],
@@ -34,7 +34,7 @@ function UserMessage({ item, mayRewind }: { item: UserItem; mayRewind?: boolean 
     label,
     detail,
     choose: () =>
-      void attempt("rewind", item.turnId, scope as Scope).then((worked) => {
+      void attempt("rewind", item.turnId, scope as RewindScope).then((worked) => {
         if (worked && scope !== "files") focusComposer(item.text);
       }),
   }));

@@ -1,0 +1,263 @@
+"""Builds a turn's loops from their parts. This is where hooks are listed."""
+
+import functools
+import uuid
+from collections.abc import Iterable
+
+from attrs import evolve
+
+from perch_lsp.agent.calls.approvals import Approvals
+from perch_lsp.agent.calls.background import BackgroundCommands
+from perch_lsp.agent.calls.gate import Gate
+from perch_lsp.agent.calls.permissions import PermissionChecker
+from perch_lsp.agent.calls.registry import ToolRegistry
+from perch_lsp.agent.calls.runner import CallRunner
+from perch_lsp.agent.calls.shell import CommandRunner
+from perch_lsp.agent.changes.apply import ChangeApplier
+from perch_lsp.agent.changes.rewind import Rewinder
+from perch_lsp.agent.chat import Chat
+from perch_lsp.agent.compaction.compactor import Compactor
+from perch_lsp.agent.compaction.facts import chat_facts
+from perch_lsp.agent.context.corrections import CorrectionContext
+from perch_lsp.agent.context.diagnostics import DiagnosticsContext
+from perch_lsp.agent.context.instructions import InstructionContext
+from perch_lsp.agent.context.memory import MemoryContext
+from perch_lsp.agent.context.request import RequestBuilder
+from perch_lsp.agent.context.skills import SkillContext
+from perch_lsp.agent.context.system_prompt import SituationContext
+from perch_lsp.agent.conversation import Conversation
+from perch_lsp.agent.hooks import Hook, Hooks
+from perch_lsp.agent.loop import Loop
+from perch_lsp.agent.reply_checks import BrokenReplyRetry, RepetitionGuard
+from perch_lsp.agent.reporter import Reporter
+from perch_lsp.agent.role import Role
+from perch_lsp.agent.stats import TurnStats
+from perch_lsp.agent.subagents.manager import SubagentManager
+from perch_lsp.agent.subagents.subagent import SubagentPool
+from perch_lsp.tools.base import Context, Shell, Subagents
+from perch_lsp.types.items import TurnItem
+
+
+class TurnParts:
+    """The parts that a turn's conversations share, and the chat's own loop."""
+
+    def __init__(self, chat: Chat, turn: TurnItem) -> None:
+        services, workspace = chat.services, chat.workspace
+        self.chat = chat
+        self.stats = TurnStats(
+            turn=turn,
+            reporter=chat.reporter,
+            options=chat.options,
+            chat_spending=chat.spending,
+            roots=chat.roots.current,
+            uri=workspace.documents.uri,
+        )
+        pool = SubagentPool(chat.conversation, chat.reporter, chat.options, self._subagent_loop)
+        self.commands = CommandRunner(
+            environ=services.environ,
+            models=services.models,
+            processes=services.processes,
+            sandboxes=services.sandboxes,
+            scratch_folder=services.home.state / "scratch" / chat.id,
+            workspace=workspace,
+            preferences=chat.preferences,
+            options=chat.options,
+            roots=chat.roots.current,
+            checkpoints=chat.checkpoints,
+            reporter=chat.reporter,
+            stats=self.stats,
+            has_subagents=lambda: bool(pool.running),
+        )
+        self.background = BackgroundCommands(
+            runner=self.commands,
+            tasks=chat.tasks,
+            task_group=services.task_group,
+            all_running=services.background_commands,
+            conversation=chat.conversation,
+            transcript=chat.transcript,
+            stats=self.stats,
+            store=chat.try_to_store,
+        )
+        self.main = ConversationParts(self, chat.conversation, chat.reporter, Role())
+        self.subagents = SubagentManager(
+            pool=pool,
+            conversation=chat.conversation,
+            roots=chat.roots.current,
+            tasks=chat.tasks,
+            task_group=services.task_group,
+            approvals=self.main.approvals,
+            stats=self.stats,
+        )
+        self.compactor = evolve(
+            self.main.compactor,
+            before_compacting=self._before_compacting,
+            facts=functools.partial(chat_facts, chat.transcript, self.stats, chat.tasks),
+        )
+        # The hooks that only the chat's own conversation has.
+        hooks = [self.subagents, CorrectionContext(chat.conversation, workspace)]
+        self.loop = self.main.loop(hooks, self.compactor, self.subagents)
+
+    def _subagent_loop(
+        self, conversation: Conversation, reporter: Reporter, role: Role, hooks: Iterable[Hook]
+    ) -> Loop:
+        parts = ConversationParts(self, conversation, reporter, role)
+        return parts.loop(hooks, parts.compactor, None)
+
+    async def _before_compacting(self) -> None:
+        await self.chat.store()
+        self.chat.observer.compacting(self.chat)
+
+    def rewinder(self) -> Rewinder:
+        chat, workspace = self.chat, self.chat.workspace
+        return Rewinder(
+            chat_id=chat.id,
+            turn_id=self.stats.turn.id,
+            conversation=chat.conversation,
+            reporter=chat.reporter,
+            tasks=chat.tasks,
+            checkpoints=chat.checkpoints,
+            journal=chat.services.journal,
+            reverter=workspace.review.reverter(chat.roots.current(), chat.id, self.stats.turn.id),
+            roots=chat.roots.current,
+            reports_saves=workspace.documents.reports_saves,
+            ask=self.main.approvals.choose,
+            store=chat.store,
+            apply_rewinds=chat.apply_rewinds,
+        )
+
+
+class ConversationParts:
+    """The parts that one conversation has for one turn, be it the chat's own or a subagent's."""
+
+    def __init__(
+        self, turn: TurnParts, conversation: Conversation, reporter: Reporter, role: Role
+    ) -> None:
+        chat, workspace = turn.chat, turn.chat.workspace
+        self._turn, self._chat = turn, chat
+        self._conversation, self._reporter, self._role = conversation, reporter, role
+        self._router = evolve(chat.router, conversation=conversation, reporter=reporter, role=role)
+        self._memory = MemoryContext(
+            conversation, reporter, chat.options, workspace, chat.preferences.key
+        )
+        self._tools = ToolRegistry(
+            conversation, reporter, role, chat.options, workspace, chat.mcp_offer
+        )
+        self.skills = SkillContext(conversation, reporter, role, chat.loader, chat.roots)
+        self.compactor = Compactor(
+            chat_id=chat.id,
+            conversation=conversation,
+            reporter=reporter,
+            router=self._router,
+            stats=turn.stats,
+        )
+        self.approvals = Approvals(
+            chat_id=chat.id,
+            turn=turn.stats.turn,
+            conversation=conversation,
+            reporter=reporter,
+            options=chat.options,
+            safety=chat.safety,
+            workspace=workspace,
+            preferences=chat.preferences,
+            roots=chat.roots.current,
+            pending=chat.pending_approvals,
+            lock=chat.prompt_lock,
+            store=chat.store,
+        )
+
+    def _hooks(self, extra: Iterable[Hook]) -> Hooks:
+        """List the hooks of every conversation. They run in this order."""
+        chat, conversation, reporter = self._chat, self._conversation, self._reporter
+        return Hooks(
+            DiagnosticsContext(conversation, chat.workspace.documents, chat.roots.current),
+            BrokenReplyRetry(conversation, reporter),  # before any hook that waits at a stop
+            RepetitionGuard(conversation),
+            *extra,
+            self._tools,
+            self._memory,
+            InstructionContext(conversation, reporter, chat.loader, self.skills),
+            self.skills,  # after InstructionContext, which finds the skills
+            SituationContext(conversation, self._role, chat.options, chat.roots),
+        )
+
+    def loop(
+        self, extra_hooks: Iterable[Hook], compactor: Compactor, subagents: Subagents | None
+    ) -> Loop:
+        chat, turn, conversation = self._chat, self._turn, self._conversation
+        hooks = self._hooks(extra_hooks)
+        requests = RequestBuilder(
+            conversation=conversation,
+            reporter=self._reporter,
+            role=self._role,
+            options=chat.options,
+            router=self._router,
+            stats=turn.stats,
+            compactor=compactor,
+            hooks=hooks,
+            offer_tools=self._tools.offer,
+            describe_attachments=chat.attachments.describe,
+            store=chat.store,
+            store_new_messages=chat.store_new_messages,
+        )
+        applier = ChangeApplier(
+            chat_id=chat.id,
+            workspace=chat.workspace,
+            journal=chat.services.journal,
+            task_group=chat.services.task_group,
+            roots=chat.roots.current,
+            stats=turn.stats,
+            hooks=hooks,
+            chat_conversation=chat.conversation,
+            transcript=chat.transcript,
+            store=chat.store,
+        )
+        permissions = PermissionChecker(
+            chat_conversation=chat.conversation,
+            reporter=self._reporter,
+            role=self._role,
+            options=chat.options,
+            safety=chat.safety,
+            preferences=chat.preferences,
+            roots=chat.roots.current,
+            router=self._router,
+            stats=turn.stats,
+        )
+        gate = Gate(
+            conversation=conversation,
+            reporter=self._reporter,
+            tools=self._tools,
+            hooks=hooks,
+            permissions=permissions,
+            approvals=self.approvals,
+            safety=chat.safety,
+            commands=turn.commands,
+            background=turn.background,
+            new_context=functools.partial(self._tool_context, applier, subagents),
+        )
+        calls = CallRunner(conversation, self._tools, gate, chat.store)
+        return Loop(conversation, requests.send, calls.run, hooks)
+
+    def _tool_context(
+        self, applier: ChangeApplier, subagents: Subagents | None, shell: Shell
+    ) -> Context:
+        """Gather what one tool call may use."""
+        chat = self._chat
+        return Context(
+            roots=chat.roots.current(),
+            files=chat.workspace.files,
+            reads=self._conversation.reads,
+            apply_change=applier.apply,
+            shell=shell,
+            tasks=chat.tasks,
+            output_file=chat.roots.output_folder / f"{uuid.uuid4().hex[:8]}.log",
+            model=self._tools.model,
+            mcp_servers=chat.workspace.mcp_servers,
+            approvals=self.approvals,
+            subagents=subagents,
+            trace=self._reporter.trace,
+            spend=functools.partial(self._turn.stats.spend, self._reporter),
+            settings=chat.options.config,
+            environ=chat.services.environ,
+            load_skill=self.skills.load,
+            search_memory=self._memory.search,
+        )

@@ -1,0 +1,1 @@
+"""Runs a reply's tool calls: the gate, permissions, approvals and the shell."""

@@ -1,0 +1,1 @@
+"""Applies changes to files, records them in the journal, and rewinds them."""

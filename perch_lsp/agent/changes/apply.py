@@ -1,0 +1,167 @@
+"""Applies an allowed change: checks it again, journals it, makes it, and confirms it."""
+
+import copy
+import itertools
+import os
+import stat
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import anyio
+from anyio import to_thread
+from anyio.abc import TaskGroup
+from attrs import evolve, frozen
+
+from perch_lsp.agent.conversation import Conversation
+from perch_lsp.agent.hooks import Hook
+from perch_lsp.agent.stats import TurnStats
+from perch_lsp.agent.transcript import Transcript
+from perch_lsp.agent.workspace import Workspace
+from perch_lsp.errors import PerchError
+from perch_lsp.review import undoing
+from perch_lsp.store.journal import Journal, JournalEntry, Side
+from perch_lsp.types.changes import Change, ChangeKind, Document, Encoding
+from perch_lsp.types.frontend import Applied, Unconfirmed
+from perch_lsp.workspace.diff.words import same_but_for_layout
+from perch_lsp.workspace.git.reflog import log_size
+from perch_lsp.workspace.git.repository import Repository
+from perch_lsp.workspace.roots import Roots
+from perch_lsp.workspace.text import digest, encode
+
+_LATE_CHANGE_SECONDS = 3600
+
+
+@frozen(kw_only=True)
+class ChangeApplier:
+    """The only way in which a tool changes a file."""
+
+    _chat_id: str
+    _workspace: Workspace
+    _journal: Journal
+    _task_group: TaskGroup
+    _roots: Callable[[], Roots]
+    _stats: TurnStats
+    _hooks: Hook
+    # These three are for reporting a change that the editor makes late.
+    _chat_conversation: Conversation
+    _transcript: Transcript
+    _store: Callable[[], Awaitable[None]]
+
+    async def apply(self, change: Change) -> tuple[Change, Applied]:
+        """Make the change, and return it as it was made: the user may have typed meanwhile."""
+        files = self._workspace.files
+        await self._hooks.before_change(change)
+        async with files.lock(change.path):
+            await self._workspace.tracker.follow_locked(change.path)
+            self._roots().recheck(change)
+            change = await files.recheck(change)
+            entries = await to_thread.run_sync(_entries, change, abandon_on_cancel=True)
+            logged = log_size(Repository.around(change.path.parent))
+            entries = [evolve(entry, git_log_size=logged) for entry in entries]
+            ids = await self._journal.record(self._chat_id, self._stats.turn.id, entries)
+            try:
+                applied = await files.apply(change)
+            except (Unconfirmed, anyio.get_cancelled_exc_class()):
+                self._task_group.start_soon(self._confirm_late, change, ids)
+                raise
+            except (PerchError, OSError):
+                await self._journal.settle(ids, "failed")
+                raise
+            with anyio.CancelScope(shield=True):
+                await self._confirm(change, ids)
+                await self._journal_formatting(change)
+        return change, applied
+
+    async def _confirm(self, change: Change, ids: list[int]) -> None:
+        """Record a change as made: in the turn's totals, the journal and the pending hunks."""
+        tracker = self._workspace.tracker
+        self._stats.add_changes(change)
+        await self._journal.settle(ids, "applied")
+        await tracker.record(change, ids, self._chat_id, self._stats.turn.id)
+        await tracker.flush()
+
+    async def _journal_formatting(self, change: Change) -> None:
+        """Journal what format-on-save did as Perch saved, so that a rewind reverts that too."""
+        buffer = self._workspace.documents.buffers().get(change.path)
+        if buffer is None or change.kind not in (ChangeKind.EDIT, ChangeKind.CREATE):
+            return
+        if digest(buffer.text) != digest(change.after) and same_but_for_layout(
+            buffer.text, change.after, any_indent=True
+        ):
+            encoding = change.before.encoding if change.before else Encoding()
+            ours = Document(change.path, change.after, encoding)
+            entries = _entries(Change(ChangeKind.EDIT, change.path, ours, buffer.text))
+            ids = await self._journal.record(self._chat_id, self._stats.turn.id, entries)
+            await self._journal.settle(ids, "applied")
+
+    async def _confirm_late(self, change: Change, ids: list[int]) -> None:
+        """Watch for an unconfirmed change. An editor stuck at a dialog makes it late, or never."""
+        files = self._workspace.files
+        try:
+            with anyio.move_on_after(_LATE_CHANGE_SECONDS) as waiting:
+                await self._wait_until_made(change)
+            if waiting.cancelled_caught:
+                return
+            files.note_our_edit(change.path)
+            async with files.lock(change.path):
+                await self._confirm(change, ids)
+            text = f"The change to {self._roots().show(change.path)} did land."
+            self._chat_conversation.remind(text)
+            self._transcript.notice(text)
+            await self._store()
+        except (PerchError, OSError):
+            return  # its status in the journal stays `unknown`
+
+    async def _wait_until_made(self, change: Change) -> None:
+        """Look after each change to the buffer: it may first be opened, or typed in."""
+        documents = self._workspace.documents
+        while True:
+            looked_at = copy.copy(documents.buffers().get(change.path))
+            if await self._is_made(change):
+                return
+            if documents.buffers().get(change.path) == looked_at:
+                await documents.changed(change.path)
+
+    async def _is_made(self, change: Change) -> bool:
+        if change.kind in (ChangeKind.EDIT, ChangeKind.CREATE):
+            document = await self._workspace.files.read(change.path)
+            return document is not None and digest(document.text) == digest(change.after)
+        exists = await self._workspace.files.exists(change.destination or change.path)
+        return exists != (change.kind is ChangeKind.DELETE)
+
+
+def _entries(change: Change) -> list[JournalEntry]:
+    """Return the journal entries that a rewind needs in order to revert the change."""
+    path, target = change.path, change.destination or change.path
+    if change.kind is ChangeKind.DELETE:
+        folders = [] if change.members == [path] else [Path(top) for top, _, _ in os.walk(path)]
+        return [
+            JournalEntry(change.kind, gone, _side(gone)) for gone in [*change.members, *folders]
+        ]
+    missing = itertools.takewhile(lambda folder: not folder.exists(), target.parents)
+    folder = Side(b"", stat.S_IFDIR | 0o755)
+    made = [JournalEntry(ChangeKind.MKDIR, new, after=folder) for new in reversed(list(missing))]
+    if change.kind is ChangeKind.MKDIR:
+        return [*made, JournalEntry(change.kind, path, after=folder)]
+    if change.kind is ChangeKind.MOVE:
+        return [*made, JournalEntry(change.kind, path, destination=target)]
+    if change.kind is ChangeKind.COPY and change.before is None:
+        sources = [*(Path(top) for top, _, _ in os.walk(path)), *change.members]
+        copies = ((target / source.relative_to(path), source) for source in sources)
+        return made + [
+            JournalEntry(change.kind, new, after=_side(source)) for new, source in copies
+        ]
+    before, mode = change.before, path.stat().st_mode if path.exists() else undoing.PLAIN_MODE
+    encoding = before.encoding if before else Encoding()
+    old = Side(encode(before.text, encoding, path.name), mode) if before else None
+    if change.kind is ChangeKind.COPY:  # of unsaved text
+        return [*made, JournalEntry(change.kind, target, after=old)]
+    return [
+        *made,
+        JournalEntry(change.kind, path, old, Side(encode(change.after, encoding, path.name), mode)),
+    ]
+
+
+def _side(path: Path) -> Side | None:
+    file = undoing.look(path)
+    return Side(file.data, file.mode) if file else None

@@ -1,0 +1,183 @@
+"""Takes the files, the chat or both back to before a turn, and undoes that."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+
+from attrs import define, field
+
+from perch_lsp.agent.changes.command_checkpoints import CommandCheckpoints
+from perch_lsp.agent.conversation import Conversation
+from perch_lsp.agent.reporter import Reporter
+from perch_lsp.errors import UsageError
+from perch_lsp.execution.tasks import Tasks
+from perch_lsp.review.reverting import Reverter
+from perch_lsp.store.journal import Journal, JournalEntry, Uncertainty
+from perch_lsp.types.chats import RewindOutcome, RewindScope
+from perch_lsp.workspace.git.reflog import brought_in
+from perch_lsp.workspace.git.repository import Repository
+from perch_lsp.workspace.roots import Roots
+from perch_lsp.workspace.text import count
+
+KEEP, REVERT = "Keep them as they are", "Revert them too"
+_MAX_NAMED_FILES = 20
+_EXPLANATIONS = {
+    Uncertainty.BACKGROUND_TASK: "it changed while a background task ran",
+    Uncertainty.GIT_REPLACED_WORK: (
+        "git replaced uncommitted work there, which reverting would bring back"
+    ),
+    Uncertainty.GIT_CHANGED: "git changed it during the command",
+    Uncertainty.PERCH_STOPPED: "Perch was stopped while a command ran",
+    Uncertainty.USER_SAVED: "you saved it while a command ran",
+    Uncertainty.OLDER_FILE: "it is older than the command, which may have moved its only copy here",
+    Uncertainty.OTHER_CHAT: "another chat changed it at the same time",
+}
+
+
+@define(kw_only=True)
+class Rewinder:
+    """Makes one rewind. It runs in a turn of its own, so it can ask the user and be cancelled."""
+
+    _chat_id: str
+    _turn_id: str
+    _conversation: Conversation
+    _reporter: Reporter
+    _tasks: Tasks
+    _checkpoints: CommandCheckpoints
+    _journal: Journal
+    _reverter: Reverter
+    _roots: Callable[[], Roots]
+    _reports_saves: bool  # whether the front end tells of the user's saves
+    _ask: Callable[[str, list[str]], Awaitable[str]]
+    _store: Callable[[], Awaitable[None]]
+    _apply_rewinds: Callable[[], None]
+    # Files left alone because the change may not be Perch's, each with the reason.
+    _kept: dict[Path, str] = field(init=False, factory=dict)
+
+    @property
+    def outcome(self) -> RewindOutcome:
+        done = self._reverter.outcome
+        return RewindOutcome(list(done.reverted), list(done.conflicts), list(self._kept))
+
+    async def rewind(self, turn_id: str, scope: RewindScope) -> None:
+        """Go back to before that turn."""
+        log, first, lines, hides_chat = self._conversation.log, int(turn_id), [], False
+        await self._stop_tasks(first)
+        entries = [] if scope is RewindScope.CHAT else await self._entries_to_revert(first)
+        log.start_rewind(int(self._turn_id), first)
+        await self._store()
+        try:
+            await self._reverter.revert(entries)
+            if hides_chat := scope is not RewindScope.FILES:
+                log.hide_rewound_turns()
+                self._apply_rewinds()
+                lines.append("The chat is back to before that turn.")
+        except BaseException:
+            lines.append("The rewind was cut short.")
+            raise
+        finally:
+            if scope is RewindScope.CHAT:
+                lines.append("The files were left as they are.")
+            else:
+                lines += [*self._describe("Reverted"), *self._caveats(entries)]
+            if (reverted := self.outcome.reverted) and not hides_chat:
+                names = self._names(reverted)
+                self._conversation.remind(f"The user reverted your changes to {names}.")
+            self._announce([*lines, "/rewind undo takes this back."])
+
+    async def undo(self) -> None:
+        """Undo the last rewind."""
+        log = self._conversation.log
+        if not log.rewinds:
+            raise UsageError("There is no rewind to undo.")
+        last = log.rewinds[-1]
+        entries = await self._journal.made_by_rewind(self._chat_id, str(last.turn))
+        await self._reverter.revert(entries)
+        await self._journal.unmark_reverted(self._chat_id, str(last.turn))
+        lines = ["The rewind is undone.", *self._describe("Restored")]
+        if not log.undo_rewind():
+            lines.append("The chat has gone on since, so its rewound turns stay out.")
+        elif last.hides_chat:
+            self._apply_rewinds()
+        if restored := self.outcome.reverted:
+            self._conversation.remind(f"The user undid a rewind of {self._names(restored)}.")
+        self._announce(lines)
+
+    async def _stop_tasks(self, first: int) -> None:
+        tasks = [task for task in self._tasks.running if int(task.turn_id) >= first]
+        for task in tasks:
+            await task.stop()
+        if tasks:
+            self._reporter.notice(f"Stopped for good: task {', '.join(t.id for t in tasks)}.")
+
+    async def _entries_to_revert(self, first: int) -> list[JournalEntry]:
+        """Return the journal's entries to revert. The user decides on the uncertain ones."""
+        await self._checkpoints.wait_until_recorded()
+        await self._checkpoints.record_abandoned({task.turn_id for task in self._tasks.running})
+        entries = await self._journal.standing(self._chat_id, first)
+        for path in await _written_by_git_since(entries):
+            self._kept[path] = "git has put it there since"
+        entries = [entry for entry in entries if entry.path not in self._kept]
+        uncertain = {
+            e.path: _EXPLANATIONS[e.uncertain_reason] for e in entries if e.uncertain_reason
+        }
+        if uncertain:
+            reasons = self._reasons(uncertain)
+            question = f"These changes may not be Perch's:\n{reasons}\nWhat of them?"
+            if await self._ask(question, [KEEP, REVERT]) != REVERT:
+                self._kept |= uncertain
+                return [entry for entry in entries if not entry.uncertain_reason]
+        return entries
+
+    def _describe(self, verb: str) -> list[str]:
+        done = self._reverter.outcome
+        lines = [
+            f"{verb} {self._names(done.reverted)}." if done.reverted else "No file was changed."
+        ]
+        if done.unsaved:
+            names = self._names(done.unsaved)
+            lines.append(f"Not saved, since you have unsaved text there: {names}.")
+        if done.conflicts:
+            reasons = self._reasons(done.conflicts)
+            lines.append(f"In conflict, so not wholly {verb.lower()}:\n{reasons}")
+        if self._kept:
+            lines.append(f"Left alone:\n{self._reasons(self._kept)}")
+        return lines
+
+    def _caveats(self, entries: list[JournalEntry]) -> list[str]:
+        """Say what checkpoints can't know about the changes that commands made."""
+        by_commands, lines = {entry.path for entry in entries if entry.root}, []
+        if (reverted := by_commands & {*self.outcome.reverted}) and not self._reports_saves:
+            lines.append(
+                f"If you saved {self._names(reverted)} while a command ran, that is "
+                "reverted too: in the terminal, Perch can't tell your save from the command's."
+            )
+        if by_commands:
+            lines.append("What commands changed in ignored files, if anything, stays.")
+        return lines
+
+    def _announce(self, lines: list[str]) -> None:
+        self._reporter.notice("\n".join(lines), "warning" if self.outcome.conflicts else "info")
+
+    def _names(self, paths: Iterable[Path]) -> str:
+        names = sorted(set(map(self._roots().show, paths)))
+        hidden = len(names) - _MAX_NAMED_FILES
+        more = f" and {count(hidden, 'other')}" if hidden > 0 else ""
+        return ", ".join(names[:_MAX_NAMED_FILES]) + more
+
+    def _reasons(self, reasons: dict[Path, str]) -> str:
+        groups = {why: [p for p in reasons if reasons[p] == why] for why in set(reasons.values())}
+        return "\n".join(sorted(f"- {self._names(paths)}: {why}" for why, paths in groups.items()))
+
+
+async def _written_by_git_since(entries: list[JournalEntry]) -> set[Path]:
+    """Return the entries' files that a checkout, a pull or the like has replaced since."""
+    folders = {entry.path.parent for entry in entries}
+    repositories = {folder: Repository.around(folder) for folder in folders}
+    written: set[Path] = set()
+    for repository in set(repositories.values()):
+        own = [entry for entry in entries if repositories[entry.path.parent] == repository]
+        first = min(own, key=lambda entry: entry.started)
+        written |= (await brought_in(repository, first.started, first.git_log_size)).wholly
+    # Where Perch's own git command replaced uncommitted work, the user may want that work back.
+    lost = {e.path for e in entries if e.uncertain_reason is Uncertainty.GIT_REPLACED_WORK}
+    return {entry.path for entry in entries} & (written - lost)

@@ -1,0 +1,1 @@
+"""Shrinks a history that no longer fits the model's context window."""

@@ -1,0 +1,1 @@
+"""Builds each request: the system prompt, and all else that the model is told."""

@@ -1,0 +1,76 @@
+"""Shows a reply in the chat while it streams in."""
+
+import time
+
+import anyio
+
+from perch_lsp import wire
+from perch_lsp.agent.conversation import Conversation
+from perch_lsp.agent.reporter import Reporter
+from perch_lsp.agent.stats import TurnStats
+from perch_lsp.errors import PerchError
+from perch_lsp.models import Event, Model, Request, Retrying, TextDelta
+from perch_lsp.types.items import MessageItem, ThinkingItem
+from perch_lsp.types.messages import Reply, Text
+
+
+class ReplyStream:
+    """Serves every attempt at one reply, so that a new attempt can clear a failed one's text."""
+
+    def __init__(self, conversation: Conversation, reporter: Reporter, stats: TurnStats) -> None:
+        self._conversation, self._reporter, self._stats = conversation, reporter, stats
+        self._transcript = reporter.transcript
+        self._shown: list[MessageItem | ThinkingItem] = []
+
+    async def reply(self, model: Model, request: Request) -> Reply:
+        """Send the request, and record the reply, its trace and its cost."""
+        started = time.time()
+        self._clear()
+        try:
+            reply = await model.reply(request, self._show)
+        except anyio.get_cancelled_exc_class():
+            self._trace(model, started, "cancelled")
+            if self._text().strip():  # the user read it, and may refer to it
+                self._conversation.record(Reply([Text(self._text())], model.name, "interrupted"))
+            raise
+        except PerchError as error:
+            self._trace(model, started, "error", error=str(error))
+            raise
+        self._trace(model, started, reply.finish, usage=wire.dump(reply.usage))
+        self._conversation.record(reply)
+        self._correct_text(reply.text)
+        self._stats.spend(self._reporter, model.name, reply.usage)
+        return reply
+
+    def _trace(self, model: Model, started: float, outcome: str, **more: object) -> None:
+        ids = [item.id for item in self._shown]
+        self._reporter.trace("model", started, model=model.name, outcome=outcome, items=ids, **more)
+
+    def _text(self) -> str:
+        return "".join(item.text for item in self._shown if isinstance(item, MessageItem))
+
+    def _clear(self) -> None:
+        for item in self._shown:
+            self._transcript.update(item, text="")
+        self._shown = []
+
+    def _show(self, event: Event) -> None:
+        if isinstance(event, Retrying):
+            self._clear()
+            again = f"trying again in {event.delay_s:.2g} s (retry {event.attempt})"
+            self._reporter.notice(f"{event.reason.rstrip('.')}; {again}.", "warning")
+            return
+        kind = MessageItem if isinstance(event, TextDelta) else ThinkingItem
+        if self._shown and isinstance(self._shown[-1], kind):
+            self._transcript.append(self._shown[-1], event.text)
+        elif event.text:
+            item = kind(text=event.text)
+            self._shown.append(item)
+            self._reporter.show(item)
+
+    def _correct_text(self, text: str) -> None:
+        """Show the final text, which lacks any tool call that a local model streamed as text."""
+        if text.strip() != self._text().strip():
+            for item in (item for item in self._shown if isinstance(item, MessageItem)):
+                self._transcript.update(item, text=text)
+                text = ""

@@ -1,0 +1,98 @@
+"""The points at which a feature can act in the loop. `assembly.py` lists the hooks in use."""
+
+from attrs import Factory, frozen
+
+from perch_lsp.tools.base import Result, Tool
+from perch_lsp.types.changes import Change, Intent
+from perch_lsp.types.items import StopReason
+from perch_lsp.types.messages import Reply, ToolResult
+
+
+@frozen
+class Step:
+    """One reply of the model, and what came of its tool calls."""
+
+    reply: Reply
+    results: list[ToolResult] = Factory(list)
+    rejected: bool = False  # the user rejected a call, and didn't say what to do instead
+    concluded: bool = False  # a tool that ends the work has run
+
+
+@frozen
+class Stop:
+    """Why the loop ended."""
+
+    reason: StopReason
+    message: str = ""  # for a limit: which one
+    remedy: str = ""  # what the user can do about it
+
+
+class StopLoop(Exception):
+    """Ends the loop from `before_request` or `after_step`."""
+
+    def __init__(self, reason: StopReason, message: str = "", remedy: str = "") -> None:
+        super().__init__(message)
+        self.stop = Stop(reason, message, remedy)
+
+
+class Hook:
+    """Subclass this, and override the methods that you need. They are listed in calling order.
+
+    An instance serves one conversation for one turn. To tell the model something, take the
+    `Conversation` as an argument and call its `remind`.
+    """
+
+    async def before_request(self) -> None:
+        """Runs once the model is chosen. It runs again if the request is compacted or retried."""
+
+    async def before_tool(self, tool: Tool, intent: Intent) -> None:
+        """Runs before permissions are checked. Raise PerchError to refuse the call."""
+
+    async def before_change(self, change: Change) -> None:
+        """Runs just before an allowed change is applied to a file."""
+
+    async def after_tool(self, tool: Tool, result: Result) -> Result:
+        """Runs after a tool has returned a result. Return that result, or a changed copy."""
+        return result
+
+    async def after_step(self, step: Step) -> None:
+        """Runs when all the calls of a reply have their results."""
+
+    async def before_stop(self) -> bool:
+        """Runs when the model has finished. Return True to send it another request instead."""
+        return False
+
+
+class Hooks(Hook):
+    """Calls several hooks in order."""
+
+    def __init__(self, *hooks: Hook) -> None:
+        self._hooks = hooks
+
+    async def before_request(self) -> None:
+        for hook in self._hooks:
+            await hook.before_request()
+
+    async def before_tool(self, tool: Tool, intent: Intent) -> None:
+        for hook in self._hooks:
+            await hook.before_tool(tool, intent)
+
+    async def before_change(self, change: Change) -> None:
+        for hook in self._hooks:
+            await hook.before_change(change)
+
+    async def after_tool(self, tool: Tool, result: Result) -> Result:
+        for hook in self._hooks:
+            result = await hook.after_tool(tool, result)
+        return result
+
+    async def after_step(self, step: Step) -> None:
+        for hook in self._hooks:
+            await hook.after_step(step)
+
+    async def before_stop(self) -> bool:
+        """Stop at the first hook that wants another request. The others run at the next stop."""
+        for hook in self._hooks:
+            if await hook.before_stop():
+                return True
+        return False

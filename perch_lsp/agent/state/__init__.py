@@ -1,0 +1,1 @@
+"""The parts of a chat's stored state. Each class is the only one that changes its part."""

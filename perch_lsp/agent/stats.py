@@ -1,0 +1,146 @@
+"""Counts what a turn has changed, run and spent."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from attrs import Factory, define, field
+
+from perch_lsp.agent.hooks import StopLoop
+from perch_lsp.agent.reporter import Reporter
+from perch_lsp.agent.state.options import ChatOptions
+from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.types.items import ChangedFile, Check, StopReason, TurnItem, UsageItem
+from perch_lsp.types.messages import NOTHING_USED, Usage
+from perch_lsp.workspace.roots import Roots
+from perch_lsp.workspace.text import dollars
+
+_NEW = (ChangeKind.CREATE, ChangeKind.COPY, ChangeKind.MKDIR)
+_MAX_LISTED_FILES = 500
+
+
+@define
+class Spending:
+    """The tokens and money that a chat or a turn has used."""
+
+    by_model: dict[str, Usage] = Factory(dict)
+
+    @property
+    def total(self) -> Usage:
+        return sum(self.by_model.values(), NOTHING_USED)
+
+    def add(self, model: str, usage: Usage) -> None:
+        self.by_model[model] = self.by_model.get(model, NOTHING_USED) + usage
+
+
+@define(kw_only=True)
+class TurnStats:
+    """The totals of one turn, those of its subagents included."""
+
+    turn: TurnItem
+    _reporter: Reporter
+    _options: ChatOptions
+    _chat_spending: Spending
+    _roots: Callable[[], Roots]
+    _uri: Callable[[Path], str]
+    checks: list[Check] = field(init=False, factory=list)  # the commands that it ran
+    # Files from before the turn that it has deleted since the user last agreed to deletions.
+    deleted: int = field(init=False, default=0)
+    _spending: Spending = field(init=False, factory=Spending)
+    _changed: dict[Path, ChangedFile] = field(init=False, factory=dict)
+    _usage: UsageItem | None = field(init=False, default=None)
+
+    @property
+    def files(self) -> list[ChangedFile]:
+        return sorted(self._changed.values(), key=lambda file: file.path)[:_MAX_LISTED_FILES]
+
+    def is_new(self, path: Path) -> bool:
+        """Whether this turn made the file."""
+        return path in self._changed and self._changed[path].change in _NEW
+
+    def add_changes(self, *changes: Change) -> None:
+        """Merge changes into the list of changed files, which has one entry for each path."""
+        show = self._roots().show
+        for change in changes:
+            path, kind = change.destination or change.path, change.kind
+            added = sum(len(hunk.new) for hunk in change.hunks)
+            removed = sum(len(hunk.old) for hunk in change.hunks)
+            was_new = self.is_new(change.path)
+            if kind is ChangeKind.DELETE:
+                self.deleted += sum(not self.is_new(member) for member in change.members)
+            earlier = None if kind is ChangeKind.COPY else self._changed.pop(change.path, None)
+            if earlier and kind is not ChangeKind.DELETE:
+                added, removed = added + earlier.added, removed + earlier.removed
+                if earlier.change is ChangeKind.DELETE:
+                    kind = ChangeKind.EDIT
+                elif was_new or kind is ChangeKind.EDIT:
+                    kind = earlier.change
+            if not (was_new and kind is ChangeKind.DELETE):  # a temporary file is no change
+                self._changed[path] = ChangedFile(self._uri(path), show(path), kind, added, removed)
+        if self.turn.status == "ended":
+            self._reporter.transcript.update(self.turn, files=self.files)
+
+    def add_check(self, command: str, exit_code: int | None) -> None:
+        self.checks.append(Check(command, exit_code))
+
+    def expect_deletes(self, number: int) -> None:
+        """Count a background command's deletions now, since its checkpoints tell too late."""
+        self.deleted += number
+
+    def approve_deletes(self, number: int) -> None:
+        """Start counting deletions from zero, once that many approved ones have been made."""
+        self.deleted = -number
+
+    def spend(self, reporter: Reporter, model: str, usage: Usage) -> None:
+        """Count a model call of the reporter's conversation, be it for a review or a summary."""
+        self._spending.add(model, usage)
+        self._chat_spending.add(model, usage)
+        turn = self._spending.total
+        self._show_usage(
+            model,
+            input_tokens=turn.input_tokens,
+            cached_tokens=turn.cached_tokens,
+            output_tokens=turn.output_tokens,
+            cost_usd=turn.cost_usd,
+            chat_cost_usd=self._chat_spending.total.cost_usd,
+        )
+        if usage.cost_usd is not None:
+            reporter.add_cost(usage.cost_usd)
+
+    def show_context(self, model: str, tokens: int, limit: int | None) -> None:
+        """Show how full that model's context window is."""
+        usage = self._show_usage(model, context_tokens=tokens, context_limit=limit)
+        self._reporter.transcript.update(usage, model=model)
+
+    def _show_usage(self, model: str, **values: Any) -> UsageItem:
+        if self._usage:
+            self._reporter.transcript.update(self._usage, **values)
+        else:
+            self._usage = self._reporter.show(UsageItem(model=model, **values))
+        return self._usage
+
+    def check_cap(self) -> None:
+        """Stop the loop if a spending cap has been reached."""
+        if message := self.over_cap():
+            raise StopLoop(StopReason.LIMIT, message)
+
+    def over_cap(self) -> str | None:
+        """Return a message for the user if a spending cap has been reached."""
+        config = self._options.config
+        for scope, cap, spent in (
+            ("turn", config.max_turn_cost_usd, self._spending.by_model),
+            ("chat", config.max_chat_cost_usd, self._chat_spending.by_model),
+        ):
+            if cap is None:
+                continue
+            for model in (model for model, used in spent.items() if used.cost_usd is None):
+                self._reporter.warn_once(
+                    f"{model} has no known price, so no spending cap counts it."
+                )
+            if (cost := sum(used.cost_usd or 0 for used in spent.values())) >= cap:
+                remedy = "Send" if scope == "turn" else "Raise it, then send"
+                return (
+                    f"Stopped: this {scope} has cost {dollars(cost)}, and max_{scope}_cost_usd "
+                    f"is {dollars(cap)}. {remedy} /continue to go on."
+                )
+        return None

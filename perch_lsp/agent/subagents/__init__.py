@@ -1,0 +1,1 @@
+"""Subagents, and the Flock that is made of them."""

@@ -1,0 +1,38 @@
+"""What is different for a subagent."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from perch_lsp.agent.role import Role
+from perch_lsp.agent.state.options import ChatOptions
+from perch_lsp.agent.subagents.write_scope import WriteScope
+from perch_lsp.settings import INHERIT, Settings
+from perch_lsp.tools.base import Tool
+from perch_lsp.workspace.roots import Roots
+
+
+class SubagentRole(Role):
+    """A subagent has no rights of its own: its calls pass the gate under its chat's settings."""
+
+    is_main = False
+    how_to_finish = "give your whole report again, with"
+
+    def __init__(
+        self, prompt: str, scope: WriteScope | None = None, extra_tools: Iterable[type[Tool]] = ()
+    ) -> None:
+        """`prompt` names a file in `texts/`. Without a `scope` it may change any file."""
+        self.prompt, self.extra_tools, self._scope = prompt, list(extra_tools), scope
+        self.may_edit = scope is None or bool(scope.paths)
+
+    def tools(self, available: list[type[Tool]]) -> list[type[Tool]]:
+        return [tool for tool in available if tool.for_subagents] + self.extra_tools
+
+    def own_model(self, config: Settings) -> str | None:
+        return None if config.subagent_model == INHERIT else config.subagent_model
+
+    def read_only_note(self, options: ChatOptions) -> str:
+        return "Nothing can be changed now, and only commands that just read can run."
+
+    def check_writes(self, paths: Iterable[Path], roots: Roots) -> None:
+        if self._scope:
+            self._scope.check(paths, roots)

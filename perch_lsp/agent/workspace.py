@@ -1,0 +1,85 @@
+"""A project that is open in Perch."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from anyio import to_thread
+
+from perch_lsp.agent.services import Services
+from perch_lsp.connectors.servers import McpServers
+from perch_lsp.review.review import Review
+from perch_lsp.review.tracker import Tracker
+from perch_lsp.settings import Loaded
+from perch_lsp.store.reviews import ReviewStore
+from perch_lsp.store.workspaces import WorkspaceStore, workspace_key
+from perch_lsp.types.frontend import Documents
+from perch_lsp.types.pending import PendingFile
+from perch_lsp.workspace.files import Files
+from perch_lsp.workspace.roots import Root, Roots
+
+
+class SettingsSource(Protocol):
+    def read(self, folder: Path | None, *, trusted: bool) -> Loaded:
+        """Read the settings that apply in that folder. This blocks."""
+
+
+class Workspace:
+    """Owns a project's folders, its pending changes and its MCP servers.
+
+    Each chat works in one workspace, and a process can have several.
+    """
+
+    def __init__(
+        self,
+        services: Services,
+        folders: Sequence[Path],
+        documents: Documents,
+        settings: SettingsSource,
+        on_pending_change: Callable[[PendingFile], None],
+    ) -> None:
+        self._database, self._settings = services.database, settings
+        self._folders = list(folders)
+        self.home, self.documents = services.home, documents
+        self.files = Files(documents, services.file_locks)
+        self.review_store = ReviewStore(services.database)
+        self.tracker = Tracker(self.files, self.review_store, self._folders, on_pending_change)
+        self.review = Review(self.tracker, services.journal, services.checkpoints)
+        self.mcp_servers = McpServers(
+            services.home, services.environ, services.task_group, services.processes
+        )
+
+    @property
+    def folders(self) -> Sequence[Path]:
+        return self._folders
+
+    def set_folders(self, folders: Sequence[Path]) -> None:
+        self._folders[:] = folders  # in place, since the tracker has this list too
+
+    @property
+    def main_folder(self) -> Path | None:
+        """The folder that holds the project's settings, and that relative paths start from."""
+        return next(iter(self._folders), None)
+
+    @property
+    def key(self) -> str:
+        """The name under which the workspace's chats and preferences are stored."""
+        return workspace_key(self.main_folder) if self.main_folder else ""
+
+    @property
+    def folder_keys(self) -> list[str]:
+        """The key that each folder has when it is opened alone."""
+        return list(map(workspace_key, self._folders))
+
+    @property
+    def preferences(self) -> WorkspaceStore:
+        return WorkspaceStore(self._database, self.key)
+
+    def roots(self, *extra: Root) -> Roots:
+        """Return the folders and `extra` as roots, with Perch's own folders off limits."""
+        approved = [*map(Root, self._folders), *extra]
+        return Roots(approved, private=[self.home.config, self.home.state])
+
+    async def load_settings(self) -> Loaded:
+        folder, trusted = self.main_folder, (await self.preferences.recall()).trusted
+        return await to_thread.run_sync(lambda: self._settings.read(folder, trusted=trusted))

@@ -1,0 +1,74 @@
+"""Slash commands. They work alike in every front end."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterable
+
+from attrs import evolve
+
+from perch_lsp.agent.chat import Chat
+from perch_lsp.agent.turn import Turn
+from perch_lsp.app.commands import context, knowledge, mcp, models, options, review, safety
+from perch_lsp.app.commands.base import Command
+from perch_lsp.app.config import suggest
+from perch_lsp.errors import UsageError
+from perch_lsp.knowledge.skills import command_name
+
+# A message that starts with a path, such as /etc/hosts, is not a command.
+_COMMAND = re.compile(r"/([^\W_][\w:-]*)(?:\s+(.*))?", re.DOTALL)
+_DOTTED = re.compile(r"\s*/([\w:-]+(?:\.[\w:-]+)+)(?!\S)")
+_SHADOWED = "my:"  # before a skill's or a prompt file's name, if a built-in command has that too
+_FAMILIES = (context, knowledge, mcp, models, options, review, safety)
+
+
+def is_command(text: str) -> bool:
+    return _COMMAND.fullmatch(text.strip()) is not None
+
+
+class SlashCommands:
+    """The built-in commands, and those that skills and prompt files add."""
+
+    def __init__(
+        self,
+        skills: knowledge.SkillCommands,
+        more: Iterable[Command],
+        usual_agent: Callable[[], Awaitable[str]],
+    ) -> None:
+        self._skills, self._usual_agent = skills, usual_agent
+        own: list[Command] = [command for family in _FAMILIES for command in family.COMMANDS]
+        own += [*more, Command("help", "", "List the commands", self._help)]
+        self._built_in = {c.name: c for c in sorted(own, key=lambda command: command.name)}
+
+    async def table(self, chat: Chat | None = None) -> dict[str, Command]:
+        """Return the commands of that chat, or of a new one, by name."""
+        agent = chat.options.settings.agent if chat else await self._usual_agent()
+        table = dict(self._built_in)
+        for command in await self._skills.commands(agent):
+            name = _SHADOWED + command.name if command.name in self._built_in else command.name
+            table[name] = evolve(command, name=name)
+        return table
+
+    async def normalize(self, chat: Chat, text: str) -> str:
+        """Turn `/a.b` into `/a-b` if `a.b.md` is a prompt file. Otherwise it is just a path."""
+        if typed := _DOTTED.match(text):
+            name, agent = command_name(typed[1]), chat.options.settings.agent
+            if any(one.name == name for one in await self._skills.commands(agent)):
+                return f"/{name}{text[typed.end() :]}"
+        return text
+
+    async def run(self, chat: Chat, turn: Turn, text: str) -> None:
+        found = _COMMAND.fullmatch(text.strip())
+        assert found
+        name, table = found[1].lower(), await self.table(chat)
+        if name in self._built_in and _SHADOWED + name in table:
+            chat.reporter.warn_once(
+                f"/{name} is built in. Yours of that name is /{_SHADOWED}{name}."
+            )
+        if name not in table:
+            hint = suggest(f"/{name}", [f"/{other}" for other in table]) or " /help lists them."
+            raise UsageError(f"There is no command /{name}.{hint}")
+        await table[name].run(chat, turn, found[2] or "")
+
+    async def _help(self, chat: Chat, turn: Turn, _: str) -> None:
+        commands = (await self.table(chat)).values()
+        rows = (f"/{c.name} {c.arguments}".strip() + f": {c.description}" for c in commands)
+        chat.reporter.notice("\n".join(rows))

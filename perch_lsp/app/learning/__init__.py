@@ -1,0 +1,1 @@
+"""Decides when an agent learns, and serves its lessons to the front ends."""

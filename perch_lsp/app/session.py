@@ -1,0 +1,231 @@
+"""The interface that every front end uses. It takes and returns only ids and plain data."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from perch_lsp.agent.calls.pending import PendingApprovals
+from perch_lsp.agent.services import Services
+from perch_lsp.agent.workspace import Workspace
+from perch_lsp.app import choices as chat_choices
+from perch_lsp.app.chats import OpenChats
+from perch_lsp.app.commands import SlashCommands, is_command
+from perch_lsp.app.commands.knowledge import SkillCommands
+from perch_lsp.app.commands.learning import LearningCommands
+from perch_lsp.app.commands.models import model_menu
+from perch_lsp.app.commands.options import add_root
+from perch_lsp.app.completion import Completer
+from perch_lsp.app.config import SettingsLayers
+from perch_lsp.app.learning.service import LearningService
+from perch_lsp.app.preferences import Preferences
+from perch_lsp.app.traces import Traces
+from perch_lsp.app.turns import send_message, start_rewind
+from perch_lsp.errors import PerchError, UsageError
+from perch_lsp.knowledge.skills import Skill
+from perch_lsp.types.approvals import Prompt
+from perch_lsp.types.attachments import Attachment
+from perch_lsp.types.chats import (
+    ChatInfo,
+    ChatPage,
+    ChatSummary,
+    CommandSummary,
+    RewindOutcome,
+    RewindScope,
+    TurnOutcome,
+)
+from perch_lsp.types.frontend import Documents, Event, Frontend
+from perch_lsp.types.modes import ChatSettings, Choices
+from perch_lsp.types.views import ModelMenu
+from perch_lsp.wire import Json
+
+
+class Session:
+    """One front end's connection to one workspace. `App.open_session` makes it.
+
+    A method that takes a chat's id also opens that chat, if it is only stored.
+    """
+
+    def __init__(
+        self,
+        services: Services,
+        folders: Sequence[Path],
+        frontend: Frontend,
+        documents: Documents,
+        flags: Json,
+    ) -> None:
+        self._services, self._listeners = services, list[Callable[[Event], None]]()
+        layers = SettingsLayers(services.home, flags)
+        workspace = self._workspace = Workspace(services, folders, documents, layers, self._emit)
+        self.preferences = Preferences(workspace, layers)
+        self.review = workspace.review
+        self.traces = Traces(services.database, workspace)
+        learning = self._learning = LearningService(services, workspace, self._emit)
+        self.lessons, self.scheduler = learning.lessons, learning.scheduler
+        self._approvals = PendingApprovals(frontend)
+        self._skills = SkillCommands(workspace)
+        self._commands = SlashCommands(
+            self._skills, LearningCommands(learning).table(), self.preferences.usual_agent
+        )
+        self.completer = Completer(workspace, self._commands)
+        self._chats = OpenChats(
+            services, workspace, self.preferences, self._approvals, learning, self._emit
+        )
+
+    # Events
+
+    def subscribe(self, listener: Callable[[Event], None]) -> Callable[[], None]:
+        """Call `listener`, which must not block, with each event. Return a way to unsubscribe."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    def _emit(self, event: Event) -> None:
+        for listener in tuple(self._listeners):
+            listener(event)
+
+    # Chats
+
+    async def new_chat(self, choices: Choices = Choices()) -> ChatInfo:  # noqa: B008
+        """Start a chat. It is stored from its first message on."""
+        chat = await self._chats.create(choices)
+        return ChatInfo(chat.id, chat.options.settings)
+
+    async def resume(self, chat_id: str, choices: Choices) -> ChatInfo:
+        """Open a stored chat, with choices that apply to it alone and are not remembered."""
+        chat = (await self._chats.open(chat_id)).chat
+        chat_choices.validate(chat, choices)
+        chat.options.choose(choices)
+        return ChatInfo(chat.id, chat.options.settings)
+
+    async def load(self, chat_id: str, limit: int, before: int | None = None) -> ChatPage:
+        """Return the chat's last items, or those before an earlier page."""
+        chat = (await self._chats.open(chat_id)).chat
+        items, before = chat.transcript.page(before, limit)
+        prompts, settings = self.prompts(chat_id), chat.options.settings
+        return ChatPage(items, chat.transcript.seq, prompts, settings, chat.title, before)
+
+    async def requests(self, chat_id: str) -> list[str]:
+        """Return the message that began each of the chat's turns, oldest first."""
+        return [text for _, text in (await self._chats.open(chat_id)).chat.log.requests()]
+
+    async def recent(self, limit: int) -> list[ChatSummary]:
+        """List the workspace's chats, newest first."""
+        heads = await self._services.chats.recent(self._workspace.key, limit)
+        return [ChatSummary(h.id, h.title, h.when, self.is_running(h.id)) for h in heads]
+
+    async def configure(self, chat_id: str, choices: Choices) -> ChatSettings:
+        """Change the chat's settings, and remember the choices for the workspace's next chats."""
+        chat = (await self._chats.open(chat_id)).chat
+        await chat_choices.configure(chat, choices)
+        if chat.transcript.turn_id:
+            await chat.store()
+        return chat.options.settings
+
+    async def add_folder(self, chat_id: str, path: str) -> None:
+        """Let one chat read and change a folder outside the workspace."""
+        add_root((await self._chats.open(chat_id)).chat, path, read_only=False)
+
+    async def model_menu(self, chat_id: str) -> ModelMenu:
+        return await model_menu((await self._chats.open(chat_id)).chat)
+
+    async def close(self, chat_id: str) -> None:
+        """Stop the chat's turn and tasks, and let another process open it."""
+        await self._chats.close(chat_id)
+
+    async def close_all(self) -> None:
+        await self._chats.close_all()
+
+    # Turns
+
+    async def send(self, chat_id: str, text: str, attachments: Sequence[Attachment] = ()) -> str:
+        """Start a turn, or steer the running one. Return its id without waiting for the model."""
+        entry = await self._chats.open(chat_id)
+        return (await send_message(entry, self._commands, text, attachments)).item.id
+
+    async def is_command(self, chat_id: str, text: str) -> bool:
+        """Whether `send` would run the text as a slash command, so it can't be an answer."""
+        chat = (await self._chats.open(chat_id)).chat
+        return is_command(await self._commands.normalize(chat, text))
+
+    async def wait(self, chat_id: str) -> TurnOutcome:
+        """Wait until the turn that was last started in the chat has ended."""
+        if (turn := (await self._chats.open(chat_id)).turn) is None:
+            raise UsageError("No turn has been started in this chat.")
+        await turn.ended.wait()
+        assert turn.item.stop_reason
+        return TurnOutcome(turn.item.stop_reason, isinstance(turn.failure, UsageError))
+
+    async def cancel(self, chat_id: str) -> None:
+        """Stop the chat's turn and wait for its end. A chat that isn't open has none."""
+        if entry := self._chats.get(chat_id):
+            await entry.cancel()
+
+    async def rewind(self, chat_id: str, turn_id: str, scope: RewindScope) -> RewindOutcome:
+        """Stop any running turn, and go back to before `turn_id`."""
+        return await start_rewind(await self._chats.open(chat_id), turn_id, scope)
+
+    def is_running(self, chat_id: str) -> bool:
+        return bool((entry := self._chats.get(chat_id)) and entry.running)
+
+    def has_tasks(self, chat_id: str) -> bool:
+        """Whether the chat has background tasks, which closing it would stop."""
+        return bool((entry := self._chats.get(chat_id)) and entry.chat.tasks.running)
+
+    # Prompts
+
+    def prompts(self, chat_id: str | None = None) -> list[Prompt]:
+        """List the prompts that wait for an answer, in one chat or in all."""
+        return self._approvals.waiting(chat_id)
+
+    def answer(self, prompt_id: str, answer: object) -> None:
+        """Answer a waiting prompt, with an answer from `types/approvals.py` or its JSON."""
+        self._approvals.answer(prompt_id, answer)
+
+    # The workspace
+
+    @property
+    def folders(self) -> Sequence[Path]:
+        return self._workspace.folders
+
+    def set_folders(self, folders: Sequence[Path]) -> None:
+        self._workspace.set_folders(folders)
+
+    def document_changed(self, path: Path) -> None:
+        """Report that a buffer was opened, changed, saved or closed, so its hunks can follow."""
+        self._workspace.tracker.touched(path)
+
+    def file_renamed(self, old: Path, new: Path) -> None:
+        self._workspace.tracker.renamed(old, new)
+
+    async def watch_changes(self) -> None:
+        """Keep the pending hunks in step with the files, for as long as an editor shows them."""
+        await self._workspace.tracker.watch()
+
+    async def commands(self, chat_id: str | None = None) -> list[CommandSummary]:
+        """List the slash commands of that chat, or of a new one."""
+        chat = (await self._chats.open(chat_id)).chat if chat_id else None
+        table = await self._commands.table(chat)
+        return [CommandSummary(c.name, c.arguments, c.description) for c in table.values()]
+
+    async def skills(self) -> tuple[dict[str, Skill], list[str]]:
+        """Return the skills of a new chat, and the problems with those that were skipped."""
+        found = await self._skills.find(await self.preferences.usual_agent())
+        return found.skills, found.problems
+
+    # The session's life
+
+    async def start_background(self) -> None:
+        """Start learning and load the provider's library, in a session of more than one turn."""
+        self._services.task_group.start_soon(self._learning.run)
+        with contextlib.suppress(PerchError):  # the first turn reports it
+            settings = (await self.preferences.load()).settings
+            await self._services.models.warm(await self.preferences.usual_model(settings), settings)
+
+    async def finish_learning(self) -> None:
+        """Wait for the learning that turns have started, before the process exits."""
+        await self._learning.drain()
+
+    async def release(self) -> None:
+        """Store the pending hunks and give up the chats. `App` calls this as it ends."""
+        with contextlib.suppress(PerchError):  # they can be worked out again from what is stored
+            await self._workspace.tracker.flush()
+        self._chats.release()

@@ -1,0 +1,67 @@
+"""Starts turns: for a message, a slash command or a rewind."""
+
+import functools
+from collections.abc import Sequence
+
+from perch_lsp.agent.conversation import QueuedMessage
+from perch_lsp.agent.turn import Turn
+from perch_lsp.app.chats import OpenChat
+from perch_lsp.app.commands import SlashCommands, is_command
+from perch_lsp.errors import PerchError, UsageError
+from perch_lsp.types.attachments import Attachment, AttachmentKind
+from perch_lsp.types.chats import RewindOutcome, RewindScope
+from perch_lsp.types.items import StopReason, UserItem
+from perch_lsp.workspace.text import printable
+
+MAX_MESSAGE_CHARACTERS = 1_000_000
+
+
+async def send_message(
+    entry: OpenChat, commands: SlashCommands, text: str, given: Sequence[Attachment]
+) -> Turn:
+    """Give a message or a slash command to the running turn, or else to a new one."""
+    if not text.strip():
+        raise UsageError("The message is empty.")
+    if len(text) > MAX_MESSAGE_CHARACTERS:
+        raise UsageError(
+            f"The message is over {MAX_MESSAGE_CHARACTERS:,} characters. "
+            "Put it in a file, and name that."
+        )
+    chat = entry.chat
+    text = await commands.normalize(chat, printable(text))
+    while entry.running and entry.running.closing:
+        await entry.running.ended.wait()
+    attachments = list(given) if is_command(text) else chat.attachments.collect(given, text)
+    running = entry.running
+    turn = running or entry.new_turn()
+    labels = [one.label for one in attachments if one.kind is not AttachmentKind.OPEN]
+    chat.transcript.add(UserItem(text=text, context=labels))
+    command = None
+    if is_command(text):
+        turn.command_attachments = attachments
+        command = functools.partial(commands.run, chat, turn, text)
+    else:
+        turn.post(QueuedMessage(text, attachments))
+    if not running:
+        turn.start(command)
+    elif command:
+        try:
+            await command()
+        except PerchError as error:  # no reason to end the running turn
+            chat.reporter.notice(str(error), "error")
+    return turn
+
+
+async def start_rewind(entry: OpenChat, turn_id: str, scope: RewindScope) -> RewindOutcome:
+    """Stop any running turn, rewind in a turn of its own, and wait for that to end."""
+    if not entry.chat.transcript.has_turn(turn_id):
+        raise UsageError(f"This chat has no turn {turn_id[:40]!r}.")
+    while entry.running:
+        await entry.cancel()
+    turn = entry.new_turn()
+    rewinder = turn.parts.rewinder()
+    turn.start(functools.partial(rewinder.rewind, turn_id, scope))
+    await turn.ended.wait()
+    if turn.failure or turn.item.stop_reason is StopReason.CANCELLED:
+        raise PerchError(str(turn.failure or "The rewind was stopped."))
+    return rewinder.outcome

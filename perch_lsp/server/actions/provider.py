@@ -1,0 +1,43 @@
+"""Lists the code actions and lenses that apply, without calling a model or reading a file."""
+
+from collections.abc import Iterator
+
+from lsprotocol import types
+
+from perch_lsp.app.session import Session
+from perch_lsp.server.actions import hunks
+from perch_lsp.server.actions.answers import answers
+from perch_lsp.server.actions.choice import Choice
+from perch_lsp.server.actions.code import about_code
+from perch_lsp.server.documents import real_path
+from perch_lsp.server.editor import Editor
+from perch_lsp.server.plain.chat import PlainChat
+
+
+class CodeActions:
+    def __init__(self, session: Session, editor: Editor, plain: PlainChat | None) -> None:
+        self._session, self._editor, self._plain = session, editor, plain
+
+    def actions(self, params: types.CodeActionParams) -> list[types.CodeAction]:
+        only = [getattr(kind, "value", kind) for kind in params.context.only or [""]]
+        # Kinds are dotted paths, and the empty one is the root of all.
+        wanted = tuple(f"{kind}." if kind else "" for kind in only)
+        return [c.action() for c in self._choices(params) if f"{c.kind.value}.".startswith(wanted)]
+
+    def lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
+        path = real_path(params.text_document.uri)
+        return list(hunks.lenses(self._session.review, path)) if path else []
+
+    def _choices(self, params: types.CodeActionParams) -> Iterator[Choice]:
+        documents, plain, uri = self._editor.documents, self._plain, params.text_document.uri
+        in_chat = plain is not None and plain.is_document(uri)
+        for prompt in self._session.prompts():
+            yield from answers(prompt, plain.visible_draft() if plain else "")
+        if plain:
+            yield from plain.choices(in_document=in_chat)
+        if in_chat:
+            yield from hunks.by_file(self._session.review)
+        elif path := real_path(uri):
+            buffer = documents.buffers.get(path)
+            yield from hunks.in_file(self._session.review, path, params.range)
+            yield from about_code(params, buffer.text if buffer else None, documents.positions)

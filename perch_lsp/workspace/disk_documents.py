@@ -1,0 +1,43 @@
+"""The `Documents` of a front end that has no editor."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import anyio
+from anyio import to_thread
+
+from perch_lsp.types.changes import Change
+from perch_lsp.types.frontend import Applied, Buffer, Intelligence
+from perch_lsp.workspace import disk
+
+
+class DiskDocuments:
+    """Writes every change straight to the disk. With no buffers, there are none to save."""
+
+    intelligence: Intelligence | None = None
+    reports_saves = False
+
+    def buffers(self) -> Mapping[Path, Buffer]:
+        return {}
+
+    def saved_since(self, moment: float) -> Mapping[Path, str | None]:
+        return {}
+
+    def uri(self, path: Path) -> str:
+        return path.as_uri()
+
+    async def apply(self, change: Change) -> Applied:
+        await to_thread.run_sync(disk.apply, change)
+        return Applied()
+
+    async def changed(self, path: Path) -> None:
+        await anyio.sleep_forever()
+
+    async def save(self, paths: Sequence[Path]) -> None:
+        pass
+
+    async def save_for_command(self, paths: Sequence[Path]) -> None:
+        pass
+
+    async def reload(self, texts: Mapping[Path, str]) -> None:
+        pass
