@@ -15,7 +15,7 @@ class Pacer:
     def __init__(self) -> None:
         self._last_sleep = time.monotonic() + _FIRST_BURST_S
 
-    def give_way(self) -> None:
+    def yield_gil(self) -> None:
         if time.monotonic() - self._last_sleep > _LONGEST_BURST_S:
             time.sleep(_LONGEST_BURST_S / 20)
             self._last_sleep = time.monotonic()

@@ -198,4 +198,4 @@ class Router:
 
 def _failed_name(model: Model, outage: Outage) -> str:
     """Return the name of what is down: the whole provider, or only this model."""
-    return model.provider.name if outage.is_providers else model.name
+    return model.provider.name if outage.affects_provider else model.name

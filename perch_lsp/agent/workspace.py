@@ -10,7 +10,7 @@ from perch_lsp.agent.services import Services
 from perch_lsp.connectors.servers import McpServers
 from perch_lsp.review.review import Review
 from perch_lsp.review.tracker import Tracker
-from perch_lsp.settings import Loaded
+from perch_lsp.settings import LoadedSettings
 from perch_lsp.store.reviews import ReviewStore
 from perch_lsp.store.workspaces import WorkspaceStore, workspace_key
 from perch_lsp.types.frontend import Documents
@@ -20,7 +20,7 @@ from perch_lsp.workspace.roots import Root, Roots
 
 
 class SettingsSource(Protocol):
-    def read(self, folder: Path | None, *, trusted: bool) -> Loaded:
+    def read(self, folder: Path | None, *, trusted: bool) -> LoadedSettings:
         """Read the settings that apply in that folder. This blocks."""
 
 
@@ -80,6 +80,6 @@ class Workspace:
         approved = [*map(Root, self._folders), *extra]
         return Roots(approved, private=[self.home.config, self.home.state])
 
-    async def load_settings(self) -> Loaded:
-        folder, trusted = self.main_folder, (await self.preferences.recall()).trusted
+    async def load_settings(self) -> LoadedSettings:
+        folder, trusted = self.main_folder, (await self.preferences.read()).trusted
         return await to_thread.run_sync(lambda: self._settings.read(folder, trusted=trusted))

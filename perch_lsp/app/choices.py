@@ -5,7 +5,7 @@ from perch_lsp.agent.turn import explain_auto_review
 from perch_lsp.app.config import suggest
 from perch_lsp.errors import UsageError
 from perch_lsp.models import Models
-from perch_lsp.models.effort import STOPS
+from perch_lsp.models.effort import STANDARD_LEVELS
 from perch_lsp.settings import ROOST, Settings
 from perch_lsp.types.modes import FLOCK, Choices
 
@@ -32,10 +32,11 @@ def validate(chat: Chat, choices: Choices) -> None:
 
 
 def _check_effort(models: Models, effort: str, lead: str) -> None:
-    if effort not in STOPS and effort not in (levels := models.efforts()):
-        own = ", ".join(level for level in levels if level not in STOPS)
+    if effort not in STANDARD_LEVELS and effort not in (levels := models.efforts()):
+        own = ", ".join(level for level in levels if level not in STANDARD_LEVELS)
+        hint = suggest(effort, [*levels, FLOCK])
         raise UsageError(
-            f"{lead} {effort!r}.{suggest(effort, [*levels, FLOCK])} Use {', '.join(STOPS)} or "
+            f"{lead} {effort!r}.{hint} Use {', '.join(STANDARD_LEVELS)} or "
             f"{FLOCK}, or a model's own level: {own}."
         )
 

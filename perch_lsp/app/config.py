@@ -16,7 +16,7 @@ from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.home import Home
 from perch_lsp.knowledge.reader import read_text
 from perch_lsp.permissions.rules import RuleSet
-from perch_lsp.settings import Loaded, Settings
+from perch_lsp.settings import LoadedSettings, Settings
 from perch_lsp.settings.agents import narrowed
 from perch_lsp.types.modes import Permissions
 from perch_lsp.workspace import disk
@@ -48,13 +48,13 @@ class SettingsLayers:
     flags: wire.Json
     editor: EditorSettings = attrs.Factory(EditorSettings)
 
-    def read(self, folder: Path | None, *, trusted: bool) -> Loaded:
+    def read(self, folder: Path | None, *, trusted: bool) -> LoadedSettings:
         return load(self.home, folder, trusted=trusted, editor=self.editor, flags=self.flags)
 
 
 def load(
     home: Home, folder: Path | None, *, trusted: bool, editor: EditorSettings, flags: wire.Json
-) -> Loaded:
+) -> LoadedSettings:
     warnings: list[str] = []
     merged = _checked(_read(home.config_file), str(home.config_file), warnings)
     own = [
@@ -80,7 +80,7 @@ def load(
     if "model" in flags:
         agents = {name: attrs.evolve(one, model=None) for name, one in settings.agents.items()}
         settings = attrs.evolve(settings, agents=agents)
-    return Loaded(settings, warnings, settings.permissions if limits else None)
+    return LoadedSettings(settings, warnings, settings.permissions if limits else None)
 
 
 def _read(file: Path) -> wire.Json:

@@ -8,7 +8,7 @@ from perch_lsp.agent.calls.mcp_trust import set_trust
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.app.config import SettingsLayers
 from perch_lsp.errors import PerchError, UsageError
-from perch_lsp.settings import Loaded, Rules, Settings
+from perch_lsp.settings import LoadedSettings, Rules, Settings
 from perch_lsp.store.workspaces import WorkspaceStore
 from perch_lsp.types.modes import DEFAULT_AGENT, Choices
 
@@ -17,12 +17,12 @@ class Preferences:
     def __init__(self, workspace: Workspace, layers: SettingsLayers) -> None:
         self._workspace, self.layers = workspace, layers
 
-    async def load(self) -> Loaded:
+    async def load(self) -> LoadedSettings:
         return await self._workspace.load_settings()
 
     async def remembered(self) -> Choices:
         """Return the user's choices in this workspace, which beat the files but not the flags."""
-        chosen = (await self._workspace.preferences.recall()).choices
+        chosen = (await self._workspace.preferences.read()).choices
         return evolve(chosen, **dict.fromkeys({"model", "agent"} & set(self.layers.flags)))
 
     async def usual_agent(self) -> str:

@@ -19,7 +19,7 @@ _HEADINGS = {"thinking": "Thinking", "message": "Reply"}
 
 class ReplayBuilder:
     def __init__(self, recording: Recording) -> None:
-        self._recording, self._subagent = recording, recording.helper
+        self._recording, self._subagent = recording, recording.subagent
         self._items = {item["id"]: item for item in recording.items}
         # A chat's own calls and results are in its history. Some models use a call id again.
         self._arguments: dict[str, deque[str]] = defaultdict(deque)

@@ -12,9 +12,9 @@ from perch_lsp.app.headless import headless
 from perch_lsp.errors import UsageError
 from perch_lsp.home import Home
 from perch_lsp.models import Needs
-from perch_lsp.models.local import install, kept, trial
-from perch_lsp.models.local.kept import LocalModel
+from perch_lsp.models.local import install, saved, trial
 from perch_lsp.models.local.runner import PROGRAM
+from perch_lsp.models.local.saved import LocalModel
 from perch_lsp.models.providers import LOCAL, find_provider, without_keys
 from perch_lsp.settings import Settings
 
@@ -26,7 +26,7 @@ def set_up(folder: Path, given: str | None, *, yes: bool) -> bool:
     home, settings = Home.find(), anyio.run(_settings, folder)
     if not find_provider(LOCAL, settings, os.environ).is_run_by_perch:
         raise UsageError(f"Perch's own model needs the name of [providers.{LOCAL}]; rename that.")
-    earlier = kept.read(home) if given is None else None
+    earlier = saved.read(home) if given is None else None
     name = given or (str(earlier.file) if earlier and earlier.file.is_file() else DEFAULT)
     # Not resolved: in Hugging Face's cache, only the link has the model's name.
     file = Path(os.path.abspath(folder / os.path.expanduser(name)))
@@ -49,8 +49,8 @@ def set_up(folder: Path, given: str | None, *, yes: bool) -> bool:
     file = remote.download() if remote else file
 
     print(f"Trying {file.name} with {program}.", flush=True)
-    model = anyio.run(trial.tried, LocalModel(file=file, program=program), settings, os.environ)
-    kept.keep(home, model)
+    model = anyio.run(trial.try_model, LocalModel(file=file, program=program), settings, os.environ)
+    saved.save(home, model)
     usual = None
     with contextlib.suppress(UsageError):
         usual = anyio.run(model_in, folder)
@@ -61,9 +61,9 @@ def set_up(folder: Path, given: str | None, *, yes: bool) -> bool:
 def forget() -> None:
     home, model = Home.find(), None
     with contextlib.suppress(UsageError):
-        model = kept.read(home)
+        model = saved.read(home)
     left = f" Its file is still at {model.file}." if model else ""
-    print(f"The local model is forgotten.{left}" if kept.forget(home) else "There was none.")
+    print(f"The local model is forgotten.{left}" if saved.delete(home) else "There was none.")
 
 
 def _confirmed(steps: list[str], *, yes: bool) -> bool:

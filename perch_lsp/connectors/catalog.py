@@ -16,7 +16,7 @@ from perch_lsp.workspace.text import digest
 
 _LONGEST_NAME = 64  # the lowest limit among the providers
 _LONGEST_DESCRIPTION = 2000
-_MOST_NODES = 2000
+_MAX_NODES = 2000
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 _LEFT_OUT = ("$schema", "$id", "$defs", "definitions", "$comment")
 _ONE_SCHEMA = ("items", "additionalProperties", "propertyNames", "not")
@@ -68,7 +68,7 @@ class _Inliner:
 
     def inline(self, schema: Any) -> Json:
         self._nodes += 1
-        if self._nodes > _MOST_NODES:
+        if self._nodes > _MAX_NODES:
             raise ValueError("it is huge, or refers to itself")
         result = {key: value for key, value in schema.items() if key not in _LEFT_OUT}
         if "$ref" in result:

@@ -17,6 +17,6 @@ class Content:
     moved_to: str | None = None  # an address on another site, which was not fetched
 
 
-def undisguised(line: str) -> str:
+def escape_unprintable(line: str) -> str:
     """Escape line breaks, control and bidirectional characters, which could hide text."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)

@@ -12,7 +12,7 @@ import attrs
 from attrs import Factory, evolve, field, frozen
 
 from perch_lsp import wire
-from perch_lsp.connectors.content import undisguised
+from perch_lsp.connectors.content import escape_unprintable
 from perch_lsp.connectors.variables import expand, expand_headers
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.execution.environment import command_environment
@@ -52,7 +52,7 @@ class ServerDefinition:
         else:
             sent = ", ".join(f"{name}: {value}" for name, value in own.headers.items())
             does = f"connects to {own.url}" + (f" with {sent}" if sent else "")
-        return undisguised(f"{self.name} {does}")
+        return escape_unprintable(f"{self.name} {does}")
 
 
 @frozen(kw_only=True, repr=False)  # it holds secrets

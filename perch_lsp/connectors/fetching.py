@@ -18,8 +18,8 @@ from perch_lsp.knowledge.decoding import truncate
 from perch_lsp.permissions.hosts import Reach, parse_url, reach_of_peer
 
 SECONDS = 30
-MOST_BYTES = 10_000_000  # once decompressed
-_MOST_REDIRECTS = 10
+MAX_BYTES = 10_000_000  # once decompressed
+_MAX_REDIRECTS = 10
 _DEPTHS = {Reach.PUBLIC: 0, Reach.PRIVATE: 1, Reach.LOCAL: 1, Reach.METADATA: 2}
 _ACCEPT = {"accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
 
@@ -55,12 +55,12 @@ async def get(url: str, headers: Mapping[str, str], expected: Reach | None) -> F
     try:
         with anyio.move_on_after(SECONDS):
             async with await to_thread.run_sync(http_client, url, {**_ACCEPT, **headers}) as http:
-                for _ in range(_MOST_REDIRECTS):
+                for _ in range(_MAX_REDIRECTS):
                     async with http.stream("GET", url, extensions={"trace": peer_check}) as answer:
                         if not answer.has_redirect_location:
                             return await _page(url, answer)
                         url = _redirect_target(url, answer.headers["location"])
-                raise PerchError(f"{site} redirected {_MOST_REDIRECTS} times, without end.")
+                raise PerchError(f"{site} redirected {_MAX_REDIRECTS} times, without end.")
     except httpx2.HTTPError as error:
         raise PerchError(f"Nothing came from {site}. {explain(error)}") from None
     except httpx2.InvalidURL:
@@ -83,10 +83,10 @@ async def _page(url: str, answer: httpx2.Response) -> FetchedPage:
     async with contextlib.aclosing(answer.aiter_bytes()) as chunks:
         async for chunk in chunks:  # httpx2 decompresses a megabyte at a time
             data += chunk
-            if len(data) > MOST_BYTES:
+            if len(data) > MAX_BYTES:
                 break
     kind = answer.headers.get("content-type", "").partition(";")[0].strip().lower()
-    whole, is_cut = truncate(bytes(data), MOST_BYTES), len(data) > MOST_BYTES
+    whole, is_cut = truncate(bytes(data), MAX_BYTES), len(data) > MAX_BYTES
     return FetchedPage(url, answer.status_code, kind, answer.charset_encoding, whole, is_cut)
 
 

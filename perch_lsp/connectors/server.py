@@ -26,7 +26,7 @@ _STDERR_WAIT_SECONDS = 0.5
 _RELIST_SECONDS = 3
 
 
-class State(enum.StrEnum):
+class ServerState(enum.StrEnum):
     STARTING = "starting"
     READY = "ready"
     FAILED = "failed"
@@ -43,7 +43,7 @@ class Server:
         log_file: Path,
     ) -> None:
         self.name, self.definition, self.launch = definition.name, definition, launch
-        self.state = State.STOPPED
+        self.state = ServerState.STOPPED
         self.tools: dict[str, RemoteTool] = {}  # not cleared on exit: chats still list them
         self.instructions = ""
         self.error: str | None = None  # the last one
@@ -59,19 +59,19 @@ class Server:
 
     def start(self) -> None:
         self.stop()
-        self.state, self.settled = State.STARTING, anyio.Event()
+        self.state, self.settled = ServerState.STARTING, anyio.Event()
         self._scope, previous, self._ended = anyio.CancelScope(), self._ended, anyio.Event()
         self._tasks.start_soon(self._run, self._scope, previous, self._ended)
 
     def stop(self) -> None:
         self._scope.cancel()
-        self._set_state(State.STOPPED)
+        self._set_state(ServerState.STOPPED)
 
     async def call(self, tool: RemoteTool, arguments: Json) -> Content:
         """Call a tool. Restart the server first if it has failed, and wait until it is ready."""
-        if self.state is State.FAILED:
+        if self.state is ServerState.FAILED:
             self.start()
-        while self.state is State.STARTING:
+        while self.state is ServerState.STARTING:
             await self.settled.wait()
         if (session := self._session) is None:
             raise PerchError(f"The MCP server {self.name} is not running. {self.error or ''}")
@@ -89,13 +89,13 @@ class Server:
                 await self._relisted.wait()
         return content
 
-    def _set_state(self, state: State, session: "McpSession | None" = None) -> None:
+    def _set_state(self, state: ServerState, session: "McpSession | None" = None) -> None:
         self.state, self._session, self._is_stale = state, session, False
         self.settled.set()
 
     def _fail(self, why: str) -> None:
         self.error = why
-        self._set_state(State.FAILED)
+        self._set_state(ServerState.FAILED)
 
     async def _run(
         self, scope: anyio.CancelScope, previous: anyio.Event | None, ended: anyio.Event
@@ -118,7 +118,7 @@ class Server:
         finally:
             with anyio.CancelScope(shield=True):
                 if mark:
-                    await to_thread.run_sync(janitor.sweep, [], mark)
+                    await to_thread.run_sync(janitor.kill_processes, [], mark)
                 if previous:
                     await previous.wait()
             ended.set()
@@ -143,7 +143,7 @@ class Server:
                     starting.deadline = float("inf")
                     await anyio.lowlevel.checkpoint_if_cancelled()
                     self.instructions = session.instructions
-                    self._set_state(State.READY, session)
+                    self._set_state(ServerState.READY, session)
                     await self._watch_tools(session)
                 return
         except Exception as error:

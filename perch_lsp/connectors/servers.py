@@ -8,7 +8,7 @@ from anyio.abc import TaskGroup
 
 from perch_lsp.connectors.catalog import RemoteTool
 from perch_lsp.connectors.definitions import Launch, ServerDefinition, launch
-from perch_lsp.connectors.server import Server, State
+from perch_lsp.connectors.server import Server, ServerState
 from perch_lsp.errors import PerchError
 from perch_lsp.execution.processes import Processes
 from perch_lsp.home import Home
@@ -32,7 +32,7 @@ class McpServers:
     def tools(self) -> list[RemoteTool]:
         return [tool for server in self for tool in server.tools.values()]
 
-    def keep(
+    def sync(
         self,
         definitions: Sequence[ServerDefinition],
         workspace: Path | None,
@@ -53,20 +53,20 @@ class McpServers:
                 log = self._home.state / "output" / "mcp" / f"{definition.name}.log"
                 server = Server(definition, how, self._tasks, self._processes.new_mark, log)
             server.definition, self._servers[server.name] = definition, server
-            if server.state is State.STOPPED or server.launch != how:
+            if server.state is ServerState.STOPPED or server.launch != how:
                 server.launch, server.tools, server.error = how, {}, None
                 server.start()
                 started.append(server)
-            elif server.state is State.FAILED and definition.settings.url:
+            elif server.state is ServerState.FAILED and definition.settings.url:
                 server.start()  # it may be up by now, and connecting is cheap
         for server in before.values():
             server.stop()
         return started
 
 
-async def settled(servers: Sequence[Server], seconds: float) -> None:
+async def wait_until_started(servers: Sequence[Server], seconds: float) -> None:
     """Wait up to `seconds` for the servers to be ready or to fail."""
-    if any(server.state is State.STARTING for server in servers):
+    if any(server.state is ServerState.STARTING for server in servers):
         await import_in_thread("perch_lsp.connectors.session")  # not counted in `seconds`
     with anyio.move_on_after(seconds):
         for server in servers:

@@ -34,7 +34,7 @@ from perch_lsp.wire import Json
 from perch_lsp.workspace.programs import which
 from perch_lsp.workspace.text import one_line
 
-_MOST_PAGES = 100
+_MAX_PAGES = 100
 _EVENT_BYTES = 32_000_000  # the SDK's own limit is less than a screenshot
 
 # The SDK logs a traceback for each stray line that a server prints, and addresses with tokens.
@@ -73,7 +73,7 @@ class McpSession:
     async def tools(self) -> list[RemoteTool]:
         found: dict[str, RemoteTool] = {}
         cursor = None
-        for _ in range(_MOST_PAGES if self._client.server_capabilities.tools is not None else 0):
+        for _ in range(_MAX_PAGES if self._client.server_capabilities.tools is not None else 0):
             page = await self._client.list_tools(cursor=cursor)
             for one in page.tools:
                 reads = bool(one.annotations and one.annotations.read_only_hint)

@@ -26,18 +26,22 @@ _RESULT_LISTS = ("results", "items", "organic_results", "organic", "data")
 _private_addresses: dict[str, str] = {}
 
 
-def fetch_of(address: str) -> Remote:
+def describe_fetch(address: str) -> Remote:
     """Describe a fetch of `address`, for the permission check."""
     url, site = parse_url(address)
-    return Remote(RemoteKind.FETCH, str(site), url, leads_to=_private_addresses.get(site.host))
+    return Remote(
+        RemoteKind.FETCH, str(site), url, private_address=_private_addresses.get(site.host)
+    )
 
 
 async def fetch(allowed: Remote) -> Content:
     await import_in_thread("perch_lsp.connectors.fetching")
-    from perch_lsp.connectors.fetching import MOST_BYTES, CrossSiteRedirect, PrivateAddress, get
+    from perch_lsp.connectors.fetching import MAX_BYTES, CrossSiteRedirect, PrivateAddress, get
 
     url, site = parse_url(allowed.request)
-    expected = reach_of_peer(allowed.leads_to) if allowed.leads_to else reach(site.host)
+    expected = (
+        reach_of_peer(allowed.private_address) if allowed.private_address else reach(site.host)
+    )
     try:
         page = await get(url, {}, expected)
     except CrossSiteRedirect as redirect:
@@ -53,8 +57,8 @@ async def fetch(allowed: Remote) -> Content:
         excerpt = content.text[:_ERROR_CHARACTERS]
         return Content(f"{page.url} answered HTTP {page.status}.\n\n{excerpt}".strip(), failed=True)
     if page.is_cut and content.blobs:
-        raise PerchError(f"{page.url} is a file of over {MOST_BYTES:,} bytes. Use a command.")
-    head += [f"[Only its first {MOST_BYTES:,} bytes were fetched.]"] if page.is_cut else []
+        raise PerchError(f"{page.url} is a file of over {MAX_BYTES:,} bytes. Use a command.")
+    head += [f"[Only its first {MAX_BYTES:,} bytes were fetched.]"] if page.is_cut else []
     body = content.text if content.text or content.blobs else "(It is empty.)"
     return evolve(content, text="\n".join([*head, body]).rstrip())
 

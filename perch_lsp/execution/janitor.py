@@ -16,7 +16,7 @@ MARK = "PERCH_COMMAND"  # inherited by a command's descendants, even those that 
 OWN_CONSOLE: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
-def hire(mark: str, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+def spawn(mark: str, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
     """Start a janitor for the processes whose `MARK` variable starts with `mark`."""
     return subprocess.Popen(
         [sys.executable, "-P", __file__, mark],
@@ -36,7 +36,7 @@ def _session(pid: int) -> int:
     return os.getsid(pid)
 
 
-def sweep(sessions: Collection[int], mark: str | None = None) -> int:
+def kill_processes(sessions: Collection[int], mark: str | None = None) -> int:
     """Kill the processes in `sessions`, or whose `MARK` starts with `mark`. Return how many."""
     import psutil
 
@@ -69,7 +69,7 @@ def main(mark: str) -> None:
     sessions: set[int] = set()
     for line in sys.stdin:
         (sessions.add if line[0] == "+" else sessions.discard)(int(line[1:]))
-    sweep(sessions, mark)
+    kill_processes(sessions, mark)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ _Sweep = Callable[[bool], int]
 
 
 @frozen
-class Ended:
+class ProcessExit:
     """How a command ended."""
 
     exit_code: int | None  # None if it ran out of time
@@ -70,7 +70,7 @@ class Processes:
         seconds: float,
         output: Output,
         on_progress: Callable[[], None],
-    ) -> Ended:
+    ) -> ProcessExit:
         marked = {**environment, janitor.MARK: self.new_mark()}
         process, sweep = await self._start(argv, folder, marked, output)
         try:
@@ -84,7 +84,7 @@ class Processes:
             exit_code = process.returncode
             with anyio.CancelScope(shield=True):
                 leftovers = await self._stop(process, sweep, output)
-        return Ended(exit_code, leftovers)
+        return ProcessExit(exit_code, leftovers)
 
     async def _start(
         self, argv: Sequence[str], folder: Path, environment: dict[str, str], output: Output
@@ -118,7 +118,7 @@ class Processes:
             return lambda _: job.end()
         self._send_to_janitor(f"+{pid}")
         # A daemon that a finished command detached, such as Gradle's, lives until Perch ends.
-        return lambda interrupted: janitor.sweep([pid], mark if interrupted else None)
+        return lambda interrupted: janitor.kill_processes([pid], mark if interrupted else None)
 
     async def _stop(self, process: Process, sweep: _Sweep, output: Output) -> int:
         interrupted = process.returncode is None
@@ -143,7 +143,7 @@ class Processes:
 
     def _ensure_janitor(self) -> None:
         if self._janitor is None or self._janitor.poll() is not None:
-            self._janitor = janitor.hire(self._mark, bare_environment())
+            self._janitor = janitor.spawn(self._mark, bare_environment())
 
     def _send_to_janitor(self, line: str) -> None:
         assert self._janitor

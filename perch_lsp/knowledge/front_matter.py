@@ -23,7 +23,7 @@ _NEEDS_YAML = re.compile(r"""["'\[]|[|>][\d+-]*\s*(#.*)?$|\{(\}|[^{}]*:)""")
 _COMMENT = re.compile(r"(^|\s)#(\s.*|$)")  # not `#12` or `C#`
 _QUOTES = "\"'`“”‘’"  # noqa: RUF001
 _DEEPEST = 8
-_MOST_YAML = 20_000  # characters; its parser is slow
+_MAX_YAML = 20_000  # characters; its parser is slow
 
 
 def split(text: str) -> tuple[Fields, str]:
@@ -134,7 +134,7 @@ def _yaml(entry: str) -> Any:
     """
     import yaml
 
-    if len(entry) > _MOST_YAML:
+    if len(entry) > _MAX_YAML:
         return None
     try:
         depth = 0

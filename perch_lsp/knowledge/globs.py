@@ -8,8 +8,8 @@ from typing import Any
 from perch_lsp.errors import PerchError
 from perch_lsp.knowledge.front_matter import as_list
 
-_MOST_CHARACTERS = 10_000  # of one rule's globs
-_MOST_STARS = 8  # in one alternative; each multiplies the time that a failed match takes
+_MAX_CHARACTERS = 10_000  # of one rule's globs
+_MAX_STARS = 8  # in one alternative; each multiplies the time that a failed match takes
 
 
 def read_globs(value: Any) -> tuple[str, ...]:
@@ -32,9 +32,9 @@ def matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
 
     whole = ",".join(globs)
     stars = (len(re.findall(r"\*+", piece)) for piece in whole.split(","))
-    if len(whole) > _MOST_CHARACTERS or max(stars) > _MOST_STARS:
+    if len(whole) > _MAX_CHARACTERS or max(stars) > _MAX_STARS:
         raise PerchError(
-            f"its globs are over {_MOST_CHARACTERS:,} characters, or one has over {_MOST_STARS} "
+            f"its globs are over {_MAX_CHARACTERS:,} characters, or one has over {_MAX_STARS} "
             "wildcards"
         )
     patterns = []

@@ -66,11 +66,11 @@ def head(text: str, most: int) -> str:
     return lines if len(lines) * 2 > len(start) else start
 
 
-def sealed(text: str) -> str:
+def escape_tags(text: str) -> str:
     """Escape Perch's own tags, so that a file can't close its tag and pose as the user."""
     return _OUR_TAG.sub("&lt;", text)
 
 
 def tagged(tag: str, text: str, **attributes: str) -> str:
-    given = "".join(f' {key}="{sealed(value)}"' for key, value in attributes.items() if value)
-    return f"<perch-{tag}{given}>\n{sealed(text)}\n</perch-{tag}>"
+    given = "".join(f' {key}="{escape_tags(value)}"' for key, value in attributes.items() if value)
+    return f"<perch-{tag}{given}>\n{escape_tags(text)}\n</perch-{tag}>"

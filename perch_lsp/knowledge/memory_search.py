@@ -8,7 +8,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 NO_MATCH = "Nothing in memory matches."
-_MOST_HITS = 12
+_MAX_HITS = 12
 # Thai, Lao, Burmese, Khmer, kana and Han.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _RUN = re.compile(f"[{_UNSPACED}]+|[^ {_UNSPACED}]+")
@@ -69,4 +69,4 @@ def search(items: Sequence[T], query: str, text_of: Callable[[T], str]) -> list[
     if not folded(query) and query.strip():  # such as an emoji
         scores = [float(query.strip() in text_of(item)) for item in items]
     best = sorted((n for n, score in enumerate(scores) if score), key=lambda n: -scores[n])
-    return [items[n] for n in best[:_MOST_HITS]]
+    return [items[n] for n in best[:_MAX_HITS]]

@@ -14,7 +14,7 @@ from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import printable, view
 
 DOCUMENTS = "Documents/Perch"  # in the user's home
-_MOST_BYTES = 500_000  # far more than a model is given
+_MAX_BYTES = 500_000  # far more than a model is given
 _DEEPEST = 6
 _TICK_SECONDS = 2  # the resolution of the coarsest file system's timestamps
 
@@ -32,10 +32,10 @@ def read_text(path: Path, *, whole: bool = False) -> str | None:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):  # reading a pipe might never end
             raise PerchError("it is not a regular file")
-        if whole and status.st_size > _MOST_BYTES:
-            raise PerchError(f"it is over the limit of {_MOST_BYTES:,} bytes. Shorten it")
+        if whole and status.st_size > _MAX_BYTES:
+            raise PerchError(f"it is over the limit of {_MAX_BYTES:,} bytes. Shorten it")
         with path.open("rb") as file:
-            text = decode_text(truncate(file.read(_MOST_BYTES + 1), _MOST_BYTES))
+            text = decode_text(truncate(file.read(_MAX_BYTES + 1), _MAX_BYTES))
     except (FileNotFoundError, NotADirectoryError):
         if os.path.islink(path):
             raise PerchError("it is a link to nothing") from None
@@ -56,7 +56,7 @@ class Reader:
     def __init__(self, roots: Roots, unsaved: Mapping[Path, str] | None = None) -> None:
         self.roots, self.unsaved = roots, unsaved or {}
         self.problems: list[str] = []
-        self._hidden = roots.hider()
+        self._hidden = roots.hidden_filter()
         self._listings: dict[Path, list[str]] = {}
         self._real: dict[Path, Path] = {}
         self._visited: list[Path] = []

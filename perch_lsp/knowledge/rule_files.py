@@ -12,7 +12,7 @@ from perch_lsp.knowledge import markdown
 from perch_lsp.knowledge.front_matter import Fields, as_flag, as_text, get, split
 from perch_lsp.knowledge.globs import matcher, read_globs
 from perch_lsp.knowledge.reader import Reader
-from perch_lsp.workspace.names import located
+from perch_lsp.workspace.names import join_path
 
 SHARED = ("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md")
 PLACES = (
@@ -32,7 +32,7 @@ _NOT_CLINES_RULES = ("workflows", "hooks", "skills")
 _IMPORTING = ("perch.md", "agents.md", "agents.override.md", "claude.md", "claude.local.md")
 _GLOB_KEYS = ("globs", "paths", "applyTo", "glob")
 _DEEPEST_IMPORT = 5
-_MOST_IMPORTS = 100
+_MAX_IMPORTS = 100
 _DEEPEST_PATH = 100
 
 
@@ -135,9 +135,9 @@ def _with_imports(
     reader: Reader, rule: InstructionRule, own: bool, seen: set[Path], depth: int
 ) -> list[InstructionRule]:
     found, rest = [], rule.text
-    for name in markdown.imports(rule.text)[:_MOST_IMPORTS]:
+    for name in markdown.imports(rule.text)[:_MAX_IMPORTS]:
         home = name.startswith("~/")
-        given = Path.home() / name[2:] if home else located(name, reader.real(rule.path).parent)
+        given = Path.home() / name[2:] if home else join_path(name, reader.real(rule.path).parent)
         if given is None:  # a path on another machine
             continue
         path = Path(os.path.normpath(given))
@@ -154,8 +154,8 @@ def _with_imports(
         rest = rest.replace(f"@{name}", "")
         if reader.real(path) in seen:
             continue
-        if depth >= _DEEPEST_IMPORT or len(seen) > _MOST_IMPORTS:
-            limits = f"{_DEEPEST_IMPORT} deep, to {_MOST_IMPORTS} files"
+        if depth >= _DEEPEST_IMPORT or len(seen) > _MAX_IMPORTS:
+            limits = f"{_DEEPEST_IMPORT} deep, to {_MAX_IMPORTS} files"
             reader.skip(path, f"imports are followed only {limits}")
             continue
         seen.add(reader.real(path))

@@ -74,7 +74,7 @@ class RuleBook:
                     for file in rule_files(self.reader, inner, PLACES):
                         self._add(self.reader, file, inner, nested=True)
 
-    def touch(self, path: Path) -> None:
+    def activate_for(self, path: Path) -> None:
         """Activate the rules that apply to this path."""
         if path.is_dir():
             self.enter(path)
@@ -85,7 +85,7 @@ class RuleBook:
         )
         self._matched.update([rule.source for rule in waiting if rule.matches(path)])
 
-    def recall(self, sources: Iterable[Path]) -> None:
+    def reactivate(self, sources: Iterable[Path]) -> None:
         """Reactivate the rule files that became active in an earlier turn."""
         for source in sources:
             self.enter(source.parent)

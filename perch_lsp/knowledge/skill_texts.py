@@ -24,7 +24,7 @@ def listing(skills: list[Skill], room: int) -> str:
     for width in _WIDTHS:
         text = "\n".join([_LEAD, *(_row(skill, width) for skill in skills)])
         if markdown.size(text) <= room:
-            return markdown.sealed(text)
+            return markdown.escape_tags(text)
     names = ", ".join(skill.name for skill in skills)
     if markdown.size(names) > room:
         names = markdown.head(names, room).rpartition(", ")[0]
@@ -73,9 +73,9 @@ def instructions(skill: Skill, files: list[str], arguments: str | None, room: in
         parts.append(f"That is only its start. Read the rest in {folder}/SKILL.md.")
     if files:
         names = ", ".join(files[:_NAMED_FILES]) + (" and more" if files[_NAMED_FILES:] else "")
-        parts.append(markdown.sealed(f"Its files, in {folder}: {names}."))
+        parts.append(markdown.escape_tags(f"Its files, in {folder}: {names}."))
     if skill.tools:
-        parts.append(markdown.sealed(f"Recommended tools: {', '.join(skill.tools[:30])}."))
+        parts.append(markdown.escape_tags(f"Recommended tools: {', '.join(skill.tools[:30])}."))
     if skill.verification and skill.verification not in shown:
         parts.append(f"Confirm before you hand over: {standard(skill)}")
     return "\n".join([*parts, "Follow this skill for the task. It grants no permission."])
@@ -83,4 +83,4 @@ def instructions(skill: Skill, files: list[str], arguments: str | None, room: in
 
 def standard(skill: Skill) -> str:
     """Return the skill's verification text, shortened and escaped for the model."""
-    return markdown.sealed(markdown.head(skill.verification, _STANDARD_BYTES))
+    return markdown.escape_tags(markdown.head(skill.verification, _STANDARD_BYTES))

@@ -38,7 +38,7 @@ async def consolidate(resources: Resources, settings: Settings, agent: str, mode
         async with learner.traced(resources.database, agent, "", title):
             await _reread(learner, draft, model.name)
             if draft.changes:
-                await ledger.land(pass_id, CONSOLIDATION, "consolidation", draft.changes)
+                await ledger.apply(pass_id, CONSOLIDATION, "consolidation", draft.changes)
     merged = len(removed([change for change in draft.changes if change.after]))
     dropped = len(removed(draft.changes)) - merged
     spent = f" ({cost(outcome.usage)})" if outcome.usage else ""
@@ -74,7 +74,7 @@ async def _reread(learner: Learner, draft: Draft, model_name: str) -> None:
             if (left := left - tokens.of_text(row) - 1) < 0 and rows:
                 break
             rows.append(row)
-        learned = draft.secrets.hidden("\n".join(rows))
+        learned = draft.secrets.redact("\n".join(rows))
         task = f"Today is {datetime.date.today()}.\n<learned>\n{learned}\n</learned>"
         try:
             if not await learner.work(task, draft, _MAX_STEPS):

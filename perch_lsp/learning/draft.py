@@ -23,7 +23,7 @@ _DESCRIPTION_CHARACTERS = 1024
 
 
 @define
-class Chatted:
+class ChatFacts:
     """The facts about a chat that a reflection's lessons are checked against."""
 
     workspace: str
@@ -42,7 +42,7 @@ class Draft:
     stored: list[StoredLesson]
     secrets: Secrets
     taken: Collection[str]  # skill names that would override a learned skill
-    chat: Chatted | None = None  # a consolidation has none
+    chat: ChatFacts | None = None  # a consolidation has none
     changes: list[LessonChange] = Factory(list)
     _relied_on: set[StoredLesson] = Factory(set)  # saving a duplicate of these was skipped
 
@@ -112,7 +112,7 @@ class Draft:
             self.agent, "memory", file, MemoryEntry(text, project, date, line=line)
         )
         reason = None if not replaces else "outdated" if is_new else "merged"
-        proof = self.secrets.hidden(guards.visible(quote)) if is_new and quote else None
+        proof = self.secrets.redact(guards.visible(quote)) if is_new and quote else None
         self._stage(LessonChange(replaces, lesson, reason, proof))
         return f"Saved as {lesson.id}, for {'one project only' if project else 'every project'}."
 
@@ -236,7 +236,7 @@ class Draft:
         return dropped
 
     def forget(self, lesson: StoredLesson, reason: str) -> str:
-        if not (reason := one_line(self.secrets.hidden(guards.visible(reason)), 300)):
+        if not (reason := one_line(self.secrets.redact(guards.visible(reason)), 300)):
             raise PerchError("give the reason.")
         if lesson.kind == "skill" and self.chat and self.chat.read_outside:
             raise PerchError("this chat read text from outside, so it can't drop a skill.")

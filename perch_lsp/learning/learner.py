@@ -127,8 +127,8 @@ class Learner:
                 result = ToolResult(call.id, call.name, _CUT_OFF, failed=True)
             else:
                 result = await to_thread.run_sync(tools.run, draft, call)
-            conversation.record(evolve(result, text=draft.secrets.hidden(result.text)))
-            text = draft.secrets.hidden(printable(f"{call.arguments}\n{result.text}"))
+            conversation.record(evolve(result, text=draft.secrets.redact(result.text)))
+            text = draft.secrets.redact(printable(f"{call.arguments}\n{result.text}"))
             outcome = "failed" if result.failed else "done"
             self._trace(
                 "tool", started, tool=call.name, title=call.name, outcome=outcome, text=text

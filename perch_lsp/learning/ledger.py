@@ -59,7 +59,7 @@ class Ledger:
             if row.landed
         ]
 
-    async def land(
+    async def apply(
         self,
         pass_id: str,
         kind: str,
@@ -75,8 +75,8 @@ class Ledger:
             present, _ = await to_thread.run_sync(self.files.read)
             ids = {(lesson.id, lesson.waiting) for lesson in present}
             edited = [self.files.path(one) for one in remove if (one.id, one.waiting) not in ids]
-            in_the_way = await to_thread.run_sync(self.files.is_in_the_way, add, remove)
-            if path := next(iter(edited), in_the_way):
+            may_have_blocked = await to_thread.run_sync(self.files.is_in_the_way, add, remove)
+            if path := next(iter(edited), may_have_blocked):
                 raise Conflict(f"{path} was edited meanwhile, so nothing was changed.")
             with anyio.CancelScope(shield=True):
                 await self._journal_handwritten(present)

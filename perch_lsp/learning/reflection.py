@@ -13,7 +13,7 @@ from perch_lsp.agent.state.stored import ChatState
 from perch_lsp.errors import PerchError
 from perch_lsp.knowledge import memory, memory_search
 from perch_lsp.learning import evidence, guards, locks, tools
-from perch_lsp.learning.draft import Chatted, Draft
+from perch_lsp.learning.draft import ChatFacts, Draft
 from perch_lsp.learning.evidence import Event, Evidence
 from perch_lsp.learning.learner import Learner, LearningOutcome, Resources
 from perch_lsp.learning.ledger import Ledger, new_pass_id
@@ -71,10 +71,10 @@ class Reflection:
         while events:
             part = _first_part(events, learner.room * 2 // 3)
             user_words = [words for event in part for words in event.words if words]
-            chatted = Chatted(
+            chatted = ChatFacts(
                 record.workspace,
                 list(
-                    dict.fromkeys([*user_words, *map(self._secrets.hidden, user_words)])
+                    dict.fromkeys([*user_words, *map(self._secrets.redact, user_words)])
                 ),  # quoted as shown
                 foreign,
                 found.commands,
@@ -95,7 +95,7 @@ class Reflection:
             with anyio.CancelScope(shield=True):
                 if draft.changes:
                     pass_id, origin = new_pass_id(), f"{authors} in chat {record.id}"
-                    await self._ledger.land(
+                    await self._ledger.apply(
                         pass_id, REFLECTION, origin, draft.changes, chat_id=record.id
                     )
                     self.outcome.passes[pass_id] = draft.changes
@@ -107,13 +107,13 @@ class Reflection:
         """Collect the whole chat's secrets, which the agent may repeat, and its untrusted text."""
         foreign = "\n".join(dict.fromkeys(found.foreign))[-_FOREIGN_CHARACTERS:]
         for text in [*(text for _, text in record.typed), *(one.text for one in found.events)]:
-            self._secrets.notice(text)
-        self._secrets.notice_variables(foreign)
+            self._secrets.collect(text)
+        self._secrets.collect_variables(foreign)
         return guards.Foreign(foreign)
 
     def _task(self, draft: Draft, part: list[Event], room: int) -> str:
         """Write the learner's task: what is known already, and this part of the chat."""
-        chat = self._secrets.hidden("\n".join(event.text for event in part))
+        chat = self._secrets.redact("\n".join(event.text for event in part))
         chat = clipped(chat, tokens.characters(chat, room * 2 // 3))
         lessons = draft.lessons
         # Where not all fit, those that share words with the chat are the ones it may contradict.
@@ -133,7 +133,7 @@ class Reflection:
         rows = [known or "Nothing yet."]
         if more:
             rows.append(f"memory_search finds {more:,} more.")
-        learned = self._secrets.hidden("\n".join(rows + full))
+        learned = self._secrets.redact("\n".join(rows + full))
         return (
             f"Today is {datetime.date.today()}.\n<learned>\n{learned}\n</learned>\n"
             f"<chat>\n{chat}\n</chat>"

@@ -61,20 +61,20 @@ class Secrets:
         """`known` are secret values, such as those of the environment's secret variables."""
         self._known = {v for v in known if len(v) >= _SHORTEST_KNOWN and not v.startswith("/")}
 
-    def notice(self, text: str) -> None:
+    def collect(self, text: str) -> None:
         """Remember the values that this text calls secrets, to redact them wherever they appear."""
         named = (found["value"] for found in _NAMED.finditer(text) if _is_value(found))
         values = (value.rstrip(".,;:)").strip("\"'`") for value in named)
         self._known |= {value for value in values if len(value) >= 6 and not value.isalpha()}
 
-    def notice_variables(self, text: str) -> None:
+    def collect_variables(self, text: str) -> None:
         """Remember secret `NAME=value` pairs in a file or output. `notice` would overmatch code."""
         for name, value in _VARIABLE.findall(text):
             is_plain = _POINTER.fullmatch(value) or value.isalpha() or value.isdigit()
             if is_secret_variable(name, value) and not is_plain:
                 self._known.add(value)
 
-    def hidden(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         """Return the text with its secrets redacted."""
         for value in sorted(self._known, key=len, reverse=True):  # one may be a part of another
             text = text.replace(value, _HIDDEN)
@@ -85,4 +85,4 @@ class Secrets:
         return _LONG.sub(lambda m: _HIDDEN if _is_random(m[0]) else m[0], text)
 
     def is_in(self, text: str) -> bool:
-        return _HIDDEN in text or self.hidden(text) != text
+        return _HIDDEN in text or self.redact(text) != text

@@ -127,7 +127,7 @@ async def _land_undo(
     ledger: Ledger, given: str, changes: list[LessonChange], rows: list[int]
 ) -> str:
     pass_id = new_pass_id()
-    await ledger.land(pass_id, _UNDO, f"an undo of {given}", changes, rows)
+    await ledger.apply(pass_id, _UNDO, f"an undo of {given}", changes, rows)
     lines = [f"Removed {MARKS[one.kind]} {one_line(one.text, 200)}" for one in removed(changes)]
     lines += [f"Restored {MARKS[one.kind]} {one_line(one.text, 200)}" for one in added(changes)]
     return "\n".join([*lines, f"To take this back, undo {pass_id}."])
@@ -147,5 +147,5 @@ async def approve(ledger: Ledger, given: str) -> str | None:
         LessonChange(old, evolve(skill, waiting=False)),
     ]
     origin = f"{creator.made_in.origin if creator else BY_HAND}, approved"
-    await ledger.land(new_pass_id(), _APPROVAL, origin, changes)
+    await ledger.apply(new_pass_id(), _APPROVAL, origin, changes)
     return f"Approved {MARKS['skill']} {one_line(skill.text, 200)}"

@@ -3,7 +3,7 @@
 from typing import Literal
 
 OFF, ON = "off", "on"
-STOPS = (OFF, "low", "medium", "high")
+STANDARD_LEVELS = (OFF, "low", "medium", "high")
 SCALE = (OFF, "minimal", "low", "medium", "high", "xhigh", "max")
 
 # Levels go from the least thinking to the most. None means unknown, and such a model is
@@ -11,18 +11,18 @@ SCALE = (OFF, "minimal", "low", "medium", "high", "xhigh", "max")
 Reasoning = Literal["none", "switch"] | tuple[str, ...] | None
 
 
-def stops(reasoning: Reasoning) -> tuple[str, ...]:
+def offered_levels(reasoning: Reasoning) -> tuple[str, ...]:
     """Return the levels that the effort control offers. An unknown model gets the standard ones."""
     if reasoning == "none":
         return (OFF,)
     if reasoning == "switch":
         return (OFF, "high")
-    return reasoning if isinstance(reasoning, tuple) else STOPS
+    return reasoning if isinstance(reasoning, tuple) else STANDARD_LEVELS
 
 
-def runs_as(effort: str, reasoning: Reasoning) -> str:
+def nearest_level(effort: str, reasoning: Reasoning) -> str:
     """Return the model's level that is nearest to `effort`."""
-    offered = stops(reasoning)
+    offered = offered_levels(reasoning)
     if effort in offered:
         return effort
     # Never round a little thinking down to none.
@@ -41,4 +41,4 @@ def level_to_send(effort: str | None, reasoning: Reasoning) -> str | None:
         return None
     if reasoning == "switch":
         return OFF if effort in (None, OFF) else ON
-    return runs_as(effort or "low", reasoning)
+    return nearest_level(effort or "low", reasoning)

@@ -31,7 +31,7 @@ class ContextOverflow(ModelError):
 class Outage(ModelError):
     """A failure that the request didn't cause, so another model may succeed with it."""
 
-    is_providers = False  # the provider's other models would fail too
+    affects_provider = False  # the provider's other models would fail too
 
     def __init__(self, reason: str, remedy: str) -> None:
         super().__init__(f"{reason}; {remedy}.")
@@ -43,13 +43,13 @@ class UnknownModel(Outage):
 
 
 class OutOfQuota(Outage):
-    is_providers = True
+    affects_provider = True
 
 
 class Denied(Outage):
     """The key or sign-in is missing or invalid."""
 
-    is_providers = True
+    affects_provider = True
 
 
 class Transient(Outage):
@@ -62,9 +62,9 @@ class Transient(Outage):
         *,
         wait_s: float | None = None,
         retries: int | None = None,
-        is_providers: bool = False,
+        affects_provider: bool = False,
     ) -> None:
         super().__init__(reason, remedy)
-        self.is_providers = is_providers
+        self.affects_provider = affects_provider
         self.wait_s = wait_s  # the provider's Retry-After
         self.retries = retries  # a lower limit than the default

@@ -14,7 +14,7 @@ from perch_lsp.models.capabilities import Capabilities, Job, Price
 from perch_lsp.models.catalog import Catalog, Facts
 from perch_lsp.models.errors import NoModel
 from perch_lsp.models.keys import Keys
-from perch_lsp.models.local import kept
+from perch_lsp.models.local import saved
 from perch_lsp.models.local.probes import ServerInfo
 from perch_lsp.models.local.runner import Runner
 from perch_lsp.models.local.servers import LocalServers
@@ -76,7 +76,7 @@ class ModelFinder:
         ready = {*self._keys.sources(settings), *settings.providers}
         first = [name for name in own.names if own.of(name).jobs]
         names = [n for n in [*first, *built_in.names, *own.names] if n.partition("/")[0] in ready]
-        local = kept.read(self._home)
+        local = saved.read(self._home)
         return list(dict.fromkeys([*names, *([local.name] if local else [])]))
 
     def configured(self, settings: Settings, in_use: Sequence[str] = ()) -> list[Model]:
@@ -167,8 +167,8 @@ class ModelFinder:
             facts = _FREE | facts
         return Model(provider, model_id, _capabilities(provider, listed, facts), located, self.pool)
 
-    def _local(self, name: str) -> kept.LocalModel:
-        local = kept.read(self._home)
+    def _local(self, name: str) -> saved.LocalModel:
+        local = saved.read(self._home)
         if local is None:
             raise NoModel(f"{name} is not set up: run `perch-lsp local`.")
         if local.name != name:

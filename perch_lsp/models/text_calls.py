@@ -27,7 +27,7 @@ _FUNCTION = re.compile(r"<function=([^>]+)>(.*)</function>", re.S)
 _PARAMETER = re.compile(r"<parameter=([^>]+)>\n?(.*?)\n?</parameter>", re.S)
 _GAP = re.compile(r"[\s;,]*")
 _DECODER = json.JSONDecoder(strict=False)  # small models put raw newlines in strings
-_MOST_STARTS = 50  # each is parsed to the end of the text
+_MAX_STARTS = 50  # each is parsed to the end of the text
 
 
 def recover_calls(reply: Reply, offered: Sequence[ToolSpec]) -> Reply:
@@ -60,7 +60,7 @@ def _split(text: str, tools: _Tools) -> tuple[str, list[ToolCall]]:
     if calls:
         return prose, calls
     starts = [match.start() for match in _JSON_LINE.finditer(text) if match["start"]]
-    for start in starts[:_MOST_STARTS]:
+    for start in starts[:_MAX_STARTS]:
         if calls := _json_calls(text[start:], tools):
             return text[:start], calls
     return text, []

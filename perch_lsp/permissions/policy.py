@@ -26,7 +26,7 @@ _TABLE = {  # a column for each of `Permissions`, in its order
 }
 
 
-def in_force(settings: ChatSettings, plan_approved: bool) -> Permissions:
+def effective_permissions(settings: ChatSettings, plan_approved: bool) -> Permissions:
     """Return the permissions that apply: read-only in Ask mode and until a plan is approved."""
     if settings.mode is ChatMode.ASK or (settings.mode is ChatMode.PLAN and not plan_approved):
         return Permissions.PLAN
@@ -42,7 +42,7 @@ def decide(
     intent: Intent, risk: Risk, ruling: Ruling | None, settings: ChatSettings, plan_approved: bool
 ) -> Decision:
     """Look the action up in the policy table, then apply the user's rules to the result."""
-    decision = _TABLE[risk][list(Permissions).index(in_force(settings, plan_approved))]
+    decision = _TABLE[risk][list(Permissions).index(effective_permissions(settings, plan_approved))]
     effect = ruling.effect if ruling else None
     if effect == "deny":
         return _DENY

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from perch_lsp.errors import PerchError
-from perch_lsp.execution.sandbox.confinement import COPILOTS_RULES, GOVERNING
+from perch_lsp.execution.sandbox.confinement import CONFIG_NAMES, COPILOTS_RULES
 from perch_lsp.knowledge.reader import DOCUMENTS, Reader, documents_folder
 from perch_lsp.knowledge.rules import RuleBook
 from perch_lsp.workspace import disk
@@ -41,7 +41,7 @@ def critical_change(path: Path, roots: Roots) -> str | None:
     return None
 
 
-def brought_in_by(governing: Sequence[Path], roots: Roots) -> list[Path]:
+def imported_or_linked(governing: Sequence[Path], roots: Roots) -> list[Path]:
     """Return the files that the `governing` files import or link to, which govern Perch too."""
     linked = [one for root in roots.approved for one in _link_targets(root.path)]
     if not _may_import(governing, roots):
@@ -69,7 +69,7 @@ def _link_targets(top: Path) -> list[Path]:
 
 
 def _governs(*names: str) -> bool:
-    return not GOVERNING.isdisjoint(names) or COPILOTS_RULES in itertools.pairwise(names)
+    return not CONFIG_NAMES.isdisjoint(names) or COPILOTS_RULES in itertools.pairwise(names)
 
 
 def _prefix(path: str | Path) -> str:
@@ -97,7 +97,7 @@ def _listed(
     folder: str, names: tuple[str, ...], version: tuple[int, int]
 ) -> tuple[list[Path], list[tuple[str, tuple[str, ...]]]]:
     """Return a folder's link targets, and the subfolders to scan. `version` is a cache key."""
-    entered = [{*GOVERNING, COPILOTS_RULES[0]}, _KINDS, ()][len(names)]
+    entered = [{*CONFIG_NAMES, COPILOTS_RULES[0]}, _KINDS, ()][len(names)]
     try:
         with os.scandir(folder) as scan:
             # In the root folder, only links with one of the `entered` names matter.

@@ -70,13 +70,13 @@ def _rate(intent: Intent, roots: Roots) -> Rating:
             return evolve(rating, risk=Risk.HIGH, reason=f"{verdict.reason} It leaves the sandbox.")
         return rating
     if intent.changes:
-        ratings = [_rate_change(change, intent.spelled, roots) for change in intent.changes]
+        ratings = [_rate_change(change, intent.unresolved_path, roots) for change in intent.changes]
         worst = max(ratings, key=lambda rating: rating.risk.rank)
         if ratings[1:] and worst.risk is Risk.MEDIUM:
             worst = evolve(worst, reason=f"It edits {len(ratings)} files.")
         return evolve(worst, writes=[path for rating in ratings for path in rating.writes])
     reads = [intent.path] if intent.path else []
-    names = filter(None, [intent.path, intent.spelled]) if intent.shows_text else ()
+    names = filter(None, [intent.path, intent.unresolved_path]) if intent.shows_text else ()
     if secret := next(filter(is_secret, names), None):
         reason = f"It shows the model {roots.show(secret)}, which may hold secrets."
         return Rating(Risk.CRITICAL, reason, reads=reads)
@@ -105,10 +105,14 @@ def _rate_remote(remote: Remote) -> tuple[Risk, str]:
             Risk.HIGH,
             f"It calls the MCP server {place}; Perch can't see or undo what that does.",
         )
-    where = reach_of_peer(remote.leads_to) if remote.leads_to else reach(parse_site(place).host)
+    where = (
+        reach_of_peer(remote.private_address)
+        if remote.private_address
+        else reach(parse_site(place).host)
+    )
     if where is Reach.PUBLIC:
         return Risk.HIGH, f"It uses the network, to fetch from {place}."
-    which = f"leads to {remote.leads_to}, and that is" if remote.leads_to else "is"
+    which = f"leads to {remote.private_address}, and that is" if remote.private_address else "is"
     risk = Risk.CRITICAL if where is Reach.METADATA else Risk.HIGH
     return risk, f"It fetches from {place}, which {which} {where}: a local or private address."
 

@@ -28,7 +28,7 @@ _EXAMPLES = (
     "web_fetch(example.com)."
 )
 _FETCH = "web_fetch"
-_MOST_SUGGESTED = 5  # rules for one command
+_MAX_SUGGESTED = 5  # rules for one command
 _LONGEST_SUGGESTED = 120  # characters
 
 
@@ -97,7 +97,7 @@ def suggest_rules(verdict: Verdict) -> list[str]:
     texts = [_suggest(part) for part in verdict.parts if not part.free]
     rules = list(dict.fromkeys(filter(None, texts)))
     readable = all(len(rule) <= _LONGEST_SUGGESTED and rule.isprintable() for rule in rules)
-    return rules if all(texts) and readable and len(rules) <= _MOST_SUGGESTED else []
+    return rules if all(texts) and readable and len(rules) <= _MAX_SUGGESTED else []
 
 
 def suggest_remote_rule(tool: str, remote: Remote) -> str:
@@ -136,7 +136,7 @@ class RuleSet:
     ask: tuple[PermissionRule, ...] = field(default=(), converter=_rules)
     deny: tuple[PermissionRule, ...] = field(default=(), converter=_rules)
 
-    def judge(
+    def match(
         self,
         tool: str,
         verdict: Verdict | None,
@@ -172,7 +172,7 @@ class RuleSet:
             return None
         return Ruling("allow", ", ".join(dict.fromkeys(rule.text for rule in covers if rule)))
 
-    def judge_remote(self, tool: str, remote: Remote) -> Ruling | None:
+    def match_remote(self, tool: str, remote: Remote) -> Ruling | None:
         """Match a fetch, a web search or an MCP call against the rules."""
         tools = [tool, *remote.names]
         site = hosts.parse_site(remote.place) if remote.kind is RemoteKind.FETCH else None

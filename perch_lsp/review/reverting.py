@@ -51,7 +51,7 @@ class Reverter:
 
     async def revert(self, entries: Sequence[JournalEntry]) -> None:
         """Revert `entries`, which are newest first, and record the result in `outcome`."""
-        await self._tracker.catch_up()
+        await self._tracker.refresh()
         # A move changes what the paths of older entries mean, so never group entries across one.
         for is_move, group in itertools.groupby(entries, lambda e: e.kind is ChangeKind.MOVE):
             run = list(group)
@@ -64,7 +64,7 @@ class Reverter:
                     await anyio.lowlevel.checkpoint()
                     await self._revert_history(history)
         await self._files.reload_changed()
-        await self._tracker.catch_up()
+        await self._tracker.refresh()
 
     async def _revert_history(self, history: list[JournalEntry]) -> None:
         """Revert one move, or one path's entries. A failure is recorded as a conflict."""
@@ -112,7 +112,7 @@ class Reverter:
         return File(self._contents[side.content], side.mode)
 
     async def _restore(self, path: Path, history: list[JournalEntry]) -> None:
-        on_disk = await to_thread.run_sync(undoing.look, path)
+        on_disk = await to_thread.run_sync(undoing.read_file, path)
         document = await self._buffer(path, history)
         now = on_disk
         if document and document.unsaved:
@@ -133,7 +133,7 @@ class Reverter:
         before, after = (Side(file.data, file.mode) if file else None for file in (now, result))
         ids = await self._record(JournalEntry(kind, path, before, after))
         if not (document and await self._write_through_editor(document, result, on_disk)):
-            await to_thread.run_sync(undoing.put, path, result, on_disk)
+            await to_thread.run_sync(undoing.write_file, path, result, on_disk)
         if result is None and (root := history[-1].root):  # checkpoints don't hold folders
             await to_thread.run_sync(undoing.remove_empty_folders, path.parent, root)
         await self._journal.settle(ids, "applied")

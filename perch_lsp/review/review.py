@@ -44,11 +44,11 @@ class Review:
 
     async def listing(self, path: Path | None = None) -> list[PendingFile]:
         """Return the pending files, after checking them against the buffers and the disk."""
-        await self.tracker.catch_up()
+        await self.tracker.refresh()
         return self.current(path)
 
     async def _select_paths(self, path: Path | None, hunk_id: str | None) -> list[Path]:
-        await self.tracker.catch_up()
+        await self.tracker.refresh()
         # Skip files with no visible hunk: another window may have it in an unsaved buffer.
         tracked = (other for other in self.tracker.tracked if path in (None, other))
         paths = [other for other in tracked if self.tracker.describe(other).hunks]
@@ -180,6 +180,6 @@ class Review:
             self.tracker.publish(path)
         what = "creation" if operation.kind is ChangeKind.COPY else operation.kind.value
         who = (operation.id, operation.chat_id, operation.turn_id)
-        self.tracker.note(
+        self.tracker.queue_correction(
             Correction(*who, "rejected", roots.show(path), new=what, feedback=feedback)
         )

@@ -17,7 +17,7 @@ from perch_lsp.store.journal import JournalEntry
 from perch_lsp.types.approvals import Position, Range
 from perch_lsp.types.changes import ChangeKind, Document
 from perch_lsp.types.pending import PendingFile, PendingHunk
-from perch_lsp.workspace.diff.words import parts
+from perch_lsp.workspace.diff.words import word_diff
 from perch_lsp.workspace.git import reflog
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.text import NotText, decode, printable
@@ -167,7 +167,7 @@ class TrackedFile:
     def _hunk(self, mark: Mark) -> PendingHunk:
         now = self.text.now(mark)
         old, new = printable("".join(mark.old)), printable("".join(now))
-        old_parts, new_parts = parts(old, new)
+        old_parts, new_parts = word_diff(old, new)
         return PendingHunk(
             hunk_id=mark.id,
             chat_id=mark.chat_id,

@@ -84,7 +84,7 @@ class Tracker:
             try:
                 if time.monotonic() - polled >= _POLL_SECONDS:
                     polled = time.monotonic()
-                    await self.catch_up()
+                    await self.refresh()
                 await self.follow_typing()
             except PerchError as error:  # the next turn reports it
                 _log.debug("Pending changes were not followed: %s", error)
@@ -102,22 +102,22 @@ class Tracker:
     @contextlib.asynccontextmanager
     async def running_command(self) -> AsyncIterator[None]:
         """Attribute changes on disk to a command, and not to the user, while this block runs."""
-        await self.catch_up()
+        await self.refresh()
         self._command_starts.append(began := time.time())
         try:
             yield
-            await self.catch_up()
+            await self.refresh()
         finally:
             self._command_starts.remove(began)
 
     async def follow_typing(self) -> None:
         """Update the files that the editor has reported as touched or renamed."""
         if self._queued_renames:
-            await self.catch_up()
+            await self.refresh()
         while self._typed:
             await self.follow(self._typed.pop())
 
-    async def catch_up(self) -> None:
+    async def refresh(self) -> None:
         """Load what other processes stored, update every tracked file, and store the result."""
         await self._load()
         if self._queued_renames:
@@ -268,9 +268,9 @@ class Tracker:
     ) -> None:
         old, new, current = (printable("".join(lines)) for lines in (mark.old, mark.new, now))
         who, where = (mark.id, mark.chat_id, mark.turn_id), (self.roots.show(path), mark.start + 1)
-        self.note(Correction(*who, kind, *where, old, new, current, feedback))
+        self.queue_correction(Correction(*who, kind, *where, old, new, current, feedback))
 
-    def note(self, correction: Correction) -> None:
+    def queue_correction(self, correction: Correction) -> None:
         """Queue a correction for the next `flush`."""
         self._corrections[correction.id] = correction
 

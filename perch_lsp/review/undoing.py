@@ -28,7 +28,7 @@ class File:
         return stat.S_ISREG(self.mode)
 
 
-def look(path: Path) -> File | None:
+def read_file(path: Path) -> File | None:
     """Read what is at `path`, without following a link."""
     try:
         mode = path.lstat().st_mode
@@ -39,9 +39,9 @@ def look(path: Path) -> File | None:
     return File((stat.S_ISREG(mode) and disk.read_bytes(path, _MAX_BYTES)) or b"", mode)
 
 
-def put(path: Path, file: File | None, expected: File | None) -> None:
+def write_file(path: Path, file: File | None, expected: File | None) -> None:
     """Make `path` hold `file`, or remove it if that is None. Fails unless it holds `expected`."""
-    if look(path) != expected:
+    if read_file(path) != expected:
         raise PerchError(f"{path.name} changed just now.")
     if expected and not (file and file.is_regular and expected.is_regular):
         (os.rmdir if stat.S_ISDIR(expected.mode) else os.unlink)(path)

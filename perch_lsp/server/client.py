@@ -36,6 +36,6 @@ class Client:
             positions=Positions(params.encoding, cr_is_text=name == "Neovim"),
         )
 
-    def takes(self, method: Method) -> bool:
+    def supports(self, method: Method) -> bool:
         """Return whether the editor supports that `perch/` method."""
         return self.speaks_perch and (not method.is_feature or method.name in self.features)

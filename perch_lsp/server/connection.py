@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 _Codes = types.ErrorCodes
 
 
-class Refused(PerchError):
+class RequestRefused(PerchError):
     """The client answered a request with an error."""
 
 
@@ -95,7 +95,7 @@ class Connection:
         try:
             return await self._protocol.send_request_async(method, self.unstructure(params))
         except JsonRpcException as error:
-            raise Refused(f"The editor refused {method}: {error.message}") from None
+            raise RequestRefused(f"The editor refused {method}: {error.message}") from None
 
     def receive(self, body: bytes | None) -> None:
         """Handle one message. None stands for one that was too large to read."""

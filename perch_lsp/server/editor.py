@@ -11,7 +11,7 @@ from lsprotocol import types
 from perch_lsp.errors import PerchError
 from perch_lsp.server import protocol
 from perch_lsp.server.client import Client
-from perch_lsp.server.connection import Connection, Refused
+from perch_lsp.server.connection import Connection, RequestRefused
 from perch_lsp.server.documents import OpenDocuments
 from perch_lsp.server.edits import REPLY_SECONDS, Edits
 from perch_lsp.server.intelligence import EditorIntelligence
@@ -53,7 +53,7 @@ class Editor:
             self._show_changes([event])
         elif not isinstance(event, LessonsChanged):
             self._show_update(event)
-        elif self.client.takes(protocol.LEARNED):
+        elif self.client.supports(protocol.LEARNED):
             self._connection.notify(protocol.LEARNED.name, protocol.Learned(event.agent))
 
     def _show_changes(self, files: list[PendingFile]) -> None:
@@ -68,7 +68,7 @@ class Editor:
         """Ask the editor to refresh stale code lenses, with one request at a time."""
         while await self._lenses_stale.wait():
             self._lenses_stale.clear()
-            with anyio.move_on_after(REPLY_SECONDS), contextlib.suppress(Refused):
+            with anyio.move_on_after(REPLY_SECONDS), contextlib.suppress(RequestRefused):
                 await self._connection.request(types.WORKSPACE_CODE_LENS_REFRESH, None)
 
     def buffers(self) -> Mapping[Path, Buffer]:
@@ -91,14 +91,14 @@ class Editor:
             await changed.wait()
 
     async def save(self, paths: Sequence[Path]) -> None:
-        if self.client.takes(protocol.SAVE):
+        if self.client.supports(protocol.SAVE):
             await self._request_quietly(protocol.SAVE, paths)
 
     async def save_for_command(self, paths: Sequence[Path]) -> None:
         await (self.plain.wait_for_save(paths) if self.plain else self.save(paths))
 
     async def reload(self, texts: Mapping[Path, str]) -> None:
-        if self.client.takes(protocol.RELOAD):
+        if self.client.supports(protocol.RELOAD):
             await self._request_quietly(protocol.RELOAD, list(texts))
             return
         for path, text in texts.items():
@@ -106,16 +106,16 @@ class Editor:
                 await Edits(self._connection, self.documents, self.client).reload(path, text)
 
     async def _request_quietly(self, method: protocol.Method, paths: Sequence[Path]) -> None:
-        with anyio.move_on_after(REPLY_SECONDS), contextlib.suppress(Refused):
+        with anyio.move_on_after(REPLY_SECONDS), contextlib.suppress(RequestRefused):
             await self._connection.request(method.name, protocol.Uris(list(map(self.uri, paths))))
 
     async def ask(self, prompt: Prompt) -> object:
         if self.plain:
-            self.plain.announce(prompt)
+            self.plain.show_prompt(prompt)
             await anyio.sleep_forever()  # a code action or a command gives the answer
         try:
             return await self._connection.request(_PROMPT_METHODS[type(prompt)].name, prompt)
-        except Refused:
+        except RequestRefused:
             return None
         finally:
             dismissal = protocol.Dismissal(prompt.prompt_id, prompt.chat_id)
@@ -123,8 +123,8 @@ class Editor:
 
     def _show_update(self, update: Update) -> None:
         if self.plain:
-            self.plain.follow(update)
+            self.plain.on_update(update)
         else:
             self._connection.notify(protocol.UPDATE.name, update)
         if self.client.shows_progress:
-            self.progress.follow(update)
+            self.progress.on_update(update)

@@ -36,7 +36,7 @@ class Edits:
         # A link's URI would name the buffer of what it points to.
         supported = [] if path.is_symlink() else self._client.resource_operations
         if change.kind is ChangeKind.MOVE and destination and "rename" in supported:
-            await to_thread.run_sync(disk.make_room, destination)
+            await to_thread.run_sync(disk.prepare_new_path, destination)
             await self._send(path, [types.RenameFile(uri(path), uri(destination))])
         elif change.kind is ChangeKind.DELETE and "delete" in supported:
             options = types.DeleteFileOptions(recursive=True)
@@ -74,7 +74,7 @@ class Edits:
             raise PerchError(f"{path.name} changed just now, so it was left alone. Read it again.")
         operations: list[_Operation] = []
         if buffer is None and before is None:
-            await to_thread.run_sync(disk.make_room, path)
+            await to_thread.run_sync(disk.prepare_new_path, path)
             operations.append(types.CreateFile(self._documents.uri(path)))
         base = buffer.text if buffer else base
         if not base and self._client.positions.cr_is_text:

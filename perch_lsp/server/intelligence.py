@@ -31,7 +31,7 @@ class EditorIntelligence:
     def __init__(self, connection: Connection, documents: OpenDocuments, client: Client) -> None:
         self._connection, self._documents = connection, documents
         methods = _METHODS | {"rename": protocol.RENAME}
-        self.tools = [name for name, method in methods.items() if client.takes(method)]
+        self.tools = [name for name, method in methods.items() if client.supports(method)]
         self._retry_at = 0.0
 
     async def _ask(

@@ -6,7 +6,7 @@ from typing import Any
 from perch_lsp.app.session import Session
 from perch_lsp.learning.schedule import NIGHTLY
 from perch_lsp.server import protocol
-from perch_lsp.server.protocol import Said
+from perch_lsp.server.protocol import TextResult
 from perch_lsp.types import views
 
 
@@ -31,20 +31,22 @@ class LearningMethods:
     async def _list(self, params: protocol.AgentRef) -> views.TimeLearn:
         return await self._lessons.timelearn(await self._agent(params))
 
-    async def _undo(self, params: protocol.Ref) -> Said:
-        return Said(await self._lessons.undo(params.id, as_trainer=True))
+    async def _undo(self, params: protocol.Ref) -> TextResult:
+        return TextResult(await self._lessons.undo(params.id, as_trainer=True))
 
-    async def _approve(self, params: protocol.Ref) -> Said:
-        return Said(await self._lessons.approve(params.id, as_trainer=True))
+    async def _approve(self, params: protocol.Ref) -> TextResult:
+        return TextResult(await self._lessons.approve(params.id, as_trainer=True))
 
-    async def _consolidate(self, params: protocol.AgentRef) -> Said:
-        return Said(await self._lessons.consolidate(await self._agent(params), as_trainer=True))
+    async def _consolidate(self, params: protocol.AgentRef) -> TextResult:
+        return TextResult(
+            await self._lessons.consolidate(await self._agent(params), as_trainer=True)
+        )
 
-    async def _nightly(self, params: protocol.NightlyParams) -> Said:
+    async def _nightly(self, params: protocol.NightlyParams) -> TextResult:
         agent = await self._agent(params)
         own = (job.schedule for job in await self._jobs.rows() if job.agent == agent)
         schedule = next(own, NIGHTLY) if params.on else None
-        return Said(await self._jobs.set_nightly(agent, schedule, as_trainer=True))
+        return TextResult(await self._jobs.set_nightly(agent, schedule, as_trainer=True))
 
     async def _list_jobs(self, _: protocol.Nothing) -> protocol.Jobs:
         return protocol.Jobs(await self._jobs.rows())

@@ -6,7 +6,7 @@ import contextlib
 import anyio
 from lsprotocol import types
 
-from perch_lsp.server.connection import Connection, Refused
+from perch_lsp.server.connection import Connection, RequestRefused
 from perch_lsp.types.items import ToolCallItem, TurnItem
 from perch_lsp.types.updates import TextAppended, Update
 
@@ -25,7 +25,7 @@ class Progress:
         self._connection = connection
         self._queue: asyncio.Queue[tuple[str, str | None]] = asyncio.Queue()  # None ends a token
 
-    def follow(self, update: Update) -> None:
+    def on_update(self, update: Update) -> None:
         if isinstance(update, TextAppended):
             return
         item = update.item
@@ -53,7 +53,7 @@ class Progress:
                 agreed.pop(token, None)
 
     async def _create(self, token: str) -> bool:
-        with anyio.move_on_after(_CREATE_SECONDS), contextlib.suppress(Refused):
+        with anyio.move_on_after(_CREATE_SECONDS), contextlib.suppress(RequestRefused):
             await self._connection.request(types.WINDOW_WORK_DONE_PROGRESS_CREATE, {"token": token})
             return True
         return False

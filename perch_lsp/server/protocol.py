@@ -250,7 +250,7 @@ class Ref:
 
 
 @frozen
-class Said:
+class TextResult:
     text: str
 
 
@@ -293,10 +293,10 @@ CLOSE = Method("perch/chat/close", ChatRef, is_feature=True)
 COMMANDS = Method("perch/commands/list", Nothing, CommandsResult, is_feature=True)
 MODELS = Method("perch/models/list", ChatRef, views.ModelMenu, is_feature=True)
 LESSONS = Method("perch/learning/list", AgentRef, views.TimeLearn, is_feature=True)
-UNLEARN = Method("perch/learning/undo", Ref, Said, is_feature=True)
-APPROVE_LESSON = Method("perch/learning/approve", Ref, Said, is_feature=True)
-CONSOLIDATE = Method("perch/learning/consolidate", AgentRef, Said, is_feature=True)
-NIGHTLY = Method("perch/learning/nightly", NightlyParams, Said, is_feature=True)
+UNLEARN = Method("perch/learning/undo", Ref, TextResult, is_feature=True)
+APPROVE_LESSON = Method("perch/learning/approve", Ref, TextResult, is_feature=True)
+CONSOLIDATE = Method("perch/learning/consolidate", AgentRef, TextResult, is_feature=True)
+NIGHTLY = Method("perch/learning/nightly", NightlyParams, TextResult, is_feature=True)
 JOBS = Method("perch/jobs/list", Nothing, Jobs, is_feature=True)
 TRACES = Method("perch/traces/list", ListParams, TraceRows, is_feature=True)
 REPLAY = Method("perch/traces/show", Ref, Replay, is_feature=True)

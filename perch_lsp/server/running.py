@@ -136,7 +136,7 @@ class LanguageServer:
             CodeActions(session, self._editor, plain),
             CommandMethods(session, plain),
         )
-        request(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionParams, actions.provider)
+        request(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionParams, actions.actions)
         request(types.TEXT_DOCUMENT_CODE_LENS, types.CodeLensParams, actions.lenses)
         request(types.WORKSPACE_EXECUTE_COMMAND, types.ExecuteCommandParams, commands.execute)
         if plain:

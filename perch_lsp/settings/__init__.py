@@ -72,7 +72,7 @@ class Settings:
 
 
 @frozen
-class Loaded:
+class LoadedSettings:
     """The settings that result from reading and layering the files."""
 
     settings: Settings

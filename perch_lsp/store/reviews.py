@@ -94,13 +94,13 @@ class ReviewStore:
         if listener:
             listener.corrected()
 
-    async def untold(self, chat_id: str) -> list[Correction]:
+    async def unsent(self, chat_id: str) -> list[Correction]:
         """Return the corrections that have not been sent to the model yet."""
         query = f"SELECT {', '.join(FIELDS)} FROM corrections WHERE chat_id = ? AND NOT told"
         rows = await self._database.read(lambda db: db.execute(query, (chat_id,)).fetchall())
         return [Correction(*row) for row in rows]
 
-    async def mark_told(self, corrections: Sequence[Correction]) -> None:
+    async def mark_sent(self, corrections: Sequence[Correction]) -> None:
         query = "UPDATE corrections SET told = 1 WHERE id = ? AND kind = ? AND now = ?"
         rows = [(one.id, one.kind, one.now) for one in corrections]
         await self._database.write(lambda db: db.executemany(query, rows))

@@ -38,7 +38,7 @@ class Recording:
     items: list[Json] = Factory(list)
     messages: list[Json] = Factory(list)
     chat_id: str = ""
-    helper: Json | None = None
+    subagent: Json | None = None
 
 
 def cost_of(bodies: Iterable[Json]) -> float | None:

@@ -10,7 +10,7 @@ from perch_lsp.store.database import Database
 from perch_lsp.store.reviews import FIELDS, Correction
 from perch_lsp.wire import Json
 
-_MOST_FAILURES = 3
+_MAX_FAILURES = 3
 
 
 @frozen
@@ -89,7 +89,7 @@ class Unreviewed:
             SELECT id, json_extract(state, '$.settings.agent'), last FROM chats
             JOIN (SELECT id, max(at) AS last FROM activity GROUP BY id) USING (id)
             WHERE last > :since ORDER BY last"""
-        values = {"workspace": workspace, "author": author, "since": since, "most": _MOST_FAILURES}
+        values = {"workspace": workspace, "author": author, "since": since, "most": _MAX_FAILURES}
         return await self._database.read(
             lambda db: [Backlog(*row) for row in db.execute(query, values)]
         )

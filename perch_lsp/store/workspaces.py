@@ -28,7 +28,7 @@ class WorkspaceStore:
     def __init__(self, database: Database, key: str) -> None:
         self._database, self.key = database, key
 
-    async def recall(self) -> Remembered:
+    async def read(self) -> Remembered:
         query = "SELECT choices, trusted, network, secrets FROM workspaces WHERE path = ?"
         row = await self._database.read(lambda db: db.execute(query, (self.key,)).fetchone())
         if row is None:

@@ -22,7 +22,7 @@ from perch_lsp.tools.base import Tool
 from perch_lsp.types.items import Todo
 from perch_lsp.types.messages import ToolCall, ToolSpec
 
-MOST_CHARACTERS = 2_000_000
+MAX_CHARACTERS = 2_000_000
 _JSON_TYPES = {str: "string", Path: "string", int: "integer", float: "number", bool: "boolean"}
 _SUPPORTED = (
     "str, int, float, bool, Path, a StrEnum, a Literal of one type, list[X], dict[str, X], "
@@ -112,9 +112,9 @@ def parse(call: ToolCall, tools: Mapping[str, type[Tool]]) -> Tool:
         close = difflib.get_close_matches(call.name, tools, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"The tools are {', '.join(tools)}."
         raise PerchError(f"There is no tool called {call.name!r}. {hint}")
-    if len(call.arguments) > MOST_CHARACTERS:
+    if len(call.arguments) > MAX_CHARACTERS:
         raise PerchError(
-            f"The arguments are over {MOST_CHARACTERS:,} characters. Send less at once."
+            f"The arguments are over {MAX_CHARACTERS:,} characters. Send less at once."
         )
     properties = spec(tool).parameters["properties"]
     try:
@@ -145,7 +145,7 @@ def _json_object(text: str) -> wire.Json:
     return given
 
 
-def fitted(given: wire.Json, schema: wire.Json) -> wire.Json:
+def fit_to_schema(given: wire.Json, schema: wire.Json) -> wire.Json:
     """Fit arguments to an MCP tool's schema: drop nulls, unquote values, check required ones."""
     properties, required = schema.get("properties"), schema.get("required")
 

@@ -3,13 +3,13 @@
 import anyio
 from attrs import frozen
 
-from perch_lsp.execution.sandbox import in_the_way
+from perch_lsp.execution.sandbox import may_have_blocked
 from perch_lsp.execution.tasks import Task
 from perch_lsp.tools.base import Context, Result, Tool, argument
 from perch_lsp.tools.shell import (
-    IN_THE_WAY,
-    MOST_SECONDS,
+    MAX_SECONDS,
     SANDBOX,
+    SANDBOX_HINT,
     buffer_facts,
     command_intent,
     headline,
@@ -19,7 +19,7 @@ from perch_lsp.types.changes import Intent, ToolKind
 
 def _new_output(task: Task) -> Result:
     text, task.read = task.output.since(task.read)
-    hint = f" {IN_THE_WAY}" if task.confined and in_the_way(text, task.exit_code) else ""
+    hint = f" {SANDBOX_HINT}" if task.confined and may_have_blocked(text, task.exit_code) else ""
     return Result(f"{text.rstrip() or '(no new output)'}\n[{task.describe()}{hint}]")
 
 
@@ -108,7 +108,7 @@ class WaitForBackgroundTask(Tool):
                 waiting.cancel_scope.cancel()
 
             waiting.start_soon(until_steered)
-            with anyio.move_on_after(min(self.timeout_s, MOST_SECONDS)):
+            with anyio.move_on_after(min(self.timeout_s, MAX_SECONDS)):
                 await task.ended.wait()
             waiting.cancel_scope.cancel()
         return _new_output(task)

@@ -10,7 +10,7 @@ from attrs import Factory, frozen
 
 from perch_lsp.connectors.servers import McpServers
 from perch_lsp.execution.output import Output
-from perch_lsp.execution.processes import Ended
+from perch_lsp.execution.processes import ProcessExit
 from perch_lsp.execution.tasks import Task, Tasks
 from perch_lsp.models import Model
 from perch_lsp.settings import Settings
@@ -83,7 +83,7 @@ class ShellJob:
 
 @frozen
 class CommandResult:
-    ended: Ended
+    ended: ProcessExit
     saved: list[Path]  # buffers that were saved before it began
     unsaved: list[Path]  # buffers whose text it could not see
     conflicts: list[Path]  # files that it changed under an unsaved buffer

@@ -6,8 +6,8 @@ import struct
 
 from perch_lsp.types.messages import Image
 
-_MOST_BYTES = 3_750_000  # 5 MB as base64, the lowest limit among the providers
-_MOST_PIXELS = 8000  # on a side
+_MAX_BYTES = 3_750_000  # 5 MB as base64, the lowest limit among the providers
+_MAX_PIXELS = 8000  # on a side
 _SIGNATURES = {
     rb"\x89PNG\r\n\x1a\n": "image/png",
     rb"\xff\xd8\xff": "image/jpeg",
@@ -24,10 +24,10 @@ def image_of(data: bytes) -> Image | None:
 
 def image_problem(data: bytes) -> str | None:
     """Return why the image can't be sent, or None. A full-page screenshot is often too tall."""
-    if len(data) > _MOST_BYTES:
-        return f"over {_MOST_BYTES:,} bytes"
+    if len(data) > _MAX_BYTES:
+        return f"over {_MAX_BYTES:,} bytes"
     try:
-        return f"over {_MOST_PIXELS:,} pixels on a side" if _side(data) > _MOST_PIXELS else None
+        return f"over {_MAX_PIXELS:,} pixels on a side" if _side(data) > _MAX_PIXELS else None
     except (struct.error, IndexError):
         return "damaged"
 

@@ -7,11 +7,11 @@ from typing import Any
 from attrs import evolve, field, frozen
 
 from perch_lsp.connectors.catalog import RemoteTool, find
-from perch_lsp.connectors.content import Content, undisguised
-from perch_lsp.connectors.server import Server, State
-from perch_lsp.connectors.servers import McpServers, settled
+from perch_lsp.connectors.content import Content, escape_unprintable
+from perch_lsp.connectors.server import Server, ServerState
+from perch_lsp.connectors.servers import McpServers, wait_until_started
 from perch_lsp.errors import PerchError, UsageError
-from perch_lsp.tools.arguments import Described, fitted
+from perch_lsp.tools.arguments import Described, fit_to_schema
 from perch_lsp.tools.base import Context, Result, Tool, argument
 from perch_lsp.tools.outside import result_of
 from perch_lsp.types.changes import Intent, Remote, RemoteKind, ToolKind
@@ -37,14 +37,14 @@ class _RemoteCall(Tool):
         name, arguments = self._target()
         texts = (value for value in arguments.values() if isinstance(value, str | int | float))
         called = name.removeprefix("mcp__").replace("__", ": ", 1)
-        return undisguised(one_line(f"Call {called} {next(texts, '')}", 100))
+        return escape_unprintable(one_line(f"Call {called} {next(texts, '')}", 100))
 
     def _resolve(self, servers: McpServers) -> tuple[Server, RemoteTool, Json]:
         name, arguments = self._target()
         for server in servers:
             if tool := server.tools.get(name):
                 try:
-                    return server, tool, fitted(arguments, tool.schema)
+                    return server, tool, fit_to_schema(arguments, tool.schema)
                 except UsageError as error:
                     usage = tool.describe()[:_FOUND_CHARACTERS]
                     raise PerchError(f"Wrong arguments: {error}.\n{usage}") from None
@@ -59,11 +59,11 @@ class _RemoteCall(Tool):
     async def assess(self, context: Context) -> Intent:
         name = self._target()[0]
         own = [one for one in context.mcp_servers if name.startswith(f"mcp__{one.name}__")]
-        await settled([server for server in own if not server.tools], _WAIT_SECONDS)
+        await wait_until_started([server for server in own if not server.tools], _WAIT_SECONDS)
         server, tool, arguments = self._resolve(context.mcp_servers)
         names = (tool.name, f"mcp__{server.name}__{tool.own_name}", f"mcp__{server.name}")
         lines = json.dumps(arguments, ensure_ascii=False, indent=1).split("\n")
-        request = f"{tool.name} " + "\n".join(map(undisguised, lines))
+        request = f"{tool.name} " + "\n".join(map(escape_unprintable, lines))
         only_reads = tool.only_reads and server.definition.settings.trust_read_only
         return Intent(remote=Remote(RemoteKind.MCP, server.name, request, names, only_reads))
 
@@ -115,13 +115,13 @@ class McpSearch(Tool):
         return f"Find MCP tools: {one_line(self.query)}"
 
     async def assess(self, context: Context) -> Intent:
-        return Intent(remote=Remote(RemoteKind.MCP_LISTING, request=undisguised(self.query)))
+        return Intent(remote=Remote(RemoteKind.MCP_LISTING, request=escape_unprintable(self.query)))
 
     async def run(self, context: Context, intent: Intent) -> Result:
         servers = context.mcp_servers
         late = [server for server in servers if not server.tools and not server.error]
         if not find(servers.tools, self.query) or any(s.name in self.query for s in late):
-            await settled(late, _WAIT_SECONDS)
+            await wait_until_started(late, _WAIT_SECONDS)
         found = find(servers.tools, self.query)
         texts: list[str] = []
         for tool in found[:_FOUND_IN_FULL]:
@@ -163,5 +163,5 @@ def _absent(servers: McpServers) -> list[str]:
         if server.error
         else f"The server {server.name} is still starting."
         for server in servers
-        if not server.tools and server.state is not State.READY
+        if not server.tools and server.state is not ServerState.READY
     ]

@@ -17,8 +17,8 @@ _FILE_CHARACTERS = 8_000_000
 _LONG_LINE = re.compile(r"(?m)^[^\n]{2000,}")  # readLocalFile would truncate it
 _PIECE = re.compile(r".{1000,1900}[ ,]|.{1,1900}")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\U000e0000-\U000e007f]")
-_MOST_IMAGES = 4
-_MOST_FILES = 20
+_MAX_IMAGES = 4
+_MAX_FILES = 20
 
 
 async def result_of(content: Content, context: Context) -> Result:
@@ -29,14 +29,14 @@ async def result_of(content: Content, context: Context) -> Result:
 def _result(content: Content, context: Context) -> Result:
     file, images = context.output_file, list[Image]()
     texts = [_first_page(_CONTROLS.sub("", printable(content.text)), file)]
-    for number, blob in enumerate(content.blobs[:_MOST_FILES], 1):
-        has_room = context.takes_images and len(images) < _MOST_IMAGES
+    for number, blob in enumerate(content.blobs[:_MAX_FILES], 1):
+        has_room = context.takes_images and len(images) < _MAX_IMAGES
         if has_room and not image_problem(blob.data) and (image := image_of(blob.data)):
             images.append(image)
             texts.append(f"[An image: {image.media_type}, {len(blob.data):,} bytes.]")
         else:
             texts.append(_save_blob(blob, file.with_name(f"{file.stem}-{number}")))
-    if left := len(content.blobs[_MOST_FILES:]):
+    if left := len(content.blobs[_MAX_FILES:]):
         texts.append(f"[{left:,} more files were left out.]")
     text = "\n".join(filter(None, texts)) or "(no output)"
     return Result(text, failed=content.failed, images=images)

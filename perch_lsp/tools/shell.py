@@ -6,15 +6,15 @@ from attrs import frozen
 
 from perch_lsp.errors import PerchError
 from perch_lsp.execution.output import Output
-from perch_lsp.execution.sandbox import in_the_way
+from perch_lsp.execution.sandbox import may_have_blocked
 from perch_lsp.tools.base import CommandResult, Context, Result, ShellJob, Tool, argument
 from perch_lsp.types.changes import Intent, ToolKind
 
-MOST_SECONDS = 3600
+MAX_SECONDS = 3600
 SANDBOX = "False leaves the sandbox, if allowed. Only when the sandbox was in the way."
 _USUAL_SECONDS = 120
-_MOST_BYTES = 100_000  # Linux takes 128 kB in one argument
-IN_THE_WAY = (
+_MAX_BYTES = 100_000  # Linux takes 128 kB in one argument
+SANDBOX_HINT = (
     "It ran in the sandbox, which has no network, hides secrets and limits writes. "
     "If that is the cause, run it again with sandbox=false."
 )
@@ -28,8 +28,8 @@ def headline(command: str) -> str:
 def command_intent(command: str, *, sandbox: bool) -> Intent:
     if not command.strip():
         raise PerchError("The command is empty.")
-    if len(command.encode()) > _MOST_BYTES:
-        raise PerchError(f"The command is over {_MOST_BYTES:,} bytes. Write a script instead.")
+    if len(command.encode()) > _MAX_BYTES:
+        raise PerchError(f"The command is over {_MAX_BYTES:,} bytes. Write a script instead.")
     return Intent(command=command, leaves_sandbox=not sandbox)
 
 
@@ -61,7 +61,7 @@ class Bash(Tool):
 
     command: str
     timeout_s: float = argument(
-        f"{_USUAL_SECONDS} by default; at most {MOST_SECONDS}.", _USUAL_SECONDS, minimum=0.1
+        f"{_USUAL_SECONDS} by default; at most {MAX_SECONDS}.", _USUAL_SECONDS, minimum=0.1
     )
     sandbox: bool = argument(SANDBOX, True)
 
@@ -73,7 +73,7 @@ class Bash(Tool):
         return command_intent(self.command, sandbox=self.sandbox)
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        output, seconds = Output(context.output_file), min(self.timeout_s, MOST_SECONDS)
+        output, seconds = Output(context.output_file), min(self.timeout_s, MAX_SECONDS)
         ran = await context.shell.run(ShellJob(self.command, output, seconds, is_check=True))
         text, code = output.text().rstrip(), ran.ended.exit_code
         status = ran.ended.describe()
@@ -81,8 +81,10 @@ class Bash(Tool):
             status = f"Stopped after {seconds:g} s; raise timeout_s if it needs longer."
         facts, remarks = buffer_facts(context, ran)
         # `| tail` hides the exit code of what failed.
-        if ran.confined and in_the_way(text, 1 if code == 0 and "|" in self.command else code):
-            facts.append(IN_THE_WAY)
+        if ran.confined and may_have_blocked(
+            text, 1 if code == 0 and "|" in self.command else code
+        ):
+            facts.append(SANDBOX_HINT)
             remarks.append("The sandbox may have been in the way; /sandbox can open it up.")
         return Result(
             f"{text or '(no output)'}\n[{' '.join([status, *facts])}]",

@@ -27,12 +27,12 @@ class WebFetch(Tool):
     @property
     def title(self) -> str:
         try:
-            return f"Fetch {one_line(web.fetch_of(self.url).request, 200)}"
+            return f"Fetch {one_line(web.describe_fetch(self.url).request, 200)}"
         except PerchError:  # `assess` says why
             return f"Fetch {one_line(self.url, 200)!a}"
 
     async def assess(self, context: Context) -> Intent:
-        return Intent(remote=web.fetch_of(self.url))
+        return Intent(remote=web.describe_fetch(self.url))
 
     async def run(self, context: Context, intent: Intent) -> Result:
         assert intent.remote

@@ -108,7 +108,7 @@ class Remote:
     request: str = ""  # everything that would be sent, as shown to the user
     names: tuple[str, ...] = ()  # an MCP tool's names in rules, its own first
     only_reads: bool = False  # its server says so, and the user trusts that server
-    leads_to: str | None = None  # the private address that a public host name resolved to
+    private_address: str | None = None  # the private address that a public host name resolved to
 
 
 @frozen
@@ -117,7 +117,7 @@ class Intent:
 
     path: Path | None = None  # what it reads, or is mainly about
     changes: list[Change] = Factory(list)
-    spelled: Path | None = None  # `path` before a symlink at its end was resolved
+    unresolved_path: Path | None = None  # `path` before a symlink at its end was resolved
     shows_text: bool = False  # whether the model is given the text of `path`
     command: str | None = None
     leaves_sandbox: bool = False

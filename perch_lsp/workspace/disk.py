@@ -98,17 +98,17 @@ def apply(change: Change) -> None:
             raise PerchError(f"{path.name} changed just now, so it was left alone. Read it again.")
         write_atomically(path, encode(change.after, current.encoding, path.name))
     elif change.kind is ChangeKind.CREATE:
-        make_room(path)
+        prepare_new_path(path)
         write_atomically(path, encode(change.after, Encoding(), path.name))
     elif change.kind is ChangeKind.MKDIR:
         path.mkdir(parents=True, exist_ok=True)
     elif destination is None:
         remove(path)
     elif change.kind is ChangeKind.MOVE:
-        make_room(destination)
+        prepare_new_path(destination)
         _move(path, destination)
     else:
-        make_room(destination)
+        prepare_new_path(destination)
         with _temporary_for(destination) as temporary:
             _copy(path, temporary, shutil.copy)
             if unsaved := change.before:
@@ -164,7 +164,7 @@ def _copy(path: Path, destination: Path, copy_file: Callable[[Path, Path], objec
         raise PerchError(f"{source} could not be copied ({reason}), so nothing was.") from None
 
 
-def make_room(path: Path) -> None:
+def prepare_new_path(path: Path) -> None:
     """Check that `path` does not exist, and create its parent folders."""
     if os.path.lexists(path):
         raise PerchError(f"{path.name} has appeared meanwhile, so it was left alone.")

@@ -42,7 +42,7 @@ def real(path: str | Path) -> Path:
     return _with_disk_spelling(_resolved(path))
 
 
-def named(path: Path) -> Path:
+def real_nofollow(path: Path) -> Path:
     """Like `real`, but do not follow a link in the last component."""
     if path.name in ("", ".."):
         return real(path)
@@ -125,7 +125,7 @@ def _listed_at(folder: str, changed: int) -> frozenset[str]:
     return frozenset(os.listdir(folder))
 
 
-def located(text: str, folder: Path | None) -> Path | None:
+def join_path(text: str, folder: Path | None) -> Path | None:
     """Join `text` to `folder`. None if that needs an unknown folder, or is unsafe to access."""
     if WINDOWS and is_elsewhere(text := from_bash(text), filter(None, [folder])):
         return None

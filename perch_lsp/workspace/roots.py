@@ -50,7 +50,7 @@ class Roots:
 
     def visible(self, files: Sequence[Path]) -> list[Path]:
         """Return those of `files` that the model may see."""
-        hidden = self.hider()
+        hidden = self.hidden_filter()
         return [path for path in files if self.containing(path) and not hidden(path, False)]
 
     def resolve(self, given: str, *, write: bool = False, follow: bool = True) -> Path:
@@ -70,7 +70,7 @@ class Roots:
         if names.WINDOWS:
             given = self._for_windows(given)
         at_home = given.startswith(("~/", f"~{os.sep}"))
-        return names.named(self.first / (os.path.expanduser(given) if at_home else given))
+        return names.real_nofollow(self.first / (os.path.expanduser(given) if at_home else given))
 
     def _for_windows(self, given: str) -> str:
         if names.is_elsewhere(given, (root.path for root in self.approved)):
@@ -90,7 +90,7 @@ class Roots:
 
     def check(self, paths: Sequence[Path], *, write: bool, given: str | None = None) -> None:
         """Raise if a path is outside the roots, hidden, or read-only when `write` is set."""
-        hidden = self.hider()
+        hidden = self.hidden_filter()
         for path in paths:
             name = given or self.show(path)
             root = self.containing(path)
@@ -106,7 +106,7 @@ class Roots:
             if write and root.read_only:
                 raise PerchError(f"{name} is in {root.path}, which is approved for reading only.")
 
-    def hider(self) -> Callable[[Path, bool], bool]:
+    def hidden_filter(self) -> Callable[[Path, bool], bool]:
         """Return a test for paths that are hidden from the model. It caches, so use it briefly."""
         ignores = functools.cache(IgnoreFiles.perch)
         # A root that lies inside a private folder was approved on purpose.

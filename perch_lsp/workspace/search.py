@@ -69,7 +69,7 @@ class Search:
         self._pacer = Pacer()
         self._is_folder = start.is_dir()
         self._buffers = {path: text for path, text in buffers.items() if path.is_relative_to(start)}
-        self._hidden = roots.hider()
+        self._hidden = roots.hidden_filter()
         git = IgnoreFiles.git(root.path)
         self._git = None if git.ignores(start, is_folder=self._is_folder) else git
         self._glob = _compile_glob(glob, start) if glob and self._is_folder else None
@@ -126,7 +126,7 @@ class Search:
             raise PerchError(_TOO_SLOW) from None
 
     def _wanted(self, path: Path, is_folder: bool = False) -> bool:
-        self._pacer.give_way()
+        self._pacer.yield_gil()
         if path == self._start:
             return True
         inner = path.as_posix()[len(self._start.as_posix()) :]
@@ -148,7 +148,7 @@ class Search:
 
     def _matching(self, path: Path, pattern: regex.Pattern[str], deadline: float) -> Iterator[Line]:
         from_thread.check_cancelled()
-        self._pacer.give_way()
+        self._pacer.yield_gil()
         for number, text in enumerate(self._lines(path), 1):
             left = max(deadline - time.monotonic(), 0)
             if found := pattern.search(text, timeout=left, concurrent=len(text) > 1000 or None):

@@ -66,7 +66,7 @@ def test_an_item_that_changes_after_its_chat_was_forgotten_comes_back_whole(chat
 
 def test_the_chat_document_notes_a_withdrawn_reply_and_writes_a_turn_once():
     written = []
-    chat = Transcript("chat", Log(written.append).follow, [], 0)
+    chat = Transcript("chat", Log(written.append).on_update, [], 0)
     turn, message = chat.add(TurnItem()), chat.add(MessageItem(text="One\nTw"))
     chat.update(message, text="One\n")
     chat.update(message, text="")

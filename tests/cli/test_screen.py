@@ -76,8 +76,8 @@ def test_what_markdown_decodes_cannot_drive_the_terminal(screen, capsys, text, s
 
 
 def test_choices_that_do_not_fit_on_a_row_get_one_each(screen, capsys):
-    screen.offer(["y  Allow", "n  Reject"])
-    screen.offer(["y  Allow", "a  Always allow this in this workspace"])
+    screen.print_choices(["y  Allow", "n  Reject"])
+    screen.print_choices(["y  Allow", "a  Always allow this in this workspace"])
     assert rows(capsys.readouterr().err) == [
         "y  Allow · n  Reject",
         "y  Allow",

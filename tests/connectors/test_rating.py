@@ -2,7 +2,7 @@
 
 import pytest
 
-from perch_lsp.connectors.web import fetch_of
+from perch_lsp.connectors.web import describe_fetch
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.permissions.rating import rate
 from perch_lsp.permissions.rules import RuleSet, parse_rule, suggest_remote_rule
@@ -29,12 +29,12 @@ from perch_lsp.workspace.roots import Root, Roots
     ],
 )
 def test_where_an_address_leads(url, risk, reason):
-    remote = fetch_of(url)
+    remote = describe_fetch(url)
     rating = rate(Intent(remote=remote), Roots([]))
     assert rating.risk == risk
     assert reason in rating.reason
     offered = RuleSet(allow=[suggest_remote_rule("web_fetch", remote)])
-    assert offered.judge_remote("web_fetch", remote).effect == "allow"
+    assert offered.match_remote("web_fetch", remote).effect == "allow"
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_where_an_address_leads(url, risk, reason):
 )
 def test_what_is_no_plain_web_address_is_refused(url):
     with pytest.raises(PerchError):
-        fetch_of(url)
+        describe_fetch(url)
 
 
 @pytest.mark.parametrize(
@@ -75,9 +75,9 @@ def test_what_is_no_plain_web_address_is_refused(url):
     ],
 )
 def test_rules_on_hosts(pattern, url, allows, denies):
-    rules, remote = [f"web_fetch({pattern})"], fetch_of(url)
-    assert bool(RuleSet(allow=rules).judge_remote("web_fetch", remote)) is allows
-    ruling = RuleSet(allow=["web_fetch"], deny=rules).judge_remote("web_fetch", remote)
+    rules, remote = [f"web_fetch({pattern})"], describe_fetch(url)
+    assert bool(RuleSet(allow=rules).match_remote("web_fetch", remote)) is allows
+    ruling = RuleSet(allow=["web_fetch"], deny=rules).match_remote("web_fetch", remote)
     assert ruling.effect == ("deny" if denies else "allow")
 
 

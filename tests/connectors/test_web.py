@@ -117,7 +117,7 @@ async def test_size_and_time_are_bounded(perch, site, monkeypatch):
         while True:
             handler.wfile.write(b"more and more\n" * 5000)
 
-    monkeypatch.setattr("perch_lsp.connectors.fetching.MOST_BYTES", 100_000)
+    monkeypatch.setattr("perch_lsp.connectors.fetching.MAX_BYTES", 100_000)
     bomb = gzip.compress(b"a" * 1_000_000) * 2000
     for url in [
         site.page("/bomb", bomb, "text/plain", content_encoding="gzip"),

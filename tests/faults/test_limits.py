@@ -27,11 +27,11 @@ pytestmark = pytest.mark.anyio
     [
         ("A file", MAX_FILE_BYTES),
         ("Your message", MAX_MESSAGE_CHARACTERS),
-        ("A tool call's arguments", arguments.MOST_CHARACTERS),
-        ("One reply", connection.MOST_CHARACTERS),
-        ("One line of a provider's", incoming.MOST_EVENT_BYTES),
-        ("A command |", syntax.MOST_BYTES),
-        ("A command's nesting", nesting.MOST_DEPTH),
+        ("A tool call's arguments", arguments.MAX_CHARACTERS),
+        ("One reply", connection.MAX_CHARACTERS),
+        ("One line of a provider's", incoming.MAX_EVENT_BYTES),
+        ("A command |", syntax.MAX_BYTES),
+        ("A command's nesting", nesting.MAX_DEPTH),
         ("A protocol message", MAX_FRAME_BYTES),
     ],
 )
@@ -66,7 +66,7 @@ def test_far_past_each_limit_a_server_with_little_memory_refuses_and_goes_on(cli
 
 
 async def test_a_folder_of_too_many_files_can_be_moved_but_not_copied(perch, user, monkeypatch):
-    monkeypatch.setattr(moving, "_MOST_FILES", 2)
+    monkeypatch.setattr(moving, "_MAX_FILES", 2)
     for name in ("a/1", "a/b/2", "a/b/3"):
         user.write(name, "")
     assert "limit of 2 files" in await perch.tool("copyLocalFile", source="a", destination="c")
@@ -76,14 +76,14 @@ async def test_a_folder_of_too_many_files_can_be_moved_but_not_copied(perch, use
 
 async def test_arguments_too_long_or_too_deep_are_refused(perch, user):
     assert "Wrong arguments" in await perch.tool("update_todos", todos="[" * 5000)
-    await perch.turn(call("writeLocalFile", path="f", content="x" * arguments.MOST_CHARACTERS))
+    await perch.turn(call("writeLocalFile", path="f", content="x" * arguments.MAX_CHARACTERS))
     assert "over 2,000,000 characters" in perch.items("toolCall")[-1]["text"]
     assert user.tree() == {}
 
 
 @pytest.mark.parametrize("part", [say, think, lambda text: call("glob", pattern=text)])
 async def test_a_reply_that_goes_on_and_on_is_dropped(perch, part, monkeypatch):
-    monkeypatch.setattr(connection, "MOST_CHARACTERS", 1000)
+    monkeypatch.setattr(connection, "MAX_CHARACTERS", 1000)
     assert (await perch.turn(part("word " * 201)))["stopReason"] == "error"
     assert "over 1,000 characters" in perch.texts("notice")[-1]
     assert (await perch.turn(part("word " * 190)))["stopReason"] == "done"

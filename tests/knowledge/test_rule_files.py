@@ -201,7 +201,7 @@ def test_a_subfolders_rules_are_for_it_alone(user, roots):
         ("web/src/new.ts", ["Web.", "Types."]),
         ("api", ["Web.", "Types.", "API."]),
     ]:
-        book.touch(user.project / name)
+        book.activate_for(user.project / name)
         assert texts(book) == expected
 
 

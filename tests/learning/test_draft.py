@@ -7,7 +7,7 @@ import pytest
 
 from perch_lsp.knowledge.memory_file import MemoryEntry
 from perch_lsp.learning import guards, tools
-from perch_lsp.learning.draft import Chatted, Draft
+from perch_lsp.learning.draft import ChatFacts, Draft
 from perch_lsp.learning.lessons import StoredLesson, added, removed
 from perch_lsp.learning.secrets import Secrets
 from perch_lsp.types.messages import ToolCall
@@ -22,7 +22,7 @@ def old(text, project=None):
 
 def drafted(said=None, *stored, read="", corrected=False):
     """Return a reflection's draft, or without `said` a consolidation's."""
-    chat = said and Chatted(SHOP, [said], guards.Foreign(read), [], False, corrected)
+    chat = said and ChatFacts(SHOP, [said], guards.Foreign(read), [], False, corrected)
     return Draft("assistant", list(stored), Secrets([]), (), chat)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from perch_lsp.errors import UsageError
 from perch_lsp.models import Request, catalog
-from perch_lsp.models.effort import runs_as
+from perch_lsp.models.effort import nearest_level
 from perch_lsp.settings import Settings
 from perch_lsp.types.messages import UserMessage
 from tests.models.lab import TOOLS, every_api, texts
@@ -86,7 +86,7 @@ async def test_each_effort_on_the_wire(lab, user, api, name, expected):
 
 
 def test_a_level_of_another_models_runs_as_high():
-    assert runs_as("deep", ("low", "medium", "high", "max")) == "high"
+    assert nearest_level("deep", ("low", "medium", "high", "max")) == "high"
 
 
 def limit_of(seen):

@@ -12,9 +12,9 @@ from perch_lsp.cli import local_setup
 from perch_lsp.errors import PerchError
 from perch_lsp.home import Home
 from perch_lsp.models import ContextOverflow, ModelError, Needs, Request
-from perch_lsp.models.local import install, kept, trial
+from perch_lsp.models.local import install, saved, trial
 from perch_lsp.models.local.download import DEFAULT
-from perch_lsp.models.local.kept import LocalModel
+from perch_lsp.models.local.saved import LocalModel
 from perch_lsp.settings import ProviderSettings, Settings
 from perch_lsp.settings.providers import LocalSettings
 from perch_lsp.types.messages import UserMessage
@@ -114,7 +114,9 @@ async def test_what_a_real_server_says_of_itself_and_a_restart_after_its_death(
     settings = Settings(local=local, providers={"azure": ProviderSettings(api_key_env="WORK")})
     untried = LocalModel(file=file, program=user.home / "moved")
     environ["PATH"] = program("llama-server").rpartition("/")[0]
-    kept.keep(Home(user.perch_home, user.perch_home), await trial.tried(untried, settings, environ))
+    saved.save(
+        Home(user.perch_home, user.perch_home), await trial.try_model(untried, settings, environ)
+    )
     await models.warm("roost", settings)
     model = await models.resolve("roost", settings, Needs())
     capabilities = model.capabilities
@@ -156,7 +158,7 @@ async def test_a_broken_file_is_reported_in_the_servers_words(user, tiny):
     model = LocalModel(file=tiny, program=user.home / "moved")
     settings = Settings(local=LocalSettings(llama_server=program("llama-server")))
     with pytest.raises(ModelError, match=r"stopped while loading .*tiny\.gguf \(.*corrupted"):
-        await trial.tried(model, settings, user.env)
+        await trial.try_model(model, settings, user.env)
 
 
 @pytest.mark.parametrize(

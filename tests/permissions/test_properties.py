@@ -37,7 +37,7 @@ def check(roots, command):
         assert not verdict.deletes
         assert all(not part.writes and not part.opaque for part in verdict.parts), command
     if rules := suggest_rules(verdict):
-        assert RuleSet(allow=rules).judge("bash", verdict, [], [], roots), (command, rules)
+        assert RuleSet(allow=rules).match("bash", verdict, [], [], roots), (command, rules)
     return verdict
 
 

@@ -8,7 +8,7 @@ from perch_lsp.permissions.shell import rate_command
 
 
 def check(roots, command, effect, **rules):
-    ruling = RuleSet(**rules).judge("bash", rate_command(command, roots), [], [], roots)
+    ruling = RuleSet(**rules).match("bash", rate_command(command, roots), [], [], roots)
     assert (ruling and ruling.effect) == effect
 
 
@@ -129,7 +129,7 @@ def test_file_tools(project):
 
     def judge(tool, reads=(), writes=()):
         reads, writes = ([project.first / name for name in names] for names in (reads, writes))
-        return rules.judge(tool, None, reads, writes, project)
+        return rules.match(tool, None, reads, writes, project)
 
     assert judge("editLocalFile", writes=["src/a.py"]) == Ruling("allow", "edit(src/**)")
     assert judge("moveLocalFile", writes=["src/a.py", "a.py"]) is None

@@ -12,5 +12,5 @@ def test_a_session_that_was_never_named_is_found_by_the_mark_of_one_member(tmp_p
     environment = {"PATH": os.defpath, janitor.MARK: mark}
     with subprocess.Popen(["sh", "-c", command], env=environment, start_new_session=True):
         unmarked = pids.read()
-        assert janitor.sweep([], mark) == 2
+        assert janitor.kill_processes([], mark) == 2
     assert_gone(unmarked)

@@ -5,7 +5,7 @@ import pytest
 
 from perch_lsp.review.marks import Marks
 from perch_lsp.workspace.diff import hunks
-from perch_lsp.workspace.diff.words import parts, same_but_for_layout
+from perch_lsp.workspace.diff.words import same_but_for_layout, word_diff
 
 
 def text(words):
@@ -142,7 +142,7 @@ def test_typing_at_the_edges_of_hunks_and_undoing_it_leaves_a_reject_exact():
 
 
 def test_words_that_differ():
-    assert parts("x = old(1)\n", "x = new(1, 2)\n") == (
+    assert word_diff("x = old(1)\n", "x = new(1, 2)\n") == (
         ["x = ", "old", "(1)\n"],
         ["x = ", "new", "(1", ", 2", ")\n"],
     )

@@ -11,9 +11,15 @@ import anyio
 import pytest
 from attrs import evolve
 
-from perch_lsp.execution.sandbox import Confinement, SandboxError, Sandboxes, in_the_way, layout
+from perch_lsp.execution.sandbox import (
+    Confinement,
+    SandboxError,
+    Sandboxes,
+    layout,
+    may_have_blocked,
+)
 from perch_lsp.home import Home
-from perch_lsp.permissions.protected import brought_in_by
+from perch_lsp.permissions.protected import imported_or_linked
 from perch_lsp.workspace.roots import Root, Roots
 from tests.support.harness import bash
 from tests.support.user import REPO, program
@@ -111,8 +117,8 @@ async def test_what_rules_import_or_link_to_is_read_only_too(box, user):
     (user.project / ".claude/skills").mkdir(parents=True)
     (user.project / ".claude/skills/one").symlink_to("../../shared")
     attempts = [f"echo >>{name}" for name in [*guarded, "docs/style.md"]] + ["mv docs other"]
-    await box.refuses(" || ".join(attempts), also_protect=brought_in_by)
-    await box.works("echo >>README.md; echo >docs/new.md", also_protect=brought_in_by)
+    await box.refuses(" || ".join(attempts), also_protect=imported_or_linked)
+    await box.works("echo >>README.md; echo >docs/new.md", also_protect=imported_or_linked)
 
 
 async def test_an_unasked_script_cannot_change_an_import_and_is_caught_making_one(perch, user):
@@ -129,7 +135,7 @@ async def test_a_sibling_folder_cannot_be_written(box, user):
     (user.folder / "sibling").mkdir()
     await box.works("echo 1 >a; ln -s ../sibling link")
     assert user.read("a") == b"1\n"
-    assert in_the_way(await box.refuses("echo 1 >../sibling/m"), 1)
+    assert may_have_blocked(await box.refuses("echo 1 >../sibling/m"), 1)
     await box.refuses("echo 1 >link/n")
     await box.refuses("echo 1 >~/m")
 
@@ -145,7 +151,7 @@ async def test_credentials_cannot_be_read(box, user, name):
 async def test_a_loopback_listener_needs_the_network(box):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         script = connect("AF_INET", listener.getsockname())
-        assert in_the_way(await box.refuses(script), 1)
+        assert may_have_blocked(await box.refuses(script), 1)
         await box.works(script, network=True)
 
 
@@ -386,4 +392,4 @@ async def test_problems_come_with_a_remedy(box, user):
     ],
 )
 def test_in_the_way(output, exit_code, expected):
-    assert in_the_way(output, exit_code) is expected
+    assert may_have_blocked(output, exit_code) is expected

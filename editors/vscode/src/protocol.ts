@@ -44,10 +44,10 @@ export interface Methods {
   "perch/commands/list": { params: Record<string, never>; result: CommandsResult };
   "perch/models/list": { params: ChatRef; result: ModelMenu };
   "perch/learning/list": { params: AgentRef; result: TimeLearn };
-  "perch/learning/undo": { params: Ref; result: Said };
-  "perch/learning/approve": { params: Ref; result: Said };
-  "perch/learning/consolidate": { params: AgentRef; result: Said };
-  "perch/learning/nightly": { params: NightlyParams; result: Said };
+  "perch/learning/undo": { params: Ref; result: TextResult };
+  "perch/learning/approve": { params: Ref; result: TextResult };
+  "perch/learning/consolidate": { params: AgentRef; result: TextResult };
+  "perch/learning/nightly": { params: NightlyParams; result: TextResult };
   "perch/jobs/list": { params: Record<string, never>; result: Jobs };
   "perch/traces/list": { params: ListParams; result: TraceRows };
   "perch/traces/show": { params: Ref; result: Replay };
@@ -152,15 +152,15 @@ export interface Replay { steps: ReplayStep[] }
 export interface ReplayStep { kind: string; title: string; text: string; seconds: number; costUsd?: number }
 export interface RewindParams { chatId: string; turnId: string; scope: RewindScope }
 export interface RewindResult { reverted: string[]; conflicts: string[]; kept: string[] }
-export type Risk = "read" | "low" | "medium" | "high" | "critical";
-export interface Said { text: string }
-export interface SaveResult { saved: string[] }
 export type RewindScope = "files" | "chat" | "both";
+export type Risk = "read" | "low" | "medium" | "high" | "critical";
+export interface SaveResult { saved: string[] }
 export interface SendParams { chatId: string; text: string; context?: ContextEntry[] }
 export interface SendResult { turnId: string }
 export type StopReason = "done" | "cancelled" | "rejected" | "limit" | "error";
 export interface SubagentItem { id: string; turnId: string; parentId?: string; kind: "helper"; name: string; task: string; status: "queued" | "running" | "waiting" | "done" | "failed" | "cancelled"; statusText?: string; text: string; activity?: string; model?: string; phase?: number; files?: string[]; costUsd?: number }
 export interface TaskItem { id: string; turnId: string; parentId?: string; kind: "task"; taskId: string; command: string; status: "running" | "done" | "failed" | "cancelled"; statusText?: string; text: string; exitCode?: number }
+export interface TextResult { text: string }
 export interface ThinkingItem { id: string; turnId: string; parentId?: string; kind: "thinking"; text: string }
 export interface TimeLearn { agent: string; agents: string[]; entries: Lesson[]; nightly?: string }
 export interface Todo { text: string; status: TodoStatus }

@@ -230,7 +230,7 @@ class Approvals:
         """Record a rejection for the learner. The model hears of it in the call's result."""
         ids, words = (_new_id(), self._chat_id, self._turn.id), printable(feedback or "") or None
         correction = Correction(*ids, "rejected", subject, **hunk, feedback=words, told=True)
-        self._workspace.tracker.note(correction)
+        self._workspace.tracker.queue_correction(correction)
 
 
 def _new_id() -> str:

@@ -11,7 +11,7 @@ from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.stats import TurnStats
 from perch_lsp.agent.transcript import Transcript
 from perch_lsp.errors import PerchError
-from perch_lsp.execution.processes import Ended
+from perch_lsp.execution.processes import ProcessExit
 from perch_lsp.execution.tasks import Task, Tasks
 from perch_lsp.tools.base import CommandResult, ShellJob
 from perch_lsp.types.items import TaskItem
@@ -75,7 +75,7 @@ class BackgroundCommands:
                 show_output()
                 await self._finish(task, item, result.ended if result else None)
 
-    async def _finish(self, task: Task, item: TaskItem, ended: Ended | None) -> None:
+    async def _finish(self, task: Task, item: TaskItem, ended: ProcessExit | None) -> None:
         code = task.exit_code = ended.exit_code if ended else None
         task.outcome = ended.describe().lower().removesuffix(".") if ended else "stopped"
         self._all_running.remove(task)

@@ -10,8 +10,8 @@ from perch_lsp.agent.calls.mcp_trust import TrustStatus
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.agent.workspace import Workspace
-from perch_lsp.connectors.server import Server, State
-from perch_lsp.connectors.servers import settled
+from perch_lsp.connectors.server import Server, ServerState
+from perch_lsp.connectors.servers import wait_until_started
 from perch_lsp.models import Models
 from perch_lsp.tools.base import Tool
 from perch_lsp.tools.mcp import DirectTools, McpCall, McpSearch
@@ -39,15 +39,17 @@ class McpOffer:
     def start_servers(self, status: TrustStatus) -> list[Server]:
         """Have just the allowed servers running. Return those that were started now."""
         keys, workspace = self._models.key_variables(self._options.config), self._workspace
-        return workspace.mcp_servers.keep(
+        return workspace.mcp_servers.sync(
             status.allowed, workspace.main_folder, keys, trusted=status.trusted
         )
 
     async def prepare(self, status: TrustStatus) -> None:
         """Start the servers for a turn, and list the tools of new ones while there is room."""
-        await settled(self.start_servers(status), _START_SECONDS)
+        await wait_until_started(self.start_servers(status), _START_SECONDS)
         servers = list(self._workspace.mcp_servers)
-        for server in (one for one in servers if one.state is State.STARTING and not one.error):
+        for server in (
+            one for one in servers if one.state is ServerState.STARTING and not one.error
+        ):
             self._reporter.warn_once(
                 f"Going on while the MCP server {server.name} is still starting."
             )
@@ -69,7 +71,7 @@ class McpOffer:
         """Return mcp_search and mcp_call, after the listed tools if `direct` is set."""
         servers, found = list(self._workspace.mcp_servers), []
         for server in servers:
-            if server.state is State.FAILED:
+            if server.state is ServerState.FAILED:
                 self._reporter.warn_once(
                     f"The MCP server {server.name} is not running. {server.error} /mcp says more."
                 )
@@ -91,7 +93,7 @@ def _unlisted(server: Server, listed: Container[str]) -> str | None:
         return f"- {prefix}*: {len(names):,} tools"
     if names:
         return f"- {prefix}*: {', '.join(names)}"
-    if server.tools or server.state is State.READY:
+    if server.tools or server.state is ServerState.READY:
         return None
     why = "is not running; the user can look at /mcp" if server.error else "is still starting"
     return f"- {prefix}*: its server {why}"

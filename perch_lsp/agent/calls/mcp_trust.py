@@ -51,7 +51,7 @@ class McpTrust:
             self._reporter.warn_once(warning)
         if not definitions:
             return TrustStatus(False, [], [], [])
-        trusted = (await self._preferences.recall()).trusted
+        trusted = (await self._preferences.read()).trusted
         answers = await to_thread.run_sync(self._answers().read)
         theirs = [one for one in definitions if one.from_folder]
         withheld = [one for one in theirs if not (trusted and answers.get(one.fingerprint))]

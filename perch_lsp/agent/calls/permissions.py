@@ -99,9 +99,9 @@ class PermissionChecker:
         ]
         rules = RuleSet(allowed, configured.ask, configured.deny)
         if intent.remote:
-            ruling = rules.judge_remote(tool, intent.remote)
+            ruling = rules.match_remote(tool, intent.remote)
         else:
-            ruling = rules.judge(tool, verdict, rating.reads, rating.writes, roots)
+            ruling = rules.match(tool, verdict, rating.reads, rating.writes, roots)
         assessment = Assessment(tool, intent, rating, ruling)
         if ruling and ruling.effect == "ask":
             return assessment.with_reason(f"Your rule {ruling.rule} says to ask.")

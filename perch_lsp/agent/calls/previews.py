@@ -16,7 +16,7 @@ from perch_lsp.types.approvals import (
 )
 from perch_lsp.types.changes import Change, ChangeKind, Hunk
 from perch_lsp.workspace.diff import hunks
-from perch_lsp.workspace.diff.words import parts
+from perch_lsp.workspace.diff.words import word_diff
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.text import printable
 
@@ -56,7 +56,7 @@ def _diff(change: Change, roots: Roots) -> str:
 def _hunk_preview(hunk_id: str, hunk: Hunk) -> HunkPreview:
     old, new = printable("".join(hunk.old)), printable("".join(hunk.new))
     where = Range(Position(hunk.start), Position(hunk.end))
-    return HunkPreview(hunk_id, where, old, new, *parts(old, new))
+    return HunkPreview(hunk_id, where, old, new, *word_diff(old, new))
 
 
 def approved_changes(changes: list[Change], answer: PermissionAnswer) -> list[Change]:

@@ -14,10 +14,10 @@ from perch_lsp.agent.stats import TurnStats
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.errors import PerchError
 from perch_lsp.execution.environment import command_environment
-from perch_lsp.execution.processes import Ended, Processes
+from perch_lsp.execution.processes import Processes, ProcessExit
 from perch_lsp.execution.sandbox import Confinement, SandboxError, Sandboxes
 from perch_lsp.models import Models
-from perch_lsp.permissions.protected import brought_in_by
+from perch_lsp.permissions.protected import imported_or_linked
 from perch_lsp.store.workspaces import WorkspaceStore
 from perch_lsp.tools.base import CommandResult, ShellJob
 from perch_lsp.workspace.git.checkpoints import CheckpointError
@@ -119,7 +119,9 @@ class CommandRunner:
                 except SandboxError as error:
                     if protection is not Protection.READ_ONLY:
                         raise Unprotected(str(error)) from error
-            result = CommandResult(Ended(None, 0), saved, unsaved, [], confined=argv is not bare)
+            result = CommandResult(
+                ProcessExit(None, 0), saved, unsaved, [], confined=argv is not bare
+            )
             on_start(result)
             ended = await self._processes.run(
                 argv,
@@ -151,7 +153,7 @@ class CommandRunner:
         show_status("")
 
     async def _confinement(self, job: ShellJob, policy: SandboxPolicy) -> Confinement:
-        writes, allowed = policy.protection is Protection.FULL, await self._preferences.recall()
+        writes, allowed = policy.protection is Protection.FULL, await self._preferences.read()
         roots = self._roots()
         return Confinement(
             roots,
@@ -162,5 +164,5 @@ class CommandRunner:
             also_write=job.also_write,
             also_read=job.also_read,
             also_hide=roots.denied,
-            also_protect=brought_in_by,
+            also_protect=imported_or_linked,
         )

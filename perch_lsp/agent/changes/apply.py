@@ -163,5 +163,5 @@ def _entries(change: Change) -> list[JournalEntry]:
 
 
 def _side(path: Path) -> Side | None:
-    file = undoing.look(path)
+    file = undoing.read_file(path)
     return Side(file.data, file.mode) if file else None

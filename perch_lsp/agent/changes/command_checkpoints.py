@@ -20,7 +20,7 @@ from perch_lsp.store.journal import Journal, JournalEntry, RunningCommand, Side,
 from perch_lsp.types.changes import Change, ChangeKind
 from perch_lsp.types.frontend import Documents
 from perch_lsp.workspace.git.checkpoints import CheckpointError, Checkpoints, FileDelta, FileVersion
-from perch_lsp.workspace.git.reflog import brought_in, log_size
+from perch_lsp.workspace.git.reflog import changed_by_git, log_size
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.text import NotText, decode, digest
@@ -129,7 +129,7 @@ class CommandCheckpoints:
         after = await self._checkpoints.take(root)
         deltas, entries = await self._checkpoints.changes(root, command.checkpoint, after), []
         if deltas:
-            by_git = await brought_in(Repository.around(root), started, command.git_log_size)
+            by_git = await changed_by_git(Repository.around(root), started, command.git_log_size)
             saves = self._documents.saved_since(started)
             journalled = await self._journal.changed_since(started) if shared else {}
             earlier = {delta.before.id for delta in deltas if delta.before}

@@ -13,7 +13,7 @@ from perch_lsp.execution.tasks import Tasks
 from perch_lsp.review.reverting import Reverter
 from perch_lsp.store.journal import Journal, JournalEntry, Uncertainty
 from perch_lsp.types.chats import RewindOutcome, RewindScope
-from perch_lsp.workspace.git.reflog import brought_in
+from perch_lsp.workspace.git.reflog import changed_by_git
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.text import count
@@ -177,7 +177,7 @@ async def _written_by_git_since(entries: list[JournalEntry]) -> set[Path]:
     for repository in set(repositories.values()):
         own = [entry for entry in entries if repositories[entry.path.parent] == repository]
         first = min(own, key=lambda entry: entry.started)
-        written |= (await brought_in(repository, first.started, first.git_log_size)).wholly
+        written |= (await changed_by_git(repository, first.started, first.git_log_size)).wholly
     # Where Perch's own git command replaced uncommitted work, the user may want that work back.
     lost = {e.path for e in entries if e.uncertain_reason is Uncertainty.GIT_REPLACED_WORK}
     return {entry.path for entry in entries} & (written - lost)

@@ -16,7 +16,7 @@ from perch_lsp.agent.state.roots import ChatRoots
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.types.attachments import PROBLEMS, Attachment, AttachmentKind
-from perch_lsp.workspace.names import located, real
+from perch_lsp.workspace.names import join_path, real
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.search import Search, find_ripgrep
 from perch_lsp.workspace.secrets import is_secret
@@ -58,7 +58,7 @@ class Attachments:
         buffers = self._workspace.documents.buffers()
         for quoted, bare in _MENTION.findall(_CODE.sub(" ", text))[:200]:
             for name in dict.fromkeys([quoted or bare, quoted or bare.rstrip(".,;:!?)")]):
-                place = located(os.path.expanduser(name), base) if name else None
+                place = join_path(os.path.expanduser(name), base) if name else None
                 path = place and real(place)
                 if name == PROBLEMS:
                     found.append(Attachment(AttachmentKind.PROBLEMS))
@@ -90,7 +90,7 @@ class Attachments:
                 parts.append(await self._problems(roots))
             elif attachment.kind is not AttachmentKind.OPEN:
                 parts.append(await self._content(roots, attachment))
-            elif roots.hider()(attachment.path, False):
+            elif roots.hidden_filter()(attachment.path, False):
                 continue
             elif sent.get("open") != (name := roots.show(attachment.path)):
                 sent["open"] = name
@@ -117,7 +117,7 @@ class Attachments:
             first, last = max(1, first - 3), last + 3
         try:
             # The user may show what lies outside the roots, but not what they have hidden.
-            if roots.hider()(path, path.is_dir()):
+            if roots.hidden_filter()(path, path.is_dir()):
                 raise PerchError("It is off limits.")
             if path.is_dir():
                 return f"{head}:\n{await self._list_folder(roots, path)}"

@@ -22,10 +22,10 @@ class CorrectionContext(Hook):
         conversation, tracker = self._conversation, self._workspace.tracker
         if self._is_first_request:  # files may have changed on the disk since the last turn
             self._is_first_request = False
-            await tracker.catch_up()
+            await tracker.refresh()
         await tracker.follow_typing()
         await tracker.flush()
-        corrections = await self._workspace.review_store.untold(conversation.id)
+        corrections = await self._workspace.review_store.unsent(conversation.id)
         visible = [one for one in corrections if conversation.log.shows(one.turn_id)]
         conversation.remind(*map(_describe, visible[:_MAX_DESCRIBED]))
         if rest := ", ".join(sorted({one.path for one in visible[_MAX_DESCRIBED:]})):
@@ -33,7 +33,7 @@ class CorrectionContext(Hook):
         if visible:
             conversation.remind("Keep what the user chose, unless they ask otherwise.")
         if corrections:
-            await self._workspace.review_store.mark_told(corrections)
+            await self._workspace.review_store.mark_sent(corrections)
 
 
 def _describe(one: Correction) -> str:

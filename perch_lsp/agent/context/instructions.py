@@ -44,7 +44,9 @@ class InstructionContext(Hook):
 
     async def before_tool(self, tool: Tool, intent: Intent) -> None:
         written = [path for change in intent.changes for path in change.written]
-        self._touch([*filter(None, [intent.path, intent.spelled]), *written[:_MAX_TOUCHED_PATHS]])
+        self._touch(
+            [*filter(None, [intent.path, intent.unresolved_path]), *written[:_MAX_TOUCHED_PATHS]]
+        )
         self._wrote |= bool(written)
         if intent.command:
             self._new_commands.append(intent.command)
@@ -73,7 +75,7 @@ class InstructionContext(Hook):
     def _read_files(self, reader: Reader) -> RuleBook:
         """Read rules, skills and prompt files with one reader, which collects their problems."""
         book = RuleBook(reader)
-        book.recall(rules.sent_sources(list(self._conversation.sent_context)))
+        book.reactivate(rules.sent_sources(list(self._conversation.sent_context)))
         self._skills.set_available(self._loader.skills(reader))
         self._loader.prompt_files(reader)
         return book
@@ -88,7 +90,7 @@ class InstructionContext(Hook):
             for command in commands if roots.approved else ():
                 paths.extend(rules.named_files(command, roots.first))
             for path in paths:
-                book.touch(path)
+                book.activate_for(path)
             if not must_refit and before == (len(book.rules), book.in_force()):
                 return self._notes
             return rules.compose(book, topics, window)

@@ -11,7 +11,7 @@ from perch_lsp.knowledge import markdown
 from perch_lsp.knowledge.fitting import ROOM, Fitted, fit, scope
 from perch_lsp.knowledge.rule_files import InstructionRule, When
 from perch_lsp.knowledge.rules import RuleBook
-from perch_lsp.workspace.names import located, real
+from perch_lsp.workspace.names import join_path, real
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.text import count, one_line, printable
 
@@ -62,7 +62,7 @@ def compose(book: RuleBook, topics: list[str], window: int | None) -> RuleNotes:
         if one.same_as:
             if not one.same_as.is_general and only != scope(one.same_as, roots):
                 same = f"The rules of {roots.show(one.same_as.path)} hold for {only} too."
-                notes.texts[_topic(one.rule)] = markdown.sealed(same)
+                notes.texts[_topic(one.rule)] = markdown.escape_tags(same)
             continue
         hint = f"\n[Cut short. Read the rest in {name} if it bears on the task.]"
         body = one.text + hint if one.is_cut else one.text
@@ -79,7 +79,9 @@ def compose(book: RuleBook, topics: list[str], window: int | None) -> RuleNotes:
         names = ", ".join(left_out[:_MAX_NAMED_FILES]) + (
             ", …" if left_out[_MAX_NAMED_FILES:] else ""
         )
-        notes.texts["rules left out"] = markdown.sealed(f"No room for these rule files: {names}")
+        notes.texts["rules left out"] = markdown.escape_tags(
+            f"No room for these rule files: {names}"
+        )
         notes.warnings.append(
             f"The model has no room for {count(len(left_out), 'rule file')}: {names}. "
             "/rules shows what takes it up."
@@ -97,7 +99,7 @@ def _to_read(book: RuleBook, roots: Roots, room: int) -> str:
         if rule.when is When.ASKED and rule.path == rule.source
     )
     lead = "Read one of these rule files when its subject comes up:"
-    return rows and markdown.sealed(f"{lead}\n{markdown.head(rows, room)}")
+    return rows and markdown.escape_tags(f"{lead}\n{markdown.head(rows, room)}")
 
 
 def pending_globs(book: RuleBook) -> str:
@@ -108,7 +110,7 @@ def pending_globs(book: RuleBook) -> str:
     rules = (rule for rule in book.rules if rule.when is When.MATCHED and not rule.nested)
     globs = dict.fromkeys(glob for rule in rules for glob in rule.globs if glob[0] != "!")
     names = markdown.head("\n".join(globs), _GLOBS_BYTES).replace("\n", ", ")
-    return names and markdown.sealed(
+    return names and markdown.escape_tags(
         f"Touching one of these files brings rules for it: {names}. "
         "Before you create the first of a kind, call statPath on it."
     )
@@ -121,7 +123,9 @@ def send(conversation: Conversation, notes: RuleNotes, roots: Roots, *, wrote: b
     for topic in [t for t in sent if t.startswith(_TOPIC) and t not in notes.texts]:
         del sent[topic]
         name = roots.show(Path(topic.rpartition("\n")[2]))
-        conversation.remind(markdown.sealed(f"The rules from {name} are withdrawn: ignore them."))
+        conversation.remind(
+            markdown.escape_tags(f"The rules from {name} are withdrawn: ignore them.")
+        )
     for topic, text in notes.texts.items():
         had = bool(sent.get(topic))
         if (
@@ -138,5 +142,5 @@ def send(conversation: Conversation, notes: RuleNotes, roots: Roots, *, wrote: b
 def named_files(command: str, folder: Path) -> list[Path]:
     """Return the existing paths among a command's words."""
     words = (word.strip("\"'();|&<>") for word in command.split()[:100])
-    paths = (located(word, folder) for word in words if word and "\0" not in word)
+    paths = (join_path(word, folder) for word in words if word and "\0" not in word)
     return [real(path) for path in paths if path and os.path.exists(path)]

@@ -4,7 +4,7 @@ import attrs
 from attrs import define, evolve
 
 from perch_lsp.agent.transcript import Transcript
-from perch_lsp.permissions.policy import in_force
+from perch_lsp.permissions.policy import effective_permissions
 from perch_lsp.settings import Settings
 from perch_lsp.types.items import NoticeItem
 from perch_lsp.types.modes import ChatSettings, Choices, Permissions
@@ -41,7 +41,7 @@ class ChatOptions:
     @property
     def is_read_only(self) -> bool:
         """Whether nothing may be changed now: in ask mode, or until a plan is approved."""
-        return in_force(self._settings, self._plan_approved) is Permissions.PLAN
+        return effective_permissions(self._settings, self._plan_approved) is Permissions.PLAN
 
     @property
     def user_is_trainer(self) -> bool:

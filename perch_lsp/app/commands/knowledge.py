@@ -148,7 +148,7 @@ def _describe_rules(
     book: RuleBook, topics: list[str], window: int | None, nested: list[Path]
 ) -> str:
     roots = book.reader.roots
-    book.recall(rules.sent_sources(topics))
+    book.reactivate(rules.sent_sources(topics))
     fitted = rules.fitted(book, topics, window)
     for file in nested:
         book.enter(file.parent)

@@ -5,8 +5,8 @@ from perch_lsp.agent.turn import Turn
 from perch_lsp.app.commands.base import Command
 from perch_lsp.app.config import suggest
 from perch_lsp.connectors.definitions import FILE
-from perch_lsp.connectors.server import Server, State
-from perch_lsp.connectors.servers import settled
+from perch_lsp.connectors.server import Server, ServerState
+from perch_lsp.connectors.servers import wait_until_started
 from perch_lsp.errors import UsageError
 from perch_lsp.workspace.text import count, one_line
 
@@ -41,7 +41,7 @@ async def _mcp(chat: Chat, turn: Turn, arguments: str) -> None:
         case _:
             raise UsageError(f"Write /mcp {_ARGUMENTS}.")
     if not turn.has_model_work:  # in a running turn, waiting would hold up the next message
-        await settled(shown, _WAIT_SECONDS)
+        await wait_until_started(shown, _WAIT_SECONDS)
     rows = [_describe(server, in_full=words == [server.name]) for server in shown]
     if not words:
         rows += [
@@ -75,7 +75,7 @@ def _describe(server: Server, *, in_full: bool) -> str:
         rows.append(f"  {', '.join(names)}{more}")
     if server.error:
         rows.append(f"  Last error: {server.error}")
-    if in_full or server.state is not State.READY:
+    if in_full or server.state is not ServerState.READY:
         lines = list(filter(str.strip, server.log.text().split("\n")))[-_LOG_LINES:]
         rows += [f"  | {one_line(line, 200)}" for line in lines]
     return "\n".join(rows)

@@ -8,7 +8,7 @@ from perch_lsp.app.choices import configure_and_show
 from perch_lsp.app.commands.base import Command
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.models import Capabilities, Model
-from perch_lsp.models.effort import STOPS, runs_as, stops
+from perch_lsp.models.effort import STANDARD_LEVELS, nearest_level, offered_levels
 from perch_lsp.settings import ROOST, Settings
 from perch_lsp.types.modes import FLOCK, Choices
 from perch_lsp.types.views import ModelChoice, ModelMenu
@@ -43,9 +43,9 @@ async def _menu(chat: Chat, config: Settings, current: Model | None) -> ModelMen
     reasoning = current.capabilities.reasoning if current else None
     return ModelMenu(
         models=choices,
-        efforts=list(stops(reasoning)),
+        efforts=list(offered_levels(reasoning)),
         current=current.name if current else None,
-        effort=runs_as(chat.options.settings.effort, reasoning),
+        effort=nearest_level(chat.options.settings.effort, reasoning),
     )
 
 
@@ -93,7 +93,7 @@ async def _effort(chat: Chat, turn: Turn, level: str) -> None:
     await configure_and_show(chat, Choices(effort=level, flock=False) if level else Choices())
     current, _ = await _current(chat, chat.options.config)
     if current and (not level or _effort_note(chat, current)):
-        offered = ", ".join(stops(current.capabilities.reasoning))
+        offered = ", ".join(offered_levels(current.capabilities.reasoning))
         chat.reporter.notice(
             f"{current.name} offers {offered} and {FLOCK}.{_effort_note(chat, current)}"
         )
@@ -102,7 +102,7 @@ async def _effort(chat: Chat, turn: Turn, level: str) -> None:
 def _effort_note(chat: Chat, model: Model) -> str:
     """Say which level the chosen effort runs as, if the model lacks that effort."""
     chosen, reasoning = chat.options.settings.effort, model.capabilities.reasoning
-    nearest = runs_as(chosen, reasoning)
+    nearest = nearest_level(chosen, reasoning)
     return "" if nearest == chosen else f" On it, effort {chosen} runs as {nearest}."
 
 
@@ -115,7 +115,7 @@ async def _flock(chat: Chat, turn: Turn, state: str) -> None:
 
 
 COMMANDS = [
-    Command("effort", "|".join([*STOPS, FLOCK]), "Set how hard the model works", _effort),
+    Command("effort", "|".join([*STANDARD_LEVELS, FLOCK]), "Set how hard the model works", _effort),
     Command("flock", "[on|off]", "Have a team of workers do each task", _flock),
     Command("model", "[PROVIDER/MODEL|roost]", "List the models, or choose one", _model),
 ]

@@ -68,7 +68,7 @@ async def _sandbox(chat: Chat, turn: Turn, arguments: str) -> None:
             chat.conversation.remind(f"The user turned the sandbox's access to the {what} {state}.")
         case _:
             raise UsageError("Write /sandbox, or /sandbox network|secrets on|off.")
-    now = await chat.preferences.recall()
+    now = await chat.preferences.read()
     chat.reporter.notice(
         await chat.services.sandboxes.problem()
         or f"In this workspace's sandbox, the network is {'on' if now.network else 'off'} and "

@@ -91,7 +91,7 @@ class LessonService:
 
     async def consolidate(self, agent: str, *, as_trainer: bool = False) -> str:
         settings = await self.settings_for(agent, as_trainer=as_trainer)
-        chosen = (await self._workspace.preferences.recall()).choices.model
+        chosen = (await self._workspace.preferences.read()).choices.model
         name = settings.learning_model or settings.of_agent(agent).model or chosen or settings.model
         text = await consolidate(self._resources, settings, agent, name)
         self._emit(LessonsChanged(agent))

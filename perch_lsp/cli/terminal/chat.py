@@ -134,7 +134,7 @@ class _TurnByTurn:
         try:
             if self._keyboard:
                 keyboard = self._keyboard()
-                self._screen.offer(answers.keys_for(prompt))
+                self._screen.print_choices(answers.keys_for(prompt))
                 while True:
                     line = await keyboard.line(lambda: "? ")
                     if answer := await _answer(keyboard, prompt, line):
@@ -145,7 +145,7 @@ class _TurnByTurn:
         except EOFError:
             pass
         self._unanswered = True
-        self._screen.tell(
+        self._screen.print_wrapped(
             "Nobody can answer here. Go on with `perch-lsp chat --continue`, "
             "or choose other --permissions.",
             "yellow",
@@ -183,7 +183,7 @@ async def run(options: Options, text: str, *, as_json: bool) -> int:
 
 async def chat(options: Options) -> int:
     if sys.stdin.isatty() and sys.stdout.isatty():
-        with Interactive.sharing_the_screen():
+        with Interactive.patch_output():
             return await _InteractiveChat(options).run()
     keyboard, status, first = Piped(), DONE, options.opening.strip()
     async with App.running() as app:
@@ -220,21 +220,21 @@ class _InteractiveChat:
             chat = await _open_chat(session, self._options)
             self._chat_id = chat.id
             self._screen.recap((await session.load(chat.id, _RECAP_ITEMS)).items)
-            self._keyboard.recall(await session.requests(chat.id))
+            self._keyboard.add_history(await session.requests(chat.id))
             where = f"Perch in {self._options.folder}. {chat.settings.describe()}"
-            self._screen.tell(f"{where}\n/help lists commands. {_KEYS}", "dim")
+            self._screen.print_wrapped(f"{where}\n/help lists commands. {_KEYS}", "dim")
             with anyio.CancelScope() as reading:
                 async with _on_signals(app, reading.cancel):
                     await self._read_lines()
         if await session.requests(self._chat_id) and not self._options.is_demo:
-            self._screen.say(f"To go on: perch-lsp chat --resume {self._chat_id}", "dim")
+            self._screen.print(f"To go on: perch-lsp chat --resume {self._chat_id}", "dim")
         return INTERRUPTED if reading.cancel_called else DONE
 
     async def ask(self, prompt: Prompt) -> object:
         """Show the prompt. The input line answers it through `Session.answer`."""
         self._waiting = prompt
         self._screen.prompt(prompt)
-        self._screen.offer(answers.keys_for(prompt))
+        self._screen.print_choices(answers.keys_for(prompt))
         try:
             await anyio.sleep_forever()
         finally:
@@ -247,18 +247,18 @@ class _InteractiveChat:
             text, opening = opening, ""
             try:
                 if text and not self._options.is_demo:
-                    self._screen.say(f"> {text}", "bold")
+                    self._screen.print(f"> {text}", "bold")
                 else:
                     text = await self._keyboard.line(self._label, text)
                 await self._handle(text.strip())
             except Interrupted:
                 if not self._is_working:
-                    self._screen.say("Ctrl-D or /exit leaves.", "dim")
+                    self._screen.print("Ctrl-D or /exit leaves.", "dim")
                 await self._session.cancel(self._chat_id)
             except EOFError:
                 return
             except PerchError as error:
-                self._screen.tell(str(error), "red")
+                self._screen.print_wrapped(str(error), "red")
 
     async def _handle(self, line: str) -> None:
         session = self._session
@@ -272,7 +272,7 @@ class _InteractiveChat:
             chat = await session.new_chat(self._options.choices)
             earlier, self._chat_id = self._chat_id, chat.id
             await session.close(earlier)
-            self._screen.tell(f"A new chat. {chat.settings.describe()}", "dim")
+            self._screen.print_wrapped(f"A new chat. {chat.settings.describe()}", "dim")
         elif (prompt := self._waiting) and not await session.is_command(self._chat_id, line):
             if answer := await _answer(self._keyboard, prompt, line):
                 session.answer(prompt.prompt_id, answer)
@@ -284,7 +284,7 @@ class _InteractiveChat:
                 if not steers:
                     await session.wait(self._chat_id)
                 own = (f"{one.text}: {one.description}" for one in _OWN_COMMANDS)
-                self._screen.tell("\n".join([*own, f"@ mentions a file. {_KEYS}"]))
+                self._screen.print_wrapped("\n".join([*own, f"@ mentions a file. {_KEYS}"]))
 
     async def _complete(self, text: str) -> Completions:
         with contextlib.suppress(PerchError):

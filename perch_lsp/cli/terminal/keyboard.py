@@ -76,7 +76,7 @@ class Interactive:
 
         return await self._session.prompt_async(message, default=text, handle_sigint=False)
 
-    def recall(self, lines: Iterable[str]) -> None:
+    def add_history(self, lines: Iterable[str]) -> None:
         """Add lines to the history that the Up key goes through."""
         for line in lines:
             self._session.history.append_string(line)
@@ -94,7 +94,7 @@ class Interactive:
 
     @staticmethod
     @contextlib.contextmanager
-    def sharing_the_screen() -> Iterator[None]:
+    def patch_output() -> Iterator[None]:
         """Make everything printed in this block appear above the input line."""
         from prompt_toolkit.patch_stdout import StdoutProxy
 

@@ -69,12 +69,12 @@ class Screen:
         )
         self._running: dict[tuple[str, str], ToolCallItem] = {}  # by chat and id
 
-    def say(self, text: str, style: str = "") -> None:
+    def print(self, text: str, style: str = "") -> None:
         self._progress.print(Text(visible(text), style))
 
-    def tell(self, prose: str, style: str = "") -> None:
+    def print_wrapped(self, prose: str, style: str = "") -> None:
         """Print like `say`, but on a terminal wrap the lines between words."""
-        self.say("\n".join(self._wrapped(prose)) if self._progress.is_terminal else prose, style)
+        self.print("\n".join(self._wrapped(prose)) if self._progress.is_terminal else prose, style)
 
     def _wrapped(self, text: str) -> list[str]:
         wrapper = textwrap.TextWrapper(
@@ -82,10 +82,10 @@ class Screen:
         )
         return [row for line in visible(text).split("\n") for row in wrapper.wrap(line) or [""]]
 
-    def offer(self, choices: list[str]) -> None:
+    def print_choices(self, choices: list[str]) -> None:
         """Print the choices on one row if they fit, and otherwise one to a row."""
         row = " · ".join(choices)
-        self.tell(row if len(row) < self._progress.width else "\n".join(choices))
+        self.print_wrapped(row if len(row) < self._progress.width else "\n".join(choices))
 
     def unfinished(self) -> list[str]:
         """Return the last rows of what can't be printed yet: a partial block, and running calls."""
@@ -112,22 +112,22 @@ class Screen:
                 self._streaming = chat, item
                 self._print_message(whole=False)
             case ThinkingItem() if is_new:
-                self.say("Thinking…", "dim")
+                self.print("Thinking…", "dim")
             case ToolCallItem():
                 self._track_call(chat, item)
                 if update.sets("status") and item.status not in ("running", "waiting"):
                     self._print_result(chat, item)
             case TaskItem() if update.sets("status") and not is_new:
-                self.say(f"Task {item.task_id} has ended: {item.status}.", "dim")
+                self.print(f"Task {item.task_id} has ended: {item.status}.", "dim")
             case SubagentItem() if update.sets("status"):
                 self._print_subagent(chat, item)
             case TodosItem():
                 for todo in item.todos:
-                    self.say(f"  {_TODO_MARKS[todo.status]} {todo.text}", "dim")
+                    self.print(f"  {_TODO_MARKS[todo.status]} {todo.text}", "dim")
             case NoticeItem():
-                self.tell(self._prefix(chat, item) + item.text, _NOTICE_STYLES[item.level])
+                self.print_wrapped(self._prefix(chat, item) + item.text, _NOTICE_STYLES[item.level])
                 for action in item.actions or []:
-                    self.say(f"  {action.label}: {action.text}", "dim")
+                    self.print(f"  {action.label}: {action.text}", "dim")
             case TurnItem() if update.sets("stop_reason"):
                 self._print_summary(item, self._items.usage(chat, item.id))
                 self._items.forget(chat)
@@ -137,7 +137,7 @@ class Screen:
         """Print the last messages of a resumed chat."""
         for item in items:
             if isinstance(item, UserItem):
-                self.say(f"> {item.text}", "bold")
+                self.print(f"> {item.text}", "bold")
             elif isinstance(item, MessageItem) and not item.parent_id:
                 self._print_markdown(item.text)
 
@@ -145,28 +145,28 @@ class Screen:
         self._print_message(whole=True)
         asker = "" if isinstance(prompt, PlanPrompt) or not prompt.helper else f"{prompt.helper}: "
         if isinstance(prompt, PermissionPrompt):
-            self.say(f"? {asker}{prompt.title}", "bold yellow")
+            self.print(f"? {asker}{prompt.title}", "bold yellow")
             if prompt.command and not prompt.title.endswith(prompt.command):
-                self.say(_indented(prompt.command), "bold")
+                self.print(_indented(prompt.command), "bold")
             for file in prompt.files or []:
                 self._print_diff(file.diff, None)
             calls = self._items.items_of(prompt.chat_id, ToolCallItem)
             self._printed[prompt.chat_id].previewed |= {
                 call.id for call in calls if call.status == "waiting"
             }
-            self.tell(f"  {prompt.risk.capitalize()} risk. {prompt.reason}", "dim")
+            self.print_wrapped(f"  {prompt.risk.capitalize()} risk. {prompt.reason}", "dim")
             if prompt.saves:
-                self.say(f"  Saves first: {', '.join(prompt.saves)}", "dim")
+                self.print(f"  Saves first: {', '.join(prompt.saves)}", "dim")
         elif isinstance(prompt, PlanPrompt):
-            self.say(f"? Plan: {prompt.plan.title}", "bold yellow")
+            self.print(f"? Plan: {prompt.plan.title}", "bold yellow")
             self._print_numbered(prompt.plan.steps)
         else:
-            self.tell(f"? {asker}{prompt.question}", "bold yellow")
+            self.print_wrapped(f"? {asker}{prompt.question}", "bold yellow")
             self._print_numbered(prompt.options)
 
     def _print_numbered(self, rows: list[str]) -> None:
         for number, row in enumerate(rows, 1):
-            self.tell(f"  {number}. {row}")
+            self.print_wrapped(f"  {number}. {row}")
 
     def _unprinted(self, chat: str, message: MessageItem) -> str:
         return message.text[self._printed[chat].characters.get(message.id, 0) :]
@@ -202,12 +202,12 @@ class Screen:
         if item.status == "running" and item.id not in started:
             started.add(item.id)
             phase = f" (phase {item.phase})" if item.phase is not None else ""
-            self.say(f"▸ {item.name}{phase}: {one_line(item.task, 100)}", "cyan")
+            self.print(f"▸ {item.name}{phase}: {one_line(item.task, 100)}", "cyan")
         elif item.status not in ("queued", "running", "waiting"):
             mark, style = _MARKS.get(item.status, ("■", "yellow"))
             report = one_line(item.text, 100) if item.status == "done" else item.text
             cost = f" ({dollars(item.cost_usd)})" if item.cost_usd else ""
-            self.say(f"{mark} {item.name} {item.status}{cost}: {report}", style)
+            self.print(f"{mark} {item.name} {item.status}{cost}: {report}", style)
 
     def _track_call(self, chat: str, call: ToolCallItem) -> None:
         """Keep a running call in the live view. Without one, announce it once it has output."""
@@ -217,7 +217,7 @@ class Screen:
             self._running[chat, call.id] = call
         elif call.text and call.id not in self._printed[chat].started:
             self._printed[chat].started.add(call.id)
-            self.say(f"… {self._prefix(chat, call)}{call.title}", "dim")
+            self.print(f"… {self._prefix(chat, call)}{call.title}", "dim")
 
     def _print_result(self, chat: str, call: ToolCallItem) -> None:
         mark, style = _MARKS.get(call.status, ("■", "yellow"))
@@ -229,24 +229,24 @@ class Screen:
             lines = call.text.removesuffix("\n").split("\n")
             if (hidden := len(lines) - _OUTPUT_LINES) > 0:
                 lines = [f"… {count(hidden, 'earlier line')}", *lines[hidden:]]
-            self.say(_indented("\n".join(lines)), "dim")
+            self.print(_indented("\n".join(lines)), "dim")
         if call.remark:
-            self.say(_indented(call.remark), "yellow")
+            self.print(_indented(call.remark), "yellow")
 
     def _print_diff(self, diff: str, most: int | None) -> None:
         lines = diff.split("\n") if diff else []
         for line in lines[:most]:
-            self.say(f"  {line}", _DIFF_STYLES.get(line[:1], ""))
+            self.print(f"  {line}", _DIFF_STYLES.get(line[:1], ""))
         if most and len(lines) > most:
-            self.say(f"  … {count(len(lines) - most, 'more line')}", "dim")
+            self.print(f"  … {count(len(lines) - most, 'more line')}", "dim")
 
     def _print_summary(self, turn: TurnItem, usage: UsageItem | None) -> None:
         for file in turn.files:
             lines = f" +{file.added} -{file.removed}" if file.added or file.removed else ""
-            self.say(f"Changed: {file.path} ({file.change}{lines})", "dim")
+            self.print(f"Changed: {file.path} ({file.change}{lines})", "dim")
         for command, code in {check.command: check.exit_code for check in turn.checks}.items():
             outcome = "stopped" if code is None else f"exit {code}"
-            self.say(f"Ran: {command.strip().splitlines()[0][:100]} ({outcome})", "dim")
+            self.print(f"Ran: {command.strip().splitlines()[0][:100]} ({outcome})", "dim")
         # After an error before any reply, such as a mistyped command, the notice is enough.
         failed_early = turn.stop_reason is StopReason.ERROR and not usage
         # Scripts may read this output, so it has the protocol's values and not `status_text`.
@@ -254,7 +254,7 @@ class Screen:
         facts = [] if is_obvious else [f"Ended: {turn.stop_reason}"]
         facts += _usage_facts(usage) if usage else []
         if facts:
-            self.tell(" · ".join(facts), "dim")
+            self.print_wrapped(" · ".join(facts), "dim")
 
 
 def _usage_facts(usage: UsageItem) -> list[str]:

@@ -9,7 +9,7 @@ from perch_lsp.errors import PerchError
 from perch_lsp.workspace.roots import Roots
 
 # Names that configure or instruct Perch or the editor. Lower case, as many disks ignore case.
-GOVERNING = frozenset(
+CONFIG_NAMES = frozenset(
     {
         ".perch",
         ".perchignore",
@@ -32,7 +32,7 @@ GOVERNING = frozenset(
     }
 )
 COPILOTS_RULES = (".github", "instructions")
-PROTECTED = GOVERNING | {".git"}
+PROTECTED = CONFIG_NAMES | {".git"}
 
 
 class SandboxError(PerchError):

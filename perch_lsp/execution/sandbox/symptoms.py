@@ -16,6 +16,6 @@ _SIGNS = re.compile(
 _NOT_EXECUTABLE = 126  # the shell's "permission denied" for a script that lacks its x bit
 
 
-def in_the_way(output: str, exit_code: int | None) -> bool:
+def may_have_blocked(output: str, exit_code: int | None) -> bool:
     """Guess whether the sandbox made a command fail. `exit_code` is None after a timeout."""
     return exit_code not in (0, _NOT_EXECUTABLE) and _SIGNS.search(output) is not None

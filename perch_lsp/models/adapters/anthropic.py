@@ -11,7 +11,7 @@ from perch_lsp.models.adapters.shortcuts import CachesToolSchemas
 from perch_lsp.models.effort import OFF, ON
 from perch_lsp.models.providers import Key, Provider
 
-_LEAST_BUDGET = 1024
+_MIN_BUDGET = 1024
 
 
 class _AnthropicModel(CachesToolSchemas, AnthropicModel):
@@ -40,7 +40,7 @@ def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.Async
         if level not in (OFF, ON) and takes_levels:
             adaptive = {"type": "adaptive", "display": "summarized"}
             return {"anthropic_thinking": adaptive, "anthropic_effort": level}
-        if level != OFF and (budget := wanted.budget) >= _LEAST_BUDGET:
+        if level != OFF and (budget := wanted.budget) >= _MIN_BUDGET:
             return {"anthropic_thinking": {"type": "enabled", "budget_tokens": budget}}
         # Each generation of Claude turns thinking off differently, and pydantic-ai knows how.
         return {"thinking": False} if is_claude else {"anthropic_thinking": {"type": "disabled"}}

@@ -28,7 +28,7 @@ from perch_lsp.network import proxy_for
 from perch_lsp.pacing import Pacer
 from perch_lsp.types.messages import Reply, UserMessage
 
-MOST_CHARACTERS = 4_000_000  # in one reply: a broken server can stream for ever
+MAX_CHARACTERS = 4_000_000  # in one reply: a broken server can stream for ever
 _CACHED_CHATS = 64
 _CHECK = Request("", [UserMessage("Say OK.")], [], cache_key="check")
 _FEWEST_TOKENS = 16  # the lowest limit that the Responses API allows
@@ -149,8 +149,8 @@ class ModelConnection:
             ) as stream:
                 pacer = Pacer()
                 async for event in stream:
-                    pacer.give_way()
-                    if (size := size + size_of(event)) > MOST_CHARACTERS:
+                    pacer.yield_gil()
+                    if (size := size + size_of(event)) > MAX_CHARACTERS:
                         break
                     if delta := delta_of(event):
                         on_event(delta)
@@ -158,9 +158,9 @@ class ModelConnection:
         except Exception as error:
             # Drop the cause: it can quote the key, and the traceback may be logged.
             raise self._errors.explain(error) from None
-        if size > MOST_CHARACTERS:
+        if size > MAX_CHARACTERS:
             raise ModelError(
-                f"The reply of {self._name} went over {MOST_CHARACTERS:,} characters, so it was "
+                f"The reply of {self._name} went over {MAX_CHARACTERS:,} characters, so it was "
                 "dropped; set its provider's max_output_tokens, or try another model."
             )
         return response

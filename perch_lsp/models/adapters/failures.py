@@ -103,7 +103,7 @@ class ErrorTranslator:
                 f"{provider.label} can't be reached at {provider.address}",
                 remedy,
                 retries=1 if caused_by(httpx2.ConnectTimeout) else 2,
-                is_providers=True,
+                affects_provider=True,
             )
         if caused_by(httpx2.TimeoutException):
             return Transient(

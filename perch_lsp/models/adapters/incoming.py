@@ -9,7 +9,7 @@ from perch_lsp.models.errors import ModelError
 from perch_lsp.models.providers import Provider
 from perch_lsp.workspace.text import one_line
 
-MOST_EVENT_BYTES = 8_000_000
+MAX_EVENT_BYTES = 8_000_000
 
 
 async def check_response(provider: Provider, response: httpx2.Response) -> None:
@@ -36,9 +36,9 @@ class _Bounded(httpx2.AsyncByteStream):
         size = 0
         async for chunk in self._stream:
             size = size + len(chunk) if self._is_error or b"\n" not in chunk else 0
-            if size > MOST_EVENT_BYTES:
+            if size > MAX_EVENT_BYTES:
                 raise ModelError(
-                    f"{self._label} sent over {MOST_EVENT_BYTES:,} bytes in one piece, so its "
+                    f"{self._label} sent over {MAX_EVENT_BYTES:,} bytes in one piece, so its "
                     "reply was dropped; check its base_url, or try another model."
                 )
             yield chunk

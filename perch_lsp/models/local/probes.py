@@ -15,7 +15,7 @@ from perch_lsp.models.providers import LLAMA_SERVER, LM_STUDIO, OLLAMA
 JsonClient = Callable[[str, dict[str, object] | None], Any]
 
 _OWNERS = {"llamacpp": LLAMA_SERVER, "library": OLLAMA, "organization_owner": LM_STUDIO}
-_MOST_MODELS = 50
+_MAX_MODELS = 50
 _MALFORMED = (LookupError, TypeError, AttributeError, ValueError)  # anything can be on a port
 
 
@@ -37,7 +37,7 @@ def inspect_server(ask: JsonClient, *, thorough: bool) -> ServerInfo | None:
     """
     try:
         listing = ask("/v1/models", None)["data"] or []
-        rows = {str(row["id"]): row for row in listing[:_MOST_MODELS]}
+        rows = {str(row["id"]): row for row in listing[:_MAX_MODELS]}
         owners = {_OWNERS.get(row.get("owned_by")) for row in rows.values()}
     except _MALFORMED:
         return None
@@ -85,7 +85,7 @@ def _llama_server(ask: JsonClient, rows: dict[str, Any]) -> dict[str, Facts]:
 
 
 def _ollama(ask: JsonClient, _: dict[str, Any]) -> dict[str, Facts]:
-    pulled = ask("/api/tags", None)["models"][:_MOST_MODELS]
+    pulled = ask("/api/tags", None)["models"][:_MAX_MODELS]
     running = (ask("/api/ps", None) or {}).get("models") or []
     loaded = {row["name"]: _size(row.get("context_length")) for row in running}
     models = {}

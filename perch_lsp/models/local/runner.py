@@ -16,7 +16,7 @@ from attrs import evolve
 
 from perch_lsp.execution import janitor
 from perch_lsp.models.errors import ModelError
-from perch_lsp.models.local.kept import LocalModel
+from perch_lsp.models.local.saved import LocalModel
 from perch_lsp.models.local.servers import json_client
 from perch_lsp.models.providers import Key, Provider, without_keys
 from perch_lsp.settings import Settings
@@ -38,7 +38,7 @@ class _Server:
             port = probe.getsockname()[1]
         self.provider = evolve(usual, base_url=f"http://127.0.0.1:{port}/v1")
         mark = f"{uuid.uuid4().hex}/"
-        self._janitor = janitor.hire(mark, bare_environment())
+        self._janitor = janitor.spawn(mark, bare_environment())
         own = {"LLAMA_API_KEY": self.key.secret, "LLAMA_OFFLINE": "1", janitor.MARK: mark}
         try:
             self.process = subprocess.Popen(

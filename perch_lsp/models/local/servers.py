@@ -22,7 +22,7 @@ _FRESH_S, _LONGEST_FRESH_S = 30, 600
 _ANSWER_S = 3
 _OWN_ANSWER_S = 1  # a custom server may have no model list at all
 _LOAD_S = 300
-_MOST_BYTES = 8_000_000
+_MAX_BYTES = 8_000_000
 
 
 @define
@@ -131,7 +131,7 @@ def json_client(
                 with http.stream("POST" if body else "GET", root + path, json=body) as answer:
                     for chunk in answer.raise_for_status().iter_bytes():
                         content += chunk
-                        if time.monotonic() > deadline or len(content) > _MOST_BYTES:
+                        if time.monotonic() > deadline or len(content) > _MAX_BYTES:
                             return None
                 return json.loads(content)
             except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, RecursionError):

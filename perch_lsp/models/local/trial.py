@@ -8,8 +8,8 @@ from attrs import evolve
 
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.models.local import probes
-from perch_lsp.models.local.kept import LocalModel
 from perch_lsp.models.local.runner import PROGRAM, Runner
+from perch_lsp.models.local.saved import LocalModel
 from perch_lsp.models.local.servers import json_client
 from perch_lsp.models.providers import LOCAL, Key, Provider, find_provider
 from perch_lsp.settings import Settings
@@ -30,7 +30,9 @@ def check_file(file: Path) -> None:
         raise UsageError(f"{file} is not a GGUF file, which is the only kind that {PROGRAM} runs.")
 
 
-async def tried(model: LocalModel, settings: Settings, environ: Mapping[str, str]) -> LocalModel:
+async def try_model(
+    model: LocalModel, settings: Settings, environ: Mapping[str, str]
+) -> LocalModel:
     """Start the model, check that it answers, and return it with its capabilities filled in."""
     runner, usual = Runner(environ), find_provider(LOCAL, settings, environ)
     try:

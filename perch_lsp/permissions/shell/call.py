@@ -9,10 +9,10 @@ from attrs import Factory, define, evolve
 from perch_lsp.permissions.shell.files import FileRater
 from perch_lsp.permissions.shell.verdict import Part, Tally, TooComplex
 from perch_lsp.permissions.shell.words import ShellScope, Word
-from perch_lsp.workspace.names import located, real
+from perch_lsp.workspace.names import join_path, real
 
-MOST_DEPTH = 24
-MOST_STEPS = 2000
+MAX_DEPTH = 24
+MAX_STEPS = 2000
 
 
 @define
@@ -34,14 +34,14 @@ class Run:
 
     def step(self) -> None:
         self._steps += 1
-        if self._steps > MOST_STEPS:
+        if self._steps > MAX_STEPS:
             raise TooComplex("has too many steps to check")
         self.files.disk.check_time()
 
     @contextlib.contextmanager
     def deeper(self) -> Iterator[None]:
-        if self._depth >= MOST_DEPTH:
-            raise TooComplex(f"is nested more than {MOST_DEPTH} deep")
+        if self._depth >= MAX_DEPTH:
+            raise TooComplex(f"is nested more than {MAX_DEPTH} deep")
         self._depth += 1
         try:
             yield
@@ -76,7 +76,7 @@ class Call:
     def move_to(self, word: Word) -> None:
         """Change the folder that this call's paths start from, as `git -C` does."""
         self.files.look(word, self.folder, self.tally)
-        folder = located(word.text, self.folder) if word.known else None
+        folder = join_path(word.text, self.folder) if word.known else None
         self.scope = evolve(self.scope, folder=folder and real(folder))
 
     def inner(self, words: Sequence[Word], runner: Sequence[str] = ()) -> "Call":

@@ -9,16 +9,16 @@ from pathlib import Path
 from perch_lsp.permissions.shell.verdict import TooComplex
 from perch_lsp.workspace.names import WINDOWS, is_link
 
-MOST_ENTRIES = 20_000
-_MOST_SECONDS = 2  # of processor time, so that a busy machine gives the same verdict
+MAX_ENTRIES = 20_000
+_MAX_SECONDS = 2  # of processor time, so that a busy machine gives the same verdict
 
 Entry = os.DirEntry[str]
 
 
 class Disk:
     def __init__(self) -> None:
-        self._left = MOST_ENTRIES
-        self._deadline = time.thread_time() + _MOST_SECONDS
+        self._left = MAX_ENTRIES
+        self._deadline = time.thread_time() + _MAX_SECONDS
         self._listings: dict[str, list[Entry]] = {}
 
     @property

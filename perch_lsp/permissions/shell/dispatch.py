@@ -22,7 +22,7 @@ from perch_lsp.permissions.shell.handlers import (
 from perch_lsp.permissions.shell.roles import apply_variants, rate_operands, rate_options
 from perch_lsp.permissions.shell.words import Word
 from perch_lsp.types.modes import Risk
-from perch_lsp.workspace.names import located, real
+from perch_lsp.workspace.names import join_path, real
 from perch_lsp.workspace.programs import has_program, plain_name
 
 _HANDLERS: dict[str | None, Callable[[Call, Arguments, Sequence[Role]], None]] = {
@@ -108,7 +108,7 @@ def _rate_location(call: Call, name: str) -> bool:
             call.tally.escalate(Risk.HIGH, "runs a program that Perch doesn't know", fetches=True)
     elif is_named("system_folder", os.path.dirname(spelled)):
         return False
-    elif call.folder is None or (place := located(spelled, call.folder)) is None:
+    elif call.folder is None or (place := join_path(spelled, call.folder)) is None:
         call.tally.escalate(Risk.HIGH, "runs a program that Perch can't work out", fetches=True)
         return False
     else:

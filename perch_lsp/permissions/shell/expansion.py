@@ -26,7 +26,7 @@ _TRIMMED = re.compile(r"\$\{#?(\w+)(?:(?::?[-+]|[#%/^,])[\w\s.*?/#%^,:=+-]*)?\}"
 # The usual way to write a commit message of several lines.
 _MESSAGE = re.compile(r"\$\(cat <<'(\w+)'\n((?:(?!\1\n)[^\n$`\"]*\n)*)\1\n\s*\)")
 _SUM = re.compile(r"\$\(\([\d\s+*/%()-]*\)\)")
-_MOST_VALUE = 10_000  # characters; `a=$a$a` doubles
+_MAX_VALUE = 10_000  # characters; `a=$a$a` doubles
 
 
 @frozen
@@ -44,7 +44,7 @@ class Expander:
         """Expand the value of an assignment, where bash neither splits words nor globs."""
         pattern = self._pattern(node, quoted=True)
         homed = None if pattern is None else with_home(pattern)
-        return None if homed is None or len(homed) > _MOST_VALUE else unquote(homed)
+        return None if homed is None or len(homed) > _MAX_VALUE else unquote(homed)
 
     def document(self, heredoc: "Node") -> str:
         """Rate the expansions in a here-document, and return its body."""

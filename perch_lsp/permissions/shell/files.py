@@ -18,7 +18,7 @@ from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.disk import MAX_FILE_BYTES
 from perch_lsp.workspace.git.ignore import IgnoreFiles
 from perch_lsp.workspace.git.repository import repository_of
-from perch_lsp.workspace.names import is_link, located, named, real
+from perch_lsp.workspace.names import is_link, join_path, real, real_nofollow
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import CREDENTIAL_PATHS, is_secret
 
@@ -27,7 +27,7 @@ INPUTS = ("-", "/dev/stdin", PIPE)
 _SINKS = {"/dev/null", "/dev/stdout", "/dev/stderr", PIPE}
 _VISIBLE_FOLDER = re.compile(r'"?((?:~?/|\.\./)(?:[\w.-]+/)*)')  # of a word that is partly unknown
 _LONGEST_PATH = 4096
-_MOST_LISTED = 200  # files in a folder that is deleted or moved
+_MAX_LISTED = 200  # files in a folder that is deleted or moved
 _TOO_LARGE = "which is too large for a checkpoint"
 _UNCOVERED = "which git ignores, so no checkpoint covers it"
 
@@ -174,7 +174,7 @@ class FileRater:
             return
         entries = self.disk.below(top, lambda entry: not is_unit(Path(entry.path)))
         paths = (Path(e.path) for e in entries if not is_folder(e) or is_unit(Path(e.path)))
-        yield from (path for path, _ in zip(paths, range(_MOST_LISTED), strict=False))
+        yield from (path for path, _ in zip(paths, range(_MAX_LISTED), strict=False))
 
     def _resolve(
         self,
@@ -194,7 +194,7 @@ class FileRater:
             word = Word(word.text[:_LONGEST_PATH], known=False)
         if self.is_sink(word) or (word == Word("/dev/stdin") and record is tally.reads):
             return None
-        joined = located(word.text, folder)
+        joined = join_path(word.text, folder)
         if not word.known or joined is None:
             tally.escalate(unknown, f"{verb} files that Perch can't work out")
             if not word.known and is_secret(Path(word.text.strip("\"'"))):
@@ -206,7 +206,7 @@ class FileRater:
         if re.search(r"/(proc/(thread-)?self|dev/fd)/", joined.as_posix()):
             record.append(joined)
             return Path("/proc/self", joined.name)  # resolved here, it would be Perch's own
-        spelled = named(joined)
+        spelled = real_nofollow(joined)
         target = real(spelled) if is_link(spelled) else spelled
         if word.text.endswith(("/", "/.")):
             spelled = target
@@ -277,7 +277,7 @@ class FileRater:
 
     @functools.cached_property
     def _hidden(self) -> Callable[[Path, bool], bool]:
-        return self.roots.hider()
+        return self.roots.hidden_filter()
 
     def _ignored(self, path: Path, folder: bool = False) -> bool:
         root = self.roots.containing(path)

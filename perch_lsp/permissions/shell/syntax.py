@@ -13,7 +13,7 @@ from perch_lsp.permissions.shell.verdict import TooComplex
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-MOST_BYTES = 100_000
+MAX_BYTES = 100_000
 _PARSE_SECONDS = 0.5
 _CHUNK = 1024
 
@@ -56,8 +56,8 @@ class ShellSource:
         from tree_sitter import Parser
 
         self._bytes = text.encode(errors="replace")
-        if len(self._bytes) > MOST_BYTES:
-            raise TooComplex(f"is over {MOST_BYTES:,} bytes long")
+        if len(self._bytes) > MAX_BYTES:
+            raise TooComplex(f"is over {MAX_BYTES:,} bytes long")
         deadline = time.thread_time() + _PARSE_SECONDS
 
         # Recovery from errors can take quadratic time; an early end of input stops it.

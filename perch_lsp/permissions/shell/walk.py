@@ -20,14 +20,14 @@ from perch_lsp.permissions.shell.variables import rate_setting
 from perch_lsp.permissions.shell.verdict import Part, Tally, TooComplex, Verdict, sentence
 from perch_lsp.permissions.shell.words import ShellScope, Word
 from perch_lsp.types.modes import Risk
-from perch_lsp.workspace.names import located, real
+from perch_lsp.workspace.names import join_path, real
 from perch_lsp.workspace.roots import Roots
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_MOST_SCOPES = 8
-_MOST_ITERATIONS = 50  # a longer `for` loop is rated once, with its variable unknown
+_MAX_SCOPES = 8
+_MAX_ITERATIONS = 50  # a longer `for` loop is rated once, with its variable unknown
 _BLOCKS = {"compound_statement", "do_group", "program", "variable_assignments"}
 _BRANCHES = {"if_statement", "elif_clause", "else_clause"}
 _EXPRESSIONS = {"unary_expression", "binary_expression"}
@@ -69,7 +69,7 @@ def _rate_script(run: Run, text: str, scope: ShellScope) -> None:
 def _merged(*groups: Iterable[ShellScope]) -> Scopes:
     """Join the scopes. Too many collapse into one, in which the variables are unknown."""
     scopes = list(dict.fromkeys(scope for group in groups for scope in group))
-    if len(scopes) <= _MOST_SCOPES:
+    if len(scopes) <= _MAX_SCOPES:
         return scopes
     folders = {scope.folder for scope in scopes}
     names = sorted({name for scope in scopes for name, _ in scope.variables})
@@ -188,7 +188,7 @@ class _Walk:
         rate_setting(name, tally, exported=False)
         words = self._expander(scope, tally).words(node.children_by_field_name("value"))
         self._add_part(tally)
-        if not 0 < len(words) <= _MOST_ITERATIONS or not all(word.known for word in words):
+        if not 0 < len(words) <= _MAX_ITERATIONS or not all(word.known for word in words):
             return _merged([scope], self._repeat([], [body], scope.setting(name, None)))
         scopes = [scope]
         for word in words:
@@ -253,7 +253,7 @@ class _Walk:
         target = words[-1] if words[1:] else Word(os.path.expanduser("~"))
         plain = target.known and not target.text.startswith("-") and len(words) <= 2
         folders: list[Path | None] = [None]
-        if plain and (place := located(target.text, scope.folder)):
+        if plain and (place := join_path(target.text, scope.folder)):
             # Bash resolves `..` textually first, and tries the real parent if that fails.
             named, resolved = Path(os.path.normpath(place)), real(place)
             folders = [named] if real(named) == resolved else [named, resolved]

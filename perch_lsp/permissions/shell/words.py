@@ -11,10 +11,10 @@ from pathlib import Path
 from attrs import frozen
 
 from perch_lsp.permissions.shell.disk import Disk
-from perch_lsp.workspace.names import located
+from perch_lsp.workspace.names import join_path
 
-_MOST_WORDS = 2000
-_MOST_BRACED = 1000  # characters
+_MAX_WORDS = 2000
+_MAX_BRACED = 1000  # characters
 _SPECIAL = re.compile(r"[\\*?\[\]{},~]")
 _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
 _BRACES = re.compile(r"\\.|\{((?:\\.|[^\\{}])*)\}", re.DOTALL)
@@ -40,7 +40,7 @@ class ShellScope:
 
 
 def exists(text: str, folder: Path | None) -> bool:
-    return (path := located(text, folder)) is not None and os.path.lexists(path)
+    return (path := join_path(text, folder)) is not None and os.path.lexists(path)
 
 
 def quote(text: str) -> str:
@@ -79,13 +79,13 @@ def expand(pattern: str, folder: Path | None, disk: Disk, listed: list[Path]) ->
             return None
         if homed:
             words += matches or [unquote(homed)]
-    return words if len(words) <= _MOST_WORDS else None
+    return words if len(words) <= _MAX_WORDS else None
 
 
 def _braces(pattern: str) -> list[str] | None:
     done: list[str] = []
     waiting = [pattern]
-    for _ in range(_MOST_WORDS):
+    for _ in range(_MAX_WORDS):
         if not waiting:
             return done
         pattern = waiting.pop()
@@ -93,7 +93,7 @@ def _braces(pattern: str) -> list[str] | None:
         if "," not in bare and ".." not in bare:
             done.append(pattern)
             continue
-        if len(pattern) > _MOST_BRACED:
+        if len(pattern) > _MAX_BRACED:
             return None
         groups = [group for group in _BRACES.finditer(pattern) if group[1] is not None]
         for group in groups:
@@ -120,11 +120,11 @@ def _braces(pattern: str) -> list[str] | None:
 
 
 def _glob(pattern: str, folder: Path | None, disk: Disk, listed: list[Path]) -> list[str] | None:
-    if re.search(r"\[[:=.]", pattern) or located(unquote(pattern), folder) is None:
+    if re.search(r"\[[:=.]", pattern) or join_path(unquote(pattern), folder) is None:
         return None
 
     def place(path: str) -> Path:
-        return located(path, folder) or Path("/")
+        return join_path(path, folder) or Path("/")
 
     found = [""]
     for index, piece in enumerate(pattern.replace("\\/", "/").split("/")):
@@ -132,7 +132,7 @@ def _glob(pattern: str, folder: Path | None, disk: Disk, listed: list[Path]) -> 
         if not is_glob(piece):
             found = [path + unquote(piece) for path in found]
             continue
-        if len(piece) > _MOST_BRACED or ("\\" in piece and "[" in _ESCAPED.sub("", piece)):
+        if len(piece) > _MAX_BRACED or ("\\" in piece and "[" in _ESCAPED.sub("", piece)):
             return None
         spelled = _ESCAPED.sub(lambda char: re.sub(r"[*?\[]", r"[\g<0>]", char[1]), piece)
         matches = re.compile(fnmatch.translate(spelled.replace("[^", "[!"))).match
@@ -145,6 +145,6 @@ def _glob(pattern: str, folder: Path | None, disk: Disk, listed: list[Path]) -> 
             for name in [*(entry.name for entry in disk.entries(place(path))), ".."]
             if matches(name) and (dotted or not name.startswith("."))
         ]
-        if disk.exhausted or len(found) > _MOST_WORDS:
+        if disk.exhausted or len(found) > _MAX_WORDS:
             return None
     return sorted(path for path in found if exists(path, folder))

@@ -56,7 +56,7 @@ class PlainChat:
         self._attached += attached
         note = f"{', '.join(one.label for one in attached)} goes with your next message."
         self.display.log.add(cards.notice(note))
-        self.display.tell(note)
+        self.display.inform(note)
         self._document.show()
 
     async def send(self, words: protocol.Words) -> None:

@@ -37,7 +37,7 @@ class Display:
         self.running: set[str] = set()  # the ids of the chats that have a running turn
         self.save_waits: list[anyio.CancelScope] = []  # cancel one to go on without the save
 
-    def follow(self, update: Update) -> None:
+    def on_update(self, update: Update) -> None:
         chat, item = update.chat_id, None if isinstance(update, TextAppended) else update.item
         if isinstance(item, NoticeItem) and item.level != "info":
             self.warn(item.text)
@@ -48,21 +48,21 @@ class Display:
             elif chat not in self.running:
                 self.running.add(chat)
                 self.document.show()
-        self.log.follow(update)
+        self.log.on_update(update)
 
     def _report_end(self, chat: str, turn: TurnItem) -> None:
         if turn.stop_reason in (StopReason.ERROR, StopReason.LIMIT):
             return  # another message would replace the warning that explains it
         answer = self.log.last_message(chat) if turn.stop_reason is StopReason.DONE else ""
-        self.tell(one_line(answer) or f"{turn.status_text}.", answer)
+        self.inform(one_line(answer) or f"{turn.status_text}.", answer)
 
-    def announce(self, prompt: Prompt) -> None:
+    def show_prompt(self, prompt: Prompt) -> None:
         self.log.prompt(prompt)
         self.document.show()
         asker = None if isinstance(prompt, PlanPrompt) else prompt.helper
         question = cards.attributed(asker, one_line(subject(prompt)).rstrip("?"))
         brief = f"{question}? Answer with a code action."
-        self.tell(brief, cards.prompt_card(prompt).removeprefix("### ").strip())
+        self.inform(brief, cards.prompt_card(prompt).removeprefix("### ").strip())
 
     def show_changes(self, files: list[PendingFile]) -> None:
         for file in files:
@@ -94,7 +94,7 @@ class Display:
         buffer = self._project.buffers.get(path)
         return buffer is not None and compare(buffer, file) is Sync.UNSAVED
 
-    def tell(self, brief: str, whole: str = "") -> None:
+    def inform(self, brief: str, whole: str = "") -> None:
         """Show `brief` as a message, or `whole` if the editor can't open the chat document."""
         text = brief if self._client.shows_documents else whole or brief
         self._message(types.MessageType.Info, text)

@@ -13,7 +13,7 @@ from lsprotocol import types
 
 from perch_lsp.errors import PerchError
 from perch_lsp.server.client import Client
-from perch_lsp.server.connection import Connection, Refused
+from perch_lsp.server.connection import Connection, RequestRefused
 from perch_lsp.server.documents import OpenDocuments, real_path
 from perch_lsp.server.initialize import dig
 from perch_lsp.server.plain.file import ChatFile
@@ -175,7 +175,7 @@ class ChatDocument:
         params = types.ApplyWorkspaceEditParams(edit, label="Perch chat")
         try:
             reply = await self._connection.request(types.WORKSPACE_APPLY_EDIT, params)
-        except Refused:
+        except RequestRefused:
             return False
         return dig(reply, "applied") is True
 
@@ -190,7 +190,7 @@ class ChatDocument:
         with (
             self.documents.watching(path, opened.set),
             anyio.move_on_after(_EDITOR_SECONDS),
-            contextlib.suppress(Refused),
+            contextlib.suppress(RequestRefused),
         ):
             if self._client.shows_documents:
                 reply = await self._connection.request(types.WINDOW_SHOW_DOCUMENT, params)

@@ -57,7 +57,7 @@ class Log:
         messages = reversed(self._items.items_of(chat_id, MessageItem))
         return next((message.text for message in messages if not message.parent_id), "")
 
-    def follow(self, update: Update) -> None:
+    def on_update(self, update: Update) -> None:
         chat, has_new_status = update.chat_id, update.sets("status")
         before = self._items.get(chat, update.item.id) if isinstance(update, ItemChanged) else None
         match item := self._items.apply(update):

@@ -18,8 +18,8 @@ from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.text import count, printable
 
 # The journal keeps a copy of all that is deleted or copied.
-_MOST_FILES = 5000
-_MOST_BYTES = 100_000_000
+_MAX_FILES = 5000
+_MAX_BYTES = 100_000_000
 
 
 async def _members(context: Context, path: Path, kind: ChangeKind) -> list[Path]:
@@ -37,7 +37,7 @@ async def _members(context: Context, path: Path, kind: ChangeKind) -> list[Path]
         if kind is not ChangeKind.MOVE:
             _check_size(name, path)
         found = disk.members(path)
-        hidden = context.roots.hider()
+        hidden = context.roots.hidden_filter()
         if any(hidden(member, False) for member in found):
             raise PerchError(f"{name} holds files that are off limits, so it was left alone.")
         return found
@@ -47,10 +47,10 @@ async def _members(context: Context, path: Path, kind: ChangeKind) -> list[Path]
 
 def _check_size(name: str, path: Path) -> None:
     """Refuse a path too large for the journal. Counting stops at the limit, to stay quick."""
-    sizes = list(itertools.islice(_sizes(path), _MOST_FILES + 1))
-    if len(sizes) > _MOST_FILES or sum(sizes) > _MOST_BYTES:
+    sizes = list(itertools.islice(_sizes(path), _MAX_FILES + 1))
+    if len(sizes) > _MAX_FILES or sum(sizes) > _MAX_BYTES:
         raise PerchError(
-            f"{name} is over the limit of {_MOST_FILES:,} files and {_MOST_BYTES:,} bytes, so "
+            f"{name} is over the limit of {_MAX_FILES:,} files and {_MAX_BYTES:,} bytes, so "
             "this could not be undone. If it must be done, use bash."
         )
 

@@ -17,7 +17,7 @@ from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import count, one_line, split_lines
 
 _LISTED = 100
-_MOST_FILES = 200
+_MAX_FILES = 200
 
 
 @frozen
@@ -59,7 +59,7 @@ class _Locate(_AtSymbol):
     async def run(self, context: Context, intent: Intent) -> Result:
         assert intent.path
         source, document, offset = await self._find(context, intent.path)
-        hidden = context.roots.hider()
+        hidden = context.roots.hidden_filter()
         found = await source.locate(self.name, document, offset)
         places = sorted({(path, line) for path, line in found if not hidden(path, False)})
         if not places:
@@ -111,8 +111,8 @@ class Rename(_AtSymbol):
         start = context.roots.resolve(self.path, write=True)
         source, document, offset = await self._find(context, start)
         edits = await source.rename(document, offset, self.new_name)
-        if len(edits) > _MOST_FILES:
-            raise PerchError(f"It would change {len(edits):,} files; the limit is {_MOST_FILES}.")
+        if len(edits) > _MAX_FILES:
+            raise PerchError(f"It would change {len(edits):,} files; the limit is {_MAX_FILES}.")
         context.roots.check(sorted(edits), write=True)
         changes = []
         for path, edit in sorted(edits.items()):

@@ -27,7 +27,7 @@ _IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".gif", ".webp"}
 def missing(context: Context, path: Path) -> PerchError:
     """Return the error for a path that doesn't exist, suggesting a similar name if any."""
     try:
-        hidden = context.roots.hider()
+        hidden = context.roots.hidden_filter()
         names = [name for name in os.listdir(path.parent) if not hidden(path.parent / name, False)]
     except OSError:
         names = []
@@ -57,7 +57,7 @@ class ReadLocalFile(Tool):
 
     async def assess(self, context: Context) -> Intent:
         path = context.roots.resolve(self.path)
-        return Intent(path, spelled=context.roots.spelled(self.path), shows_text=True)
+        return Intent(path, unresolved_path=context.roots.spelled(self.path), shows_text=True)
 
     async def run(self, context: Context, intent: Intent) -> Result:
         path = intent.path
@@ -157,7 +157,7 @@ class StatPath(Tool):
         return Result(f"{self.path}: {', '.join(facts) or 'does not exist'}.")
 
     def _listing(self, context: Context, folder: Path, open_here: list[Path]) -> str:
-        hidden = context.roots.hider()
+        hidden = context.roots.hidden_filter()
         entries = ((entry, entry.is_dir()) for entry in sorted({*folder.iterdir(), *open_here}))
         names = [
             entry.name + ("/" if is_dir else "")

@@ -12,7 +12,7 @@ _INDENT = re.compile(r"^[ \t]*(?=\S)", re.MULTILINE)
 
 
 @functools.lru_cache(maxsize=1024)
-def parts(old: str, new: str) -> tuple[list[str], list[str]]:
+def word_diff(old: str, new: str) -> tuple[list[str], list[str]]:
     """Split both texts into alternating equal and changed runs. Empty if too long or different."""
     one, other = _WORD.findall(old[: 20 * _MAX_WORDS]), _WORD.findall(new[: 20 * _MAX_WORDS])
     if not one or not other or max(len(one), len(other)) > _MAX_WORDS or len(old + new) > 20_000:

@@ -15,7 +15,7 @@ _TAIL_BYTES = 256_000
 
 
 @frozen
-class BroughtIn:
+class GitChanges:
     """The files that git rewrote by moving HEAD, as in a pull, a switch or a reset."""
 
     wholly: set[Path] = Factory(set)  # they now hold exactly what git put there
@@ -23,10 +23,12 @@ class BroughtIn:
     before: dict[Path, str] = Factory(dict)  # every file's blob id before HEAD moved
 
 
-async def brought_in(repository: Repository | None, since: float, since_size: int) -> BroughtIn:
+async def changed_by_git(
+    repository: Repository | None, since: float, since_size: int
+) -> GitChanges:
     """Return the files that git rewrote since the given time and size of HEAD's reflog."""
     if repository is None:
-        return BroughtIn()
+        return GitChanges()
     git = _git(repository)
 
     async def differing(*commits: str) -> set[Path]:
@@ -42,17 +44,17 @@ async def brought_in(repository: Repository | None, since: float, since_size: in
             if int(when) >= int(since) and old != new and old.strip("0") and new.strip("0")
         ]
         if not moves:
-            return BroughtIn()
+            return GitChanges()
         # Count only the net change: switching away and back changes nothing.
         moved = await differing(moves[0][0], moves[-1][1])
         moved &= {path for move in moves for path in await differing(*move)}
         uncommitted = await differing("HEAD")
         listed = (await git.run("ls-tree", "-r", "-z", moves[0][0])).names
     except (OSError, CheckpointError):
-        return BroughtIn()
+        return GitChanges()
     rows = (row.split("\t", 1) for row in listed)
     blobs = {repository.top / name: facts.split()[2] for facts, name in rows}
-    return BroughtIn(moved - uncommitted, moved & uncommitted, blobs)
+    return GitChanges(moved - uncommitted, moved & uncommitted, blobs)
 
 
 def log_size(repository: Repository | None) -> int:

@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import { reveal } from "../editor/documents";
 import type { Services } from "../services";
-import type { JobRow, Lesson, Said, TimeLearn } from "../protocol";
+import type { JobRow, Lesson, TextResult, TimeLearn } from "../protocol";
 import type { Connection } from "../server/connection";
 import { escapeMarkup, messageOf, oneLine, formatTime } from "../text";
 import { registerCommands, showInfo, showError, setContext } from "../ui";
@@ -97,7 +97,7 @@ export function showLearning({ server, chats, session }: Services): vscode.Dispo
     },
   });
 
-  async function showResult(request: Promise<Said>): Promise<void> {
+  async function showResult(request: Promise<TextResult>): Promise<void> {
     try {
       void showInfo((await request).text);
     } finally {

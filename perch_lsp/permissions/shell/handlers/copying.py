@@ -9,7 +9,7 @@ from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import Role
 from perch_lsp.permissions.shell.words import Word
 from perch_lsp.types.modes import Risk
-from perch_lsp.workspace.names import located, real
+from perch_lsp.workspace.names import join_path, real
 
 
 def copy(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
@@ -46,7 +46,7 @@ def dd(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
 
 
 def _place(call: Call, word: Word) -> Path:
-    return located(word.text, call.folder) or Path("/")
+    return join_path(word.text, call.folder) or Path("/")
 
 
 def _pairs(call: Call, arguments: Arguments) -> Iterator[tuple[Word, Word]]:
@@ -68,7 +68,7 @@ def _pairs(call: Call, arguments: Arguments) -> Iterator[tuple[Word, Word]]:
 
 def _rate_destination(call: Call, source: Word, target: Word) -> None:
     call.files.write(target, call.folder, call.tally)
-    place = located(source.text, call.folder) if source.known else None
+    place = join_path(source.text, call.folder) if source.known else None
     if place and os.path.isdir(top := real(place)):
         for member in call.files.members(top):
             below = os.path.relpath(member, top)

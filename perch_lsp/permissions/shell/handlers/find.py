@@ -10,9 +10,9 @@ from perch_lsp.permissions.shell.catalog import is_named
 from perch_lsp.permissions.shell.disk import is_folder
 from perch_lsp.permissions.shell.words import Word
 from perch_lsp.types.modes import Risk
-from perch_lsp.workspace.names import located, real
+from perch_lsp.workspace.names import join_path, real
 
-_MOST_MATCHES = 200
+_MAX_MATCHES = 200
 _RUNS = {"-exec", "-execdir", "-ok", "-okdir"}
 _NEGATIONS = {"!", "-not"}
 _ALTERNATIVES = {"-o", "-or", ","}
@@ -98,7 +98,7 @@ def _matches(call: Call, starts: list[Word], tests: list[_Test]) -> list[Word] |
         return [Word(os.path.join(start.text, caches[0])) for start in starts]
     found = []
     for start in starts:
-        top = located(start.text, call.folder)
+        top = join_path(start.text, call.folder)
         if top is None or call.files.roots.containing(real(top)) is None:
             return None
         below = (
@@ -112,7 +112,7 @@ def _matches(call: Call, starts: list[Word], tests: list[_Test]) -> list[Word] |
             depth = path[len(start.text.rstrip("/")) :].rstrip("/").count("/")
             if _may_pass(tests, path, folder, depth):
                 found.append(Word(path))
-    return None if call.files.disk.exhausted or len(found) > _MOST_MATCHES else found
+    return None if call.files.disk.exhausted or len(found) > _MAX_MATCHES else found
 
 
 def _may_pass(tests: list[_Test], path: str, folder: bool, depth: int) -> bool:

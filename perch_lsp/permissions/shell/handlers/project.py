@@ -14,10 +14,10 @@ from perch_lsp.permissions.shell.catalog import Role, is_named
 from perch_lsp.permissions.shell.files import FileRater
 from perch_lsp.permissions.shell.words import ShellScope, Word
 from perch_lsp.types.modes import Risk
-from perch_lsp.workspace.names import located, real
+from perch_lsp.workspace.names import join_path, real
 from perch_lsp.workspace.programs import has_program
 
-_MOST_BYTES = 500_000
+_MAX_BYTES = 500_000
 _INSTALLED = ("node_modules/.bin", f".venv/{SCRIPTS}")
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile", "justfile", "Justfile")
 _PYTHON_TASKS = ("project.scripts", "tool.poetry.scripts", "tool.pdm.scripts", "tool.poe.tasks")
@@ -67,7 +67,7 @@ def lifecycle_script(call: Call, arguments: Arguments, roles: Sequence[Role]) ->
 
 def make(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     names = [word.text for word in arguments.values(Role.READ)] or _MAKEFILES
-    texts = [_text(file) for name in names if (file := located(name, call.folder))]
+    texts = [_text(file) for name in names if (file := join_path(name, call.folder))]
     targets = {name for text in texts for line in _TARGETS.findall(text) for name in line.split()}
     for word in arguments.operands:
         name, equals, _ = word.text.partition("=")
@@ -123,7 +123,7 @@ def _folders_upwards(call: Call) -> Iterator[Path]:
 
 def _text(file: Path) -> str:
     try:
-        small = file.is_file() and file.stat().st_size <= _MOST_BYTES
+        small = file.is_file() and file.stat().st_size <= _MAX_BYTES
         return file.read_text(encoding="utf-8-sig", errors="replace") if small else ""
     except OSError:
         return ""

@@ -60,7 +60,7 @@ def read(home: Home) -> LocalModel | None:
         ) from None
 
 
-def keep(home: Home, model: LocalModel) -> None:
+def save(home: Home, model: LocalModel) -> None:
     draft = home.state_folder() / f"local.{os.getpid()}.tmp"
     try:
         draft.touch(0o600)
@@ -72,7 +72,7 @@ def keep(home: Home, model: LocalModel) -> None:
         raise PerchError(f"Perch can't write {_file(home)} ({error.strerror}).") from error
 
 
-def forget(home: Home) -> bool:
+def delete(home: Home) -> bool:
     """Delete the record, and return whether there was one. The model's file stays."""
     try:
         _file(home).unlink()
