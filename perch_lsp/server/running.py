@@ -17,19 +17,19 @@ from perch_lsp.app.app import App
 from perch_lsp.app.config import EditorSettings
 from perch_lsp.app.session import Session
 from perch_lsp.server import progress, protocol, transport
-from perch_lsp.server.actions.commands import CommandMethods
-from perch_lsp.server.actions.provider import CodeActions
-from perch_lsp.server.changes import ChangeMethods
-from perch_lsp.server.chats import ChatMethods
 from perch_lsp.server.client import Client
 from perch_lsp.server.connection import Connection
 from perch_lsp.server.documents import OpenDocuments, real_path
 from perch_lsp.server.editor import Editor
+from perch_lsp.server.handlers.changes import ChangeMethods
+from perch_lsp.server.handlers.chats import ChatMethods
+from perch_lsp.server.handlers.code_actions import CodeActions
+from perch_lsp.server.handlers.commands import CommandMethods
+from perch_lsp.server.handlers.learning import LearningMethods
+from perch_lsp.server.handlers.traces import TraceMethods
 from perch_lsp.server.initialize import InitializeParams, dig, initialize_result
-from perch_lsp.server.learning import LearningMethods
 from perch_lsp.server.plain.chat import PlainChat
 from perch_lsp.server.plain.file import ChatFile
-from perch_lsp.server.traces import TraceMethods
 
 
 class _End:

@@ -1,1 +1,1 @@
-"""Code actions, code lenses and the commands that they carry."""
+"""Builds the code actions and code lenses that Perch offers."""

@@ -10,7 +10,7 @@ from perch_lsp.app.session import Session
 from perch_lsp.errors import UsageError
 from perch_lsp.server import protocol
 from perch_lsp.server.actions.choice import Choice
-from perch_lsp.server.chats import attachments
+from perch_lsp.server.attachments import attachments
 from perch_lsp.server.documents import real_path
 from perch_lsp.server.plain import cards
 from perch_lsp.server.plain.display import Display

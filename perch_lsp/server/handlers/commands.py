@@ -10,8 +10,8 @@ from perch_lsp import wire
 from perch_lsp.app.session import Session
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.server import protocol
-from perch_lsp.server.changes import ChangeMethods
-from perch_lsp.server.chats import attachments
+from perch_lsp.server.attachments import attachments
+from perch_lsp.server.handlers.changes import ChangeMethods
 from perch_lsp.server.plain.chat import PlainChat
 from perch_lsp.types.modes import ChatMode, Choices
 

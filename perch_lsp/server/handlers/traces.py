@@ -5,7 +5,7 @@ from typing import Any
 
 from perch_lsp.app.session import Session
 from perch_lsp.server import protocol
-from perch_lsp.server.chats import positive
+from perch_lsp.server.handlers.chats import positive
 
 _LISTED = 100
 

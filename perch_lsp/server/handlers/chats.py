@@ -9,47 +9,11 @@ from perch_lsp.app.completion import Completions
 from perch_lsp.app.session import Session
 from perch_lsp.errors import UsageError
 from perch_lsp.server import protocol
-from perch_lsp.server.documents import real_path
-from perch_lsp.types.attachments import Attachment, AttachmentKind
+from perch_lsp.server.attachments import attachments
 from perch_lsp.types.modes import Choices
 from perch_lsp.types.views import ModelMenu
-from perch_lsp.workspace.text import printable
 
 _PAGE = 200
-_MAX_ATTACHMENTS = 100
-
-
-def attachments(context: list[wire.Json] | None) -> list[Attachment]:
-    """Turn a request's `context` into attachments. Entries of an unknown kind are ignored."""
-    known = [
-        one
-        for one in context or []
-        if one.get("kind") in ("file", "attachment", "selection", "diagnostic")
-    ]
-    if len(known) > _MAX_ATTACHMENTS:
-        raise UsageError(f"context may have at most {_MAX_ATTACHMENTS} entries")
-    return [_attachment(wire.load(entry, protocol.ContextEntry)) for entry in known]
-
-
-def _attachment(entry: protocol.ContextEntry) -> Attachment:
-    path = real_path(entry.uri or "")
-    if path is None:
-        raise UsageError(f"a {entry.kind} in context needs the uri of a file")
-    if entry.kind == "file":
-        return Attachment(AttachmentKind.OPEN, path)
-    if entry.kind == "attachment":
-        return Attachment(AttachmentKind.ATTACHED, path)
-    if entry.range is None or not 0 <= entry.range.start.line <= entry.range.end.line:
-        raise UsageError(f"a {entry.kind} in context needs a range that doesn't run backwards")
-    start, end = entry.range.start, entry.range.end
-    # A range that stops at the start of a line doesn't include that line.
-    lines = (start.line + 1, max(start.line + 1, end.line + bool(end.character)))
-    if entry.kind == "selection":
-        return Attachment(AttachmentKind.SELECTION, path, lines)
-    source = f" ({entry.source})" if entry.source else ""
-    return Attachment(
-        AttachmentKind.DIAGNOSTIC, path, lines, printable(f"{entry.message or ''}{source}")
-    )
 
 
 def positive(name: str, value: int | None, usual: int) -> int:

@@ -1,0 +1,1 @@
+"""The handlers of requests. Each turns params into calls on the `Session`."""
