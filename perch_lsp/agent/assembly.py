@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from attrs import evolve
 
 from perch_lsp.agent.calls.approvals import Approvals
-from perch_lsp.agent.calls.background import BackgroundCommands
+from perch_lsp.agent.calls.commands import CommandRunner
 from perch_lsp.agent.calls.gate import Gate
 from perch_lsp.agent.calls.permissions import PermissionChecker
 from perch_lsp.agent.calls.registry import ToolRegistry
 from perch_lsp.agent.calls.runner import CallRunner
-from perch_lsp.agent.calls.shell import CommandRunner
+from perch_lsp.agent.calls.shell import CallShell
 from perch_lsp.agent.changes.apply import ChangeApplier
 from perch_lsp.agent.changes.rewind import Rewinder
 from perch_lsp.agent.chat import Chat
@@ -42,51 +42,38 @@ class TurnParts:
     """The parts that a turn's conversations share, and the chat's own loop."""
 
     def __init__(self, chat: Chat, turn: TurnItem) -> None:
-        services, workspace = chat.services, chat.workspace
-        self.chat = chat
-        self.stats = TurnStats(
-            turn=turn,
-            reporter=chat.reporter,
-            options=chat.options,
-            chat_spending=chat.spending,
-            roots=chat.roots.current,
-            uri=workspace.documents.uri,
-        )
-        pool = SubagentPool(chat.conversation, chat.reporter, chat.options, self._subagent_loop)
-        self.commands = CommandRunner(
-            environ=services.environ,
-            models=services.models,
+        self.chat, services, workspace = chat, chat.services, chat.workspace
+        conversation, reporter, options = chat.conversation, chat.reporter, chat.options
+        roots, uri = chat.roots.current, workspace.documents.uri
+        stats = self.stats = TurnStats(turn, reporter, options, chat.spending, roots, uri)
+        pool = SubagentPool(conversation, reporter, options, self._subagent_loop)
+        runner = CommandRunner(
             processes=services.processes,
             sandboxes=services.sandboxes,
+            environ=services.environ,
+            models=services.models,
             scratch_folder=services.home.state / "scratch" / chat.id,
             workspace=workspace,
             preferences=chat.preferences,
-            options=chat.options,
-            roots=chat.roots.current,
+            options=options,
+            roots=roots,
             checkpoints=chat.checkpoints,
-            reporter=chat.reporter,
-            stats=self.stats,
+            reporter=reporter,
+            stats=stats,
             has_subagents=lambda: bool(pool.running),
         )
-        self.background = BackgroundCommands(
-            runner=self.commands,
-            tasks=chat.tasks,
-            task_group=services.task_group,
-            all_running=services.background_commands,
-            conversation=chat.conversation,
-            transcript=chat.transcript,
-            stats=self.stats,
-            store=chat.try_to_store,
+        self.new_shell = functools.partial(
+            CallShell,
+            runner,
+            chat.tasks,
+            services.task_group,
+            conversation,
+            chat.transcript,
+            chat.try_to_store,
         )
-        self.main = ConversationParts(self, chat.conversation, chat.reporter, Role())
+        self.main = ConversationParts(self, conversation, reporter, Role())
         self.subagents = SubagentManager(
-            pool=pool,
-            conversation=chat.conversation,
-            roots=chat.roots.current,
-            tasks=chat.tasks,
-            task_group=services.task_group,
-            approvals=self.main.approvals,
-            stats=self.stats,
+            pool, conversation, roots, chat.tasks, services.task_group, self.main.approvals, stats
         )
         self.compactor = evolve(
             self.main.compactor,
@@ -110,7 +97,6 @@ class TurnParts:
     def rewinder(self) -> Rewinder:
         chat, workspace = self.chat, self.chat.workspace
         return Rewinder(
-            chat_id=chat.id,
             turn_id=self.stats.turn.id,
             conversation=chat.conversation,
             reporter=chat.reporter,
@@ -143,13 +129,7 @@ class ConversationParts:
             conversation, reporter, role, chat.options, workspace, chat.mcp_offer
         )
         self.skills = SkillContext(conversation, reporter, role, chat.loader, chat.roots)
-        self.compactor = Compactor(
-            chat_id=chat.id,
-            conversation=conversation,
-            reporter=reporter,
-            router=self._router,
-            stats=turn.stats,
-        )
+        self.compactor = Compactor(chat.id, conversation, reporter, self._router, turn.stats)
         self.approvals = Approvals(
             chat_id=chat.id,
             turn=turn.stats.turn,
@@ -183,58 +163,46 @@ class ConversationParts:
     def loop(
         self, extra_hooks: Iterable[Hook], compactor: Compactor, subagents: Subagents | None
     ) -> Loop:
-        chat, turn, conversation = self._chat, self._turn, self._conversation
-        hooks = self._hooks(extra_hooks)
+        chat, stats, hooks = self._chat, self._turn.stats, self._hooks(extra_hooks)
+        conversation, reporter, role = self._conversation, self._reporter, self._role
+        router, tools, options, roots = self._router, self._tools, chat.options, chat.roots.current
         requests = RequestBuilder(
             conversation=conversation,
-            reporter=self._reporter,
-            role=self._role,
-            options=chat.options,
-            router=self._router,
-            stats=turn.stats,
+            reporter=reporter,
+            role=role,
+            options=options,
+            router=router,
+            stats=stats,
             compactor=compactor,
             hooks=hooks,
-            offer_tools=self._tools.offer,
+            offer_tools=tools.offer,
             describe_attachments=chat.attachments.describe,
             store=chat.store,
             store_new_messages=chat.store_new_messages,
         )
         applier = ChangeApplier(
-            chat_id=chat.id,
             workspace=chat.workspace,
             journal=chat.services.journal,
             task_group=chat.services.task_group,
-            roots=chat.roots.current,
-            stats=turn.stats,
+            roots=roots,
+            stats=stats,
             hooks=hooks,
             chat_conversation=chat.conversation,
             transcript=chat.transcript,
             store=chat.store,
         )
+        safety, preferences, approvals = chat.safety, chat.preferences, self.approvals
         permissions = PermissionChecker(
-            chat_conversation=chat.conversation,
-            reporter=self._reporter,
-            role=self._role,
-            options=chat.options,
-            safety=chat.safety,
-            preferences=chat.preferences,
-            roots=chat.roots.current,
-            router=self._router,
-            stats=turn.stats,
+            chat.conversation, reporter, role, options, safety, preferences, roots, router, stats
+        )
+        shell, context = (
+            self._turn.new_shell,
+            functools.partial(self._tool_context, applier, subagents),
         )
         gate = Gate(
-            conversation=conversation,
-            reporter=self._reporter,
-            tools=self._tools,
-            hooks=hooks,
-            permissions=permissions,
-            approvals=self.approvals,
-            safety=chat.safety,
-            commands=turn.commands,
-            background=turn.background,
-            new_context=functools.partial(self._tool_context, applier, subagents),
+            conversation, reporter, tools, hooks, permissions, approvals, safety, shell, context
         )
-        calls = CallRunner(conversation, self._tools, gate, chat.store)
+        calls = CallRunner(conversation, tools, gate, chat.store)
         return Loop(conversation, requests.send, calls.run, hooks)
 
     def _tool_context(

@@ -56,7 +56,6 @@ class Chat:
         self,
         stored: StoredChat,
         config: Settings,
-        *,
         services: Services,
         workspace: Workspace,
         pending_approvals: PendingApprovals,
@@ -64,6 +63,7 @@ class Chat:
         emit: Callable[[Update], None],
     ) -> None:
         head, state = stored.head, wire.load(stored.head.state, ChatState)
+        home, models = services.home, services.models
         self.id, self.title = head.id, head.title
         self.services, self.workspace, self.observer = services, workspace, observer
         # Those of the folder where it began, which may no longer be the workspace's main one.
@@ -73,52 +73,29 @@ class Chat:
         self.closed = False  # once it is, another process may own the chat
 
         transcript = self.transcript = Transcript(head.id, emit, stored.items, head.seq)
-        self.reporter = Reporter(transcript)
-        self.log = MessageLog(
+        reporter = self.reporter = Reporter(transcript)
+        log = self.log = MessageLog(
             stored.messages, state.rewinds, state.dropped, lambda: transcript.turn_id
         )
-        self.conversation = Conversation(
-            head.id, self.log, ReadTracker(stored.seen), state.news, state.told
+        conversation = Conversation(head.id, log, ReadTracker(stored.seen), state.news, state.told)
+        options = ChatOptions(
+            state.settings, config, state.model_chosen, state.plan_approved, transcript
         )
-        self.options = ChatOptions(
-            settings=state.settings,
-            config=config,
-            model_chosen=state.model_chosen,
-            plan_approved=state.plan_approved,
-            transcript=transcript,
-        )
-        self.roots = ChatRoots(
-            workspace=workspace,
-            options=self.options,
-            added=state.added_roots,
-            output_folder=services.home.state / "output" / head.id,
-        )
-        self.safety = SafetyRecord(
-            rules_at_start=state.rules_at_start,
-            answers=state.answers,
-            read_outside=state.read_outside,
-        )
+        roots = ChatRoots(workspace, options, state.added_roots, home.state / "output" / head.id)
+        self.conversation, self.options, self.roots = conversation, options, roots
+        self.safety = SafetyRecord(state.rules_at_start, state.answers, state.read_outside)
         self.spending = Spending(state.spent)
-        self.tasks = Tasks(self.roots.output_folder, state.tasks_started)
+        self.tasks = Tasks(roots.output_folder, state.tasks_started)
+        routing = RoutingState(state.roost_pick, state.stays_local, state.windows)
         self.router = Router(
-            state=RoutingState(
-                roost_pick=state.roost_pick, stays_local=state.stays_local, windows=state.windows
-            ),
-            models=services.models,
-            options=self.options,
-            spending=self.spending,
-            conversation=self.conversation,
-            reporter=self.reporter,
-            role=Role(),
+            routing, models, options, self.spending, conversation, reporter, Role()
         )
         self.attachments = Attachments(
-            waiting=state.attached,
-            workspace=workspace,
-            roots=self.roots,
-            options=self.options,
-            conversation=self.conversation,
-            reporter=self.reporter,
+            state.attached, workspace, roots, options, conversation, reporter
         )
+        self.loader = InstructionLoader(workspace, stored.workspace, options, roots)
+        self.mcp_trust = McpTrust(workspace, self.preferences, options, reporter)
+        self.mcp_offer = McpOffer(workspace, models, options, reporter)
         self.checkpoints = CommandCheckpoints(
             chat_id=head.id,
             checkpoints=services.checkpoints,
@@ -126,12 +103,9 @@ class Chat:
             task_group=services.task_group,
             background_commands=services.background_commands,
             documents=workspace.documents,
-            roots=self.roots.current,
-            reporter=self.reporter,
+            roots=roots.current,
+            reporter=reporter,
         )
-        self.loader = InstructionLoader(workspace, stored.workspace, self.options, self.roots)
-        self.mcp_trust = McpTrust(workspace, self.preferences, self.options, self.reporter)
-        self.mcp_offer = McpOffer(workspace, services.models, self.options, self.reporter)
 
         self._stored_messages = len(stored.messages)
         self._unstored = Unstored()

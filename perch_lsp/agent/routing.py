@@ -30,7 +30,7 @@ _MORE_CONTEXT = {
 _JOB_WORDS = {Job.MAIN: "", Job.REVIEW: " for reviews", Job.SUMMARY: " for summaries"}
 
 
-@define(kw_only=True)
+@define
 class RoutingState:
     """What the routers of a chat and of its subagents share. Only they change it."""
 
@@ -40,7 +40,7 @@ class RoutingState:
     resolved: dict[tuple[str, Needs], Model] = Factory(dict)  # a cache for one turn
 
 
-@frozen(kw_only=True)
+@frozen
 class Router:
     """Chooses models for one conversation."""
 

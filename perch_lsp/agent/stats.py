@@ -33,7 +33,7 @@ class Spending:
         self.by_model[model] = self.by_model.get(model, NOTHING_USED) + usage
 
 
-@define(kw_only=True)
+@define
 class TurnStats:
     """The totals of one turn, those of its subagents included."""
 

@@ -118,14 +118,9 @@ class OpenChats:
         return OpenChat(chat, ownership)
 
     def _build(self, stored: StoredChat, config: Settings) -> Chat:
+        services, workspace = self._services, self._workspace
         return Chat(
-            stored,
-            config,
-            services=self._services,
-            workspace=self._workspace,
-            pending_approvals=self._approvals,
-            observer=self._observer,
-            emit=self._emit,
+            stored, config, services, workspace, self._approvals, self._observer, self._emit
         )
 
     async def close(self, chat_id: str) -> None:

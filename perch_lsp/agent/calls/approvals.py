@@ -51,7 +51,7 @@ def rejection(what: str, feedback: str | None) -> Result:
     return Result(text, failed=True, rejected=True, ends_turn=not words, shown=words)
 
 
-@define(kw_only=True)
+@define
 class Approvals:
     """Asks on behalf of one conversation, during one turn."""
 

@@ -9,22 +9,21 @@ import anyio
 from attrs import define, evolve, field
 
 from perch_lsp.agent.calls.approvals import Approvals, rejection
-from perch_lsp.agent.calls.background import BackgroundCommands
+from perch_lsp.agent.calls.commands import Protection, Unprotected
 from perch_lsp.agent.calls.permissions import Assessment, PermissionChecker
 from perch_lsp.agent.calls.previews import approved_changes
 from perch_lsp.agent.calls.registry import ToolRegistry
-from perch_lsp.agent.calls.shell import CommandRunner, Protection, SandboxPolicy, Unprotected
+from perch_lsp.agent.calls.shell import CallShell
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.hooks import Hook
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.state.safety import SafetyRecord
 from perch_lsp.errors import PerchError
-from perch_lsp.execution.tasks import Task
 from perch_lsp.permissions.policy import Decision
 from perch_lsp.permissions.reviewer import ReviewerDecision
 from perch_lsp.store.database import StoreError
 from perch_lsp.tools.arguments import parse
-from perch_lsp.tools.base import CommandResult, Context, Result, Shell, ShellJob, Tool
+from perch_lsp.tools.base import Context, Result, Shell, Tool
 from perch_lsp.tools.subagents import RunFlock, SpawnSubagent
 from perch_lsp.types.approvals import Consent
 from perch_lsp.types.changes import Intent
@@ -40,37 +39,15 @@ READ_FIRST = "Not run: first read the user's new message."
 
 
 @define
-class _CallShell:
-    """The `Shell` that one call is given. The gate sets `policy` once it has decided."""
-
-    _commands: CommandRunner
-    _background: BackgroundCommands
-    _show: Callable[[str], None]
-    policy: SandboxPolicy = SandboxPolicy()
-
-    def environment(self) -> dict[str, str]:
-        return self._commands.environment()
-
-    async def sandbox_problem(self) -> str | None:
-        return await self._commands.sandbox_problem()
-
-    async def run(self, job: ShellJob) -> CommandResult:
-        return await self._commands.run(job, self.policy, self._show)
-
-    async def start(self, command: str) -> tuple[Task, CommandResult]:
-        return await self._background.start(command, self.policy, self._show)
-
-
-@define
 class _Call:
     tool: Tool
     card: ToolCallItem  # has no id until it is shown
     context: Context
-    shell: _CallShell
+    shell: CallShell
     facts: Json  # for the trace
 
 
-@define(kw_only=True)
+@define
 class Gate:
     """Passes one conversation's calls."""
 
@@ -81,8 +58,7 @@ class Gate:
     _permissions: PermissionChecker
     _approvals: Approvals
     _safety: SafetyRecord
-    _commands: CommandRunner
-    _background: BackgroundCommands
+    _new_shell: Callable[[Callable[[str], None]], CallShell]
     _new_context: Callable[[Shell], Context]
     cancelled_results: dict[str, str] = field(init=False, factory=dict)  # by call id
 
@@ -216,8 +192,7 @@ class Gate:
         if tool.has_card:
             self._reporter.show(card)
         self._reporter.update_card(activity=tool.title)
-        show = functools.partial(self._show_output, card)
-        shell = _CallShell(self._commands, self._background, show)
+        shell = self._new_shell(functools.partial(self._show_output, card))
         return _Call(tool, card, self._new_context(shell), shell, facts)
 
     def _update(self, card: ToolCallItem, **values: object) -> None:

@@ -7,7 +7,7 @@ from anyio import to_thread
 from attrs import Factory, evolve, frozen
 
 from perch_lsp import wire
-from perch_lsp.agent.calls.shell import Protection, SandboxPolicy
+from perch_lsp.agent.calls.commands import Protection, SandboxPolicy
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.role import Role
@@ -61,7 +61,7 @@ class Assessment:
         return SandboxPolicy(protection, self.reads_secrets, self.rating.deletes)
 
 
-@frozen(kw_only=True)
+@frozen
 class PermissionChecker:
     """Judges one conversation's calls. A subagent's are judged under its chat's settings."""
 

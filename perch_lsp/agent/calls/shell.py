@@ -1,168 +1,106 @@
-"""Runs an allowed command, in the sandbox and between checkpoints as its policy demands."""
+"""The `Shell` that a tool call is given. It also runs background tasks, which outlive the call."""
 
-import contextlib
-import enum
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+import math
+from collections.abc import Awaitable, Callable
 
-from attrs import evolve, frozen
+from anyio.abc import TaskGroup, TaskStatus
+from attrs import define
 
-from perch_lsp.agent.changes.command_checkpoints import CommandCheckpoints
-from perch_lsp.agent.reporter import Reporter
-from perch_lsp.agent.state.options import ChatOptions
-from perch_lsp.agent.stats import TurnStats
-from perch_lsp.agent.workspace import Workspace
+from perch_lsp.agent.calls.commands import CommandRunner, SandboxPolicy
+from perch_lsp.agent.conversation import Conversation
+from perch_lsp.agent.transcript import Transcript
 from perch_lsp.errors import PerchError
-from perch_lsp.execution.environment import command_environment
-from perch_lsp.execution.processes import Processes, ProcessExit
-from perch_lsp.execution.sandbox import Confinement, SandboxError, Sandboxes
-from perch_lsp.models import Models
-from perch_lsp.permissions.protected import imported_or_linked
-from perch_lsp.store.workspaces import WorkspaceStore
+from perch_lsp.execution.processes import ProcessExit
+from perch_lsp.execution.tasks import Task, Tasks
 from perch_lsp.tools.base import CommandResult, ShellJob
-from perch_lsp.workspace.git.checkpoints import CheckpointError
-from perch_lsp.workspace.programs import shell_command
-from perch_lsp.workspace.roots import Roots
+from perch_lsp.types.items import TaskItem
+
+_MAX_TASKS = 16
+_CARD_CHARACTERS = 2000
 
 
-class Protection(enum.Enum):
-    NONE = enum.auto()  # it only reads
-    CHECKPOINT = enum.auto()  # if one can be taken
-    READ_ONLY = enum.auto()  # the read-only sandbox, if there is one
-    CODE = enum.auto()  # the read-only sandbox, or it doesn't run
-    FULL = enum.auto()  # the sandbox and a checkpoint, or it doesn't run
-
-
-@frozen
-class SandboxPolicy:
-    protection: Protection = Protection.FULL
-    hides_secrets: bool = True  # even in a workspace whose tests may read them
-    deletes: Sequence[Path] = ()  # as far as the command's text tells
-
-
-class Unprotected(PerchError):
-    """The command was not started, because the sandbox or a checkpoint is not available."""
-
-
-@frozen(kw_only=True)
-class CommandRunner:
-    """Runs the commands of one turn."""
-
-    _environ: Mapping[str, str]
-    _models: Models
-    _processes: Processes
-    _sandboxes: Sandboxes
-    _scratch_folder: Path
-    _workspace: Workspace
-    _preferences: WorkspaceStore
-    _options: ChatOptions
-    _roots: Callable[[], Roots]
-    _checkpoints: CommandCheckpoints
-    _reporter: Reporter
-    _stats: TurnStats
-    _has_subagents: Callable[[], bool]
+@define
+class CallShell:
+    _runner: CommandRunner
+    _tasks: Tasks
+    _task_group: TaskGroup
+    _conversation: Conversation
+    _transcript: Transcript
+    _store: Callable[[], Awaitable[None]]
+    _show: Callable[[str], None]  # puts text on the call's card
+    policy: SandboxPolicy = SandboxPolicy()  # the gate sets it once it has decided
 
     def environment(self) -> dict[str, str]:
-        """Return the variables that a command gets, which lack the providers' keys."""
-        secrets = self._models.key_variables(self._options.config)
-        return command_environment(self._roots().first, self._environ, secrets)
+        return self._runner.environment()
 
     async def sandbox_problem(self) -> str | None:
-        return await self._sandboxes.problem()
+        return await self._runner.sandboxes.problem()
 
-    async def run(
-        self, job: ShellJob, policy: SandboxPolicy, show: Callable[[str], None]
-    ) -> CommandResult:
-        """Run a command in the foreground. `show` is given its output so far."""
+    async def run(self, job: ShellJob) -> CommandResult:
+        """Run a command and wait for it, with its output on the call's card."""
         started: list[CommandResult] = []
         result = None
+
+        def show_output() -> None:
+            self._show(job.output.text())
+
         try:
-            result = await self.execute(
-                job, policy, show, lambda: show(job.output.text()), started.append
+            result = await self._runner.run(
+                job, self.policy, self._show, show_output, started.append
             )
             return result
         finally:
             if started and job.is_check:
-                self._stats.add_check(job.command, result.ended.exit_code if result else None)
+                self._runner.stats.add_check(
+                    job.command, result.ended.exit_code if result else None
+                )
             if started and result is None:
-                show(job.output.text())
+                show_output()
 
-    async def execute(
-        self,
-        job: ShellJob,
-        policy: SandboxPolicy,
-        show_status: Callable[[str], None],
-        on_output: Callable[[], None],
-        on_start: Callable[[CommandResult], None],
-        *,
-        background: bool = False,
-    ) -> CommandResult:
-        """Save Perch's edits, protect and run the command, and reload the buffers it changed."""
-        files, protection, environment = (
-            self._workspace.files,
-            policy.protection,
-            self.environment(),
-        )
-        bare = argv = shell_command(job.command, environment)
-        saved, unsaved = await files.save_edited()
-        async with contextlib.AsyncExitStack() as stack:
-            if protection in (Protection.CHECKPOINT, Protection.FULL):
-                if not background:
-                    await stack.enter_async_context(self._workspace.tracker.running_command())
-                await self._checkpoint(stack, protection, show_status, background)
-            if protection not in (Protection.NONE, Protection.CHECKPOINT):
-                confinement = await self._confinement(job, policy)
-                try:
-                    argv, environment = await stack.enter_async_context(
-                        self._sandboxes.confine(bare, confinement, environment)
-                    )
-                except SandboxError as error:
-                    if protection is not Protection.READ_ONLY:
-                        raise Unprotected(str(error)) from error
-            result = CommandResult(
-                ProcessExit(None, 0), saved, unsaved, [], confined=argv is not bare
-            )
-            on_start(result)
-            ended = await self._processes.run(
-                argv,
-                folder=self._roots().first,
-                environment=environment,
-                seconds=job.seconds,
-                output=job.output,
-                on_progress=on_output,
-            )
-        return evolve(result, ended=ended, conflicts=await files.reload_changed())
+    async def start(self, command: str) -> tuple[Task, CommandResult]:
+        """Start a command as a background task, and return once it is running."""
+        if len(self._tasks.running) >= _MAX_TASKS:
+            raise PerchError(f"{_MAX_TASKS} tasks are running, which is the limit. Stop one.")
+        task = self._tasks.create(command, self._runner.stats.turn.id)
+        return task, await self._task_group.start(self._run_task, task)
 
-    async def _checkpoint(
-        self,
-        stack: contextlib.AsyncExitStack,
-        protection: Protection,
-        show_status: Callable[[str], None],
-        background: bool,
-    ) -> None:
-        confined = protection is Protection.FULL
-        around = self._checkpoints.around(
-            self._stats, show_status, self._has_subagents, background=background, confined=confined
-        )
+    async def _run_task(self, task: Task, task_status: TaskStatus[CommandResult]) -> None:
+        item, result = TaskItem(task_id=task.id, command=task.command), None
+
+        def on_start(so_far: CommandResult) -> None:
+            task.confined = so_far.confined
+            self._runner.stats.expect_deletes(len(self.policy.deletes))
+            self._tasks.add(task)
+            self._runner.checkpoints.background_commands.append(task)
+            self._transcript.add(item)
+            task_status.started(so_far)
+
+        def show_output() -> None:
+            self._transcript.update(item, text=task.output.text()[-_CARD_CHARACTERS:])
+
         try:
-            await stack.enter_async_context(around)
-        except CheckpointError as error:
-            self._reporter.warn_once(f"A rewind won't cover what commands change here. {error}")
-            if confined:
-                raise Unprotected(str(error)) from error
-        show_status("")
+            with task.scope:
+                job = ShellJob(task.command, task.output, math.inf)
+                result = await self._runner.run(
+                    job, self.policy, self._show, show_output, on_start, background=True
+                )
+        except Exception as error:
+            if not item.id:
+                raise  # it never started, so the tool call reports why
+            self._transcript.notice(f"Task {task.id} failed: {error}", "error")
+        finally:
+            if item.id:
+                show_output()
+                await self._finish(task, item, result.ended if result else None)
 
-    async def _confinement(self, job: ShellJob, policy: SandboxPolicy) -> Confinement:
-        writes, allowed = policy.protection is Protection.FULL, await self._preferences.read()
-        roots = self._roots()
-        return Confinement(
-            roots,
-            self._scratch_folder,
-            write_workspace=writes,
-            network=writes and allowed.network,
-            secrets=writes and allowed.secrets and not policy.hides_secrets,
-            also_write=job.also_write,
-            also_read=job.also_read,
-            also_hide=roots.denied,
-            also_protect=imported_or_linked,
-        )
+    async def _finish(self, task: Task, item: TaskItem, ended: ProcessExit | None) -> None:
+        code = task.exit_code = ended.exit_code if ended else None
+        task.outcome = ended.describe().lower().removesuffix(".") if ended else "stopped"
+        self._runner.checkpoints.background_commands.remove(task)
+        self._conversation.remind(task.describe())
+        status = "cancelled" if ended is None else "failed" if code else "done"
+        self._transcript.update(item, status=status, exit_code=code)
+        try:
+            await self._store()
+        finally:
+            task.ended.set()

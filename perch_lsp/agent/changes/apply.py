@@ -31,19 +31,17 @@ from perch_lsp.workspace.text import digest, encode
 _LATE_CHANGE_SECONDS = 3600
 
 
-@frozen(kw_only=True)
+@frozen
 class ChangeApplier:
     """The only way in which a tool changes a file."""
 
-    _chat_id: str
     _workspace: Workspace
     _journal: Journal
     _task_group: TaskGroup
     _roots: Callable[[], Roots]
     _stats: TurnStats
     _hooks: Hook
-    # These three are for reporting a change that the editor makes late.
-    _chat_conversation: Conversation
+    _chat_conversation: Conversation  # the chat's own, even for a subagent; its id is the chat's
     _transcript: Transcript
     _store: Callable[[], Awaitable[None]]
 
@@ -58,7 +56,7 @@ class ChangeApplier:
             entries = await to_thread.run_sync(_entries, change, abandon_on_cancel=True)
             logged = log_size(Repository.around(change.path.parent))
             entries = [evolve(entry, git_log_size=logged) for entry in entries]
-            ids = await self._journal.record(self._chat_id, self._stats.turn.id, entries)
+            ids = await self._journal.record(*self._author, entries)
             try:
                 applied = await files.apply(change)
             except (Unconfirmed, anyio.get_cancelled_exc_class()):
@@ -72,12 +70,17 @@ class ChangeApplier:
                 await self._journal_formatting(change)
         return change, applied
 
+    @property
+    def _author(self) -> tuple[str, str]:
+        """The ids of the chat and the turn."""
+        return self._chat_conversation.id, self._stats.turn.id
+
     async def _confirm(self, change: Change, ids: list[int]) -> None:
         """Record a change as made: in the turn's totals, the journal and the pending hunks."""
         tracker = self._workspace.tracker
         self._stats.add_changes(change)
         await self._journal.settle(ids, "applied")
-        await tracker.record(change, ids, self._chat_id, self._stats.turn.id)
+        await tracker.record(change, ids, *self._author)
         await tracker.flush()
 
     async def _journal_formatting(self, change: Change) -> None:
@@ -91,7 +94,7 @@ class ChangeApplier:
             encoding = change.before.encoding if change.before else Encoding()
             ours = Document(change.path, change.after, encoding)
             entries = _entries(Change(ChangeKind.EDIT, change.path, ours, buffer.text))
-            ids = await self._journal.record(self._chat_id, self._stats.turn.id, entries)
+            ids = await self._journal.record(*self._author, entries)
             await self._journal.settle(ids, "applied")
 
     async def _confirm_late(self, change: Change, ids: list[int]) -> None:

@@ -28,7 +28,7 @@ from perch_lsp.workspace.text import NotText, decode, digest
 _RECORDING_SECONDS = 120
 
 
-@define(kw_only=True)
+@define
 class CommandCheckpoints:
     """Records what one chat's commands change, so that a rewind can revert it."""
 
@@ -36,7 +36,7 @@ class CommandCheckpoints:
     _checkpoints: Checkpoints
     _journal: Journal
     _task_group: TaskGroup
-    _background_commands: list[Task]  # those running now, in any chat
+    background_commands: list[Task]  # those running now, in any chat
     _documents: Documents
     _roots: Callable[[], Roots]
     _reporter: Reporter
@@ -54,11 +54,11 @@ class CommandCheckpoints:
     ) -> AsyncIterator[None]:
         """Journal what changes during the block. Raises CheckpointError if it can't begin."""
         commands = await self._start(stats.turn.id, on_slow)
-        had_background, had_subagents = bool(self._background_commands), has_subagents()
+        had_background, had_subagents = bool(self.background_commands), has_subagents()
         recorded = anyio.Event()
 
         async def record() -> None:
-            overlaps = background or had_background or self._background_commands
+            overlaps = background or had_background or self.background_commands
             uncertainty = Uncertainty.BACKGROUND_TASK if overlaps else None
             try:
                 with anyio.move_on_after(_RECORDING_SECONDS, shield=True):

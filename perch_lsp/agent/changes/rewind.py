@@ -33,13 +33,12 @@ _EXPLANATIONS = {
 }
 
 
-@define(kw_only=True)
+@define
 class Rewinder:
     """Makes one rewind. It runs in a turn of its own, so it can ask the user and be cancelled."""
 
-    _chat_id: str
     _turn_id: str
-    _conversation: Conversation
+    _conversation: Conversation  # the chat's own, whose id is the chat's
     _reporter: Reporter
     _tasks: Tasks
     _checkpoints: CommandCheckpoints
@@ -90,9 +89,9 @@ class Rewinder:
         if not log.rewinds:
             raise UsageError("There is no rewind to undo.")
         last = log.rewinds[-1]
-        entries = await self._journal.made_by_rewind(self._chat_id, str(last.turn))
+        entries = await self._journal.made_by_rewind(self._conversation.id, str(last.turn))
         await self._reverter.revert(entries)
-        await self._journal.unmark_reverted(self._chat_id, str(last.turn))
+        await self._journal.unmark_reverted(self._conversation.id, str(last.turn))
         lines = ["The rewind is undone.", *self._describe("Restored")]
         if not log.undo_rewind():
             lines.append("The chat has gone on since, so its rewound turns stay out.")
@@ -113,7 +112,7 @@ class Rewinder:
         """Return the journal's entries to revert. The user decides on the uncertain ones."""
         await self._checkpoints.wait_until_recorded()
         await self._checkpoints.record_abandoned({task.turn_id for task in self._tasks.running})
-        entries = await self._journal.standing(self._chat_id, first)
+        entries = await self._journal.standing(self._conversation.id, first)
         for path in await _written_by_git_since(entries):
             self._kept[path] = "git has put it there since"
         entries = [entry for entry in entries if entry.path not in self._kept]

@@ -25,7 +25,7 @@ _MAX_SUMMARY_TOKENS = 4000
 _RESULT_CHARACTERS = 2000
 
 
-@frozen(kw_only=True)
+@frozen
 class Compactor:
     _chat_id: str
     _conversation: Conversation

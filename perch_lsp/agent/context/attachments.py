@@ -29,7 +29,7 @@ _MAX_LINES, _MAX_CHARACTERS = 400, 24_000  # of one file
 _MAX_FOLDER_FILES = 100
 
 
-@define(kw_only=True)
+@define
 class Attachments:
     waiting: list[Path]  # from /attach, for the next message
     _workspace: Workspace

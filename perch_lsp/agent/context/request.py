@@ -48,7 +48,7 @@ class _Estimate:
         return self.fixed + self._tokens
 
 
-@define(kw_only=True)
+@define
 class RequestBuilder:
     _conversation: Conversation
     _reporter: Reporter

@@ -10,7 +10,7 @@ from perch_lsp.types.items import NoticeItem
 from perch_lsp.types.modes import ChatSettings, Choices, Permissions
 
 
-@define(kw_only=True)
+@define
 class ChatOptions:
     _settings: ChatSettings
     _config: Settings

@@ -23,7 +23,7 @@ class _IsDenied:
         return self.rules.hides(path, self.roots)
 
 
-@define(kw_only=True)
+@define
 class ChatRoots:
     """The workspace's folders, what was added for this chat, and the chat's output folder."""
 

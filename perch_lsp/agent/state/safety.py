@@ -5,7 +5,7 @@ from attrs import define
 from perch_lsp.workspace.text import one_line, printable
 
 
-@define(kw_only=True)
+@define
 class SafetyRecord:
     # The project's rules before the first turn, so that the agent can't rewrite the reviewer's.
     rules_at_start: str | None

@@ -23,7 +23,7 @@ from perch_lsp.workspace.text import one_line, printable
 _MAX_PARALLEL = 10
 
 
-@define(kw_only=True)
+@define
 class SubagentManager(Hook):
     """Serves the subagent tools. As a hook, it delivers the reports of background subagents."""
 
