@@ -8,11 +8,30 @@ from tests.support.client import Client
 from tests.support.forking import ForkServer
 from tests.support.harness import Harness
 from tests.support.scripted import ScriptedModel
-from tests.support.user import PERCH, User
+from tests.support.user import PERCH, REPO, User
+
+# What `--quick` leaves out: real editors, a browser, installs and the Office libraries.
+SLOW = ["nvim", "vscode", "helix", "shipping", "connectors/test_browser.py"]
+SLOW += ["skills/test_data_recipes.py", "skills/test_office_recipes.py"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Leave out the slow kinds of test.")
+
+
+def pytest_ignore_collect(collection_path, config):
+    is_slow = any(collection_path == REPO / "tests" / name for name in SLOW)
+    return True if is_slow and config.getoption("quick") else None
+
+
+def pytest_runtest_setup(item):
+    if item.config.getoption("quick") and item.get_closest_marker("llama"):
+        pytest.skip("--quick leaves out llama.cpp")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "real_process: start the installed perch-lsp, not a fork")
+    config.addinivalue_line("markers", "llama: needs a real llama-server")
     gc.set_threshold(50_000)  # most of what a test process allocates is modules, which stay
 
 
