@@ -102,16 +102,16 @@ async def test_choices_are_remembered_for_their_workspace_alone(user, model):
         await perch.turn(text="/mode plan")
         await perch.turn(text="/edits auto")
     async with Harness(user, model).running([user.home]) as perch:
-        assert (await perch.new()).settings.mode == "agents"
+        assert (await perch.new()).options.settings.mode == "agents"
     async with Harness(user, model).running() as perch:
-        settings = (await perch.new()).settings
+        settings = (await perch.new()).options.settings
         assert (settings.mode, settings.permissions, settings.auto_edits) == (
             "plan",
             "default",
             True,
         )
         await perch.turn(text="/reset")
-        assert (await perch.new()).settings.mode == "agents"
+        assert (await perch.new()).options.settings.mode == "agents"
 
 
 @pytest.mark.parametrize(
@@ -181,4 +181,4 @@ async def test_a_remembered_choice_shows_and_yields_to_the_projects_limit(perch,
     await perch.turn()
     assert "Nothing will ask" in perch.texts("notice")[0]
     user.write(".perch/config.toml", 'permissions = "plan"')
-    assert (await perch.new()).settings.permissions == "plan"
+    assert (await perch.new()).options.settings.permissions == "plan"

@@ -1,6 +1,7 @@
 """MCP tools, from a server's process through the gate to the model."""
 
 import base64
+import gc
 import json
 import os
 import re
@@ -12,6 +13,7 @@ import psutil
 import pytest
 
 from perch_lsp.agent.calls import mcp_tools
+from perch_lsp.tools.base import Tool
 from tests.connectors.lab import HERE, command, configure, plain, serve
 from tests.support.harness import ALLOW, REJECT, verdict
 from tests.support.processes import assert_gone
@@ -109,7 +111,7 @@ async def test_a_large_set_is_searched_and_stays_out_of_the_prompt(perch):
 
 async def test_a_small_model_gets_only_the_search_and_the_call(perch):
     serve(perch, lab=plain())
-    (await perch.new()).state.windows["lab/main"] = 8000
+    (await perch.new()).router.state.windows["lab/main"] = 8000
     await perch.turn(say("Hello."))
     [request] = perch.model.requests
     assert [name for name in request.tools if "mcp" in name] == ["mcp_search", "mcp_call"]
@@ -215,3 +217,24 @@ async def test_a_server_that_leaves_the_settings_is_stopped_with_its_daemons(per
     await perch.turn(say("Hello."))
     assert not [name for name in perch.model.requests[-1].tools if "mcp" in name]
     await anyio.to_thread.run_sync(assert_gone, processes)
+
+
+async def test_a_closed_chats_tool_classes_are_freed(perch):
+    def tool_classes(base=Tool):
+        return {one for own in base.__subclasses__() for one in {own, *tool_classes(own)}}
+
+    async def chat_and_close():
+        await perch.new(permissions="take-the-wheel")
+        await perch.turn(call("mcp__lab__echo", text="a"), call("mcp_search", query="echo"))
+        during = len(tool_classes())
+        await perch.session.close(perch.chat_id)
+        perch.chat = None
+        await anyio.wait_all_tasks_blocked()
+        gc.collect()
+        return during, len(tool_classes())
+
+    serve(perch, lab=plain())
+    during, after_first = await chat_and_close()
+    for _ in range(3):
+        _, after_last = await chat_and_close()
+    assert during > after_first >= after_last

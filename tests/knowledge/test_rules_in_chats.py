@@ -77,7 +77,7 @@ def test_unsaved_buffers_and_the_open_file_count(client, user, model):
 
 
 async def test_a_small_context_gets_less_and_the_user_hears_of_it(perch, user, model):
-    (await perch.new()).state.windows["lab/main"] = 8000
+    (await perch.new()).router.state.windows["lab/main"] = 8000
     user.write("AGENTS.md", "A line of rules.\n" * 1000)
     user.write("CLAUDE.md", b"\0\0\1\xff")
     await perch.turn()

@@ -197,7 +197,7 @@ def test_a_kill_while_the_model_works_loses_nothing(
     assert "Failed: " in command("jobs").stdout
 
 
-KILLED_IN_LANDING = """
+KILLED_WHILE_SAVING = """
 import os, sys, anyio
 from perch_lsp.home import Home
 from perch_lsp.knowledge.memory_file import MemoryEntry
@@ -239,7 +239,7 @@ async def test_a_kill_between_any_two_writes_loses_no_entry(school, user):
         school.folder = home / "agents" / "assistant"
         school.write("USER.md", "- tea\n")
         school.write("MEMORY.md", "- figs\n")
-    subprocess.run([sys.executable, "-c", KILLED_IN_LANDING, *homes], env=user.env, check=True)
+    subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING, *homes], env=user.env, check=True)
     for home in homes:
         school.folder, user.env["PERCH_HOME"] = home / "agents" / "assistant", str(home)
         assert all(word in str(school.tree()) for word in ("tea", "figs"))

@@ -67,7 +67,7 @@ async def test_the_effort_setting_is_checked_against_the_users_catalog_too(perch
     with pytest.raises(UsageError, match="Your settings name an unknown effort, 'deep'"):
         await perch.new()
     (user.perch_home / "models.toml").write_text('["a"]\nreasoning = ["quick", "deep"]')
-    assert (await perch.new()).settings.effort == "deep"
+    assert (await perch.new()).options.settings.effort == "deep"
 
 
 async def test_every_change_of_provider_with_signed_thinking_in_the_history(perch, user, model):

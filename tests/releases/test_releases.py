@@ -26,7 +26,7 @@ async def test_its_settings_chat_hunks_rules_lessons_jobs_and_traces(user, model
         loaded = await perch.session.preferences.load()
         assert (loaded.warnings, loaded.settings.effort) == ([], "medium")
         (head,) = await perch.session.recent(10)
-        perch.chat, perch.chat_id = await perch.open(head.chat_id), head.id
+        perch.chat, perch.chat_id = await perch.open(head.chat_id), head.chat_id
         kinds = {item.kind for item in perch.chat.transcript.page(None, 200)[0]}
         assert kinds >= {"thinking", "plan", "todos", "toolCall", "helper", "usage", "notice"}
         assert [file.path for file in await perch.session.review.listing()] == ["a.py"]

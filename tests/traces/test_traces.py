@@ -93,15 +93,15 @@ async def test_steering_and_a_failure_are_in_their_places(perch):
     assert (await perch.session.traces.recent(1))[0].cost_usd is None
 
 
-async def test_runs_without_a_chat_are_listed_where_they_belong(perch):
+async def test_runs_without_a_chat_are_listed_where_they_belong(perch, user):
     def step(at, text):
         return [TraceStep("", "model", at, 1, {"text": text, "usage": {"costUsd": 0.25}})]
 
     store, now = TraceStore(perch.app.database), time.time()
-    await store.record("a", "reflection", perch.chat.workspace.key, "Here", step(now - 9, "One."))
+    await store.record("a", "reflection", str(user.project), "Here", step(now - 9, "One."))
     await store.record("b", "reflection", "/elsewhere", "There", step(now, ""))
     await store.record("c", "consolidation", "", "Everywhere", step(now - 5, ""))
-    await store.record("a", "reflection", perch.chat.workspace.key, "Here", step(now - 8, "Two."))
+    await store.record("a", "reflection", str(user.project), "Here", step(now - 8, "Two."))
     await perch.turn(text="Now.")
     rows = await perch.session.traces.recent(10)
     assert [(r.title, r.cost_usd) for r in rows[1:]] == [("Everywhere", 0.25), ("Here", 0.5)]
