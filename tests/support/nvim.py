@@ -251,4 +251,7 @@ class Neovim:
         self.press("<Esc>:Perch<CR>")
         self.see("Waiting: press")
         self.press(key)
-        self.wait(lambda: self.mode != "n" or "Waiting: " not in self.screen())
+        if key == "e":  # the prompt goes on waiting while its plan is edited
+            self.wait(lambda: "perch://plan/" in self.api.current.buffer.name)
+        else:
+            self.wait(lambda: self.mode != "n" or "Waiting: " not in self.screen())
