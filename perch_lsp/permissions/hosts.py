@@ -36,10 +36,7 @@ class Site:
 
 
 def parse_url(text: str) -> tuple[str, Site]:
-    """Return the normalized URL and its site.
-
-    Perch shows, matches and requests this one form, so that no two parsers can disagree.
-    """
+    """Return the normalized URL and its site. Use only this form, so no two parsers disagree."""
     text = text.strip()
     if len(text) > _LONGEST:
         raise PerchError(f"The address is over {_LONGEST:,} characters.")
@@ -112,10 +109,7 @@ def allows(pattern: Site, site: Site) -> bool:
 
 
 def forbids(pattern: Site, site: Site) -> bool:
-    """Whether a deny or ask rule matches.
-
-    It also matches subdomains, any port unless it names one, and any alias of this machine.
-    """
+    """Whether a deny or ask rule matches: subdomains too, and any alias of this machine."""
     named = _host_matches(pattern.host, site.host) or site.host.endswith(f".{pattern.host}")
     local = reach(pattern.host) is reach(site.host) is Reach.LOCAL
     return (named or local) and pattern.port in (None, site.port)

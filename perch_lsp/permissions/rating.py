@@ -54,21 +54,19 @@ def _rate(intent: Intent, roots: Roots) -> Rating:
     if intent.remote:
         return Rating(*_rate_remote(intent.remote), outside=True)
     if intent.code is not None:
-        return Rating(
-            Risk.LOW, "It runs in the sandbox, with no network and a read-only workspace."
-        )
+        reason = "It runs in the sandbox, with no network and a read-only workspace."
+        return Rating(Risk.LOW, reason)
     if intent.command is not None:
         verdict = rate_command(intent.command, roots)
-        rating = Rating(verdict.risk, verdict.reason, verdict, deletes=list(verdict.deletes))
-        rating = evolve(rating, outside=any(map(_may_fetch, verdict.parts)))
-        if verdict.masked and (intent.leaves_sandbox or verdict.risk is Risk.HIGH):
-            reason = (
-                f"{verdict.reason} Outside the sandbox, it would show the model a likely secret."
-            )
-            return evolve(rating, risk=Risk.CRITICAL, reason=reason)
-        if intent.leaves_sandbox and verdict.risk.rank < Risk.HIGH.rank:
-            return evolve(rating, risk=Risk.HIGH, reason=f"{verdict.reason} It leaves the sandbox.")
-        return rating
+        risk, reason = verdict.risk, verdict.reason
+        if verdict.masked and (intent.leaves_sandbox or risk is Risk.HIGH):
+            risk = Risk.CRITICAL
+            reason += " Outside the sandbox, it would show the model a likely secret."
+        elif intent.leaves_sandbox and risk.rank < Risk.HIGH.rank:
+            risk = Risk.HIGH
+            reason += " It leaves the sandbox."
+        outside = any(map(_may_fetch, verdict.parts))
+        return Rating(risk, reason, verdict, deletes=list(verdict.deletes), outside=outside)
     if intent.changes:
         ratings = [_rate_change(change, intent.unresolved_path, roots) for change in intent.changes]
         worst = max(ratings, key=lambda rating: rating.risk.rank)
@@ -93,7 +91,7 @@ def _may_fetch(part: Part) -> bool:
 
 
 def _rate_remote(remote: Remote) -> tuple[Risk, str]:
-    place = remote.place
+    place, address = remote.place, remote.private_address
     if remote.kind is RemoteKind.MCP_LISTING:
         return Risk.READ, "It only reads."
     if remote.kind is RemoteKind.SEARCH:
@@ -101,18 +99,12 @@ def _rate_remote(remote: Remote) -> tuple[Risk, str]:
     if remote.kind is RemoteKind.MCP:
         if remote.only_reads:
             return Risk.READ, f"The MCP server {place} says that it only reads."
-        return (
-            Risk.HIGH,
-            f"It calls the MCP server {place}; Perch can't see or undo what that does.",
-        )
-    where = (
-        reach_of_peer(remote.private_address)
-        if remote.private_address
-        else reach(parse_site(place).host)
-    )
+        reason = f"It calls the MCP server {place}; Perch can't see or undo what that does."
+        return Risk.HIGH, reason
+    where = reach_of_peer(address) if address else reach(parse_site(place).host)
     if where is Reach.PUBLIC:
         return Risk.HIGH, f"It uses the network, to fetch from {place}."
-    which = f"leads to {remote.private_address}, and that is" if remote.private_address else "is"
+    which = f"leads to {address}, and that is" if address else "is"
     risk = Risk.CRITICAL if where is Reach.METADATA else Risk.HIGH
     return risk, f"It fetches from {place}, which {which} {where}: a local or private address."
 

@@ -1,10 +1,6 @@
-"""Asks Auto Review's second model whether an action may run.
-
-The reviewer sees the user's messages, the rules and the action, but no tool output.
-"""
+"""Asks Auto Review's second model whether an action may run. It is never shown tool output."""
 
 import enum
-import functools
 import json
 from collections.abc import Sequence
 from importlib import resources
@@ -40,17 +36,12 @@ _VERDICT = ToolSpec(
     {
         "type": "object",
         "properties": {
-            "decision": {"type": "string", "enum": [finding.value for finding in ReviewerDecision]},
+            "decision": {"type": "string", "enum": [one.value for one in ReviewerDecision]},
             "reason": {"type": "string"},
         },
         "required": ["decision", "reason"],
     },
 )
-
-
-@functools.cache
-def _prompt() -> str:
-    return resources.files(__package__).joinpath("reviewer_prompt.md").read_text("utf-8").strip()
 
 
 async def consult(
@@ -63,6 +54,7 @@ async def consult(
     case = {"project_rules": rules, "user_messages": list(user_messages), "action": action}
     message = UserMessage(json.dumps(case, ensure_ascii=False, indent=1))
     problem = f"{model.name} gave no answer in {_SECONDS} s."
+    prompt = resources.files(__package__).joinpath("reviewer_prompt.md").read_text("utf-8").strip()
     with anyio.move_on_after(_SECONDS) as waiting:
 
         def on_event(event: Event) -> None:
@@ -71,7 +63,7 @@ async def consult(
                 problem = f"{event.reason.rstrip('.')}."
                 waiting.cancel()
 
-        request = Request(_prompt(), [message], [_VERDICT], f"{chat_id}-review")
+        request = Request(prompt, [message], [_VERDICT], f"{chat_id}-review")
         return await model.reply(request, on_event)
     raise PerchError(problem)
 

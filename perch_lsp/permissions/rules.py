@@ -150,14 +150,25 @@ class RuleSet:
         read = [*reads, *(path for part in parts for path in part.reads)]
         written = [*writes, *(path for part in parts for path in part.writes)]
         written += verdict.deletes if verdict else ()
-        for rule in (*self.deny, *self.ask):
-            if _catches(rule, tools, parts, read, written, roots):
+        restrictions = (*self.deny, *self.ask)
+
+        def catches(rule: PermissionRule) -> bool:
+            if rule.pattern is None or rule.site:
+                return _names_tool(rule, tools)
+            if rule.words:
+                spellings = (words for part in parts for words in (part.bare, part.words))
+                return any(_resembles(rule.words, words) for words in spellings)
+            # An edit shows a file's text, and a move would take it out of the rule's reach.
+            paths = written if rule.tool == "edit" else [*read, *written]
+            return any(_forbids(rule, path, roots) for path in paths)
+
+        for rule in restrictions:
+            if catches(rule):
                 return Ruling("deny" if rule in self.deny else "ask", rule.text)
-        if any(part.opaque for part in parts):
+        for rule in restrictions:
             # An unknown program could be the very one that a rule forbids.
-            for rule in (*self.deny, *self.ask):
-                if rule.words:
-                    return Ruling("ask", rule.text)
+            if rule.words and any(part.opaque for part in parts):
+                return Ruling("ask", rule.text)
         for rule in self.allow:
             if _names_tool(rule, tools):
                 return Ruling("allow", rule.text)
@@ -204,24 +215,6 @@ def _names_tool(rule: PermissionRule, tools: Sequence[str]) -> bool:
     return rule.pattern is None and any(_matches_word(rule.tool, tool) for tool in tools)
 
 
-def _catches(
-    rule: PermissionRule,
-    tools: Sequence[str],
-    parts: Sequence[Part],
-    reads: Sequence[Path],
-    writes: Sequence[Path],
-    roots: Roots,
-) -> bool:
-    """Whether a deny or ask rule matches the call."""
-    if rule.pattern is None or rule.site:
-        return _names_tool(rule, tools)
-    if rule.words:
-        return any(_resembles(rule.words, w) for part in parts for w in (part.bare, part.words))
-    # An edit shows a file's text, and a move would take it out of the rule's reach.
-    paths = writes if rule.tool == "edit" else [*reads, *writes]
-    return any(_forbids(rule, path, roots) for path in paths)
-
-
 def _matches_word(pattern: str, word: str) -> bool:
     """Match a word against a pattern in which only `*` is special."""
     return fnmatch.fnmatchcase(word, re.sub(r"[?\[]", r"[\g<0>]", pattern))
@@ -258,9 +251,8 @@ def _resembles(pattern: Sequence[str], words: Sequence[str]) -> bool:
     letters = {letter for word in options if not word.startswith("--") for letter in word}
     for wanted in (word for word in pattern[1:] if word.startswith("-")):
         clustered = not wanted.startswith("--") and letters.issuperset(wanted)
-        if not clustered and not any(
-            _matches_word(wanted, w) or w.startswith(f"{wanted}=") for w in options
-        ):
+        spelled = any(_matches_word(wanted, w) or w.startswith(f"{wanted}=") for w in options)
+        if not (clustered or spelled):
             return False
     places = {1}  # where the next operand may be
     for wanted in (word for word in pattern[1:] if not word.startswith("-")):

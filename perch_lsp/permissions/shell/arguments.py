@@ -20,6 +20,7 @@ class Option:
 @define
 class Arguments:
     program: Program
+    roles: tuple[Role, ...]  # of the operands; the last one repeats
     options: list[Option] = Factory(list)
     operands: list[Word] = Factory(list)
 
@@ -38,7 +39,7 @@ class Arguments:
 
 
 def split(words: Sequence[Word], program: Program, *, ordered: bool) -> Arguments:
-    arguments = Arguments(program)
+    arguments = Arguments(program, program.operands)
     waiting = list(reversed(words))
     while waiting:
         word = waiting.pop()

@@ -51,8 +51,6 @@ class Run:
 
 @define
 class Call:
-    """One program call that is being rated."""
-
     run: Run
     words: list[Word]
     scope: ShellScope
@@ -81,7 +79,7 @@ class Call:
 
     def inner(self, words: Sequence[Word], runner: Sequence[str] = ()) -> "Call":
         """Build the call that this one wraps, such as the `ls` in `nice ls`."""
-        tally = Tally(" ".join(word.text for word in words))
+        tally = Tally(self.tally.text if runner else " ".join(word.text for word in words))
         runners = (*self.runner, *runner)
         return Call(self.run, list(words), self.scope, tally, self.stdin, self.piped, runners)
 

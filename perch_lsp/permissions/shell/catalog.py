@@ -73,8 +73,9 @@ def program(*names: str) -> Program | None:
     return _programs().get(names)
 
 
+@functools.cache
 def has_subcommands(*names: str) -> bool:
-    return names in _parents()
+    return any(known[:-1] == names for known in _programs())
 
 
 def is_named(kind: str, name: str) -> bool:
@@ -86,11 +87,6 @@ def is_named(kind: str, name: str) -> bool:
 def _names() -> dict[str, re.Pattern[str]]:
     kinds = tomllib.loads((_HERE / "names.toml").read_text(encoding="utf-8"))
     return {kind: re.compile("|".join(text.split()), re.DOTALL) for kind, text in kinds.items()}
-
-
-@functools.cache
-def _parents() -> set[tuple[str, ...]]:
-    return {names[:-1] for names in _programs()}
 
 
 @functools.cache

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from attrs import evolve
 
 from perch_lsp.execution.environment import SCRIPTS, project_virtualenv
 from perch_lsp.permissions.shell.arguments import Arguments, split
 from perch_lsp.permissions.shell.call import Call
-from perch_lsp.permissions.shell.catalog import Program, Role, has_subcommands, is_named, program
+from perch_lsp.permissions.shell.catalog import Program, has_subcommands, is_named, program
 from perch_lsp.permissions.shell.handlers import (
     copying,
     find,
@@ -25,7 +25,7 @@ from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.names import join_path, real
 from perch_lsp.workspace.programs import has_program, plain_name
 
-_HANDLERS: dict[str | None, Callable[[Call, Arguments, Sequence[Role]], None]] = {
+_HANDLERS: dict[str | None, Callable[[Call, Arguments], None]] = {
     None: rate_operands,
     "grep": searching.grep,
     "ripgrep": searching.ripgrep,
@@ -100,16 +100,16 @@ def rate_call(call: Call) -> None:
 
 def _rate_location(call: Call, name: str) -> bool:
     """Rate where the program comes from, and return whether it is the project's own."""
-    spelled, roots = call.words[0].text, call.files.roots
+    spelled, roots, tally = call.words[0].text, call.files.roots, call.tally
     venv = project_virtualenv(roots.first)  # it comes first on the PATH, and may be a link
     if not os.path.dirname(spelled):
         is_own = venv is not None and has_program(venv / SCRIPTS, spelled)
         if not is_own and spelled.lower() != spelled and program(name):
-            call.tally.escalate(Risk.HIGH, "runs a program that Perch doesn't know", fetches=True)
+            tally.escalate(Risk.HIGH, "runs a program that Perch doesn't know", fetches=True)
     elif is_named("system_folder", os.path.dirname(spelled)):
         return False
     elif call.folder is None or (place := join_path(spelled, call.folder)) is None:
-        call.tally.escalate(Risk.HIGH, "runs a program that Perch can't work out", fetches=True)
+        tally.escalate(Risk.HIGH, "runs a program that Perch can't work out", fetches=True)
         return False
     else:
         # The last link isn't followed: a virtualenv's python leads out of the workspace.
@@ -117,19 +117,14 @@ def _rate_location(call: Call, name: str) -> bool:
         is_own = roots.containing(folder) is not None
         is_own |= venv is not None and folder == real(venv / SCRIPTS)
         if not is_own:
-            call.tally.escalate(
-                Risk.HIGH, "runs a program from outside the workspace", fetches=True
-            )
+            tally.escalate(Risk.HIGH, "runs a program from outside the workspace", fetches=True)
     if is_own:
-        call.tally.baseline(Risk.MEDIUM, "runs one of the project's own programs")
+        tally.baseline(Risk.MEDIUM, "runs one of the project's own programs")
     return is_own
 
 
 def _rate_known(call: Call, name: str, entry: Program) -> tuple[Program, list[str]]:
-    """Rate a program that the catalog describes.
-
-    Return the entry that applied, and the arguments without the options before a subcommand.
-    """
+    """Rate a known program. Return its entry, and its arguments from any subcommand on."""
     names, words = [name], call.words[1:]
     if words in ([Word("--version")], [Word("--help")]) and entry.risk in (Risk.MEDIUM, Risk.HIGH):
         call.tally.baseline(Risk.MEDIUM, "asks a program to describe itself")
@@ -145,9 +140,8 @@ def _rate_known(call: Call, name: str, entry: Program) -> tuple[Program, list[st
         apply_variants(call, evolve(arguments, operands=[]))
         names.append(head[0].text)
         if arguments.options:
-            call.tally.stem = call.tally.stem[: len(call.runner)] + [
-                word.text for word in call.words[: len(call.words) - len(arguments.operands)]
-            ]
+            before = call.words[: len(call.words) - len(arguments.operands)]
+            call.tally.stem = [*call.runner, *(word.text for word in before)]
         call.tally.stem.append(head[0].text)
         entry, words = inner, arguments.operands[1:]
     if entry.handler != "script":  # there the script decides
@@ -157,7 +151,8 @@ def _rate_known(call: Call, name: str, entry: Program) -> tuple[Program, list[st
         return entry, [word.text for word in words]
     arguments = split(words, entry, ordered=entry.ordered)
     rate_options(call, arguments)
-    _HANDLERS[entry.handler](call, arguments, apply_variants(call, arguments))
+    apply_variants(call, arguments)
+    _HANDLERS[entry.handler](call, arguments)
     if name == "git":
         _check_repository(call)
     if entry.handler is None and has_subcommands(*names) and arguments.operands:

@@ -51,7 +51,7 @@ class FileRater:
         self.roots = roots
         self.disk = disk
         self.deleted: dict[Path, None] = {}
-        self._ignores: dict[Path, IgnoreFiles] = {}
+        self._ignore_files = functools.cache(IgnoreFiles.git)
 
     @staticmethod
     def is_sink(word: Word) -> bool:
@@ -112,12 +112,9 @@ class FileRater:
                 return
             if is_secret(path) and not skipped(entry):
                 tally.masked = True
-                tally.escalate(
-                    Risk.MEDIUM, f"would also read {self.roots.show(path)}, a likely secret"
-                )
-        if any(
-            place.is_relative_to(top) and place.exists() for place in self._credentials_in_roots
-        ):
+                does = f"would also read {self.roots.show(path)}, a likely secret"
+                tally.escalate(Risk.MEDIUM, does)
+        if any(one.is_relative_to(top) and one.exists() for one in self._credentials_in_roots):
             tally.escalate(Risk.HIGH, "would read a folder of credentials")
         if self.disk.exhausted:
             tally.escalate(Risk.HIGH if hides else Risk.MEDIUM, "reads too many files to check")
@@ -281,11 +278,7 @@ class FileRater:
 
     def _ignored(self, path: Path, folder: bool = False) -> bool:
         root = self.roots.containing(path)
-        if root is None:
-            return False
-        if root.path not in self._ignores:
-            self._ignores[root.path] = IgnoreFiles.git(root.path)
-        return self._ignores[root.path].ignores(path, is_folder=folder)
+        return root is not None and self._ignore_files(root.path).ignores(path, is_folder=folder)
 
     def _names(self, path: Path) -> Sequence[str]:
         root = self.roots.containing(path)

@@ -1,7 +1,6 @@
 """Rates each argument by its role, which is what the program does with it."""
 
 import re
-from collections.abc import Sequence
 
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
@@ -11,35 +10,31 @@ from perch_lsp.permissions.shell.words import Word, exists
 from perch_lsp.types.modes import Risk
 
 
-def apply_variants(call: Call, arguments: Arguments) -> tuple[Role, ...]:
-    """Rate the variants that these arguments select, and return the operands' roles."""
-    roles = arguments.program.operands
+def apply_variants(call: Call, arguments: Arguments) -> None:
+    """Rate the variants that these arguments select. One may change the operands' roles."""
     for variant in arguments.program.variants:
         causes = [option.written for option in arguments.given(variant.flags)]
         if variant.operand:
             causes += [w.text for w in arguments.operands if variant.operand.fullmatch(w.text)]
         if causes and not any(option.name in variant.unless for option in arguments.options):
-            roles = variant.operands or roles
+            arguments.roles = variant.operands or arguments.roles
             if variant.risk:
                 call.tally.baseline(variant.risk, variant.does, fetches=variant.fetches)
                 call.tally.flags += causes
-    return roles
 
 
 def rate_options(call: Call, arguments: Arguments) -> None:
     for option in arguments.options:
         if option.doubtful:
-            call.tally.escalate(
-                Risk.MEDIUM, f"has {option.name}, which may be short for another option"
-            )
+            does = f"has {option.name}, which may be short for another option"
+            call.tally.escalate(Risk.MEDIUM, does)
         if option.value:
             rate_word(call, option.value, option.role)
 
 
-def assign_roles(
-    arguments: Arguments, roles: Sequence[Role], *, here: bool = True
-) -> list[tuple[Word, Role]]:
+def assign_roles(arguments: Arguments, *, here: bool = True) -> list[tuple[Word, Role]]:
     """Pair each operand with its role. With `here`, a missing path may default to `.`."""
+    roles = arguments.roles
     if roles[0] is Role.PATTERN and arguments.values(Role.PATTERN, Role.PATTERNS):
         roles = roles[1:]
     pairs = [(word, roles[min(n, len(roles) - 1)]) for n, word in enumerate(arguments.operands)]
@@ -48,8 +43,8 @@ def assign_roles(
     return pairs
 
 
-def rate_operands(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
-    for word, role in assign_roles(arguments, roles):
+def rate_operands(call: Call, arguments: Arguments) -> None:
+    for word, role in assign_roles(arguments):
         rate_word(call, word, role)
 
 

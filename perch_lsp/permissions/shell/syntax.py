@@ -93,9 +93,7 @@ class ShellSource:
         if kind in ("word", "extglob_pattern"):
             expands = re.fullmatch(rb"\$[^\s;&|)]", self._bytes[end - 1 : end + 1])
             is_escaped = self._bytes[start:end].endswith(b"\\$")
-            return _WORD.fullmatch(self._bytes, start, end) is not None and (
-                is_escaped or not expands
-            )
+            return bool(_WORD.fullmatch(self._bytes, start, end)) and (is_escaped or not expands)
         if kind == "brace_expression":
             return b"$" not in self._bytes[max(start - 1, 0) : end]
         if kind == "string_content":
@@ -177,11 +175,6 @@ def flatten(statement: "Node") -> list[Unit | str]:
 
 
 def _after_heredoc(heredoc: "Node") -> "list[Node]":
+    own = ("<<", "<<-", "file_descriptor", "heredoc_start", "heredoc_body", "heredoc_end")
     arguments = heredoc.children_by_field_name("argument")
-    return [
-        child
-        for child in heredoc.children
-        if child.type not in ("<<", "<<-", "file_descriptor", "heredoc_start")
-        and child.type not in ("heredoc_body", "heredoc_end")
-        and child not in arguments
-    ]
+    return [child for child in heredoc.children if child.type not in own and child not in arguments]

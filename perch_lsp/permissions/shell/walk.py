@@ -73,9 +73,8 @@ def _merged(*groups: Iterable[ShellScope]) -> Scopes:
         return scopes
     folders = {scope.folder for scope in scopes}
     names = sorted({name for scope in scopes for name, _ in scope.variables})
-    return [
-        ShellScope(folders.pop() if len(folders) == 1 else None, tuple((n, None) for n in names))
-    ]
+    folder = folders.pop() if len(folders) == 1 else None
+    return [ShellScope(folder, tuple((name, None) for name in names))]
 
 
 class _Walk:
@@ -196,22 +195,19 @@ class _Walk:
         return scopes
 
     def _test(self, node: "Node", scope: ShellScope) -> None:
+        is_double = node.children[0].type == "[["
         leaves, waiting = [], node.children[-2:0:-1]
         while waiting:
             child = waiting.pop()
             if child.type in _EXPRESSIONS:
                 waiting += reversed(child.children)
-            elif child.type not in ("&&", "||") or node.children[0].type != "[[":
+            elif child.type not in ("&&", "||") or not is_double:
                 leaves.append(child)
         tally = Tally(self._source.text(node))
         words = self._expander(scope, tally).words(leaves)
         texts = {word.text for word in words}
         compares = texts & {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
-        if (
-            node.children[0].type == "[["
-            and compares
-            and not all(text.isdigit() for text in texts - compares)
-        ):
+        if is_double and compares and not all(text.isdigit() for text in texts - compares):
             tally.escalate(Risk.HIGH, "evaluates arithmetic, which can run commands")
         rate_call(Call(self._run, [Word("test"), *words], scope, tally))
 
@@ -314,9 +310,8 @@ class _Walk:
                 elif operator.startswith("<"):
                     files.read(word, scope.folder, tally)
                 else:
-                    tally.baseline(
-                        Risk.LOW if files.is_sink(word) else Risk.MEDIUM, "writes a file"
-                    )
+                    if not files.is_sink(word):
+                        tally.baseline(Risk.MEDIUM, "writes a file")
                     files.write(word, scope.folder, tally)
         tally.stem = [files.roots.show(path) for path in (tally.writes or tally.reads)[-1:]]
         self._add_part(tally)

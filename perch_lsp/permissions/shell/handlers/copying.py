@@ -1,7 +1,7 @@
 """Rates cp, mv, ln and dd."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from perch_lsp.permissions.shell.arguments import Arguments
@@ -12,13 +12,13 @@ from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.names import join_path, real
 
 
-def copy(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def copy(call: Call, arguments: Arguments) -> None:
     for source, target in _pairs(call, arguments):
         call.files.search(source, call.folder, call.tally)
         _rate_destination(call, source, target)
 
 
-def move(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def move(call: Call, arguments: Arguments) -> None:
     for source, target in _pairs(call, arguments):
         end = real(_place(call, target))
         # A move out of the workspace counts as a deletion; the sandbox's /tmp doesn't last.
@@ -27,7 +27,7 @@ def move(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
         _rate_destination(call, source, target)
 
 
-def link(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def link(call: Call, arguments: Arguments) -> None:
     for source, target in _pairs(call, arguments):
         call.files.write(target, call.folder, call.tally)
         if arguments.given(["-s", "--symbolic"]) and not arguments.given(["-r", "--relative"]):
@@ -37,7 +37,7 @@ def link(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
         call.files.write(source, call.folder, call.tally, keeps=True)
 
 
-def dd(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def dd(call: Call, arguments: Arguments) -> None:
     for word in arguments.operands:
         key, _, value = word.text.partition("=")
         if key in ("if", "of"):

@@ -29,7 +29,7 @@ _AWK_STRING = re.compile(r'"(?:\\.|[^"\\\n])*+"')
 _STRING = re.compile(r"""["']([\w./~-]{1,200})["']""")
 
 
-def sed(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def sed(call: Call, arguments: Arguments) -> None:
     if arguments.given(["-i"]) and arguments.operands[:1] == [Word("")]:
         arguments = evolve(arguments, operands=arguments.operands[1:])  # BSD's empty suffix
     for option in arguments.given(["-i", "-I", "--in-place"]):
@@ -43,24 +43,24 @@ def sed(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
             call.tally.escalate(Risk.HIGH, "has a script that may write files or run commands")
             break
         position = command.end()
-    rate_operands(call, arguments, roles)
+    rate_operands(call, arguments)
 
 
-def awk(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def awk(call: Call, arguments: Arguments) -> None:
     for script in _expressions(call, arguments):
         # A quote inside a regular expression could make code look like a string.
         code = _AWK_STRING.sub('""', script) if not re.search(r'[/#][^\n]*"', script) else script
         after_print = code.partition("print")[2]
         if _AWK_ACTS.search(code) or ">" in after_print:
             call.tally.escalate(Risk.HIGH, "has a program that may write files or run commands")
-    rate_operands(call, arguments, roles)
+    rate_operands(call, arguments)
 
 
-def jq(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def jq(call: Call, arguments: Arguments) -> None:
     for word in arguments.operands:
         if re.search(r"(?<![.\w])(env|import|include|modulemeta)\b|\$\s*ENV", word.text):
             call.tally.escalate(Risk.HIGH, "may read the environment or other files")
-    rate_operands(call, arguments, roles)
+    rate_operands(call, arguments)
 
 
 def _expressions(call: Call, arguments: Arguments) -> list[str]:
@@ -72,12 +72,12 @@ def _expressions(call: Call, arguments: Arguments) -> list[str]:
     return [word.text for word in given]
 
 
-def interpreter(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def interpreter(call: Call, arguments: Arguments) -> None:
     operands = arguments.operands
     if code := arguments.values(Role.CODE):
         for word in code:
             _inline(call, word)
-        rate_operands(call, arguments, roles)
+        rate_operands(call, arguments)
     elif arguments.given(["-m"]) and operands:
         _module(call, operands)
     elif operands and operands[0].text not in INPUTS:
@@ -97,9 +97,8 @@ def run_file(call: Call, words: Sequence[Word]) -> None:
     if not words[0].known:
         call.tally.escalate(Risk.HIGH, "runs a script that Perch can't work out", fetches=True)
     elif is_named("outward_task", words[0].text.rpartition("/")[2]):
-        call.tally.baseline(
-            Risk.HIGH, "runs a script that seems to publish or install something", fetches=True
-        )
+        does = "runs a script that seems to publish or install something"
+        call.tally.baseline(Risk.HIGH, does, fetches=True)
     call.files.read(words[0], call.folder, call.tally)
     for word in words[1:]:
         call.files.mention(word, call.folder, call.tally)
@@ -110,7 +109,6 @@ def _module(call: Call, words: Sequence[Word]) -> None:
         run_file(call, words)
         return
     inner = call.inner(words, runner=[word.text for word in call.words[: -len(words)]])
-    inner.tally.text = call.tally.text
     inner.tally.baseline(Risk.MEDIUM, "runs a Python module")
     call.wraps = True
     call.rate_inner(inner)
@@ -122,9 +120,8 @@ def _inline(call: Call, code: Word) -> None:
     if not code.known:
         call.tally.escalate(Risk.HIGH, "runs code that Perch can't work out", fetches=True)
     if any(is_named("reaching_code", name) for name in re.findall(r"\w+", code.text)):
-        call.tally.escalate(
-            Risk.HIGH, "runs code that may delete, connect or start programs", fetches=True
-        )
+        does = "runs code that may delete, connect or start programs"
+        call.tally.escalate(Risk.HIGH, does, fetches=True)
     for text in dict.fromkeys(_STRING.findall(code.text)):
         if text.strip("/."):
             call.files.mention(Word(text), call.folder, call.tally)

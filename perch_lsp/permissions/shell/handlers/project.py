@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from perch_lsp.execution.environment import SCRIPTS
@@ -48,7 +48,7 @@ def rate_task(call: Call, name: str, *, declared: bool = True) -> None:
         call.tally.baseline(Risk.HIGH, does, fetches=True)
 
 
-def package_script(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def package_script(call: Call, arguments: Arguments) -> None:
     """Rate `npm run NAME` or `yarn NAME`."""
     if not arguments.operands:
         entry = arguments.program
@@ -59,13 +59,13 @@ def package_script(call: Call, arguments: Arguments, roles: Sequence[Role]) -> N
     _script(call, name.text, rest)
 
 
-def lifecycle_script(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def lifecycle_script(call: Call, arguments: Arguments) -> None:
     """Rate `npm test` and the like, where the subcommand is the script's name."""
     name = call.tally.stem[-1]
     _script(call, "test" if name == "t" else name, arguments.operands)
 
 
-def make(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def make(call: Call, arguments: Arguments) -> None:
     names = [word.text for word in arguments.values(Role.READ)] or _MAKEFILES
     texts = [_text(file) for name in names if (file := join_path(name, call.folder))]
     targets = {name for text in texts for line in _TARGETS.findall(text) for name in line.split()}
@@ -95,10 +95,7 @@ def _script(call: Call, name: str, rest: Sequence[Word]) -> None:
 
 
 def _rate_body(call: Call, name: str, body: str, folder: Path) -> None:
-    """Rate a script's body, counting only known programs that are risky on any files.
-
-    So a script may delete its own output and use unknown tools, but `git push` stays high.
-    """
+    """Rate a script's body, counting only known programs that are risky on any files."""
     run = call.run
     outer = run.parts, run.files
     run.parts, run.files = [], FileRater(run.files.roots, run.files.disk)
@@ -106,6 +103,7 @@ def _rate_body(call: Call, name: str, body: str, folder: Path) -> None:
         with run.deeper():
             run.script(body, ShellScope(folder))
         for part in run.parts:
+            # A script may delete its own output and use unknown tools, but `git push` stays high.
             if effect := part.inherent:
                 does = f"runs the script {name}, which {effect.does}"
                 call.tally.baseline(effect.risk, does, fetches=effect.fetches)
@@ -113,12 +111,11 @@ def _rate_body(call: Call, name: str, body: str, folder: Path) -> None:
         run.parts, run.files = outer
 
 
-def _folders_upwards(call: Call) -> Iterator[Path]:
-    if call.folder:
-        start = real(call.folder)
-        yield from (
-            folder for folder in (start, *start.parents) if call.files.roots.containing(folder)
-        )
+def _folders_upwards(call: Call) -> list[Path]:
+    if call.folder is None:
+        return []
+    start = real(call.folder)
+    return [folder for folder in (start, *start.parents) if call.files.roots.containing(folder)]
 
 
 def _text(file: Path) -> str:

@@ -1,7 +1,6 @@
 """Rates the programs that read whole folders, allowing for the files that each one skips."""
 
 import os
-from collections.abc import Sequence
 
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
@@ -14,14 +13,14 @@ from perch_lsp.types.modes import Risk
 _UNSKIPPING = ("-u", "--unrestricted", "--no-ignore", "--ignore-file", "--iglob", "--glob-case")
 
 
-def grep(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def grep(call: Call, arguments: Arguments) -> None:
     only = [glob.text for glob in arguments.values(Role.ONLY)]
     # After an exclusion, grep also takes the files that no pattern names.
     excludes = any(option.name in ("--exclude", "--exclude-from") for option in arguments.options)
-    _search(call, arguments, roles, Skips(only=() if excludes else only))
+    _search(call, arguments, Skips(only=() if excludes else only))
 
 
-def ripgrep(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def ripgrep(call: Call, arguments: Arguments) -> None:
     only = [glob.text for glob in arguments.values(Role.ONLY) if not glob.text.startswith("!")]
     names = {option.name for option in arguments.options}
     # A file type brings back hidden files too, such as `.env` for shell scripts.
@@ -29,31 +28,29 @@ def ripgrep(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     skips = Skips(only=only, dotted=not shows_dots, ignored=True)
     if any(name.startswith(_UNSKIPPING) for name in names):
         skips = Skips()
-    filters = call.piped and roles[-1] is Role.SEARCH
-    _search(call, arguments, roles, skips, here=not filters)
+    filters = call.piped and arguments.roles[-1] is Role.SEARCH
+    _search(call, arguments, skips, here=not filters)
 
 
-def git_grep(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def git_grep(call: Call, arguments: Arguments) -> None:
     everything = arguments.given(["--no-index", "--no-exclude-standard"])
     skips = Skips(ignored=not everything)
-    _search(call, arguments, roles, skips)
-    paths = [word for word, role in assign_roles(arguments, roles) if role is Role.SEARCH]
+    _search(call, arguments, skips)
+    paths = [word for word, role in assign_roles(arguments) if role is Role.SEARCH]
     for word in paths:
         if not exists(word.text, call.folder):
             rate_word(call, word, Role.REVISION)  # or a pattern, which may match anywhere
             call.files.search(Word("."), call.folder, call.tally, skips)
 
 
-def diff(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
-    rate_operands(call, arguments, roles)
+def diff(call: Call, arguments: Arguments) -> None:
+    rate_operands(call, arguments)
     if any(os.path.isdir(path) for path in call.tally.reads):
         call.tally.escalate(Risk.MEDIUM, "follows links in folders, which may lead anywhere")
 
 
-def _search(
-    call: Call, arguments: Arguments, roles: Sequence[Role], skips: Skips, *, here: bool = True
-) -> None:
-    pairs = assign_roles(arguments, roles, here=here and roles[-1] is not Role.READ)
+def _search(call: Call, arguments: Arguments, skips: Skips, *, here: bool = True) -> None:
+    pairs = assign_roles(arguments, here=here and arguments.roles[-1] is not Role.READ)
     paths = [word.text for word, role in pairs if role is Role.SEARCH]
     unlisted = {option.name for option in arguments.options} - arguments.program.options.keys()
     # What looks like a missing path may be the pattern, after a long option that takes a value.

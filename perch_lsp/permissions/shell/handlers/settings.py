@@ -1,22 +1,19 @@
 """Rates `set` and `git config`, which show or change settings depending on their operands."""
 
-from collections.abc import Sequence
-
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
-from perch_lsp.permissions.shell.catalog import Role, is_named
+from perch_lsp.permissions.shell.catalog import is_named
 from perch_lsp.types.modes import Risk
 
 
-def shell_options(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def shell_options(call: Call, arguments: Arguments) -> None:
     words = call.words[1:]
     if not words or not all(is_named("strictness", word.text) for word in words):
-        call.tally.escalate(
-            Risk.HIGH, "changes how later commands are read, or prints all variables"
-        )
+        does = "changes how later commands are read, or prints all variables"
+        call.tally.escalate(Risk.HIGH, does)
 
 
-def git_config(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def git_config(call: Call, arguments: Arguments) -> None:
     texts = [word.text for word in arguments.operands]
     if texts[:1] == ["get"] or (len(texts) < 2 and texts != ["edit"]):
         return

@@ -1,7 +1,8 @@
 """Rates the programs that run other commands, such as env, xargs and sh."""
 
 import os
-from collections.abc import Sequence
+
+from attrs import evolve
 
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
@@ -15,9 +16,9 @@ from perch_lsp.permissions.shell.words import ShellScope, Word
 from perch_lsp.types.modes import Risk
 
 
-def wrapper(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
-    if roles[0] is not Role.MENTION:  # `command -v git` runs nothing
-        rate_operands(call, arguments, roles)
+def wrapper(call: Call, arguments: Arguments) -> None:
+    if arguments.roles[0] is not Role.MENTION:  # `command -v git` runs nothing
+        rate_operands(call, arguments)
         return
     for code in arguments.values(Role.CODE):
         _code(call, code)
@@ -28,20 +29,20 @@ def wrapper(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
         call.rate_inner(call.inner(words))
 
 
-def env(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def env(call: Call, arguments: Arguments) -> None:
     if all("=" in word.text for word in arguments.operands):
-        printenv(call, Arguments(arguments.program), roles)
-    wrapper(call, arguments, roles)
+        printenv(call, evolve(arguments, operands=[]))
+    wrapper(call, arguments)
 
 
-def printenv(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def printenv(call: Call, arguments: Arguments) -> None:
     if not arguments.operands:
         call.tally.escalate(Risk.HIGH, "prints the environment, which may hold secrets")
     for word in arguments.operands:
         value_of(word.text, ShellScope(call.folder), call.tally)
 
 
-def xargs(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def xargs(call: Call, arguments: Arguments) -> None:
     words = arguments.operands or [Word("echo")]
     replacing = arguments.given(["-I", "-J", "-i", "--replace"])
     marks = [option.value.text if option.value else "{}" for option in replacing]
@@ -55,7 +56,7 @@ def xargs(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     call.rate_inner(inner)
 
 
-def runner(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def runner(call: Call, arguments: Arguments) -> None:
     """Rate `uv run` and the like, which put the project's programs on the PATH."""
     if not (words := arguments.operands):
         call.tally.baseline(Risk.MEDIUM, "runs the project's environment")
@@ -66,13 +67,12 @@ def runner(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
     elif words[0].text.endswith(".py") and not os.path.dirname(words[0].text):
         words = [Word("python"), *words]
     inner = call.inner(words, runner=before)
-    inner.tally.text = call.tally.text
     inner.tally.baseline(Risk.MEDIUM, "runs in the project's environment")
     call.wraps = all(word.known for word in call.words[: len(before)])
     call.rate_inner(inner)
 
 
-def npx(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def npx(call: Call, arguments: Arguments) -> None:
     for code in arguments.values(Role.CODE):
         _code(call, code)
     for word in arguments.operands[:1]:
@@ -80,10 +80,10 @@ def npx(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
         is_tool = entry is not None and entry.risk is Risk.MEDIUM and entry.general
         if not is_tool and not project.provides(call, word.text):
             call.tally.baseline(Risk.HIGH, "may download a package and run it", fetches=True)
-    runner(call, arguments, roles)
+    runner(call, arguments)
 
 
-def shell(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def shell(call: Call, arguments: Arguments) -> None:
     operands = arguments.operands
     if arguments.given(["-c"]) and operands:
         _code(call, operands[0])
@@ -98,15 +98,15 @@ def shell(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
         call.tally.escalate(Risk.HIGH, "runs whatever it is sent", fetches=True)
 
 
-def evaluate(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def evaluate(call: Call, arguments: Arguments) -> None:
     words = arguments.operands
     call.may_change_folder = True
     _code(call, Word(" ".join(word.text for word in words), all(word.known for word in words)))
 
 
-def pushd(call: Call, arguments: Arguments, roles: Sequence[Role]) -> None:
+def pushd(call: Call, arguments: Arguments) -> None:
     call.may_change_folder = True
-    rate_operands(call, arguments, roles)
+    rate_operands(call, arguments)
 
 
 def _code(call: Call, code: Word) -> None:
