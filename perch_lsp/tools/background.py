@@ -5,7 +5,7 @@ from attrs import frozen
 
 from perch_lsp.execution.sandbox import may_have_blocked
 from perch_lsp.execution.tasks import Task
-from perch_lsp.tools.base import Context, Result, Tool, argument
+from perch_lsp.tools.base import Context, Result, Tool, argument, template
 from perch_lsp.tools.shell import (
     MAX_SECONDS,
     SANDBOX,
@@ -57,13 +57,10 @@ class CheckBackgroundTask(Tool):
     """A task's state, and its output since you last looked."""
 
     name = "check_background_task"
+    title = template("Check task {id}")
     for_subagents = False
 
     id: str
-
-    @property
-    def title(self) -> str:
-        return f"Check task {self.id}"
 
     async def run(self, context: Context, intent: Intent) -> Result:
         return _new_output(context.tasks.get(self.id))
@@ -74,12 +71,9 @@ class ListBackgroundTasks(Tool):
     """This chat's background tasks."""
 
     name = "list_background_tasks"
+    title = "List the background tasks"
     for_subagents = False
     only_reads = True
-
-    @property
-    def title(self) -> str:
-        return "List the background tasks"
 
     async def run(self, context: Context, intent: Intent) -> Result:
         return Result(context.tasks.listing())
@@ -90,14 +84,11 @@ class WaitForBackgroundTask(Tool):
     """Wait until a task ends, the time is up or the user writes, then check it."""
 
     name = "wait_for_background_task"
+    title = template("Wait for task {id}")
     for_subagents = False
 
     id: str
     timeout_s: float = argument("120 by default.", 120, minimum=0)
-
-    @property
-    def title(self) -> str:
-        return f"Wait for task {self.id}"
 
     async def run(self, context: Context, intent: Intent) -> Result:
         task = context.tasks.get(self.id)
@@ -119,13 +110,10 @@ class KillBackgroundTask(Tool):
     """Stop a task and all that it started."""
 
     name = "kill_background_task"
+    title = template("Stop task {id}")
     for_subagents = False
 
     id: str
-
-    @property
-    def title(self) -> str:
-        return f"Stop task {self.id}"
 
     async def run(self, context: Context, intent: Intent) -> Result:
         task = context.tasks.get(self.id)

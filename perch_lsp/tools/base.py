@@ -24,6 +24,16 @@ from perch_lsp.workspace.files import Files
 from perch_lsp.workspace.roots import Roots
 
 
+def argument(description: str, default: Any = attrs.NOTHING, **schema: Any) -> Any:
+    """Declare an argument. `schema` adds JSON Schema keywords, of which `minimum` is enforced."""
+    return attrs.field(default=default, metadata={"description": description, **schema})
+
+
+def template(text: str) -> Any:
+    """Declare a title that quotes the tool's arguments, as in `template("Edit {path}")`."""
+    return property(lambda tool: text.format_map(attrs.asdict(tool, recurse=False)))
+
+
 @frozen
 class Result:
     text: str  # for the model
@@ -54,18 +64,12 @@ class UserPrompts(Protocol):
 class Worker:
     name: str
     role: str
-    goal: str = attrs.field(
-        metadata={"description": "All it must know: it sees none of this chat."}
-    )
-    files: list[str] = attrs.field(
-        factory=list, metadata={"description": "The files and folders that it may change."}
-    )
-    phase: int = attrs.field(default=1, metadata={"description": "Lower phases run first."})
+    goal: str = argument("All it must know: it sees none of this chat.")
+    files: list[str] = argument("The files and folders that it may change.", Factory(list))
+    phase: int = argument("Lower phases run first.", 1)
 
 
 class Subagents(Protocol):
-    """Starts a turn's subagents."""
-
     async def spawn(self, task: str, name: str | None, *, background: bool) -> Result: ...
 
     async def flock(self, goal: str, workers: list[Worker]) -> Result: ...
@@ -109,9 +113,7 @@ class Context:
     roots: Roots
     files: Files
     reads: ReadTracker
-    apply_change: Callable[
-        [Change], Awaitable[tuple[Change, Applied]]
-    ]  # the only way to change a file
+    apply_change: Callable[[Change], Awaitable[tuple[Change, Applied]]]  # the only way to write
     shell: Shell
     tasks: Tasks
     output_file: Path  # for what doesn't fit the result
@@ -125,15 +127,6 @@ class Context:
     environ: Mapping[str, str]
     load_skill: Callable[[str], Awaitable[str]]
     search_memory: Callable[[str], Awaitable[str]]
-
-    @property
-    def takes_images(self) -> bool:
-        return self.model.takes_images
-
-
-def argument(description: str, default: Any = attrs.NOTHING, **schema: Any) -> Any:
-    """Declare an argument. `schema` adds JSON Schema keywords, of which `minimum` is enforced."""
-    return attrs.field(default=default, metadata={"description": description, **schema})
 
 
 class Tool(abc.ABC):

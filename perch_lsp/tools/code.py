@@ -136,9 +136,8 @@ class RunSandboxCode(Tool):
         words += map(str, [self._interpreter(context), *arguments])
         # `-v` covers shared memory, which `-d` misses. Node reserves too many addresses for `-v`.
         addresses = f"ulimit -v {MEMORY_KB * 4}; " if is_python else ""
-        return (
-            f"{addresses}ulimit -d {MEMORY_KB}; ulimit -f {_FILE_KB}; exec env {shlex.join(words)}"
-        )
+        limits = f"{addresses}ulimit -d {MEMORY_KB}; ulimit -f {_FILE_KB}"
+        return f"{limits}; exec env {shlex.join(words)}"
 
     def _inputs(self, roots: Roots, opened: Path) -> dict[str, str]:
         """Hash the files that the code opened or names. Opens by native libraries aren't seen."""

@@ -26,8 +26,6 @@ _WAIT_SECONDS = 30  # for a server that is still starting, once the model wants 
 
 
 class _RemoteCall(Tool):
-    """Calls one tool of an MCP server."""
-
     def _target(self) -> tuple[str, Json]:
         """Return the MCP tool's name and its arguments."""
         raise NotImplementedError
@@ -52,9 +50,8 @@ class _RemoteCall(Tool):
         close = [tool.name for tool in tools if tool.own_name == name]
         close = close or difflib.get_close_matches(name, [tool.name for tool in tools], 1, 0.8)
         hint = f"Did you mean {close[0]}?" if close else "Find one with mcp_search."
-        raise PerchError(
-            " ".join([f"There is no MCP tool called {name!r}.", hint, *_absent(servers)])
-        )
+        sentences = [f"There is no MCP tool called {name!r}.", hint, *_absent(servers)]
+        raise PerchError(" ".join(sentences))
 
     async def assess(self, context: Context) -> Intent:
         name = self._target()[0]

@@ -68,10 +68,7 @@ def advice(output: str) -> str | None:
 
 
 def _install_command(libraries: list[str]) -> str:
-    """Return a command that installs the libraries.
-
-    It never names the extra, since `perch-lsp` on a package index would be someone else's.
-    """
+    # It never names the extra, since `perch-lsp` on a package index would be someone else's.
     prefix = Path(sys.prefix)
     if (prefix / "pipx_metadata.json").exists():
         return shlex.join(["pipx", "inject", prefix.name, *libraries])

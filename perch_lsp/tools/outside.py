@@ -30,7 +30,7 @@ def _result(content: Content, context: Context) -> Result:
     file, images = context.output_file, list[Image]()
     texts = [_first_page(_CONTROLS.sub("", printable(content.text)), file)]
     for number, blob in enumerate(content.blobs[:_MAX_FILES], 1):
-        has_room = context.takes_images and len(images) < _MAX_IMAGES
+        has_room = context.model.takes_images and len(images) < _MAX_IMAGES
         if has_room and not image_problem(blob.data) and (image := image_of(blob.data)):
             images.append(image)
             texts.append(f"[An image: {image.media_type}, {len(blob.data):,} bytes.]")

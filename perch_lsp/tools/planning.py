@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from perch_lsp.errors import PerchError
-from perch_lsp.tools.base import Context, Result, Tool, argument
+from perch_lsp.tools.base import Context, Result, Tool, argument, template
 from perch_lsp.types.approvals import Plan
 from perch_lsp.types.changes import Intent
 from perch_lsp.types.items import Todo, TodoStatus
@@ -36,14 +36,11 @@ class UpdateTodos(Tool):
     """
 
     name = "update_todos"
+    title = "Update the todos"
     for_subagents = False
     has_card = False
 
     todos: list[Todo]
-
-    @property
-    def title(self) -> str:
-        return "Update the todos"
 
     async def run(self, context: Context, intent: Intent) -> Result:
         context.approvals.show_todos(self.todos)
@@ -58,14 +55,11 @@ class AskUser(Tool):
     """
 
     name = "ask_user"
+    title = template("{question}")
     waits_for_user = True
 
     question: str
     options: list[str] | None = argument("Likely answers; the user may write another.", None)
-
-    @property
-    def title(self) -> str:
-        return self.question
 
     async def run(self, context: Context, intent: Intent) -> Result:
         return await context.approvals.question(self.question, self.options or [])

@@ -80,10 +80,8 @@ class Bash(Tool):
         if code is None:
             status = f"Stopped after {seconds:g} s; raise timeout_s if it needs longer."
         facts, remarks = buffer_facts(context, ran)
-        # `| tail` hides the exit code of what failed.
-        if ran.confined and may_have_blocked(
-            text, 1 if code == 0 and "|" in self.command else code
-        ):
+        worst_code = 1 if code == 0 and "|" in self.command else code  # `| tail` hides a failure
+        if ran.confined and may_have_blocked(text, worst_code):
             facts.append(SANDBOX_HINT)
             remarks.append("The sandbox may have been in the way; /sandbox can open it up.")
         return Result(

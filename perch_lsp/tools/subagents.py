@@ -67,15 +67,12 @@ class ReportCheck(Tool):
     """Give your verdict. No gaps means that the goal is met."""
 
     name = "report_check"
+    title = "Give the verdict"
     has_card = False
     concludes = essential = True
 
     summary: str = argument("What you checked, and what it showed.")
     gaps: list[Gap] = Factory(list)
-
-    @property
-    def title(self) -> str:
-        return "Give the verdict"
 
     async def run(self, context: Context, intent: Intent) -> Result:
         return Result(self.summary or "Noted.")

@@ -21,6 +21,7 @@ class WebFetch(Tool):
 
     name = "web_fetch"
     kind = ToolKind.FETCH
+    redirects = 0  # to other sites, before this fetch
 
     url: str
 
@@ -37,26 +38,20 @@ class WebFetch(Tool):
     async def run(self, context: Context, intent: Intent) -> Result:
         assert intent.remote
         content = await web.fetch(intent.remote)
-        if content.moved_to:
-            return Result(content.text, follow_up=self._redirected(content.moved_to))
-        return await result_of(content, context)
-
-    def _redirected(self, url: str) -> "WebFetch":
-        return _Redirected(url, 1)
+        if not (url := content.moved_to):
+            return await result_of(content, context)
+        if self.redirects >= _MAX_SITES:
+            raise PerchError(f"That is {_MAX_SITES} other sites, and it redirects again, to {url}")
+        return Result(content.text, follow_up=_Redirected(url, self.redirects + 1))
 
 
 @frozen
 class _Redirected(WebFetch):
-    sites: int
+    redirects: int
 
     @property
     def title(self) -> str:
         return f"{super().title}, after a redirect"
-
-    def _redirected(self, url: str) -> WebFetch:
-        if self.sites >= _MAX_SITES:
-            raise PerchError(f"That is {_MAX_SITES} other sites, and it redirects again, to {url}")
-        return _Redirected(url, self.sites + 1)
 
 
 @frozen

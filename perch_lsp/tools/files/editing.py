@@ -9,7 +9,7 @@ from anyio import to_thread
 from attrs import frozen
 
 from perch_lsp.errors import PerchError
-from perch_lsp.tools.base import Context, Result, Tool, argument
+from perch_lsp.tools.base import Context, Result, Tool, argument, template
 from perch_lsp.tools.files.reading import missing
 from perch_lsp.types.changes import Change, ChangeKind, Document, Hunk, Intent, ToolKind
 from perch_lsp.workspace import disk, replace, sync
@@ -81,6 +81,7 @@ class EditLocalFile(Tool):
     """
 
     name = "editLocalFile"
+    title = template("Edit {path}")
     kind = ToolKind.EDIT
     essential = True
 
@@ -88,10 +89,6 @@ class EditLocalFile(Tool):
     old_text: str
     new_text: str
     replace_all: bool = argument("Replace every match.", False)
-
-    @property
-    def title(self) -> str:
-        return f"Edit {self.path}"
 
     async def assess(self, context: Context) -> Intent:
         path = context.roots.resolve(self.path, write=True)
@@ -127,15 +124,12 @@ class WriteLocalFile(Tool):
     """
 
     name = "writeLocalFile"
+    title = template("Write {path}")
     kind = ToolKind.EDIT
     essential = True
 
     path: str
     content: str
-
-    @property
-    def title(self) -> str:
-        return f"Write {self.path}"
 
     async def assess(self, context: Context) -> Intent:
         path = context.roots.resolve(self.path, write=True)
@@ -154,13 +148,11 @@ class WriteLocalFile(Tool):
                 else f"{self.path} exists, and you have not read all of it. "
                 "Read it first, or use editLocalFile."
             )
-        return await edit_intent(
-            context,
-            document,
-            lambda text: replace.rewrite(text, self.content),
-            self.path,
-            mergeable=False,
-        )
+
+        def rewrite(text: str) -> str:
+            return replace.rewrite(text, self.content)
+
+        return await edit_intent(context, document, rewrite, self.path, mergeable=False)
 
     async def run(self, context: Context, intent: Intent) -> Result:
         return await apply_edit(context, intent.changes[0], self.path, self.content)

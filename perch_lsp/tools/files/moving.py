@@ -10,7 +10,7 @@ from anyio import to_thread
 from attrs import evolve, frozen
 
 from perch_lsp.errors import PerchError
-from perch_lsp.tools.base import Context, Result, Tool, argument
+from perch_lsp.tools.base import Context, Result, Tool, argument, template
 from perch_lsp.tools.files.reading import missing
 from perch_lsp.types.changes import Change, ChangeKind, Intent, ToolKind
 from perch_lsp.workspace import disk
@@ -90,14 +90,11 @@ class MoveLocalFile(Tool):
     """Move or rename a file or folder. It never overwrites."""
 
     name = "moveLocalFile"
+    title = template("Move {source} to {destination}")
     kind = ToolKind.MOVE
 
     source: str
     destination: str = argument("The full new path.")
-
-    @property
-    def title(self) -> str:
-        return f"Move {self.source} to {self.destination}"
 
     async def assess(self, context: Context) -> Intent:
         source = context.roots.resolve(self.source, write=True, follow=False)
@@ -113,14 +110,11 @@ class CopyLocalFile(Tool):
     """Copy a file or folder. It never overwrites."""
 
     name = "copyLocalFile"
+    title = template("Copy {source} to {destination}")
     kind = ToolKind.EDIT
 
     source: str
     destination: str = argument("The full path of the copy.")
-
-    @property
-    def title(self) -> str:
-        return f"Copy {self.source} to {self.destination}"
 
     async def assess(self, context: Context) -> Intent:
         source = context.roots.resolve(self.source)
@@ -138,13 +132,10 @@ class CreateDirectory(Tool):
     """Create a folder and its parents."""
 
     name = "createDirectory"
+    title = template("Create the folder {path}")
     kind = ToolKind.EDIT
 
     path: str
-
-    @property
-    def title(self) -> str:
-        return f"Create the folder {self.path}"
 
     async def assess(self, context: Context) -> Intent:
         path = context.roots.resolve(self.path, write=True)
@@ -165,13 +156,10 @@ class DeleteLocalFile(Tool):
     """Delete a file, or a folder with all that is in it. Unlike rm, it keeps a copy."""
 
     name = "deleteLocalFile"
+    title = template("Delete {path}")
     kind = ToolKind.DELETE
 
     path: str
-
-    @property
-    def title(self) -> str:
-        return f"Delete {self.path}"
 
     async def assess(self, context: Context) -> Intent:
         path = context.roots.resolve(self.path, write=True, follow=False)
@@ -180,9 +168,8 @@ class DeleteLocalFile(Tool):
         is_file = members == [path] and not path.is_symlink()
         document = await to_thread.run_sync(disk.read_if_text, path) if is_file else None
         removed = hunks.between(document.text, "") if document else []
-        return Intent(
-            path, [Change(ChangeKind.DELETE, path, document, hunks=removed, members=members)]
-        )
+        change = Change(ChangeKind.DELETE, path, document, hunks=removed, members=members)
+        return Intent(path, [change])
 
     async def run(self, context: Context, intent: Intent) -> Result:
         members = intent.changes[0].members

@@ -8,7 +8,7 @@ from typing import ClassVar
 from attrs import frozen
 
 from perch_lsp.errors import PerchError
-from perch_lsp.tools.base import Context, Result, Tool, argument
+from perch_lsp.tools.base import Context, Result, Tool, argument, template
 from perch_lsp.tools.files.editing import apply_edit, edit_intent
 from perch_lsp.tools.files.reading import missing
 from perch_lsp.types.changes import Document, Intent, ToolKind
@@ -99,13 +99,10 @@ class Rename(_AtSymbol):
     """Rename a symbol in every file, by the editor's language server."""
 
     name = "rename"
+    title = template("Rename {symbol} to {new_name}")
     kind = ToolKind.EDIT
 
     new_name: str = argument("A valid name in that language.")
-
-    @property
-    def title(self) -> str:
-        return f"Rename {self.symbol} to {self.new_name}"
 
     async def assess(self, context: Context) -> Intent:
         start = context.roots.resolve(self.path, write=True)

@@ -10,7 +10,7 @@ from anyio import to_thread
 from attrs import frozen
 
 from perch_lsp.errors import PerchError
-from perch_lsp.tools.base import Context, Result, Tool, argument
+from perch_lsp.tools.base import Context, Result, Tool, argument, template
 from perch_lsp.tools.images import image_of, image_problem
 from perch_lsp.tools.lines import line_count, some_lines
 from perch_lsp.types.changes import Document, Intent, ToolKind
@@ -73,7 +73,7 @@ class ReadLocalFile(Tool):
         data = await to_thread.run_sync(disk.read_bytes, path) or b""
         if (image := image_of(data)) is None:
             return None
-        if not context.takes_images:
+        if not context.model.takes_images:
             raise PerchError(f"{self.path} is an image, and this model is not set up to take them.")
         if why := image_problem(data):
             raise PerchError(
@@ -86,14 +86,12 @@ class ReadLocalFile(Tool):
         if total and first >= total:
             raise PerchError(f"{self.path} has only {count(total, 'line')}.")
         lines = some_lines(document.text, min(first, total), min(self.limit, _PAGE_LINES))
-        # A long line gets the whole page if it is the only one asked for.
-        widest = _PAGE_CHARACTERS if self.limit == 1 else _LINE_CHARACTERS
+        is_alone = self.limit == 1  # then a long line gets the whole page
+        widest = _PAGE_CHARACTERS if is_alone else _LINE_CHARACTERS
         shown, whole, room, start = [], [], _PAGE_CHARACTERS, first
         for index, line in enumerate(lines, first):
             if len(line) > widest:
-                how = (
-                    "use a command" if self.limit == 1 else f"read with offset={index + 1}, limit=1"
-                )
+                how = "use a command" if is_alone else f"read with offset={index + 1}, limit=1"
                 line = f"{line[:widest]}… [{len(line) - widest:,} more characters; {how}]"
                 whole.append((start, index))
                 start = index + 1
@@ -120,14 +118,11 @@ class StatPath(Tool):
     """Say whether a path exists, with a file's size and date or a folder's entries."""
 
     name = "statPath"
+    title = template("Look at {path}")
     kind = ToolKind.READ
     only_reads = True
 
     path: str
-
-    @property
-    def title(self) -> str:
-        return f"Look at {self.path}"
 
     async def assess(self, context: Context) -> Intent:
         return Intent(context.roots.resolve(self.path))
@@ -136,9 +131,7 @@ class StatPath(Tool):
         path = intent.path
         assert path
         if path.is_dir():
-            open_here = [
-                other for other in context.files.documents.buffers() if other.parent == path
-            ]
+            open_here = [one for one in context.files.documents.buffers() if one.parent == path]
             return Result(await to_thread.run_sync(self._listing, context, path, open_here))
         facts = []
         if path.exists():
