@@ -9,7 +9,7 @@ from perch_lsp.knowledge.rule_files import InstructionRule, When
 from perch_lsp.workspace.roots import Roots
 
 ROOM = 48_000  # bytes, for the general rules; rules for certain files get the same again
-_MIN_BYTES = 400  # bytes; a rule that would be cut shorter is left out
+_MIN_BYTES = 400  # a rule that would be cut shorter is left out
 _OVERHEAD = 60  # bytes, roughly, for a rule's name and tags
 # The header that agents' /init commands write, often the only difference between their files.
 _INIT_HEADER = re.compile(r"\A#++ *\S+\.md\s+(This file provides guidance to .{0,100}\.\n)?")

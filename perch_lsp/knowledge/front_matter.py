@@ -128,10 +128,7 @@ def _items(lines: list[str], depth: int) -> list[Any]:
 
 
 def _yaml(entry: str) -> Any:
-    """Parse one entry as YAML. Return None if it is invalid, too large, or not plain data.
-
-    What looks like an alias or a tag is a glob here, and aliases can expand exponentially.
-    """
+    """Parse one entry as YAML. Return None if it is invalid, too large, or not plain data."""
     import yaml
 
     if len(entry) > _MAX_YAML:
@@ -141,6 +138,7 @@ def _yaml(entry: str) -> Any:
         for event in yaml.parse(entry, yaml.BaseLoader):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
+            # What looks like an alias or a tag is a glob, and aliases can expand exponentially.
             if depth > _DEEPEST or getattr(event, "anchor", None) or getattr(event, "tag", None):
                 return None
         return _fix_surrogates(yaml.load(entry, yaml.BaseLoader)["key"])

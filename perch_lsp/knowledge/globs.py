@@ -24,10 +24,7 @@ def read_globs(value: Any) -> tuple[str, ...]:
 
 @functools.lru_cache(maxsize=1024)
 def matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
-    """Return a function that tests a relative path against the globs.
-
-    As in .gitignore, a bare name matches at any depth, and a folder matches all its files.
-    """
+    """Return a function that tests a relative path against the globs."""
     from wcmatch import glob as wildcard
 
     whole = ",".join(globs)
@@ -37,6 +34,7 @@ def matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
             f"its globs are over {_MAX_CHARACTERS:,} characters, or one has over {_MAX_STARS} "
             "wildcards"
         )
+    # As in .gitignore, a bare name matches at any depth, and a folder matches all its files.
     patterns = []
     for glob in globs:
         sign, pattern = ("!", glob[1:]) if glob.startswith("!") else ("", glob)

@@ -66,15 +66,12 @@ def used_in(memories: Iterable[Memory], workspaces: Collection[str]) -> list[Mem
 
 
 def fitting(memories: list[Memory], characters: int) -> list[Memory]:
-    """Choose the newest entries that fit, and return them in their original order.
-
-    Each file has a share of the space, and what one doesn't use goes to the others.
-    """
+    """Choose the newest entries that fit, and return them in their original order."""
     dated = sorted((one for one in memories if one.entry.date), key=lambda m: m.entry.date or "")
     newest = dated[::-1] + [one for one in memories if not one.entry.date]
     shares = {file: characters * room // sum(ROOM.values()) for file, room in ROOM.items()}
     chosen: set[Memory] = set()
-    for within_shares in (True, False):
+    for within_shares in (True, False):  # what one file leaves of its share goes to the others
         for one in newest:
             size = len(one.shown) + 3
             if one not in chosen and size <= (shares[one.file] if within_shares else characters):

@@ -9,7 +9,7 @@ import bisect
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from attrs import evolve, frozen
 
@@ -71,15 +71,13 @@ class MemoryFile:
         return [entry for entry in found if firsts[entry.key] is entry]
 
     def changed(self, add: Sequence[MemoryEntry], remove: Sequence[MemoryEntry]) -> bytes:
-        """Return the file's bytes with these entries added and removed.
-
-        An entry that has a `line` is put there, unless that would change how another is read.
-        """
+        """Return the file's bytes with these entries added and removed."""
         gone = {entry.key for entry in remove} - {entry.key for entry in add}
         remaining = [b for b in self._blocks if not (b.entry and b.entry.key in gone)]
         present = {block.entry.key for block in remaining if block.entry}
         new = list({entry.key: entry for entry in add if entry.key not in present}.values())
         plain = [evolve(e, text=e.statement, heading=None, line=None, source=None) for e in new]
+        # An entry that has a `line` is put there, unless that would change how another is read.
         for attempt in (new, plain):
             text = self._joined(remaining, attempt)
             wanted = present | {entry.key for entry in attempt}
@@ -98,12 +96,11 @@ class MemoryFile:
                 place, above = place + 1, above + len(pieces[place])
             pieces.insert(place, _LINE.findall(entry.source or self._format(entry) + newline))
         lines = [line for piece in pieces for line in piece]
-        return "".join(
-            [line if ending(line) else line + newline for line in lines[:-1]] + lines[-1:]
-        )
+        lines[:-1] = [line if ending(line) else line + newline for line in lines[:-1]]
+        return "".join(lines)
 
     def _format(self, entry: MemoryEntry) -> str:
-        project = _UNSAFE_IN_STAMP.sub(_percent, entry.project or "")
+        project = _UNSAFE_IN_STAMP.sub(lambda found: quote(found[0]), entry.project or "")
         stamp = ", ".join(filter(None, [entry.date, project and f"only in {project}"]))
         line = f"- {entry.text} <!-- {stamp or 'everywhere'} -->"
         if STRAY_BYTE.search(self._text):  # the file is in Windows-1252, so match it if possible
@@ -111,10 +108,6 @@ class MemoryFile:
                 legacy = line.encode("cp1252").decode("utf-8", "surrogateescape")
                 return legacy if _readable(legacy) == line else line
         return line
-
-
-def _percent(found: re.Match[str]) -> str:
-    return "".join(f"%{byte:02X}" for byte in found[0].encode())
 
 
 def _decode_losslessly(data: bytes, name: str) -> tuple[str, Encoding]:

@@ -24,10 +24,8 @@ def documents_folder() -> Path:
 
 
 def read_text(path: Path, *, whole: bool = False) -> str | None:
-    """Return a file's text, or None if it doesn't exist. Errors give the cause, not the path.
-
-    A long file is truncated, or with `whole` is an error.
-    """
+    """Return a file's text, or None if missing. A long one is cut, or with `whole` an error."""
+    # An error gives only the cause, since the caller names the file.
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):  # reading a pipe might never end
@@ -147,12 +145,9 @@ class Reader:
         return walk(top, 0)
 
     def admits(self, path: Path, *, own: bool, is_folder: bool = False) -> bool:
-        """Return whether a path may be read. A likely secret never may.
-
-        The user's `own` files may link anywhere, a repository's only to what tools may read.
-        """
+        """Return whether a path may be read. A likely secret never may."""
         target = self.real(path)
-        if not own:
+        if not own:  # the user's files may link anywhere, a repository's only where tools may read
             if not self.roots.containing(target):
                 self.skip(path, f"it leads outside the workspace, to {target}. Copy it in instead")
                 return False

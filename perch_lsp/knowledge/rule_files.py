@@ -14,19 +14,6 @@ from perch_lsp.knowledge.globs import matcher, read_globs
 from perch_lsp.knowledge.reader import Reader
 from perch_lsp.workspace.names import join_path
 
-SHARED = ("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md")
-PLACES = (
-    ".perch/PERCH.md",
-    ".perch/rules",
-    *SHARED,
-    ".claude/CLAUDE.md",
-    ".claude/rules",
-    ".cursorrules",
-    ".cursor/rules",
-    ".clinerules",
-    ".github/copilot-instructions.md",
-    ".github/instructions",
-)
 _ENDINGS = (".md", ".mdc", ".markdown", ".txt")
 _NOT_CLINES_RULES = ("workflows", "hooks", "skills")
 _IMPORTING = ("perch.md", "agents.md", "agents.override.md", "claude.md", "claude.local.md")
@@ -91,10 +78,9 @@ def read_rule(
     """Return the file's own rule, then one for each file that it imports. Any may be empty."""
     if not (text := reader.text(file, own=own)):
         return []
+    unparsed = InstructionRule(path=file, source=file, text=text, folder=folder, nested=nested)
     try:
-        rule = _parse(
-            text, InstructionRule(path=file, source=file, text="", folder=folder, nested=nested)
-        )
+        rule = _parse(unparsed)
     except PerchError as error:
         reader.skip(file, error)
         return []
@@ -110,8 +96,8 @@ def _split(text: str) -> tuple[Fields, str]:
     return fields, text.strip() if any(" " in as_text(one) for one in fields.values()) else body
 
 
-def _parse(text: str, rule: InstructionRule) -> InstructionRule:
-    fields, body = _split(text)
+def _parse(rule: InstructionRule) -> InstructionRule:
+    fields, body = _split(rule.text)
     globs = read_globs(get(fields, *_GLOB_KEYS))
     always = as_flag(get(fields, "alwaysApply"))
     description = " ".join(as_text(get(fields, "description")).split())

@@ -8,18 +8,23 @@ from attrs import evolve
 
 from perch_lsp.knowledge.fitting import fit, scope
 from perch_lsp.knowledge.reader import DOCUMENTS, Reader
-from perch_lsp.knowledge.rule_files import (
-    PLACES,
-    SHARED,
-    InstructionRule,
-    When,
-    may_be_rule,
-    read_rule,
-    rule_files,
-)
+from perch_lsp.knowledge.rule_files import InstructionRule, When, may_be_rule, read_rule, rule_files
 from perch_lsp.workspace.git.repository import repository_of
 from perch_lsp.workspace.roots import Root, Roots
 
+_SHARED = ("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md")
+_PLACES = (
+    ".perch/PERCH.md",
+    ".perch/rules",
+    *_SHARED,
+    ".claude/CLAUDE.md",
+    ".claude/rules",
+    ".cursorrules",
+    ".cursor/rules",
+    ".clinerules",
+    ".github/copilot-instructions.md",
+    ".github/instructions",
+)
 _REVIEWERS_CHARACTERS = 24_000
 _NOT_THE_PROJECTS = {"node_modules", "site-packages", ".git"}
 
@@ -37,7 +42,7 @@ class RuleBook:
             self._add(reader, file, reader.tops[0] if reader.tops else file.parent, own=True)
         for top in reader.tops:
             self._add_from_above(top)
-            for file in rule_files(reader, top, ("PERCH.md", *PLACES)):
+            for file in rule_files(reader, top, ("PERCH.md", *_PLACES)):
                 self._add(reader, file, top)
 
     def _add(
@@ -54,24 +59,22 @@ class RuleBook:
         repository, roots = repository_of(top), self.reader.roots
         if repository is None or repository in (top, Path.home()):
             return
-        wider = Reader(
-            evolve(roots, approved=[*roots.approved, Root(repository)]), self.reader.unsaved
-        )
+        approved = [*roots.approved, Root(repository)]
+        wider = Reader(evolve(roots, approved=approved), self.reader.unsaved)
         wider.problems = self.reader.problems
         for folder in reversed([one for one in top.parents if one.is_relative_to(repository)]):
-            for file in rule_files(wider, folder, SHARED):
+            for file in rule_files(wider, folder, _SHARED):
                 self._add(wider, file, folder)
 
     def enter(self, folder: Path) -> None:
         """Load the rules of this folder, and of those between it and its root."""
         for top in (top for top in self.reader.tops if folder.is_relative_to(top)):
-            names = itertools.takewhile(
-                lambda name: name not in _NOT_THE_PROJECTS, folder.relative_to(top).parts
-            )
+            parts = folder.relative_to(top).parts
+            names = itertools.takewhile(lambda name: name not in _NOT_THE_PROJECTS, parts)
             for inner in itertools.accumulate(names, Path.joinpath, initial=top):
                 if inner not in self._entered:
                     self._entered.add(inner)
-                    for file in rule_files(self.reader, inner, PLACES):
+                    for file in rule_files(self.reader, inner, _PLACES):
                         self._add(self.reader, file, inner, nested=True)
 
     def activate_for(self, path: Path) -> None:
@@ -80,10 +83,10 @@ class RuleBook:
             self.enter(path)
             return
         self.enter(path.parent)
-        waiting = (
-            r for r in self.rules if r.when is When.MATCHED and r.source not in self._matched
-        )
-        self._matched.update([rule.source for rule in waiting if rule.matches(path)])
+        for rule in self.rules:
+            is_waiting = rule.when is When.MATCHED and rule.source not in self._matched
+            if is_waiting and rule.matches(path):
+                self._matched.add(rule.source)
 
     def reactivate(self, sources: Iterable[Path]) -> None:
         """Reactivate the rule files that became active in an earlier turn."""
@@ -112,19 +115,13 @@ def imported_rule(paths: Iterable[Path], roots: Roots) -> Path | None:
 
 
 def project_rules(roots: Roots) -> str:
-    """Format the rules for the reviewer: only those that the agent can't change unasked.
-
-    The reviewer touches no files, so rules with globs are included too, if there is room.
-    """
-    rules = [
-        rule
-        for rule in RuleBook(Reader(roots)).rules
-        if rule.when in (When.ALWAYS, When.MATCHED) and not rule.is_reference
-    ]
-    sections = (
-        f"## {roots.show(one.rule.path)}{f' (for {only})' if only else ''}\n{one.text}"
-        for one in fit(rules, _REVIEWERS_CHARACTERS)
-        for only in [scope(one.rule, roots)]
-        if one.text
-    )
+    """Format the rules for the reviewer: only those that the agent can't change unasked."""
+    kinds = (When.ALWAYS, When.MATCHED)  # the reviewer touches no files, so it gets both kinds
+    book = RuleBook(Reader(roots))
+    rules = [rule for rule in book.rules if rule.when in kinds and not rule.is_reference]
+    sections = []
+    for one in fit(rules, _REVIEWERS_CHARACTERS):
+        if one.text:
+            note = f" (for {files})" if (files := scope(one.rule, roots)) else ""
+            sections.append(f"## {roots.show(one.rule.path)}{note}\n{one.text}")
     return "\n\n".join(sections)[:_REVIEWERS_CHARACTERS]

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from perch_lsp.knowledge import markdown
@@ -52,14 +52,14 @@ def unknown(given: str, skills: Mapping[str, Skill]) -> str:
 
 def own_files(folder: Path) -> list[str]:
     """List a skill's files, up to one over the number shown, to signal that there are more."""
-
-    def walk() -> Iterator[str]:
-        for inner, folders, files in os.walk(folder):
-            folders[:] = sorted(n for n in folders if n[0] not in "._" and n != "node_modules")
-            names = (Path(inner, name).relative_to(folder).as_posix() for name in sorted(files))
-            yield from (n for n in names if n.lower() != "skill.md" and not n.startswith("."))
-
-    return [printable(name) for name, _ in zip(walk(), range(_NAMED_FILES + 1), strict=False)]
+    found: list[str] = []
+    for inner, folders, files in os.walk(folder):
+        folders[:] = sorted(n for n in folders if n[0] not in "._" and n != "node_modules")
+        names = (Path(inner, name).relative_to(folder).as_posix() for name in sorted(files))
+        found += [printable(n) for n in names if n.lower() != "skill.md" and not n.startswith(".")]
+        if len(found) > _NAMED_FILES:
+            break
+    return found[: _NAMED_FILES + 1]
 
 
 def instructions(skill: Skill, files: list[str], arguments: str | None, room: int) -> str:

@@ -69,10 +69,8 @@ def find_skills(reader: Reader, home: Home, agent: str, workspace: str) -> dict[
     ]
     for own in (home.config, documents_folder()):
         places += [(folder, SkillSource.USER) for folder in reader.find(own, "skills")]
-    places += [
-        (BUILT_IN, SkillSource.BUILT_IN),
-        (home.agent_folder(agent) / "skills", SkillSource.LEARNED),
-    ]
+    places.append((BUILT_IN, SkillSource.BUILT_IN))
+    places.append((home.agent_folder(agent) / "skills", SkillSource.LEARNED))
     skills: dict[str, Skill] = {}
     for place, source in places:
         own_place, here = source is not SkillSource.PROJECT, dict[str, Path]()
