@@ -7,7 +7,7 @@ from perch_lsp.errors import PerchError
 from perch_lsp.learning import locks, tools
 from perch_lsp.learning.draft import Draft
 from perch_lsp.learning.learner import Learner, LearningOutcome, Resources, cost
-from perch_lsp.learning.ledger import Ledger, new_pass_id
+from perch_lsp.learning.ledger import Ledger
 from perch_lsp.learning.lesson_files import skill_text
 from perch_lsp.learning.lessons import StoredLesson, removed
 from perch_lsp.learning.timelearn import CONSOLIDATION, described
@@ -33,12 +33,12 @@ async def consolidate(resources: Resources, settings: Settings, agent: str, mode
             return nothing
         draft.taken = await resources.taken_skill_names(agent)
         model = await _model(resources, ledger, settings, model_name)
-        learner, pass_id = Learner(CONSOLIDATION, model, outcome), new_pass_id()
+        learner = Learner(CONSOLIDATION, model, outcome)
         title = f"{agent} consolidates what it has learned"
         async with learner.traced(resources.database, agent, "", title):
             await _reread(learner, draft, model.name)
             if draft.changes:
-                await ledger.apply(pass_id, CONSOLIDATION, "consolidation", draft.changes)
+                pass_id = await ledger.apply(CONSOLIDATION, "consolidation", draft.changes)
     merged = len(removed([change for change in draft.changes if change.after]))
     dropped = len(removed(draft.changes)) - merged
     spent = f" ({cost(outcome.usage)})" if outcome.usage else ""

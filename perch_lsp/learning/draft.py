@@ -108,9 +108,8 @@ class Draft:
         dates = [one.entry.date for one in sources if one.entry.date]
         date = str(datetime.date.today()) if is_new else max(dates, default=None)
         line = next((one.entry.line for one in replaces if one.place == file), None)
-        lesson = StoredLesson(
-            self.agent, "memory", file, MemoryEntry(text, project, date, line=line)
-        )
+        entry = MemoryEntry(text, project, date, line=line)
+        lesson = StoredLesson(self.agent, "memory", file, entry)
         reason = None if not replaces else "outdated" if is_new else "merged"
         proof = self.secrets.redact(guards.visible(quote)) if is_new and quote else None
         self._stage(LessonChange(replaces, lesson, reason, proof))
@@ -176,9 +175,8 @@ class Draft:
         projects = {one.project for one in sources}
         if self.chat and (is_new or not sources):
             inherited: Scope | None = "project" if any(projects) else None
-            return (
-                self.chat.workspace or None if (scope or inherited or usual) == "project" else None
-            )
+            is_local = (scope or inherited or usual) == "project"
+            return self.chat.workspace if is_local and self.chat.workspace else None
         if len(projects) > 1:
             raise PerchError(
                 "those are used in different projects, so they must stay apart. If one only "
@@ -200,10 +198,8 @@ class Draft:
         body, verification = guards.visible(body), guards.visible(verification)
         if not (name and description and body):
             raise PerchError("a skill needs a name, a description and instructions.")
-        if (
-            len(body + verification) > _SKILL_CHARACTERS
-            or len(description) > _DESCRIPTION_CHARACTERS
-        ):
+        length = len(body + verification)
+        if length > _SKILL_CHARACTERS or len(description) > _DESCRIPTION_CHARACTERS:
             raise PerchError(f"it is too long. Keep it under {_SKILL_CHARACTERS:,} characters.")
         skills = [one for one in self.stored if one.kind == "skill" and name in _names(one)]
         if name in self.taken or not all(map(self._is_in_scope, skills)):
@@ -251,9 +247,8 @@ class Draft:
         before = [lesson for lesson in change.before if lesson not in added(self.changes)]
         quote = change.quote
         for earlier in list(self.changes):
-            if earlier.after in change.before or (
-                not earlier.after and set(earlier.before) & set(before)
-            ):
+            drops_same = not earlier.after and set(earlier.before) & set(before)
+            if earlier.after in change.before or drops_same:
                 self.changes.remove(earlier)
                 before, quote = before + earlier.before, quote or earlier.quote
         if before or change.after:

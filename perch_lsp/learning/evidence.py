@@ -123,10 +123,9 @@ class _Reader:
                 yield f"Agent: {_indented(clipped(part.text.strip(), _AGENT_CHARACTERS))}"
             elif isinstance(part, ToolCall):
                 result, subject = results.get(part.id), _subject(part)
-                outcome = (
-                    "unfinished" if result is None else "failed" if result.failed else "worked"
-                )
+                outcome = "failed" if result else "unfinished"
                 if result and not result.failed:
+                    outcome = "worked"
                     self._commands.append(subject)
                 yield f"Tool: {one_line(part.name)}({subject}) {outcome}"
 
@@ -162,13 +161,10 @@ class _Reader:
 
 
 def _parse_answer(stored: str) -> tuple[str, str, bool]:
-    """Return a stored answer's question, the user's words, and whether it was a rejection.
-
-    Chats store it as `[question] words`, with `Allowed. ` or `Rejected. ` before the words if it
-    answers a permission prompt. The split is at the last bracket, so that no part of the question,
-    which the model wrote, can pass for the user's words.
-    """
+    """Split `[question] Allowed. words` into the question, the words, and whether it rejects."""
+    # Split at the last bracket, so that the model's question can't pass for the user's words.
     question, _, words = stored.removeprefix("[").rpartition("] ")
+    # `Allowed. ` or `Rejected. ` is there only if it answers a permission prompt.
     return question, words.removeprefix("Allowed. ").strip(), "] Rejected." in stored
 
 

@@ -27,9 +27,8 @@ _FRAMING = (
 def visible(text: str) -> str:
     """Remove the characters that the user couldn't see when reviewing the text."""
     invisible = ("Cc", "Cf", "Cs", "Co")
-    return "".join(
-        c for c in text if c in _JOINERS or unicodedata.category(c) not in invisible
-    ).strip()
+    shown = (c for c in text if c in _JOINERS or unicodedata.category(c) not in invisible)
+    return "".join(shown).strip()
 
 
 def _stems(text: str) -> set[str]:

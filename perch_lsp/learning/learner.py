@@ -31,13 +31,7 @@ from perch_lsp.store.database import Database
 from perch_lsp.store.lessons import LessonStore
 from perch_lsp.store.traces import TraceStore
 from perch_lsp.types.items import StopReason
-from perch_lsp.types.messages import (
-    NOTHING_USED,
-    Reply,
-    ToolResult,
-    Usage,
-    UserMessage,
-)
+from perch_lsp.types.messages import NOTHING_USED, Reply, ToolResult, Usage, UserMessage
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.secrets import is_secret_variable
 from perch_lsp.workspace.text import dollars, printable

@@ -22,10 +22,6 @@ FOUND = "found"
 BY_HAND = "written by hand"
 
 
-class Conflict(PerchError):
-    pass
-
-
 @frozen
 class Logged:
     """A change as the journal recorded it."""
@@ -61,23 +57,22 @@ class Ledger:
 
     async def apply(
         self,
-        pass_id: str,
         kind: str,
         origin: str,
         changes: list[LessonChange],
         undoes: Sequence[int] = (),
         *,
         chat_id: str | None = None,
-    ) -> None:
-        """Apply all the changes, or none if the user has edited a lesson that one depends on."""
-        add, remove = added(changes), removed(changes)
+    ) -> str:
+        """Apply the changes as one pass and return its id, or raise if the user's edits clash."""
+        pass_id, add, remove = new_pass_id(), added(changes), removed(changes)
         async with self._locked():
             present, _ = await to_thread.run_sync(self.files.read)
             ids = {(lesson.id, lesson.waiting) for lesson in present}
             edited = [self.files.path(one) for one in remove if (one.id, one.waiting) not in ids]
-            may_have_blocked = await to_thread.run_sync(self.files.is_in_the_way, add, remove)
-            if path := next(iter(edited), may_have_blocked):
-                raise Conflict(f"{path} was edited meanwhile, so nothing was changed.")
+            in_the_way = await to_thread.run_sync(self.files.is_in_the_way, add, remove)
+            if path := next(iter(edited), in_the_way):
+                raise PerchError(f"{path} was edited meanwhile, so nothing was changed.")
             with anyio.CancelScope(shield=True):
                 await self._journal_handwritten(present)
                 one = Pass(pass_id, self.agent, kind, time.time(), origin, chat_id)
@@ -88,6 +83,7 @@ class Ledger:
                     await self.store.abandon(pass_id)
                     raise
                 await self.store.finish(pass_id)
+        return pass_id
 
     @contextlib.asynccontextmanager
     async def _locked(self) -> AsyncIterator[None]:
@@ -95,9 +91,8 @@ class Ledger:
         async with locks.held(self._home, f"lessons-{self.agent}"):
             begun = [row for row in await self.store.rows(self.agent) if not row.landed]
             for pass_id in dict.fromkeys(row.made_in.id for row in begun):
-                changes = [
-                    wire.load(r.body, LessonChange) for r in begun if r.made_in.id == pass_id
-                ]
+                rows = (row for row in begun if row.made_in.id == pass_id)
+                changes = [wire.load(row.body, LessonChange) for row in rows]
                 await to_thread.run_sync(self.files.apply, added(changes), removed(changes))
                 await self.store.finish(pass_id)
             yield

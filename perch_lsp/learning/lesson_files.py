@@ -1,6 +1,7 @@
 """Reads and writes an agent's lesson files. Everything here blocks, so call it in a thread."""
 
 import contextlib
+import functools
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,10 +22,7 @@ Files = dict[Path, bytes | None]  # None: there is no such file
 
 def skill_source(name: str, description: str, body: str, **metadata: str | None) -> str:
     """Return the text of a SKILL.md."""
-
-    def quoted(text: str) -> str:
-        return json.dumps(text, ensure_ascii=False)
-
+    quoted = functools.partial(json.dumps, ensure_ascii=False)
     extra = [f"  {key}: {quoted(value)}" for key, value in metadata.items() if value]
     head = [f"name: {quoted(name)}", f"description: {quoted(description)}"]
     return "\n".join(["---", *head, *(["metadata:", *extra] if extra else []), "---", "", body, ""])
@@ -78,7 +76,7 @@ class LessonFiles:
         """Write the changes. It is idempotent, rolls back on failure, and is safe to kill."""
         written: Files = {}
         try:
-            final = self._files(add, remove)
+            final = self._files(add, remove, remove)
             # Write additions first, since an entry's replacement may be in another file.
             steps = [self._files(add, [], remove), final] if remove and len(final) > 1 else [final]
             for path, data in (pair for step in steps for pair in step.items()):
@@ -95,10 +93,7 @@ class LessonFiles:
             ) from error
 
     def _files(
-        self,
-        add: list[StoredLesson],
-        remove: list[StoredLesson],
-        replaceable: list[StoredLesson] | None = None,
+        self, add: list[StoredLesson], remove: list[StoredLesson], replaceable: list[StoredLesson]
     ) -> Files:
         """Return the new content of each file that changes."""
         files: Files = {}
@@ -114,7 +109,7 @@ class LessonFiles:
             if disk.read_bytes(self.path(skill)) == _skill_bytes(skill):
                 files[self.path(skill)] = None
         for skill in (lesson for lesson in add if lesson.kind == "skill"):
-            if not self.is_in_the_way([skill], replaceable or remove):
+            if not self.is_in_the_way([skill], replaceable):
                 files[self.path(skill)] = _skill_bytes(skill)
         return files
 

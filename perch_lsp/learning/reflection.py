@@ -16,7 +16,7 @@ from perch_lsp.learning import evidence, guards, locks, tools
 from perch_lsp.learning.draft import ChatFacts, Draft
 from perch_lsp.learning.evidence import Event, Evidence
 from perch_lsp.learning.learner import Learner, LearningOutcome, Resources
-from perch_lsp.learning.ledger import Ledger, new_pass_id
+from perch_lsp.learning.ledger import Ledger
 from perch_lsp.learning.timelearn import REFLECTION
 from perch_lsp.models import ContextOverflow, Job, Model, Needs
 from perch_lsp.settings import ROOST, Settings
@@ -71,11 +71,10 @@ class Reflection:
         while events:
             part = _first_part(events, learner.room * 2 // 3)
             user_words = [words for event in part for words in event.words if words]
-            chatted = ChatFacts(
+            as_shown = map(self._secrets.redact, user_words)  # the learner quotes them redacted
+            facts = ChatFacts(
                 record.workspace,
-                list(
-                    dict.fromkeys([*user_words, *map(self._secrets.redact, user_words)])
-                ),  # quoted as shown
+                list(dict.fromkeys([*user_words, *as_shown])),
                 foreign,
                 found.commands,
                 state.read_outside,
@@ -84,7 +83,7 @@ class Reflection:
             lessons, problems = await self._ledger.read()
             if problems:  # the chat stays unreviewed until that is mended
                 raise PerchError(" ".join(problems))
-            draft = Draft(self._agent, lessons, self._secrets, taken, chatted)
+            draft = Draft(self._agent, lessons, self._secrets, taken, facts)
             task = await to_thread.run_sync(self._task, draft, part, learner.room)
             try:
                 await learner.work(task, draft, _MAX_STEPS)
@@ -94,9 +93,9 @@ class Reflection:
             authors = ", ".join(sorted({event.author for event in part} - {""})) or self._agent
             with anyio.CancelScope(shield=True):
                 if draft.changes:
-                    pass_id, origin = new_pass_id(), f"{authors} in chat {record.id}"
-                    await self._ledger.apply(
-                        pass_id, REFLECTION, origin, draft.changes, chat_id=record.id
+                    origin = f"{authors} in chat {record.id}"
+                    pass_id = await self._ledger.apply(
+                        REFLECTION, origin, draft.changes, chat_id=record.id
                     )
                     self.outcome.passes[pass_id] = draft.changes
                 progress = functools.reduce(operator.or_, (event.progress for event in part))

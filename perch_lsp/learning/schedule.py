@@ -17,15 +17,13 @@ _NAMED = {
 
 
 def next_time(schedule: str, after: float) -> float:
-    """Return the first scheduled time later than `after`.
-
-    When the clocks change, a time that occurs twice runs once, and a skipped time runs late.
-    """
+    """Return the first scheduled time later than `after`."""
     from cronsim import CronSim, CronSimError
 
     start, problem = datetime.datetime.fromtimestamp(after), "that time never comes"
     try:
         for moment in CronSim(_NAMED.get(schedule.lower(), schedule), start):
+            # When the clocks change, a time that occurs twice runs once, and a skipped one late.
             if moment.timestamp() > after:
                 return moment.timestamp()
     except (CronSimError, ValueError) as error:

@@ -68,14 +68,13 @@ class Secrets:
         self._known |= {value for value in values if len(value) >= 6 and not value.isalpha()}
 
     def collect_variables(self, text: str) -> None:
-        """Remember secret `NAME=value` pairs in a file or output. `notice` would overmatch code."""
+        """Remember secret `NAME=value` pairs in code or output, where `collect` would overmatch."""
         for name, value in _VARIABLE.findall(text):
             is_plain = _POINTER.fullmatch(value) or value.isalpha() or value.isdigit()
             if is_secret_variable(name, value) and not is_plain:
                 self._known.add(value)
 
     def redact(self, text: str) -> str:
-        """Return the text with its secrets redacted."""
         for value in sorted(self._known, key=len, reverse=True):  # one may be a part of another
             text = text.replace(value, _HIDDEN)
         text = _SHAPES.sub(_HIDDEN, text)

@@ -7,7 +7,7 @@ from pathlib import Path
 from attrs import evolve
 
 from perch_lsp.errors import PerchError
-from perch_lsp.learning.ledger import BY_HAND, FOUND, Ledger, Logged, new_pass_id
+from perch_lsp.learning.ledger import BY_HAND, FOUND, Ledger, Logged
 from perch_lsp.learning.lessons import MARKS, LessonChange, StoredLesson, added, removed
 from perch_lsp.types import views
 from perch_lsp.workspace.text import count, one_line
@@ -93,7 +93,7 @@ async def undo(ledger: Ledger, given: str) -> str | None:
     if given in present:
         creator = creators.get(given)
         if creator is None or creator.undone or creator.made_in.kind in (FOUND, _UNDO):
-            return await _land_undo(ledger, given, [LessonChange([present[given]])], [])
+            return await _apply_undo(ledger, given, [LessonChange([present[given]])], [])
         if creator.made_in.kind != CONSOLIDATION:
             return await _revert(ledger, given, [creator], present)
         given = creator.made_in.id  # a consolidation is undone as a whole
@@ -117,17 +117,14 @@ async def _revert(
         raise PerchError(f"Nothing of {given} is left to undo: it has been edited or replaced.")
     if path := ledger.files.is_in_the_way(back, gone):
         raise PerchError(f"{path} has changed since {given}. Undo that first, or move it aside.")
-    inverse = [LessonChange([lesson]) for lesson in gone] + [
-        LessonChange(after=lesson) for lesson in back
-    ]
-    return await _land_undo(ledger, given, inverse, [one.row for one in logged])
+    inverse = [LessonChange([one]) for one in gone] + [LessonChange(after=one) for one in back]
+    return await _apply_undo(ledger, given, inverse, [one.row for one in logged])
 
 
-async def _land_undo(
+async def _apply_undo(
     ledger: Ledger, given: str, changes: list[LessonChange], rows: list[int]
 ) -> str:
-    pass_id = new_pass_id()
-    await ledger.apply(pass_id, _UNDO, f"an undo of {given}", changes, rows)
+    pass_id = await ledger.apply(_UNDO, f"an undo of {given}", changes, rows)
     lines = [f"Removed {MARKS[one.kind]} {one_line(one.text, 200)}" for one in removed(changes)]
     lines += [f"Restored {MARKS[one.kind]} {one_line(one.text, 200)}" for one in added(changes)]
     return "\n".join([*lines, f"To take this back, undo {pass_id}."])
@@ -142,10 +139,8 @@ async def approve(ledger: Ledger, given: str) -> str | None:
         raise PerchError(f"{given} is in use already, and needs no approval.")
     old = [o for o in lessons if (o.kind, o.place, o.waiting) == ("skill", skill.place, False)]
     creator = _creators(await ledger.journal()).get(given)
-    changes = [
-        LessonChange([skill], reason="approved"),
-        LessonChange(old, evolve(skill, waiting=False)),
-    ]
+    approved = evolve(skill, waiting=False)
+    changes = [LessonChange([skill], reason="approved"), LessonChange(old, approved)]
     origin = f"{creator.made_in.origin if creator else BY_HAND}, approved"
-    await ledger.apply(new_pass_id(), _APPROVAL, origin, changes)
+    await ledger.apply(_APPROVAL, origin, changes)
     return f"Approved {MARKS['skill']} {one_line(skill.text, 200)}"

@@ -63,13 +63,13 @@ class _Tool:
 
 
 def listed(lessons: Iterable[StoredLesson], *, with_projects: bool) -> str:
-    def row(one: StoredLesson) -> str:
+    rows = []
+    for one in lessons:
         where = f"only in {one.project}" if with_projects else "this project"
         notes = ", ".join(filter(None, [one.entry.date, where if one.project else ""]))
         lead = f"[{one.id}] {one.place}:" if one.kind == "memory" else "Skill"
-        return f"{lead} {one_line(one.text, 2000)}" + (f" ({notes})" if notes else "")
-
-    return "\n".join(map(row, lessons))
+        rows.append(f"{lead} {one_line(one.text, 2000)}" + (f" ({notes})" if notes else ""))
+    return "\n".join(rows)
 
 
 def _save_memory(draft: Draft, given: _Arguments) -> str:

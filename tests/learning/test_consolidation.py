@@ -199,6 +199,7 @@ def test_a_kill_while_the_model_works_loses_nothing(
 
 KILLED_WHILE_SAVING = """
 import os, sys, anyio
+import perch_lsp.learning.ledger
 from perch_lsp.home import Home
 from perch_lsp.knowledge.memory_file import MemoryEntry
 from perch_lsp.learning.ledger import Ledger
@@ -215,13 +216,15 @@ def merge(home, writes):
         write(*arguments)
 
     LessonFiles._write = write
+    ids = (f"p{number:07}" for number in range(100))
+    perch_lsp.learning.ledger.new_pass_id = lambda: next(ids)
     ledger = Ledger(home, Database(home), "assistant")
     tea, figs = ledger.files.read()[0]
     crossed = [
         LessonChange([old], moved(old, other.place))
         for old, other in [(tea, figs), (figs, tea)]
     ]
-    anyio.run(ledger.land, "p0000000", "consolidation", "consolidation", crossed)
+    anyio.run(ledger.apply, "consolidation", "consolidation", crossed)
 
 for writes, folder in enumerate(sys.argv[1:]):
     if child := os.fork():
