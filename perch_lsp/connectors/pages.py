@@ -35,10 +35,8 @@ warnings.filterwarnings("ignore", category=UnusualUsageWarning)  # as for a page
 
 def read(data: bytes, media_type: str, charset: str | None, url: str) -> Content:
     is_vague = media_type in ("", "application/octet-stream")
-    start = data[:1024].lstrip().lower()
-    is_html = media_type in _HTML_TYPES or (
-        is_vague and start.startswith((b"<!doctype h", b"<html"))
-    )
+    looks_like_html = data[:1024].lstrip().lower().startswith((b"<!doctype h", b"<html"))
+    is_html = media_type in _HTML_TYPES or (is_vague and looks_like_html)
     if data.startswith(b"%PDF-"):
         return Content("", [Blob("application/pdf", data)])
     if is_html or is_vague or _TEXT_TYPE.search(media_type):

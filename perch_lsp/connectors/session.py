@@ -5,7 +5,6 @@ import contextlib
 import json
 import logging
 import os
-import threading
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -117,14 +116,11 @@ class McpSession:
             return "It ended the connection."
         if isinstance(error, ValidationError):
             first = error.errors()[0]
-            return (
-                f"Its answer is not valid MCP: {'.'.join(map(str, first['loc']))}: {first['msg']}."
-            )
-        message = (
-            "" if isinstance(error, httpx2.HTTPError) else one_line(str(error), 2000).rstrip(".")
-        )
+            where = ".".join(map(str, first["loc"]))
+            return f"Its answer is not valid MCP: {where}: {first['msg']}."
+        message = "" if isinstance(error, httpx2.HTTPError) else one_line(str(error), 2000)
         status = f"It answered HTTP {self._status}. " if self._status >= 400 else ""
-        return f"{status}{message or type(error).__name__}."
+        return f"{status}{message.rstrip('.') or type(error).__name__}."
 
     def _connect(self, mode: str) -> Client:
         return Client(
@@ -186,9 +182,7 @@ class McpSession:
         if (program := which(place, environment.get("PATH"))) is None:
             raise PerchError(f"There is no program {place!r}. Install it, or give its full path.")
         server = StdioServerParameters(command=program, args=arguments, env=environment, cwd=folder)
-        reading, writing = os.pipe()
-        threading.Thread(target=self._log.drain, args=(reading,), daemon=True).start()
-        with os.fdopen(writing, "w") as errors:
+        with os.fdopen(self._log.open_pipe(), "w") as errors:
             async with stdio_client(server, errors) as streams:
                 errors.close()
                 yield streams

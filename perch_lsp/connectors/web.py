@@ -29,9 +29,8 @@ _private_addresses: dict[str, str] = {}
 def describe_fetch(address: str) -> Remote:
     """Describe a fetch of `address`, for the permission check."""
     url, site = parse_url(address)
-    return Remote(
-        RemoteKind.FETCH, str(site), url, private_address=_private_addresses.get(site.host)
-    )
+    private = _private_addresses.get(site.host)
+    return Remote(RemoteKind.FETCH, str(site), url, private_address=private)
 
 
 async def fetch(allowed: Remote) -> Content:

@@ -7,27 +7,10 @@ This file runs as a script, so it imports nothing from Perch.
 
 import contextlib
 import os
-import subprocess
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 MARK = "PERCH_COMMAND"  # inherited by a command's descendants, even those that leave its session
-# Windows's counterpart of `start_new_session`: a hidden console, which Ctrl-C doesn't reach.
-OWN_CONSOLE: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
-
-
-def spawn(mark: str, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
-    """Start a janitor for the processes whose `MARK` variable starts with `mark`."""
-    return subprocess.Popen(
-        [sys.executable, "-P", __file__, mark],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env=environment,
-        bufsize=0,
-        start_new_session=True,  # a signal to Perch's group must not reach it
-        creationflags=OWN_CONSOLE,
-    )
 
 
 def _session(pid: int) -> int:

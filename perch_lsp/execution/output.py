@@ -28,8 +28,13 @@ class Output:
         self.size = 0
         self.ended = threading.Event()
 
-    def drain(self, descriptor: int) -> None:
-        """Read from the descriptor until it ends, and then close it."""
+    def open_pipe(self) -> int:
+        """Start collecting from a new pipe. Return its writing end, which the caller closes."""
+        reading, writing = os.pipe()
+        threading.Thread(target=self._drain, args=(reading,), daemon=True).start()
+        return writing
+
+    def _drain(self, descriptor: int) -> None:
         try:
             while chunk := os.read(descriptor, 65536):
                 self.add(chunk)

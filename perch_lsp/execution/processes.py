@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -19,12 +18,12 @@ from attrs import frozen
 from perch_lsp.errors import PerchError
 from perch_lsp.execution import janitor
 from perch_lsp.execution.output import Output
-from perch_lsp.workspace.programs import bare_environment
+from perch_lsp.workspace.programs import OWN_CONSOLE, bare_environment
 
 if sys.platform == "win32":
     from perch_lsp.execution import windows_job
 
-    _CREATION = janitor.OWN_CONSOLE | windows_job.SUSPENDED
+    _CREATION = OWN_CONSOLE | windows_job.SUSPENDED
 else:
     _CREATION = 0
 
@@ -37,8 +36,6 @@ _Sweep = Callable[[bool], int]
 
 @frozen
 class ProcessExit:
-    """How a command ended."""
-
     exit_code: int | None  # None if it ran out of time
     leftovers: int  # processes that it left in the background, now killed
 
@@ -46,6 +43,20 @@ class ProcessExit:
         code = self.exit_code or 0
         status = f"Exit code {code}." if code >= 0 else f"Killed by signal {-code}."
         return status + (" What it left in the background was stopped." if self.leftovers else "")
+
+
+def spawn_janitor(mark: str) -> subprocess.Popen[bytes]:
+    """Start a janitor for the processes whose `janitor.MARK` variable starts with `mark`."""
+    return subprocess.Popen(
+        [sys.executable, "-P", janitor.__file__, mark],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=bare_environment(),
+        bufsize=0,
+        start_new_session=True,  # a signal to Perch's group must not reach it
+        creationflags=OWN_CONSOLE,
+    )
 
 
 class Processes:
@@ -58,7 +69,8 @@ class Processes:
 
     def new_mark(self) -> str:
         """Return a new value for `janitor.MARK`. Any process that has it is killed with Perch."""
-        self._ensure_janitor()
+        if self._janitor is None or self._janitor.poll() is not None:
+            self._janitor = spawn_janitor(self._mark)
         return f"{self._mark}{next(self._numbers)}/"
 
     async def run(
@@ -89,8 +101,7 @@ class Processes:
     async def _start(
         self, argv: Sequence[str], folder: Path, environment: dict[str, str], output: Output
     ) -> tuple[Process, _Sweep]:
-        reading, writing = os.pipe()
-        threading.Thread(target=output.drain, args=(reading,), daemon=True).start()
+        writing = output.open_pipe()
         try:
             # In its own session it has no terminal to prompt on, and can be killed as a group.
             with anyio.CancelScope(shield=True):
@@ -140,10 +151,6 @@ class Processes:
             await process.wait()
         self._send_to_janitor(f"-{process.pid}")
         return leftovers
-
-    def _ensure_janitor(self) -> None:
-        if self._janitor is None or self._janitor.poll() is not None:
-            self._janitor = janitor.spawn(self._mark, bare_environment())
 
     def _send_to_janitor(self, line: str) -> None:
         assert self._janitor

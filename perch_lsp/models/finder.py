@@ -82,8 +82,7 @@ class ModelFinder:
     def configured(self, settings: Settings, in_use: Sequence[str] = ()) -> list[Model]:
         """List the configured models in Roost's order, skipping providers with bad settings."""
         models = []
-        names = [*self.listed_names(settings), *in_use]
-        for name in dict.fromkeys(names):
+        for name in dict.fromkeys([*self.listed_names(settings), *in_use]):
             with contextlib.suppress(UsageError):
                 models.append(self.named(name, settings))
         own = [name.partition("/")[0] for name in in_use]

@@ -66,9 +66,8 @@ class Model:
         attempt = 0
         request = evolve(request, messages=tuple(request.messages))  # another thread reads them
         while True:
-            stream = functools.partial(
-                (await self._connection()).stream, request, self.capabilities
-            )
+            connection = await self._connection()
+            stream = functools.partial(connection.stream, request, self.capabilities)
             try:
                 reply = await self._pool.provider_loop.run(stream, on_event)
             except Transient as failure:

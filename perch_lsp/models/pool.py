@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import anyio
-import anyio.to_thread
+from anyio import to_thread
 
 from perch_lsp.lazy_imports import IMPORT_LOCK
 from perch_lsp.models.provider_loop import ProviderLoop
@@ -36,7 +36,7 @@ class ConnectionPool:
     ) -> "ModelConnection":
         identity = (provider, model_id, key)
         # The imports take seconds. A cancel leaves them to finish for the next request.
-        return self._connections.get(identity) or await anyio.to_thread.run_sync(
+        return self._connections.get(identity) or await to_thread.run_sync(
             self._open, identity, abandon_on_cancel=True
         )
 

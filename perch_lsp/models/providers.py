@@ -79,10 +79,7 @@ KNOWN_PROVIDERS = {
         url_variable="AZURE_OPENAI_ENDPOINT",
     ),
     BEDROCK: KnownProvider(
-        label="Bedrock",
-        api=Api.ANTHROPIC,
-        base_url="",
-        key_variables=("AWS_BEARER_TOKEN_BEDROCK",),
+        label="Bedrock", api=Api.ANTHROPIC, base_url="", key_variables=("AWS_BEARER_TOKEN_BEDROCK",)
     ),
     VERTEX: KnownProvider(
         label="Vertex", api=Api.GEMINI, base_url="", key_variables=("GOOGLE_OAUTH_ACCESS_TOKEN",)
@@ -221,9 +218,8 @@ def find_provider(
     """Build the named provider from its defaults, the settings and the environment."""
     names = provider_names(settings)
     if name not in names:
-        close = (
-            ["gemini"] if name == "google" else difflib.get_close_matches(name.lower(), names, 1)
-        )
+        spelled = "gemini" if name == "google" else name.lower()
+        close = difflib.get_close_matches(spelled, names, 1)
         advice = f"Did you mean {close[0]!r}?" if close else f"Use one of {', '.join(names)}."
         raise UsageError(
             f"There is no provider {name!r}. {advice} "

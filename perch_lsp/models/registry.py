@@ -8,7 +8,7 @@ from typing import NoReturn, TypeVar
 
 from anyio import to_thread
 
-from perch_lsp.errors import PerchError, UsageError
+from perch_lsp.errors import UsageError
 from perch_lsp.home import Home
 from perch_lsp.lazy_imports import IMPORT_LOCK
 from perch_lsp.models import catalog, roost
@@ -85,12 +85,8 @@ class Models:
 
     def _roost(self, settings: Settings, needs: Needs) -> Model:
         models = self._finder.configured(settings)
-        usable = (
-            m
-            for m in models
-            if m.capabilities.jobs and (m.capabilities.local or not needs.local_only)
-        )
-        if not any(usable):
+        offered = (model.capabilities for model in models if model.capabilities.jobs)
+        if not any(one.local or not needs.local_only for one in offered):
             models = self._finder.discovered(settings)
         since = time.monotonic() - _COOL_DOWN_S
         cooling_down = [name for name, when in list(self._failed_at.items()) if when > since]
@@ -148,10 +144,7 @@ class Models:
             return found, offered
 
         # A vendor gives these two errors only after it has accepted the key.
-        harmless: list[type[PerchError]] = [
-            OutOfQuota,
-            *([UnknownModel] if found.is_hosted else []),
-        ]
+        harmless = (OutOfQuota, UnknownModel) if found.is_hosted else (OutOfQuota,)
         with contextlib.suppress(*harmless):
             await Model(found, model_id, Capabilities(), locate, self._finder.pool).check()
         await to_thread.run_sync(self._keys.store.save, provider, offered.secret)

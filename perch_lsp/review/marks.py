@@ -23,6 +23,7 @@ _MAX_ASIDE = 200
 _MAX_REMEMBERED_TEXTS = 100
 
 _Places = list[tuple[int, int]]  # each mark's start and size
+_Cluster = tuple[list["Mark"], list[Hunk], int, int]  # with the lines that they span
 
 
 @define
@@ -60,8 +61,6 @@ def new_id() -> str:
 
 @define
 class Marks:
-    """A text's lines, and the marks in them."""
-
     lines: list[str] = Factory(list)
     marks: list[Mark] = Factory(list)  # in line order; undone ones stay, for a redo
     aside: list[Aside] = Factory(list)
@@ -89,9 +88,8 @@ class Marks:
             edits = [part for one in hunks.between_lines(self.lines, lines) for part in _split(one)]
             places = self._realign_blank_edges(lines, self._shifted_places(lines, edits))
         # A mark that only removed lines loses its position when both its neighbours change.
-        lost = [
-            a for a in before if not a.shown and any(h.start < a.mark.start < h.end for h in edits)
-        ]
+        removals = [aside for aside in before if not aside.shown]
+        lost = [a for a in removals if any(h.start < a.mark.start < h.end for h in edits)]
         earlier_lines, self.lines = self.lines, lines
         for mark, (start, size) in zip(self.marks, places, strict=True):
             mark.start, mark.size = start, size
@@ -331,11 +329,9 @@ def _narrowed(mark: Mark, lines: list[str], start: int, end: int) -> tuple[int, 
     return start, end - start
 
 
-def _clusters(
-    marks: list[Mark], edit: Sequence[Hunk]
-) -> list[tuple[list[Mark], list[Hunk], int, int]]:
-    """Group overlapping marks and hunks, and give each group's first and end line."""
-    groups: list[tuple[list[Mark], list[Hunk], int, int]] = []
+def _clusters(marks: list[Mark], edit: Sequence[Hunk]) -> list[_Cluster]:
+    """Group the marks and hunks that overlap."""
+    groups: list[_Cluster] = []
     spans: list[Mark | Hunk] = [*marks, *edit]
     for span in sorted(spans, key=lambda one: (one.start, one.end)):
         if not (groups and span.start < groups[-1][3] and span.end > groups[-1][2]):

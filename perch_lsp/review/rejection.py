@@ -30,9 +30,8 @@ def lines_after_reject(old: list[str], new: list[str], now: list[str]) -> list[s
         place = typed_after[above[-1]] if hunk.start and old else top
         restored = [line for line in old if line.strip() and line not in new]
         place += [line for line in hunk.new if line not in restored]
-    return top + [
-        line for pair in zip(kept, typed_after, strict=True) for run in pair for line in run
-    ]
+    runs = zip(kept, typed_after, strict=True)
+    return top + [line for own, typed in runs for line in own + typed]
 
 
 def _origins(old: list[str], new: list[str]) -> dict[int, int]:

@@ -31,23 +31,18 @@ class RevertOutcome:
     conflicts: dict[Path, str] = Factory(dict)  # not fully reverted, each with the reason
 
 
+@define
 class Reverter:
     """Reverts journal entries, and journals that under `turn_id` so that it can be undone too."""
 
-    def __init__(
-        self,
-        tracker: Tracker,
-        journal: Journal,
-        checkpoints: Checkpoints,
-        roots: Roots,
-        chat_id: str,
-        turn_id: str,
-    ) -> None:
-        self._tracker, self._files = tracker, tracker.files
-        self._journal, self._checkpoints, self._roots = journal, checkpoints, roots
-        self._chat_id, self._turn_id = chat_id, turn_id
-        self._contents: dict[str | bytes, bytes] = {}
-        self.outcome = RevertOutcome()
+    _tracker: Tracker
+    _journal: Journal
+    _checkpoints: Checkpoints
+    _roots: Roots
+    _chat_id: str
+    _turn_id: str
+    _contents: dict[str | bytes, bytes] = Factory(dict)
+    outcome: RevertOutcome = Factory(RevertOutcome)
 
     async def revert(self, entries: Sequence[JournalEntry]) -> None:
         """Revert `entries`, which are newest first, and record the result in `outcome`."""
@@ -57,13 +52,12 @@ class Reverter:
             run = list(group)
             histories = [[move] for move in run] if is_move else _group_by_path(run)
             for start in range(0, len(histories), _BATCH):
-                await self._load_contents(
-                    [e for history in histories[start : start + _BATCH] for e in history]
-                )
-                for history in histories[start : start + _BATCH]:
+                batch = histories[start : start + _BATCH]
+                await self._load_contents([entry for history in batch for entry in history])
+                for history in batch:
                     await anyio.lowlevel.checkpoint()
                     await self._revert_history(history)
-        await self._files.reload_changed()
+        await self._tracker.files.reload_changed()
         await self._tracker.refresh()
 
     async def _revert_history(self, history: list[JournalEntry]) -> None:
@@ -71,7 +65,7 @@ class Reverter:
         path = history[0].path
         try:
             self._check_writable(history[0])
-            async with self._files.lock(path):
+            async with self._tracker.files.lock(path):
                 await self._tracker.follow_locked(path)
                 if history[0].kind is ChangeKind.MOVE:
                     await self._move_back(history[0])
@@ -127,9 +121,9 @@ class Reverter:
         is_folder = now is not None and stat.S_ISDIR(now.mode)
         if result == now or (is_folder and any(path.iterdir())):
             return
-        kind = (
-            ChangeKind.DELETE if result is None else ChangeKind.EDIT if now else ChangeKind.CREATE
-        )
+        kind = ChangeKind.EDIT if now else ChangeKind.CREATE
+        if result is None:
+            kind = ChangeKind.DELETE
         before, after = (Side(file.data, file.mode) if file else None for file in (now, result))
         ids = await self._record(JournalEntry(kind, path, before, after))
         if not (document and await self._write_through_editor(document, result, on_disk)):
@@ -142,11 +136,11 @@ class Reverter:
 
     async def _buffer(self, path: Path, history: list[JournalEntry]) -> Document | None:
         """Return the open document, unless a command's change on disk never reached it."""
-        if path not in self._files.documents.buffers():
+        if path not in self._tracker.files.documents.buffers():
             return None
-        if any(entry.root for entry in history) and await self._files.is_in_conflict(path):
+        if any(entry.root for entry in history) and await self._tracker.files.is_in_conflict(path):
             return None
-        document = await self._files.read(path)
+        document = await self._tracker.files.read(path)
         return document if document and document.in_editor else None
 
     async def _write_through_editor(
@@ -155,19 +149,18 @@ class Reverter:
         """Write `file` through the editor. Return False if only a write to disk would be exact."""
         path = document.path
         if file is None:
-            await self._files.refuse_unsaved(path)
-            await self._files.apply(Change(ChangeKind.DELETE, path, members=[path]))
+            await self._tracker.files.refuse_unsaved(path)
+            await self._tracker.files.apply(Change(ChangeKind.DELETE, path, members=[path]))
             return True
-        text, encoding = (
-            decode(file.data) if file.is_regular and b"\0" not in file.data else ("", None)
-        )
+        is_text = file.is_regular and b"\0" not in file.data
+        text, encoding = decode(file.data) if is_text else ("", None)
         same_endings = "\n" not in text or usual_ending(text) == usual_ending(document.text)
         if document.unsafe or encoding != document.encoding or not same_endings:
-            await self._files.refuse_unsaved(path)
+            await self._tracker.files.refuse_unsaved(path)
             return False
         if found := hunks.between(document.text, text):
-            applied = await self._files.apply(Change(ChangeKind.EDIT, path, document, text, found))
-            if applied.in_buffer:
+            change = Change(ChangeKind.EDIT, path, document, text, found)
+            if (await self._tracker.files.apply(change)).in_buffer:
                 self.outcome.unsaved.append(path)
         if old and old.mode != file.mode:
             path.chmod(stat.S_IMODE(file.mode))
@@ -180,18 +173,17 @@ class Reverter:
             if os.path.lexists(back):
                 return
             raise PerchError(f"it is no longer at {self._roots.show(there)}")
-        if await self._files.exists(back):
+        if await self._tracker.files.exists(back):
             raise PerchError("another file has taken its place")
         ids = await self._record(JournalEntry(ChangeKind.MOVE, there, destination=back))
-        await self._files.apply(Change(ChangeKind.MOVE, there, destination=back))
+        await self._tracker.files.apply(Change(ChangeKind.MOVE, there, destination=back))
         await self._journal.settle(ids, "applied")
         self._tracker.moved(there, back)
         self.outcome.reverted.append(back)
 
     async def _record(self, entry: JournalEntry) -> list[int]:
-        return await self._journal.record(
-            self._chat_id, self._turn_id, [evolve(entry, by_rewind=True)]
-        )
+        entry = evolve(entry, by_rewind=True)
+        return await self._journal.record(self._chat_id, self._turn_id, [entry])
 
 
 def _group_by_path(entries: list[JournalEntry]) -> list[list[JournalEntry]]:

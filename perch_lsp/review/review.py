@@ -1,9 +1,6 @@
 """Lists, accepts and rejects the changes that wait for the user's review."""
 
-import functools
 from pathlib import Path
-
-from attrs import evolve
 
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.review import undoing
@@ -50,8 +47,7 @@ class Review:
     async def _select_paths(self, path: Path | None, hunk_id: str | None) -> list[Path]:
         await self.tracker.refresh()
         # Skip files with no visible hunk: another window may have it in an unsaved buffer.
-        tracked = (other for other in self.tracker.tracked if path in (None, other))
-        paths = [other for other in tracked if self.tracker.describe(other).hunks]
+        paths = [p for p in self.tracker.tracked if path in (None, p) and self.current(p)]
         if hunk_id is None:
             return paths
         for other in paths:
@@ -68,9 +64,8 @@ class Review:
                         state.created = []  # a later reject must no longer delete the file
                     text.marks = [mark for mark in text.marks if hunk_id not in (None, mark.id)]
                     # Also drop operations that this change covered, as no reject can uncover them.
-                    state.operations = [
-                        o for o in state.operations_in_effect(chosen) if hunk_id not in (None, o.id)
-                    ]
+                    visible = state.operations_in_effect(chosen)
+                    state.operations = [one for one in visible if hunk_id not in (None, one.id)]
                     if hunk_id is None or state.missing:
                         text.marks, text.aside = [], []
                     self.tracker.publish(chosen)
@@ -128,10 +123,8 @@ class Review:
         remaining = {mark.id: state.text.rejection(mark).new for mark in marks}
         snapshots = [state.text.snapshot(mark) for mark in marks]
         change = Change(ChangeKind.EDIT, path, document, after, hunks.between(document.text, after))
-        side = functools.partial(Side, mode=undoing.PLAIN_MODE)
-        old, new = (
-            side(encode(text, document.encoding, path.name)) for text in (document.text, after)
-        )
+        old = Side(encode(document.text, document.encoding, path.name), undoing.PLAIN_MODE)
+        new = Side(encode(after, document.encoding, path.name), undoing.PLAIN_MODE)
         entry = JournalEntry(ChangeKind.EDIT, path, old, new, by_rewind=True)
         ids = await self._journal.record(marks[0].chat_id, _REJECT_TURN_ID, [entry])
         should_delete = bool(state.created) and not after
@@ -155,21 +148,16 @@ class Review:
         state.text.put_aside([one for one in changed if one.mark.id not in hidden])
         self.tracker.publish(path)
 
-    async def _remove_created_folders(self, mark: Mark, entries: list[int], path: Path) -> None:
-        created = [
-            e.path
-            for e in await self._journal.by_ids(mark.chat_id, entries)
-            if e.path in path.parents
-        ]
-        if created:
+    async def _remove_created_folders(self, mark: Mark, ids: list[int], path: Path) -> None:
+        entries = await self._journal.by_ids(mark.chat_id, ids)
+        if created := [entry.path for entry in entries if entry.path in path.parents]:
             undoing.remove_empty_folders(path.parent, created[-1].parent)
 
     async def _reject_operation(
         self, path: Path, operation: Operation, feedback: str | None
     ) -> None:
         # Allow any path: the operation was allowed when it was made, and the user asks for this.
-        places = [Root(Path(path.anchor))]
-        roots = evolve(self.tracker.roots, approved=[*self.tracker.roots.approved, *places])
+        roots = Roots([*self.tracker.roots.approved, Root(Path(path.anchor))])
         reverter = self.reverter(roots, operation.chat_id, _REJECT_TURN_ID)
         entries = await self._journal.by_ids(operation.chat_id, operation.entries)
         await reverter.revert([operation.as_renamed(entry) for entry in entries])
@@ -180,6 +168,5 @@ class Review:
             self.tracker.publish(path)
         what = "creation" if operation.kind is ChangeKind.COPY else operation.kind.value
         who = (operation.id, operation.chat_id, operation.turn_id)
-        self.tracker.queue_correction(
-            Correction(*who, "rejected", roots.show(path), new=what, feedback=feedback)
-        )
+        correction = Correction(*who, "rejected", roots.show(path), new=what, feedback=feedback)
+        self.tracker.queue_correction(correction)

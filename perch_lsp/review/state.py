@@ -54,9 +54,8 @@ class Operation:
 
     def follow(self, rename: PathRename, path: Path) -> Path:
         """Record a rename that affects this operation at `path`, and return its new path."""
-        place = (
-            rename.apply_to_vacated(path) if self.kind is ChangeKind.DELETE else rename.apply(path)
-        )
+        is_vacated = self.kind is ChangeKind.DELETE
+        place = rename.apply_to_vacated(path) if is_vacated else rename.apply(path)
         source = self.source and rename.apply_to_vacated(self.source)
         if (place, source) != (path, self.source):
             self.renames.append(rename)
@@ -67,11 +66,8 @@ class Operation:
         """Return a journal entry with its paths adjusted for the user's renames."""
         for rename in self.renames:
             if entry.destination:
-                path, destination = (
-                    rename.apply_to_vacated(entry.path),
-                    rename.apply(entry.destination),
-                )
-                entry = evolve(entry, path=path, destination=destination)
+                path = rename.apply_to_vacated(entry.path)
+                entry = evolve(entry, path=path, destination=rename.apply(entry.destination))
             else:
                 entry = evolve(entry, path=rename.apply(entry.path))
         return entry
@@ -86,8 +82,6 @@ class Operation:
 
 @define
 class TrackedFile:
-    """The pending hunks and operations of one path."""
-
     text: Marks = Factory(Marks)
     operations: list[Operation] = Factory(list)
     created: list[int] = Factory(list)  # ids of the journal entries, if Perch created the file
@@ -141,9 +135,8 @@ class TrackedFile:
                 await to_thread.run_sync(self.text.drop_committed, decode(data)[0])
         if self.operations and await reflog.is_committed(repository, path):
             # An operation that a stash undid may come back, so it is not taken as committed.
-            self.operations = [
-                o for o in self.operations if may_return and not o.is_in_effect(path)
-            ]
+            undone = [one for one in self.operations if not one.is_in_effect(path)]
+            self.operations = undone if may_return else []
             if self.missing:
                 self.text.marks = []
 

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 import anyio
+from attrs import Factory, define
 
 from perch_lsp import wire
 from perch_lsp.errors import PerchError
@@ -33,33 +34,29 @@ _DUPLICATE_RENAME_SECONDS = 10  # a file explorer and the editor may both report
 _DELETED_PREVIEW_CHARACTERS = 20_000
 
 
+@define(eq=False)
 class Tracker:
     """Tracks the pending changes of one workspace. A file's state changes only under its lock."""
 
-    def __init__(
-        self,
-        files: Files,
-        store: ReviewStore,
-        folders: list[Path],
-        on_change: Callable[[PendingFile], None],
-    ) -> None:
-        self._on_change = on_change
-        self.files, self._store, self._folders = files, store, folders
-        self.tracked: dict[Path, TrackedFile] = {}
-        self._revisions: dict[Path, str] = {}  # of the database rows, as last read or written
-        self._fingerprints: dict[Path, object] = {}
-        self._foreign: set[Path] = set()  # stored by another process, and not yet checked here
-        self._dirty: set[Path] = set()
-        self._corrections: dict[str, Correction] = {}
-        self._published: dict[Path, PendingFile] = {}
-        self._command_starts: list[float] = []  # of the commands that are running
-        self._typed: set[Path] = set()
-        self._typing = anyio.Event()
-        self._queued_renames: list[PathRename] = []
-        self._rename_lock = anyio.Lock()
-        self._renamed_at: dict[PathRename, float] = {}  # when each tracked path moved
-        self._store_lock = anyio.Lock(fast_acquire=True)
-        self._workspace: str | None = None  # the key, fixed when the state is first loaded
+    files: Files
+    _store: ReviewStore
+    _folders: list[Path]
+    _on_change: Callable[[PendingFile], None]
+    tracked: dict[Path, TrackedFile] = Factory(dict)
+    _revisions: dict[Path, str] = Factory(dict)  # of the database rows, as last read or written
+    _fingerprints: dict[Path, object] = Factory(dict)
+    _foreign: set[Path] = Factory(set)  # stored by another process, and not yet checked here
+    _dirty: set[Path] = Factory(set)
+    _corrections: dict[str, Correction] = Factory(dict)
+    _published: dict[Path, PendingFile] = Factory(dict)
+    _command_starts: list[float] = Factory(list)  # of the commands that are running
+    _typed: set[Path] = Factory(set)
+    _typing: anyio.Event = Factory(anyio.Event)
+    _queued_renames: list[PathRename] = Factory(list)
+    _rename_lock: anyio.Lock = Factory(anyio.Lock)
+    _renamed_at: dict[PathRename, float] = Factory(dict)  # when each tracked path moved
+    _store_lock: anyio.Lock = Factory(lambda: anyio.Lock(fast_acquire=True))
+    _workspace: str | None = None  # the key, fixed when the state is first loaded
 
     @property
     def roots(self) -> Roots:
@@ -91,9 +88,8 @@ class Tracker:
             except Exception:
                 _log.exception("Pending changes were not followed")
             # Back off after slow work, as on a huge file. Editors move their own marks meanwhile.
-            await anyio.sleep(
-                min((time.thread_time() - began) * _BACKOFF_FACTOR, _MAX_BACKOFF_SECONDS)
-            )
+            spent = time.thread_time() - began
+            await anyio.sleep(min(spent * _BACKOFF_FACTOR, _MAX_BACKOFF_SECONDS))
             with anyio.move_on_after(_POLL_SECONDS):
                 await self._typing.wait()
                 await anyio.sleep(_TYPING_SECONDS)
@@ -143,9 +139,7 @@ class Tracker:
             return
         followed = self._renamed_at.get(PathRename(source, path))
         if followed is None or time.monotonic() - followed > _DUPLICATE_RENAME_SECONDS:
-            hidden = [
-                operation for operation in state.operations if not operation.is_in_effect(path)
-            ]
+            hidden = [one for one in state.operations if not one.is_in_effect(path)]
             self.tracked[path] = TrackedFile(operations=hidden, git_log_size=state.git_log_size)
             self.publish(path)
 
@@ -193,12 +187,9 @@ class Tracker:
                 if not paths and not corrections:
                     return
                 self._dirty, self._corrections = set(), {}
-                files = {
-                    path: (new_id(), wire.dump(self.tracked[path]))
-                    if path in self.tracked
-                    else None
-                    for path in paths
-                }
+                files: dict[Path, tuple[str, wire.Json] | None] = dict.fromkeys(paths)
+                for path in paths & self.tracked.keys():
+                    files[path] = new_id(), wire.dump(self.tracked[path])
                 try:
                     await self._store.save(self._workspace or "", files, [*corrections.values()])
                 except PerchError:
@@ -210,9 +201,8 @@ class Tracker:
 
     async def follow(self, path: Path, log_size: int | None = None) -> None:
         """Update one file's marks, if anything about the file has changed."""
-        if path in self.tracked and self._fingerprints.get(path) != self._fingerprint(
-            path, log_size
-        ):
+        known = self._fingerprints.get(path)
+        if path in self.tracked and known != self._fingerprint(path, log_size):
             async with self.files.lock(path):
                 await self.follow_locked(path)
 
@@ -223,10 +213,7 @@ class Tracker:
         return buffer and (buffer.version, hash(buffer.text)), version_of(path), log_size, in_effect
 
     async def follow_locked(self, path: Path, *, by_user: bool = True) -> None:
-        """Update one file's marks. The caller holds its lock.
-
-        Changes to a hunk are recorded as the user's corrections, unless `by_user` is False.
-        """
+        """Like `follow`, with the lock held. If `by_user`, changed hunks count as corrections."""
         state = self.tracked.get(path)
         if state is None:
             return
@@ -256,11 +243,9 @@ class Tracker:
         now = self.tracked[path].text.now(mark)
         if now != (mark.new if mark.reported is None else mark.reported):
             undone: Kind = "discarded" if discarded else "rejected"
-            kind: Kind = (
-                "restored" if now == mark.new else undone if now == mark.old else "rewritten"
-            )
+            changed: Kind = undone if now == mark.old else "rewritten"
             if by_user:
-                self.add_correction(path, mark, kind, now)
+                self.add_correction(path, mark, "restored" if now == mark.new else changed, now)
             mark.reported = now
 
     def add_correction(
@@ -271,7 +256,6 @@ class Tracker:
         self.queue_correction(Correction(*who, kind, *where, old, new, current, feedback))
 
     def queue_correction(self, correction: Correction) -> None:
-        """Queue a correction for the next `flush`."""
         self._corrections[correction.id] = correction
 
     def publish(self, path: Path, *, changed: bool = True) -> None:
@@ -287,15 +271,12 @@ class Tracker:
     def describe(self, path: Path) -> PendingFile:
         documents, state = self.files.documents, self.tracked.get(path) or TrackedFile()
         buffer = documents.buffers().get(path)
+        version = buffer.version if buffer else None
         # If the user has typed since the last update, the ranges belong to the earlier version.
-        fits = buffer is not None and "".join(state.text.lines) in (buffer.text, "")
-        if buffer and not fits and path in self._typed and path in self._published:
-            return state.describe(
-                path, documents.uri(path), self._published[path].version, self.roots.show
-            )
-        return state.describe(
-            path, documents.uri(path), buffer.version if buffer else None, self.roots.show
-        )
+        is_behind = buffer and "".join(state.text.lines) not in (buffer.text, "")
+        if is_behind and path in self._typed and path in self._published:
+            version = self._published[path].version
+        return state.describe(path, documents.uri(path), version, self.roots.show)
 
     def _notify_editor(self, path: Path) -> None:
         file = self.describe(path)
@@ -315,7 +296,8 @@ class Tracker:
             return
         state = self.tracked[path] = earlier or TrackedFile(git_log_size=_log_size(path.parent))
         state.touched = time.time()
-        if change.kind in (ChangeKind.EDIT, ChangeKind.CREATE):
+        changes_text = change.kind in (ChangeKind.EDIT, ChangeKind.CREATE)
+        if changes_text:
             state.text.follow(change.before.text if change.before else "")
             for mark in state.text.marks:
                 self._detect_correction(path, mark, by_user=change.before is not None)
@@ -324,24 +306,18 @@ class Tracker:
             if change.kind is ChangeKind.CREATE and not approved:
                 state.created = entries
                 if not change.hunks:  # an empty file has no line to mark
-                    state.operations.append(
-                        Operation(new_id(), chat_id, turn_id, ChangeKind.COPY, entries)
-                    )
+                    creation = Operation(new_id(), chat_id, turn_id, ChangeKind.COPY, entries)
+                    state.operations.append(creation)
         elif change.kind is ChangeKind.DELETE and (approved or state.created):
             state.text.marks = []
         elif not approved:
             source = change.path if change.destination else None
-            text = (
-                change.before.text[:_DELETED_PREVIEW_CHARACTERS]
-                if change.before and not source
-                else ""
-            )
-            state.operations.append(
-                Operation(new_id(), chat_id, turn_id, change.kind, entries, source, printable(text))
-            )
+            deleted = change.before.text if change.before and not source else ""
+            text = printable(deleted[:_DELETED_PREVIEW_CHARACTERS])
+            operation = Operation(new_id(), chat_id, turn_id, change.kind, entries, source, text)
+            state.operations.append(operation)
         self._dirty.add(path)
-        may_be_folder = change.kind not in (ChangeKind.EDIT, ChangeKind.CREATE)
-        inside = [p for p in self.tracked if p.is_relative_to(path)] if may_be_folder else [path]
+        inside = [path] if changes_text else [p for p in self.tracked if p.is_relative_to(path)]
         for inner in inside:
             await self.follow_locked(inner, by_user=False)
         if not state.unsaved:  # any difference this early comes from a formatter run by the save
@@ -355,11 +331,10 @@ class Tracker:
 
     def _move_hunks(self, old: Path, new: Path) -> None:
         state = self.tracked[old]
-        there = self.tracked.setdefault(new, TrackedFile(git_log_size=state.git_log_size))
+        log_size = state.git_log_size
+        there = self.tracked.setdefault(new, TrackedFile(git_log_size=log_size))
         there.text, there.created, there.missing = state.text, state.created, False
-        self.tracked[old] = TrackedFile(
-            operations=state.operations, git_log_size=state.git_log_size
-        )
+        self.tracked[old] = TrackedFile(operations=state.operations, git_log_size=log_size)
         self._fingerprints.pop(new, None)
         self.publish(old)
         self.publish(new)

@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from perch_lsp.errors import PerchError
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.diff import hunks
-from perch_lsp.workspace.text import NotText, decode, digest, encode
+from perch_lsp.workspace.text import NotText, decode, encode, gist
 
 PLAIN_MODE = stat.S_IFREG | 0o644
 _MAX_BYTES = 100_000_000
@@ -83,9 +83,7 @@ def _same_content(one: File | None, other: File | None) -> bool:
     if stat.S_IFMT(one.mode) != stat.S_IFMT(other.mode):
         return False
     try:
-        return one.data == other.data or digest(decode(one.data)[0]) == digest(
-            decode(other.data)[0]
-        )
+        return one.data == other.data or gist(decode(one.data)[0]) == gist(decode(other.data)[0])
     except NotText:
         return False
 
@@ -106,9 +104,8 @@ def _undo_content(now: bytes, before: bytes, after: bytes) -> tuple[bytes, bool]
         later_edits = hunks.between(new, text)
         # Skip the hunks that the user has already undone.
         wanted = [hunk for hunk in hunks.between(new, old) if hunk not in later_edits]
-        moved = [
-            evolve(h, start=at) for h in wanted if (at := hunks.place(h, later_edits)) is not None
-        ]
+        places = ((hunk, hunks.place(hunk, later_edits)) for hunk in wanted)
+        moved = [evolve(hunk, start=at) for hunk, at in places if at is not None]
         return encode(hunks.apply(text, moved), encoding), len(moved) < len(wanted)
     except PerchError:  # binary, or the file's current encoding can't hold the old text
         return now, True

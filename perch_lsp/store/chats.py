@@ -84,38 +84,25 @@ class ChatStore:
                     updated_at = excluded.updated_at, state = excluded.state""",
                 (chat, origin.workspace, head.title, now, now, head.seq, json.dumps(head.state)),
             )
-            db.executemany(
-                """INSERT INTO messages
+            query = """INSERT INTO messages
                     (chat_id, position, turn_id, at, author, trainer, agent, workspace, body)
-                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-                [
-                    (chat, n, turn, now, *who, json.dumps(wire.dump(m)))
-                    for n, turn, m in new.messages
-                ],
-            )
-            db.executemany(
-                "INSERT OR REPLACE INTO items (chat_id, position, body) VALUES (?, ?, ?)",
-                [(chat, position, json.dumps(item)) for position, item in new.items.items()],
-            )
-            db.executemany(
-                "INSERT OR REPLACE INTO seen (chat_id, path, body) VALUES (?, ?, ?)",
-                [(chat, os.fsencode(path), json.dumps(body)) for path, body in new.seen.items()],
-            )
-            db.executemany(
-                """INSERT INTO trace_steps (chat_id, turn_id, kind, at, seconds, body)
-                VALUES (?, ?, ?, ?, ?, ?)""",
-                [(chat, s.turn_id, s.kind, s.at, s.seconds, json.dumps(s.body)) for s in new.trace],
-            )
+                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+            for position, turn, message in new.messages:
+                db.execute(query, (chat, position, turn, now, *who, json.dumps(wire.dump(message))))
+            query = "INSERT OR REPLACE INTO items (chat_id, position, body) VALUES (?, ?, ?)"
+            for position, item in new.items.items():
+                db.execute(query, (chat, position, json.dumps(item)))
+            query = "INSERT OR REPLACE INTO seen (chat_id, path, body) VALUES (?, ?, ?)"
+            for path, body in new.seen.items():
+                db.execute(query, (chat, os.fsencode(path), json.dumps(body)))
+            insert_steps(db, chat, new.trace)
 
         await self._database.write(work)
 
     async def load(self, chat_id: str) -> StoredChat | None:
         def work(db: sqlite3.Connection) -> StoredChat | None:
-            row = db.execute(
-                "SELECT workspace, id, title, seq, state, updated_at FROM chats WHERE id = ?",
-                (chat_id,),
-            ).fetchone()
-            if row is None:
+            query = "SELECT workspace, id, title, seq, state, updated_at FROM chats WHERE id = ?"
+            if (row := db.execute(query, (chat_id,)).fetchone()) is None:
                 return None
 
             def rows(columns: str, table: str) -> sqlite3.Cursor:
@@ -123,9 +110,7 @@ class ChatStore:
                 return db.execute(query, (chat_id,))
 
             bodies = rows("turn_id, body", "messages").fetchall()
-            messages = wire.load(
-                [json.loads(body) for _, body in bodies], list[Message | Compacted]
-            )
+            messages = wire.load([json.loads(b) for _, b in bodies], list[Message | Compacted])
             seen = db.execute("SELECT path, body FROM seen WHERE chat_id = ?", (chat_id,))
             return StoredChat(
                 _head(*row[1:]),
@@ -143,6 +128,13 @@ class ChatStore:
         return await self._database.read(
             lambda db: [_head(*row) for row in db.execute(query, (workspace, limit))]
         )
+
+
+def insert_steps(db: sqlite3.Connection, chat_id: str, steps: list[TraceStep]) -> None:
+    query = """INSERT INTO trace_steps (chat_id, turn_id, kind, at, seconds, body)
+        VALUES (?, ?, ?, ?, ?, ?)"""
+    rows = [(chat_id, s.turn_id, s.kind, s.at, s.seconds, json.dumps(s.body)) for s in steps]
+    db.executemany(query, rows)
 
 
 def _head(chat_id: str, title: str, seq: int, state: str, updated_at: float) -> ChatHead:

@@ -5,10 +5,9 @@ import contextlib
 import json
 import sqlite3
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 
@@ -28,16 +27,16 @@ class StoreError(PerchError):
 class Database:
     def __init__(self, home: Home) -> None:
         self._home = home
+        self.path = home.state / "perch.db"
         # A dedicated thread, so that a write never queues behind searches in the shared pool.
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="database")
         self._connection: sqlite3.Connection | None = None
 
-    @property
-    def path(self) -> Path:
-        return self._home.state / "perch.db"
-
     async def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
         return await asyncio.wrap_future(self._thread.submit(self._transact, "BEGIN", work))
+
+    async def fetch(self, query: str, values: Sequence[Any] | dict[str, Any] = ()) -> list[Any]:
+        return await self.read(lambda db: db.execute(query, values).fetchall())
 
     async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Run `work` in one transaction. It is shielded, so a cancelled turn is still stored."""

@@ -21,9 +21,7 @@ class JobStore:
 
     async def all(self) -> list[ScheduledJob]:
         query = "SELECT kind, agent, schedule, next_at, last_at, outcome FROM jobs ORDER BY 4, 2"
-        return await self._database.read(
-            lambda db: [ScheduledJob(*row) for row in db.execute(query)]
-        )
+        return [ScheduledJob(*row) for row in await self._database.fetch(query)]
 
     async def schedule(self, kind: str, agent: str, schedule: str, next_at: float) -> None:
         """Create or change a job. Setting the same schedule again keeps its next run time."""

@@ -108,16 +108,15 @@ class Journal:
     async def unfinished_commands(self, chat_id: str) -> list[RunningCommand]:
         query = """SELECT turn_id, root, checkpoint, started, git_log_size, id
             FROM brackets WHERE chat_id = ?"""
-        rows = await self._database.read(lambda db: db.execute(query, (chat_id,)).fetchall())
+        rows = await self._database.fetch(query, (chat_id,))
         return [RunningCommand(turn, _path(root), *rest) for turn, root, *rest in rows]
 
     async def changed_since(self, moment: float) -> dict[Path, tuple[str | None, str | None]]:
         """Return the first and last content id of each file changed since. A move has neither."""
         query = """SELECT path, destination, before, after FROM changes
             WHERE ended >= ? AND status != 'failed' ORDER BY id"""
-        rows = await self._database.read(lambda db: db.execute(query, (moment,)).fetchall())
         ends: dict[Path, tuple[str | None, str | None]] = {}
-        for *names, before, after in rows:
+        for *names, before, after in await self._database.fetch(query, (moment,)):
             for path in map(_path, filter(None, names)):
                 ends[path] = (ends[path][0] if path in ends else before, after)
         return ends
@@ -144,14 +143,11 @@ class Journal:
                 )), by_rewind, started, git_log_size
             FROM changes AS ours WHERE chat_id = ? AND status != 'failed' AND {where}
             ORDER BY id DESC"""
-        rows = await self._database.read(lambda db: db.execute(query, (chat_id, value)).fetchall())
-        return [_entry(*row) for row in rows]
+        return [_entry(*row) for row in await self._database.fetch(query, (chat_id, value))]
 
     async def mark_reverted(self, ids: Sequence[int], by_turn: str) -> None:
-        rows = [(by_turn, entry_id) for entry_id in ids]
-        await self._database.write(
-            lambda db: db.executemany("UPDATE changes SET reverted_by = ? WHERE id = ?", rows)
-        )
+        query = "UPDATE changes SET reverted_by = ? WHERE id = ?"
+        await self._database.write(lambda db: db.executemany(query, [(by_turn, n) for n in ids]))
 
     async def unmark_reverted(self, chat_id: str, by_turn: str) -> None:
         query = "UPDATE changes SET reverted_by = NULL WHERE chat_id = ? AND reverted_by = ?"
@@ -195,23 +191,12 @@ def _insert(
     paths = [path and os.fsencode(path) for path in (entry.path, entry.destination, entry.root)]
     sides = [*_store_side(db, entry.before), *_store_side(db, entry.after)]
     when = [entry.started, time.time(), entry.git_log_size]
-    cursor = db.execute(
-        """INSERT INTO changes (chat_id, turn_id, kind, path, destination, root,
+    state = [entry.uncertain_reason, entry.by_rewind, status]
+    query = """INSERT INTO changes (chat_id, turn_id, kind, path, destination, root,
             before, before_mode, after, after_mode, started, ended, git_log_size,
             doubt, by_rewind, status)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        (
-            chat,
-            turn,
-            entry.kind.value,
-            *paths,
-            *sides,
-            *when,
-            entry.uncertain_reason,
-            entry.by_rewind,
-            status,
-        ),
-    )
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
+    cursor = db.execute(query, (chat, turn, entry.kind.value, *paths, *sides, *when, *state))
     assert cursor.lastrowid
     return cursor.lastrowid
 

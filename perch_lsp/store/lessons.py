@@ -42,11 +42,9 @@ class LessonStore:
         """Journal a pass before any file is written, so that another process can finish it."""
 
         def work(db: sqlite3.Connection) -> None:
-            db.execute(
-                """INSERT INTO passes (id, agent, kind, at, origin, chat_id, landed)
-                VALUES (?, ?, ?, ?, ?, ?, 0)""",
-                (one.id, one.agent, one.kind, one.at, one.origin, one.chat_id),
-            )
+            query = """INSERT INTO passes (id, agent, kind, at, origin, chat_id, landed)
+                VALUES (?, ?, ?, ?, ?, ?, 0)"""
+            db.execute(query, (one.id, one.agent, one.kind, one.at, one.origin, one.chat_id))
             rows = [(one.id, json.dumps(body)) for body in bodies]
             db.executemany("INSERT INTO lessons (pass_id, body) VALUES (?, ?)", rows)
             marks = [(one.id, row) for row in undoes]
@@ -55,15 +53,13 @@ class LessonStore:
         await self._database.write(work)
 
     async def any_from_a_local_chat(self, agent: str) -> bool:
-        """Return whether the agent has learned from a chat that stayed on a local model.
-
-        An undone pass counts, since it can be restored. Version 0.1.0 stored no `chat_id`, but
-        ended a reflection's origin with it.
-        """
+        """Return whether the agent has learned from a chat that stayed on a local model."""
+        # An undone pass counts, since it can be restored.
+        # Version 0.1.0 stored no `chat_id`, but ended a reflection's origin with it.
         query = """SELECT 1 FROM passes
             JOIN chats ON chats.id = coalesce(chat_id, substr(origin, -12))
             WHERE agent = ? AND json_extract(state, '$.staysLocal') LIMIT 1"""
-        return await self._database.read(lambda db: bool(db.execute(query, (agent,)).fetchone()))
+        return bool(await self._database.fetch(query, (agent,)))
 
     async def finish(self, pass_id: str) -> None:
         query = "UPDATE passes SET landed = 1 WHERE id = ?"
@@ -92,12 +88,12 @@ class LessonStore:
     async def unfinished(self) -> list[str]:
         """Return the agents that have a pass which is journalled but not fully applied."""
         query = "SELECT DISTINCT agent FROM passes WHERE NOT landed"
-        return await self._database.read(lambda db: [agent for (agent,) in db.execute(query)])
+        return [agent for (agent,) in await self._database.fetch(query)]
 
     async def counts(self) -> dict[str, int]:
         """Return the number of applied passes for each agent."""
         query = "SELECT agent, count(*) FROM passes WHERE landed GROUP BY agent"
-        return await self._database.read(lambda db: dict(db.execute(query).fetchall()))
+        return dict(await self._database.fetch(query))
 
     async def spend(self, agent: str, kind: str, usage: Usage) -> None:
         query = "INSERT INTO learning_costs (agent, kind, at, usage) VALUES (?, ?, ?, ?)"
@@ -106,5 +102,5 @@ class LessonStore:
 
     async def spent(self, agent: str, kind: str) -> list[tuple[float, Usage]]:
         query = "SELECT at, usage FROM learning_costs WHERE agent = ? AND kind = ? ORDER BY at"
-        rows = await self._database.read(lambda db: db.execute(query, (agent, kind)).fetchall())
+        rows = await self._database.fetch(query, (agent, kind))
         return [(at, wire.load(json.loads(usage), Usage)) for at, usage in rows]

@@ -59,12 +59,11 @@ class ReviewStore:
             query = "SELECT path, revision FROM pending WHERE workspace = ?"
             stored = {Path(os.fsdecode(p)): r for p, r in db.execute(query, (workspace,))}
             query = "SELECT body FROM pending WHERE workspace = ? AND path = ?"
-            differing = {
-                path: (revision, db.execute(query, (workspace, os.fsencode(path))).fetchone())
-                for path, revision in stored.items()
-                if known.get(path) != revision
-            }
-            bodies = {path: (r, json.loads(row[0])) for path, (r, row) in differing.items()}
+            bodies = {}
+            for path, revision in stored.items():
+                if known.get(path) != revision:
+                    (body,) = db.execute(query, (workspace, os.fsencode(path))).fetchone()
+                    bodies[path] = revision, json.loads(body)
             return bodies, known.keys() - stored.keys()
 
         return await self._database.read(work)
@@ -79,14 +78,13 @@ class ReviewStore:
         author, trains = await listener.corrector() if listener else ("", [])
 
         def work(db: sqlite3.Connection) -> None:
+            insert = "INSERT INTO pending (workspace, path, revision, body) VALUES (?, ?, ?, ?)"
             for path, file in files.items():
                 key = (workspace, os.fsencode(path))
                 db.execute("DELETE FROM pending WHERE workspace = ? AND path = ?", key)
                 if file:
-                    db.execute(
-                        "INSERT INTO pending (workspace, path, revision, body) VALUES (?, ?, ?, ?)",
-                        (*key, file[0], json.dumps(file[1])),
-                    )
+                    revision, body = file
+                    db.execute(insert, (*key, revision, json.dumps(body)))
             for correction in corrections:
                 _save_correction(db, correction, (author, json.dumps(trains)))
 
@@ -95,10 +93,8 @@ class ReviewStore:
             listener.corrected()
 
     async def unsent(self, chat_id: str) -> list[Correction]:
-        """Return the corrections that have not been sent to the model yet."""
         query = f"SELECT {', '.join(FIELDS)} FROM corrections WHERE chat_id = ? AND NOT told"
-        rows = await self._database.read(lambda db: db.execute(query, (chat_id,)).fetchall())
-        return [Correction(*row) for row in rows]
+        return [Correction(*row) for row in await self._database.fetch(query, (chat_id,))]
 
     async def mark_sent(self, corrections: Sequence[Correction]) -> None:
         query = "UPDATE corrections SET told = 1 WHERE id = ? AND kind = ? AND now = ?"
@@ -115,8 +111,6 @@ def _save_correction(db: sqlite3.Connection, correction: Correction, who: tuple[
         if not sent.fetchone():  # the model never saw it, so there is nothing to retract
             db.execute("DELETE FROM corrections WHERE id = ?", (correction.id,))
             return
-    db.execute(
-        f"INSERT OR REPLACE INTO corrections (at, author, trains, {', '.join(FIELDS)}) "
-        f"VALUES (?, ?, ?{', ?' * len(FIELDS)})",
-        (time.time(), *who, *attrs.astuple(correction)),
-    )
+    query = f"""INSERT OR REPLACE INTO corrections (at, author, trains, {", ".join(FIELDS)})
+        VALUES (?, ?, ?{", ?" * len(FIELDS)})"""
+    db.execute(query, (time.time(), *who, *attrs.astuple(correction)))

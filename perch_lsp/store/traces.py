@@ -12,13 +12,12 @@ from collections.abc import Iterable, Iterator
 
 from attrs import Factory, evolve, frozen
 
-from perch_lsp.store.chats import TraceStep
+from perch_lsp.store.chats import TraceStep, insert_steps
 from perch_lsp.store.database import Database
 from perch_lsp.wire import Json
 
 SANDBOX_RUN = "sandbox"
 REVIEW = "review"
-_STEP = "SELECT turn_id, kind, at, seconds, body FROM trace_steps"
 
 
 @frozen
@@ -59,11 +58,7 @@ class TraceStore:
         def work(db: sqlite3.Connection) -> None:
             head = (run_id, kind, workspace, title)
             db.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)", head)
-            db.executemany(
-                """INSERT INTO trace_steps (chat_id, turn_id, kind, at, seconds, body)
-                VALUES (?, '', ?, ?, ?, ?)""",
-                [(run_id, s.kind, s.at, s.seconds, json.dumps(s.body)) for s in steps],
-            )
+            insert_steps(db, run_id, [evolve(step, turn_id="") for step in steps])
 
         await self._database.write(work)
 
@@ -105,10 +100,9 @@ def _newest(traces: list[Trace], limit: int) -> list[Trace]:
 
 
 def _steps(db: sqlite3.Connection, where: str, *values: str) -> list[TraceStep]:
-    rows = db.execute(f"{_STEP} WHERE {where}", values)
-    return [
-        TraceStep(turn, kind, at, took, json.loads(body)) for turn, kind, at, took, body in rows
-    ]
+    query = f"SELECT turn_id, kind, at, seconds, body FROM trace_steps WHERE {where}"
+    rows = db.execute(query, values)
+    return [TraceStep(turn, kind, at, took, json.loads(b)) for turn, kind, at, took, b in rows]
 
 
 def _recorded(db: sqlite3.Connection, workspace: str, limit: int) -> Iterator[Trace]:

@@ -90,9 +90,7 @@ class Unreviewed:
             JOIN (SELECT id, max(at) AS last FROM activity GROUP BY id) USING (id)
             WHERE last > :since ORDER BY last"""
         values = {"workspace": workspace, "author": author, "since": since, "most": _MAX_FAILURES}
-        return await self._database.read(
-            lambda db: [Backlog(*row) for row in db.execute(query, values)]
-        )
+        return [Backlog(*row) for row in await self._database.fetch(query, values)]
 
     async def load(self, chat_id: str, *, with_skipped: bool) -> Record | None:
         read = "max(messages, skipped_messages), max(answers, skipped_answers)"
@@ -108,9 +106,8 @@ class Unreviewed:
                 return None
             # A compaction's message repeats earlier ones, so only its author matters.
             body = "CASE json_extract(body, '$.kind') WHEN 'compacted' THEN '' ELSE body END"
-            messages = rows(
-                f"position, turn_id, at, author, trainer, {body}", "messages", "ORDER BY 1"
-            )
+            columns = f"position, turn_id, at, author, trainer, {body}"
+            messages = rows(columns, "messages", "ORDER BY position")
             sent = rows("body", "items", "AND json_extract(body, '$.kind') = 'userMessage'")
             columns = f"author, trains, at, {', '.join(FIELDS)}"
             corrections = rows(columns, "corrections", "AND NOT reviewed ORDER BY at")
@@ -147,12 +144,10 @@ class Unreviewed:
         """Record how far the learner has read, and reset the count of failures."""
 
         def work(db: sqlite3.Connection) -> None:
-            db.execute(
-                """INSERT INTO reviewed (chat_id, messages, answers) VALUES (?, ?, ?)
+            query = """INSERT INTO reviewed (chat_id, messages, answers) VALUES (?, ?, ?)
                 ON CONFLICT (chat_id) DO UPDATE SET messages = max(messages, excluded.messages),
-                    answers = max(answers, excluded.answers), failures = 0""",
-                (chat_id, progress.messages, progress.answers),
-            )
+                    answers = max(answers, excluded.answers), failures = 0"""
+            db.execute(query, (chat_id, progress.messages, progress.answers))
             query = "UPDATE corrections SET reviewed = 1 WHERE id = ? AND at = ?"
             db.executemany(query, progress.corrections)
 

@@ -52,9 +52,7 @@ class WorkspaceStore:
 
     async def saved_rules(self) -> list[str]:
         query = "SELECT rule FROM saved_rules WHERE workspace = ? ORDER BY rowid"
-        return await self._database.read(
-            lambda db: [rule for (rule,) in db.execute(query, (self.key,))]
-        )
+        return [rule for (rule,) in await self._database.fetch(query, (self.key,))]
 
     async def save_rules(self, rules: Sequence[str]) -> None:
         query = "INSERT OR IGNORE INTO saved_rules (workspace, rule) VALUES (?, ?)"

@@ -1,4 +1,4 @@
-"""Files as the user sees them: the editor's buffer if the file is open, and otherwise the disk."""
+"""Reads and changes files as the user sees them: in the editor's buffer if open, else on disk."""
 
 import os
 from pathlib import Path
@@ -25,8 +25,6 @@ class FileLocks(dict[Path, anyio.Lock]):
 
 
 class Files:
-    """Reads and changes files through a front end's documents."""
-
     def __init__(self, documents: Documents, locks: FileLocks) -> None:
         self.documents, self._locks = documents, locks
 
@@ -44,9 +42,8 @@ class Files:
                     return Document(path, buffer.text, in_editor=True, unsaved=True)
                 # Neovim reports an empty file as one empty line.
                 text = buffer.text if unsaved or saved.text else ""
-                return Document(
-                    path, text, saved.encoding, True, unsaved, sync.damage(buffer, saved)
-                )
+                damage = sync.damage(buffer, saved)
+                return Document(path, text, saved.encoding, True, unsaved, damage)
         return await to_thread.run_sync(disk.read, path, abandon_on_cancel=True)
 
     async def exists(self, path: Path) -> bool:
@@ -86,18 +83,15 @@ class Files:
             now = await self.read(change.path)
             if now:
                 sync.refuse_unsafe(now, name)
-            if now and now.text == change.before.text:
-                return evolve(change, before=now)
-            moved = None
-            if now and (change.mergeable or change.approved):
-                moved = await to_thread.run_sync(
-                    hunks.rebase, change.hunks, change.before.text, now.text
-                )
-            if now is None or moved is None:
-                raise PerchError(
-                    f"{name} has changed meanwhile, so it was left alone. Read it again."
-                )
-            return evolve(change, before=now, hunks=moved, after=hunks.apply(now.text, moved))
+                if now.text == change.before.text:
+                    return evolve(change, before=now)
+                if change.mergeable or change.approved:
+                    texts = change.before.text, now.text
+                    moved = await to_thread.run_sync(hunks.rebase, change.hunks, *texts)
+                    if moved is not None:
+                        after = hunks.apply(now.text, moved)
+                        return evolve(change, before=now, hunks=moved, after=after)
+            raise PerchError(f"{name} has changed meanwhile, so it was left alone. Read it again.")
         target = change.path if change.kind is ChangeKind.CREATE else change.destination
         if target and await self.exists(target):
             raise PerchError(f"{target.name} has appeared meanwhile, so it was left alone.")
@@ -145,17 +139,14 @@ class Files:
             buffer.holds_our_edit = True
 
     async def unsaved_texts(self) -> dict[Path, str]:
-        """Return the text of each buffer that has unsaved changes."""
         dirty = [path for path in sorted(self.documents.buffers()) if await self._is_unsaved(path)]
         buffers = self.documents.buffers()
         return {path: buffers[path].text for path in dirty if path in buffers}
 
     async def edited_unsaved(self) -> list[Path]:
         """List buffers with Perch's unsaved edits, unless saving would overwrite a newer file."""
-        ours = sorted(
-            path for path, buffer in self.documents.buffers().items() if buffer.holds_our_edit
-        )
-        return [p for p in ours if (await self._compare(p))[0] is Sync.UNSAVED]
+        ours = [path for path, buffer in self.documents.buffers().items() if buffer.holds_our_edit]
+        return [path for path in sorted(ours) if (await self._compare(path))[0] is Sync.UNSAVED]
 
     async def save_edited(self) -> tuple[list[Path], list[Path]]:
         """Save Perch's edits, for a command to see. Return those saved, and all still unsaved."""

@@ -19,7 +19,6 @@ from perch_lsp.workspace.text import (
     view,
 )
 
-_INDENT = re.compile(r"[ \t]*")
 _TAB_WIDTHS = (4, 2, 8, 3)
 _MAX_REINDENTED_LINES = 1000  # they become one regex, which holds the GIL while it runs
 
@@ -106,7 +105,7 @@ def _find_reindented(plain: str, old: str, new: str) -> Iterator[_Match]:
     if not given or len(old_lines) > _MAX_REINDENTED_LINES:
         return
     patterns = [
-        rf"([ \t]*){re.escape(body)}" if (body := line.lstrip(" \t")) else _INDENT.pattern
+        rf"([ \t]*){re.escape(body)}" if (body := line.lstrip(" \t")) else r"[ \t]*"
         for line in old_lines
     ]
     if not old_lines[-1]:

@@ -66,13 +66,10 @@ def compare(buffer: Buffer, file: OnDisk) -> Sync:
 
 
 def _reads_as(text: str, saved: Document | None) -> bool:
-    """Return whether some editor would show the file as this text.
-
-    Editors differ over a file that isn't UTF-8, so this tries every likely decoding, where
-    `decode_text` would choose one.
-    """
+    """Return whether some editor would show the file as this text."""
     spellings = {saved.text, view(saved.text)} if saved else {""}
     if saved and (saved.encoding.stray_bytes or saved.encoding.codec == "latin-1"):
+        # Editors differ over a file that isn't UTF-8, so try every likely decoding.
         data = saved.text.encode(saved.encoding.codec, "surrogateescape")
         spellings |= {data.decode(codec, "replace") for codec in ("utf-8", "latin-1", "cp1252")}
     return text in spellings or gist(text) in map(gist, spellings)

@@ -105,9 +105,8 @@ def digest(text: str) -> str:
 
 
 def numbered(lines: list[str], first: int) -> str:
-    return "\n".join(
-        f"{n}\t{view(line).removesuffix(chr(10))}" for n, line in enumerate(lines, first)
-    )
+    bodies = (view(line).removesuffix("\n") for line in lines)
+    return "\n".join(f"{n}\t{body}" for n, body in enumerate(bodies, first))
 
 
 def count(number: int, noun: str) -> str:

@@ -71,7 +71,9 @@ def lay_out(confinement: Confinement, private: Sequence[Path], scan: ScanResult)
     layout.restrict(private, Access.NONE)
     secrets = [] if confinement.secrets else filter(is_secret, scan.maybe_secret)
     layout.restrict([*scan.hidden, *secrets], Access.NONE)
-    layout.restrict([*scan.protected, *_git_directories(scan)], Access.READ)
+    # A `.git` file may point at any folder.
+    git_folders = [p for one in nested_repositories(scan) for p in (one.directory, one.common)]
+    layout.restrict([*scan.protected, *git_folders], Access.READ)
     if confinement.write_workspace and confinement.also_protect:
         layout.restrict(confinement.also_protect(scan.protected, confinement.roots), Access.READ)
     if len(layout.rules) > MAX_RULES:
@@ -85,8 +87,3 @@ def lay_out(confinement: Confinement, private: Sequence[Path], scan: ScanResult)
 def nested_repositories(scan: ScanResult) -> list[Repository]:
     tops = (path.parent for path in scan.protected if path.name == ".git")
     return list(filter(None, map(Repository.at, tops)))
-
-
-def _git_directories(scan: ScanResult) -> list[Path]:
-    """Return the repositories' git directories. A `.git` file may point at any folder."""
-    return [path for one in nested_repositories(scan) for path in (one.directory, one.common)]

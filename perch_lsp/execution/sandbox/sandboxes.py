@@ -77,11 +77,8 @@ class Sandboxes:
                 await to_thread.run_sync(self._prepare, confinement)
                 if self._system == "darwin":
                     layout, _ = await to_thread.run_sync(self._lay_out, confinement)
-                    options = [
-                        "-p",
-                        await to_thread.run_sync(seatbelt.profile, layout, confinement),
-                    ]
-                    temporary = confinement.temporary
+                    profile = await to_thread.run_sync(seatbelt.profile, layout, confinement)
+                    options, temporary = ["-p", profile], confinement.temporary
                 else:
                     await stack.enter_async_context(self._placeholders(confinement))
                     options = await self._bubblewrap(argv[0], confinement, environment)
@@ -124,8 +121,7 @@ class Sandboxes:
             if scanner is None or scanner.also_hide != confinement.also_hide:
                 scanner = self._scanners[root] = Scanner(root, confinement.also_hide)
             scan.add(scanner.refresh(skip=set(map(str, private))))
-        repositories = {*filter(None, map(Repository.around, roots))}
-        repositories.update(nested_repositories(scan))
+        repositories = {*filter(None, map(Repository.around, roots)), *nested_repositories(scan)}
         return lay_out(confinement, private, scan), list(repositories)
 
     async def _bubblewrap(

@@ -50,14 +50,14 @@ class Scanner:
     """Scans one root, and caches the listings. It blocks, so run it in a worker thread."""
 
     def __init__(self, root: Path, also_hide: _Predicate | None) -> None:
-        self.root, self.also_hide = root, also_hide
+        self._root, self.also_hide = root, also_hide
         self._listings: dict[str, _Listing] = {}
 
     def refresh(self, skip: Collection[str]) -> ScanResult:
-        ignores = IgnoreFiles.perch(self.root)
+        ignores = IgnoreFiles.perch(self._root)
         result = ScanResult()
         listings = {}
-        waiting: list[tuple[str, _Versions]] = [(str(self.root), ())]
+        waiting: list[tuple[str, _Versions]] = [(str(self._root), ())]
         while waiting:
             from_thread.check_cancelled()
             folder, above = waiting.pop()
@@ -105,7 +105,7 @@ class Scanner:
                 found.maybe_secret.append(Path(entry.path))
             if is_folder and name != ".git" and name not in _INSTALLED:
                 folders.append(entry.path)
-        if len(found.hidden) == len(entries) > _MANY_ENTRIES and folder != str(self.root):
+        if len(found.hidden) == len(entries) > _MANY_ENTRIES and folder != str(self._root):
             found.hidden = [Path(folder)]
         result = None if found == ScanResult() else found
         settled = settled and (not has_rules or _is_settled(rules[-1]))

@@ -34,15 +34,7 @@ _CACHES = {
     "MPLCONFIGDIR": "matplotlib",
 }
 # Linked from the user's cache folder, because the sandbox could not download them again.
-_DOWNLOADS = (
-    "Cypress",
-    "huggingface",
-    "ms-playwright",
-    "node",
-    "puppeteer",
-    "pypoetry",
-    "torch",
-)
+_DOWNLOADS = ("Cypress", "huggingface", "ms-playwright", "node", "puppeteer", "pypoetry", "torch")
 # Makes package managers use their caches or fail at once, instead of retrying for a minute.
 _OFFLINE = {
     "CARGO_NET_OFFLINE": "true",

@@ -1,15 +1,15 @@
-"""Anthropic's Messages API."""
+"""Anthropic's Messages API, also as Bedrock and Vertex serve it."""
 
 import httpx2
-from anthropic import AsyncAnthropic
+from anthropic import AsyncAnthropic, AsyncAnthropicBedrock, AsyncAnthropicVertex
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
 
 from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Backend, Options, ThinkingRequest
-from perch_lsp.models.adapters.clouds import claude_client
+from perch_lsp.models.adapters.clients import client_options, require_package
 from perch_lsp.models.adapters.shortcuts import CachesToolSchemas
 from perch_lsp.models.effort import OFF, ON
-from perch_lsp.models.providers import Key, Provider
+from perch_lsp.models.providers import BEDROCK, Key, Provider
 
 _MIN_BUDGET = 1024
 
@@ -18,18 +18,28 @@ class _AnthropicModel(CachesToolSchemas, AnthropicModel):
     pass
 
 
-def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.AsyncClient) -> Backend:
-    client = (
-        claude_client(provider, key, http)
-        if provider.sdk_authenticates
-        else AsyncAnthropic(
-            api_key=PLACEHOLDER_KEY,
-            base_url=provider.base_url,
-            http_client=http,
-            timeout=http.timeout,
-            max_retries=0,
-        )
+def _client(
+    provider: Provider, key: Key | None, http: httpx2.AsyncClient
+) -> AsyncAnthropic | AsyncAnthropicBedrock | AsyncAnthropicVertex:
+    common = client_options(provider.base_url, http)
+    if not provider.sdk_authenticates:
+        return AsyncAnthropic(api_key=PLACEHOLDER_KEY, **common)
+    options, secret = provider.options, key.secret if key else None
+    if provider.name == BEDROCK:
+        require_package(provider, "botocore")  # it also decodes the stream
+        return AsyncAnthropicBedrock(api_key=secret, aws_region=options.region, **common)
+    if not key:
+        require_package(provider, "requests")
+    return AsyncAnthropicVertex(
+        access_token=secret,
+        region=options.region or "",
+        project_id=options.project or "",
+        **client_options(f"{provider.base_url}/v1", http),
     )
+
+
+def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.AsyncClient) -> Backend:
+    client = _client(provider, key, http)
     model = _AnthropicModel(model_id, provider=AnthropicProvider(anthropic_client=client))
     # pydantic-ai treats any name that it doesn't know as a new Claude.
     is_claude, profile = "claude" in model_id, model.profile

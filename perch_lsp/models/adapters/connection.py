@@ -17,7 +17,7 @@ from perch_lsp.models.adapters.backend import Options, ThinkingRequest, build_ba
 from perch_lsp.models.adapters.failures import ErrorTranslator
 from perch_lsp.models.adapters.history import History
 from perch_lsp.models.adapters.network import http_client
-from perch_lsp.models.adapters.replies import delta_of, reply_of, size_of, usage_of
+from perch_lsp.models.adapters.replies import delta_of, reply_of, size_of
 from perch_lsp.models.adapters.text import well_formed
 from perch_lsp.models.capabilities import Capabilities
 from perch_lsp.models.effort import level_to_send
@@ -68,19 +68,16 @@ class ModelConnection:
         level = level_to_send(request.effort, capabilities.reasoning)
         thinking: Options = {}
         if level and level not in self._refused_levels:
-            thinking = self._backend.thinking(
-                ThinkingRequest(level, capabilities.reasoning == "switch", limit)
-            )
+            wanted = ThinkingRequest(level, capabilities.reasoning == "switch", limit)
+            thinking = self._backend.thinking(wanted)
         if not self._shows_thinking:
             thinking.pop("openai_reasoning_summary", None)
         settings = thinking | ({"max_tokens": limit} if limit else {})
         try:
             response = await self._complete(request, capabilities.images, settings, on_event)
         except RequestRejected as error:
-            refusal = error.provider_message
-            if not (
-                level and thinking and (why := self._drop_refused_option(refusal, level, thinking))
-            ):
+            why = self._drop_refused_option(error.provider_message, level, thinking)
+            if why is None:
                 raise
             # This is a different request, so it doesn't count as a retry or trigger a fallback.
             on_event(Retrying(why, 1, 0))
@@ -89,23 +86,24 @@ class ModelConnection:
             response.finish_reason = "length"  # llama-server's Responses API calls it completed
         return reply_of(response, self._name, self._provider.api)
 
-    def _drop_refused_option(self, refusal: str, level: str, thinking: Options) -> str | None:
+    def _drop_refused_option(
+        self, refusal: str, level: str | None, thinking: Options
+    ) -> str | None:
         """If `refusal` is about a thinking option, stop sending it and return a notice."""
         # OpenAI shows its thinking only to verified organisations.
         if "reasoning summar" in refusal and "openai_reasoning_summary" in thinking:
             self._shows_thinking = False
             return f"{self._provider.label} won't show this account the model's thinking"
-        if _ABOUT_THINKING.search(refusal):
+        if level and thinking and _ABOUT_THINKING.search(refusal):
             self._refused_levels.add(level)
             return f"{self._name} refuses the effort {level!r}, so it will think as it likes"
         return None
 
     async def search(self, query: str) -> WebSearchAnswer:
         messages = [ai.ModelRequest([ai.UserPromptPart(well_formed(query))])]
-        response = await self._send(
-            messages, web_search.parameters(), {"cache": False}, lambda _: None
-        )
-        return web_search.answer_of(response, usage_of(response))
+        tool = web_search.parameters()
+        response = await self._send(messages, tool, {"cache": False}, lambda _: None)
+        return web_search.answer_of(response)
 
     async def check(self) -> None:
         await self._complete(_CHECK, False, {"max_tokens": _FEWEST_TOKENS}, lambda _: None)
@@ -174,18 +172,14 @@ class ModelConnection:
 
 
 def _parameters(request: Request) -> ModelRequestParameters:
-    return ModelRequestParameters(
-        instruction_parts=[ai.InstructionPart(well_formed(request.system))]
-        if request.system
-        else [],
-        function_tools=[
-            # Strict mode would make every optional argument required.
-            ToolDefinition(
-                name=tool.name,
-                description=tool.description,
-                parameters_json_schema=tool.parameters,
-                strict=False,
-            )
-            for tool in request.tools
-        ],
-    )
+    system = [ai.InstructionPart(well_formed(request.system))] if request.system else []
+    tools = [
+        ToolDefinition(
+            name=tool.name,
+            description=tool.description,
+            parameters_json_schema=tool.parameters,
+            strict=False,  # strict mode would make every optional argument required
+        )
+        for tool in request.tools
+    ]
+    return ModelRequestParameters(instruction_parts=system, function_tools=tools)

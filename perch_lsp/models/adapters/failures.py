@@ -49,15 +49,13 @@ class ErrorTranslator:
                 return cause
             if self.provider.sdk_authenticates and _is_about_credentials(cause):
                 return self._wrong_key()
-        if isinstance(error, ai.ModelConnectionError | httpx2.TransportError) and not isinstance(
-            error, ai.ModelHTTPError
-        ):
+        is_transport = isinstance(error, ai.ModelConnectionError | httpx2.TransportError)
+        if is_transport and not isinstance(error, ai.ModelHTTPError):
             return self._from_transport_error(error)
         if isinstance(error, ai.ModelEmptyResponseError):
             return self.cut_off()
-        if isinstance(error, ai.ModelAPIError) and not isinstance(
-            error, ai.ModelInvalidResponseError
-        ):
+        is_garbled = isinstance(error, ai.ModelInvalidResponseError)
+        if isinstance(error, ai.ModelAPIError) and not is_garbled:
             return self._from_api_error(error)
         if isinstance(error, ai.UserError):
             message = self._quote(error)
@@ -126,11 +124,8 @@ class ErrorTranslator:
         if isinstance(error, ai.ModelRateLimitError):
             return Transient(f"{label} is limiting requests", _LATER, wait_s=error.retry_after)
         whole = f"{message} {error.body or ''}"[:8000]  # other fields may have the details
-        if (
-            isinstance(error, ai.ModelContextWindowExceededError)
-            or is_overflow(whole)
-            or status == 413
-        ):
+        too_long = isinstance(error, ai.ModelContextWindowExceededError) or status == 413
+        if too_long or is_overflow(whole):
             return ContextOverflow(
                 f"The chat is too long for {self._model} ({message or detail}); "
                 "start a new chat, or choose a model with a larger context.",
@@ -148,9 +143,8 @@ class ErrorTranslator:
             )
         if isinstance(error, ai.ModelNotFoundError) or status == 404:
             return self._not_found(error, message)
-        if isinstance(error, ai.ModelRequestRejectedError) or (
-            status and status < 500 and status not in (408, 409)
-        ):
+        is_client_error = status and status < 500 and status not in (408, 409)
+        if isinstance(error, ai.ModelRequestRejectedError) or is_client_error:
             return RequestRejected(
                 f"{label} refused the request ({detail}); see to that, or choose another model.",
                 message,

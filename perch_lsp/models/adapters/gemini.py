@@ -1,4 +1,4 @@
-"""Google's Gemini API. It caches prompts by itself, so no cache option is sent."""
+"""Google's Gemini API, also on Vertex. It caches prompts by itself, so no cache option is sent."""
 
 import ssl
 import warnings
@@ -12,7 +12,7 @@ from pydantic_ai.providers.google import GoogleProvider
 from pydantic_core import to_jsonable_python
 
 from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Backend, Options, ThinkingRequest
-from perch_lsp.models.adapters.clouds import gemini_provider
+from perch_lsp.models.adapters.clients import require_package
 from perch_lsp.models.adapters.shortcuts import CachesToolSchemas
 from perch_lsp.models.effort import OFF, ON
 from perch_lsp.models.providers import Key, Provider
@@ -52,12 +52,31 @@ def _client(provider: Provider, http: httpx2.AsyncClient) -> Client:
     return Client(vertexai=False, api_key=PLACEHOLDER_KEY, http_options=options)
 
 
-def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.AsyncClient) -> Backend:
-    model = (
-        GoogleModel(model_id, provider=gemini_provider(provider, key, http))
-        if provider.sdk_authenticates  # for Vertex, the SDK's conversion does more
-        else _GeminiModel(model_id, provider=GoogleProvider(client=_client(provider, http)))
+def _on_vertex(
+    provider: Provider, model_id: str, key: Key | None, http: httpx2.AsyncClient
+) -> GoogleModel:
+    """Return pydantic-ai's own model: on Vertex, the SDK's conversion can't be skipped."""
+    from google.oauth2.credentials import Credentials
+    from pydantic_ai.providers.google_cloud import GoogleCloudProvider
+
+    if not key:
+        require_package(provider, "requests")
+    cloud = GoogleCloudProvider(
+        credentials=Credentials(key.secret) if key else None,  # type: ignore[no-untyped-call]
+        project=provider.options.project,
+        location=provider.options.region,
+        base_url=provider.base_url,
+        http_client=http,
+        retry_options=HttpRetryOptions(attempts=1),
     )
+    return GoogleModel(model_id, provider=cloud)
+
+
+def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.AsyncClient) -> Backend:
+    if provider.sdk_authenticates:
+        model = _on_vertex(provider, model_id, key, http)
+    else:
+        model = _GeminiModel(model_id, provider=GoogleProvider(client=_client(provider, http)))
     takes_levels = "gemini-2" not in model_id
 
     def thinking(wanted: ThinkingRequest) -> Options:

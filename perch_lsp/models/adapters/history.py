@@ -79,10 +79,8 @@ class History:
         """Give each call exactly one result, straight after the reply that made it."""
         parts = []
         for call, sent in zip(calls, response.tool_calls, strict=True):
-            result = results.get(call.id) or ToolResult(
-                call.id, call.name, "This call was not run.", failed=True
-            )
-            parts.append(self._tool_result(sent, result))
+            not_run = ToolResult(call.id, call.name, "This call was not run.", failed=True)
+            parts.append(self._tool_result(sent, results.get(call.id, not_run)))
         return ai.ModelRequest(parts)
 
     def _tool_result(self, call: ai.ToolCallPart, result: ToolResult) -> ai.ToolReturnPart:
@@ -129,9 +127,8 @@ def _prompt(message: UserMessage | Note) -> ai.ModelRequest:
     if isinstance(message, Note):
         text = f"<perch-note>\n{_escape_note_tags(message.text)}\n</perch-note>"
     else:
-        text = "\n\n".join(
-            part for part in (message.text, _escape_note_tags(message.context)) if part.strip()
-        )
+        parts = (message.text, _escape_note_tags(message.context))
+        text = "\n\n".join(part for part in parts if part.strip())
     return ai.ModelRequest([ai.UserPromptPart(well_formed(text) or "(empty message)")])
 
 

@@ -4,6 +4,7 @@ import httpx2
 from openai import AsyncOpenAI
 
 from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Options, ThinkingRequest
+from perch_lsp.models.adapters.clients import client_options
 from perch_lsp.models.effort import OFF, ON
 from perch_lsp.models.providers import Provider
 
@@ -14,10 +15,4 @@ def reasoning_effort(wanted: ThinkingRequest) -> Options:
 
 
 def openai_client(provider: Provider, http: httpx2.AsyncClient) -> AsyncOpenAI:
-    return AsyncOpenAI(
-        api_key=PLACEHOLDER_KEY,
-        base_url=provider.base_url,
-        http_client=http,
-        timeout=http.timeout,
-        max_retries=0,
-    )
+    return AsyncOpenAI(api_key=PLACEHOLDER_KEY, **client_options(provider.base_url, http))

@@ -1,4 +1,4 @@
-"""Recognizes providers' errors for a prompt that is too long, and the limit that it states."""
+"""Recognizes providers' errors for a prompt that is too long, and the limit that they state."""
 
 import re
 

@@ -91,6 +91,5 @@ def _fields(source: object, names: tuple[str, ...]) -> Opaque:
 def _arguments(call: ai.ToolCallPart) -> str:
     if isinstance(call.args, str) and call.args.strip():
         return well_formed(call.args)
-    return well_formed(
-        json.dumps(call.args if isinstance(call.args, dict) else {}, ensure_ascii=False)
-    )
+    arguments = call.args if isinstance(call.args, dict) else {}
+    return well_formed(json.dumps(arguments, ensure_ascii=False))

@@ -6,9 +6,9 @@ from pydantic_ai import messages as ai
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.native_tools import WebSearchTool
 
+from perch_lsp.models.adapters.replies import usage_of
 from perch_lsp.models.adapters.text import well_formed
 from perch_lsp.models.exchange import WebSearchAnswer
-from perch_lsp.types.messages import Usage
 
 _INSTRUCTION = (
     "Search the web for the user's query, once or twice. Report briefly what the best results "
@@ -23,7 +23,7 @@ def parameters() -> ModelRequestParameters:
     )
 
 
-def answer_of(response: ai.ModelResponse, usage: Usage) -> WebSearchAnswer:
+def answer_of(response: ai.ModelResponse) -> WebSearchAnswer:
     texts = [part for part in response.parts if isinstance(part, ai.TextPart)]
     cited = (source for part in texts for one in part.citations or () for source in one.sources)
     pairs = [(one.url, one.title or "") for one in cited if isinstance(one, ai.WebCitationSource)]
@@ -34,13 +34,12 @@ def answer_of(response: ai.ModelResponse, usage: Usage) -> WebSearchAnswer:
     for url, title in pairs:
         if len(sources) < _MAX_SOURCES:
             sources.setdefault(url, title)
-    return WebSearchAnswer(
-        well_formed("".join(part.content for part in texts)).strip(), sources, usage
-    )
+    text = well_formed("".join(part.content for part in texts)).strip()
+    return WebSearchAnswer(text, sources, usage_of(response))
 
 
 def _results(content: object) -> Iterator[tuple[str, str]]:
-    """Each provider nests its results in a way of its own."""
+    """Yield each result's address and title, at any depth: every provider nests them its way."""
     if isinstance(content, dict):
         if isinstance(url := content.get("url") or content.get("uri"), str):
             yield url, str(content.get("title") or "")

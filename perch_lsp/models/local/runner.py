@@ -15,13 +15,14 @@ from anyio import to_thread
 from attrs import evolve
 
 from perch_lsp.execution import janitor
+from perch_lsp.execution.processes import spawn_janitor
 from perch_lsp.models.errors import ModelError
 from perch_lsp.models.local.saved import LocalModel
 from perch_lsp.models.local.servers import json_client
 from perch_lsp.models.providers import Key, Provider, without_keys
 from perch_lsp.settings import Settings
 from perch_lsp.settings.providers import LocalSettings
-from perch_lsp.workspace.programs import bare_environment, which
+from perch_lsp.workspace.programs import OWN_CONSOLE, which
 
 PROGRAM = "llama-server"
 _START_S = 600  # gigabytes, from a slow disk
@@ -38,7 +39,7 @@ class _Server:
             port = probe.getsockname()[1]
         self.provider = evolve(usual, base_url=f"http://127.0.0.1:{port}/v1")
         mark = f"{uuid.uuid4().hex}/"
-        self._janitor = janitor.spawn(mark, bare_environment())
+        self._janitor = spawn_janitor(mark)
         own = {"LLAMA_API_KEY": self.key.secret, "LLAMA_OFFLINE": "1", janitor.MARK: mark}
         try:
             self.process = subprocess.Popen(
@@ -48,7 +49,7 @@ class _Server:
                 stderr=subprocess.STDOUT,
                 env={**environ, **own},
                 start_new_session=True,
-                creationflags=janitor.OWN_CONSOLE,
+                creationflags=OWN_CONSOLE,
             )
         except OSError as error:
             self._janitor.communicate()

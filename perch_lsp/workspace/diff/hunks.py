@@ -45,9 +45,8 @@ def _matching_blocks(old: Sequence[str], new: Sequence[str]) -> Sequence[tuple[i
     if work <= _SMALL:  # difflib's hunks read best, but its time can be cubic
         runs, i, j = [], 0, 0
         # Blank lines are matched last, or a run of them would outweigh a line of code.
-        for a, b, size in difflib.SequenceMatcher(
-            str.isspace, old, new, False
-        ).get_matching_blocks():
+        matcher = difflib.SequenceMatcher(str.isspace, old, new, autojunk=False)
+        for a, b, size in matcher.get_matching_blocks():
             gap = difflib.SequenceMatcher(None, old[i:a], new[j:b], False).get_matching_blocks()
             runs += [*((i + x, j + y, length) for x, y, length in gap[:-1]), (a, b, size)]
             i, j = a + size, b + size

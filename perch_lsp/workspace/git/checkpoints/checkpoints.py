@@ -145,8 +145,7 @@ def _deltas(
         old_mode, new_mode, old_id, new_id, kind = header.removeprefix(":").split()
         before = None if kind == "A" else FileVersion(old_id, int(old_mode, 8))
         after = None if kind == "D" else FileVersion(new_id, int(new_mode, 8))
-        known = (before or not is_among(name, left_out_before)) and (
-            after or not is_among(name, left_out_after)
-        )
-        if known and not name.endswith(DUMMY_ENTRY):
+        was_left_out = not before and is_among(name, left_out_before)
+        is_left_out = not after and is_among(name, left_out_after)
+        if not (was_left_out or is_left_out or name.endswith(DUMMY_ENTRY)):
             yield FileDelta(root / name, before, after)

@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import anyio
@@ -99,17 +99,11 @@ async def _collect(stream: ByteReceiveStream | None, into: bytearray) -> None:
         into += chunk
 
 
-def nul_terminated(names: Iterable[str]) -> bytes:
-    """Encode names as input for a git command with `-z`."""
-    return os.fsencode("".join(f"{name}\0" for name in names))
-
-
 def create(directory: Path, config: str = "") -> None:
     """Create a git directory by hand, since `git init` varies with templates and git's version."""
     for name in ("objects", "refs", "info"):
         (directory / name).mkdir(parents=True, exist_ok=True)
     (directory / "config").write_bytes(config.encode())
-    (directory / "info/attributes").write_bytes(
-        b"* -text -eol -filter -ident -working-tree-encoding\n"
-    )
+    attributes = b"* -text -eol -filter -ident -working-tree-encoding\n"
+    (directory / "info/attributes").write_bytes(attributes)
     (directory / "HEAD").write_bytes(b"ref: refs/heads/unborn\n")

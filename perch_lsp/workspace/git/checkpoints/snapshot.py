@@ -18,13 +18,7 @@ from attrs import define, field
 
 from perch_lsp.workspace.disk import MAX_FILE_BYTES, version, version_of
 from perch_lsp.workspace.git.checkpoints import excludes
-from perch_lsp.workspace.git.checkpoints.git import (
-    CheckpointError,
-    Git,
-    GitFailed,
-    GitOutput,
-    nul_terminated,
-)
+from perch_lsp.workspace.git.checkpoints.git import CheckpointError, Git, GitFailed, GitOutput
 from perch_lsp.workspace.git.checkpoints.store import Store, folders_above, is_among
 from perch_lsp.workspace.git.repository import Repository
 
@@ -77,9 +71,8 @@ class Snapshot:
         rules, reviewed = await to_thread.run_sync(self._fingerprints, patterns, status)
         # The last run's fingerprints. If they still match, the slow checks below are skipped.
         last = self._store.read("reviewed").split()
-        rules_changed = rules not in last or any(
-            map(_is_ignore_file, status.changed + status.deleted)
-        )
+        edited = status.changed + status.deleted
+        rules_changed = rules not in last or any(map(_is_ignore_file, edited))
         if rules_changed and await self._drop_ignored():
             status = await self._status()
         if rules_changed or reviewed not in last:
@@ -114,9 +107,8 @@ class Snapshot:
         return patterns
 
     async def _status(self) -> _Status:
-        return await to_thread.run_sync(
-            _parse_status, await self._git.run(*self._excludes, *_STATUS)
-        )
+        output = await self._git.run(*self._excludes, *_STATUS)
+        return await to_thread.run_sync(_parse_status, output)
 
     def _fingerprints(self, patterns: str, status: _Status) -> tuple[str, str]:
         """Hash the ignore rules that git doesn't watch, and what decides the tracked exceptions."""
@@ -165,9 +157,8 @@ class Snapshot:
     def _plan_update(self, status: _Status) -> _IndexUpdate:
         update = _IndexUpdate(remove=list(status.deleted))
         # If a nested repository has replaced a file, git reports only the file's deletion.
-        update.repositories = {
-            n for n in status.deleted if os.path.lexists(f"{self._root}/{n}/.git")
-        }
+        nested = (name for name in status.deleted if os.path.lexists(f"{self._root}/{name}/.git"))
+        update.repositories = set(nested)
         self._recheck_backdated(status, update)
         size = 0
         for name in status.changed:
@@ -215,23 +206,19 @@ class Snapshot:
 
     def _is_behind_link(self, name: str, status: _Status) -> bool:
         """Whether a parent is a link. Git refuses such a name, but the user's index may list it."""
-        return is_among(name, status.ignored) and any(
-            os.path.islink(self._root / folder) for folder in folders_above(name)
-        )
+        parents = (self._root / folder for folder in folders_above(name))
+        return is_among(name, status.ignored) and any(map(os.path.islink, parents))
 
     async def _add_dummy_entries(self, repositories: Collection[str]) -> None:
         empty = (await self._git.run("hash-object", "-w", "--stdin")).line
-        entries = nul_terminated(
-            f"100644 {empty}\t{folder}/{DUMMY_ENTRY}" for folder in repositories
-        )
-        await self._git.run("update-index", "-z", "--index-info", stdin=entries)
+        entries = [f"100644 {empty}\t{folder}/{DUMMY_ENTRY}" for folder in repositories]
+        await self._git.run("update-index", "-z", "--index-info", stdin=_nul_terminated(entries))
         self._nested_done.update(repositories)
 
     async def _remove(self, names: Collection[str]) -> None:
         if names:
-            await self._git.run(
-                "update-index", "-z", "--force-remove", "--stdin", stdin=nul_terminated(names)
-            )
+            command = ("update-index", "-z", "--force-remove", "--stdin")
+            await self._git.run(*command, stdin=_nul_terminated(names))
 
     async def _add(self, names: Sequence[str]) -> None:
         """Add files to the index in batches, so a cancelled checkpoint keeps most of its work."""
@@ -241,7 +228,8 @@ class Snapshot:
         command += ["update-index", "-z", "--add", "--remove", "--replace", "--stdin"]
         for start in range(0, len(names), _BATCH_FILES):
             self.progress = f"{start:,} of {len(names):,} files"
-            await self._git.run(*command, stdin=nul_terminated(names[start : start + _BATCH_FILES]))
+            batch = names[start : start + _BATCH_FILES]
+            await self._git.run(*command, stdin=_nul_terminated(batch))
 
     async def _packs_in_bulk(self) -> bool:
         """Whether git can put all new files in one pack. Before 2.38 it makes a pack for each."""
@@ -279,6 +267,10 @@ def _is_backdated(found: os.stat_result) -> bool:
     Git counts in seconds and rereads only recent files, so it would miss another within a second.
     """
     return int(found.st_mtime) < int(found.st_ctime) > time.time() - 2
+
+
+def _nul_terminated(names: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{name}\0" for name in names))
 
 
 def _is_ignore_file(name: str) -> bool:

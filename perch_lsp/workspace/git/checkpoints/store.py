@@ -55,8 +55,11 @@ class Store:
     @contextlib.asynccontextmanager
     async def locked(self) -> AsyncIterator[None]:
         lock = FileLock(self.directory.with_suffix(".lock"), thread_local=False)
-        while not _acquire(lock):  # noqa: ASYNC110 (another process can't set an event)
-            await anyio.sleep(_POLL_SECONDS)
+        while not lock.is_locked:
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                await anyio.sleep(_POLL_SECONDS)  # another process can't set an event
         try:
             self._remove_stale_files()
             yield
@@ -141,14 +144,6 @@ class Store:
         for ref in old:
             ref.unlink()
         return len(old), len(refs) - len(old)
-
-
-def _acquire(lock: FileLock) -> bool:
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        return False
-    return True
 
 
 def _parse_batch(batch: bytes) -> Iterator[bytes]:
