@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import anyio
 import typer
@@ -33,10 +33,6 @@ from perch_lsp.cli.flags import (
 )
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.types.modes import Choices
-from perch_lsp.wire import Json
-
-if TYPE_CHECKING:
-    from perch_lsp.cli.terminal.chat import Options
 
 cli = typer.Typer(
     help="Perch: a coding agent that lives in the editor.",
@@ -68,29 +64,6 @@ def run_command_line() -> None:
             sys.stdout.flush()
         except BrokenPipeError:  # or Python would complain of it on leaving
             piping.silence(sys.stdout)
-
-
-def _options(
-    choices: Choices,
-    flags: Json,
-    latest: bool,
-    resume: str | None,
-    add: list[str] | None,
-    opening: str = "",
-) -> "Options":
-    from perch_lsp.cli.terminal.chat import Options
-
-    if latest and resume:
-        raise UsageError("Give --continue or --resume, not both.")
-    return Options(
-        folder=here(),
-        choices=choices,
-        flags=flags,
-        latest=latest,
-        resume=resume,
-        add_dirs=add or [],
-        opening=opening,
-    )
 
 
 def _print_version(wanted: bool) -> None:
@@ -136,10 +109,10 @@ def run(
     """Run one turn in the current folder."""
     from perch_lsp.cli.terminal import chat as terminal
 
-    choices = Choices(
-        mode, permissions, auto_edits, model, effort, False if effort else None, agent
-    )
-    options = _options(choices, as_settings(user=user, trainers=trainers), latest, resume, add_dirs)
+    flock = False if effort else None  # any other effort turns Flock off
+    choices = Choices(mode, permissions, auto_edits, model, effort, flock, agent)
+    flags = as_settings(user=user, trainers=trainers)
+    options = terminal.Options(here(), choices, flags, latest, resume, add_dirs or [])
     text = piping.message(prompt, then)
     raise Exit(anyio.run(functools.partial(terminal.run, options, text, as_json=as_json)))
 
@@ -162,12 +135,10 @@ def chat(
     """Chat in the current folder."""
     from perch_lsp.cli.terminal import chat as terminal
 
-    choices = Choices(
-        mode, permissions, auto_edits, model, effort, False if effort else None, agent
-    )
-    options = _options(
-        choices, as_settings(user=user, trainers=trainers), latest, resume, add_dirs, prompt
-    )
+    flock = False if effort else None  # any other effort turns Flock off
+    choices = Choices(mode, permissions, auto_edits, model, effort, flock, agent)
+    flags = as_settings(user=user, trainers=trainers)
+    options = terminal.Options(here(), choices, flags, latest, resume, add_dirs or [], prompt)
     raise Exit(anyio.run(terminal.chat, options))
 
 

@@ -19,6 +19,8 @@ from perch_lsp.settings import Settings
 from perch_lsp.workspace.programs import NO_SHELL, find_shell, which
 from perch_lsp.workspace.search import find_ripgrep
 
+_PROGRAMS = {"python": ["python", "python3"], "node": ["node"], "git": ["git"]}
+
 
 class _Doctor:
     def __init__(self, app: App, session: Session, folder: Path) -> None:
@@ -34,11 +36,7 @@ class _Doctor:
         secrets = self._app.models.key_variables(self._settings)
         environment = command_environment(self._folder, self._app.environ, secrets)
         await self._check("shell", lambda: _shell(environment))
-        for label, names in {
-            "python": ["python", "python3"],
-            "node": ["node"],
-            "git": ["git"],
-        }.items():
+        for label, names in _PROGRAMS.items():
             found = (which(name, environment["PATH"]) for name in names)
             if program := next(filter(None, found), None):
                 _line("ok", label, f"{program} ({await _version(program, environment)})")

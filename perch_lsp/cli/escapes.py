@@ -1,4 +1,4 @@
-"""Making a model's or a command's text safe to print."""
+"""Makes a model's or a command's text safe to print."""
 
 import re
 import unicodedata
@@ -8,7 +8,7 @@ _JOINERS = "\u200c\u200d"  # some scripts and emoji need them
 
 
 def visible(text: str) -> str:
-    """Control and bidirectional characters as escapes, so that text can't drive the terminal."""
+    """Escape control and bidirectional characters, so that text can't drive the terminal."""
 
     def show(found: re.Match[str]) -> str:
         hidden = unicodedata.category(found[0]) in ("Cc", "Cf", "Cs") and found[0] not in _JOINERS

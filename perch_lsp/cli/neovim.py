@@ -1,4 +1,4 @@
-"""Finding Neovim, and opening Perch in it without touching the user's configuration."""
+"""Finds Neovim, and opens Perch in it without touching the user's configuration."""
 
 import os
 import re
@@ -16,17 +16,15 @@ OLDEST = (0, 11)
 def version() -> tuple[int, int] | None:
     try:
         command = ["nvim", "--version"]
-        said = subprocess.run(
-            command, env=bare_environment(), capture_output=True, timeout=10
-        ).stdout
+        done = subprocess.run(command, env=bare_environment(), capture_output=True, timeout=10)
     except (OSError, subprocess.TimeoutExpired):
         return None
-    found = re.search(rb"v(\d+)\.(\d+)", said)
+    found = re.search(rb"v(\d+)\.(\d+)", done.stdout)
     return (int(found[1]), int(found[2])) if found else None
 
 
 def launcher() -> Path | None:
-    """The plugin's entry for this: in the checkout, or where the wheel installed it."""
+    """Return the plugin's `launch.lua`, from the checkout or from where the wheel installed it."""
     checkout = Path(__file__).parents[2] / "editors/nvim"
     installed = Path(sys.prefix, "share/perch-lsp/nvim")
     files = (plugin / "launch.lua" for plugin in (checkout, installed))

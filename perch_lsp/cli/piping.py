@@ -1,4 +1,4 @@
-"""Pipes: what comes in beside the prompt of `run`, and a reader that leaves early."""
+"""Reads the input that is piped to `run`, and handles an output pipe that closes early."""
 
 import contextlib
 import os
@@ -10,15 +10,13 @@ from perch_lsp.errors import UsageError
 
 
 def message(prompt: str, then: str | None) -> str:
-    """Standard input is read only when asked for: a caller may leave it open, or need it."""
+    """Return the text to send. Read stdin only for `-`: a caller may leave it open, or need it."""
     if then not in (None, "-"):
         raise UsageError("Put the whole prompt in quotes. Only - may follow it.")
     if "-" not in (prompt, then):
         if _has_piped_input():
-            print(
-                "Standard input was not read. To send it too, add - after the prompt.",
-                file=sys.stderr,
-            )
+            hint = "Standard input was not read. To send it too, add - after the prompt."
+            print(hint, file=sys.stderr)
         return prompt
     piped = sys.stdin.buffer.read().decode(errors="replace")
     return piped if prompt == "-" else f"{prompt}\n\n{piped}"
@@ -38,5 +36,5 @@ def _has_piped_input() -> bool:
 
 
 def silence(stream: IO[str]) -> None:
-    """Its reader has gone, as after `| head`. What Perch still writes there is dropped."""
+    """Discard further output to a stream whose reader has gone, as after `| head`."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -3,26 +3,22 @@
 import json
 import sys
 
-import anyio
 import typer
 
-from perch_lsp.cli.flags import AsJson, here
+from perch_lsp.cli.escapes import visible
+from perch_lsp.cli.flags import AsJson
+from perch_lsp.cli.running import async_command, session_here
 
 cli = typer.Typer()
 
 
 @cli.command()
-def skills(as_json: AsJson = False) -> None:
+@async_command
+async def skills(as_json: AsJson = False) -> None:
     """List the skills that a chat in this folder has."""
-    anyio.run(_list, as_json)
-
-
-async def _list(as_json: bool) -> None:
-    from perch_lsp.app.headless import headless
-    from perch_lsp.cli.escapes import visible
     from perch_lsp.workspace.text import one_line
 
-    async with headless(here()) as (_, session):
+    async with session_here() as session:
         found, problems = await session.skills()
     for problem in problems:
         print(visible(problem), file=sys.stderr)
@@ -33,6 +29,5 @@ async def _list(as_json: bool) -> None:
         return
     width = max(map(len, found), default=0)
     for skill in listed:
-        print(
-            visible(f"{skill.name:<{width}}  {skill.source:<8}  {one_line(skill.description, 100)}")
-        )
+        description = one_line(skill.description, 100)
+        print(visible(f"{skill.name:<{width}}  {skill.source:<8}  {description}"))

@@ -26,9 +26,8 @@ def start(folder: Path, *, terminal: bool) -> int:
         print("The demo needs no key and no network: perch-lsp demo, or scripts/start --demo")
         if not sys.stdin.isatty():
             return chat.USAGE
-        choice = (
-            input("\n[D]emo, enter a [k]ey, get a [l]ocal model, or [q]uit? ").strip().lower()[:1]
-        )
+        answer = input("\n[D]emo, enter a [k]ey, get a [l]ocal model, or [q]uit? ")
+        choice = answer.strip().lower()[:1]
         if choice in ("", "d", "y"):
             return demo(terminal=terminal)
         if choice == "k":
@@ -37,4 +36,4 @@ def start(folder: Path, *, terminal: bool) -> int:
             return chat.DONE
     if not terminal and neovim.is_usable():
         return neovim.open_in(folder)
-    return anyio.run(chat.chat, chat.Options(folder=folder, flags={}))
+    return anyio.run(chat.chat, chat.Options(folder))

@@ -1,24 +1,24 @@
 """`perch-lsp traces`."""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import anyio
 import typer
 from typer import Argument, Option
 
 from perch_lsp import wire
-from perch_lsp.cli.flags import AsJson, Limit, here
+from perch_lsp.cli.escapes import visible
+from perch_lsp.cli.flags import AsJson, Limit
+from perch_lsp.cli.running import async_command, session_here
 from perch_lsp.errors import UsageError
-
-if TYPE_CHECKING:
-    from perch_lsp.types.views import ReplayStep, TraceRow
+from perch_lsp.types.views import ReplayStep, TraceRow
 
 cli = typer.Typer()
 
 
 @cli.command()
-def traces(
+@async_command
+async def traces(
     trace_id: Annotated[str | None, Argument(metavar="ID", help="The run to replay.")] = None,
     find: Annotated[
         str | None,
@@ -28,22 +28,17 @@ def traces(
     as_json: AsJson = False,
 ) -> None:
     """List this folder's runs with their cost, or replay one."""
-    from perch_lsp.app.headless import headless
-    from perch_lsp.cli.escapes import visible
-
     if trace_id and find:
         raise UsageError("Give an ID or --find, but not both.")
-
-    async def answer() -> str:
-        async with headless(here()) as (_, session):
-            if trace_id:
-                steps = await session.traces.replay(trace_id)
-                return json.dumps(wire.dump(steps)) if as_json else _replayed(steps)
+    async with session_here() as session:
+        if trace_id:
+            steps = await session.traces.replay(trace_id)
+            text = json.dumps(wire.dump(steps)) if as_json else _replayed(steps)
+        else:
             rows = await session.traces.recent(limit, find)
             nothing = "No sandbox run has that." if find else "This folder has no traces yet."
-            return json.dumps(wire.dump(rows)) if as_json else _listed(rows) or nothing
-
-    print(visible(anyio.run(answer)))
+            text = json.dumps(wire.dump(rows)) if as_json else _listed(rows) or nothing
+    print(visible(text))
 
 
 def _cost(amount: float | None) -> str:
@@ -52,7 +47,7 @@ def _cost(amount: float | None) -> str:
     return "" if amount is None else dollars(amount)
 
 
-def _listed(rows: list["TraceRow"]) -> str:
+def _listed(rows: list[TraceRow]) -> str:
     ids, kinds = (max((len(getattr(r, key)) for r in rows), default=0) for key in ("id", "kind"))
     return "\n".join(
         f"{row.id:<{ids}}  {row.date[:16].replace('T', ' ')}  {row.kind:<{kinds}}  "
@@ -61,7 +56,7 @@ def _listed(rows: list["TraceRow"]) -> str:
     )
 
 
-def _replayed(steps: list["ReplayStep"]) -> str:
+def _replayed(steps: list[ReplayStep]) -> str:
     parts = []
     for number, step in enumerate(steps, 1):
         took = f"{step.seconds:.2f} s" if step.seconds else ""

@@ -8,15 +8,12 @@ from perch_lsp.types.attachments import Attachment, AttachmentKind
 from perch_lsp.workspace.text import printable
 
 _MAX_ATTACHMENTS = 100
+_KNOWN_KINDS = ("file", "attachment", "selection", "diagnostic")
 
 
 def attachments(context: list[wire.Json] | None) -> list[Attachment]:
     """Convert the entries, and ignore those of an unknown kind."""
-    known = [
-        one
-        for one in context or []
-        if one.get("kind") in ("file", "attachment", "selection", "diagnostic")
-    ]
+    known = [entry for entry in context or [] if entry.get("kind") in _KNOWN_KINDS]
     if len(known) > _MAX_ATTACHMENTS:
         raise UsageError(f"context may have at most {_MAX_ATTACHMENTS} entries")
     return [_attachment(wire.load(entry, protocol.ContextEntry)) for entry in known]
@@ -38,6 +35,5 @@ def _attachment(entry: protocol.ContextEntry) -> Attachment:
     if entry.kind == "selection":
         return Attachment(AttachmentKind.SELECTION, path, lines)
     source = f" ({entry.source})" if entry.source else ""
-    return Attachment(
-        AttachmentKind.DIAGNOSTIC, path, lines, printable(f"{entry.message or ''}{source}")
-    )
+    message = printable(f"{entry.message or ''}{source}")
+    return Attachment(AttachmentKind.DIAGNOSTIC, path, lines, message)

@@ -1,11 +1,13 @@
 """JSON-RPC on top of pygls. Every request gets an answer, and no bad message stops the server."""
 
+import contextlib
 import inspect
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+import anyio
 import attrs
 from lsprotocol import converters, types
 from pygls.exceptions import JsonRpcException
@@ -53,20 +55,13 @@ class Connection:
         self.initialized = self.shut_down = False
 
     def on_request(self, method: str, params: type[T], handler: Callable[[T], Any]) -> None:
-        def structured(raw: object) -> T:
-            return self.structure(raw, params)
-
         def answer(raw: object) -> object:
-            try:
-                return self.unstructure(handler(structured(raw)))
-            except Exception as error:
-                raise _as_rpc_error(method, error) from None
+            with _as_rpc_errors(method):
+                return self.unstructure(handler(self.structure(raw, params)))
 
         async def answer_later(raw: object) -> object:
-            try:
-                return self.unstructure(await handler(structured(raw)))
-            except Exception as error:
-                raise _as_rpc_error(method, error) from None
+            with _as_rpc_errors(method):
+                return self.unstructure(await handler(self.structure(raw, params)))
 
         waits = inspect.iscoroutinefunction(handler)
         self._protocol.fm.add_builtin_feature(method, answer_later if waits else answer)
@@ -96,6 +91,13 @@ class Connection:
             return await self._protocol.send_request_async(method, self.unstructure(params))
         except JsonRpcException as error:
             raise RequestRefused(f"The editor refused {method}: {error.message}") from None
+
+    async def try_request(self, method: str, params: object, seconds: float) -> bool:
+        """Send a request whose result isn't needed, and return whether it succeeded in time."""
+        with anyio.move_on_after(seconds), contextlib.suppress(RequestRefused):
+            await self.request(method, params)
+            return True
+        return False
 
     def receive(self, body: bytes | None) -> None:
         """Handle one message. None stands for one that was too large to read."""
@@ -151,10 +153,14 @@ def _response(key: Any, message: wire.Json) -> Any:
     )
 
 
-def _as_rpc_error(method: str, error: Exception) -> JsonRpcException:
-    if isinstance(error, UsageError) and not isinstance(error, SettingsError):
-        return JsonRpcException(str(error), _Codes.InvalidParams)
-    if isinstance(error, PerchError):
-        return JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed)
-    _log.error("%s failed", method, exc_info=error)
-    return JsonRpcException(f"A fault in Perch: {error!r}", _Codes.InternalError)
+@contextlib.contextmanager
+def _as_rpc_errors(method: str) -> Iterator[None]:
+    try:
+        yield
+    except PerchError as error:
+        bad_params = isinstance(error, UsageError) and not isinstance(error, SettingsError)
+        code = _Codes.InvalidParams if bad_params else types.LSPErrorCodes.RequestFailed
+        raise JsonRpcException(str(error), code) from None
+    except Exception as error:
+        _log.exception("%s failed", method)
+        raise JsonRpcException(f"A fault in Perch: {error!r}", _Codes.InternalError) from None

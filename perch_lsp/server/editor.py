@@ -17,11 +17,12 @@ from perch_lsp.server.edits import REPLY_SECONDS, Edits
 from perch_lsp.server.intelligence import EditorIntelligence
 from perch_lsp.server.plain.display import Display
 from perch_lsp.server.plain.file import ChatFile
+from perch_lsp.server.plain.hints import hints
 from perch_lsp.server.progress import Progress
 from perch_lsp.server.renames import Renames
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.changes import Change, ChangeKind
-from perch_lsp.types.frontend import Applied, Buffer, Event, Intelligence, LessonsChanged
+from perch_lsp.types.frontend import Applied, Buffer, Event, Intelligence
 from perch_lsp.types.pending import PendingFile
 from perch_lsp.types.updates import Update
 
@@ -50,17 +51,17 @@ class Editor:
 
     def on_event(self, event: Event) -> None:
         if isinstance(event, PendingFile):
-            self._show_changes([event])
-        elif not isinstance(event, LessonsChanged):
+            self._show_changes(event)
+        elif isinstance(event, Update):
             self._show_update(event)
         elif self.client.supports(protocol.LEARNED):
             self._connection.notify(protocol.LEARNED.name, protocol.Learned(event.agent))
 
-    def _show_changes(self, files: list[PendingFile]) -> None:
-        if self.client.speaks_perch:
-            self._connection.notify(protocol.CHANGED.name, protocol.PendingFiles(files))
-        elif self.plain:
-            self.plain.show_changes(files)
+    def _show_changes(self, file: PendingFile) -> None:
+        if self.plain:
+            self._connection.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, hints(file))
+        elif self.client.speaks_perch:
+            self._connection.notify(protocol.CHANGED.name, protocol.PendingFiles([file]))
         if self.client.refreshes_lenses:
             self._lenses_stale.set()
 
@@ -68,8 +69,8 @@ class Editor:
         """Ask the editor to refresh stale code lenses, with one request at a time."""
         while await self._lenses_stale.wait():
             self._lenses_stale.clear()
-            with anyio.move_on_after(REPLY_SECONDS), contextlib.suppress(RequestRefused):
-                await self._connection.request(types.WORKSPACE_CODE_LENS_REFRESH, None)
+            method = types.WORKSPACE_CODE_LENS_REFRESH
+            await self._connection.try_request(method, None, REPLY_SECONDS)
 
     def buffers(self) -> Mapping[Path, Buffer]:
         return self.documents.buffers
@@ -106,8 +107,8 @@ class Editor:
                 await Edits(self._connection, self.documents, self.client).reload(path, text)
 
     async def _request_quietly(self, method: protocol.Method, paths: Sequence[Path]) -> None:
-        with anyio.move_on_after(REPLY_SECONDS), contextlib.suppress(RequestRefused):
-            await self._connection.request(method.name, protocol.Uris(list(map(self.uri, paths))))
+        uris = protocol.Uris([self.uri(path) for path in paths])
+        await self._connection.try_request(method.name, uris, REPLY_SECONDS)
 
     async def ask(self, prompt: Prompt) -> object:
         if self.plain:

@@ -7,7 +7,7 @@ from attrs import frozen
 from perch_lsp import __version__, wire
 
 VERSION = 1
-_ENCODINGS = ("utf-8", "utf-16", "utf-32")
+ENCODINGS = ("utf-8", "utf-16", "utf-32")
 _INCREMENTAL = 2
 _ANY_FILE = {"scheme": "file", "pattern": {"glob": "**/*"}}
 # A test checks these names against the handlers, which are too slow to import here.
@@ -41,7 +41,7 @@ class InitializeParams:
     @property
     def encoding(self) -> str:
         offered = strings(dig(self.capabilities, "general", "positionEncodings"))
-        return next((encoding for encoding in offered if encoding in _ENCODINGS), "utf-16")
+        return next((encoding for encoding in offered if encoding in ENCODINGS), "utf-16")
 
 
 def dig(value: object, *keys: str) -> Any:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import anyio
-from lsprotocol import types
 
 from perch_lsp import wire
 from perch_lsp.errors import PerchError
@@ -16,6 +15,7 @@ from perch_lsp.server.client import Client
 from perch_lsp.server.connection import Connection
 from perch_lsp.server.documents import OpenDocuments, real_path
 from perch_lsp.server.edits import REPLY_SECONDS
+from perch_lsp.server.positions import lsp_range
 from perch_lsp.types.approvals import Position
 from perch_lsp.types.changes import Document
 from perch_lsp.types.frontend import Problem
@@ -44,9 +44,8 @@ class EditorIntelligence:
     async def problems(self, paths: Sequence[Path], wait_s: float) -> list[Problem] | None:
         if time.monotonic() < self._retry_at:
             return None
-        params = protocol.DiagnosticsParams(
-            list(map(self._documents.uri, paths)), int(wait_s * 1000)
-        )
+        uris = [self._documents.uri(path) for path in paths]
+        params = protocol.DiagnosticsParams(uris, wait_ms=int(wait_s * 1000))
         try:
             reply = await self._ask(protocol.DIAGNOSTICS, params, protocol.Diagnostics, wait_s + 1)
         except PerchError:
@@ -93,9 +92,7 @@ class EditorIntelligence:
         if known not in (None, text):
             raise PerchError("The user typed while the rename was worked out. Try it again.")
         # Apply from the end, so earlier ranges stay valid. Edits at one place keep their order.
-        starts = [(e.range.start.line, e.range.start.character, n) for n, e in enumerate(edits)]
-        for *_, number in sorted(starts, reverse=True):
-            span = edits[number].range
-            ends = (types.Position(end.line, end.character) for end in (span.start, span.end))
-            text = self._documents.positions.apply(text, types.Range(*ends), edits[number].new_text)
+        ordered = sorted(edits, key=lambda e: (e.range.start.line, e.range.start.character))
+        for edit in reversed(ordered):
+            text = self._documents.positions.apply(text, lsp_range(edit.range), edit.new_text)
         return text

@@ -7,14 +7,18 @@ import re
 from attrs import frozen
 from lsprotocol import types
 
+from perch_lsp.types.approvals import Range
 from perch_lsp.types.changes import Hunk
 from perch_lsp.workspace.text import ending, split_lines
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
-ENCODINGS = tuple(_CODECS)
 _STRIDE = 2048
 _LONE_CR = re.compile(r"\r(?!\n)")
 _ANY_BREAK = re.compile(r"\r\n|\r|\n")
+
+
+def lsp_range(span: Range) -> types.Range:
+    return types.Range(*(types.Position(end.line, end.character) for end in (span.start, span.end)))
 
 
 @frozen

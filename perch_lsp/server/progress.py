@@ -1,12 +1,10 @@
 """Reports each running turn to the editor as `$/progress`."""
 
 import asyncio
-import contextlib
 
-import anyio
 from lsprotocol import types
 
-from perch_lsp.server.connection import Connection, RequestRefused
+from perch_lsp.server.connection import Connection
 from perch_lsp.types.items import ToolCallItem, TurnItem
 from perch_lsp.types.updates import TextAppended, Update
 
@@ -36,24 +34,20 @@ class Progress:
             self._queue.put_nowait((token, item.title))
 
     async def run(self) -> None:
-        agreed: dict[str, bool] = {}
+        accepted: dict[str, bool] = {}
         while True:
             token, message = await self._queue.get()
             value: object = types.WorkDoneProgressReport(message=message)
             if message is None:
                 # Without a message Helix clears its status line, and the turn's answer with it.
                 value = types.WorkDoneProgressEnd(message="Ended")
-            elif token not in agreed:
-                agreed[token] = await self._create(token)
+            elif token not in accepted:
+                accepted[token] = await self._connection.try_request(
+                    types.WINDOW_WORK_DONE_PROGRESS_CREATE, {"token": token}, _CREATE_SECONDS
+                )
                 value = types.WorkDoneProgressBegin("Perch", cancellable=True, message=message)
-            if agreed.get(token):
+            if accepted.get(token):
                 plain = self._connection.unstructure(value)
                 self._connection.notify(types.PROGRESS, {"token": token, "value": plain})
             if message is None:
-                agreed.pop(token, None)
-
-    async def _create(self, token: str) -> bool:
-        with anyio.move_on_after(_CREATE_SECONDS), contextlib.suppress(RequestRefused):
-            await self._connection.request(types.WINDOW_WORK_DONE_PROGRESS_CREATE, {"token": token})
-            return True
-        return False
+                accepted.pop(token, None)

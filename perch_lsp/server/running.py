@@ -25,8 +25,7 @@ from perch_lsp.server.handlers.changes import ChangeMethods
 from perch_lsp.server.handlers.chats import ChatMethods
 from perch_lsp.server.handlers.code_actions import CodeActions
 from perch_lsp.server.handlers.commands import CommandMethods
-from perch_lsp.server.handlers.learning import LearningMethods
-from perch_lsp.server.handlers.traces import TraceMethods
+from perch_lsp.server.handlers.views import ViewMethods
 from perch_lsp.server.initialize import InitializeParams, dig, initialize_result
 from perch_lsp.server.plain.chat import PlainChat
 from perch_lsp.server.plain.file import ChatFile
@@ -87,15 +86,15 @@ class LanguageServer:
         editor.documents.on_change = session.document_changed
         editor.renames.on_rename = session.file_renamed
         methods = chats.handlers() | ChangeMethods(session.review).handlers()
-        methods |= LearningMethods(session).handlers() | TraceMethods(session).handlers()
+        methods |= ViewMethods(session).handlers()
         for method, handler in methods.items():
             request(method.name, method.params, handler)
         request(protocol.ANSWER.name, dict, chats.answer)
         request(types.INITIALIZE, InitializeParams, self._initialize)
         request(types.SHUTDOWN, protocol.Nothing, self._shutdown)
+        notification(types.INITIALIZED, protocol.Nothing, self._initialized)
 
         handlers: dict[str, Any] = {
-            types.INITIALIZED: self._initialized,
             types.TEXT_DOCUMENT_DID_OPEN: lambda p: self._store(p).did_open(p),
             types.TEXT_DOCUMENT_DID_CHANGE: lambda p: self._store(p).did_change(p),
             types.TEXT_DOCUMENT_DID_SAVE: lambda p: self._store(p).did_save(p),
@@ -107,7 +106,7 @@ class LanguageServer:
         }
         for name, handler in handlers.items():
             params: Any = types.METHOD_TO_TYPES[name][2]
-            notification(name, protocol.Nothing if name == types.INITIALIZED else params, handler)
+            notification(name, params, handler)
 
     def _initialize(self, params: InitializeParams) -> wire.Json:
         self.on_initialize(params)
@@ -132,10 +131,8 @@ class LanguageServer:
         """Register the code actions and commands, which depend on the kind of client."""
         session, display, request = self._session, self._editor.plain, self._connection.on_request
         plain = PlainChat(session, display) if display else None
-        actions, commands = (
-            CodeActions(session, self._editor, plain),
-            CommandMethods(session, plain),
-        )
+        actions = CodeActions(session, self._editor, plain)
+        commands = CommandMethods(session, plain)
         request(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionParams, actions.actions)
         request(types.TEXT_DOCUMENT_CODE_LENS, types.CodeLensParams, actions.lenses)
         request(types.WORKSPACE_EXECUTE_COMMAND, types.ExecuteCommandParams, commands.execute)

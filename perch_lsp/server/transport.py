@@ -67,9 +67,7 @@ class Writer:
             batch: list[bytes | None] = []
             while None not in batch:
                 # Write all that is queued at once, since each write means regaining the GIL.
-                batch = [
-                    self._queue.get(),
-                    *(self._queue.get() for _ in range(self._queue.qsize())),
-                ]
+                batch = [self._queue.get()]
+                batch += [self._queue.get() for _ in range(self._queue.qsize())]
                 stream.write(b"".join(filter(None, batch)))
                 stream.flush()

@@ -54,9 +54,8 @@ class ChatSettings:
     agent: str = DEFAULT_AGENT
 
     def stricter_than(self, other: "ChatSettings") -> bool:
-        return self.mode.stricter_than(other.mode) or self.permissions.stricter_than(
-            other.permissions
-        )
+        stricter_mode = self.mode.stricter_than(other.mode)
+        return stricter_mode or self.permissions.stricter_than(other.permissions)
 
     def describe(self) -> str:
         unasked = self.auto_edits and self.permissions is Permissions.DEFAULT

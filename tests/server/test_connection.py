@@ -5,7 +5,6 @@ import pytest
 
 from perch_lsp.server import initialize, protocol, transport
 from perch_lsp.server.actions.choice import FIX, REFACTOR
-from perch_lsp.server.positions import ENCODINGS
 from tests.support.client import RpcError
 from tests.support.scripted import call, hold, say
 
@@ -118,7 +117,7 @@ def test_the_greeting_names_what_the_server_then_handles(client):
     assert client.capabilities["codeActionProvider"]["codeActionKinds"] == [FIX, REFACTOR]
 
 
-@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("encoding", initialize.ENCODINGS)
 def test_the_greeting_is_the_same_after_a_first_try_that_was_wrong(connect, encoding):
     prompt, late = connect().initialize(encoding=encoding), connect()
     assert code_of(late, "initialize", {"rootUri": 1}) == (-32602, "rootUri must be a string")

@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lsprotocol.types import Position, Range
 
-from perch_lsp.server.positions import ENCODINGS, Positions
+from perch_lsp.server.initialize import ENCODINGS
+from perch_lsp.server.positions import Positions
 from perch_lsp.workspace.diff import hunks
 
 pieces = st.sampled_from(["a", "b", "ö", "😀", "\n", "\r\n", "\x0c", "\u2028", "\x85"])

@@ -24,7 +24,7 @@ The model's replies are scripted; the tools, the prompts and the edits are real.
 
 @contextlib.contextmanager
 def _staged(scratch: Path, place: Place) -> Iterator[Path]:
-    """Gives the project. A folder that was used before keeps its files and its chats."""
+    """Set up the demo and yield its project. A folder used before keeps its files and chats."""
     project, home = scratch / "shop", scratch / "home"
     if not project.exists():
         skipped = shutil.ignore_patterns("__pycache__")
@@ -47,13 +47,13 @@ def demo(*, terminal: bool) -> int:
     ):
         if place is Place.NEOVIM:
             return neovim.open_in(project, ["cart.py"], {"PERCH_DRAFT": _REQUEST})
-        options = chat.Options(folder=project, flags={}, opening=_REQUEST, is_demo=True)
+        options = chat.Options(project, opening=_REQUEST, is_demo=True)
         print(_WELCOME)
         return anyio.run(chat.chat, options)
 
 
 def serve_demo(folder: Path) -> None:
-    """The language server, for an editor that opens FOLDER/shop and removes FOLDER afterwards."""
+    """Run the language server for an editor that opens FOLDER/shop and later removes FOLDER."""
     from perch_lsp.server.server import serve
 
     mark = folder / "perch-demo"

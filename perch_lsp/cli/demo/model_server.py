@@ -1,4 +1,4 @@
-"""The demo's script behind Chat Completions on loopback, so that the real client is used."""
+"""Serves the demo's script as Chat Completions on loopback, so that the real client is used."""
 
 import contextlib
 import json
@@ -17,7 +17,7 @@ _SECONDS_A_WORD = 0.015  # slow enough to be seen streaming
 
 @contextlib.contextmanager
 def scripted_model(place: tour.Place) -> Iterator[str]:
-    """Gives its base URL."""
+    """Run the server, and yield its base URL."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
@@ -52,8 +52,8 @@ def _answer(body: Json, place: tour.Place) -> tour.TourLine:
     results = [_text(message) for message in messages[start:] if message["role"] == "tool"]
     if any(tool["function"]["name"] == "save_memory" for tool in body.get("tools", [])):
         return tour.lesson(typed[start], results)
-    told = "\n".join(note for message in messages for note in _NOTE.findall(_text(message)))
-    return tour.next_line(typed[start].partition("\n")[0], results, place, told)
+    notes = "\n".join(note for message in messages for note in _NOTE.findall(_text(message)))
+    return tour.next_line(typed[start].partition("\n")[0], results, place, notes)
 
 
 def _text(message: Json) -> str:

@@ -30,12 +30,12 @@ class TourLine:
     calls: list[tuple[str, Json]] = Factory(list)
 
 
-def next_line(request: str, results: list[str], place: Place, told: str) -> TourLine:
-    """`results` are those of this turn's calls so far, and `told` is all that Perch has noted."""
+def next_line(request: str, results: list[str], place: Place, notes: str) -> TourLine:
+    """Return the next reply, given this turn's tool results and all Perch's notes to the model."""
     how = "**Perch: Enter a Key**" if place is Place.VSCODE else "`perch-lsp login`"
     real = f"For a real model, leave and run {how}."
     is_second = re.search(r"\bmore\b", request, re.IGNORECASE)
-    line = _rewind_and_learn(results, told, real) if is_second else _fix(results, place, real)
+    line = _rewind_and_learn(results, notes, real) if is_second else _fix(results, place, real)
     return line or TourLine(
         "A real model would take that into account, but my script ends here. "
         f"Send any message to start again. {real}"
@@ -43,7 +43,7 @@ def next_line(request: str, results: list[str], place: Place, told: str) -> Tour
 
 
 def lesson(evidence: str, results: list[str]) -> TourLine:
-    """The learner's part."""
+    """Return the reply to a request for lessons, which saves the user's reason for a rejection."""
     reason = re.search(r"^Correction: .*cart\.py.*\nUser: (.+)", evidence, re.MULTILINE)
     if results or not reason or "print(" not in evidence:
         return TourLine("That is all.")
@@ -55,9 +55,9 @@ def _python() -> str:
     return "python3 -B" if shutil.which("python3") else "python -B"
 
 
-def _rewind_and_learn(results: list[str], told: str, real: str) -> TourLine | None:
+def _rewind_and_learn(results: list[str], notes: str, real: str) -> TourLine | None:
     if not results:
-        known = re.search(f"{_LESSON}.*", told)
+        known = re.search(f"{_LESSON}.*", notes)
         recalled = f"My memory now says: *{known[0]}* A real model would heed it. " if known else ""
         steps = ["Write prices.txt with a command.", "Add a debug print to cart.py."]
         return TourLine(
@@ -80,8 +80,8 @@ def _rewind_and_learn(results: list[str], told: str, real: str) -> TourLine | No
             "`/timelearn` lists it too. "
         )
         return TourLine(
-            f"{learned * ('They said:' in last)}Then send `/rewind`: `prices.txt` goes too, "
-            f"though a command made it.\n\n{real}"
+            f"{learned if 'They said:' in last else ''}Then send `/rewind`: `prices.txt` goes "
+            f"too, though a command made it.\n\n{real}"
         )
     return None
 
@@ -98,11 +98,11 @@ def _fix(results: list[str], place: Place, real: str) -> TourLine | None:
     if len(results) == 2:
         if _BUG.strip() not in results[0]:
             return TourLine(f"The bug that my script knows is gone from `cart.py`. {_MORE} {real}")
-        typing = " Try this first: type a comment in `cart.py`, and don't save." * in_editor
+        typing = " Try this first: type a comment in `cart.py`, and don't save."
         steps = ["In cart.py, take the discount as a percentage of the goods.", "Run the tests."]
         return TourLine(
             "`total` takes `percent_off` off as cents. In plan mode I can write nothing until "
-            f"you approve.{typing}",
+            f"you approve.{typing if in_editor else ''}",
             [("propose_plan", {"title": "Make the discount a percentage", "steps": steps})],
         )
     if len(results) == 3 and "approved" in last:
@@ -113,5 +113,5 @@ def _fix(results: list[str], place: Place, real: str) -> TourLine | None:
     if len(results) == 5 and "Exit code 0" in last:
         undo = f" In `cart.py`, {_UNDO.get(place)} now takes back my edit and keeps your typing."
         fixed = "Fixed: the discount is a percentage, and the tests pass."
-        return TourLine(f"{fixed}{undo * in_editor}\n\n{_MORE} {real}")
+        return TourLine(f"{fixed}{undo if in_editor else ''}\n\n{_MORE} {real}")
     return None

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 
 import anyio
-from attrs import frozen
+from attrs import Factory, frozen
 
 from perch_lsp import wire
 from perch_lsp.app.app import App
@@ -34,16 +34,20 @@ _ALIASES = {"/clear": "/new", "/quit": "/exit"}  # as other agents call them
 _KEYS = "Alt-Enter starts a new line, Ctrl-C stops a turn, Ctrl-D leaves."
 
 
-@frozen(kw_only=True)
+@frozen
 class Options:
     folder: Path
     choices: Choices = Choices()
-    flags: wire.Json
+    flags: wire.Json = Factory(dict)
     latest: bool = False
     resume: str | None = None
     add_dirs: Sequence[str] = ()
     opening: str = ""  # the first message of `chat`
     is_demo: bool = False  # the opening waits in the input line, and the chat won't be kept
+
+    def __attrs_post_init__(self) -> None:
+        if self.latest and self.resume:
+            raise UsageError("Give --continue or --resume, not both.")
 
 
 def _open_session(
@@ -99,9 +103,8 @@ async def _answer(keyboard: Keyboard, prompt: Prompt, line: str) -> wire.Json | 
     """Turn a typed line into an answer. For the edit key, first let the user edit the plan."""
     if isinstance(prompt, PlanPrompt) and line.strip().lower() in answers.EDIT_KEYS:
         label = "The title, then a step a line. Alt-Enter adds a line, and Enter approves.\n"
-        return answers.edited_plan(
-            await keyboard.line(lambda: label, answers.plan_as_text(prompt.plan))
-        )
+        edited = await keyboard.line(lambda: label, answers.plan_as_text(prompt.plan))
+        return answers.edited_plan(edited)
     return answers.read_answer(prompt, line)
 
 

@@ -64,16 +64,14 @@ class Screen:
         self._progress = _Console(stderr=True, highlight=False, soft_wrap=True)
         self._items = ItemReducer()
         self._printed: dict[str, _Printed] = collections.defaultdict(_Printed)  # by chat
-        self._streaming: tuple[str, MessageItem] | None = (
-            None  # the unfinished message and its chat
-        )
+        self._streaming: tuple[str, MessageItem] | None = None  # a chat and its unfinished message
         self._running: dict[tuple[str, str], ToolCallItem] = {}  # by chat and id
 
     def print(self, text: str, style: str = "") -> None:
         self._progress.print(Text(visible(text), style))
 
     def print_wrapped(self, prose: str, style: str = "") -> None:
-        """Print like `say`, but on a terminal wrap the lines between words."""
+        """Print text, and on a terminal wrap its lines between words."""
         self.print("\n".join(self._wrapped(prose)) if self._progress.is_terminal else prose, style)
 
     def _wrapped(self, text: str) -> list[str]:

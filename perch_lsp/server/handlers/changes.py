@@ -36,6 +36,5 @@ class ChangeMethods:
         await self._review.accept(_path(params.uri), params.hunk_id)
 
     async def reject(self, params: protocol.RejectParams) -> None:
-        await self._review.reject(
-            _path(params.uri), params.hunk_id, printable(params.feedback or "")
-        )
+        feedback = printable(params.feedback or "")
+        await self._review.reject(_path(params.uri), params.hunk_id, feedback)

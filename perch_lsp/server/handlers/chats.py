@@ -16,10 +16,10 @@ from perch_lsp.types.views import ModelMenu
 _PAGE = 200
 
 
-def positive(name: str, value: int | None, usual: int) -> int:
+def positive(name: str, value: int | None, default: int) -> int:
     if value is not None and not 0 < value < 2**31:
         raise UsageError(f"{name} must be a positive number")
-    return value or usual
+    return value or default
 
 
 class ChatMethods:
@@ -69,9 +69,8 @@ class ChatMethods:
         return protocol.LoadResult(items, page.seq, prompts, page.settings, page.title, page.before)
 
     async def _list(self, params: protocol.ListParams) -> protocol.ListResult:
-        return protocol.ListResult(
-            await self._session.recent(positive("limit", params.limit, _PAGE))
-        )
+        limit = positive("limit", params.limit, _PAGE)
+        return protocol.ListResult(await self._session.recent(limit))
 
     async def _rewind(self, params: protocol.RewindParams) -> protocol.RewindResult:
         done = await self._session.rewind(params.chat_id, params.turn_id, params.scope)

@@ -16,7 +16,6 @@ from perch_lsp.server.plain.chat import PlainChat
 from perch_lsp.types.modes import ChatMode, Choices
 
 _DEFAULT_REQUEST = "Plan an improvement to this code. If it is unclear what I want, ask me first."
-_Handler = Callable[[Any], Awaitable[object]]
 _FOR_PLAIN: dict[protocol.Method, Callable[[PlainChat, Any], Awaitable[None]]] = {
     protocol.CHAT_COMMAND: PlainChat.show,
     protocol.SEND_COMMAND: PlainChat.send,
@@ -33,14 +32,14 @@ class CommandMethods:
     def __init__(self, session: Session, plain: PlainChat | None) -> None:
         self._session, self._plain = session, plain
         changes = ChangeMethods(session.review)
-        self._handlers: dict[protocol.Method, _Handler] = {
+        self._handlers: dict[protocol.Method, Callable[[Any], Awaitable[object]]] = {
             protocol.PLAN_COMMAND: self._plan,
             protocol.ASK_COMMAND: self._ask,
             protocol.ACCEPT_COMMAND: changes.accept,
             protocol.REJECT_COMMAND: changes.reject,
             protocol.ANSWER_COMMAND: self._answer,
         }
-        self.methods = {method.name: method for method in [*self._handlers, *_FOR_PLAIN]}
+        self._methods = {method.name: method for method in [*self._handlers, *_FOR_PLAIN]}
 
     async def execute(self, params: types.ExecuteCommandParams) -> object:
         try:
@@ -51,7 +50,7 @@ class CommandMethods:
             raise
 
     async def _execute(self, name: str, arguments: list[Any]) -> object:
-        if (method := self.methods.get(name)) is None:
+        if (method := self._methods.get(name)) is None:
             raise UsageError(f"There is no command {name!r}.")
         argument = _argument(method, arguments)
         if method in self._handlers:
@@ -63,9 +62,8 @@ class CommandMethods:
 
     async def _plan(self, argument: protocol.PlanArgument) -> protocol.PlanResult:
         problems = [one.message for one in attachments(argument.context) if one.message]
-        text = (argument.text or "").strip() or (
-            f"Fix this: {problems[0]}" if problems else _DEFAULT_REQUEST
-        )
+        default = f"Fix this: {problems[0]}" if problems else _DEFAULT_REQUEST
+        text = (argument.text or "").strip() or default
         return await self._ask(protocol.AskArgument(argument.context, text, ChatMode.PLAN))
 
     async def _ask(self, argument: protocol.AskArgument) -> protocol.PlanResult:

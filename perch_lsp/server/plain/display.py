@@ -1,4 +1,4 @@
-"""Shows chats, prompts and pending changes through standard LSP, for an editor with no plugin."""
+"""Shows chats and prompts through standard LSP, for an editor with no plugin."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,12 +14,10 @@ from perch_lsp.server.documents import OpenDocuments
 from perch_lsp.server.plain import cards
 from perch_lsp.server.plain.document import ChatDocument
 from perch_lsp.server.plain.file import ChatFile
-from perch_lsp.server.plain.hints import hints
 from perch_lsp.server.plain.log import Log
 from perch_lsp.server.plain.page import inline
 from perch_lsp.types.approvals import PlanPrompt, Prompt
 from perch_lsp.types.items import NoticeItem, StopReason, TurnItem
-from perch_lsp.types.pending import PendingFile
 from perch_lsp.types.updates import TextAppended, Update
 from perch_lsp.workspace.sync import OnDisk, Sync, compare
 from perch_lsp.workspace.text import one_line
@@ -64,20 +62,11 @@ class Display:
         brief = f"{question}? Answer with a code action."
         self.inform(brief, cards.prompt_card(prompt).removeprefix("### ").strip())
 
-    def show_changes(self, files: list[PendingFile]) -> None:
-        for file in files:
-            self._connection.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, hints(file))
-
     async def wait_for_save(self, paths: Sequence[Path]) -> None:
         """Ask the user to save those files, and wait. LSP has no request that saves a buffer."""
         names = inline(", ".join(path.name for path in paths))
-        self.log.add(
-            cards.paragraphs(
-                f"### Save {names}",
-                "The command sees only the disk, so it waits.\n"
-                'Or choose "Perch: Run without saving".',
-            )
-        )
+        why = 'The command sees only the disk, so it waits.\nOr choose "Perch: Run without saving".'
+        self.log.add(cards.paragraphs(f"### Save {names}", why))
         self.warn(f"Save {names}: a command is waiting for it.")
         with anyio.CancelScope() as scope:
             self.save_waits.append(scope)

@@ -4,6 +4,7 @@ from lsprotocol import types
 
 from perch_lsp.server.actions.code import HINT_SOURCE
 from perch_lsp.server.plain.page import excerpt
+from perch_lsp.server.positions import lsp_range
 from perch_lsp.types.changes import ChangeKind
 from perch_lsp.types.pending import PendingFile, PendingHunk
 from perch_lsp.workspace.text import count, split_lines, view
@@ -12,18 +13,12 @@ _OLD_LINES = 12
 
 
 def hints(file: PendingFile) -> types.PublishDiagnosticsParams:
+    severity = types.DiagnosticSeverity.Hint
     found = [
-        types.Diagnostic(
-            _range(hunk), _message(file, hunk), types.DiagnosticSeverity.Hint, source=HINT_SOURCE
-        )
+        types.Diagnostic(lsp_range(hunk.range), _message(file, hunk), severity, source=HINT_SOURCE)
         for hunk in file.hunks
     ]
     return types.PublishDiagnosticsParams(file.uri, found, file.version)
-
-
-def _range(hunk: PendingHunk) -> types.Range:
-    ends = (hunk.range.start, hunk.range.end)
-    return types.Range(*(types.Position(end.line, end.character) for end in ends))
 
 
 def _message(file: PendingFile, hunk: PendingHunk) -> str:

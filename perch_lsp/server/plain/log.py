@@ -93,9 +93,8 @@ class Log:
 
     def _end_turn(self, chat: str, turn: TurnItem) -> None:
         usage = self._items.usage(chat, turn.id)
-        if (
-            usage or turn.files or turn.stop_reason is not StopReason.DONE
-        ):  # not for a slash command
+        # A slash command that succeeded has nothing to summarize.
+        if usage or turn.files or turn.stop_reason is not StopReason.DONE:
             self.add(cards.summary(turn, usage), chat)
         self._end_message()
         self._items.forget(chat)
@@ -127,8 +126,6 @@ class Log:
         key, self._streaming = self._streaming, None
         if key and isinstance(message := self._items.get(*key), MessageItem):
             written = self._written[key[0]]
-            rest, written[message.id] = (
-                message.text[written.get(message.id, 0) :],
-                len(message.text),
-            )
+            rest = message.text[written.get(message.id, 0) :]
+            written[message.id] = len(message.text)
             self._write((quoted(rest) if rest.strip() else "") + "\n")
