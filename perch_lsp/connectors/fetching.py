@@ -14,7 +14,6 @@ from perch_lsp.connectors import pages
 from perch_lsp.connectors.content import Content
 from perch_lsp.connectors.http import explain, http_client
 from perch_lsp.errors import PerchError
-from perch_lsp.knowledge.decoding import truncate
 from perch_lsp.permissions.hosts import Reach, parse_url, reach_of_peer
 
 SECONDS = 30
@@ -86,7 +85,7 @@ async def _page(url: str, answer: httpx2.Response) -> FetchedPage:
             if len(data) > MAX_BYTES:
                 break
     kind = answer.headers.get("content-type", "").partition(";")[0].strip().lower()
-    whole, is_cut = truncate(bytes(data), MAX_BYTES), len(data) > MAX_BYTES
+    whole, is_cut = bytes(data[:MAX_BYTES]), len(data) > MAX_BYTES
     return FetchedPage(url, answer.status_code, kind, answer.charset_encoding, whole, is_cut)
 
 

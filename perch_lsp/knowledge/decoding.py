@@ -3,28 +3,24 @@
 A file that will be written back needs `workspace.text.decode`, which loses no byte.
 """
 
+import codecs
 import json
-import logging
 
-logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns about every empty file
-_UTF32_WITHOUT_BOM = ["utf-32-be", "utf-32-le"]  # nobody saves text so, but binary can look like it
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("windows-1252", _as_windows_1252)
 
 
 def decode_text(data: bytes) -> str:
-    """Decode by the BOM. Without one, as UTF-8 or UTF-16, or else as Windows-1252."""
-    from bs4 import UnicodeDammit  # slow to import
+    """Decode UTF-8, UTF-16 or UTF-32. Only the bytes that are invalid are read as Windows-1252.
 
-    # `detect_encoding` recognizes UTF-16 without a BOM. Latin-1 accepts any bytes, so the library
-    # never goes on to ask chardet or charset_normalizer, which may or may not be installed.
-    encodings = [json.detect_encoding(data), "cp1252", "latin-1"]
-    decoded = UnicodeDammit(data, user_encodings=encodings, exclude_encodings=_UTF32_WITHOUT_BOM)
-    return decoded.unicode_markup or ""
-
-
-def truncate(data: bytes, limit: int) -> bytes:
-    """Cut to about `limit` bytes. Half a UTF-8 character would make all of it read as 1252."""
-    if len(data) <= limit:
-        return data
-    # Steps of 4 keep UTF-16's and UTF-32's units whole. 0x80 to 0xBF continue a UTF-8 character.
-    ends = range(limit - limit % 4, 0, -4)[:100]
-    return data[: next((end for end in ends if not 0x80 <= data[end] < 0xC0), limit)]
+    Detection libraries choose one encoding for all the data. With them, one stray byte would
+    garble every other character of a UTF-8 file, such as the path in a deny rule.
+    """
+    # Nobody saves text as UTF-32 without a BOM, but binary data can look like it.
+    encoding = json.detect_encoding(data).replace("utf-32-", "utf-16-")
+    return data.decode(encoding, "windows-1252")

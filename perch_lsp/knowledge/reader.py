@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from perch_lsp.errors import PerchError
-from perch_lsp.knowledge.decoding import decode_text, truncate
+from perch_lsp.knowledge.decoding import decode_text
 from perch_lsp.workspace.names import is_link, real
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
@@ -33,7 +33,7 @@ def read_text(path: Path, *, whole: bool = False) -> str | None:
         if whole and status.st_size > _MAX_BYTES:
             raise PerchError(f"it is over the limit of {_MAX_BYTES:,} bytes. Shorten it")
         with path.open("rb") as file:
-            text = decode_text(truncate(file.read(_MAX_BYTES + 1), _MAX_BYTES))
+            text = decode_text(file.read(_MAX_BYTES))
     except (FileNotFoundError, NotADirectoryError):
         if os.path.islink(path):
             raise PerchError("it is a link to nothing") from None
@@ -145,7 +145,7 @@ class Reader:
         return walk(top, 0)
 
     def admits(self, path: Path, *, own: bool, is_folder: bool = False) -> bool:
-        """Return whether a path may be read. A likely secret never may."""
+        """Return whether a path may be read. `own` marks the user's files, not a repository's."""
         target = self.real(path)
         if not own:  # the user's files may link anywhere, a repository's only where tools may read
             if not self.roots.containing(target):
