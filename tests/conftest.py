@@ -10,9 +10,12 @@ from tests.support.harness import Harness
 from tests.support.scripted import ScriptedModel
 from tests.support.user import PERCH, REPO, User
 
-# What `--quick` leaves out: real editors, a browser, installs and the Office libraries.
-SLOW = ["nvim", "vscode", "helix", "shipping", "connectors/test_browser.py"]
-SLOW += ["skills/test_data_recipes.py", "skills/test_office_recipes.py"]
+# What `--quick` leaves out, with the tests marked `slow`.
+SLOW = """
+    nvim vscode helix shipping faults connectors/test_browser.py
+    skills/test_data_recipes.py skills/test_office_recipes.py
+    permissions/test_properties.py permissions/test_against_bash.py
+"""
 
 
 def pytest_addoption(parser):
@@ -20,18 +23,15 @@ def pytest_addoption(parser):
 
 
 def pytest_ignore_collect(collection_path, config):
-    is_slow = any(collection_path == REPO / "tests" / name for name in SLOW)
+    is_slow = any(collection_path == REPO / "tests" / name for name in SLOW.split())
     return True if is_slow and config.getoption("quick") else None
-
-
-def pytest_runtest_setup(item):
-    if item.config.getoption("quick") and item.get_closest_marker("llama"):
-        pytest.skip("--quick leaves out llama.cpp")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "real_process: start the installed perch-lsp, not a fork")
-    config.addinivalue_line("markers", "llama: needs a real llama-server")
+    config.addinivalue_line("markers", "slow: needs llama.cpp, or takes many seconds")
+    if config.getoption("quick"):
+        config.option.markexpr = "not slow"
     gc.set_threshold(50_000)  # most of what a test process allocates is modules, which stay
 
 

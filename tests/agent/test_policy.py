@@ -167,6 +167,7 @@ async def test_one_remembered_approval_opens_the_sandbox_for_a_project(user, mod
 
 
 @pytest.mark.parametrize("missing", ["bwrap", "git"])
+@pytest.mark.slow
 async def test_without_a_sandbox_or_a_checkpoint_only_reads_go_unreviewed(user, model, missing):
     folder = user.folder / "bin"
     folder.mkdir()

@@ -53,6 +53,7 @@ def test_a_prompt_that_nobody_can_answer_exits_3(user, model):
     assert not (user.project / "m").exists()
 
 
+@pytest.mark.slow
 def test_a_failed_turn_exits_1_with_a_sentence(user, model):
     model.play(error(401))
     done = user.perch("run", "Go.")
@@ -82,6 +83,7 @@ def test_wrong_usage_or_settings_exit_2(user, arguments, settings, message):
 @pytest.mark.parametrize(
     "command", [pytest.param(["run", "Go."], marks=pytest.mark.real_process), ["chat"]]
 )
+@pytest.mark.slow
 def test_ctrl_c_exits_130_and_leaves_nothing(user, model, command):
     pids = Pids(user.folder)
     model.play(call("bash", command=f"sleep 600 & echo $$ $! > {pids.path}; wait"))
@@ -123,6 +125,7 @@ def test_chat_takes_messages_and_answers_from_a_pipe(user, model):
 
 
 @pytest.mark.real_process
+@pytest.mark.slow
 def test_chat_in_a_terminal_shows_a_paragraph_as_it_comes_and_says_how_to_resume(user, model):
     def see(text):
         shown = b""
@@ -155,6 +158,7 @@ def anthropic(forks):
     forks.preload("perch_lsp.models.adapters.anthropic anthropic.resources.beta.messages.messages")
 
 
+@pytest.mark.slow
 def test_a_key_variable_alone_is_enough(user, anthropic):
     with ScriptedModel(key="sk-right") as provider:
         user.env |= {"ANTHROPIC_API_KEY": "sk-right", "ANTHROPIC_BASE_URL": provider.url}
@@ -164,6 +168,7 @@ def test_a_key_variable_alone_is_enough(user, anthropic):
     assert "sk-right" not in report
 
 
+@pytest.mark.slow
 def test_login_keeps_only_a_key_that_works(user, anthropic):
     with ScriptedModel(key="sk-right") as provider:
         user.env["ANTHROPIC_BASE_URL"] = provider.url
@@ -214,6 +219,7 @@ def test_the_demo_really_fixes_its_project_and_leaves_nothing_behind(user):
     assert [*scratch.iterdir(), *user.perch_home.iterdir(), *user.project.iterdir()] == []
 
 
+@pytest.mark.slow
 def test_the_demo_learns_from_a_rejection_and_rewinds_a_command(user):
     done = user.perch("demo", stdin="n\nMore\ny\ny\nno debug prints\n/learn\n/rewind\n")
     assert "Rejected a debug print, saying: no debug prints" in done.stderr
@@ -258,6 +264,7 @@ def test_explain_rates_each_line_and_runs_none(user):
     assert not any(user.project.iterdir())
 
 
+@pytest.mark.slow
 def test_rewind_from_the_terminal_covers_a_command_that_a_kill_cut_short(user, model):
     pids = Pids(user.folder)
     user.write("f", "old\n")

@@ -68,7 +68,7 @@ def hub(content):
         server.shutdown()
 
 
-@pytest.mark.llama
+@pytest.mark.slow
 def test_one_yes_installs_and_downloads_then_a_turn_is_served_and_nothing_is_left(user, tiny):
     tools = user.home / "bin"
     tools.mkdir()
@@ -94,7 +94,7 @@ def test_one_yes_installs_and_downloads_then_a_turn_is_served_and_nothing_is_lef
     assert servers(user) == []
 
 
-@pytest.mark.llama
+@pytest.mark.slow
 def test_a_killed_perch_leaves_no_server(user, tiny, connect):
     program("llama-server")
     user.configure(f"[local]\narguments = {ONE_THREAD}")
@@ -108,7 +108,7 @@ def test_a_killed_perch_leaves_no_server(user, tiny, connect):
     assert_gone(started)
 
 
-@pytest.mark.llama
+@pytest.mark.slow
 async def test_what_a_real_server_says_of_itself_and_a_restart_after_its_death(
     models, user, environ
 ):
@@ -156,7 +156,7 @@ async def test_what_a_real_server_says_of_itself_and_a_restart_after_its_death(
     assert servers(user) == []
 
 
-@pytest.mark.llama
+@pytest.mark.slow
 async def test_a_broken_file_is_reported_in_the_servers_words(user, tiny):
     tiny.write_bytes(tiny.read_bytes()[:-5000])
     model = LocalModel(file=tiny, program=user.home / "moved")

@@ -153,6 +153,7 @@ async def test_warming_never_raises(models):
     await models.warm("roost", Settings())
 
 
+@pytest.mark.slow
 def test_only_the_sdk_in_use_is_imported_and_only_when_needed(model, user):
     program = f"""
 import sys, anyio

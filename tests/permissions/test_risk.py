@@ -357,6 +357,7 @@ def test_other_roots_and_private_folders(project):
     ],
     ids=lambda command: ascii(command[:20]),
 )
+@pytest.mark.slow
 def test_past_the_limits_it_is_refused_quickly(project, command):
     started = time.process_time()
     assert rate_command(command, project).risk in ("high", "critical")

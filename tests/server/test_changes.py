@@ -78,6 +78,7 @@ def test_format_on_save_confuses_neither_the_review_nor_the_model_nor_a_rewind(c
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+@pytest.mark.slow
 def test_typing_undo_edits_accepts_and_rejects_in_any_order(connect, user, model, encoding):
     """Apart, rejecting all leaves exactly the user's text. Overlapping, it loses none of it."""
     client, numbers = connect().initialize(encoding=encoding), itertools.count()

@@ -70,6 +70,7 @@ def test_a_chat_has_one_owner_until_it_is_closed(client, connect, user):
 
 
 @pytest.mark.parametrize("ending", ["end of input", signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_however_the_server_ends_no_process_stays_and_the_chat_resumes(
     connect, user, model, ending
 ):

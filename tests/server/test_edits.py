@@ -150,6 +150,7 @@ def test_the_text_may_come_after_the_reply(client, user, model):
 
 
 @pytest.mark.parametrize("cancel", [False, True])
+@pytest.mark.slow
 def test_an_edit_that_lands_late_is_not_retried_but_reconciled(client, user, model, cancel):
     user.write("f", "a\n")
     client.new(permissions="take-the-wheel")

@@ -154,6 +154,7 @@ async def test_a_tracked_but_ignored_file_that_returns_is_covered(checkpoints, u
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 async def test_random_changes_are_reported_truthfully(checkpoints, user, seed):
     """Nothing false is ever reported, and with no ignore file nothing is missed."""
 
