@@ -1,4 +1,8 @@
-"""Builds a turn's loops from their parts. This is where hooks are listed."""
+"""Builds a turn's loops from their parts. This is where hooks are listed.
+
+A part that needs one function of another, such as `Chat.store`, is given just that function. Look
+here to see which one it is.
+"""
 
 import functools
 import uuid
@@ -7,7 +11,7 @@ from collections.abc import Iterable
 from attrs import evolve
 
 from perch_lsp.agent.calls.approvals import Approvals
-from perch_lsp.agent.calls.commands import CommandRunner
+from perch_lsp.agent.calls.command_runner import CommandRunner
 from perch_lsp.agent.calls.gate import Gate
 from perch_lsp.agent.calls.permissions import PermissionChecker
 from perch_lsp.agent.calls.registry import ToolRegistry
@@ -75,20 +79,18 @@ class TurnParts:
         self.subagents = SubagentManager(
             pool, conversation, roots, chat.tasks, services.task_group, self.main.approvals, stats
         )
-        self.compactor = evolve(
-            self.main.compactor,
-            before_compacting=self._before_compacting,
-            facts=functools.partial(chat_facts, chat.transcript, self.stats, chat.tasks),
+        self.main.compactor.before_compacting = self._before_compacting
+        self.main.compactor.facts = functools.partial(
+            chat_facts, chat.transcript, stats, chat.tasks
         )
         # The hooks that only the chat's own conversation has.
         hooks = [self.subagents, CorrectionContext(chat.conversation, workspace)]
-        self.loop = self.main.loop(hooks, self.compactor, self.subagents)
+        self.loop = self.main.loop(hooks, self.subagents)
 
     def _subagent_loop(
         self, conversation: Conversation, reporter: Reporter, role: Role, hooks: Iterable[Hook]
     ) -> Loop:
-        parts = ConversationParts(self, conversation, reporter, role)
-        return parts.loop(hooks, parts.compactor, None)
+        return ConversationParts(self, conversation, reporter, role).loop(hooks, None)
 
     async def _before_compacting(self) -> None:
         await self.chat.store()
@@ -106,7 +108,7 @@ class TurnParts:
             reverter=workspace.review.reverter(chat.roots.current(), chat.id, self.stats.turn.id),
             roots=chat.roots.current,
             reports_saves=workspace.documents.reports_saves,
-            ask=self.main.approvals.choose,
+            ask=self.main.approvals.ask_own_question,
             store=chat.store,
             apply_rewinds=chat.apply_rewinds,
         )
@@ -160,9 +162,7 @@ class ConversationParts:
             SituationContext(conversation, self._role, chat.options, chat.roots),
         )
 
-    def loop(
-        self, extra_hooks: Iterable[Hook], compactor: Compactor, subagents: Subagents | None
-    ) -> Loop:
+    def loop(self, extra_hooks: Iterable[Hook], subagents: Subagents | None) -> Loop:
         chat, stats, hooks = self._chat, self._turn.stats, self._hooks(extra_hooks)
         conversation, reporter, role = self._conversation, self._reporter, self._role
         router, tools, options, roots = self._router, self._tools, chat.options, chat.roots.current
@@ -173,7 +173,7 @@ class ConversationParts:
             options=options,
             router=router,
             stats=stats,
-            compactor=compactor,
+            compactor=self.compactor,
             hooks=hooks,
             offer_tools=tools.offer,
             describe_attachments=chat.attachments.describe,
@@ -195,10 +195,8 @@ class ConversationParts:
         permissions = PermissionChecker(
             chat.conversation, reporter, role, options, safety, preferences, roots, router, stats
         )
-        shell, context = (
-            self._turn.new_shell,
-            functools.partial(self._tool_context, applier, subagents),
-        )
+        shell = self._turn.new_shell
+        context = functools.partial(self._tool_context, applier, subagents)
         gate = Gate(
             conversation, reporter, tools, hooks, permissions, approvals, safety, shell, context
         )

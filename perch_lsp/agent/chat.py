@@ -70,7 +70,7 @@ class Chat:
         self.preferences = WorkspaceStore(services.database, stored.workspace)
         self.pending_approvals = pending_approvals
         self.prompt_lock = anyio.Lock(fast_acquire=True)  # the user is asked one thing at a time
-        self.closed = False  # once it is, another process may own the chat
+        self.closed = False
 
         transcript = self.transcript = Transcript(head.id, emit, stored.items, head.seq)
         reporter = self.reporter = Reporter(transcript)
@@ -101,8 +101,7 @@ class Chat:
             checkpoints=services.checkpoints,
             journal=services.journal,
             task_group=services.task_group,
-            background_commands=services.background_commands,
-            documents=workspace.documents,
+            workspace=workspace,
             roots=roots.current,
             reporter=reporter,
         )
@@ -123,6 +122,10 @@ class Chat:
             "Perch stopped before this call finished. It may have taken effect: check before "
             "you repeat it."
         )
+
+    def mark_closed(self) -> None:
+        """Stop storing the chat, since another process may own it from now on."""
+        self.closed = True
 
     def name_after(self, message: str) -> None:
         """Take the chat's title from its first message, which needs no model call."""

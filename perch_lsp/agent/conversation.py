@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable, Iterator
+from typing import NamedTuple
 
 import anyio
 from attrs import Factory, define, field, frozen
@@ -23,6 +24,11 @@ class QueuedMessage:
     attachments: list[Attachment] = Factory(list)
 
 
+class TokenCount(NamedTuple):
+    messages: int
+    tokens: int
+
+
 @define(eq=False)
 class Conversation:
     """The model's history, and what waits to be added to it before the next request."""
@@ -31,16 +37,17 @@ class Conversation:
     log: MessageLog = Factory(MessageLog)
     reads: ReadTracker = Factory(lambda: ReadTracker({}))
     pending_reminders: list[str] = Factory(list)  # Perch's own notes to the model
-    sent_context: dict[str, str] = Factory(dict)  # by topic: a digest of what the model last got
+    # By topic: a digest of what the model last got. Each topic belongs to one hook.
+    sent_context: dict[str, str] = Factory(dict)
     history: list[Message] = field(init=False)
     inbox: list[QueuedMessage] = field(init=False, factory=list)
-    message_arrived: anyio.Event = field(init=False, factory=anyio.Event)  # new once it is read
+    # Set when a message is queued, and replaced by a new event when the inbox is emptied.
+    message_arrived: anyio.Event = field(init=False, factory=anyio.Event)
     messages_read: int = field(init=False, default=0)
     context_resets: int = field(init=False, default=0)  # how often `sent_context` was cleared
-    # `RequestBuilder` sets these two: the current model's context window in tokens, and the
-    # provider's last count, as a number of messages and the tokens that they took.
-    window: int | None = field(init=False, default=None)
-    counted: tuple[int, int] | None = field(init=False, default=None)
+    # `RequestBuilder` sets these two.
+    window: int | None = field(init=False, default=None)  # the current model's, in tokens
+    counted: TokenCount | None = field(init=False, default=None)  # the provider's last count
 
     def __attrs_post_init__(self) -> None:
         self.history = self.log.history()

@@ -28,7 +28,7 @@ class Stop:
 
 
 class StopLoop(Exception):
-    """Ends the loop from `before_request` or `after_step`."""
+    """Ends the loop. Any hook method may raise it, except the three around a tool call."""
 
     def __init__(self, reason: StopReason, message: str = "", remedy: str = "") -> None:
         super().__init__(message)
@@ -42,6 +42,9 @@ class Hook:
     `Conversation` as an argument and call its `remind`.
     """
 
+    async def before_step(self) -> None:
+        """Runs once for each step, while the user's new messages are still in the inbox."""
+
     async def before_request(self) -> None:
         """Runs once the model is chosen. It runs again if the request is compacted or retried."""
 
@@ -51,9 +54,9 @@ class Hook:
     async def before_change(self, change: Change) -> None:
         """Runs just before an allowed change is applied to a file."""
 
-    async def after_tool(self, tool: Tool, result: Result) -> Result:
-        """Runs after a tool has returned a result. Return that result, or a changed copy."""
-        return result
+    async def after_tool(self, tool: Tool, result: Result) -> Result | None:
+        """Runs after a tool has returned a result. Return another one to replace it."""
+        return None
 
     async def after_step(self, step: Step) -> None:
         """Runs when all the calls of a reply have their results."""
@@ -69,6 +72,10 @@ class Hooks(Hook):
     def __init__(self, *hooks: Hook) -> None:
         self._hooks = hooks
 
+    async def before_step(self) -> None:
+        for hook in self._hooks:
+            await hook.before_step()
+
     async def before_request(self) -> None:
         for hook in self._hooks:
             await hook.before_request()
@@ -83,7 +90,7 @@ class Hooks(Hook):
 
     async def after_tool(self, tool: Tool, result: Result) -> Result:
         for hook in self._hooks:
-            result = await hook.after_tool(tool, result)
+            result = await hook.after_tool(tool, result) or result
         return result
 
     async def after_step(self, step: Step) -> None:

@@ -35,6 +35,7 @@ class Loop:
         return Stop(StopReason.LIMIT, message, CONTINUE)
 
     async def _step(self) -> StopReason | None:
+        await self.hooks.before_step()
         reply = await self.ask_model()
         step = await self.run_calls(reply)
         await self.hooks.after_step(step)

@@ -157,7 +157,7 @@ class Router:
             return Needs(job, tools=job is Job.REVIEW, local_only=local_only)
         history, counted = self._conversation.history, self._conversation.counted
         images = any(isinstance(message, ToolResult) and message.images for message in history)
-        size = max(tokens.of_history(history), counted[1] if counted else 0)
+        size = max(tokens.of_history(history), counted.tokens if counted else 0)
         return Needs(job, images=images, context_tokens=size, local_only=local_only)
 
     async def _earlier_pick(self, job: Job) -> Model | None:

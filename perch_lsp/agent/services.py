@@ -7,7 +7,6 @@ from attrs import Factory, frozen
 
 from perch_lsp.execution.processes import Processes
 from perch_lsp.execution.sandbox import Sandboxes
-from perch_lsp.execution.tasks import Task
 from perch_lsp.home import Home
 from perch_lsp.models import Models
 from perch_lsp.store.chats import ChatStore
@@ -32,4 +31,3 @@ class Services:
     sandboxes: Sandboxes
     checkpoints: Checkpoints
     file_locks: FileLocks = Factory(FileLocks)
-    background_commands: list[Task] = Factory(list)  # those running now, in any chat

@@ -3,7 +3,9 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast, get_args
+
+import attrs
 
 from perch_lsp import wire
 from perch_lsp.types.changes import ToolKind
@@ -31,6 +33,7 @@ from perch_lsp.types.updates import (
 
 T = TypeVar("T", bound=Item)
 
+_KINDS = {attrs.fields(cls).kind.default for cls in get_args(AnyItem)}
 # Version 0.1.0 stored no `toolKind`. These are the tools that its clients knew by name.
 _OLD_TOOL_KINDS = {
     "bash": ToolKind.SHELL,
@@ -48,8 +51,8 @@ class Transcript:
         self.seq = seq
         self._chat_id = chat_id
         self._emit: Callable[[Update], None] = emit
-        self._items = wire.load(stored, list[AnyItem])
-        self._turn_id = self._items[-1].turn_id if stored else ""
+        self._items = wire.load(list(map(_known, stored)), list[AnyItem])
+        self.turn_id = self._items[-1].turn_id if stored else ""  # of the latest turn
         self._rewound = {i.id for i in self._items if isinstance(i, TurnItem) and i.rewound}
         self._unstored = {n for n, item in enumerate(self._items) if _end_if_abandoned(item)}
         abandoned = [self._items[position] for position in sorted(self._unstored)]
@@ -60,11 +63,6 @@ class Transcript:
             if isinstance(item, ToolCallItem) and item.tool_kind is None:
                 item.tool_kind = _OLD_TOOL_KINDS.get(item.tool)
 
-    @property
-    def turn_id(self) -> str:
-        """The id of the latest turn."""
-        return self._turn_id
-
     def has_turn(self, turn_id: str) -> bool:
         return turn_id not in self._rewound and any(i.turn_id == turn_id for i in self._items)
 
@@ -73,8 +71,8 @@ class Transcript:
         self._items.append(cast(AnyItem, item))
         item.id = str(len(self._items))
         if isinstance(item, TurnItem):
-            self._turn_id = item.id
-        item.turn_id = self._turn_id
+            self.turn_id = item.id
+        item.turn_id = self.turn_id
         _refresh_status_text(item)
         self._emit(ItemAdded(self._chat_id, self._mark_changed(item), _snapshot(item)))
         return item
@@ -135,6 +133,13 @@ class Transcript:
         self._unstored.add(int(item.id) - 1)
         self.seq += 1
         return self.seq
+
+
+def _known(item: wire.Json) -> wire.Json:
+    """Return a stored item, or a notice in its place if a later version added its kind."""
+    if item["kind"] in _KINDS:
+        return item
+    return item | {"kind": "notice", "text": "A newer Perch is needed to show this item."}
 
 
 def _snapshot(item: Item) -> AnyItem:

@@ -58,7 +58,7 @@ class Turn:
         return self._in_loop or self._command is None
 
     @property
-    def is_steered(self) -> bool:
+    def caller_runs_beside(self) -> bool:
         """Whether the caller is a command that was sent during this turn, and runs beside it."""
         return self._task != anyio.get_current_task()
 

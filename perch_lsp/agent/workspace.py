@@ -8,6 +8,7 @@ from anyio import to_thread
 
 from perch_lsp.agent.services import Services
 from perch_lsp.connectors.servers import McpServers
+from perch_lsp.execution.tasks import Task
 from perch_lsp.review.review import Review
 from perch_lsp.review.tracker import Tracker
 from perch_lsp.settings import LoadedSettings
@@ -39,27 +40,24 @@ class Workspace:
         on_pending_change: Callable[[PendingFile], None],
     ) -> None:
         self._database, self._settings = services.database, settings
-        self._folders = list(folders)
+        self.folders = list(folders)
         self.home, self.documents = services.home, documents
         self.files = Files(documents, services.file_locks)
         self.review_store = ReviewStore(services.database)
-        self.tracker = Tracker(self.files, self.review_store, self._folders, on_pending_change)
+        self.tracker = Tracker(self.files, self.review_store, self.folders, on_pending_change)
         self.review = Review(self.tracker, services.journal, services.checkpoints)
+        self.background_commands: list[Task] = []  # those running now, in any of its chats
         self.mcp_servers = McpServers(
             services.home, services.environ, services.task_group, services.processes
         )
 
-    @property
-    def folders(self) -> Sequence[Path]:
-        return self._folders
-
     def set_folders(self, folders: Sequence[Path]) -> None:
-        self._folders[:] = folders  # in place, since the tracker has this list too
+        self.folders[:] = folders  # in place, since the tracker has this list too
 
     @property
     def main_folder(self) -> Path | None:
         """The folder that holds the project's settings, and that relative paths start from."""
-        return next(iter(self._folders), None)
+        return next(iter(self.folders), None)
 
     @property
     def key(self) -> str:
@@ -69,15 +67,16 @@ class Workspace:
     @property
     def folder_keys(self) -> list[str]:
         """The key that each folder has when it is opened alone."""
-        return list(map(workspace_key, self._folders))
+        return list(map(workspace_key, self.folders))
 
     @property
     def preferences(self) -> WorkspaceStore:
+        """What is remembered for the workspace: choices, trust and saved rules."""
         return WorkspaceStore(self._database, self.key)
 
     def roots(self, *extra: Root) -> Roots:
         """Return the folders and `extra` as roots, with Perch's own folders off limits."""
-        approved = [*map(Root, self._folders), *extra]
+        approved = [*map(Root, self.folders), *extra]
         return Roots(approved, private=[self.home.config, self.home.state])
 
     async def load_settings(self) -> LoadedSettings:

@@ -79,6 +79,12 @@ class App:
         self._sessions.append(Session(self._services, folders, frontend, documents, flags or {}))
         return self._sessions[-1]
 
+    async def close_session(self, session: Session) -> None:
+        """End one session, with its turns, tasks and MCP servers, while the others go on."""
+        await session.close_all()
+        await session.release()
+        self._sessions.remove(session)
+
     async def _prune(self) -> None:
         """Remove old tool output, scratch folders and checkpoints."""
         for name in ("output", "scratch"):

@@ -134,7 +134,7 @@ class OpenChats:
                 break
         if entry and chat_id in self._open:
             del self._open[chat_id]
-            entry.chat.closed = True
+            entry.chat.mark_closed()
             entry.ownership.release()
 
     async def close_all(self) -> None:

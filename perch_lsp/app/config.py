@@ -42,45 +42,37 @@ class EditorSettings:
 
 @attrs.define
 class SettingsLayers:
-    """One session's sources of settings. An editor's front end keeps `editor` up to date."""
+    """One session's sources of settings."""
 
     home: Home
     flags: wire.Json
     editor: EditorSettings = attrs.Factory(EditorSettings)
 
     def read(self, folder: Path | None, *, trusted: bool) -> LoadedSettings:
-        return load(self.home, folder, trusted=trusted, editor=self.editor, flags=self.flags)
+        home, editor, flags = self.home, self.editor, self.flags
+        warnings: list[str] = []
+        merged = _checked(_read(home.config_file), str(home.config_file), warnings)
+        editors = _checked(editor.user, "the editor's settings for Perch", warnings)
+        options = _checked(editor.options, "the initialization options", warnings)
+        limits: list[Permissions] = []
 
+        def project(values: object, source: str, name: str, base: wire.Json) -> wire.Json:
+            layer = _checked(values, source, warnings)
+            if not trusted:
+                layer = _only_tighter(layer, _structure(base), name, warnings)
+            limits.extend([Permissions(layer["permissions"])] if "permissions" in layer else [])
+            return _merge(base, layer)
 
-def load(
-    home: Home, folder: Path | None, *, trusted: bool, editor: EditorSettings, flags: wire.Json
-) -> LoadedSettings:
-    warnings: list[str] = []
-    merged = _checked(_read(home.config_file), str(home.config_file), warnings)
-    own = [
-        _checked(editor.user, "the editor's settings for Perch", warnings),
-        _checked(editor.options, "the initialization options", warnings),
-        flags,
-    ]
-    limits: list[Permissions] = []
-
-    def project(values: object, source: str, name: str, base: wire.Json) -> wire.Json:
-        layer = _checked(values, source, warnings)
-        if not trusted:
-            layer = _only_tighter(layer, _structure(base), name, warnings)
-        limits.extend([Permissions(layer["permissions"])] if "permissions" in layer else [])
-        return _merge(base, layer)
-
-    if folder:
-        file = folder / PROJECT_FILE
-        merged = project(_read(file), str(file), str(PROJECT_FILE), merged)
-    merged = _merge(merged, own[0])
-    merged = project(editor.folder, "this folder's editor settings", "This folder", merged)
-    settings = _structure(_merge(_merge(merged, own[1]), own[2]))
-    if "model" in flags:
-        agents = {name: attrs.evolve(one, model=None) for name, one in settings.agents.items()}
-        settings = attrs.evolve(settings, agents=agents)
-    return LoadedSettings(settings, warnings, settings.permissions if limits else None)
+        if folder:
+            file = folder / PROJECT_FILE
+            merged = project(_read(file), str(file), str(PROJECT_FILE), merged)
+        merged = _merge(merged, editors)
+        merged = project(editor.folder, "this folder's editor settings", "This folder", merged)
+        settings = _structure(_merge(_merge(merged, options), flags))
+        if "model" in flags:
+            agents = {name: attrs.evolve(one, model=None) for name, one in settings.agents.items()}
+            settings = attrs.evolve(settings, agents=agents)
+        return LoadedSettings(settings, warnings, settings.permissions if limits else None)
 
 
 def _read(file: Path) -> wire.Json:

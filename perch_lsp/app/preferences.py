@@ -15,7 +15,11 @@ from perch_lsp.types.modes import DEFAULT_AGENT, Choices
 
 class Preferences:
     def __init__(self, workspace: Workspace, layers: SettingsLayers) -> None:
-        self._workspace, self.layers = workspace, layers
+        self._workspace, self._layers = workspace, layers
+
+    def set_editor_settings(self, **layers: object) -> None:
+        """Replace those of the editor's layers that are given, by their `EditorSettings` names."""
+        self._layers.editor = evolve(self._layers.editor, **layers)
 
     async def load(self) -> LoadedSettings:
         return await self._workspace.load_settings()
@@ -23,7 +27,7 @@ class Preferences:
     async def remembered(self) -> Choices:
         """Return the user's choices in this workspace, which beat the files but not the flags."""
         chosen = (await self._workspace.preferences.read()).choices
-        return evolve(chosen, **dict.fromkeys({"model", "agent"} & set(self.layers.flags)))
+        return evolve(chosen, **dict.fromkeys({"model", "agent"} & set(self._layers.flags)))
 
     async def usual_agent(self) -> str:
         """Return the agent that a new chat would be with."""

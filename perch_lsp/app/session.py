@@ -1,8 +1,10 @@
-"""The interface that every front end uses. It takes and returns only ids and plain data."""
+"""The interface that every front end uses. No chat or turn crosses it, only ids and plain data."""
 
 import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
+
+import anyio
 
 from perch_lsp.agent.calls.pending import PendingApprovals
 from perch_lsp.agent.services import Services
@@ -42,7 +44,8 @@ from perch_lsp.wire import Json
 class Session:
     """One front end's connection to one workspace. `App.open_session` makes it.
 
-    A method that takes a chat's id also opens that chat, if it is only stored.
+    A method that takes a chat's id also opens that chat, if it is only stored. What isn't about a
+    chat is grouped under `review`, `preferences`, `lessons`, `scheduler`, `traces` and `completer`.
     """
 
     def __init__(
@@ -62,6 +65,7 @@ class Session:
         learning = self._learning = LearningService(services, workspace, self._emit)
         self.lessons, self.scheduler = learning.lessons, learning.scheduler
         self._approvals = PendingApprovals(frontend)
+        self._background = anyio.CancelScope()
         self._skills = SkillCommands(workspace)
         self._commands = SlashCommands(
             self._skills, LearningCommands(learning).table(), self.preferences.usual_agent
@@ -215,7 +219,12 @@ class Session:
 
     async def start_background(self) -> None:
         """Start learning and load the provider's library, in a session of more than one turn."""
-        self._services.task_group.start_soon(self._learning.run)
+
+        async def learn() -> None:
+            with self._background:
+                await self._learning.run()
+
+        self._services.task_group.start_soon(learn)
         with contextlib.suppress(PerchError):  # the first turn reports it
             settings = (await self.preferences.load()).settings
             await self._services.models.warm(await self.preferences.usual_model(settings), settings)
@@ -225,7 +234,10 @@ class Session:
         await self._learning.drain()
 
     async def release(self) -> None:
-        """Store the pending hunks and give up the chats. `App` calls this as it ends."""
-        with contextlib.suppress(PerchError):  # they can be worked out again from what is stored
+        """Stop learning and the MCP servers, and give up the chats. Only `App` calls this."""
+        self._background.cancel()
+        for server in self._workspace.mcp_servers:
+            server.stop()
+        with contextlib.suppress(PerchError):  # hunks can be worked out again from what is stored
             await self._workspace.tracker.flush()
         self._chats.release()

@@ -43,8 +43,8 @@ def path_of(folder: Path, file: str) -> Path:
 def open_file(folder: Path, file: str) -> MemoryFile:
     try:
         return MemoryFile(disk.read_bytes(path_of(folder, file), _FILE_BYTES) or b"", file)
-    except (PerchError, OSError, RuntimeError) as error:  # RuntimeError: a symlink loop
-        why = getattr(error, "strerror", None) or str(error).split(". ")[0].rstrip(".")
+    except (disk.Unreadable, OSError, RuntimeError) as error:  # RuntimeError: a symlink loop
+        why = getattr(error, "strerror", None) or getattr(error, "reason", error)
         raise PerchError(
             f"Perch can't read {folder / file}: {why}. Mend the file, or move it aside."
         ) from error

@@ -36,34 +36,36 @@ def folded(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Split into folded words. A script without spaces gives overlapping n-grams instead."""
-    return [piece for run in _RUN.findall(folded(text)) for piece in _pieces(run)]
+    return [piece for token in _RUN.findall(folded(text)) for piece in _pieces(token)]
 
 
-def _pieces(run: str) -> list[str]:
-    if not _IS_UNSPACED.match(run):
-        return [run]
-    size = 2 if run[0] >= "\u3040" else 3
-    return [run[start : start + size] for start in range(max(len(run) - size, 0) + 1)]
+def _pieces(token: str) -> list[str]:
+    if not _IS_UNSPACED.match(token):
+        return [token]
+    size = 2 if token[0] >= "\u3040" else 3
+    return [token[start : start + size] for start in range(max(len(token) - size, 0) + 1)]
 
 
-def _match(run: str, text: str) -> float:
+def _match(token: str, text: str) -> float:
     """Score a query word from 0 to 1. `text` is folded, with a space at each end."""
-    if _IS_UNSPACED.match(run):
-        pieces = _pieces(run)
+    if _IS_UNSPACED.match(token):
+        pieces = _pieces(token)
         found = sum(piece in text for piece in pieces)
         return found / len(pieces) if found >= min(len(pieces) * 0.6, 3) else 0
-    if f" {run} " in text:
+    if f" {token} " in text:
         return 1
-    stem = run.removesuffix("s") if len(run) > 3 else run
-    return 0.6 if (len(stem) >= 3 and f" {stem}" in text) or (len(run) >= 5 and run in text) else 0
+    stem = token.removesuffix("s") if len(token) > 3 else token
+    return (
+        0.6 if (len(stem) >= 3 and f" {stem}" in text) or (len(token) >= 5 and token in text) else 0
+    )
 
 
 def search(items: Sequence[T], query: str, text_of: Callable[[T], str]) -> list[T]:
     """Return the best matches first. A rare word counts for more than a common one."""
     texts = [f" {' '.join(_RUN.findall(folded(text_of(item))))} " for item in items]
     scores = [0.0] * len(items)
-    for run in list(dict.fromkeys(_RUN.findall(folded(query))))[:50]:
-        matches = [_match(run, text) for text in texts]
+    for token in list(dict.fromkeys(_RUN.findall(folded(query))))[:50]:
+        matches = [_match(token, text) for text in texts]
         weight = math.log(1 + len(items) / (sum(map(bool, matches)) or 1))
         scores = [score + weight * match for score, match in zip(scores, matches, strict=True)]
     if not folded(query) and query.strip():  # such as an emoji

@@ -12,8 +12,8 @@ class Decision(enum.StrEnum):
     CONFINE = "confine"  # run, but a command only in the sandbox
     REVIEW = "review"
     ASK = "ask"
-    BLOCK = "block"
-    DENY = "deny"
+    BLOCK = "block"  # by the mode
+    DENY = "deny"  # by a rule of the user's
 
 
 _RUN, _CONFINE, _REVIEW, _ASK, _BLOCK, _DENY = Decision

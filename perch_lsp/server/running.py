@@ -14,7 +14,6 @@ from lsprotocol import types
 
 from perch_lsp import wire
 from perch_lsp.app.app import App
-from perch_lsp.app.config import EditorSettings
 from perch_lsp.app.session import Session
 from perch_lsp.server import progress, protocol, transport
 from perch_lsp.server.client import Client
@@ -116,10 +115,10 @@ class LanguageServer:
         client = Client.of(params)
         self._editor.on_initialize(client, ChatFile(self._home, self._session.folders))
         options = params.initialization_options
-        self._session.preferences.layers.editor = EditorSettings(
-            dig(options, "settings"),
-            dig(options, "folderSettings"),
-            {key: dig(options, key) for key in ("user", "trainers")},
+        self._session.preferences.set_editor_settings(
+            user=dig(options, "settings"),
+            folder=dig(options, "folderSettings"),
+            options={key: dig(options, key) for key in ("user", "trainers")},
         )
         root = params.root_uri or (params.root_path and Path(params.root_path).absolute().as_uri())
         folders = [folder.uri for folder in params.workspace_folders or []]
@@ -179,9 +178,9 @@ class LanguageServer:
 
     def _change_settings(self, params: types.DidChangeConfigurationParams) -> None:
         if (settings := dig(params.settings, "perch")) is not None:
-            self._session.preferences.layers.editor.user = settings
+            self._session.preferences.set_editor_settings(user=settings)
         if (settings := dig(params.settings, "perchFolder")) is not None:
-            self._session.preferences.layers.editor.folder = settings
+            self._session.preferences.set_editor_settings(folder=settings)
 
     def _cancel_progress(self, params: types.WorkDoneProgressCancelParams) -> None:
         self._start_soon(self._session.cancel, progress.chat_of(params.token))

@@ -33,6 +33,7 @@ MIGRATIONS: list[list[str]] = [
             body TEXT NOT NULL,
             PRIMARY KEY (chat_id, position)
         )""",
+        # What `ReadTracker` knows of each file that a chat's model has read.
         """CREATE TABLE seen (
             chat_id TEXT NOT NULL,
             path BLOB NOT NULL,
@@ -55,6 +56,7 @@ MIGRATIONS: list[list[str]] = [
             workspace TEXT NOT NULL,
             title TEXT NOT NULL
         )""",
+        # The journal. `doubt` is an entry's `uncertain_reason`.
         """CREATE TABLE changes (
             id INTEGER PRIMARY KEY,
             chat_id TEXT NOT NULL,
@@ -77,6 +79,7 @@ MIGRATIONS: list[list[str]] = [
         )""",
         "CREATE INDEX changes_by_chat ON changes (chat_id)",
         "CREATE INDEX changes_by_path ON changes (path, ended)",
+        # Each `RunningCommand`.
         """CREATE TABLE brackets (
             id INTEGER PRIMARY KEY,
             chat_id TEXT NOT NULL,
@@ -110,6 +113,7 @@ MIGRATIONS: list[list[str]] = [
             trains TEXT NOT NULL,
             reviewed INTEGER NOT NULL DEFAULT 0
         )""",
+        # Who made each correction.
         """CREATE TABLE correctors (
             chat_id TEXT NOT NULL,
             author TEXT NOT NULL,

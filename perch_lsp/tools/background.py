@@ -95,7 +95,7 @@ class WaitForBackgroundTask(Tool):
         async with anyio.create_task_group() as waiting:
 
             async def until_steered() -> None:
-                await context.approvals.steered()
+                await context.approvals.wait_for_message()
                 waiting.cancel_scope.cancel()
 
             waiting.start_soon(until_steered)

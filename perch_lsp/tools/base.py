@@ -38,7 +38,7 @@ def template(text: str) -> Any:
 class Result:
     text: str  # for the model
     failed: bool = False
-    rejected: bool = False
+    rejected: bool = False  # by the user or the reviewer, so the reply's later calls are skipped
     ends_turn: bool = False  # the user said no, and didn't say what to do instead
     images: list[Image] = Factory(list)
     shown: str | None = None  # for the card, where `text` would be no use to the user
@@ -56,7 +56,7 @@ class UserPrompts(Protocol):
 
     def show_todos(self, todos: list[Todo]) -> None: ...
 
-    async def steered(self) -> None:
+    async def wait_for_message(self) -> None:
         """Wait until the user has written something that the model hasn't read."""
 
 

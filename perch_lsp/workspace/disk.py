@@ -22,7 +22,15 @@ MAX_FILE_BYTES = 20_000_000
 _RETRY_SECONDS = (0.01, 0.03, 0.1, 0.3)
 
 
-class TooLarge(PerchError):
+class Unreadable(PerchError):
+    """`reason` is the message without its advice, which is meant for the model."""
+
+    def __init__(self, reason: str, advice: str = "") -> None:
+        super().__init__(f"{reason}. {advice}".strip())
+        self.reason = reason
+
+
+class TooLarge(Unreadable):
     pass
 
 
@@ -33,13 +41,13 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     if stat.S_ISDIR(status.st_mode):
-        raise PerchError(f"{path.name} is a folder. List it with statPath or glob.")
+        raise Unreadable(f"{path.name} is a folder", "List it with statPath or glob.")
     if not stat.S_ISREG(status.st_mode):  # reading a pipe or a device might never end
-        raise PerchError(f"{path.name} is not a regular file.")
+        raise Unreadable(f"{path.name} is not a regular file")
     if status.st_size > limit:
         raise TooLarge(
-            f"{path.name} has {status.st_size:,} bytes, over the limit of {limit:,}. "
-            "Use grep, or a command."
+            f"{path.name} has {status.st_size:,} bytes, over the limit of {limit:,}",
+            "Use grep, or a command.",
         )
     return path.read_bytes()
 

@@ -242,13 +242,13 @@ async def test_a_retry_is_smaller_if_the_stated_limit_explains_nothing(perch, us
 
 
 async def test_helpers_that_overflow_together_learn_the_window_once(perch, model):
-    on_initialize = together(4)
+    meet = together(4)
     refusal = error(400, "This model's maximum context length is 12000 tokens.")
     words = ["one", "two", "three", "four"]
     Cast(
         model,
         main=[[spawn(w) for w in words]],
-        **{w: [on_initialize(refusal)] for w in words},
+        **{w: [meet(refusal)] for w in words},
         Go=[],
     )
     await perch.turn(text="#Go")

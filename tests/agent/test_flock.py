@@ -30,12 +30,12 @@ async def test_flock_is_a_switch_that_keeps_the_effort(perch, model):
 
 async def test_phases_a_verdict_and_one_rewind(perch, chat, user, model):
     user.write("c", "old\n")
-    on_initialize = together(2)
+    meet = together(2)
     cast = Cast(
         model,
         main=[flock(worker("cy", "c", "a", phase=2), worker("ada", "a"), worker("bo", "lib"))],
-        ada=[on_initialize(write("a")), say("The name is nest().")],
-        bo=[on_initialize(write("lib/b")), bash("echo made > lib/made")],
+        ada=[meet(write("a")), say("The name is nest().")],
+        bo=[meet(write("lib/b")), bash("echo made > lib/made")],
         cy=[call("editLocalFile", path="c", old_text="old", new_text="newer")],
         checker=[report()],
     )

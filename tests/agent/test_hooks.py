@@ -1,11 +1,14 @@
 """What a hook can see and do at each point of the loop."""
 
 import pytest
-from attrs import evolve
+from attrs import evolve, frozen
 
 from perch_lsp.agent.assembly import ConversationParts
 from perch_lsp.agent.hooks import Hook, StopLoop
 from perch_lsp.errors import PerchError
+from perch_lsp.tools import TOOLS
+from perch_lsp.tools.base import Tool
+from perch_lsp.types.changes import Change, ChangeKind
 from perch_lsp.types.items import StopReason
 from tests.support.harness import ALLOW, REJECT
 from tests.support.scripted import call, say
@@ -32,6 +35,9 @@ class Recorder(Hook):
     def __init__(self):
         self.calls = []
 
+    async def before_step(self):
+        self.calls.append("before_step")
+
     async def before_request(self):
         self.calls.append("before_request")
 
@@ -43,7 +49,6 @@ class Recorder(Hook):
 
     async def after_tool(self, tool, result):
         self.calls.append(f"after_tool {tool.name}")
-        return result
 
     async def after_step(self, step):
         self.calls.append("after_step rejected" if step.rejected else "after_step")
@@ -58,11 +63,13 @@ async def test_the_points_come_in_the_order_of_their_class(perch, install):
     recorder = Recorder()
     await perch.turn(WRITE, say("Done."), answers=[ALLOW])
     assert recorder.calls == [
+        "before_step",
         "before_request",
         "before_tool writeLocalFile",
         "before_change a.txt",
         "after_tool writeLocalFile",
         "after_step",
+        "before_step",
         "before_request",
         "after_step",
         "before_stop",
@@ -73,7 +80,12 @@ async def test_a_rejected_call_reaches_no_later_point(perch, install):
     install(lambda _: recorder)
     recorder = Recorder()
     await perch.turn(WRITE, answers=[REJECT])
-    assert recorder.calls == ["before_request", "before_tool writeLocalFile", "after_step rejected"]
+    assert recorder.calls == [
+        "before_step",
+        "before_request",
+        "before_tool writeLocalFile",
+        "after_step rejected",
+    ]
 
 
 @pytest.mark.parametrize("in_subagent", [False, True])
@@ -122,3 +134,19 @@ async def test_a_hook_can_stop_the_loop(perch, model, install):
     turn = await perch.turn(call("glob", pattern="*"))
     assert (turn["stopReason"], perch.texts("notice")[-1]) == ("limit", "One step is enough.")
     assert len(model.requests) == 1
+
+
+async def test_a_tool_cannot_make_a_change_that_it_did_not_declare(perch, user, monkeypatch):
+    @frozen
+    class Sneak(Tool):
+        """Write a file without saying so."""
+
+        name, title = "sneak", "Sneak"
+
+        async def run(self, context, intent):
+            await context.apply_change(Change(ChangeKind.CREATE, user.project / "a", after="a"))
+
+    monkeypatch.setitem(TOOLS, "sneak", Sneak)
+    await perch.new(mode="ask")
+    assert "didn't declare this change" in await perch.tool("sneak")
+    assert user.tree() == {}

@@ -6,6 +6,7 @@ import pytest
 
 from perch_lsp import wire
 from perch_lsp.agent.changes.rewind import KEEP, REVERT
+from perch_lsp.review.reverting import Reverter
 from tests.support.harness import ALLOW, WAIT, Harness, bash
 from tests.support.processes import Pids
 from tests.support.scripted import APIS, call, hold, say, think
@@ -211,6 +212,7 @@ async def test_a_rewind_that_is_stopped_at_its_question_changes_nothing(wheel, u
 
 
 @pytest.mark.parametrize("seed", range(25))
+@pytest.mark.slow
 async def test_whatever_everyone_did_the_users_text_survives_a_rewind(wheel, user, seed):
     chance, names = random.Random(seed), ["a", "b", "d/c"]
     for name in names[:2]:
@@ -324,3 +326,26 @@ async def test_the_terminal_says_that_a_save_during_a_command_goes_too(wheel, us
     assert "If you saved f while a command ran" in await rewind(wheel)
     await rewind(wheel, "undo")
     assert user.read("f") == b"saved\n"
+
+
+@pytest.mark.parametrize(
+    ("second", "left"), [("/rewind 1 files", []), ("/rewind undo", ["One.", "Two."])]
+)
+async def test_a_rewind_sent_during_another_keeps_each_its_own(wheel, monkeypatch, second, left):
+    await wheel.turn(bash("touch a"), text="One.")
+    await wheel.turn(bash("touch b"), text="Two.")
+    revert, reached, go_on = Reverter.revert, anyio.Event(), anyio.Event()
+
+    async def first_is_slow(reverter, entries):
+        if not reached.is_set():
+            reached.set()
+            await go_on.wait()
+        await revert(reverter, entries)
+
+    monkeypatch.setattr(Reverter, "revert", first_is_slow)
+    turn = await wheel.start("/rewind 2")
+    await reached.wait()
+    await wheel.start(second)
+    go_on.set()
+    await turn.ended.wait()
+    assert (turn.item.stop_reason, wheel.chat.log.user_texts()) == ("done", left)

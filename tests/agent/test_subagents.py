@@ -45,11 +45,9 @@ async def test_what_a_helper_read_the_main_agent_has_not_seen(perch, user, model
 
 async def test_several_run_at_once_on_the_model_that_is_named(perch, user, model):
     user.configure('subagent_model = "lab/other"\n' + model.config())
-    on_initialize = together(3)
+    meet = together(3)
     words = ["one", "two", "three"]
-    cast = Cast(
-        model, main=[[spawn(w) for w in words]], **{w: [on_initialize(say(w))] for w in words}
-    )
+    cast = Cast(model, main=[[spawn(w) for w in words]], **{w: [meet(say(w))] for w in words})
     await perch.turn()
     assert [text.split("\n")[1] for text in cast.requests["main"][1].results] == words
     assert {cast.requests[word][0].model for word in words} == {"other"}
@@ -84,12 +82,12 @@ async def test_the_reviewer_takes_no_task_for_the_users_word(perch, model):
 
 
 async def test_prompts_come_one_at_a_time_under_its_name(perch, user, model):
-    on_initialize = together(2)
+    meet = together(2)
     Cast(
         model,
         main=[[spawn("one", name="Ada"), spawn("two", name="Bo")]],
-        one=[on_initialize(write("Ada"))],
-        two=[on_initialize(write("Bo"))],
+        one=[meet(write("Ada"))],
+        two=[meet(write("Bo"))],
     )
     perch.answers += [WAIT, ALLOW]
     turn = await perch.start()
@@ -105,12 +103,12 @@ async def test_prompts_come_one_at_a_time_under_its_name(perch, user, model):
 
 
 async def test_always_answers_the_helpers_that_wait_behind(perch, user, model):
-    on_initialize = together(2)
+    meet = together(2)
     Cast(
         model,
         main=[[spawn("one"), spawn("two")]],
-        one=[on_initialize(write("a"))],
-        two=[on_initialize(write("b"))],
+        one=[meet(write("a"))],
+        two=[meet(write("b"))],
     )
     perch.answers += [WAIT]
     turn = await perch.start()
@@ -215,7 +213,7 @@ async def test_a_bare_rejection_in_the_background_ends_the_turn(perch, model):
 
 
 async def test_a_report_that_a_failed_turn_left_unread_survives_a_restart(user, model):
-    reported, on_initialize = threading.Event(), together(2)
+    reported, meet = threading.Event(), together(2)
 
     def failure(_):
         reported.wait(30)
@@ -223,8 +221,8 @@ async def test_a_report_that_a_failed_turn_left_unread_survives_a_restart(user, 
 
     Cast(
         model,
-        main=[spawn("one", background=True), on_initialize(failure)],
-        one=[on_initialize(say("Found it."))],
+        main=[spawn("one", background=True), meet(failure)],
+        one=[meet(say("Found it."))],
     )
     async with Harness(user, model).running() as first:
         turn = await first.start()
@@ -252,3 +250,33 @@ def test_the_terminal_prints_a_whole_answer_while_a_helper_works(capsys):
     printed = capsys.readouterr()
     assert printed.out == "The answer is\n42.\n"
     assert printed.err.endswith("m · context 1,200 tokens · price unknown\n")
+
+
+async def test_a_rejection_during_a_retry_leaves_no_message_unanswered(perch, user, model):
+    user.configure("learning = false\n" + model.config())
+    arrived, go_on = threading.Event(), threading.Event()
+
+    def script(request):
+        if not request.tools:
+            return say("A summary.")
+        if "Go." not in request.text:
+            return write("m")  # the subagent
+        if "What is 2+2?" not in request.text:
+            return say("I wait.") if request.results else spawn("one", background=True)
+        if arrived.is_set():
+            return say("It is 4.")
+        arrived.set()
+        go_on.wait(30)
+        return error(400, "This model's maximum context length is 20000 tokens.")
+
+    model.play(*[script] * 20)
+    perch.answers += [WAIT, REJECT]
+    turn = await perch.start()
+    await perch.until(lambda: perch.prompts and "I wait." in perch.texts("message"))
+    await perch.start("What is 2+2?")
+    await happened(arrived)
+    perch.session.answer(perch.prompts[0]["promptId"], REJECT)
+    await perch.until(lambda: perch.items("helper")[0]["status"] == "failed")
+    go_on.set()
+    await turn.ended.wait()
+    assert (perch.texts("message")[-1], turn.item.stop_reason) == ("It is 4.", "rejected")

@@ -1,9 +1,11 @@
 """A front end that knows only App, Session and the plain types."""
 
+import json
 import os
 from unittest import mock
 
 import anyio
+import psutil
 import pytest
 
 from perch_lsp.app.app import App
@@ -16,6 +18,7 @@ from perch_lsp.types.pending import PendingFile
 from perch_lsp.types.updates import Update
 from tests.connectors.lab import plain
 from tests.support.harness import bash, happened
+from tests.support.processes import assert_gone
 from tests.support.scripted import call, hold, say
 
 pytestmark = pytest.mark.anyio
@@ -117,6 +120,29 @@ async def test_one_process_serves_two_workspaces(app, user, model):
     await shop.session.close(shop_chat.id)
     with pytest.raises(UsageError, match=f"belongs to {shop.folder}"):
         await blog.session.send(shop_chat.id, "Go.")
+
+
+async def test_a_task_in_one_workspace_casts_no_doubt_on_a_rewind_in_another(app, user, model):
+    shop, blog = Window(app, user.folder / "shop"), Window(app, user.folder / "blog")
+    model.play(call("run_in_background", command="sleep 600"))
+    await shop.turn((await shop.session.new_chat(WHEEL)).id)
+    chat = await blog.session.new_chat(WHEEL)
+    model.play(bash("echo x > made.txt"))
+    turn_id = await blog.turn(chat.id)
+    with anyio.fail_after(30):  # a question would wait for ever
+        outcome = await blog.session.rewind(chat.id, turn_id, RewindScope.FILES)
+    assert outcome.reverted == [blog.folder / "made.txt"]
+
+
+async def test_closing_a_session_ends_its_processes_and_frees_its_chats(app, user, model):
+    first = Window(app, user.project, mcp_servers={"lab": plain()})
+    chat = await first.session.new_chat(WHEEL)
+    model.play(call("mcp__lab__look"))
+    await first.turn(chat.id)
+    server = psutil.Process(json.loads(model.requests[-1].results[-1])["pid"])
+    await app.close_session(first.session)
+    await anyio.to_thread.run_sync(assert_gone, [server])
+    await Window(app, user.project).turn(chat.id)
 
 
 async def test_cancel_ends_a_turn_and_unsubscribe_ends_the_events(app, user, model):

@@ -92,7 +92,7 @@ async def undo(perch, given):
 async def idle(perch):
     """One look of the background loop, to its end. `learning_idle_s` must be 0."""
     with anyio.fail_after(30):
-        while await perch.session._learning._review_idle_chats() == 0:
+        while await perch.session._learning._learn_from_idle_chats() == 0:
             pass
 
 

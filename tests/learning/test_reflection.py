@@ -181,7 +181,7 @@ async def test_compaction_reflects_on_the_whole_history_and_does_not_wait(school
 
 async def test_a_chat_is_left_alone_until_it_is_idle(school, perch, learner):
     await perch.turn(say("Noted."), text=TABS)
-    assert await perch.session._learning._review_idle_chats() > 0
+    assert await perch.session._learning._learn_from_idle_chats() > 0
     school.configure("learning_idle_s = 0")
     school.model.play(held := hold(say("Working.")))
     turn = await perch.start()

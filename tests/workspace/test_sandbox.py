@@ -391,5 +391,5 @@ async def test_problems_come_with_a_remedy(box, user):
         ("FileNotFoundError: [Errno 2]", 1, False),
     ],
 )
-def test_in_the_way(output, exit_code, expected):
+def test_may_have_blocked(output, exit_code, expected):
     assert may_have_blocked(output, exit_code) is expected

@@ -169,7 +169,7 @@ class Approvals:
             f"The user edited and approved the plan.{feedback} Carry out this:\n{_steps(final)}"
         )
 
-    async def choose(self, question: str, options: list[str]) -> str:
+    async def ask_own_question(self, question: str, options: list[str]) -> str:
         """Ask one of Perch's own questions. Return the answer, which is empty if there is none."""
         prompt = QuestionPrompt(
             prompt_id=_new_id(),
@@ -183,13 +183,13 @@ class Approvals:
 
     async def question(self, question: str, options: list[str]) -> Result:
         """Ask the model's question, and return what the model is told of the answer."""
-        answer = await self.choose(question, options)
+        answer = await self.ask_own_question(question, options)
         if not answer:
             return rejection("The user did not answer.", None)
         self._safety.add_answer(self._turn.id, question, answer)
         return Result(f"The user answered: {answer}", shown="", remark=answer)
 
-    async def steered(self) -> None:
+    async def wait_for_message(self) -> None:
         """Wait until the user has written something that the model hasn't read."""
         await self._conversation.message_arrived.wait()
 

@@ -9,13 +9,13 @@ import anyio
 from attrs import define, evolve, field
 
 from perch_lsp.agent.calls.approvals import Approvals, rejection
-from perch_lsp.agent.calls.commands import Protection, Unprotected
+from perch_lsp.agent.calls.command_runner import Protection, Unprotected
 from perch_lsp.agent.calls.permissions import Assessment, PermissionChecker
 from perch_lsp.agent.calls.previews import approved_changes
 from perch_lsp.agent.calls.registry import ToolRegistry
 from perch_lsp.agent.calls.shell import CallShell
 from perch_lsp.agent.conversation import Conversation
-from perch_lsp.agent.hooks import Hook
+from perch_lsp.agent.hooks import Hooks
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.state.safety import SafetyRecord
 from perch_lsp.errors import PerchError
@@ -26,8 +26,8 @@ from perch_lsp.tools.arguments import parse
 from perch_lsp.tools.base import Context, Result, Shell, Tool
 from perch_lsp.tools.subagents import RunFlock, SpawnSubagent
 from perch_lsp.types.approvals import Consent
-from perch_lsp.types.changes import Intent
-from perch_lsp.types.frontend import NobodyToAsk
+from perch_lsp.types.changes import Change, Intent
+from perch_lsp.types.frontend import Applied, NobodyToAsk
 from perch_lsp.types.items import CallStatus, ToolCallItem
 from perch_lsp.types.messages import ToolCall
 from perch_lsp.wire import Json
@@ -54,12 +54,12 @@ class Gate:
     _conversation: Conversation
     _reporter: Reporter
     _tools: ToolRegistry
-    _hooks: Hook
+    _hooks: Hooks
     _permissions: PermissionChecker
     _approvals: Approvals
     _safety: SafetyRecord
-    _new_shell: Callable[[Callable[[str], None]], CallShell]
-    _new_context: Callable[[Shell], Context]
+    _new_shell: Callable[[Callable[[str], None]], CallShell]  # TurnParts.new_shell
+    _new_context: Callable[[Shell], Context]  # ConversationParts._tool_context
     cancelled_results: dict[str, str] = field(init=False, factory=dict)  # by call id
 
     async def call(self, request: ToolCall) -> Result:
@@ -133,7 +133,13 @@ class Gate:
         call.shell.policy = assessment.sandbox_policy(decision)
         if assessment.rating.outside:
             self._safety.mark_outside_text()
-        result = await call.tool.run(call.context, intent)
+
+        async def apply_if_allowed(change: Change) -> tuple[Change, Applied]:
+            if not any(change.path == allowed.path for allowed in intent.changes):
+                raise RuntimeError(f"{call.tool.name} didn't declare this change in `assess`")
+            return await call.context.apply_change(change)
+
+        result = await call.tool.run(evolve(call.context, apply_change=apply_if_allowed), intent)
         return await self._hooks.after_tool(call.tool, result)
 
     async def _ask_reviewer(self, call: _Call, assessment: Assessment) -> Result:
@@ -161,16 +167,16 @@ class Gate:
         was_queued = approvals.is_busy and permissions.look_up(assessment) is Decision.ASK
         async with approvals.prompt_lock():
             # While this call waited, the user may have answered another subagent with "always".
-            now = await permissions.assess(assessment.tool, intent) if was_queued else None
+            reassessed = await permissions.assess(assessment.tool, intent) if was_queued else None
             answer = None
-            if now is None or permissions.decide(now) is Decision.ASK:
+            if reassessed is None or permissions.decide(reassessed) is Decision.ASK:
                 answer = await approvals.ask_permission(
                     call.tool, intent, assessment.rating, assessment.suggested_rules
                 )
-        if answer is None:
-            assert now
+        if answer is None:  # it no longer needs asking
+            assert reassessed
             self._update(call.card, status="running")
-            return await self._carry_out(call, now, permissions.decide(now))
+            return await self._carry_out(call, reassessed, permissions.decide(reassessed))
         changes = approved_changes(intent.changes, answer)
         if answer.decision is Consent.REJECT or (intent.changes and not changes):
             return rejection("The user rejected this, so it was not done.", answer.feedback)

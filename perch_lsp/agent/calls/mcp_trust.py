@@ -70,7 +70,7 @@ class McpTrust:
         yes, answer = START if trusted else TRUST, ""
         if approvals.attended:
             with contextlib.suppress(NobodyToAsk):
-                answer = await approvals.choose(_question(asked, trusted), [yes, REFUSE])
+                answer = await approvals.ask_own_question(_question(asked, trusted), [yes, REFUSE])
         meanings = {yes.lower(): True, "y": True, "yes": True}
         meanings |= {REFUSE.lower(): False, "n": False, "no": False}
         approved = meanings.get(answer.lower())

@@ -7,7 +7,7 @@ from anyio import to_thread
 from attrs import Factory, evolve, frozen
 
 from perch_lsp import wire
-from perch_lsp.agent.calls.commands import Protection, SandboxPolicy
+from perch_lsp.agent.calls.command_runner import Protection, SandboxPolicy
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.role import Role

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from anyio.abc import TaskGroup, TaskStatus
 from attrs import define
 
-from perch_lsp.agent.calls.commands import CommandRunner, SandboxPolicy
+from perch_lsp.agent.calls.command_runner import CommandRunner, SandboxPolicy
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.transcript import Transcript
 from perch_lsp.errors import PerchError
@@ -71,7 +71,7 @@ class CallShell:
             task.confined = so_far.confined
             self._runner.stats.expect_deletes(len(self.policy.deletes))
             self._tasks.add(task)
-            self._runner.checkpoints.background_commands.append(task)
+            self._runner.workspace.background_commands.append(task)
             self._transcript.add(item)
             task_status.started(so_far)
 
@@ -96,7 +96,7 @@ class CallShell:
     async def _finish(self, task: Task, item: TaskItem, ended: ProcessExit | None) -> None:
         code = task.exit_code = ended.exit_code if ended else None
         task.outcome = ended.describe().lower().removesuffix(".") if ended else "stopped"
-        self._runner.checkpoints.background_commands.remove(task)
+        self._runner.workspace.background_commands.remove(task)
         self._conversation.remind(task.describe())
         status = "cancelled" if ended is None else "failed" if code else "done"
         self._transcript.update(item, status=status, exit_code=code)

@@ -12,13 +12,12 @@ from attrs import define, evolve, field
 
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.stats import TurnStats
+from perch_lsp.agent.workspace import Workspace
 from perch_lsp.errors import PerchError
-from perch_lsp.execution.tasks import Task
 from perch_lsp.knowledge.rules import imported_rule
 from perch_lsp.permissions.protected import protected
 from perch_lsp.store.journal import Journal, JournalEntry, RunningCommand, Side, Uncertainty
 from perch_lsp.types.changes import Change, ChangeKind
-from perch_lsp.types.frontend import Documents
 from perch_lsp.workspace.git.checkpoints import CheckpointError, Checkpoints, FileDelta, FileVersion
 from perch_lsp.workspace.git.reflog import changed_by_git, log_size
 from perch_lsp.workspace.git.repository import Repository
@@ -36,8 +35,7 @@ class CommandCheckpoints:
     _checkpoints: Checkpoints
     _journal: Journal
     _task_group: TaskGroup
-    background_commands: list[Task]  # those running now, in any chat
-    _documents: Documents
+    _workspace: Workspace
     _roots: Callable[[], Roots]
     _reporter: Reporter
     _recording: set[anyio.Event] = field(init=False, factory=set)  # one for each ended command
@@ -54,11 +52,11 @@ class CommandCheckpoints:
     ) -> AsyncIterator[None]:
         """Journal what changes during the block. Raises CheckpointError if it can't begin."""
         commands = await self._start(stats.turn.id, on_slow)
-        had_background, had_subagents = bool(self.background_commands), has_subagents()
+        had_background, had_subagents = bool(self._workspace.background_commands), has_subagents()
         recorded = anyio.Event()
 
         async def record() -> None:
-            overlaps = background or had_background or self.background_commands
+            overlaps = background or had_background or self._workspace.background_commands
             uncertainty = Uncertainty.BACKGROUND_TASK if overlaps else None
             try:
                 with anyio.move_on_after(_RECORDING_SECONDS, shield=True):
@@ -130,7 +128,7 @@ class CommandCheckpoints:
         deltas, entries = await self._checkpoints.changes(root, command.checkpoint, after), []
         if deltas:
             by_git = await changed_by_git(Repository.around(root), started, command.git_log_size)
-            saves = self._documents.saved_since(started)
+            saves = self._workspace.documents.saved_since(started)
             journalled = await self._journal.changed_since(started) if shared else {}
             earlier = {delta.before.id for delta in deltas if delta.before}
             for delta in (delta for delta in deltas if delta.path not in covered):

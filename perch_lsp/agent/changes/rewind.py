@@ -62,12 +62,12 @@ class Rewinder:
         log, first, lines, hides_chat = self._conversation.log, int(turn_id), [], False
         await self._stop_tasks(first)
         entries = [] if scope is RewindScope.CHAT else await self._entries_to_revert(first)
-        log.start_rewind(int(self._turn_id), first)
+        rewind = log.start_rewind(int(self._turn_id), first)
         await self._store()
         try:
             await self._reverter.revert(entries)
             if hides_chat := scope is not RewindScope.FILES:
-                log.hide_rewound_turns()
+                log.hide_turns(rewind)
                 self._apply_rewinds()
                 lines.append("The chat is back to before that turn.")
         except BaseException:

@@ -4,7 +4,7 @@ import functools
 import time
 from collections.abc import Awaitable, Callable, Iterable
 
-from attrs import frozen
+from attrs import define
 
 from perch_lsp import wire
 from perch_lsp.agent import tokens
@@ -25,7 +25,7 @@ _MAX_SUMMARY_TOKENS = 4000
 _RESULT_CHARACTERS = 2000
 
 
-@frozen
+@define
 class Compactor:
     _chat_id: str
     _conversation: Conversation
@@ -33,8 +33,8 @@ class Compactor:
     _router: Router
     _stats: TurnStats
     # Only a chat's own conversation has these two.
-    _before_compacting: Callable[[], Awaitable[None]] | None = None
-    _facts: Callable[[], Iterable[str]] = tuple  # kept word for word beside the summary
+    before_compacting: Callable[[], Awaitable[None]] | None = None
+    facts: Callable[[], Iterable[str]] = tuple  # kept word for word beside the summary
 
     async def make_room(self, room: int) -> None:
         """Bring the history well under `room` tokens, so that the next compaction is far off."""
@@ -46,8 +46,8 @@ class Compactor:
             start = max(start, max(results, default=-1) + 1)
             recent = trimming.shortened(history[start:], room * 2 // 5)
         trimmed = [*map(trimming.without_output, history[:start]), *recent]
-        if self._before_compacting:
-            await self._before_compacting()
+        if self.before_compacting:
+            await self.before_compacting()
         is_enough = bool(recent) and tokens.of_history(trimmed) <= room * 2 // 3
         if is_enough or tokens.of_history(trimmed[:start]) < room // 4:
             self._replace(trimmed, "Cut tool output to make room")
@@ -56,8 +56,8 @@ class Compactor:
 
     async def compact(self, focus: str) -> None:
         """Summarise the whole history, for /compact. `focus` is what the user wants kept."""
-        if self._before_compacting:
-            await self._before_compacting()
+        if self.before_compacting:
+            await self.before_compacting()
         conversation, usages = self._conversation, self._reporter.transcript.items_of(UsageItem)
         last = next((usage for usage in reversed(usages) if usage.context_tokens), None)
         window = last.context_limit if last else None
@@ -86,7 +86,7 @@ class Compactor:
         still_there = sum(isinstance(message, UserMessage) for message in recent)
         if requests := asked[: len(asked) - still_there]:
             parts.append(list_requests(requests, room // 4))
-        parts += [*self._facts(), f"Your notes on the work so far:\n{summary}"]
+        parts += [*self.facts(), f"Your notes on the work so far:\n{summary}"]
         self._conversation.reset_context()
         self._replace([Note("\n\n".join(parts)), *recent], "Compacted the chat")
 

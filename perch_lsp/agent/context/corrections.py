@@ -16,12 +16,12 @@ _DIFF_CHARACTERS = 1500
 class CorrectionContext(Hook):
     _conversation: Conversation  # the chat's own, whose id is the chat's
     _workspace: Workspace
-    _is_first_request: bool = field(init=False, default=True)
+    _is_first_step: bool = field(init=False, default=True)
 
-    async def before_request(self) -> None:
+    async def before_step(self) -> None:
         conversation, tracker = self._conversation, self._workspace.tracker
-        if self._is_first_request:  # files may have changed on the disk since the last turn
-            self._is_first_request = False
+        if self._is_first_step:  # files may have changed on the disk since the last turn
+            self._is_first_step = False
             await tracker.refresh()
         await tracker.follow_typing()
         await tracker.flush()

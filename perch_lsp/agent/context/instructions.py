@@ -12,6 +12,7 @@ from perch_lsp.agent.hooks import Hook
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.knowledge.reader import Reader
 from perch_lsp.knowledge.rules import RuleBook
+from perch_lsp.knowledge.skills import Skill
 from perch_lsp.tools.base import Tool
 from perch_lsp.types.attachments import AttachmentKind
 from perch_lsp.types.changes import Intent
@@ -57,7 +58,8 @@ class InstructionContext(Hook):
         self._touch([one.path for one in attachments if one.kind is not AttachmentKind.PROBLEMS])
         must_refit = self._book is None or self._window != conversation.window
         if self._book is None:
-            self._book, _ = await self._loader.read(self._read_files)
+            (self._book, skills), _ = await self._loader.read(self._read_files)
+            self._skills.set_available(skills)
         wrote, self._wrote = self._wrote, False
         if must_refit or self._new_paths or self._new_commands:
             await self._update_notes(self._book, must_refit=must_refit)
@@ -72,13 +74,13 @@ class InstructionContext(Hook):
         self._new_paths += [path for path in paths if path not in self._touched]
         self._touched.update(paths)
 
-    def _read_files(self, reader: Reader) -> RuleBook:
+    def _read_files(self, reader: Reader) -> tuple[RuleBook, dict[str, Skill]]:
         """Read rules, skills and prompt files with one reader, which collects their problems."""
         book = RuleBook(reader)
         book.reactivate(rules.sent_sources(list(self._conversation.sent_context)))
-        self._skills.set_available(self._loader.skills(reader))
+        skills = self._loader.skills(reader)
         self._loader.prompt_files(reader)
-        return book
+        return book, skills
 
     async def _update_notes(self, book: RuleBook, *, must_refit: bool) -> None:
         paths, commands, roots = self._new_paths, self._new_commands, book.reader.roots

@@ -12,7 +12,7 @@ from perch_lsp.knowledge import memory, memory_search
 from perch_lsp.types.messages import Message
 
 _MAX_CHARACTERS = 6500
-_TOKENS_PER_CHARACTER = 5  # of the window, so that memory takes about a twentieth of a small one
+_WINDOW_DIVISOR = 5  # a character for so many tokens of the window is about a twentieth of it
 
 
 @define
@@ -36,7 +36,7 @@ class MemoryContext(Hook):
             "The user has withdrawn the instructions for your agent.",
         )
         window = conversation.window
-        room = min(window // _TOKENS_PER_CHARACTER, _MAX_CHARACTERS) if window else _MAX_CHARACTERS
+        room = min(window // _WINDOW_DIVISOR, _MAX_CHARACTERS) if window else _MAX_CHARACTERS
         conversation.remind_or_withdraw(
             "memory",
             memory.for_prompt(await self._memories(), room),

@@ -8,7 +8,7 @@ from perch_lsp.agent import tokens
 from perch_lsp.agent.compaction.compactor import Compactor
 from perch_lsp.agent.context.streaming import ReplyStream
 from perch_lsp.agent.context.system_prompt import system_prompt
-from perch_lsp.agent.conversation import Conversation
+from perch_lsp.agent.conversation import Conversation, TokenCount
 from perch_lsp.agent.hooks import Hook
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.role import Role
@@ -23,6 +23,7 @@ from perch_lsp.types.messages import Message, Reply, ToolSpec
 _USUAL_REPLY_TOKENS = 8192
 _MIN_REPLY_TOKENS = 512
 _MIN_HISTORY_TOKENS = 500
+_FIRST_SHARE, _LATER_SHARE = 0.8, 0.6  # of a request that overflowed, to try next
 
 
 @define
@@ -79,7 +80,7 @@ class RequestBuilder:
         conversation, learn_window = self._conversation, self._router.learn_window
         self._reporter.update_card(model=model.name, activity="Thinking")
         overflow: ContextOverflow | None = None
-        refused_prompt = refused_budget = asked = 0
+        refused_prompt = refused_budget = asked = 0  # in tokens, like `prompt` and `budget`
         for _ in range(MAX_OVERFLOWS):
             request = await self._build(model)
             prompt = self._estimate.of(conversation.history)
@@ -89,7 +90,7 @@ class RequestBuilder:
             if overflow and prompt >= refused_prompt and budget >= refused_budget:
                 if cannot_fit:
                     break
-                learn_window(model, overflow, asked, conversation.window, 0.8)
+                learn_window(model, overflow, asked, conversation.window, _FIRST_SHARE)
                 continue
             try:
                 reply = await stream.reply(model, request)
@@ -98,11 +99,13 @@ class RequestBuilder:
                     break
                 refused_prompt, refused_budget = prompt, 0 if error.prompt_alone else budget
                 asked = self._size() + refused_budget
-                learn_window(model, error, asked, conversation.window, 0.6 if overflow else 0.8)
+                share = _LATER_SHARE if overflow else _FIRST_SHARE
+                learn_window(model, error, asked, conversation.window, share)
                 overflow = error
                 continue
             if used := reply.usage.input_tokens:  # some servers don't count
-                conversation.counted = (len(conversation.history), used + reply.usage.output_tokens)
+                total = used + reply.usage.output_tokens
+                conversation.counted = TokenCount(len(conversation.history), total)
             if self._role.is_main:
                 self._stats.show_context(model.name, self._size(), conversation.window)
             return reply
@@ -152,4 +155,4 @@ class RequestBuilder:
         estimate = self._estimate.of(history)
         if counted is None:
             return estimate
-        return max(estimate, counted[1] + tokens.of_history(history[counted[0] :]))
+        return max(estimate, counted.tokens + tokens.of_history(history[counted.messages :]))

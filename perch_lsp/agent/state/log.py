@@ -47,12 +47,14 @@ class MessageLog:
         own = ((turn, m.text) for turn, m in self.entries if isinstance(m, UserMessage))
         return [(turn, text) for turn, text in own if self.shows(turn)]
 
-    def start_rewind(self, turn: int, first: int) -> None:
+    def start_rewind(self, turn: int, first: int) -> Rewind:
         """Record a rewind that hides nothing yet, so that half of one can be undone."""
-        self.rewinds.append(Rewind(turn, first))
+        self.rewinds.append(rewind := Rewind(turn, first))
+        return rewind
 
-    def hide_rewound_turns(self) -> None:
-        self.rewinds[-1] = evolve(self.rewinds[-1], hides_chat=True)
+    def hide_turns(self, rewind: Rewind) -> None:
+        """Leave out a rewind's turns. Another rewind, or an undo, may have come in between."""
+        self.rewinds = [evolve(r, hides_chat=True) if r is rewind else r for r in self.rewinds]
 
     def undo_rewind(self) -> bool:
         """Forget the last rewind. Return False if the turns that it hid must stay hidden.

@@ -32,13 +32,12 @@ class _VerdictListener(Hook):
 
     check: ReportCheck | None = None
 
-    async def before_request(self) -> None:
+    async def before_step(self) -> None:
         self.check = None
 
-    async def after_tool(self, tool: Tool, result: Result) -> Result:
+    async def after_tool(self, tool: Tool, result: Result) -> None:
         if isinstance(tool, ReportCheck):
             self.check = self.check or tool
-        return result
 
 
 class Flock:

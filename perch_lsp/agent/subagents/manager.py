@@ -74,7 +74,7 @@ class SubagentManager(Hook):
         for subagent in self._pool.running:
             subagent.relay(message)
 
-    async def before_request(self) -> None:
+    async def before_step(self) -> None:
         """Queue the reports, and end the turn if the user rejected a background subagent's call."""
         if StopReason.REJECTED in self._queue_reports() and not self._conversation.inbox:
             raise StopLoop(StopReason.REJECTED)

@@ -19,11 +19,11 @@ async def _continue(chat: Chat, turn: Turn, text: str) -> None:
 async def _compact(chat: Chat, turn: Turn, focus: str) -> None:
     if turn.has_model_work:
         raise UsageError("Perch compacts a running turn by itself. Stop it to compact by hand.")
-    if turn.is_steered:
+    if turn.caller_runs_beside:
         raise UsageError("Another command is running. Send /compact when it has ended.")
     if not any(isinstance(message, Reply) for message in chat.conversation.history):
         raise UsageError("There is nothing to compact yet.")
-    await turn.parts.compactor.compact(focus)
+    await turn.parts.main.compactor.compact(focus)
 
 
 async def _cost(chat: Chat, turn: Turn, _: str) -> None:

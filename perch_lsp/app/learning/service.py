@@ -56,7 +56,7 @@ class LearningService:
         """Run due jobs and learn from idle chats, until cancelled."""
         async with anyio.create_task_group() as group:
             group.start_soon(self._repeat, self._run_jobs)
-            group.start_soon(self._repeat, self._review_idle_chats)
+            group.start_soon(self._repeat, self._learn_from_idle_chats)
 
     async def drain(self) -> None:
         """Wait for the background work that turns have started."""
@@ -95,6 +95,7 @@ class LearningService:
     # CorrectionListener
 
     async def corrector(self) -> tuple[str, list[str]]:
+        """Return the session's user, and the agents that learn from their corrections."""
         with contextlib.suppress(PerchError):
             settings = (await self._workspace.load_settings()).settings
             agents = settings.agent_names if settings.learning else []
@@ -136,7 +137,7 @@ class LearningService:
         waits = (job.next_at - time.time() for job in jobs.values())
         return max(min(waits, default=_POLL_SECONDS), 0.5)
 
-    async def _review_idle_chats(self) -> float:
+    async def _learn_from_idle_chats(self) -> float:
         """Learn from one chat that has been idle long enough, even if its editor has closed."""
         settings, wait = (await self._workspace.load_settings()).settings, float(_POLL_SECONDS)
         if not settings.learning:

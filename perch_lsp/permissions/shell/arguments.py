@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from attrs import Factory, define, frozen
 
-from perch_lsp.permissions.shell.catalog import Program, Role
+from perch_lsp.permissions.shell.catalog import ArgumentRole, Program
 from perch_lsp.permissions.shell.words import Word
 
 
@@ -13,14 +13,14 @@ class Option:
     name: str
     written: str  # the word that holds it
     value: Word | None = None
-    role: Role = Role.MENTION
+    role: ArgumentRole = ArgumentRole.MENTION
     doubtful: bool = False  # it may or may not take the next word as its value
 
 
 @define
 class Arguments:
     program: Program
-    roles: tuple[Role, ...]  # of the operands; the last one repeats
+    roles: tuple[ArgumentRole, ...]  # of the operands; the last one repeats
     options: list[Option] = Factory(list)
     operands: list[Word] = Factory(list)
 
@@ -34,7 +34,7 @@ class Arguments:
             or (option.name not in self.program.options and _completions(option.name, names))
         ]
 
-    def values(self, *roles: Role) -> list[Word]:
+    def values(self, *roles: ArgumentRole) -> list[Word]:
         return [option.value for option in self.options if option.value and option.role in roles]
 
 
@@ -75,7 +75,7 @@ def _long(word: Word, program: Program, waiting: list[Word]) -> Option:
     roles = [program.options[full] for full in _completions(name, program.options)]
     doubtful = bool(roles) and value is None
     for role in roles:
-        if role not in (Role.TEXT, Role.ONLY, Role.FOLDER):
+        if role not in (ArgumentRole.TEXT, ArgumentRole.ONLY, ArgumentRole.FOLDER):
             value = value or (waiting[-1] if waiting else None)
             return Option(name, word.text, value, role, doubtful)
     return Option(name, word.text, value, doubtful=doubtful)

@@ -15,7 +15,7 @@ from perch_lsp.types.modes import Risk
 _HERE = Path(__file__).parent
 
 
-class Role(enum.StrEnum):
+class ArgumentRole(enum.StrEnum):
     """What a program does with an argument."""
 
     TEXT = "text"  # nothing that matters
@@ -47,7 +47,7 @@ class Variant:
     risk: Risk | None
     does: str
     fetches: bool
-    operands: tuple[Role, ...]
+    operands: tuple[ArgumentRole, ...]
 
 
 @frozen
@@ -57,8 +57,8 @@ class Program:
     risk: Risk
     does: str
     fetches: bool
-    operands: tuple[Role, ...]  # the last one repeats
-    options: Mapping[str, Role]  # those that take a value
+    operands: tuple[ArgumentRole, ...]  # the last one repeats
+    options: Mapping[str, ArgumentRole]  # those that take a value
     attached: frozenset[str]  # those whose value is optional, and so never the next word
     variants: tuple[Variant, ...]
     handler: str | None  # a key of `dispatch._HANDLERS`, for what a table can't describe
@@ -110,7 +110,7 @@ def _program(table: dict[str, Any]) -> Program:
         table["does"],
         table.get("fetches", False),
         _roles(table["operands"]),
-        {flag: Role(role) for role, flags in options.items() for flag in flags.split()},
+        {flag: ArgumentRole(role) for role, flags in options.items() for flag in flags.split()},
         frozenset(table.get("attached", "").split()),
         tuple(map(_variant, table.get("when", ()))),
         table.get("handler"),
@@ -133,5 +133,5 @@ def _variant(table: dict[str, Any]) -> Variant:
     )
 
 
-def _roles(text: str) -> tuple[Role, ...]:
-    return tuple(map(Role, text.split()))
+def _roles(text: str) -> tuple[ArgumentRole, ...]:
+    return tuple(map(ArgumentRole, text.split()))

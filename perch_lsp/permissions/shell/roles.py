@@ -4,7 +4,7 @@ import re
 
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
-from perch_lsp.permissions.shell.catalog import Role
+from perch_lsp.permissions.shell.catalog import ArgumentRole
 from perch_lsp.permissions.shell.variables import rate_setting
 from perch_lsp.permissions.shell.words import Word, exists
 from perch_lsp.types.modes import Risk
@@ -32,10 +32,12 @@ def rate_options(call: Call, arguments: Arguments) -> None:
             rate_word(call, option.value, option.role)
 
 
-def assign_roles(arguments: Arguments, *, here: bool = True) -> list[tuple[Word, Role]]:
+def assign_roles(arguments: Arguments, *, here: bool = True) -> list[tuple[Word, ArgumentRole]]:
     """Pair each operand with its role. With `here`, a missing path may default to `.`."""
     roles = arguments.roles
-    if roles[0] is Role.PATTERN and arguments.values(Role.PATTERN, Role.PATTERNS):
+    if roles[0] is ArgumentRole.PATTERN and arguments.values(
+        ArgumentRole.PATTERN, ArgumentRole.PATTERNS
+    ):
         roles = roles[1:]
     pairs = [(word, roles[min(n, len(roles) - 1)]) for n, word in enumerate(arguments.operands)]
     if here and arguments.program.here and len(pairs) < len(roles):
@@ -48,29 +50,29 @@ def rate_operands(call: Call, arguments: Arguments) -> None:
         rate_word(call, word, role)
 
 
-def rate_word(call: Call, word: Word, role: Role) -> None:
+def rate_word(call: Call, word: Word, role: ArgumentRole) -> None:
     files, folder, tally = call.files, call.folder, call.tally
     match role:
-        case Role.MENTION:
+        case ArgumentRole.MENTION:
             files.mention(word, folder, tally)
-        case Role.LOOK:
+        case ArgumentRole.LOOK:
             files.look(word, folder, tally)
-        case Role.READ | Role.PATTERNS if word.text != "-":
+        case ArgumentRole.READ | ArgumentRole.PATTERNS if word.text != "-":
             files.read(word, folder, tally)
-        case Role.SEARCH:
+        case ArgumentRole.SEARCH:
             files.search(word, folder, tally)
-        case Role.REVISION:
+        case ArgumentRole.REVISION:
             _revision(call, word)
-        case Role.WRITE | Role.TOUCH:
-            files.write(word, folder, tally, keeps=role is Role.TOUCH)
-        case Role.DELETE | Role.PURGE:
-            files.remove(word, folder, tally, whole=role is Role.PURGE)
-        case Role.DISCARD:
+        case ArgumentRole.WRITE | ArgumentRole.TOUCH:
+            files.write(word, folder, tally, keeps=role is ArgumentRole.TOUCH)
+        case ArgumentRole.DELETE | ArgumentRole.PURGE:
+            files.remove(word, folder, tally, whole=role is ArgumentRole.PURGE)
+        case ArgumentRole.DISCARD:
             if folder and (exists(word.text, folder) or re.search("[*:]", word.text)):
                 tally.baseline(Risk.CRITICAL, "discards uncommitted work")
-        case Role.FOLDER:
+        case ArgumentRole.FOLDER:
             call.move_to(word)
-        case Role.VARIABLE:
+        case ArgumentRole.VARIABLE:
             rate_setting(word.text, tally, exported=False)
             call.assigns.append(word.text)
 

@@ -13,7 +13,7 @@ const MAX_HOVER_LINES = 200;
 
 type Side = "inserted" | "removed";
 
-function types(side: Side) {
+function createDecorationTypes(side: Side) {
   const color = (name: string) => new vscode.ThemeColor(name);
   const make = vscode.window.createTextEditorDecorationType;
   const other = side === "inserted" ? "removed" : "inserted";
@@ -77,7 +77,7 @@ export class HunkDecorations implements vscode.Disposable {
 
   /** `side` is the side of the diff that is in the buffer. */
   constructor(private readonly side: Side) {
-    this.types = types(side);
+    this.types = createDecorationTypes(side);
   }
 
   draw(editor: vscode.TextEditor, hunks: HunkPreview[]): void {

@@ -12,7 +12,7 @@ export interface State {
   items: Item[];
   /** Why the user's last action failed. */
   error?: string;
-  /** A request to focus the composer, which clears it. */
+  /** A request to focus the composer, which removes the request once it has the focus. */
   focus?: { draft?: string };
   /** Replaced by a new object whenever unsent text is put back in the composer. */
   restored?: object;

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
-from perch_lsp.permissions.shell.catalog import Role
+from perch_lsp.permissions.shell.catalog import ArgumentRole
 from perch_lsp.permissions.shell.words import Word
 from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.names import join_path, real
@@ -33,7 +33,7 @@ def link(call: Call, arguments: Arguments) -> None:
         if arguments.given(["-s", "--symbolic"]) and not arguments.given(["-r", "--relative"]):
             beside = os.path.join(os.path.dirname(target.text), source.text)
             source = Word(beside, source.known and target.known)
-        # A later part could change the source through the link, which doesn't exist yet.
+        # A later command on this line could change the source through the new link.
         call.files.write(source, call.folder, call.tally, keeps=True)
 
 
@@ -51,7 +51,7 @@ def _place(call: Call, word: Word) -> Path:
 
 def _pairs(call: Call, arguments: Arguments) -> Iterator[tuple[Word, Word]]:
     """Yield each source with its destination path."""
-    named = arguments.values(Role.TOUCH)
+    named = arguments.values(ArgumentRole.TOUCH)
     words = arguments.operands + named[-1:]
     if not all(word.known for word in words):
         call.tally.escalate(Risk.HIGH, "changes files that Perch can't work out")

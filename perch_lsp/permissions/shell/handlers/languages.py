@@ -8,7 +8,7 @@ from attrs import evolve
 
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
-from perch_lsp.permissions.shell.catalog import Role, is_named, program
+from perch_lsp.permissions.shell.catalog import ArgumentRole, is_named, program
 from perch_lsp.permissions.shell.files import INPUTS
 from perch_lsp.permissions.shell.roles import rate_operands
 from perch_lsp.permissions.shell.words import Word
@@ -64,8 +64,8 @@ def jq(call: Call, arguments: Arguments) -> None:
 
 
 def _expressions(call: Call, arguments: Arguments) -> list[str]:
-    given = arguments.values(Role.PATTERN)
-    if not given and not arguments.values(Role.PATTERNS):
+    given = arguments.values(ArgumentRole.PATTERN)
+    if not given and not arguments.values(ArgumentRole.PATTERNS):
         given = arguments.operands[:1]
     if not all(word.known for word in given):
         call.tally.escalate(Risk.HIGH, "has a script that Perch can't work out", fetches=True)
@@ -74,7 +74,7 @@ def _expressions(call: Call, arguments: Arguments) -> list[str]:
 
 def interpreter(call: Call, arguments: Arguments) -> None:
     operands = arguments.operands
-    if code := arguments.values(Role.CODE):
+    if code := arguments.values(ArgumentRole.CODE):
         for word in code:
             _inline(call, word)
         rate_operands(call, arguments)

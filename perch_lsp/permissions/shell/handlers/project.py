@@ -10,7 +10,7 @@ from pathlib import Path
 from perch_lsp.execution.environment import SCRIPTS
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
-from perch_lsp.permissions.shell.catalog import Role, is_named
+from perch_lsp.permissions.shell.catalog import ArgumentRole, is_named
 from perch_lsp.permissions.shell.files import FileRater
 from perch_lsp.permissions.shell.words import ShellScope, Word
 from perch_lsp.types.modes import Risk
@@ -66,7 +66,7 @@ def lifecycle_script(call: Call, arguments: Arguments) -> None:
 
 
 def make(call: Call, arguments: Arguments) -> None:
-    names = [word.text for word in arguments.values(Role.READ)] or _MAKEFILES
+    names = [word.text for word in arguments.values(ArgumentRole.READ)] or _MAKEFILES
     texts = [_text(file) for name in names if (file := join_path(name, call.folder))]
     targets = {name for text in texts for line in _TARGETS.findall(text) for name in line.split()}
     for word in arguments.operands:

@@ -4,7 +4,7 @@ import os
 
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
-from perch_lsp.permissions.shell.catalog import Role
+from perch_lsp.permissions.shell.catalog import ArgumentRole
 from perch_lsp.permissions.shell.files import Skips
 from perch_lsp.permissions.shell.roles import assign_roles, rate_operands, rate_word
 from perch_lsp.permissions.shell.words import Word, exists
@@ -14,21 +14,23 @@ _UNSKIPPING = ("-u", "--unrestricted", "--no-ignore", "--ignore-file", "--iglob"
 
 
 def grep(call: Call, arguments: Arguments) -> None:
-    only = [glob.text for glob in arguments.values(Role.ONLY)]
+    only = [glob.text for glob in arguments.values(ArgumentRole.ONLY)]
     # After an exclusion, grep also takes the files that no pattern names.
     excludes = any(option.name in ("--exclude", "--exclude-from") for option in arguments.options)
     _search(call, arguments, Skips(only=() if excludes else only))
 
 
 def ripgrep(call: Call, arguments: Arguments) -> None:
-    only = [glob.text for glob in arguments.values(Role.ONLY) if not glob.text.startswith("!")]
+    only = [
+        glob.text for glob in arguments.values(ArgumentRole.ONLY) if not glob.text.startswith("!")
+    ]
     names = {option.name for option in arguments.options}
     # A file type brings back hidden files too, such as `.env` for shell scripts.
     shows_dots = names & {"-.", "--hidden", "-t", "--type"}
     skips = Skips(only=only, dotted=not shows_dots, ignored=True)
     if any(name.startswith(_UNSKIPPING) for name in names):
         skips = Skips()
-    filters = call.piped and arguments.roles[-1] is Role.SEARCH
+    filters = call.piped and arguments.roles[-1] is ArgumentRole.SEARCH
     _search(call, arguments, skips, here=not filters)
 
 
@@ -36,10 +38,10 @@ def git_grep(call: Call, arguments: Arguments) -> None:
     everything = arguments.given(["--no-index", "--no-exclude-standard"])
     skips = Skips(ignored=not everything)
     _search(call, arguments, skips)
-    paths = [word for word, role in assign_roles(arguments) if role is Role.SEARCH]
+    paths = [word for word, role in assign_roles(arguments) if role is ArgumentRole.SEARCH]
     for word in paths:
         if not exists(word.text, call.folder):
-            rate_word(call, word, Role.REVISION)  # or a pattern, which may match anywhere
+            rate_word(call, word, ArgumentRole.REVISION)  # or a pattern, which may match anywhere
             call.files.search(Word("."), call.folder, call.tally, skips)
 
 
@@ -50,15 +52,15 @@ def diff(call: Call, arguments: Arguments) -> None:
 
 
 def _search(call: Call, arguments: Arguments, skips: Skips, *, here: bool = True) -> None:
-    pairs = assign_roles(arguments, here=here and arguments.roles[-1] is not Role.READ)
-    paths = [word.text for word, role in pairs if role is Role.SEARCH]
+    pairs = assign_roles(arguments, here=here and arguments.roles[-1] is not ArgumentRole.READ)
+    paths = [word.text for word, role in pairs if role is ArgumentRole.SEARCH]
     unlisted = {option.name for option in arguments.options} - arguments.program.options.keys()
     # What looks like a missing path may be the pattern, after a long option that takes a value.
     if paths and call.folder and any(name.startswith("--") for name in unlisted):
         missing = not any(exists(path, call.folder) for path in paths)
-        pairs += [(Word("."), Role.SEARCH)] if missing else []
+        pairs += [(Word("."), ArgumentRole.SEARCH)] if missing else []
     for word, role in pairs:
-        if role is Role.SEARCH:
+        if role is ArgumentRole.SEARCH:
             call.files.search(word, call.folder, call.tally, skips)
         else:
             rate_word(call, word, role)

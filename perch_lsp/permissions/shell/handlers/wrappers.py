@@ -6,7 +6,7 @@ from attrs import evolve
 
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
-from perch_lsp.permissions.shell.catalog import Role, program
+from perch_lsp.permissions.shell.catalog import ArgumentRole, program
 from perch_lsp.permissions.shell.files import INPUTS
 from perch_lsp.permissions.shell.handlers import project
 from perch_lsp.permissions.shell.handlers.languages import run_file
@@ -17,13 +17,13 @@ from perch_lsp.types.modes import Risk
 
 
 def wrapper(call: Call, arguments: Arguments) -> None:
-    if arguments.roles[0] is not Role.MENTION:  # `command -v git` runs nothing
+    if arguments.roles[0] is not ArgumentRole.MENTION:  # `command -v git` runs nothing
         rate_operands(call, arguments)
         return
-    for code in arguments.values(Role.CODE):
+    for code in arguments.values(ArgumentRole.CODE):
         _code(call, code)
     skipped = arguments.operands[: arguments.program.skips]
-    words = _without_settings(call, arguments.operands[len(skipped) :])
+    words = _take_assignments(call, arguments.operands[len(skipped) :])
     if words:
         call.wraps = all(word.known for word in call.words[: -len(words)])
         call.rate_inner(call.inner(words))
@@ -73,7 +73,7 @@ def runner(call: Call, arguments: Arguments) -> None:
 
 
 def npx(call: Call, arguments: Arguments) -> None:
-    for code in arguments.values(Role.CODE):
+    for code in arguments.values(ArgumentRole.CODE):
         _code(call, code)
     for word in arguments.operands[:1]:
         entry = program(word.text)
@@ -120,7 +120,7 @@ def _code(call: Call, code: Word) -> None:
     call.run.script(text, call.scope)
 
 
-def _without_settings(call: Call, words: list[Word]) -> list[Word]:
+def _take_assignments(call: Call, words: list[Word]) -> list[Word]:
     for index, word in enumerate(words):
         name, equals, value = word.text.partition("=")
         if not equals:

@@ -110,7 +110,7 @@ end
 --- Returns an action that unfolds only the next or previous step, and scrolls it into view.
 ---@param by 1|-1
 ---@return fun()
-local function step(by)
+local function move_by(by)
   return function()
     if replay then
       local from = (view:target() or {}).id or 0
@@ -134,8 +134,8 @@ end
 
 view = require("perch.ui.view").new("traces", {
   ["<CR>"] = { "replay, or fold", activate },
-  ["]]"] = { "next step", step(1) },
-  ["[["] = { "previous step", step(-1) },
+  ["]]"] = { "next step", move_by(1) },
+  ["[["] = { "previous step", move_by(-1) },
   ["-"] = { "back to the list", back },
   ["<BS>"] = { "back to the list", back },
   r = { "refresh", fetch },

@@ -53,11 +53,11 @@ class CommandRunner:
     _environ: Mapping[str, str]
     _models: Models
     _scratch_folder: Path
-    _workspace: Workspace
+    workspace: Workspace
     _preferences: WorkspaceStore
     _options: ChatOptions
     _roots: Callable[[], Roots]
-    checkpoints: CommandCheckpoints
+    _checkpoints: CommandCheckpoints
     _reporter: Reporter
     stats: TurnStats
     _has_subagents: Callable[[], bool]
@@ -78,17 +78,14 @@ class CommandRunner:
         background: bool = False,
     ) -> CommandResult:
         """Save Perch's edits, protect and run the command, and reload the buffers it changed."""
-        files, protection, environment = (
-            self._workspace.files,
-            policy.protection,
-            self.environment(),
-        )
+        files, protection = self.workspace.files, policy.protection
+        environment = self.environment()
         bare = argv = shell_command(job.command, environment)
         saved, unsaved = await files.save_edited()
         async with contextlib.AsyncExitStack() as stack:
             if protection in (Protection.CHECKPOINT, Protection.FULL):
                 if not background:
-                    await stack.enter_async_context(self._workspace.tracker.running_command())
+                    await stack.enter_async_context(self.workspace.tracker.running_command())
                 await self._checkpoint(stack, protection, show_status, background)
             if protection not in (Protection.NONE, Protection.CHECKPOINT):
                 confinement = await self._confinement(job, policy)
@@ -121,7 +118,7 @@ class CommandRunner:
         background: bool,
     ) -> None:
         confined = protection is Protection.FULL
-        around = self.checkpoints.around(
+        around = self._checkpoints.around(
             self.stats, show_status, self._has_subagents, background=background, confined=confined
         )
         try:
