@@ -56,7 +56,8 @@ function createDecorationTypes(side: Side) {
   };
 }
 
-type Decorations = Record<keyof ReturnType<typeof types>, vscode.DecorationOptions[]>;
+type DecorationName = keyof ReturnType<typeof createDecorationTypes>;
+type Decorations = Record<DecorationName, vscode.DecorationOptions[]>;
 
 function hover({ oldText, newText }: HunkPreview): vscode.MarkdownString {
   const signed = (sign: string, text: string) => lines(text).map((line) => sign + line);
@@ -84,7 +85,7 @@ export class HunkDecorations implements vscode.Disposable {
     const decorations: Decorations = { lines: [], words: [], gaps: [], ghosts: [] };
     for (const hunk of hunks) this.add(decorations, editor.document, hunk);
     for (const [name, type] of Object.entries(this.types)) {
-      editor.setDecorations(type, decorations[name as keyof Decorations]);
+      editor.setDecorations(type, decorations[name as DecorationName]);
     }
   }
 
