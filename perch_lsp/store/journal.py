@@ -23,7 +23,7 @@ Status = Literal["unknown", "applied", "failed"]
 class Uncertainty(enum.StrEnum):
     """Why a change made during a command may be someone else's.
 
-    The values are stored, so they never change. `agent/changes/rewind.py` words them for the user.
+    The values are shown to the user. They are stored too, so rewording one takes a migration.
     """
 
     BACKGROUND_TASK = "it changed while a background task ran"

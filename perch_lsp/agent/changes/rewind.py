@@ -20,17 +20,6 @@ from perch_lsp.workspace.text import count
 
 KEEP, REVERT = "Keep them as they are", "Revert them too"
 _MAX_NAMED_FILES = 20
-_EXPLANATIONS = {
-    Uncertainty.BACKGROUND_TASK: "it changed while a background task ran",
-    Uncertainty.GIT_REPLACED_WORK: (
-        "git replaced uncommitted work there, which reverting would bring back"
-    ),
-    Uncertainty.GIT_CHANGED: "git changed it during the command",
-    Uncertainty.PERCH_STOPPED: "Perch was stopped while a command ran",
-    Uncertainty.USER_SAVED: "you saved it while a command ran",
-    Uncertainty.OLDER_FILE: "it is older than the command, which may have moved its only copy here",
-    Uncertainty.OTHER_CHAT: "another chat changed it at the same time",
-}
 
 
 @define
@@ -116,9 +105,7 @@ class Rewinder:
         for path in await _written_by_git_since(entries):
             self._kept[path] = "git has put it there since"
         entries = [entry for entry in entries if entry.path not in self._kept]
-        uncertain = {
-            e.path: _EXPLANATIONS[e.uncertain_reason] for e in entries if e.uncertain_reason
-        }
+        uncertain = {e.path: e.uncertain_reason.value for e in entries if e.uncertain_reason}
         if uncertain:
             reasons = self._reasons(uncertain)
             question = f"These changes may not be Perch's:\n{reasons}\nWhat of them?"
