@@ -102,6 +102,33 @@ def test_a_save_changes_no_other_byte_and_a_commands_change_is_read_again(code, 
     code.shows("old  \nend")
 
 
+def test_edits_land_on_their_own_lines_or_not_at_all_while_the_user_types(code, user, model):
+    before = [f"v{n} = {n}" for n in range(200)]
+    targets = range(5, 200, 4)
+    edits = [edit("values.txt", f"v{n} = {n}\n", f"v{n} = None\n")[1] for n in targets]
+    model.play(call("readLocalFile", path="values.txt"), *edits, say("Edited."))
+    code.open("values.txt", "\n".join(before) + "\n")
+    code.choose("Permissions", "Auto edits")
+    code.send()
+    code.editor.click()
+    code.press("Control+Home")
+    typed = 0
+    while len(model.requests) < len(edits) - 5 and typed < 2000:
+        code.page.keyboard.press("Enter", delay=60)  # each moves every line down
+        typed += 1
+    code.ended()
+    code.press("Control+s")
+    code.wait(lambda: user.read("values.txt").count(b"\n") >= typed + len(before))
+
+    lines = user.read("values.txt").decode().splitlines()
+    changed = {n: line for n, line in enumerate(lines[typed:]) if line != before[n]}
+    assert lines[:typed] == [""] * typed
+    assert changed == {n: f"v{n} = None" for n in targets if n in changed}
+    results = [request.results[-1] for request in model.requests[2:]]
+    refused = [result for result in results if "Read it again" in result]
+    assert len(changed) == len(edits) - len(refused) > 0
+
+
 def test_the_editors_other_servers_answer(code, user, model):
     code.open("site.css", ":root { --ink: red; }\np { color: var(--ink); }\nb { color }\n")
     at = {"path": "site.css", "line": 2, "symbol": "--ink"}

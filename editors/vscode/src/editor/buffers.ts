@@ -14,6 +14,7 @@ export function serveBuffers(server: Connection): void {
     async handleApplyEdit(params: Edit, next) {
       const changes = params.edit.documentChanges ?? [];
       const isNew = changes.some((one) => "kind" in one);
+      const uris = Object.keys(params.perch?.expected ?? {});
       // Compare the text's hash: VS Code doesn't check the version of a file that wasn't open.
       for (const [uri, expected] of Object.entries(params.perch?.expected ?? {})) {
         const document = isNew ? findDocument(uri) : await loadDocument(uri);
@@ -28,7 +29,10 @@ export function serveBuffers(server: Connection): void {
           return { applied: true };
         if (isChanged()) return REFUSAL;
       }
-      return next(params, new vscode.CancellationTokenSource().token);
+      const versions = () => uris.map((uri) => findDocument(uri)?.version).join();
+      const before = versions();
+      const result = await next(annotated(params), new vscode.CancellationTokenSource().token);
+      return "applied" in result && !result.applied && versions() !== before ? REFUSAL : result;
     },
   };
   server.onRequest("perch/editor/save", async ({ uris }) => {
@@ -43,6 +47,20 @@ export function serveBuffers(server: Connection): void {
     await Promise.all(uris.map(reload));
     return null;
   });
+}
+
+/**
+ * Labels each text edit, so that VS Code refuses it if the user has typed meanwhile. Unlabelled
+ * edits to the active editor are first minimized in a worker, which loses their version check.
+ */
+function annotated(params: Edit): Edit {
+  const documentChanges = params.edit.documentChanges?.map((change) =>
+    TextDocumentEdit.is(change)
+      ? { ...change, edits: change.edits.map((edit) => ({ ...edit, annotationId: "perch" })) }
+      : change,
+  );
+  const changeAnnotations = { perch: { label: "Perch" } };
+  return { ...params, edit: { ...params.edit, documentChanges, changeAnnotations } };
 }
 
 async function reload(uri: string): Promise<void> {
