@@ -14,9 +14,9 @@ export function serveBuffers(server: Connection): void {
     async handleApplyEdit(params: Edit, next) {
       const changes = params.edit.documentChanges ?? [];
       const isNew = changes.some((one) => "kind" in one);
-      const uris = Object.keys(params.perch?.expected ?? {});
+      const digests = Object.entries(params.perch?.expected ?? {});
       // Compare the text's hash: VS Code doesn't check the version of a file that wasn't open.
-      for (const [uri, expected] of Object.entries(params.perch?.expected ?? {})) {
+      for (const [uri, expected] of digests) {
         const document = isNew ? findDocument(uri) : await loadDocument(uri);
         if (!document) continue;
         const isChanged = () => digest(document.getText()) !== expected;
@@ -29,7 +29,8 @@ export function serveBuffers(server: Connection): void {
           return { applied: true };
         if (isChanged()) return REFUSAL;
       }
-      const versions = () => uris.map((uri) => findDocument(uri)?.version).join();
+      // VS Code gives no reason for a refusal. If a version changed, the reason is new text.
+      const versions = () => digests.map(([uri]) => findDocument(uri)?.version).join();
       const before = versions();
       const result = await next(annotated(params), new vscode.CancellationTokenSource().token);
       return "applied" in result && !result.applied && versions() !== before ? REFUSAL : result;
