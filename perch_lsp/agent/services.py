@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from anyio.abc import TaskGroup
-from attrs import Factory, frozen
+from attrs import frozen
 
 from perch_lsp.execution.processes import Processes
 from perch_lsp.execution.sandbox import Sandboxes
@@ -12,8 +12,8 @@ from perch_lsp.models import Models
 from perch_lsp.store.chats import ChatStore
 from perch_lsp.store.database import Database
 from perch_lsp.store.journal import Journal
-from perch_lsp.workspace.files import FileLocks
 from perch_lsp.workspace.git.checkpoints import Checkpoints
+from perch_lsp.workspace.locks import FileLocks
 
 
 @frozen(kw_only=True)
@@ -30,4 +30,4 @@ class Services:
     processes: Processes
     sandboxes: Sandboxes
     checkpoints: Checkpoints
-    file_locks: FileLocks = Factory(FileLocks)
+    file_locks: FileLocks

@@ -23,6 +23,7 @@ from perch_lsp.types.frontend import Documents, Frontend
 from perch_lsp.wire import Json
 from perch_lsp.workspace.disk_documents import DiskDocuments
 from perch_lsp.workspace.git.checkpoints import Checkpoints
+from perch_lsp.workspace.locks import FileLocks
 
 
 class App:
@@ -40,6 +41,7 @@ class App:
             database=self.database,
             chats=ChatStore(self.database),
             journal=Journal(self.database),
+            file_locks=FileLocks(self.home),
             models=self.models,
             processes=Processes(),
             sandboxes=self.sandboxes,

@@ -166,7 +166,7 @@ class Tracker:
                 self._workspace = workspace_key(self._folders[0]) if self._folders else ""
             stored, gone = await self._store.changed(self._workspace, self._revisions)
             for path in (stored.keys() | gone) - self._dirty:
-                if self.files.lock(path).locked():
+                if self.files.is_locked(path):
                     continue  # this process is changing it, so leave it for the next load
                 self._fingerprints.pop(path, None)
                 if path in gone:

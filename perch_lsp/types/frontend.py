@@ -48,6 +48,13 @@ class Unconfirmed(PerchError):
     """The editor was sent a change, and may or may not have made it. It is never sent again."""
 
 
+class ChangedMeanwhile(PerchError):
+    """A file changed just before a write, which was not made. It is safe to work it out again."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path.name} changed just now, so it was left alone. Read it again.")
+
+
 class NobodyToAsk(PerchError):
     """Raised by `Frontend.ask` when no user is there. It doesn't count as a rejection."""
 

@@ -15,6 +15,7 @@ from typing import BinaryIO
 
 from perch_lsp.errors import PerchError
 from perch_lsp.types.changes import Change, ChangeKind, Document, Encoding
+from perch_lsp.types.frontend import ChangedMeanwhile
 from perch_lsp.workspace.names import WINDOWS, is_link
 from perch_lsp.workspace.text import decode, encode
 
@@ -103,8 +104,11 @@ def apply(change: Change) -> None:
         assert change.before
         current = read(path)
         if current is None or current.text != change.before.text:
-            raise PerchError(f"{path.name} changed just now, so it was left alone. Read it again.")
-        write_atomically(path, encode(change.after, current.encoding, path.name))
+            raise ChangedMeanwhile(path)
+        old, new = (
+            encode(text, current.encoding, path.name) for text in (current.text, change.after)
+        )
+        write_atomically(path, new, expected=old)
     elif change.kind is ChangeKind.CREATE:
         prepare_new_path(path)
         write_atomically(path, encode(change.after, Encoding(), path.name))
@@ -179,21 +183,41 @@ def prepare_new_path(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Write a file, keeping its mode and owner. A kill or a full disk leaves the old or the new."""
+def write_atomically(
+    path: Path, data: bytes, *, expected: bytes | None = None, sync: bool = True
+) -> None:
+    """Write a file, keeping its mode and owner. A kill or a full disk leaves the old or the new.
+
+    If `expected` is given, raise `ChangedMeanwhile` unless the file holds it at the last moment.
+    Without `sync` this is much faster, but a power cut may lose the content.
+    """
+
+    def check() -> None:
+        if expected is not None:
+            _check_holds(path, expected)
+
     status = path.stat() if path.exists() else None
     if status and status.st_nlink > 1:  # a rename would break its hard links
+        check()
         _write_in_place(path, data)
         return
     try:
         with _temporary_for(path) as temporary:
-            if not _write_unnamed(temporary, data, status):
+            if not _write_unnamed(temporary, data, status, sync):
                 with temporary.open("xb") as file:
-                    _write_and_sync(file, data, status)
+                    _write(file, data, status, sync)
+            check()
     except PermissionError:
         if not (WINDOWS and status):
             raise
+        check()
         _write_in_place(path, data)  # a program that holds it open may still allow writes
+
+
+def _check_holds(path: Path, expected: bytes) -> None:
+    seen = version_of(path)
+    if not seen or path.read_bytes() != expected or version_of(path) != seen:
+        raise ChangedMeanwhile(path)
 
 
 @contextlib.contextmanager
@@ -212,27 +236,28 @@ def _temporary_for(path: Path) -> Iterator[Path]:
             remove(temporary)
 
 
-def _write_unnamed(path: Path, data: bytes, like: os.stat_result | None) -> bool:
+def _write_unnamed(path: Path, data: bytes, like: os.stat_result | None, sync: bool) -> bool:
     """Try Linux's O_TMPFILE, which names the file last, so that a kill leaves no partial file."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):  # the fallback will work, or report the error
             descriptor = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
             with open(descriptor, "wb") as file:
-                _write_and_sync(file, data, like)
+                _write(file, data, like, sync)
                 # `os.link` follows the /proc link only if given a dir_fd, which is then unused.
                 os.link(f"/proc/self/fd/{descriptor}", path, src_dir_fd=descriptor)
             return True
     return False
 
 
-def _write_and_sync(file: BinaryIO, data: bytes, like: os.stat_result | None) -> None:
+def _write(file: BinaryIO, data: bytes, like: os.stat_result | None, sync: bool) -> None:
     if like and sys.platform != "win32":
         with contextlib.suppress(OSError):  # only root may change the owner
             os.fchown(file.fileno(), like.st_uid, like.st_gid)
         os.fchmod(file.fileno(), stat.S_IMODE(like.st_mode))
     file.write(data)
     file.flush()
-    os.fsync(file.fileno())
+    if sync:
+        os.fsync(file.fileno())
 
 
 def _write_in_place(path: Path, data: bytes) -> None:

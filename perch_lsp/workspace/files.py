@@ -1,9 +1,9 @@
 """Reads and changes files as the user sees them: in the editor's buffer if open, else on disk."""
 
 import os
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
-import anyio
 from anyio import to_thread
 from attrs import evolve
 
@@ -12,24 +12,22 @@ from perch_lsp.types.changes import Change, ChangeKind, Document
 from perch_lsp.types.frontend import Applied, Documents
 from perch_lsp.workspace import disk, sync
 from perch_lsp.workspace.diff import hunks
+from perch_lsp.workspace.locks import FileLocks
 from perch_lsp.workspace.sync import OnDisk, Sync
 from perch_lsp.workspace.text import digest
-
-
-class FileLocks(dict[Path, anyio.Lock]):
-    """A lock for each file. All workspaces of a process share one set, since they may overlap."""
-
-    def __missing__(self, path: Path) -> anyio.Lock:
-        lock = self[path] = anyio.Lock(fast_acquire=True)
-        return lock
 
 
 class Files:
     def __init__(self, documents: Documents, locks: FileLocks) -> None:
         self.documents, self._locks = documents, locks
 
-    def lock(self, path: Path) -> anyio.Lock:
-        return self._locks[path]
+    def lock(self, *paths: Path) -> AbstractAsyncContextManager[None]:
+        """Lock the paths against Perch's other tasks and processes. Calls must not be nested."""
+        return self._locks.hold(paths)
+
+    def is_locked(self, path: Path) -> bool:
+        """Return whether a task of this process has locked the path."""
+        return self._locks.is_held(path)
 
     async def read(self, path: Path) -> Document | None:
         """Return the file's current text, or None if there is no such file."""
