@@ -164,6 +164,8 @@ class TrackedFile:
         return PendingHunk(
             hunk_id=mark.id,
             chat_id=mark.chat_id,
+            turn_id=mark.turn_id,
+            owner="",
             range=Range(Position(mark.start), Position(mark.end)),
             old_text=old,
             new_text=new,
@@ -178,6 +180,8 @@ def _operation_hunk(operation: Operation) -> PendingHunk:
     return PendingHunk(
         hunk_id=operation.id,
         chat_id=operation.chat_id,
+        turn_id=operation.turn_id,
+        owner="",
         range=Range(Position(0), Position(0)),
         old_text=operation.text,
         new_text="",

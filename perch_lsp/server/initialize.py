@@ -15,7 +15,9 @@ _FEATURES = """
     chat/complete chat/close commands/list models/list jobs/list traces/list traces/show
     learning/list learning/undo learning/approve learning/consolidate learning/nightly
 """
-_COMMANDS = "plan ask accept reject answer chat send stop newChat approve deny skipSave addToChat"
+_COMMANDS = """
+    plan ask accept reject undoReject answer chat send stop newChat approve deny skipSave addToChat
+"""
 
 
 @frozen

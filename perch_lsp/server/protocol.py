@@ -6,7 +6,7 @@ from perch_lsp.app.completion import Completions
 from perch_lsp.types import approvals, views
 from perch_lsp.types.chats import ChatSummary, CommandSummary, RewindScope
 from perch_lsp.types.modes import ChatMode, ChatSettings, Choices
-from perch_lsp.types.pending import PendingFile
+from perch_lsp.types.pending import OnConflict, PendingFile, Rejected
 from perch_lsp.types.updates import WireUpdate
 from perch_lsp.wire import Json
 
@@ -162,6 +162,8 @@ class CompleteParams:
 @frozen
 class ChangesParams:
     uri: str | None = None
+    chat_id: str | None = None
+    turn_id: str | None = None
 
 
 @frozen
@@ -172,6 +174,17 @@ class AcceptParams(ChangesParams):
 @frozen
 class RejectParams(AcceptParams):
     feedback: str | None = None
+    on_conflict: OnConflict | None = None
+
+
+@frozen
+class UndoParams:
+    reject_id: str | None = None
+
+
+@frozen
+class FileRef:
+    uri: str
 
 
 @frozen
@@ -288,6 +301,8 @@ REWIND = Method("perch/chat/rewind", RewindParams, RewindResult)
 CHANGES = Method("perch/changes/list", ChangesParams, PendingFiles)
 ACCEPT = Method("perch/changes/accept", AcceptParams)
 REJECT = Method("perch/changes/reject", RejectParams)
+UNDO_REJECT = Method("perch/changes/undo", UndoParams, TextResult, is_feature=True)
+ORIGINAL = Method("perch/changes/original", FileRef, TextResult, is_feature=True)
 COMPLETE = Method("perch/chat/complete", CompleteParams, Completions, is_feature=True)
 CLOSE = Method("perch/chat/close", ChatRef, is_feature=True)
 COMMANDS = Method("perch/commands/list", Nothing, CommandsResult, is_feature=True)
@@ -303,6 +318,7 @@ REPLAY = Method("perch/traces/show", Ref, Replay, is_feature=True)
 
 UPDATE = Method("perch/chat/update", WireUpdate)
 CHANGED = Method("perch/changes/update", PendingFiles)
+REJECTED = Method("perch/changes/rejected", Rejected, is_feature=True)
 DISMISS = Method("perch/prompt/dismiss", Dismissal)
 LEARNED = Method("perch/learning/update", Learned, is_feature=True)
 
@@ -323,6 +339,7 @@ ASK_COMMAND = Method("perch.ask", AskArgument, PlanResult)
 ADD_TO_CHAT_COMMAND = Method("perch.addToChat", AddToChatArgument)
 ACCEPT_COMMAND = Method("perch.accept", AcceptParams)
 REJECT_COMMAND = Method("perch.reject", RejectParams)
+UNDO_REJECT_COMMAND = Method("perch.undoReject", UndoParams, TextResult)
 ANSWER_COMMAND = Method("perch.answer", PromptRef)
 CHAT_COMMAND = Method("perch.chat", Nothing)
 SEND_COMMAND = Method("perch.send", Words)

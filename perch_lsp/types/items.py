@@ -36,6 +36,7 @@ class ChangedFile:
     change: ChangeKind
     added: int
     removed: int
+    count: int | None = None  # of the files in it, if it is a folder
 
 
 @frozen
@@ -110,6 +111,8 @@ class TaskItem(Item):
     status_text: str | None = None
     text: str = ""
     exit_code: int | None = None
+    diff: str | None = None
+    remark: str | None = None
 
 
 @define(kw_only=True)

@@ -39,6 +39,8 @@ export interface Methods {
   "perch/changes/list": { params: ChangesParams; result: PendingFiles };
   "perch/changes/accept": { params: AcceptParams; result: null };
   "perch/changes/reject": { params: RejectParams; result: null };
+  "perch/changes/undo": { params: UndoParams; result: TextResult };
+  "perch/changes/original": { params: FileRef; result: TextResult };
   "perch/chat/complete": { params: CompleteParams; result: Completions };
   "perch/chat/close": { params: ChatRef; result: null };
   "perch/commands/list": { params: Record<string, never>; result: CommandsResult };
@@ -53,6 +55,7 @@ export interface Methods {
   "perch/traces/show": { params: Ref; result: Replay };
   "perch/chat/update": { params: Update; result: null };
   "perch/changes/update": { params: PendingFiles; result: null };
+  "perch/changes/rejected": { params: Rejected; result: null };
   "perch/prompt/dismiss": { params: Dismissal; result: null };
   "perch/learning/update": { params: Learned; result: null };
   "perch/permission/request": { params: PermissionPrompt; result: PermissionAnswer };
@@ -69,6 +72,7 @@ export interface Methods {
   "perch.addToChat": { params: AddToChatArgument; result: null };
   "perch.accept": { params: AcceptParams; result: null };
   "perch.reject": { params: RejectParams; result: null };
+  "perch.undoReject": { params: UndoParams; result: TextResult };
   "perch.answer": { params: PromptRef; result: null };
   "perch.chat": { params: Record<string, never>; result: null };
   "perch.send": { params: Words; result: null };
@@ -79,15 +83,15 @@ export interface Methods {
   "perch.skipSave": { params: Record<string, never>; result: null };
 }
 
-export interface AcceptParams { uri?: string; hunkId?: string }
+export interface AcceptParams { uri?: string; chatId?: string; turnId?: string; hunkId?: string }
 export interface Action { label: string; text: string }
 export interface AddToChatArgument { context: ContextEntry[] }
 export interface AgentRef { agent?: string }
 export interface AskArgument { context: ContextEntry[]; text: string; mode?: ChatMode }
 export interface AtPosition { uri: string; position: Position }
 export type ChangeKind = "edit" | "create" | "move" | "copy" | "delete" | "mkdir";
-export interface ChangedFile { uri: string; path: string; change: ChangeKind; added: number; removed: number }
-export interface ChangesParams { uri?: string }
+export interface ChangedFile { uri: string; path: string; change: ChangeKind; added: number; removed: number; count?: number }
+export interface ChangesParams { uri?: string; chatId?: string; turnId?: string }
 export type ChatMode = "ask" | "plan" | "agents";
 export interface ChatRef { chatId: string }
 export interface ChatSettings { mode: ChatMode; permissions: Permissions; autoEdits: boolean; model: string; effort: string; flock: boolean; agent: string }
@@ -108,6 +112,7 @@ export interface Diagnostics { diagnostics: Diagnostic[] }
 export interface DiagnosticsParams { uris: string[]; waitMs: number }
 export interface Dismissal { promptId: string; chatId: string }
 export interface FilePreview { uri: string; path: string; change: ChangeKind; destination?: string; diff: string; hunks: HunkPreview[] }
+export interface FileRef { uri: string }
 export interface HunkPreview { hunkId: string; range: Range; oldText: string; newText: string; oldParts: string[]; newParts: string[] }
 export interface JobRow { kind: string; agent: string; schedule: string; nextAt: string; lastAt?: string; outcome?: string }
 export interface Jobs { jobs: JobRow[] }
@@ -125,9 +130,10 @@ export interface ModelMenu { models: ModelChoice[]; efforts: string[]; current?:
 export interface NewResult { chatId: string; settings: ChatSettings }
 export interface NightlyParams { agent?: string; on: boolean }
 export interface NoticeItem { id: string; turnId: string; parentId?: string; kind: "notice"; text: string; level: "info" | "warning" | "error"; settings?: ChatSettings; actions?: Action[] }
-export interface PendingFile { uri: string; path: string; version: number | null; change: ChangeKind; source?: string; hunks: PendingHunk[] }
+export type OnConflict = "discard" | "merge" | "keep";
+export interface PendingFile { uri: string; path: string; version: number | null; change: ChangeKind; source?: string; added: number; removed: number; count?: number; note?: string; hunks: PendingHunk[] }
 export interface PendingFiles { files: PendingFile[] }
-export interface PendingHunk { hunkId: string; chatId: string; range: Range; oldText: string; newText: string; oldParts: string[]; newParts: string[]; rewritten: boolean; whole: boolean }
+export interface PendingHunk { hunkId: string; chatId: string; turnId: string; owner: string; range: Range; oldText: string; newText: string; oldParts: string[]; newParts: string[]; rewritten: boolean; whole: boolean; caution?: string; conflicts?: number[] }
 export interface PermissionAnswer { decision: Consent; hunkIds?: string[]; feedback?: string }
 export interface PermissionPrompt { promptId: string; chatId: string; kind: "permission"; tool: string; toolKind?: ToolKind; title: string; risk: Risk; reason: string; command?: string; files?: FilePreview[]; saves?: string[]; always?: string; helper?: string }
 export type Permissions = "plan" | "default" | "auto-review" | "take-the-wheel";
@@ -144,7 +150,8 @@ export interface QuestionAnswer { answer?: string }
 export interface QuestionPrompt { promptId: string; chatId: string; kind: "question"; question: string; options: string[]; helper?: string }
 export interface Range { start: Position; end: Position }
 export interface Ref { id: string }
-export interface RejectParams { uri?: string; hunkId?: string; feedback?: string }
+export interface RejectParams { uri?: string; chatId?: string; turnId?: string; hunkId?: string; feedback?: string; onConflict?: OnConflict }
+export interface Rejected { rejectId: string; text: string }
 export interface RenameEdit { uri: string; range: Range; newText: string }
 export interface RenameEdits { edits: RenameEdit[] }
 export interface RenameParams { uri: string; position: Position; newName: string }
@@ -159,7 +166,7 @@ export interface SendParams { chatId: string; text: string; context?: ContextEnt
 export interface SendResult { turnId: string }
 export type StopReason = "done" | "cancelled" | "rejected" | "limit" | "error";
 export interface SubagentItem { id: string; turnId: string; parentId?: string; kind: "helper"; name: string; task: string; status: "queued" | "running" | "waiting" | "done" | "failed" | "cancelled"; statusText?: string; text: string; activity?: string; model?: string; phase?: number; files?: string[]; costUsd?: number }
-export interface TaskItem { id: string; turnId: string; parentId?: string; kind: "task"; taskId: string; command: string; status: "running" | "done" | "failed" | "cancelled"; statusText?: string; text: string; exitCode?: number }
+export interface TaskItem { id: string; turnId: string; parentId?: string; kind: "task"; taskId: string; command: string; status: "running" | "done" | "failed" | "cancelled"; statusText?: string; text: string; exitCode?: number; diff?: string; remark?: string }
 export interface TextResult { text: string }
 export interface ThinkingItem { id: string; turnId: string; parentId?: string; kind: "thinking"; text: string }
 export interface TimeLearn { agent: string; agents: string[]; entries: Lesson[]; nightly?: string }
@@ -171,6 +178,7 @@ export type ToolKind = "read" | "search" | "edit" | "move" | "delete" | "shell" 
 export interface TraceRow { id: string; kind: "turn" | "subagent" | "review" | "reflection" | "consolidation" | "sandbox"; date: string; title: string; costUsd?: number }
 export interface TraceRows { traces: TraceRow[] }
 export interface TurnItem { id: string; turnId: string; parentId?: string; kind: "turn"; status: "running" | "waiting" | "ended"; statusText?: string; stopReason?: StopReason; files: ChangedFile[]; checks: Check[]; rewound?: boolean }
+export interface UndoParams { rejectId?: string }
 export interface Update { chatId: string; seq: number; item: Patch }
 export interface Uris { uris: string[] }
 export interface UsageItem { id: string; turnId: string; parentId?: string; kind: "usage"; model: string; inputTokens: number; cachedTokens: number; outputTokens: number; costUsd?: number; chatCostUsd?: number; contextTokens?: number; contextLimit?: number }

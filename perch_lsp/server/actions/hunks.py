@@ -19,7 +19,7 @@ _OPERATIONS = {ChangeKind.MOVE: "move to", ChangeKind.DELETE: "deletion of"}
 def _accept_and_reject(
     what: str, uri: str | None = None, hunk_id: str | None = None
 ) -> Iterator[Choice]:
-    argument = protocol.AcceptParams(uri, hunk_id)
+    argument = protocol.AcceptParams(uri, hunk_id=hunk_id)
     yield Choice(f"Perch: Accept {what}", protocol.ACCEPT_COMMAND, argument)
     yield Choice(f"Perch: Reject {what}", protocol.REJECT_COMMAND, argument)
 
@@ -73,7 +73,7 @@ def lenses(review: Review, path: Path) -> Iterator[types.CodeLens]:
         for hunk in file.hunks:
             at = types.Position(0 if hunk.whole else hunk.range.start.line, 0)
             what = f" {_operation(file)}" if hunk.whole else ""
-            argument = protocol.AcceptParams(file.uri, hunk.hunk_id)
+            argument = protocol.AcceptParams(file.uri, hunk_id=hunk.hunk_id)
             for choice in (
                 Choice(f"Accept{what}", protocol.ACCEPT_COMMAND, argument),
                 Choice(f"Reject{what}", protocol.REJECT_COMMAND, argument),
