@@ -268,6 +268,15 @@ class VSCode:
             .map(text => text.slice(1, -1).replaceAll('\u00a0', ' '))"""
         return sorted(self.editor.evaluate(read))
 
+    def blocks(self):
+        """Return the lines that the active editor shows between its own, by their blocks' titles."""
+        read = """editor => Object.fromEntries([...editor.querySelectorAll('.review-widget')].map(
+            block => [
+                block.querySelector('.review-title').textContent,
+                block.querySelector('.monaco-tokenized-source')?.innerText.replaceAll('\u00a0', ' '),
+            ]))"""
+        return self.editor.evaluate(read)
+
     def lenses(self, title):
         found = self.editor.locator(".codelens-decoration a").get_by_text(title, exact=True)
         return found.filter(visible=True)

@@ -60,7 +60,8 @@ def test_hunks_are_reviewed_by_key_in_a_diff_and_with_a_reason(code, user, model
     expect(code.page.locator(".monaco-diff-editor")).to_contain_text(re.compile(r"gone\sfor"))
 
     code.open("list.txt")
-    code.wait(lambda: code.ghosts() == ["gone for good", "old"])
+    code.wait(lambda: code.ghosts() == ["old"])
+    code.wait(lambda: code.blocks() == {"Perch removed 1 line": "gone for good"})
     code.click_lens("Say why…", 1, of=2)
     code.enter("Reject this hunk", "The old way is faster")
     code.shows("keep\nkeep too\n\n\nold way\n")
@@ -69,7 +70,7 @@ def test_hunks_are_reviewed_by_key_in_a_diff_and_with_a_reason(code, user, model
     expect(code.page.locator('[id="status.editor.selection"]')).to_contain_text("Ln 2,")
     code.press("Alt+y")
     expect(changes).to_be_hidden()
-    assert code.ghosts() == []
+    code.wait(lambda: not code.ghosts() and not code.blocks())
     code.turn()
     assert "The old way is faster" in model.requests[-1].text
 

@@ -14,6 +14,7 @@ import type { Services } from "./services";
 import { reviewCommands } from "./review/commands";
 import { PendingChanges } from "./review/pending";
 import { Proposals } from "./review/proposals";
+import { ProposalView } from "./review/proposalView";
 import { Connection } from "./server/connection";
 import { Program } from "./server/program";
 import { Setup } from "./server/setup";
@@ -28,6 +29,7 @@ export function activate(extension: vscode.ExtensionContext): void {
   const server = (running = new Connection(program));
   const chats = new Chats(server);
   const saved = new SavedState(extension.storageUri);
+  const proposals = new Proposals(chats);
   const services: Services = {
     saved,
     server,
@@ -35,7 +37,8 @@ export function activate(extension: vscode.ExtensionContext): void {
     session: new Session(server, chats, saved),
     context: new MessageContext(extension.globalStorageUri, saved),
     pending: new PendingChanges(server),
-    proposals: new Proposals(chats),
+    proposals,
+    proposalView: new ProposalView(proposals),
   };
   const panel = new Panel(extension.extensionUri, services);
   const setup = new Setup(extension, server, program, {
@@ -50,7 +53,7 @@ export function activate(extension: vscode.ExtensionContext): void {
     setup,
     services.context,
     services.pending,
-    services.proposals,
+    services.proposalView,
     serveDiagnostics(server),
     chatCommands(services, panel),
     reviewCommands(services),

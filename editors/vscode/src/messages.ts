@@ -91,8 +91,13 @@ export interface Actions {
   configure(choices: Choices): Promise<void>;
   complete(text: string): Promise<Completions>;
   answer(promptId: string, answer: Answer): Promise<void>;
-  skip(promptId: string, hunkId: string): void;
-  showProposal(promptId: string, uri: string, automatic: boolean): Promise<void>;
+  /** Skips the hunks, or takes them again if all are skipped. */
+  skip(promptId: string, hunkIds: string[]): void;
+  /** Brings a new proposal into view, without taking the keyboard. */
+  announceProposal(promptId: string, panelHasFocus: boolean): Promise<void>;
+  showProposal(promptId: string, uri: string): Promise<void>;
+  /** Opens a diff of one file of a proposal, or of all its files. */
+  compareProposal(promptId: string, uri?: string): Promise<void>;
   rewind(turnId: string, scope: RewindScope): Promise<void>;
   loadEarlier(): Promise<void>;
   /** Returns the URI of the file with that path, or null if there is none. */

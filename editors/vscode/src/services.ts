@@ -5,6 +5,7 @@ import type { SavedState } from "./chat/savedState";
 import type { Session } from "./chat/session";
 import type { PendingChanges } from "./review/pending";
 import type { Proposals } from "./review/proposals";
+import type { ProposalView } from "./review/proposalView";
 import type { Connection } from "./server/connection";
 
 export interface Services {
@@ -15,4 +16,5 @@ export interface Services {
   context: MessageContext;
   pending: PendingChanges;
   proposals: Proposals;
+  proposalView: ProposalView;
 }

@@ -11,7 +11,7 @@ export function createActions(
   services: Services,
   own: Pick<Actions, "ready" | "rendered">,
 ): Actions {
-  const { saved, server, chats, session, context, pending, proposals } = services;
+  const { saved, server, chats, session, context, pending, proposals, proposalView } = services;
   return {
     ...own,
     saveDraft: (draft) => saved.update({ draft }),
@@ -33,8 +33,10 @@ export function createActions(
         ? server.request("perch/chat/complete", { text })
         : { prefix: "", items: [] },
     answer: (promptId, answer) => proposals.answer(promptId, answer),
-    skip: (promptId, hunkId) => proposals.toggle(promptId, hunkId),
-    showProposal: (promptId, uri, automatic) => proposals.compare(promptId, uri, automatic),
+    skip: (promptId, hunkIds) => proposals.toggle(promptId, hunkIds),
+    announceProposal: (promptId, hasFocus) => proposalView.announce(promptId, hasFocus),
+    showProposal: (promptId, uri) => proposalView.show(promptId, uri),
+    compareProposal: (promptId, uri) => proposalView.compare(promptId, uri),
     async rewind(turnId, scope) {
       const chatId = (await session.current()).id;
       await server.request("perch/chat/rewind", { chatId, turnId, scope });

@@ -1,10 +1,11 @@
 /** Registers the commands that accept, reject and go to hunks. */
 import * as vscode from "vscode";
-import { reveal } from "../editor/documents";
+import { canonicalUri, findDocument, reveal } from "../editor/documents";
 import type { Services } from "../services";
 import type { AcceptParams } from "../protocol";
 import { registerCommands } from "../ui";
 import { type PendingChanges, lineHunks } from "./pending";
+import { type Proposals, fileIn } from "./proposals";
 import { fileOf } from "./virtualDocuments";
 
 /** Returns the file that a command is for. A title button passes its URI; a key binding doesn't. */
@@ -29,20 +30,54 @@ async function hunkAtCursor(pending: PendingChanges): Promise<AcceptParams> {
   return { uri, hunkId: hunk.hunkId };
 }
 
-async function goToHunk(pending: PendingChanges, by: 1 | -1): Promise<void> {
+/** Returns where the hunks are: those that wait for permission if any do, else the pending ones. */
+function hunkPlaces({ pending, proposals }: Services) {
+  const proposed = proposals.waiting.flatMap(({ promptId, files = [] }) =>
+    files.flatMap(({ uri, hunks }) => {
+      const document = findDocument(uri);
+      const placed = (document && proposals.inDocument(document)?.hunks) ?? hunks;
+      return placed.map(({ range }) => ({
+        uri: canonicalUri(uri),
+        line: range.start.line,
+        promptId,
+      }));
+    }),
+  );
+  if (proposed.length) return proposed;
+  return [...pending.files].flatMap(([uri, file]) =>
+    lineHunks(file).map(({ range }) => ({ uri, line: range.start.line, promptId: undefined })),
+  );
+}
+
+async function goToHunk(services: Services, by: 1 | -1): Promise<void> {
   const editor = vscode.window.activeTextEditor;
-  const here = { uri: String(editor?.document.uri), line: editor?.selection.active.line ?? 0 };
+  const uri = editor ? fileOf(editor.document.uri) : "";
+  const here = { uri, line: editor?.selection.active.line ?? 0 };
   const order = (a: typeof here, b: typeof here) =>
     by * (a.uri.localeCompare(b.uri) || a.line - b.line);
-  const places = [...pending.files]
-    .flatMap(([uri, file]) => lineHunks(file).map(({ range }) => ({ uri, line: range.start.line })))
-    .sort(order);
+  const places = hunkPlaces(services).sort(order);
   const next = places.find((place) => order(place, here) > 0) ?? places[0];
-  // A moved or deleted file has no lines to go to, and is listed only in the panel.
+  if (next?.promptId) {
+    const selection = new vscode.Range(next.line, 0, next.line, 0);
+    return services.proposalView.show(next.promptId, next.uri, { selection });
+  }
+  // A moved or deleted file has no lines to go to.
   await (next ? reveal(next.uri, next.line + 1) : vscode.commands.executeCommand("perch.open"));
 }
 
-export function reviewCommands({ server, pending, proposals }: Services): vscode.Disposable {
+/** Returns the id of the prompt that would change a file. A diff's URI has it as its query. */
+function promptIdFor(proposals: Proposals, uri?: vscode.Uri): string {
+  const wanted = (uri ?? vscode.window.activeTextEditor?.document.uri)?.query;
+  const file = targetFile(uri);
+  const prompt = wanted
+    ? proposals.find(wanted)
+    : proposals.waiting.find((one) => fileIn(one, file));
+  if (!prompt) throw new Error("No edit of this file is waiting for permission.");
+  return prompt.promptId;
+}
+
+export function reviewCommands(services: Services): vscode.Disposable {
+  const { server, pending, proposals, proposalView } = services;
   server.middleware.provideCodeLenses = async (document, token, next) => {
     const lenses = (await next(document, token)) ?? [];
     return lenses.flatMap((lens) => {
@@ -65,20 +100,24 @@ export function reviewCommands({ server, pending, proposals }: Services): vscode
       const feedback = await vscode.window.showInputBox(question);
       if (feedback !== undefined) await pending.decide("reject", { ...hunk, feedback });
     },
-    "perch.hunk.next": () => goToHunk(pending, 1),
-    "perch.hunk.previous": () => goToHunk(pending, -1),
+    "perch.hunk.next": () => goToHunk(services, 1),
+    "perch.hunk.previous": () => goToHunk(services, -1),
     "perch.file.accept": (uri?: vscode.Uri) => pending.decide("accept", { uri: targetFile(uri) }),
     "perch.file.reject": (uri?: vscode.Uri) => pending.decide("reject", { uri: targetFile(uri) }),
     "perch.file.compare": (uri?: vscode.Uri) => pending.compare(targetFile(uri)),
     "perch.all.accept": () => pending.decide("accept", {}),
     "perch.all.reject": () => pending.decide("reject", {}),
-    "perch.proposal.allow": (uri?: vscode.Uri) =>
-      proposals.answer(proposals.promptIdFor(targetFile(uri), uri?.query), {
-        decision: "allowOnce",
-      }),
+    "perch.proposal.allow": async (uri?: vscode.Uri) => {
+      // A key must not allow what is out of sight, so its first press scrolls there.
+      const editor = vscode.window.activeTextEditor;
+      if (!uri && editor && proposalView.scrollToProposal(editor)) return;
+      await proposals.answer(promptIdFor(proposals, uri), { decision: "allowOnce" });
+    },
     "perch.proposal.reject": (uri?: vscode.Uri) =>
-      proposals.answer(proposals.promptIdFor(targetFile(uri), uri?.query), { decision: "reject" }),
-    "perch.proposal.skip": (promptId: string, hunkId: string) => proposals.toggle(promptId, hunkId),
-    "perch.proposal.compare": (promptId: string, uri: string) => proposals.compare(promptId, uri),
+      proposals.answer(promptIdFor(proposals, uri), { decision: "reject" }),
+    "perch.proposal.skip": (promptId: string, hunkId: string) =>
+      proposals.toggle(promptId, [hunkId]),
+    "perch.proposal.compare": (promptId: string, uri: string) =>
+      proposalView.compare(promptId, uri),
   });
 }

@@ -1,17 +1,20 @@
 /**
- * Decorates hunks in the editor. An extension can't add lines to an editor, so the side of the diff
- * that isn't in the buffer is shown as ghost text: between the words that differ, or else at the
- * ends of the lines.
+ * Draws hunks in their files. The side that is in the buffer is coloured. The other side is ghost
+ * text if only a few words in each line differ, and otherwise a block between the lines.
  */
 import * as vscode from "vscode";
 import { toEditor } from "../editor/documents";
 import type { HunkPreview } from "../protocol";
-import { lines, escapeControls } from "../text";
+import { count, lines, escapeControls } from "../text";
+import { type Block, Blocks, type Side } from "./blocks";
 
-const MAX_GHOST_CHARACTERS = 240;
-const MAX_HOVER_LINES = 200;
+const MAX_GHOST_CHARACTERS = 40;
+const MAX_GHOSTS_IN_A_LINE = 2;
 
-type Side = "inserted" | "removed";
+export interface DrawnHunk extends HunkPreview {
+  /** Lines to mark, because the user has changed them. */
+  conflicts?: number[];
+}
 
 function createDecorationTypes(side: Side) {
   const color = (name: string) => new vscode.ThemeColor(name);
@@ -37,13 +40,6 @@ function createDecorationTypes(side: Side) {
       backgroundColor: color(`diffEditor.${side}TextBackground`),
       textDecoration: strike(side),
     }),
-    /** A dashed border above a line, where the other side's lines would be. */
-    gaps: make({
-      isWholeLine: true,
-      borderColor: color(`editorGutter.${other === "inserted" ? "added" : "deleted"}Background`),
-      borderStyle: "dashed",
-      borderWidth: "1px 0 0 0",
-    }),
     ghosts: make({
       rangeBehavior,
       after: {
@@ -53,83 +49,122 @@ function createDecorationTypes(side: Side) {
         textDecoration: strike(other),
       },
     }),
+    conflicts: make({
+      isWholeLine: true,
+      backgroundColor: color("merge.incomingContentBackground"),
+      overviewRulerColor: color("editorOverviewRuler.warningForeground"),
+      after: {
+        contentText: "Conflict: you changed this line",
+        color: color("editorWarning.foreground"),
+        fontStyle: "italic",
+        margin: "0 0 0 3ch",
+      },
+    }),
   };
 }
 
 type DecorationName = keyof ReturnType<typeof createDecorationTypes>;
 type Decorations = Record<DecorationName, vscode.DecorationOptions[]>;
 
-function hover({ oldText, newText }: HunkPreview): vscode.MarkdownString {
-  const signed = (sign: string, text: string) => lines(text).map((line) => sign + line);
-  const rows = [...signed("- ", oldText), ...signed("+ ", newText)];
-  // Each row starts with a sign, so none can close the code fence.
-  const shown = rows.slice(0, MAX_HOVER_LINES).map(escapeControls).join("\n");
-  return new vscode.MarkdownString(`\`\`\`diff\n${shown}\n\`\`\``);
-}
-
-function ghostText(at: vscode.Position, text: string, margin?: string): vscode.DecorationOptions {
-  const cut = text.length > MAX_GHOST_CHARACTERS ? `${text.slice(0, MAX_GHOST_CHARACTERS)}…` : text;
-  const contentText = escapeControls(cut).replace(/\s/g, "\u00a0");
-  return { range: new vscode.Range(at, at), renderOptions: { after: { contentText, margin } } };
+/** Returns whether the editor is one side of a diff, which shows both sides already. */
+export function isInDiff(editor: vscode.TextEditor): boolean {
+  return editor.viewColumn === undefined && editor.document.uri.scheme !== "vscode-notebook-cell";
 }
 
 export class HunkDecorations implements vscode.Disposable {
   private readonly types;
+  private readonly blocks: Blocks;
+  private shown = new Map<vscode.TextEditor, Block[]>();
+  private readonly listeners = [
+    vscode.window.onDidChangeVisibleTextEditors(() => this.draw()),
+    vscode.window.onDidChangeTextEditorVisibleRanges(() => this.blocks.show(this.shown)),
+  ];
 
   /** `side` is the side of the diff that is in the buffer. */
-  constructor(private readonly side: Side) {
+  constructor(
+    private readonly side: Side,
+    private readonly hunksIn: (document: vscode.TextDocument) => DrawnHunk[],
+  ) {
     this.types = createDecorationTypes(side);
+    this.blocks =
+      side === "inserted"
+        ? new Blocks("perch.pending", "Lines that Perch removed")
+        : new Blocks("perch.proposed", "Lines that Perch proposes");
   }
 
-  draw(editor: vscode.TextEditor, hunks: HunkPreview[]): void {
-    const decorations: Decorations = { lines: [], words: [], gaps: [], ghosts: [] };
-    for (const hunk of hunks) this.add(decorations, editor.document, hunk);
-    for (const [name, type] of Object.entries(this.types)) {
-      editor.setDecorations(type, decorations[name as DecorationName]);
+  draw(): void {
+    this.shown = new Map();
+    for (const editor of vscode.window.visibleTextEditors) {
+      const decorations: Decorations = { lines: [], words: [], ghosts: [], conflicts: [] };
+      const hunks = isInDiff(editor) ? [] : this.hunksIn(editor.document);
+      const blocks = hunks.flatMap((hunk) => this.add(decorations, editor.document, hunk));
+      this.shown.set(editor, blocks);
+      for (const [name, type] of Object.entries(this.types)) {
+        editor.setDecorations(type, decorations[name as DecorationName]);
+      }
     }
+    this.blocks.show(this.shown);
   }
 
-  private add(decorations: Decorations, document: vscode.TextDocument, hunk: HunkPreview): void {
+  /** Adds a hunk's decorations, and returns its block if it needs one. */
+  private add(decorations: Decorations, document: vscode.TextDocument, hunk: DrawnHunk): Block[] {
     const holdsNew = this.side === "inserted";
     const [own, other] = holdsNew ? [hunk.newParts, hunk.oldParts] : [hunk.oldParts, hunk.newParts];
-    const absent = lines(holdsNew ? hunk.oldText : hunk.newText);
     const range = document.validateRange(toEditor(hunk.range));
-    const first = range.start.line;
-    const last = Math.max(first, range.end.line - (range.end.character ? 0 : 1));
-    const span = new vscode.Range(first, 0, last, document.lineAt(last).text.length);
-    const hoverMessage = absent.length ? hover(hunk) : undefined;
-    decorations[range.isEmpty ? "gaps" : "lines"].push({ range: span, hoverMessage });
+    const first = Math.min(hunk.range.start.line, document.lineCount);
+    const after = range.isEmpty ? first : range.end.line + (range.end.character ? 1 : 0);
+    if (!range.isEmpty) decorations.lines.push({ range: new vscode.Range(first, 0, after - 1, 0) });
+    for (const line of hunk.conflicts ?? []) {
+      decorations.conflicts.push({ range: new vscode.Range(line, 0, line, 0) });
+    }
 
     const start = document.offsetAt(range.start);
     const at = (offset: number) => document.positionAt(start + offset);
     const isCurrent = own.length > 0 && own.join("") === document.getText(range);
-    const ownChanges = changedParts(isCurrent ? own : []);
-    const otherChanges = changedParts(other);
-    for (const { offset, text } of ownChanges) {
-      decorations.words.push({ range: new vscode.Range(at(offset), at(offset + text.length)) });
-    }
-    if (isCurrent && [...ownChanges, ...otherChanges].every(({ text }) => !text.includes("\n"))) {
+    const [ownChanges, otherChanges] = [changedParts(own), changedParts(other)];
+    if (isCurrent && fitsInLines(own) && fitsInLines(other)) {
+      for (const { offset, text } of ownChanges) {
+        decorations.words.push({ range: new vscode.Range(at(offset), at(offset + text.length)) });
+      }
       for (const { shared, text } of otherChanges) {
         // Where text is both removed and inserted, the removed text comes first.
         const passed = ownChanges.filter((run) => run.shared < shared + (holdsNew ? 0 : 1));
-        const offset = passed.reduce((sum, run) => sum + run.text.length, shared);
-        decorations.ghosts.push(ghostText(at(offset), text));
+        const place = at(passed.reduce((sum, run) => sum + run.text.length, shared));
+        const contentText = escapeControls(text).replace(/\s/g, "\u00a0");
+        const renderOptions = { after: { contentText } };
+        decorations.ghosts.push({ range: new vscode.Range(place, place), renderOptions });
       }
-      return;
+      return [];
     }
-    // Put one ghost line after each buffer line. The last buffer line gets all the rest.
-    const top = range.isEmpty ? Math.max(0, first - 1) : first;
-    const bottom = range.isEmpty ? top : last;
-    for (let line = top; line <= bottom && line - top < absent.length; line++) {
-      const texts = absent.slice(line - top, line === bottom ? undefined : line - top + 1);
-      const text = texts.map((one) => one.trim()).join(" ⏎ ") || "⏎";
-      decorations.ghosts.push(ghostText(document.lineAt(line).range.end, text, "0 0 0 3ch"));
-    }
+
+    const absent = lines(holdsNew ? hunk.oldText : hunk.newText);
+    if (!absent.length) return [];
+    const size = count(absent.length, "line");
+    const present = count(after - first, "line");
+    const [added, removed] = holdsNew ? [present, size] : [size, present];
+    const title = range.isEmpty
+      ? `Perch ${holdsNew ? "removed" : "would add"} ${size}`
+      : `Perch ${holdsNew ? "replaced" : "would replace"} ${removed} with ${added}`;
+    const [line, side] = holdsNew ? [first, "removed" as const] : [after, "inserted" as const];
+    return [{ id: hunk.hunkId, line, title, side, lines: absent }];
   }
 
   dispose(): void {
-    for (const type of Object.values(this.types)) type.dispose();
+    vscode.Disposable.from(...Object.values(this.types), this.blocks, ...this.listeners).dispose();
   }
+}
+
+/** Returns whether the changed parts are few and short, and each lies within a line. */
+function fitsInLines(parts: string[]): boolean {
+  let inLine = 0;
+  return parts.every((text, index) => {
+    const endsLine = text.includes("\n");
+    if (index % 2 === 0) {
+      if (endsLine) inLine = 0;
+      return true;
+    }
+    return !endsLine && text.length <= MAX_GHOST_CHARACTERS && ++inLine <= MAX_GHOSTS_IN_A_LINE;
+  });
 }
 
 /**

@@ -26,12 +26,13 @@ export class PendingChanges implements vscode.Disposable {
   rows: PendingRow[] = [];
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChange = this.changed.event;
-  private readonly decorations = new HunkDecorations("inserted");
+  private readonly decorations = new HunkDecorations("inserted", ({ uri }) =>
+    lineHunks(this.files.get(String(uri))),
+  );
   private readonly before = new VirtualDocuments("perch-before", (uri) =>
     this.textBefore(fileOf(uri)),
   );
   private readonly listeners = [
-    vscode.window.onDidChangeVisibleTextEditors(() => this.draw()),
     vscode.workspace.onDidChangeTextDocument(({ document }) => {
       if (this.files.has(String(document.uri))) this.before.refresh();
     }),
@@ -83,16 +84,8 @@ export class PendingChanges implements vscode.Disposable {
     setPathsContext("pendingPaths", [...this.files.keys()]);
     this.before.closeDiffs((uri) => !this.files.has(fileOf(uri)));
     this.before.refresh();
-    this.draw();
+    this.decorations.draw();
     this.changed.fire();
-  }
-
-  private draw(): void {
-    for (const editor of vscode.window.visibleTextEditors) {
-      const isInDiff = editor.viewColumn === undefined; // a diff shows both sides already
-      const hunks = isInDiff ? [] : lineHunks(this.files.get(String(editor.document.uri)));
-      this.decorations.draw(editor, hunks);
-    }
   }
 
   dispose(): void {

@@ -1,58 +1,35 @@
-/** Shows edits that await permission, as decorations and diffs, without changing the files. */
-import * as path from "node:path";
+/** Tracks the changes that await permission, and which of their hunks the user takes. */
 import * as vscode from "vscode";
 import type { Chats } from "../chat/chats";
-import {
-  canonicalUri,
-  applyEdits,
-  readFromDisk,
-  findDocument,
-  toEditor,
-  toWire,
-} from "../editor/documents";
+import { canonicalUri, readFromDisk, findDocument } from "../editor/documents";
 import type { Answer } from "../messages";
 import type { FilePreview, HunkPreview, PermissionPrompt } from "../protocol";
-import { setPathsContext } from "../ui";
-import { HunkDecorations } from "./decorations";
-import { VirtualDocuments, fileOf } from "./virtualDocuments";
+import { setContext, setPathsContext } from "../ui";
+import { type PlacedHunk, place } from "./placement";
 
-const hunksOf = (prompt?: PermissionPrompt) => prompt?.files?.flatMap((file) => file.hunks) ?? [];
-
-function fileIn(prompt: PermissionPrompt | undefined, uri: string): FilePreview | undefined {
-  return prompt?.files?.find(
-    (file) => file.hunks.length && canonicalUri(file.uri) === canonicalUri(uri),
-  );
+export function hunksOf(prompt?: PermissionPrompt): HunkPreview[] {
+  return prompt?.files?.flatMap((file) => file.hunks) ?? [];
 }
 
-/** Returns the hunk at its current position, as the user may have typed. Empty if it is lost. */
-function relocated(document: vscode.TextDocument, hunk: HunkPreview): HunkPreview[] {
-  if (document.getText(toEditor(hunk.range)) === hunk.oldText) return [hunk];
-  const text = document.getText();
-  const at = text.indexOf(hunk.oldText);
-  if (at < 0 || at !== text.lastIndexOf(hunk.oldText)) return [];
-  const ends = [document.positionAt(at), document.positionAt(at + hunk.oldText.length)] as const;
-  return [{ ...hunk, range: toWire(new vscode.Range(...ends)) }];
+export function fileIn(prompt: PermissionPrompt | undefined, uri: string): FilePreview | undefined {
+  const wanted = canonicalUri(uri);
+  return prompt?.files?.find((file) => canonicalUri(file.uri) === wanted);
 }
 
-export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
+export interface Proposal {
+  prompt: PermissionPrompt;
+  file: FilePreview;
+  hunks: PlacedHunk[];
+}
+
+export class Proposals {
   /** The ids of the hunks that the user skipped, by prompt id. */
   skipped: Record<string, string[]> = {};
-  private waiting: PermissionPrompt[] = [];
+  waiting: PermissionPrompt[] = [];
   /** Each file's text when its proposal arrived, which the hunks' ranges refer to. */
   private readonly originals = new Map<string, string>();
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChange = this.changed.event;
-  readonly onDidChangeCodeLenses = this.changed.event;
-  private readonly decorations = new HunkDecorations("removed");
-  private readonly before = new VirtualDocuments("perch-present", (uri) => this.originalText(uri));
-  private readonly after = new VirtualDocuments("perch-proposed", async (uri) => {
-    const hunks = this.selected(uri.query, fileIn(this.find(uri.query), fileOf(uri))?.hunks ?? []);
-    return applyEdits(await this.originalText(uri), hunks);
-  });
-  private readonly listeners = [
-    vscode.window.onDidChangeVisibleTextEditors(() => this.draw()),
-    vscode.languages.registerCodeLensProvider({ scheme: "file" }, this),
-  ];
 
   constructor(private readonly chats: Chats) {
     chats.onChange(({ item }) => {
@@ -60,20 +37,37 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
     });
   }
 
-  /** Returns the id of the prompt that would change this file. A diff's URI has it as its query. */
-  promptIdFor(uri: string, query?: string): string {
-    const wanted = query ?? vscode.window.activeTextEditor?.document.uri.query;
-    const prompt = wanted ? this.find(wanted) : this.waiting.find((one) => fileIn(one, uri));
-    if (!prompt) throw new Error("No edit of this file is waiting for permission.");
-    return prompt.promptId;
+  find(promptId: string): PermissionPrompt | undefined {
+    return this.waiting.find((prompt) => prompt.promptId === promptId);
   }
 
-  toggle(promptId: string, hunkId: string): void {
-    const skipped = new Set(this.skipped[promptId]);
-    if (!skipped.delete(hunkId)) skipped.add(hunkId);
-    this.skipped[promptId] = [...skipped];
-    this.after.refresh();
-    this.refresh();
+  /** Returns what is proposed for a document, with the hunks where they would land now. */
+  inDocument(document: vscode.TextDocument): Proposal | undefined {
+    const uri = String(document.uri);
+    const prompt = this.waiting.find((one) => fileIn(one, uri));
+    const file = fileIn(prompt, uri);
+    if (!prompt || !file) return undefined;
+    const text = document.getText();
+    const before = this.originals.get(prompt.promptId + uri) ?? text;
+    return { prompt, file, hunks: place(file.hunks, before, text) };
+  }
+
+  /** Reads the text without opening the file: an oddly encoded one is editable only if closed. */
+  async originalText(promptId: string, uri: string): Promise<string> {
+    return this.originals.get(promptId + canonicalUri(uri)) ?? (await readFromDisk(uri)) ?? "";
+  }
+
+  selected<H extends HunkPreview>(promptId: string, hunks: H[]): H[] {
+    return hunks.filter((hunk) => !this.skipped[promptId]?.includes(hunk.hunkId));
+  }
+
+  /** Skips the hunks, or takes them again if all are skipped. */
+  toggle(promptId: string, hunkIds: string[]): void {
+    const skipped = this.skipped[promptId] ?? [];
+    this.skipped[promptId] = hunkIds.every((id) => skipped.includes(id))
+      ? skipped.filter((id) => !hunkIds.includes(id))
+      : [...new Set([...skipped, ...hunkIds])];
+    this.changed.fire();
   }
 
   /** Answers a prompt of any kind. An approval leaves out the skipped hunks. */
@@ -90,98 +84,26 @@ export class Proposals implements vscode.CodeLensProvider, vscode.Disposable {
     return this.chats.answer(promptId, { ...answer, hunkIds });
   }
 
-  /** Opens a proposal's diff. An `automatic` one takes no focus, and skips a visible file. */
-  async compare(promptId: string, uri: string, automatic = false): Promise<void> {
-    const shown = vscode.window.visibleTextEditors.map((editor) => String(editor.document.uri));
-    if (!fileIn(this.find(promptId), uri) || (automatic && shown.includes(canonicalUri(uri))))
-      return;
-    const sides = [this.before, this.after].map((side) => side.uri(uri, promptId));
-    const title = `${path.basename(vscode.Uri.parse(uri).fsPath)} (proposed by Perch)`;
-    await vscode.commands.executeCommand("vscode.diff", ...sides, title, {
-      preserveFocus: automatic,
-    });
-    this.closeAnswered();
-  }
-
-  provideCodeLenses(document: vscode.TextDocument): vscode.CodeLens[] {
-    const { prompt, hunks } = this.inDocument(document);
-    if (!prompt) return [];
-    const { promptId } = prompt;
-    const all = hunksOf(prompt);
-    const selected = this.selected(promptId, all);
-    const allow = all.length > 1 ? `Allow ${selected.length} of ${all.length} hunks` : "Allow";
-    const named = this.after.uri(String(document.uri), promptId);
-    return hunks.flatMap(({ hunkId, range }) => {
-      const lens = (title: string, command: string, ...args: unknown[]) =>
-        new vscode.CodeLens(toEditor({ start: range.start, end: range.start }), {
-          title,
-          command: `perch.proposal.${command}`,
-          arguments: args,
-        });
-      const skip = this.skipped[promptId]?.includes(hunkId) ? "Take this hunk" : "Skip this hunk";
-      return [
-        lens(allow, "allow", named),
-        ...(all.length > 1 ? [lens(skip, "skip", promptId, hunkId)] : []),
-        lens(all.length > 1 ? "Reject all" : "Reject", "reject", named),
-        lens("Compare", "compare", promptId, String(document.uri)),
-      ];
-    });
-  }
-
-  private find(promptId: string): PermissionPrompt | undefined {
-    return this.waiting.find((prompt) => prompt.promptId === promptId);
-  }
-
-  private selected(promptId: string, hunks: HunkPreview[]): HunkPreview[] {
-    return hunks.filter((hunk) => !this.skipped[promptId]?.includes(hunk.hunkId));
-  }
-
-  private inDocument(document: vscode.TextDocument) {
-    const uri = String(document.uri);
-    const prompt = this.waiting.find((one) => fileIn(one, uri));
-    const hunks = fileIn(prompt, uri)?.hunks.flatMap((hunk) => relocated(document, hunk)) ?? [];
-    return { prompt, hunks };
-  }
-
-  /** Reads the text without opening the file: an oddly encoded one is editable only if closed. */
-  private async originalText(uri: vscode.Uri): Promise<string> {
-    const file = fileOf(uri);
-    return this.originals.get(uri.query + file) ?? (await readFromDisk(file)) ?? "";
-  }
-
   private refresh(): void {
+    const known = new Set(this.waiting.map((prompt) => prompt.promptId));
     const permissions = this.chats.prompts.filter((prompt) => prompt.kind === "permission");
-    this.waiting = permissions.filter((prompt) => hunksOf(prompt).length);
+    this.waiting = permissions.filter((prompt) => prompt.files?.length);
     if (!this.waiting.length) {
       this.skipped = {};
       this.originals.clear();
     }
-    const uris = [];
     for (const { promptId, files = [] } of this.waiting) {
-      for (const { uri } of files) {
-        const [key, document] = [promptId + canonicalUri(uri), findDocument(uri)];
-        if (document && !this.originals.has(key)) this.originals.set(key, document.getText());
-        uris.push(uri);
-      }
+      if (known.has(promptId)) continue;
+      for (const { uri, hunks } of files) if (hunks.length) void this.keepOriginal(promptId, uri);
     }
+    const uris = this.waiting.flatMap(({ files = [] }) => files.map((file) => file.uri));
+    setContext("hasProposal", uris.length > 0);
     setPathsContext("proposedPaths", uris);
-    this.closeAnswered();
-    this.draw();
     this.changed.fire();
   }
 
-  private closeAnswered(): void {
-    this.before.closeDiffs((uri) => !this.find(uri.query));
-  }
-
-  private draw(): void {
-    for (const editor of vscode.window.visibleTextEditors) {
-      const { prompt, hunks } = this.inDocument(editor.document);
-      this.decorations.draw(editor, prompt ? this.selected(prompt.promptId, hunks) : []);
-    }
-  }
-
-  dispose(): void {
-    vscode.Disposable.from(this.decorations, this.before, this.after, ...this.listeners).dispose();
+  private async keepOriginal(promptId: string, uri: string): Promise<void> {
+    const text = findDocument(uri)?.getText() ?? (await readFromDisk(uri)) ?? "";
+    this.originals.set(promptId + canonicalUri(uri), text);
   }
 }

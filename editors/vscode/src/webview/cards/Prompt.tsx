@@ -9,55 +9,11 @@ import { Markdown } from "../Markdown";
 import { Button, Icon, InlineText } from "../widgets";
 import { Frame, NO_KEY, AnswerField, YES_KEY, useAnswer } from "./answering";
 import { Steps } from "./Card";
-import { Diff, Hunk } from "./Diff";
+import { ProposedFiles } from "./ProposedFiles";
 
 interface Props<P> {
   prompt: P;
   skipped: string[];
-}
-
-function Files({ prompt: { promptId, files = [] }, skipped }: Props<PermissionPrompt>) {
-  const hasChoice = files.flatMap((file) => file.hunks).length > 1;
-  return files.map(({ uri, path, change, destination, diff, hunks }) => (
-    <div key={uri} class="proposed">
-      <div class="bar">
-        {files.length === 1 && hunks.length > 0 ? (
-          <span class="wrapped dim">{count(hunks.length, "hunk")}</span> // the title names the file
-        ) : (
-          <span class="wrapped">
-            <span class="dim">{change}</span>{" "}
-            {escapeControls(path + (destination ? ` → ${destination}` : ""))}
-          </span>
-        )}
-        {hunks.length > 0 && (
-          <Button
-            icon="diff"
-            label={`Compare ${path} in the editor`}
-            onClick={() => act("showProposal", promptId, uri, false)}
-          />
-        )}
-      </div>
-      {hunks.length === 0 && diff && <Diff diff={diff} path={path} />}
-      {hunks.map((hunk) => {
-        const isSelected = !skipped.includes(hunk.hunkId);
-        return (
-          <div key={hunk.hunkId} class={isSelected ? "" : "skipped"}>
-            {hasChoice && (
-              <label>
-                <input
-                  type="checkbox"
-                  checked={isSelected}
-                  onChange={() => act("skip", promptId, hunk.hunkId)}
-                />
-                Line {hunk.range.start.line + 1}
-              </label>
-            )}
-            <Hunk hunk={hunk} path={path} />
-          </div>
-        );
-      })}
-    </div>
-  ));
 }
 
 function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
@@ -67,8 +23,7 @@ function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
     n: () => answer({ decision: "reject" }),
   });
   useEffect(() => {
-    // Open the diff only if the panel has the focus. Otherwise the new tab would catch typing.
-    if (files[0] && document.hasFocus()) act("showProposal", promptId, files[0].uri, true);
+    if (files.length) act("announceProposal", promptId, document.hasFocus());
   }, []);
   const total = files.flatMap((file) => file.hunks).length;
   const length = lines(command ?? "").length;
@@ -93,7 +48,7 @@ function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
         {length > 1 && `${count(length, "line")}. `}
         <InlineText text={escapeControls(reason)} />
       </p>
-      <Files prompt={prompt} skipped={skipped} />
+      <ProposedFiles prompt={prompt} skipped={skipped} />
       {saves.length > 0 && (
         <p class="head">
           <Icon name="save" tone="warning" />
