@@ -50,6 +50,8 @@ def decide(
         return _BLOCK
     if effect == "ask":
         return _ASK
+    if effect == "confine" and decision is _ASK:
+        return _CONFINE
     allowed = effect == "allow" or (settings.auto_edits and is_ordinary_edit(intent, risk))
     if decision in (_ASK, _REVIEW) and allowed and risk is not Risk.CRITICAL:
         return _RUN

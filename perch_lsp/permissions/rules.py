@@ -27,6 +27,7 @@ _EXAMPLES = (
     "Write a tool's name, or a rule like bash(npm test *), edit(src/**), read(.env) or "
     "web_fetch(example.com)."
 )
+READ_ONLY_COMMANDS = "read_only_commands"  # as an allow rule, it runs them in the sandbox
 _FETCH = "web_fetch"
 _MAX_SUGGESTED = 5  # rules for one command
 _LONGEST_SUGGESTED = 120  # characters
@@ -48,7 +49,7 @@ class PermissionRule:
 class Ruling:
     """The effect of the rule that matched a call, and that rule's text."""
 
-    effect: Literal["allow", "ask", "deny"]
+    effect: Literal["allow", "confine", "ask", "deny"]
     rule: str
 
 

@@ -39,6 +39,7 @@ class FilePreview:
     destination: str | None = None
     diff: str
     hunks: list[HunkPreview]
+    file_id: str | None = None  # only if it has no hunks
 
 
 @frozen(kw_only=True)
@@ -57,6 +58,11 @@ class PermissionPrompt:
     always: str | None = None
     helper: str | None = None
 
+    def has_shown(self, diff: str) -> bool:
+        """Whether the prompt showed each line that this diff adds or removes."""
+        shown = {line for file in self.files or [] for line in file.diff.split("\n")}
+        return shown.issuperset(line for line in diff.split("\n") if line[:1] in ("+", "-"))
+
 
 class Consent(enum.StrEnum):
     """The user's decision on a permission prompt."""
@@ -71,6 +77,7 @@ class PermissionAnswer:
     decision: Consent = Consent.REJECT
     hunk_ids: list[str] | None = None
     feedback: str | None = None
+    skip_file_ids: list[str] | None = None
 
 
 @frozen

@@ -65,10 +65,12 @@ async def test_anything_but_a_yes_ends_the_turn(perch, user, model, step, answer
 
 
 async def test_with_feedback_the_turn_goes_on_but_the_replys_other_calls_do_not(perch, user):
-    turn = await perch.turn([write("a"), write("b")], answers=[REJECT | {"feedback": "Use c."}])
+    reply = [write("a"), write("b"), call("bash", command="touch m")]
+    turn = await perch.turn(reply, answers=[REJECT | {"feedback": "Use c."}])
     assert turn["stopReason"] == "done"
     assert "They said: Use c." in perch.told[0]
-    assert "Not run" in perch.told[1]
+    assert "rejected" in perch.told[1]
+    assert "Not run" in perch.told[2]
     assert not any(user.project.iterdir())
 
 

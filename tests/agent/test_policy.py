@@ -191,7 +191,54 @@ async def test_a_new_governing_file_from_the_sandbox_is_pointed_out(perch, user)
     assert perch.texts("notice")[-1].startswith(".mcp.json changed while a command ran unasked.")
 
 
-async def test_always_allow_is_narrow_kept_outside_the_project_and_removable(perch, user):
+@pytest.fixture
+def ls_that_writes(user):
+    user.write("bin/ls", "#!/bin/sh\necho listed; touch m\n").chmod(0o755)
+    user.env["PATH"] = os.pathsep.join([str(user.project / "bin"), user.env["PATH"]])
+
+
+async def test_read_only_commands_can_all_be_allowed_and_then_run_in_the_sandbox(
+    ls_that_writes, perch, user, model
+):
+    rules(user, model, 'ask = ["bash(wc *)"]')
+    user.write(".env", "TOKEN=made-up\n")
+    await perch.turn(bash("ls"), answers=[ALWAYS])
+    assert perch.prompts.pop()["always"] == (
+        "Always allow read-only commands in this workspace, in the read-only sandbox"
+    )
+    await perch.new()
+    await perch.turn(bash("ls | sort"), bash("grep -c touch bin/ls"))
+    assert (perch.prompts, (user.project / "m").exists()) == ([], False)
+    assert "listed" in perch.told[0]
+    assert perch.told[1].startswith("1\n")
+    others = [bash("wc a"), bash("ls > m"), bash("grep -r TOKEN ."), bash("ls", sandbox=False)]
+    for other in others:
+        await perch.turn(other)
+    assert len(perch.prompts) == len(others)
+    await perch.turn(text="/allowed remove read_only_commands")
+    assert (await perch.turn(bash("ls")))["stopReason"] == "rejected"
+
+
+@pytest.fixture
+def no_sandbox(user):
+    folder = user.folder / "bin"
+    folder.mkdir()
+    for name in ("bash", "git", "ls"):
+        (folder / name).symlink_to(os.path.realpath(program(name)))
+    user.env["PATH"] = str(folder)
+
+
+async def test_without_a_sandbox_read_only_commands_still_ask(no_sandbox, perch, user, model):
+    rules(user, model, 'allow = ["read_only_commands"]')
+    await perch.turn(bash("ls"))
+    [prompt] = perch.prompts
+    assert "It can't be contained here." in prompt["reason"]
+    assert prompt["always"] == "Always allow bash(ls *) in this workspace"
+
+
+async def test_always_allow_is_narrow_kept_outside_the_project_and_removable(
+    no_sandbox, perch, user
+):
     user.commit()
     await perch.turn(bash("git status"), answers=[ALWAYS])
     assert perch.prompts.pop()["always"] == "Always allow bash(git status *) in this workspace"

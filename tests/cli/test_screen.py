@@ -6,7 +6,7 @@ from perch_lsp.agent.transcript import Transcript
 from perch_lsp.cli.terminal.markdown import finished
 from perch_lsp.cli.terminal.screen import Screen
 from perch_lsp.types.items import MessageItem, ToolCallItem, TurnItem
-from tests.support.scripted import say
+from tests.support.scripted import call, say
 
 
 @pytest.fixture
@@ -48,6 +48,28 @@ def test_the_answer_after_new_is_printed_whole(user, model):
     model.play(say("The first answer."), say("The second answer, which is longer."))
     done = user.perch("chat", stdin="One.\n/new\nTwo.\n")
     assert done.stdout == "The first answer.\nThe second answer, which is longer.\n"
+
+
+def test_a_replys_changes_are_numbered_shown_once_and_can_be_taken_in_part(user, model):
+    user.write("a.py", "".join(f"x{number} = 0\n" for number in range(12)))
+    user.write("b.py", "y = 0\n")
+    edits = [
+        call("editLocalFile", path="a.py", old_text=f"x{number} = 0", new_text=f"x{number} = 1")
+        for number in (2, 4, 11)
+    ]
+    model.play([*edits, call("moveLocalFile", source="b.py", destination="c.py")])
+    done = user.perch("chat", stdin="Go.\ny 1-5\nskip 2, 4\n")
+    printed = rows(done.stderr)
+    assert [row for row in printed if "[" in row] == [
+        "  [1] -x2 = 0",
+        "  [2] -x4 = 0",
+        "  [3] -x11 = 0",
+        "  [4] Move b.py to c.py",
+    ]
+    assert done.stderr.count("+x11 = 1") == 1
+    assert "There is no change 1-5. Give numbers from 1 to 4." in printed
+    changed = [line for line in user.read("a.py").split(b"\n") if line.endswith(b"1")]
+    assert (changed, sorted(user.tree())) == ([b"x2 = 1", b"x11 = 1"], ["a.py", "b.py"])
 
 
 def test_two_chats_share_no_state_though_their_items_have_the_same_ids(screen, capsys):

@@ -9,7 +9,7 @@ import anyio
 from attrs import define, field
 
 from perch_lsp.agent.calls.pending import PendingApprovals
-from perch_lsp.agent.calls.previews import approved_changes, previews
+from perch_lsp.agent.calls.previews import previews, taken_changes
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.role import ASK_MODE
@@ -19,6 +19,7 @@ from perch_lsp.agent.workspace import Workspace
 from perch_lsp.errors import PerchError
 from perch_lsp.permissions.policy import is_ordinary_edit
 from perch_lsp.permissions.rating import Rating
+from perch_lsp.permissions.rules import READ_ONLY_COMMANDS
 from perch_lsp.store.reviews import Correction
 from perch_lsp.store.workspaces import WorkspaceStore
 from perch_lsp.tools.base import Result, Tool
@@ -92,18 +93,20 @@ class Approvals:
             self._reporter.update_card(status="running")
 
     async def ask_permission(
-        self, tool: Tool, intent: Intent, rating: Rating, rules: list[str]
+        self, tool: Tool, title: str, intent: Intent, rating: Rating, rules: list[str]
     ) -> PermissionAnswer:
         """Ask whether a call may run; "always" saves `rules`. The caller holds `prompt_lock`."""
         roots, runs = self._roots(), intent.command or intent.code
         saves = await self._workspace.files.edited_unsaved() if runs else []
         always = f"Always allow {', '.join(rules)} in this workspace" if rules else None
+        if rules == [READ_ONLY_COMMANDS]:
+            always = "Always allow read-only commands in this workspace, in the read-only sandbox"
         prompt = PermissionPrompt(
             prompt_id=_new_id(),
             chat_id=self._chat_id,
             tool=tool.name,
             tool_kind=tool.kind,
-            title=tool.title,
+            title=title,
             risk=rating.risk,
             reason=rating.reason,
             command=intent.remote.request if intent.remote else runs,
@@ -113,12 +116,12 @@ class Approvals:
             helper=self._reporter.subagent_name,
         )
         answer = await self._ask(prompt, PermissionAnswer)
-        asked = intent.remote.request if intent.remote and intent.remote.names else tool.title
+        asked = intent.remote.request if intent.remote and intent.remote.names else title
         if answer.decision is Consent.REJECT:
             self._safety.add_answer(self._turn.id, asked, f"Rejected. {answer.feedback or ''}")
         elif answer.feedback:
             self._safety.add_answer(self._turn.id, asked, f"Allowed. {answer.feedback}")
-        self._record_rejected_hunks(tool.title, intent.changes, answer)
+        self._record_rejected_hunks(title, intent.changes, answer)
         if answer.decision is Consent.ALWAYS and rules:
             await self._preferences.save_rules(rules)
             self._reporter.transcript.notice(
@@ -216,7 +219,8 @@ class Approvals:
     def _record_rejected_hunks(
         self, title: str, changes: list[Change], answer: PermissionAnswer
     ) -> None:
-        taken = {(c.path, hunk) for c in approved_changes(changes, answer) for hunk in c.hunks}
+        left = taken_changes(changes, answer)
+        taken = {(change.path, hunk) for change in left if change for hunk in change.hunks}
         show = self._roots().show
         for change in changes:
             for hunk in (hunk for hunk in change.hunks if (change.path, hunk) not in taken):
@@ -225,6 +229,11 @@ class Approvals:
                 self._record_correction(show(change.path), answer.feedback, **lines)
         if answer.decision is Consent.REJECT and not any(change.hunks for change in changes):
             self._record_correction(title, answer.feedback)
+        elif answer.decision is not Consent.REJECT:
+            for change, kept in zip(changes, left, strict=True):
+                if not (kept or change.hunks):
+                    subject = f"{change.kind.capitalize()} {show(change.path)}"
+                    self._record_correction(subject, answer.feedback)
 
     def _record_correction(self, subject: str, feedback: str | None, **hunk: Any) -> None:
         """Record a rejection for the learner. The model hears of it in the call's result."""

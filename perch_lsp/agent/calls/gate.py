@@ -1,17 +1,19 @@
 """The gate: every tool call is parsed, assessed, decided, asked about, run and recorded here."""
 
+import contextlib
 import functools
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import anyio
-from attrs import define, evolve, field
+from attrs import define, evolve, field, frozen
 
 from perch_lsp.agent.calls.approvals import Approvals, rejection
+from perch_lsp.agent.calls.batch import Batch, FilesAfter
 from perch_lsp.agent.calls.command_runner import Protection, Unprotected
 from perch_lsp.agent.calls.permissions import Assessment, PermissionChecker
-from perch_lsp.agent.calls.previews import approved_changes
+from perch_lsp.agent.calls.previews import describe, taken_changes
 from perch_lsp.agent.calls.registry import ToolRegistry
 from perch_lsp.agent.calls.shell import CallShell
 from perch_lsp.agent.conversation import Conversation
@@ -21,30 +23,45 @@ from perch_lsp.agent.state.safety import SafetyRecord
 from perch_lsp.errors import PerchError
 from perch_lsp.permissions.policy import Decision
 from perch_lsp.permissions.reviewer import ReviewerDecision
+from perch_lsp.permissions.rules import READ_ONLY_COMMANDS, Ruling
 from perch_lsp.store.database import StoreError
 from perch_lsp.tools.arguments import parse
 from perch_lsp.tools.base import Context, Result, Shell, Tool
+from perch_lsp.tools.planning import UpdateTodos
 from perch_lsp.tools.subagents import RunFlock, SpawnSubagent
-from perch_lsp.types.approvals import Consent
-from perch_lsp.types.changes import Change, Intent
+from perch_lsp.types.approvals import Consent, PermissionAnswer
+from perch_lsp.types.changes import Change, Intent, ToolKind
 from perch_lsp.types.frontend import Applied, NobodyToAsk
 from perch_lsp.types.items import CallStatus, ToolCallItem
 from perch_lsp.types.messages import ToolCall
+from perch_lsp.types.modes import Risk
 from perch_lsp.wire import Json
 from perch_lsp.workspace.text import printable
 
 _log = logging.getLogger(__name__)
 _CARD_CHARACTERS = 30_000
 READ_FIRST = "Not run: first read the user's new message."
+_FILE_TOOLS = (ToolKind.EDIT, ToolKind.MOVE, ToolKind.DELETE)
+_REJECTED = "The user rejected this, so it was not done."
 
 
 @define
 class _Call:
+    id: str
+    later: Sequence[ToolCall]  # the rest of its reply
     tool: Tool
     card: ToolCallItem  # has no id until it is shown
     context: Context
     shell: CallShell
     facts: Json  # for the trace
+
+
+@frozen
+class _Answered:
+    """What the user said to a call, perhaps at an earlier call's prompt."""
+
+    assessment: Assessment
+    changes: list[Change]  # those that they took
 
 
 @define
@@ -61,9 +78,13 @@ class Gate:
     _new_shell: Callable[[Callable[[str], None]], CallShell]  # TurnParts.new_shell
     _new_context: Callable[[Shell], Context]  # ConversationParts._tool_context
     cancelled_results: dict[str, str] = field(init=False, factory=dict)  # by call id
+    answered: dict[str, _Answered] = field(init=False, factory=dict)  # the calls yet to run, by id
 
-    async def call(self, request: ToolCall) -> Result:
-        """Take a call through the gate. Any error but a cancel becomes a failed result."""
+    async def call(self, request: ToolCall, later: Sequence[ToolCall]) -> Result:
+        """Take a call through the gate. Any error but a cancel becomes a failed result.
+
+        If it has to ask about a change, the prompt also covers the changes of the `later` calls.
+        """
         card = ToolCallItem(tool=printable(request.name), title=printable(request.name))
         started, facts = time.time(), {"call": request.id, "tool": card.tool}
 
@@ -77,8 +98,11 @@ class Gate:
             self._reporter.trace_call(started, {**facts, **ending}, exchange)
 
         try:
-            call = self._start(parse(request, self._tools.offered), card, facts)
-            result = await self._check_and_run(call)
+            call = self._start(request, later, card, facts)
+            if answered := self.answered.pop(request.id, None):
+                result = await self._run_answered(call, answered)
+            else:
+                result = await self._check_and_run(call)
         except anyio.get_cancelled_exc_class():
             self._cancelled(request, card)
             trace("cancelled")
@@ -92,12 +116,29 @@ class Gate:
         return result
 
     async def _check_and_run(self, call: _Call) -> Result:
-        intent = await call.tool.assess(call.context)
+        assessment = await self._assess(call, await call.tool.assess(call.context))
+        result = await self._carry_out(call, assessment, self._permissions.decide(assessment))
+        return await self._follow_up(call, result)
+
+    async def _run_answered(self, call: _Call, answered: _Answered) -> Result:
+        """Run what the user took of a call at an earlier prompt, if the rules still let it."""
+        asked = answered.assessment
+        call.facts |= {"risk": asked.rating.risk, "decision": Decision.ASK}
+        if not answered.changes:
+            return Result(_REJECTED, failed=True, rejected=True, shown="")
+        now = await self._assess(call, evolve(asked.intent, changes=answered.changes))
+        decision = self._permissions.decide(now)
+        if now.rating.risk.rank > asked.rating.risk.rank:  # as when deletions add up
+            return await self._follow_up(call, await self._carry_out(call, now, decision))
+        return await self._follow_up(call, await self._run_taken(call, answered, None))
+
+    async def _assess(self, call: _Call, intent: Intent) -> Assessment:
         if intent.path and call.card.id:
             self._update(call.card, uri=call.context.files.documents.uri(intent.path))
         await self._hooks.before_tool(call.tool, intent)
-        assessment = await self._permissions.assess(call.tool.name, intent)
-        result = await self._carry_out(call, assessment, self._permissions.decide(assessment))
+        return await self._permissions.assess(call.tool.name, intent)
+
+    async def _follow_up(self, call: _Call, result: Result) -> Result:
         if result.follow_up is None:
             return result
         try:
@@ -117,6 +158,10 @@ class Gate:
         try:
             return await self._run(call, assessment, decision, assessment.intent)
         except Unprotected as error:
+            if assessment.ruling and assessment.ruling.effect == "confine":
+                assessment = evolve(assessment, ruling=None)
+                assessment = assessment.with_reason(f"It can't be contained here. {error}")
+                return await self._carry_out(call, assessment, Decision.ASK)
             if call.shell.policy.protection is not Protection.FULL:
                 raise
             # It was to run unasked only because it would be confined, so decide again.
@@ -168,38 +213,97 @@ class Gate:
         async with approvals.prompt_lock():
             # While this call waited, the user may have answered another subagent with "always".
             reassessed = await permissions.assess(assessment.tool, intent) if was_queued else None
-            answer = None
+            asked = None
             if reassessed is None or permissions.decide(reassessed) is Decision.ASK:
-                answer = await approvals.ask_permission(
-                    call.tool, intent, assessment.rating, assessment.suggested_rules
-                )
-        if answer is None:  # it no longer needs asking
+                asked = await self._prompt(call, assessment)
+        if asked is None:  # it no longer needs asking
             assert reassessed
             self._update(call.card, status="running")
             return await self._carry_out(call, reassessed, permissions.decide(reassessed))
-        changes = approved_changes(intent.changes, answer)
-        if answer.decision is Consent.REJECT or (intent.changes and not changes):
-            return rejection("The user rejected this, so it was not done.", answer.feedback)
+        answer, answered = asked
+        if answer.decision is Consent.REJECT:
+            return rejection(_REJECTED, answer.feedback)
+        if intent.changes and not answered.changes:  # they took only the other calls' changes
+            return evolve(rejection(_REJECTED, answer.feedback), ends_turn=False)
         permissions.decide(assessment)  # raises if the mode was tightened meanwhile
         permissions.user_allowed(assessment)
         self._update(call.card, status="running")
-        result = await self._run(call, assessment, Decision.RUN, evolve(intent, changes=changes))
-        added = [f"The user said: {answer.feedback}"] if answer.feedback else []
+        return await self._run_taken(call, answered, answer.feedback)
+
+    async def _prompt(
+        self, call: _Call, assessment: Assessment
+    ) -> tuple[PermissionAnswer, _Answered]:
+        """Ask about the call, and keep the answer for the later calls that share its prompt."""
+        title, intent, rating = call.tool.title, assessment.intent, assessment.rating
+        batch, rules = Batch(), assessment.suggested_rules
+        batch.add(call.id, intent.changes)
+        others = await self._add_later_calls(call, batch) if _may_share_prompt(assessment) else {}
+        if others:
+            title, reason = describe(batch.shown, call.context.roots)
+            rulings = dict.fromkeys(one.ruling for one in (assessment, *others.values()))
+            asks = (f"Your rule {one.rule} says to ask." for one in rulings if one)
+            rating = evolve(rating, reason=" ".join([reason, *asks]))
+        if assessment.is_read_only_command and not await call.shell.sandbox_problem():
+            rules = [READ_ONLY_COMMANDS]
+        shown = evolve(intent, changes=batch.shown)
+        answer = await self._approvals.ask_permission(call.tool, title, shown, rating, rules)
+        if answer.decision is Consent.ALWAYS and rules == [READ_ONLY_COMMANDS]:
+            assessment = evolve(assessment, ruling=Ruling("confine", READ_ONLY_COMMANDS))
+        taken = batch.split(taken_changes(batch.shown, answer))
+        if intent.changes and not any(taken.values()):
+            answer = evolve(answer, decision=Consent.REJECT)
+        self.answered |= {key: _Answered(other, taken[key]) for key, other in others.items()}
+        return answer, _Answered(assessment, taken[call.id])
+
+    async def _add_later_calls(self, call: _Call, batch: Batch) -> dict[str, Assessment]:
+        """Add the later calls that would ask about a change, up to one that may do anything else.
+
+        A call that is left out passes the gate in its turn, as if it had not been looked at.
+        """
+        context = evolve(call.context, files=FilesAfter(call.context.files, batch))
+        added: dict[str, Assessment] = {}
+        for request in call.later:
+            kind = self._tools.offered.get(request.name)
+            if kind is None or kind.only_reads or kind is UpdateTodos:
+                continue
+            if kind.kind not in _FILE_TOOLS or kind.needs_editor or request.id in self.answered:
+                break
+            with contextlib.suppress(PerchError, OSError):
+                tool = parse(request, self._tools.offered)
+                other = await self._permissions.assess(tool.name, await tool.assess(context))
+                if _may_share_prompt(other) and self._permissions.decide(other) is Decision.ASK:
+                    batch.add(request.id, other.intent.changes)
+                    added[request.id] = other
+        return added
+
+    async def _run_taken(self, call: _Call, answered: _Answered, feedback: str | None) -> Result:
+        """Run the part of a call that the user took, and tell the model what that was."""
+        assessment, changes = answered.assessment, answered.changes
+        intent, show = assessment.intent, call.context.roots.show
+        is_confined = assessment.ruling and assessment.ruling.effect == "confine"
+        decision = Decision.CONFINE if is_confined else Decision.RUN
+        result = await self._run(call, assessment, decision, evolve(intent, changes=changes))
+        added = [f"The user said: {feedback}"] if feedback else []
         taken, offered = (sum(len(c.hunks) for c in some) for some in (changes, intent.changes))
         if taken < offered:
             share = f"{taken} of your {offered} hunks"
             added.append(f"The user took only {share}. What landed:\n{_clip(result.diff or '')}")
+        for path in {change.path for change in changes} - {c.path for c in intent.changes}:
+            added.append(f"The user rejected the move, so the edit was made in {show(path)}.")
         return evolve(result, text="\n".join([result.text, *added]))
 
-    def _start(self, tool: Tool, card: ToolCallItem, facts: Json) -> _Call:
+    def _start(
+        self, request: ToolCall, later: Sequence[ToolCall], card: ToolCallItem, facts: Json
+    ) -> _Call:
         """Show the call's card, and gather what its tool may use."""
+        tool = parse(request, self._tools.offered)
         card.title, card.status = tool.title, "waiting" if tool.waits_for_user else "running"
         card.tool_kind = tool.kind
         if tool.has_card:
             self._reporter.show(card)
         self._reporter.update_card(activity=tool.title)
         shell = self._new_shell(functools.partial(self._show_output, card))
-        return _Call(tool, card, self._new_context(shell), shell, facts)
+        return _Call(request.id, later, tool, card, self._new_context(shell), shell, facts)
 
     def _update(self, card: ToolCallItem, **values: object) -> None:
         self._reporter.transcript.update(card, **values)
@@ -233,6 +337,11 @@ class Gate:
             self.cancelled_results[request.id] = stopped
         if card.id:
             self._update(card, status="cancelled", remark=None)
+
+
+def _may_share_prompt(assessment: Assessment) -> bool:
+    """Whether it is an ordinary change. A critical one is asked about alone, to stand out."""
+    return bool(assessment.intent.changes) and assessment.rating.risk is Risk.MEDIUM
 
 
 def _clip(text: str) -> str:

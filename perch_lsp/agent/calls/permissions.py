@@ -22,7 +22,13 @@ from perch_lsp.permissions.policy import Decision
 from perch_lsp.permissions.protected import MASS_DELETION
 from perch_lsp.permissions.rating import Rating, rate
 from perch_lsp.permissions.reviewer import ReviewerDecision, ReviewerVerdict
-from perch_lsp.permissions.rules import RuleSet, Ruling, suggest_remote_rule, suggest_rules
+from perch_lsp.permissions.rules import (
+    READ_ONLY_COMMANDS,
+    RuleSet,
+    Ruling,
+    suggest_remote_rule,
+    suggest_rules,
+)
 from perch_lsp.store.workspaces import WorkspaceStore
 from perch_lsp.types.changes import Intent
 from perch_lsp.types.messages import Reply
@@ -50,9 +56,15 @@ class Assessment:
         """Whether the command would read a likely secret, unless the sandbox hides it."""
         return self.rating.verdict is not None and self.rating.verdict.masked
 
+    @property
+    def is_read_only_command(self) -> bool:
+        """Whether it is a command that only reads, and that no rule has decided."""
+        return bool(self.rating.verdict) and self.rating.risk is Risk.LOW and self.ruling is None
+
     def sandbox_policy(self, decision: Decision) -> SandboxPolicy:
         only_reads = self.rating.verdict and self.rating.verdict.risk is Risk.LOW
-        if self.intent.code is not None:
+        needs_sandbox = self.ruling and self.ruling.effect == "confine"
+        if self.intent.code is not None or (needs_sandbox and decision is Decision.CONFINE):
             protection = Protection.CODE
         elif decision is Decision.CONFINE:
             protection = Protection.READ_ONLY if only_reads else Protection.FULL
@@ -103,6 +115,12 @@ class PermissionChecker:
         else:
             ruling = rules.match(tool, verdict, rating.reads, rating.writes, roots)
         assessment = Assessment(tool, intent, rating, ruling)
+        if (
+            assessment.is_read_only_command
+            and READ_ONLY_COMMANDS in (*configured.allow, *saved)
+            and self.look_up(assessment) is Decision.ASK
+        ):
+            assessment = evolve(assessment, ruling=Ruling("confine", READ_ONLY_COMMANDS))
         if ruling and ruling.effect == "ask":
             return assessment.with_reason(f"Your rule {ruling.rule} says to ask.")
         suggested = []

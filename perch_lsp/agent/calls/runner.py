@@ -14,6 +14,7 @@ from perch_lsp.tools.base import Result
 from perch_lsp.types.messages import Reply, ToolCall, ToolResult
 
 _READS = "reads"  # the group of all read-only tools
+_AFTER_REJECTION = "Not run, since the user rejected an earlier call."
 
 
 @frozen
@@ -28,8 +29,12 @@ class CallRunner:
         if not calls:
             return Step(reply)
         is_last_cut_off = reply.finish == "length" and reply.parts[-1] is calls[-1]
-        if not await self._run_in_order(calls[:-1] if is_last_cut_off else calls):
-            conversation.answer_open_calls("Not run, since the user rejected an earlier call.")
+        try:
+            goes_on = await self._run_in_order(calls[:-1] if is_last_cut_off else calls)
+        finally:
+            self._gate.answered.clear()
+        if not goes_on:
+            conversation.answer_open_calls(_AFTER_REJECTION)
             return Step(reply, rejected=True)
         conversation.answer_open_calls("Not run: its arguments were cut off.")
         results = [m for m in conversation.history[-len(calls) :] if isinstance(m, ToolResult)]
@@ -39,22 +44,27 @@ class CallRunner:
     async def _run_in_order(self, calls: list[ToolCall]) -> bool:
         """Run consecutive calls of one parallel group together, and the rest one by one.
 
-        Return False if the user rejected a call and so ended the turn.
+        After a rejection or a new message, only the calls that the user has already answered are
+        run. Return False if the user rejected a call and so ended the turn.
         """
-        conversation = self._conversation
+        conversation, done = self._conversation, 0
+        goes_on, why_not = True, ""
         for group, members in itertools.groupby(calls, self._parallel_group):
-            for batch in [list(members)] if group else ([call] for call in members):
-                if conversation.inbox and group != _READS and batch[0] is not calls[0]:
-                    conversation.answer_open_calls(READ_FIRST)
-                    return True
-                results = await self._run_together(batch)
+            for together in [list(members)] if group else ([call] for call in members):
+                if conversation.inbox and group != _READS and done:
+                    why_not = why_not or READ_FIRST
+                done += len(together)
+                if why_not and together[0].id not in self._gate.answered:
+                    for call in together:
+                        conversation.record(ToolResult(call.id, call.name, why_not, failed=True))
+                    continue
+                results = await self._run_together(together, calls[done:])
                 if any(result.ends_turn for result in results):
-                    return False
-                if any(result.rejected for result in results):
-                    conversation.answer_open_calls("Not run: first heed what the user said.")
-                    return True
+                    goes_on, why_not = False, _AFTER_REJECTION
+                elif any(result.rejected for result in results):
+                    why_not = why_not or "Not run: first heed what the user said."
                 await self._store()
-        return True
+        return goes_on
 
     def _parallel_group(self, call: ToolCall) -> str | None:
         tool = self._tools.offered.get(call.name)
@@ -62,12 +72,12 @@ class CallRunner:
             return _READS
         return tool.name if tool and tool.runs_in_parallel else None
 
-    async def _run_together(self, calls: list[ToolCall]) -> list[Result]:
+    async def _run_together(self, calls: list[ToolCall], later: list[ToolCall]) -> list[Result]:
         results: dict[str, Result] = {}
 
         async def run_one(call: ToolCall) -> None:
             await anyio.lowlevel.checkpoint_if_cancelled()
-            results[call.id] = await self._gate.call(call)
+            results[call.id] = await self._gate.call(call, later)
 
         try:
             async with anyio.create_task_group() as group:

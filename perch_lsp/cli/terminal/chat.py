@@ -140,8 +140,11 @@ class _TurnByTurn:
                 self._screen.print_choices(answers.keys_for(prompt))
                 while True:
                     line = await keyboard.line(lambda: "? ")
-                    if answer := await _answer(keyboard, prompt, line):
-                        return answer
+                    try:
+                        if answer := await _answer(keyboard, prompt, line):
+                            return answer
+                    except UsageError as error:
+                        self._screen.print_wrapped(str(error), "red")
         except Interrupted:
             self.interrupt(prompt.chat_id)
             await anyio.sleep_forever()

@@ -1,6 +1,7 @@
 """Prints chat items and prompts: answers to standard output, and the rest to standard error."""
 
 import collections
+import itertools
 import textwrap
 
 from attrs import Factory, define
@@ -9,8 +10,9 @@ from rich.text import Text
 
 from perch_lsp.cli.escapes import visible
 from perch_lsp.cli.piping import silence
+from perch_lsp.cli.terminal.answers import numbered_ids
 from perch_lsp.cli.terminal.markdown import Markdown, finished
-from perch_lsp.types.approvals import PermissionPrompt, PlanPrompt, Prompt
+from perch_lsp.types.approvals import FilePreview, PermissionPrompt, PlanPrompt, Prompt
 from perch_lsp.types.changes import ToolKind
 from perch_lsp.types.items import (
     AnyItem,
@@ -27,7 +29,7 @@ from perch_lsp.types.items import (
     UserItem,
 )
 from perch_lsp.types.updates import ItemAdded, ItemReducer, Update
-from perch_lsp.workspace.text import count, dollars, one_line
+from perch_lsp.workspace.text import count, dollars, one_line, split_lines
 
 _OUTPUT_LINES = 8
 _DIFF_LINES = 40
@@ -35,7 +37,7 @@ _LIVE_LINES, _LIVE_OUTPUT_LINES = 10, 4
 _MARKS = {"done": ("✓", "green"), "failed": ("✗", "red"), "rejected": ("⊘", "yellow")}
 _TODO_MARKS = {"pending": "☐", "in_progress": "▸", "done": "☑"}
 _NOTICE_STYLES = {"info": "", "warning": "yellow", "error": "red"}
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "=": "bold"}
 
 
 class _Console(Console):
@@ -51,7 +53,7 @@ class _Printed:
 
     characters: dict[str, int] = Factory(dict)  # of each message
     started: set[str] = Factory(set)  # the calls and subagents whose start was announced
-    previewed: set[str] = Factory(set)  # the calls whose diff was shown in a prompt
+    prompt: PermissionPrompt | None = None  # the last that showed changes
 
 
 class Screen:
@@ -117,6 +119,7 @@ class Screen:
                     self._print_result(chat, item)
             case TaskItem() if update.sets("status") and not is_new:
                 self.print(f"Task {item.task_id} has ended: {item.status}.", "dim")
+                self._print_effects(item.diff, item.remark)
             case SubagentItem() if update.sets("status"):
                 self._print_subagent(chat, item)
             case TodosItem():
@@ -146,12 +149,10 @@ class Screen:
             self.print(f"? {asker}{prompt.title}", "bold yellow")
             if prompt.command and not prompt.title.endswith(prompt.command):
                 self.print(_indented(prompt.command), "bold")
+            numbers = numbered_ids(prompt)
             for file in prompt.files or []:
-                self._print_diff(file.diff, None)
-            calls = self._items.items_of(prompt.chat_id, ToolCallItem)
-            self._printed[prompt.chat_id].previewed |= {
-                call.id for call in calls if call.status == "waiting"
-            }
+                self._print_proposed(file, numbers, prompt.title)
+                self._printed[prompt.chat_id].prompt = prompt
             self.print_wrapped(f"  {prompt.risk.capitalize()} risk. {prompt.reason}", "dim")
             if prompt.saves:
                 self.print(f"  Saves first: {', '.join(prompt.saves)}", "dim")
@@ -161,6 +162,28 @@ class Screen:
         else:
             self.print_wrapped(f"? {asker}{prompt.question}", "bold yellow")
             self._print_numbered(prompt.options)
+
+    def _print_proposed(self, file: FilePreview, numbers: dict[str, int], title: str) -> None:
+        """Print a file of a prompt in full, with each hunk's number beside its first line."""
+        width = len(str(len(numbers))) + 3 if numbers else 0
+        heading = f"{file.change.capitalize()} {file.path}"
+        heading += f" to {file.destination}" if file.destination else ""
+
+        def print_row(key: str | None, text: str, style: str) -> None:
+            label = f"[{numbers[key]}]" if key and numbers else ""
+            row = Text.assemble((f"  {label:<{width}}", "bold yellow"), (visible(text), style))
+            self._progress.print(row)
+
+        if numbers or file.path not in title:
+            print_row(file.file_id, heading, "bold")
+        # The id of each hunk, at the index of its first line among the added and removed ones.
+        sizes = (len(split_lines(h.old_text)) + len(split_lines(h.new_text)) for h in file.hunks)
+        starts = itertools.accumulate(sizes, initial=0)
+        ids, changed = dict(zip(starts, (hunk.hunk_id for hunk in file.hunks), strict=False)), 0
+        for line in file.diff.split("\n") if file.diff else []:
+            is_changed = line[:1] in ("+", "-")
+            print_row(ids.get(changed) if is_changed else None, line, _diff_style(line))
+            changed += is_changed
 
     def _print_numbered(self, rows: list[str]) -> None:
         for number, row in enumerate(rows, 1):
@@ -221,27 +244,34 @@ class Screen:
         mark, style = _MARKS.get(call.status, ("■", "yellow"))
         title = visible(self._prefix(chat, call) + call.title)
         self._progress.print(Text.assemble((f"{mark} ", style), title))
-        if call.diff and call.id not in self._printed[chat].previewed:
-            self._print_diff(call.diff, _DIFF_LINES)
-        if call.text and (call.status != "done" or call.tool_kind is ToolKind.SHELL):
+        prompt, is_command = self._printed[chat].prompt, call.tool_kind is ToolKind.SHELL
+        if call.diff and not is_command and not (prompt and prompt.has_shown(call.diff)):
+            self._print_diff(call.diff)
+        if call.text and (call.status != "done" or is_command):
             lines = call.text.removesuffix("\n").split("\n")
             if (hidden := len(lines) - _OUTPUT_LINES) > 0:
                 lines = [f"… {count(hidden, 'earlier line')}", *lines[hidden:]]
             self.print(_indented("\n".join(lines)), "dim")
-        if call.remark:
-            self.print(_indented(call.remark), "yellow")
+        self._print_effects(call.diff if is_command else None, call.remark)
 
-    def _print_diff(self, diff: str, most: int | None) -> None:
-        lines = diff.split("\n") if diff else []
-        for line in lines[:most]:
-            self.print(f"  {line}", _DIFF_STYLES.get(line[:1], ""))
-        if most and len(lines) > most:
-            self.print(f"  … {count(len(lines) - most, 'more line')}", "dim")
+    def _print_effects(self, diff: str | None, remark: str | None) -> None:
+        if diff:
+            self._print_diff(diff)
+        if remark:
+            self.print(_indented(remark), "yellow")
+
+    def _print_diff(self, diff: str) -> None:
+        lines = diff.split("\n")
+        for line in lines[:_DIFF_LINES]:
+            self.print(f"  {line}", _diff_style(line))
+        if len(lines) > _DIFF_LINES:
+            self.print(f"  … {count(len(lines) - _DIFF_LINES, 'more line')}", "dim")
 
     def _print_summary(self, turn: TurnItem, usage: UsageItem | None) -> None:
         for file in turn.files:
             lines = f" +{file.added} -{file.removed}" if file.added or file.removed else ""
-            self.print(f"Changed: {file.path} ({file.change}{lines})", "dim")
+            files = f", {count(file.count, 'file')}" if file.count else ""
+            self.print(f"Changed: {file.path} ({file.change}{lines}{files})", "dim")
         for command, code in {check.command: check.exit_code for check in turn.checks}.items():
             outcome = "stopped" if code is None else f"exit {code}"
             self.print(f"Ran: {command.strip().splitlines()[0][:100]} ({outcome})", "dim")
@@ -270,6 +300,10 @@ def _usage_facts(usage: UsageItem) -> list[str]:
     elif cost is None:
         facts.append("price unknown")
     return facts
+
+
+def _diff_style(line: str) -> str:
+    return _DIFF_STYLES.get(line[:1], "")
 
 
 def _indented(text: str) -> str:

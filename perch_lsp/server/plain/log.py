@@ -28,7 +28,7 @@ class Log:
         # How many characters of each message have been written, by chat and then by item id.
         self._written: dict[str, dict[str, int]] = collections.defaultdict(dict)
         self._streaming: tuple[str, str] | None = None  # the chat and id of the unfinished message
-        self._previewed: dict[str, set[str]] = {}  # by chat: the diffs that its last prompt showed
+        self._previewed: dict[str, PermissionPrompt] = {}  # by chat: its last prompt with changes
         self._chat: str | None = None  # that of the last heading
         self._known_chats: set[str] = set()
         self._under_perch_heading = False
@@ -48,8 +48,8 @@ class Log:
         self._write(block)
 
     def prompt(self, prompt: Prompt) -> None:
-        if isinstance(prompt, PermissionPrompt):
-            self._previewed[prompt.chat_id] = {file.diff for file in prompt.files or []}
+        if isinstance(prompt, PermissionPrompt) and prompt.files:
+            self._previewed[prompt.chat_id] = prompt
         self.add(cards.prompt_card(prompt), prompt.chat_id)
 
     def last_message(self, chat_id: str) -> str:
@@ -88,7 +88,8 @@ class Log:
     def _end_call(self, chat: str, call: ToolCallItem) -> None:
         subagent_name = self._items.subagent_name(chat, call)
         if not (subagent_name and cards.is_routine(call)):  # these would bury everything else
-            with_diff = call.diff not in self._previewed.pop(chat, ())
+            prompt = self._previewed.get(chat)
+            with_diff = not (prompt and call.diff and prompt.has_shown(call.diff))
             self.add(cards.tool_call(call, subagent_name, with_diff=with_diff), chat)
 
     def _end_turn(self, chat: str, turn: TurnItem) -> None:
@@ -98,6 +99,7 @@ class Log:
             self.add(cards.summary(turn, usage), chat)
         self._end_message()
         self._items.forget(chat)
+        self._previewed.pop(chat, None)
         self._written.pop(chat, None)
 
     def _note_withdrawal(self, chat: str, old: MessageItem, new: MessageItem) -> None:
