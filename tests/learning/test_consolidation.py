@@ -158,7 +158,7 @@ async def test_more_than_fits_is_read_in_parts_and_lands_once(school, perch, lea
 
 def make_due(user):
     with contextlib.closing(sqlite3.connect(user.perch_home / "perch.db")) as database, database:
-        database.execute("UPDATE jobs SET next_at = next_at - 3 * 86400")
+        database.execute("UPDATE jobs SET next_at = next_at - 8 * 86400")
 
 
 def test_two_servers_make_up_a_missed_job_once(school, user, command, connect, learner, before):
