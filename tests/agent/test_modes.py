@@ -118,10 +118,10 @@ async def test_choices_are_remembered_for_their_workspace_alone(user, model):
 
 @pytest.mark.parametrize(
     ("taken", "expected"),
-    [(["2"], b"x\n.\nY\n"), (["1", "2"], b"Y\n.\nY\n"), ([], None), (["1", "9"], None)],
+    [(["2"], b"x\nkept\nY\n"), (["1", "2"], b"Y\nkept\nY\n"), ([], None), (["1", "9"], None)],
 )
 async def test_some_hunks_can_be_taken(perch, user, taken, expected):
-    user.write("f", "x\n.\nx\n")
+    user.write("f", "x\nkept\nx\n")
     edit = call("editLocalFile", path="f", old_text="x", new_text="Y", replace_all=True)
     turn = await perch.turn(edit, answers=[ALLOW | {"hunkIds": taken}])
     assert perch.prompts[0]["files"][0]["hunks"][1] == {
@@ -132,7 +132,7 @@ async def test_some_hunks_can_be_taken(perch, user, taken, expected):
         "oldParts": [],
         "newParts": [],
     }
-    assert user.read("f") == (expected or b"x\n.\nx\n")
+    assert user.read("f") == (expected or b"x\nkept\nx\n")
     assert turn["stopReason"] == ("done" if expected else "rejected")
     assert any("only 1 of your 2 hunks" in told for told in perch.told) == (taken == ["2"])
 
