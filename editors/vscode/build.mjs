@@ -1,4 +1,4 @@
-// Bundles the extension and its panel into dist/, or into the folder that is given.
+// Bundles the extension and its webviews into dist/, or into the folder that is given.
 import { readFile, readdir, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 
@@ -16,6 +16,7 @@ const results = await Promise.all([
     ...common,
     entryPoints: [
       { in: "src/webview/main.tsx", out: "panel" },
+      { in: "src/webview/review/main.tsx", out: "review" },
       { in: "src/webview/styles/panel.css", out: "panel" },
     ],
     target: "chrome122",

@@ -65,7 +65,7 @@ class VSCode:
             "EXTENSIONS_GALLERY": "{}",
             "VSCODE_CLI": "1",  # or a login shell would replace PATH
         }
-        self.errors = []  # what the panel's script threw
+        self.errors = []  # what the webviews' scripts threw
         self.bin.mkdir()
         (self.bin / "perch-lsp").symlink_to(PERCH)
         self._write("User", SETTINGS)
@@ -114,6 +114,9 @@ class VSCode:
             self.panel = self.page.frame_locator(
                 "iframe.webview.ready[src*=webviewView]"
             ).frame_locator("#active-frame")
+            self.review = self.page.frame_locator(
+                "iframe.webview.ready:not([src*=webviewView])"
+            ).frame_locator("#active-frame")
             self.status = self.page.locator('[id="perch-lsp.perch.status"]')
             self.composer = self.panel.get_by_label("Message to Perch")
             self.log = self.panel.get_by_role("log")
@@ -122,7 +125,7 @@ class VSCode:
             yield self
 
     def _record_error(self, error):
-        if "panel.js" in (error.stack or ""):
+        if re.search(r"(panel|review)\.js", error.stack or ""):
             self.errors.append(error.stack)
 
     def _kill(self):

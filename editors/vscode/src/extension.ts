@@ -12,9 +12,11 @@ import { serveDiagnostics } from "./editor/diagnostics";
 import { serveNavigation } from "./editor/navigation";
 import type { Services } from "./services";
 import { reviewCommands } from "./review/commands";
+import { showLenses } from "./review/lenses";
 import { PendingChanges } from "./review/pending";
 import { Proposals } from "./review/proposals";
 import { ProposalView } from "./review/proposalView";
+import { ReviewPage } from "./review/reviewPage";
 import { Connection } from "./server/connection";
 import { Program } from "./server/program";
 import { Setup } from "./server/setup";
@@ -29,6 +31,7 @@ export function activate(extension: vscode.ExtensionContext): void {
   const server = (running = new Connection(program));
   const chats = new Chats(server);
   const saved = new SavedState(extension.storageUri);
+  const pending = new PendingChanges(server);
   const proposals = new Proposals(chats);
   const services: Services = {
     saved,
@@ -36,7 +39,8 @@ export function activate(extension: vscode.ExtensionContext): void {
     chats,
     session: new Session(server, chats, saved),
     context: new MessageContext(extension.globalStorageUri, saved),
-    pending: new PendingChanges(server),
+    pending,
+    reviewPage: new ReviewPage(extension.extensionUri, pending, chats),
     proposals,
     proposalView: new ProposalView(proposals),
   };
@@ -52,7 +56,9 @@ export function activate(extension: vscode.ExtensionContext): void {
     server,
     setup,
     services.context,
-    services.pending,
+    pending,
+    services.reviewPage,
+    showLenses(server, pending),
     services.proposalView,
     serveDiagnostics(server),
     chatCommands(services, panel),

@@ -1,15 +1,17 @@
-/** Defines the messages between the extension and its webview. */
+/** Defines the messages between the extension and its webviews. */
 import type {
-  ChangeKind,
   ChatSettings,
   Choices,
   Completions,
   Item,
   ModelMenu,
+  PendingFile,
+  PendingHunk,
   PermissionAnswer,
   PlanAnswer,
   Prompt,
   QuestionAnswer,
+  RejectParams,
   RewindScope,
 } from "./protocol";
 
@@ -19,12 +21,29 @@ export type ServerState =
 
 export type Answer = PermissionAnswer | PlanAnswer | QuestionAnswer;
 
-export interface PendingRow {
-  uri: string;
-  path: string;
-  change: ChangeKind;
-  added: number;
-  removed: number;
+export interface PendingRow extends Omit<PendingFile, "version" | "hunks"> {
+  /** Whether a hunk has a conflict or a caution. */
+  needsChoice: boolean;
+}
+
+/** Which changes to review: a turn's, a chat's, or all. */
+export interface Scope {
+  chatId?: string;
+  turnId?: string;
+}
+
+/** Everything that the review page renders, except the hunks. */
+export interface Review {
+  scope: Scope;
+  scopes: { scope: Scope; label: string; detail: string }[];
+  files: (PendingRow & { revision: number })[];
+  mayUndo: boolean;
+}
+
+/** A hunk with the unchanged lines around it. */
+export interface ReviewHunk extends PendingHunk {
+  above: string[];
+  below: string[];
 }
 
 export interface Chip {
@@ -49,6 +68,8 @@ export interface View {
   skipped: Record<string, string[]>;
   othersWaiting: number;
   pending: PendingRow[];
+  /** The turns of this chat that have pending hunks. */
+  pendingTurns: string[];
   chips: Chip[];
   openFile: { label: string; isSent: boolean } | null;
   selection: string | null;
@@ -74,7 +95,7 @@ export const PANEL_COMMANDS = [
   "workbench.trust.manage",
 ] as const;
 
-/** What the webview can ask the extension to do. */
+/** What the panel can ask the extension to do. */
 export interface Actions {
   ready(): void;
   /** Reports that the last update is rendered, so the next can be sent. */
@@ -91,8 +112,8 @@ export interface Actions {
   configure(choices: Choices): Promise<void>;
   complete(text: string): Promise<Completions>;
   answer(promptId: string, answer: Answer): Promise<void>;
-  /** Skips the hunks, or takes them again if all are skipped. */
-  skip(promptId: string, hunkIds: string[]): void;
+  /** Skips the hunks or files, or takes them again if all are skipped. */
+  skip(promptId: string, ids: string[]): void;
   /** Brings a new proposal into view, without taking the keyboard. */
   announceProposal(promptId: string, panelHasFocus: boolean): Promise<void>;
   showProposal(promptId: string, uri: string): Promise<void>;
@@ -105,7 +126,8 @@ export interface Actions {
   open(uri: string, line?: number): Promise<void>;
   /** Opens a diff of a file's pending changes, or the file itself if it has none. */
   compare(uri: string): Promise<void>;
-  review(verdict: "accept" | "reject", uri?: string): Promise<void>;
+  review(verdict: "accept" | "reject", which: RejectParams): Promise<void>;
+  reviewAll(scope: Scope): void;
   attach(uris: string[]): void;
   attachBytes(name: string, base64: string): Promise<void>;
   browse(): Promise<void>;
@@ -114,14 +136,24 @@ export interface Actions {
   copy(text: string): Promise<void>;
 }
 
+/** What the review page can ask the extension to do. */
+export interface ReviewActions extends Pick<Actions, "ready" | "review" | "open" | "compare"> {
+  narrow(scope: Scope): void;
+  readHunks(uri: string): Promise<ReviewHunk[]>;
+  undoReject(): Promise<void>;
+}
+
+export type AnyActions = Actions & ReviewActions;
+
 export interface Call {
   id: number;
-  name: keyof Actions;
+  name: keyof AnyActions;
   args: unknown[];
 }
 
 export type ToPanel =
   | { type: "update"; view: Partial<View>; items: Item[]; replacesItems: boolean }
+  | { type: "review"; review: Review }
   | { type: "draft"; text: string }
   | { type: "reply"; id: number; result?: unknown; error?: string }
   | { type: "focus"; draft?: string };

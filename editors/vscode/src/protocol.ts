@@ -111,7 +111,7 @@ export interface Diagnostic { uri: string; range: Range; message: string; severi
 export interface Diagnostics { diagnostics: Diagnostic[] }
 export interface DiagnosticsParams { uris: string[]; waitMs: number }
 export interface Dismissal { promptId: string; chatId: string }
-export interface FilePreview { uri: string; path: string; change: ChangeKind; destination?: string; diff: string; hunks: HunkPreview[] }
+export interface FilePreview { uri: string; path: string; change: ChangeKind; destination?: string; diff: string; hunks: HunkPreview[]; fileId?: string }
 export interface FileRef { uri: string }
 export interface HunkPreview { hunkId: string; range: Range; oldText: string; newText: string; oldParts: string[]; newParts: string[] }
 export interface JobRow { kind: string; agent: string; schedule: string; nextAt: string; lastAt?: string; outcome?: string }
@@ -134,7 +134,7 @@ export type OnConflict = "discard" | "merge" | "keep";
 export interface PendingFile { uri: string; path: string; version: number | null; change: ChangeKind; source?: string; added: number; removed: number; count?: number; note?: string; hunks: PendingHunk[] }
 export interface PendingFiles { files: PendingFile[] }
 export interface PendingHunk { hunkId: string; chatId: string; turnId: string; owner: string; range: Range; oldText: string; newText: string; oldParts: string[]; newParts: string[]; rewritten: boolean; whole: boolean; caution?: string; conflicts?: number[] }
-export interface PermissionAnswer { decision: Consent; hunkIds?: string[]; feedback?: string }
+export interface PermissionAnswer { decision: Consent; hunkIds?: string[]; feedback?: string; skipFileIds?: string[] }
 export interface PermissionPrompt { promptId: string; chatId: string; kind: "permission"; tool: string; toolKind?: ToolKind; title: string; risk: Risk; reason: string; command?: string; files?: FilePreview[]; saves?: string[]; always?: string; helper?: string }
 export type Permissions = "plan" | "default" | "auto-review" | "take-the-wheel";
 export interface Plan { title: string; steps: string[] }

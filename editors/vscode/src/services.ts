@@ -6,6 +6,7 @@ import type { Session } from "./chat/session";
 import type { PendingChanges } from "./review/pending";
 import type { Proposals } from "./review/proposals";
 import type { ProposalView } from "./review/proposalView";
+import type { ReviewPage } from "./review/reviewPage";
 import type { Connection } from "./server/connection";
 
 export interface Services {
@@ -15,6 +16,7 @@ export interface Services {
   session: Session;
   context: MessageContext;
   pending: PendingChanges;
+  reviewPage: ReviewPage;
   proposals: Proposals;
   proposalView: ProposalView;
 }

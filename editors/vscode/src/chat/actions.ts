@@ -11,7 +11,8 @@ export function createActions(
   services: Services,
   own: Pick<Actions, "ready" | "rendered">,
 ): Actions {
-  const { saved, server, chats, session, context, pending, proposals, proposalView } = services;
+  const { saved, server, chats, session, context, pending, proposals, proposalView, reviewPage } =
+    services;
   return {
     ...own,
     saveDraft: (draft) => saved.update({ draft }),
@@ -33,7 +34,7 @@ export function createActions(
         ? server.request("perch/chat/complete", { text })
         : { prefix: "", items: [] },
     answer: (promptId, answer) => proposals.answer(promptId, answer),
-    skip: (promptId, hunkIds) => proposals.toggle(promptId, hunkIds),
+    skip: (promptId, ids) => proposals.toggle(promptId, ids),
     announceProposal: (promptId, hasFocus) => proposalView.announce(promptId, hasFocus),
     showProposal: (promptId, uri) => proposalView.show(promptId, uri),
     compareProposal: (promptId, uri) => proposalView.compare(promptId, uri),
@@ -56,7 +57,8 @@ export function createActions(
     },
     open: reveal,
     compare: (uri) => pending.compare(uri),
-    review: (verdict, uri) => pending.decide(verdict, { uri }),
+    review: (verdict, which) => pending.decide(verdict, which),
+    reviewAll: (scope) => reviewPage.open(scope),
     attach: (uris) => context.attach(uris.map((uri) => vscode.Uri.parse(uri))),
     attachBytes: (name, base64) => context.attachBytes(name, Buffer.from(base64, "base64")),
     async browse() {

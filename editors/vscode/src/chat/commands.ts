@@ -95,7 +95,8 @@ async function pickModel({ server, session }: Services): Promise<void> {
 }
 
 /** Runs the commands of the server's code actions here, since they need the panel. */
-export function interceptCodeActions({ server, session, context }: Services, panel: Panel): void {
+export function interceptCodeActions(services: Services, panel: Panel): void {
+  const { server, session, context, pending } = services;
   const start = async (command: "perch.plan" | "perch.ask", args: PlanArgument | AskArgument) => {
     const { chatId } = await server.execute(command, args);
     await session.resume(chatId);
@@ -114,6 +115,8 @@ export function interceptCodeActions({ server, session, context }: Services, pan
         const question = { title: "Plan with Perch", prompt: "What should change?" };
         const text = isOpenEnded ? await vscode.window.showInputBox(question) : args.text;
         if (!isOpenEnded || text !== undefined) await start(command, { ...args, text });
+      } else if (command === "perch.reject") {
+        await pending.decide("reject", argument ?? {});
       } else {
         await server.execute(command as "perch.accept", argument ?? {});
       }

@@ -1,10 +1,10 @@
 /** Hosts the side panel's webview: sends it state changes, and runs the actions that it calls. */
-import { randomBytes } from "node:crypto";
 import * as vscode from "vscode";
 import type { Actions, Call, ToPanel, View } from "../messages";
 import type { Services } from "../services";
 import type { Item } from "../protocol";
-import { count, messageOf, oneLine } from "../text";
+import { count, oneLine } from "../text";
+import { loadPage, runAction } from "../webviewPage";
 import { createActions } from "./actions";
 import type { Chat } from "./chats";
 
@@ -62,31 +62,9 @@ export class Panel implements vscode.WebviewViewProvider {
 
   resolveWebviewView(view: vscode.WebviewView): void {
     const { webview } = view;
-    const dist = vscode.Uri.joinPath(this.extensionUri, "dist");
-    const url = (name: string) => String(webview.asWebviewUri(vscode.Uri.joinPath(dist, name)));
-    const nonce = randomBytes(16).toString("hex");
-    const policy = [
-      "default-src 'none'",
-      `script-src 'nonce-${nonce}'`,
-      `style-src ${webview.cspSource}`,
-      `font-src ${webview.cspSource}`,
-      "base-uri 'none'",
-      "form-action 'none'",
-    ];
     this.view = view;
     this.isReady = false;
-    webview.options = { enableScripts: true, enableForms: true, localResourceRoots: [dist] };
-    webview.html = `<!doctype html>
-      <html lang="en">
-        <head>
-          <meta charset="utf-8">
-          <meta http-equiv="Content-Security-Policy" content="${policy.join("; ")}">
-          <meta name="viewport" content="width=device-width">
-          <title>Perch</title>
-          <link rel="stylesheet" href="${url("panel.css")}">
-        </head>
-        <body><div id="panel"></div><script nonce="${nonce}" src="${url("panel.js")}"></script></body>
-      </html>`;
+    loadPage(webview, this.extensionUri, "panel.js");
     webview.onDidReceiveMessage((call: Call) => this.handleCall(call));
     view.onDidDispose(() => {
       if (this.view === view) Object.assign(this, { view: undefined, isReady: false });
@@ -104,17 +82,10 @@ export class Panel implements vscode.WebviewViewProvider {
     this.services.session.current().catch(() => undefined); // shown as the view's `problem`
   }
 
-  private async handleCall({ id, name, args }: Call): Promise<void> {
-    try {
-      if (!Object.hasOwn(this.actions, name)) throw new Error(`There is no action ${name}.`);
-      const table = this.actions as Record<keyof Actions, (...given: never[]) => unknown>;
-      // JSON turns an omitted argument into null.
-      const result = await table[name](...(args.map((one) => one ?? undefined) as never[]));
-      if (name !== "rendered") this.flush(); // send the action's effects before its reply
-      this.post({ type: "reply", id, result });
-    } catch (error) {
-      this.post({ type: "reply", id, error: messageOf(error) });
-    }
+  private async handleCall(call: Call): Promise<void> {
+    const reply = await runAction(this.actions, call);
+    if (call.name !== "rendered") this.flush(); // send the action's effects before its reply
+    this.post(reply);
   }
 
   private buildView(): View {
@@ -133,6 +104,7 @@ export class Panel implements vscode.WebviewViewProvider {
       skipped: proposals.skipped,
       othersWaiting: chats.prompts.filter((prompt) => prompt.chatId !== chat?.id).length,
       pending: pending.rows,
+      pendingTurns: pending.turnsOf(chat?.id),
       ...context.view(),
     };
   }

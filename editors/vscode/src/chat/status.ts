@@ -37,7 +37,7 @@ function appearance({ server, chats, session, pending }: Services): Appearance {
   const hunks = files.reduce((sum, file) => sum + file.hunks.length, 0);
   if (!hunks) return { text: "$(comment-discussion) Perch" };
   const text = `$(diff) Perch: ${count(hunks, "hunk")} in ${count(files.length, "file")}`;
-  return { text, command: "perch.hunk.next" };
+  return { text, command: "perch.all.review" };
 }
 
 function subject(prompt: Prompt): string {
@@ -61,7 +61,7 @@ export function showStatus(services: Services, panel: Panel): vscode.Disposable 
     if (text === item.text && command === item.command) return;
     item.text = text;
     item.command = command;
-    item.tooltip = command === "perch.hunk.next" ? "Go to the next hunk" : "Open Perch's chat";
+    item.tooltip = command === "perch.all.review" ? "Review all changes" : "Open Perch's chat";
     item.accessibilityInformation = { label: text.replace(/^\S+ /, ""), role: "button" };
     item.backgroundColor =
       background && new vscode.ThemeColor(`statusBarItem.${background}Background`);

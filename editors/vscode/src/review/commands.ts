@@ -1,8 +1,9 @@
 /** Registers the commands that accept, reject and go to hunks. */
 import * as vscode from "vscode";
 import { canonicalUri, findDocument, reveal } from "../editor/documents";
+import type { Scope } from "../messages";
 import type { Services } from "../services";
-import type { AcceptParams } from "../protocol";
+import type { AcceptParams, RejectParams } from "../protocol";
 import { registerCommands } from "../ui";
 import { type PendingChanges, lineHunks } from "./pending";
 import { type Proposals, fileIn } from "./proposals";
@@ -62,7 +63,8 @@ async function goToHunk(services: Services, by: 1 | -1): Promise<void> {
     return services.proposalView.show(next.promptId, next.uri, { selection });
   }
   // A moved or deleted file has no lines to go to.
-  await (next ? reveal(next.uri, next.line + 1) : vscode.commands.executeCommand("perch.open"));
+  if (next) await reveal(next.uri, next.line + 1);
+  else services.reviewPage.open();
 }
 
 /** Returns the id of the prompt that would change a file. A diff's URI has it as its query. */
@@ -77,23 +79,13 @@ function promptIdFor(proposals: Proposals, uri?: vscode.Uri): string {
 }
 
 export function reviewCommands(services: Services): vscode.Disposable {
-  const { server, pending, proposals, proposalView } = services;
-  server.middleware.provideCodeLenses = async (document, token, next) => {
-    const lenses = (await next(document, token)) ?? [];
-    return lenses.flatMap((lens) => {
-      if (lens.command?.command !== "perch.reject") return [lens];
-      const beside = (title: string, command: string, args?: unknown[]) =>
-        new vscode.CodeLens(lens.range, { title, command, arguments: args });
-      return [
-        lens,
-        beside("Say why…", "perch.hunk.rejectWithReason", lens.command.arguments),
-        beside("Compare", "perch.file.compare", [document.uri]),
-      ];
-    });
-  };
+  const { pending, proposals, proposalView, reviewPage } = services;
   return registerCommands({
-    "perch.hunk.accept": async () => pending.decide("accept", await hunkAtCursor(pending)),
-    "perch.hunk.reject": async () => pending.decide("reject", await hunkAtCursor(pending)),
+    "perch.hunk.accept": async (given?: AcceptParams) =>
+      pending.decide("accept", given ?? (await hunkAtCursor(pending))),
+    "perch.hunk.reject": async (given?: RejectParams) =>
+      pending.decide("reject", given ?? (await hunkAtCursor(pending))),
+    "perch.hunk.undoReject": () => pending.undoReject(),
     "perch.hunk.rejectWithReason": async (given?: AcceptParams) => {
       const hunk = given ?? (await hunkAtCursor(pending));
       const question = { title: "Reject this hunk", prompt: "Why? Perch hears it, and may learn." };
@@ -105,6 +97,8 @@ export function reviewCommands(services: Services): vscode.Disposable {
     "perch.file.accept": (uri?: vscode.Uri) => pending.decide("accept", { uri: targetFile(uri) }),
     "perch.file.reject": (uri?: vscode.Uri) => pending.decide("reject", { uri: targetFile(uri) }),
     "perch.file.compare": (uri?: vscode.Uri) => pending.compare(targetFile(uri)),
+    "perch.all.review": (scope?: Scope) =>
+      reviewPage.open({ chatId: scope?.chatId, turnId: scope?.turnId }), // a menu passes a URI
     "perch.all.accept": () => pending.decide("accept", {}),
     "perch.all.reject": () => pending.decide("reject", {}),
     "perch.proposal.allow": async (uri?: vscode.Uri) => {

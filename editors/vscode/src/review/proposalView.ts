@@ -182,7 +182,7 @@ export class ProposalView implements vscode.CodeLensProvider, vscode.Disposable 
   }
 
   private closeAnswered(): void {
-    this.before.closeDiffs((uri) => !this.proposals.find(uri.query));
+    this.before.closeObsolete((uri) => !this.proposals.find(uri.query));
     if (this.proposals.waiting.length) return;
     // The stable API has no type for this kind of tab.
     const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);

@@ -26,12 +26,13 @@ export class VirtualDocuments implements vscode.TextDocumentContentProvider, vsc
     }
   }
 
-  /** Closes the diff tabs whose left side is obsolete, unless they have unsaved changes. */
-  closeDiffs(isObsolete: (uri: vscode.Uri) => boolean): void {
+  /** Closes the tabs of obsolete documents and of their diffs, unless they have unsaved changes. */
+  closeObsolete(isObsolete: (uri: vscode.Uri) => boolean): void {
     const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
     const obsolete = tabs.filter(({ input, isDirty }) => {
       const left = input instanceof vscode.TabInputTextDiff && input.original;
-      return left && left.scheme === this.scheme && !isDirty && isObsolete(left);
+      const uri = input instanceof vscode.TabInputText ? input.uri : left;
+      return uri && uri.scheme === this.scheme && !isDirty && isObsolete(uri);
     });
     if (obsolete.length)
       vscode.window.tabGroups.close(obsolete, true).then(undefined, () => undefined);

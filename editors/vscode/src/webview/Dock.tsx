@@ -9,35 +9,45 @@ import { act } from "./host";
 import { Button, Collapsible, Icon, StatusIcon } from "./widgets";
 
 const MAX_EXPANDED_FILES = 4;
+const MAX_LISTED_FILES = 50;
 
 function Changes({ files }: { files: View["pending"] }) {
   const head = [<Icon name="diff" />, <span class="title">{count(files.length, "file")}</span>];
   const aside = (
     <>
-      <Button variant="link" onClick={() => act("review", "accept")}>
+      <Button variant="link" onClick={() => act("reviewAll", {})}>
+        Review all
+      </Button>
+      <Button variant="link" onClick={() => act("review", "accept", {})}>
         Accept all
       </Button>
-      <Button variant="link" onClick={() => act("review", "reject")}>
+      <Button variant="link" onClick={() => act("review", "reject", {})}>
         Reject all
       </Button>
     </>
   );
-  const body = () =>
-    files.map((file) => (
+  const body = () => [
+    ...files.slice(0, MAX_LISTED_FILES).map((file) => (
       <div key={file.uri} class="bar">
-        <FileRow {...file} />
+        <FileRow {...file} isPending />
         <Button
           icon="check"
           label={`Accept ${file.path}`}
-          onClick={() => act("review", "accept", file.uri)}
+          onClick={() => act("review", "accept", { uri: file.uri })}
         />
         <Button
           icon="discard"
           label={`Reject ${file.path}`}
-          onClick={() => act("review", "reject", file.uri)}
+          onClick={() => act("review", "reject", { uri: file.uri })}
         />
       </div>
-    ));
+    )),
+    files.length > MAX_LISTED_FILES && (
+      <Button key="others" variant="link" onClick={() => act("reviewAll", {})}>
+        Review the other {files.length - MAX_LISTED_FILES}
+      </Button>
+    ),
+  ];
   return (
     <div role="group" aria-label="Changes to review">
       <Collapsible

@@ -94,9 +94,9 @@ export function Menu({ label, entries, tone = "", children }: Props) {
           aria-label={label}
           {...{ onKeyDown, onFocusOut }}
         >
-          {entries.map((entry) => (
+          {entries.map((entry, index) => (
             <button
-              key={entry.label}
+              key={index}
               type="button"
               role={role(entry)}
               aria-checked={entry.checked}

@@ -1,6 +1,6 @@
 /** Connects the webview to the extension: calls its actions, and stores the state that it sends. */
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { Actions, Call, ToPanel, View } from "../messages";
+import type { AnyActions, Call, Review, ToPanel, View } from "../messages";
 import type { Item } from "../protocol";
 import { messageOf } from "../text";
 
@@ -8,6 +8,7 @@ declare function acquireVsCodeApi(): { postMessage(call: Call): void };
 
 export interface State {
   view?: View;
+  review?: Review;
   /** In order of creation. An update replaces the item with a new object. */
   items: Item[];
   /** Why the user's last action failed. */
@@ -18,7 +19,7 @@ export interface State {
   restored?: object;
 }
 
-type Outcome<N extends keyof Actions> = Promise<Awaited<ReturnType<Actions[N]>>>;
+type Outcome<N extends keyof AnyActions> = Promise<Awaited<ReturnType<AnyActions[N]>>>;
 
 const editor = acquireVsCodeApi();
 const pendingReplies = new Map<number, (reply: { result?: unknown; error?: string }) => void>();
@@ -42,9 +43,9 @@ export function useHostState(): State {
 }
 
 /** Calls an action in the extension, and returns its result. */
-export function request<N extends keyof Actions>(
+export function request<N extends keyof AnyActions>(
   name: N,
-  ...args: Parameters<Actions[N]>
+  ...args: Parameters<AnyActions[N]>
 ): Outcome<N> {
   const id = ++calls;
   editor.postMessage({ id, name, args });
@@ -57,7 +58,10 @@ export function request<N extends keyof Actions>(
 }
 
 /** Calls an action, shows the error if it fails, and returns whether it succeeded. */
-export async function attempt<N extends keyof Actions>(name: N, ...args: Parameters<Actions[N]>) {
+export async function attempt<N extends keyof AnyActions>(
+  name: N,
+  ...args: Parameters<AnyActions[N]>
+) {
   if (state.error) setState({ error: undefined });
   try {
     await request(name, ...args);
@@ -69,7 +73,7 @@ export async function attempt<N extends keyof Actions>(name: N, ...args: Paramet
 }
 
 /** Like `attempt`, without waiting for the result. */
-export function act<N extends keyof Actions>(name: N, ...args: Parameters<Actions[N]>): void {
+export function act<N extends keyof AnyActions>(name: N, ...args: Parameters<AnyActions[N]>): void {
   void attempt(name, ...args);
 }
 
@@ -84,6 +88,8 @@ window.addEventListener("message", ({ data }: MessageEvent<ToPanel>) => {
     const items = data.replacesItems || data.items.length ? [...byId.values()] : state.items;
     setState({ view: { ...state.view, ...data.view } as View, items });
     void request("rendered");
+  } else if (data.type === "review") {
+    setState({ review: data.review });
   } else if (data.type === "focus") {
     focusComposer(data.draft);
   } else if (data.type === "reply") {

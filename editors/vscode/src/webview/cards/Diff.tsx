@@ -1,5 +1,6 @@
 /** Renders unified diffs and hunks, with syntax highlighting and the changed words marked. */
 import { useState } from "preact/hooks";
+import type { ReviewHunk } from "../../messages";
 import type { HunkPreview } from "../../protocol";
 import { lines, escapeControls } from "../../text";
 import { Code, languageOf } from "../highlight";
@@ -12,12 +13,16 @@ const KINDS: Record<string, Line["kind"] | undefined> = {
   " ": "same",
 };
 
+const SIGNS = { added: "+", removed: "−", same: " ", heading: "" };
+
 interface Line {
   kind: "added" | "removed" | "same" | "heading";
   text: string;
   language: string;
   /** The text, split into alternating unchanged and changed parts. */
   parts?: string[];
+  number?: number;
+  isConflict?: boolean;
 }
 
 export function countLines(diff: string) {
@@ -30,9 +35,12 @@ function Lines({ all }: { all: Line[] }) {
   const shown = showsAll ? all : all.slice(0, FIRST_LINES);
   return (
     <div class="diff" role="group" aria-label="Diff" tabIndex={0}>
-      {shown.map(({ kind, text, language, parts }, index) => (
-        <div key={index} class={`line line-${kind}`}>
-          <span class="sign">{{ added: "+", removed: "−", same: "", heading: "" }[kind]}</span>
+      {shown.map(({ kind, text, language, parts, number, isConflict }, index) => (
+        <div key={index} class={`line line-${kind} ${isConflict ? "line-conflict" : ""}`}>
+          <span class="sign">
+            {number && `${number} `}
+            {SIGNS[kind]}
+          </span>
           {parts && (
             // A transparent copy of the text, which puts the word backgrounds under the code.
             <code class="words" aria-hidden>
@@ -77,12 +85,28 @@ function partsByLine(parts: string[]): string[][] {
   return found;
 }
 
-export function Hunk({ hunk, path }: { hunk: HunkPreview; path: string }) {
-  const language = languageOf(path);
+function sides(hunk: HunkPreview, language: string): [Line[], Line[]] {
   const side = (kind: Line["kind"], whole: string, parts: string[]) => {
     const runs = parts.length ? partsByLine(parts) : [];
     return lines(whole).map((text, row): Line => ({ kind, text, language, parts: runs[row] }));
   };
-  const removed = side("removed", hunk.oldText, hunk.oldParts);
-  return <Lines all={[...removed, ...side("added", hunk.newText, hunk.newParts)]} />;
+  return [side("removed", hunk.oldText, hunk.oldParts), side("added", hunk.newText, hunk.newParts)];
+}
+
+export function Hunk({ hunk, path }: { hunk: HunkPreview; path: string }) {
+  return <Lines all={sides(hunk, languageOf(path)).flat()} />;
+}
+
+/** Renders a pending hunk among the lines around it, with line numbers and conflicts. */
+export function HunkInContext({ hunk, path }: { hunk: ReviewHunk; path: string }) {
+  const language = languageOf(path);
+  const same = (text: string): Line => ({ kind: "same", text, language });
+  const [removed, added] = sides(hunk, language);
+  const first = hunk.range.start.line - hunk.above.length;
+  const present = [...hunk.above.map(same), ...added, ...hunk.below.map(same)].map((line, row) => ({
+    ...line,
+    number: first + row + 1,
+    isConflict: hunk.conflicts?.includes(first + row),
+  }));
+  return <Lines all={(present as Line[]).toSpliced(hunk.above.length, 0, ...removed)} />;
 }

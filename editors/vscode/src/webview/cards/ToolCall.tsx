@@ -33,6 +33,18 @@ function Output({ text, isLive }: { text: string; isLive: boolean }) {
   );
 }
 
+/** Returns the body of a card, or false if it has neither output nor a diff. */
+function details(output: string, isLive: boolean, diff?: string, path = "") {
+  const hasOutput = output.trim() !== "";
+  if (!hasOutput && !diff) return false;
+  return () => (
+    <div class="rows">
+      {hasOutput && <Output text={output} isLive={isLive} />}
+      {diff && <Diff diff={diff} path={path} />}
+    </div>
+  );
+}
+
 export function ToolCall({ item }: { item: ToolCallItem }) {
   const { status, text, diff, uri } = item;
   const title = escapeControls(item.title);
@@ -45,10 +57,10 @@ export function ToolCall({ item }: { item: ToolCallItem }) {
       {diff && <LineCounts {...countLines(diff)} />}
     </>
   );
-  const isShort = diff !== undefined && diff.split("\n").length <= MAX_EXPANDED_DIFF_LINES;
-  const body = diff
-    ? () => <Diff diff={diff} path={uri ?? ""} />
-    : text.trim() !== "" && (() => <Output text={text} isLive={status === "running"} />);
+  const isCommand = ["shell", "background", "code"].includes(item.toolKind ?? "");
+  const isShort = !!diff && !isCommand && diff.split("\n").length <= MAX_EXPANDED_DIFF_LINES;
+  // A file tool's text only repeats its diff, but a command's is its output.
+  const body = details(diff && !isCommand ? "" : text, status === "running", diff, uri);
   return (
     <Collapsible
       kind="tool"
@@ -76,7 +88,7 @@ function firstChange(diff = ""): number | undefined {
 }
 
 export function Task({ item, isDocked }: { item: TaskItem; isDocked?: boolean }) {
-  const { taskId, status, text, exitCode } = item;
+  const { taskId, status, text, exitCode, diff } = item;
   const command = escapeControls(item.command);
   const isLive = status === "running";
   const head = (
@@ -86,6 +98,7 @@ export function Task({ item, isDocked }: { item: TaskItem; isDocked?: boolean })
         <span class="dim">Task {taskId}</span> {command}
       </span>
       {Boolean(exitCode) && status !== "cancelled" && <span class="dim">exit {exitCode}</span>}
+      {diff && <LineCounts {...countLines(diff)} />}
     </>
   );
   const stop = () => act("sendCommand", `/tasks stop ${taskId}`);
@@ -95,7 +108,8 @@ export function Task({ item, isDocked }: { item: TaskItem; isDocked?: boolean })
       head={head}
       aside={isLive && <Button icon="stop-circle" label={`Stop task ${taskId}`} onClick={stop} />}
       startsOpen={isLive && !isDocked}
-      body={text.trim() !== "" && (() => <Output text={text} isLive={isLive} />)}
+      note={item.remark && <p class="remark">{item.remark}</p>}
+      body={details(text, isLive, diff)}
     />
   );
 }

@@ -1,9 +1,11 @@
 /** Renders the end of a turn: its status, changed files, commands and cost. */
-import type { ChangeKind, TurnItem, UsageItem } from "../../protocol";
-import { formatCost, statusText, escapeControls } from "../../text";
-import { act } from "../host";
+import { useState } from "preact/hooks";
+import type { ChangedFile, ChangeKind, TurnItem, UsageItem } from "../../protocol";
+import { count, formatCost, statusText, escapeControls } from "../../text";
+import { act, useHostState } from "../host";
 import { Button, FileName, Icon, StatusIcon, LineCounts } from "../widgets";
 
+const MAX_LISTED_FILES = 12;
 const CHANGES: Record<ChangeKind, [icon: string, label: string]> = {
   edit: ["file", "Edited"],
   create: ["diff-added", "Created"],
@@ -13,17 +15,26 @@ const CHANGES: Record<ChangeKind, [icon: string, label: string]> = {
   mkdir: ["new-folder", "Created"],
 };
 
-export function formatTokens(count: number): string {
-  return count.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 });
+export function formatTokens(tokens: number): string {
+  return tokens.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 });
 }
 
-export function FileRow(file: TurnItem["files"][number]) {
-  const [icon, label] = CHANGES[file.change];
-  const isGone = file.change === "delete";
+type Row = ChangedFile & { source?: string; needsChoice?: boolean };
+
+export function ChangeIcon({ change, count, needsChoice }: Row) {
+  const [icon, label] = CHANGES[change];
+  if (needsChoice) return <Icon name="warning" label="Needs your choice" tone="warning" />;
+  return <Icon name={count === undefined ? icon : "folder"} label={label} tone="dim" />;
+}
+
+export function FileRow(file: Row & { isPending: boolean }) {
+  const isGone = file.change === "delete" && !file.isPending;
   return (
     <button type="button" class="head" disabled={isGone} onClick={() => act("compare", file.uri)}>
-      <Icon name={icon} label={label} tone="dim" />
+      <ChangeIcon {...file} />
       <FileName path={escapeControls(file.path)} />
+      {file.source && <span class="title dim">← {escapeControls(file.source)}</span>}
+      {file.count !== undefined && <span class="dim">{count(file.count, "file")}</span>}
       <LineCounts added={file.added} removed={file.removed} />
     </button>
   );
@@ -45,6 +56,31 @@ function CheckIcon({ exitCode }: { exitCode?: number }) {
   return <StatusIcon status="done" label="Done" />;
 }
 
+function ChangedFiles({ turn: { files, turnId } }: { turn: TurnItem }) {
+  const [showsAll, setShowsAll] = useState(false);
+  const { view } = useHostState();
+  const pending = new Set(view?.pending.map((file) => file.uri));
+  const shown = showsAll ? files : files.slice(0, MAX_LISTED_FILES);
+  const chatId = view?.chatId;
+  return (
+    <>
+      {shown.map((file) => (
+        <FileRow key={file.uri} {...file} isPending={pending.has(file.uri)} />
+      ))}
+      {shown.length < files.length && (
+        <Button variant="link" onClick={() => setShowsAll(true)}>
+          Show the other {files.length - shown.length}
+        </Button>
+      )}
+      {chatId && view.pendingTurns.includes(turnId) && (
+        <Button variant="link" onClick={() => act("reviewAll", { chatId, turnId })}>
+          Review this turn
+        </Button>
+      )}
+    </>
+  );
+}
+
 export function TurnEnd(props: { turn: TurnItem; usage?: UsageItem; mayContinue?: boolean }) {
   const { turn, usage, mayContinue } = props;
   const { status, stopReason = "done", files, checks } = turn;
@@ -63,9 +99,7 @@ export function TurnEnd(props: { turn: TurnItem; usage?: UsageItem; mayContinue?
   ];
   return (
     <footer class="turn-end" role="group" aria-label="End of the turn">
-      {files.map((file) => (
-        <FileRow key={file.uri} {...file} />
-      ))}
+      {files.length > 0 && <ChangedFiles turn={turn} />}
       {checks.map(({ command, exitCode }, index) => (
         <div key={index} class="head">
           <CheckIcon exitCode={exitCode} />
