@@ -74,7 +74,7 @@ class OpenDocuments:
         if path := real_path(document.uri):
             self._paths[document.uri], self._uris[path] = path, document.uri
             self.buffers[path] = Buffer(document.text, document.version)
-            sync.adopt(self.buffers[path], sync.OnDisk.look(path))
+            sync.adopt(self.buffers[path], sync.OnDisk.look(path, self.buffers[path]))
             self._notify(path)
 
     def did_change(self, params: types.DidChangeTextDocumentParams) -> None:
@@ -93,7 +93,7 @@ class OpenDocuments:
     def did_save(self, params: types.DidSaveTextDocumentParams) -> None:
         uri = params.text_document.uri
         if path := self._open_path(uri) or real_path(uri):  # VS Code can close it first
-            file = sync.OnDisk.look(path)
+            file = sync.OnDisk.look(path, self.buffers.get(path))
             self.saves[path] = (time.time(), digest(file.document.text) if file.document else None)
             if buffer := self.buffers.get(path):
                 sync.adopt(buffer, file)
@@ -110,7 +110,7 @@ class OpenDocuments:
     def assume(self, path: Path, text: str) -> None:
         """Record that the editor holds this text in a buffer for which it sent no didOpen."""
         self.buffers[path] = Buffer(text, None)
-        sync.adopt(self.buffers[path], sync.OnDisk.look(path))
+        sync.adopt(self.buffers[path], sync.OnDisk.look(path, self.buffers[path]))
 
     @contextlib.contextmanager
     def watching(self, path: Path, on_change: Callable[[], None]) -> Iterator[None]:

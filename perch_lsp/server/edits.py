@@ -13,7 +13,7 @@ from perch_lsp.server.connection import Connection
 from perch_lsp.server.documents import OpenDocuments
 from perch_lsp.server.initialize import dig
 from perch_lsp.types.changes import Change, ChangeKind
-from perch_lsp.types.frontend import Applied, Buffer, Unconfirmed
+from perch_lsp.types.frontend import Applied, Buffer, ChangedMeanwhile, Unconfirmed
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.sync import OnDisk, Sync, compare
@@ -21,8 +21,13 @@ from perch_lsp.workspace.text import digest, has_mixed_endings
 
 REPLY_SECONDS = 10
 _TEXT_SECONDS = 2  # didChange comes up to 160 ms after the reply
+_NEWER_SECONDS = 0.5
 
 _Operation = types.TextDocumentEdit | types.CreateFile | types.RenameFile | types.DeleteFile
+
+
+class _Refused(PerchError):
+    pass
 
 
 class Edits:
@@ -53,7 +58,7 @@ class Edits:
     def _require_saved(self, top: Path) -> None:
         """Raise if a move on disk would leave an unsaved buffer at the old path."""
         for path, buffer in self._documents.buffers.items():
-            state = compare(buffer, OnDisk.look(path)) if path.is_relative_to(top) else None
+            state = compare(buffer, OnDisk.look(path, buffer)) if path.is_relative_to(top) else None
             if state in (Sync.UNSAVED, Sync.CONFLICT):
                 raise PerchError(
                     f"{path.name} has unsaved text, which this editor can't move along. "
@@ -66,12 +71,14 @@ class Edits:
         reason = None if buffer else self._needs_disk(change)
         if buffer and before is None and buffer.disk_hash is not None:
             reason = "the editor still shows the file that was there before"
+        elif before and before.encoding.unknown and not before.in_editor:
+            reason = "the file is not UTF-8"
         if reason:
             await to_thread.run_sync(disk.apply, change)
             return Applied(remark=f"Written on disk, so undo won't revert it: {reason}.")
         base = before.text if before else ""
         if buffer and before and digest(buffer.text) != digest(base):
-            raise PerchError(f"{path.name} changed just now, so it was left alone. Read it again.")
+            raise ChangedMeanwhile(path)
         operations: list[_Operation] = []
         if buffer is None and before is None:
             await to_thread.run_sync(disk.prepare_new_path, path)
@@ -84,20 +91,20 @@ class Edits:
 
     def _buffer(self, path: Path) -> Buffer | None:
         buffer = self._documents.buffers.get(path)
-        if buffer and buffer.version is None and OnDisk.look(path).hash != buffer.disk_hash:
+        if buffer and buffer.version is None and OnDisk.look(path, buffer).hash != buffer.disk_hash:
             del self._documents.buffers[path]  # the file has changed since its text was assumed
             return None
         return buffer
 
     def _needs_disk(self, change: Change) -> str | None:
         """Return why an unopened file must be written on disk, or None if the editor can do it."""
+        if not disk.encoding_after(change).is_utf8:
+            return "the file is not UTF-8"
         if change.before is None:
             if "create" not in self._client.resource_operations:
                 return "this editor can't create files"
             if "\r" in change.after or change.after.startswith("\ufeff"):
                 return "the editor would change its line endings or BOM"
-        elif not change.before.encoding.is_utf8:
-            return "the file is not UTF-8"
         elif has_mixed_endings(change.before.text):
             return "the file has mixed line endings"
         return None
@@ -106,7 +113,10 @@ class Edits:
         """Update a clean buffer by editing it, for a client that can't be asked to reload."""
         buffer = self._documents.buffers.get(path)
         is_clean = buffer and buffer.version is not None and buffer.version == buffer.saved_version
-        if buffer and is_clean and hash(text) != buffer.disk_hash and text != buffer.text:
+        file = OnDisk.look(path, buffer)
+        if file.document is None or file.document.encoding.unknown:
+            return  # the editor would be given the wrong letters
+        if buffer and is_clean and file.hash != buffer.disk_hash and text != buffer.text:
             await self._replace(path, buffer.text, text, [])
 
     async def _replace(
@@ -135,7 +145,12 @@ class Edits:
         # Start watching before sending, since the user may type again before the reply comes.
         confirmed = anyio.Event()
         with documents.watching(path, lambda: confirmed.set() if has_new_text() else None):
-            await self._send(path, operations, {uri: digest(base)})
+            try:
+                await self._send(path, operations, {uri: digest(base)})
+            except _Refused:
+                if await self._was_stale(path, base, version):
+                    raise ChangedMeanwhile(path) from None
+                raise
             now = documents.buffers.get(path)
             if now is None or now.version is None:
                 saved = await to_thread.run_sync(disk.read_if_text, path)
@@ -152,6 +167,22 @@ class Edits:
                 f"The editor accepted the change to {path.name}, but its text is not what it "
                 "should be. Read the file to see what is there before you edit it again."
             )
+
+    async def _was_stale(self, path: Path, base: str, version: int | None) -> bool:
+        """Return whether a refused edit was stale. Editors don't say, but send the newer text."""
+        if version is None:
+            saved = await to_thread.run_sync(disk.read_if_text, path)
+            return saved is not None and digest(saved.text) != digest(base)
+
+        def is_newer() -> bool:
+            now = self._documents.buffers.get(path)
+            return now is None or now.version != version
+
+        if not is_newer():
+            newer = anyio.Event()
+            with self._documents.watching(path, newer.set), anyio.move_on_after(_NEWER_SECONDS):
+                await newer.wait()
+        return is_newer()
 
     async def _send(
         self, path: Path, operations: list[_Operation], expected: dict[str, str] | None = None
@@ -176,6 +207,6 @@ class Edits:
             ) from None
         if dig(reply, "applied") is not True:
             reason = str(dig(reply, "failureReason") or "it gave no reason").rstrip(".")
-            raise PerchError(
+            raise _Refused(
                 f"The editor refused the change to {path.name}: {reason}. Read it again."
             )

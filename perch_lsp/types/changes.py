@@ -11,6 +11,7 @@ class Encoding:
     codec: str = "utf-8"
     bom: bytes = b""
     stray_bytes: bool = False  # UTF-8 with some invalid bytes, which are kept as lone surrogates
+    unknown: bool = False  # not UTF-8 and not declared, so `codec` only serves to keep the bytes
 
     @property
     def is_utf8(self) -> bool:

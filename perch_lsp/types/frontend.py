@@ -31,11 +31,12 @@ class Buffer:
     text: str
     # None if the editor took an edit to a file that it never announced. `text` is then a guess.
     version: int | None
-    # The file as it was when the buffer was last loaded or saved: its times and size, and its text.
+    # The file as it was when the buffer was last loaded or saved: its times and size, its content.
     disk_stamp: tuple[int, ...] = ()
     disk_hash: int | None = None
     saved_version: int | None = None  # the last version known to equal the file
     holds_our_edit: bool = False  # it has an edit of Perch's that is not saved
+    codec: str | None = None  # in which the editor reads the file, if that is known not to be UTF-8
 
 
 @frozen

@@ -16,8 +16,9 @@ from typing import BinaryIO
 from perch_lsp.errors import PerchError
 from perch_lsp.types.changes import Change, ChangeKind, Document, Encoding
 from perch_lsp.types.frontend import ChangedMeanwhile
+from perch_lsp.workspace import encodings
 from perch_lsp.workspace.names import WINDOWS, is_link
-from perch_lsp.workspace.text import decode, encode
+from perch_lsp.workspace.text import decode, decode_as, encode
 
 MAX_FILE_BYTES = 20_000_000
 _RETRY_SECONDS = (0.01, 0.03, 0.1, 0.3)
@@ -55,7 +56,30 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
 
 def read(path: Path) -> Document | None:
     data = read_bytes(path)
-    return None if data is None else Document(path, *decode(data, path.name))
+    return None if data is None else Document(path, *decode_file(path, data))
+
+
+def decode_file(path: Path, data: bytes, codec: str | None = None) -> tuple[str, Encoding]:
+    """Decode a file's bytes. If they aren't UTF-8, use `codec`, or else the declared encoding."""
+    text, encoding = decode(data, path.name)
+    if encoding.unknown:
+        codec = codec or encodings.declared(path, data)
+    elif not data.isascii():
+        codec = None
+    return (decode_as(data, codec) if codec else None) or (text, encoding)
+
+
+def encoding_after(change: Change) -> Encoding:
+    """Return the encoding of an edit's result. Until now, an ASCII file had no need of its own."""
+    before = change.before
+    encoding = before.encoding if before else Encoding()
+    if encoding != Encoding() or change.after.isascii():
+        return encoding
+    if before and (before.in_editor or not before.text.isascii()):
+        return encoding
+    return Encoding(
+        encodings.declared(change.path, change.after.encode(errors="replace")) or "utf-8"
+    )
 
 
 def read_if_text(path: Path) -> Document | None:
@@ -102,16 +126,14 @@ def apply(change: Change) -> None:
     path, destination = change.path, change.destination
     if change.kind is ChangeKind.EDIT:
         assert change.before
-        current = read(path)
-        if current is None or current.text != change.before.text:
-            raise ChangedMeanwhile(path)
-        old, new = (
-            encode(text, current.encoding, path.name) for text in (current.text, change.after)
+        old = encode(change.before.text, change.before.encoding, path.name)
+        write_atomically(
+            path, encode(change.after, encoding_after(change), path.name), expected=old
         )
-        write_atomically(path, new, expected=old)
     elif change.kind is ChangeKind.CREATE:
+        data = encode(change.after, encoding_after(change), path.name)
         prepare_new_path(path)
-        write_atomically(path, encode(change.after, Encoding(), path.name))
+        write_atomically(path, data, is_new=True)
     elif change.kind is ChangeKind.MKDIR:
         path.mkdir(parents=True, exist_ok=True)
     elif destination is None:
@@ -184,17 +206,25 @@ def prepare_new_path(path: Path) -> None:
 
 
 def write_atomically(
-    path: Path, data: bytes, *, expected: bytes | None = None, sync: bool = True
+    path: Path,
+    data: bytes,
+    *,
+    expected: bytes | None = None,
+    is_new: bool = False,
+    sync: bool = True,
 ) -> None:
     """Write a file, keeping its mode and owner. A kill or a full disk leaves the old or the new.
 
     If `expected` is given, raise `ChangedMeanwhile` unless the file holds it at the last moment.
+    With `is_new`, fail if the file exists by then.
     Without `sync` this is much faster, but a power cut may lose the content.
     """
 
     def check() -> None:
         if expected is not None:
             _check_holds(path, expected)
+        if is_new:
+            prepare_new_path(path)
 
     status = path.stat() if path.exists() else None
     if status and status.st_nlink > 1:  # a rename would break its hard links

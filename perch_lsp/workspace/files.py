@@ -8,7 +8,7 @@ from anyio import to_thread
 from attrs import evolve
 
 from perch_lsp.errors import PerchError
-from perch_lsp.types.changes import Change, ChangeKind, Document
+from perch_lsp.types.changes import Change, ChangeKind, Document, Encoding
 from perch_lsp.types.frontend import Applied, Documents
 from perch_lsp.workspace import disk, sync
 from perch_lsp.workspace.diff import hunks
@@ -44,13 +44,18 @@ class Files:
                 return Document(path, text, saved.encoding, True, unsaved, damage)
         return await to_thread.run_sync(disk.read, path, abandon_on_cancel=True)
 
+    def decode(self, path: Path, data: bytes) -> tuple[str, Encoding]:
+        """Turn any version of a file into text of the kind that `read` gives. It blocks."""
+        buffer = self.documents.buffers().get(path)
+        return disk.decode_file(path, data, buffer.codec if buffer else None)
+
     async def exists(self, path: Path) -> bool:
         if await to_thread.run_sync(os.path.lexists, path):
             return True
         return path in self.documents.buffers() and await self.read(path) is not None
 
     async def _compare(self, path: Path) -> tuple[Sync, OnDisk]:
-        file = await to_thread.run_sync(OnDisk.look, path)
+        file = await to_thread.run_sync(OnDisk.look, path, self.documents.buffers().get(path))
         buffer = self.documents.buffers().get(path)
         return sync.compare(buffer, file) if buffer else Sync.CLEAN, file
 

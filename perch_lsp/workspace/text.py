@@ -25,7 +25,7 @@ class NotText(PerchError):
 
 
 def decode(data: bytes, name: str = "The file") -> tuple[str, Encoding]:
-    """Decode `data` so that `encode` gives back exactly the same bytes."""
+    """Decode `data` so that `encode` gives back exactly the same bytes. See also `Files.decode`."""
     bom, codec = next((pair for pair in _BOMS if data.startswith(pair[0])), (b"", "utf-8"))
     body = data[len(bom) :]
     binary = NotText(f"{name} is not text ({len(data):,} bytes).")
@@ -38,9 +38,20 @@ def decode(data: bytes, name: str = "The file") -> tuple[str, Encoding]:
             raise binary from None
     escaped = body.decode(codec, "surrogateescape")
     if bom or _MULTIBYTE.search(escaped):
-        return escaped, Encoding(codec, bom, stray_bytes=True)
+        return escaped, Encoding(codec, bom, stray_bytes=True, unknown=not bom)
     # Latin-1 maps every byte, so a file in any legacy encoding comes back unchanged.
-    return body.decode("latin-1"), Encoding("latin-1")
+    return body.decode("latin-1"), Encoding("latin-1", unknown=True)
+
+
+def decode_as(data: bytes, codec: str) -> tuple[str, Encoding] | None:
+    """Decode `data` in that codec. Return None unless `encode` would give back the same bytes."""
+    if codec == "utf-8":
+        return data.decode(codec, "surrogateescape"), Encoding(stray_bytes=True)
+    try:
+        text = data.decode(codec)
+        return (text, Encoding(codec)) if text.encode(codec) == data else None
+    except UnicodeError:
+        return None
 
 
 def encode(text: str, encoding: Encoding, name: str = "The file") -> bytes:

@@ -198,6 +198,43 @@ def test_bytes_that_an_editor_would_change(client, user, model, data, cause):
     assert client.sent("workspace/applyEdit") == []
 
 
+LEGACY = {"cp1252": "“total” €", "cp1251": "цена", "cp932": "価格を表示", "gbk": "计算总价"}
+
+
+@pytest.mark.parametrize("codec", LEGACY)
+def test_an_open_file_is_edited_in_the_editors_encoding(client, user, model, codec):
+    words, client.codec = LEGACY[codec], codec
+    user.write("f", f"x = 1  # {words}\ny = 1\n".encode(codec))
+    client.open("f")
+    told(client, model, edit("x = 1", "x = 2"), edit("y = 1", f"y = '{words[:2]}'"))
+    text = f"x = 2  # {words}\ny = '{words[:2]}'\n"
+    assert (client.text("f"), user.read("f")) == (text, text.encode(codec))
+    assert "can't hold" in told(client, model, edit("x = 2", "x = '😀'"))
+    told(client, model, call("bash", command="LC_ALL=C sed -i 's/ = / == /' f"))
+    assert client.text("f") == text.replace(" = ", " == ")
+
+
+def test_the_encoding_of_a_buffer_that_opens_with_unsaved_text_is_found(client, user, model):
+    user.write("f", "# цена\n# итог\nx = 1\n".encode("cp1251"))
+    client.open("f", "# цена\n# сумма\nx = 1\n")
+    told(client, model, edit("x = 1", "x = 'да'"))
+    assert client.text("f") == "# цена\n# сумма\nx = 'да'\n"
+
+
+def test_an_edit_that_typing_made_stale_is_worked_out_again(client, user, model):
+    def type_first(params):
+        if len(client.sent("workspace/applyEdit")) < 3:
+            client.type("f", "typed\n" + client.text("f"))
+        return {"applied": client.apply_edit(params)["applied"]}  # with no reason, as VS Code
+
+    user.write("f", "a\nb\n")
+    client.open("f")
+    client.handlers["workspace/applyEdit"] = type_first
+    assert "Edited f at line 5" in told(client, model, edit("b", "B"))
+    assert client.text("f") == "typed\n" * 3 + "a\nB\n"
+    assert journal(user) == ["failed"] * 3 + ["applied"]
+
+
 def test_after_a_command_clean_buffers_are_reloaded_and_dirty_ones_reported(client, user, model):
     for name in ("clean", "dirty"):
         user.write(name, "old\n")

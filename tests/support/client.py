@@ -30,6 +30,7 @@ class Client(Updates):
         self.user = user
         self.received = []
         self.buffers = {}  # uri -> [text, version]
+        self.codec = "utf-8"  # in which it reads and saves files
         self.answers = []  # for prompts: JSON, or a function of the prompt; then silence
         self.handlers = {
             "workspace/applyEdit": self.apply_edit,
@@ -184,7 +185,8 @@ class Client(Updates):
 
     def open(self, name, text=None):
         uri = name if "://" in name else self.uri(name)
-        text = path_of(uri).read_bytes().decode("utf-8-sig", "replace") if text is None else text
+        if text is None:
+            text = path_of(uri).read_bytes().decode(self.codec, "replace").removeprefix("\ufeff")
         self.buffers[uri] = [text, 1]
         document = {"uri": uri, "languageId": "text", "version": 1, "text": text}
         self.notify("textDocument/didOpen", textDocument=document)
@@ -244,6 +246,6 @@ class Client(Updates):
 
     def save(self, params):
         for uri in params["uris"]:
-            path_of(uri).write_bytes(self.buffers[uri][0].encode())
+            path_of(uri).write_bytes(self.buffers[uri][0].encode(self.codec))
             self.notify("textDocument/didSave", textDocument={"uri": uri})
         return {"saved": params["uris"]}

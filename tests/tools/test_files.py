@@ -53,11 +53,45 @@ async def test_a_rewrite_keeps_the_files_conventions(perch, user, case):
     assert user.read("f") == after
 
 
-async def test_a_character_that_the_encoding_lacks_is_refused(perch, user):
-    user.write("f", b"\xe9\n")
-    told = await perch.tool("editLocalFile", path="f", old_text="é", new_text="😀")
-    assert "latin-1, which can't hold" in told
-    assert user.read("f") == b"\xe9\n"
+JAPANESE, CHINESE = "# 商品の合計を表示する\nx = 1\n", "# 计算商品的总价\nx = 1\n"
+DECLARED = {  # the codec, the file's text, and another file that declares it
+    "comment": ("shift_jis", f"#!/bin/python\n# -*- coding: Shift_JIS -*-\n{JAPANESE}", None),
+    "only ASCII so far": ("gbk", "# coding=gbk\nx = 1\n", None),
+    "xml": ("euc_jp", f'<?xml version="1.0" encoding="EUC-JP"?>\n{JAPANESE}', None),
+    "html": ("gbk", f'<html>\n<head>\n\n<meta charset="GBK">\n{CHINESE}', None),
+    "css": ("gbk", f'@charset "gbk";\n{CHINESE}', None),
+    "git": ("cp932", JAPANESE, (".gitattributes", "*.py text working-tree-encoding=CP932\n")),
+    "editorconfig": ("gbk", CHINESE, (".editorconfig", "[*.{py,c}]\ncharset = gbk\n")),
+    "out of date": ("utf-8", f"# coding: gbk\n{CHINESE}", None),
+}
+
+
+@pytest.mark.parametrize("case", DECLARED)
+async def test_a_file_is_read_and_written_in_the_encoding_that_is_declared(perch, user, case):
+    codec, text, other = DECLARED[case]
+    user.write("src/f.py", text.encode(codec))
+    if other:
+        user.write(*other)
+    assert text.splitlines()[-2] in await perch.tool("readLocalFile", path="src/f.py")
+    await perch.tool("editLocalFile", path="src/f.py", old_text="x = 1", new_text="x = '価格'")
+    assert user.read("src/f.py") == text.replace("x = 1", "x = '価格'").encode(codec)
+
+
+@pytest.mark.parametrize(
+    ("data", "added", "cause"),
+    [
+        (JAPANESE.encode("shift_jis"), "価格", "declares no encoding"),
+        (CHINESE.encode("gbk"), "価格", "declares no encoding"),
+        ("# цена\nx = 1\n".encode("cp1251"), "é", "declares no encoding"),
+        (b"# coding: rot13 \xe9\nx = 1\n", "😀", "declares no encoding"),
+        (b"# coding: latin-1 \xe9\nx = 1\n", "😀", "iso8859-1, which can't hold"),
+    ],
+)
+async def test_a_character_whose_bytes_are_not_known_is_refused(perch, user, data, added, cause):
+    user.write("f", data)
+    assert cause in await perch.tool("editLocalFile", path="f", old_text="x = 1", new_text=added)
+    await perch.tool("editLocalFile", path="f", old_text="x = 1", new_text="x = 2")
+    assert user.read("f") == data.replace(b"x = 1", b"x = 2")
 
 
 async def test_a_rewrite_needs_the_whole_current_text_to_have_been_read(perch, user):

@@ -103,7 +103,7 @@ def test_a_save_changes_no_other_byte_and_a_commands_change_is_read_again(code, 
     code.shows("old  \nend")
 
 
-def test_edits_land_on_their_own_lines_or_not_at_all_while_the_user_types(code, user, model):
+def test_edits_land_on_their_own_lines_while_the_user_types(code, user, model):
     before = [f"v{n} = {n}" for n in range(200)]
     targets = range(5, 200, 4)
     edits = [edit("values.txt", f"v{n} = {n}\n", f"v{n} = None\n")[1] for n in targets]
@@ -124,10 +124,7 @@ def test_edits_land_on_their_own_lines_or_not_at_all_while_the_user_types(code, 
     lines = user.read("values.txt").decode().splitlines()
     changed = {n: line for n, line in enumerate(lines[typed:]) if line != before[n]}
     assert lines[:typed] == [""] * typed
-    assert changed == {n: f"v{n} = None" for n in targets if n in changed}
-    results = [request.results[-1] for request in model.requests[2:]]
-    refused = [result for result in results if "Read it again" in result]
-    assert len(changed) == len(edits) - len(refused) > 0
+    assert changed == {n: f"v{n} = None" for n in targets}
 
 
 def test_the_editors_other_servers_answer(code, user, model):

@@ -21,7 +21,8 @@ from perch_lsp.errors import PerchError
 from perch_lsp.review import undoing
 from perch_lsp.store.journal import Journal, JournalEntry, Side
 from perch_lsp.types.changes import Change, ChangeKind, Document, Encoding
-from perch_lsp.types.frontend import Applied, Unconfirmed
+from perch_lsp.types.frontend import Applied, ChangedMeanwhile, Unconfirmed
+from perch_lsp.workspace import disk
 from perch_lsp.workspace.diff.words import same_but_for_layout
 from perch_lsp.workspace.git.reflog import log_size
 from perch_lsp.workspace.git.repository import Repository
@@ -29,6 +30,8 @@ from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.text import digest, encode
 
 _LATE_CHANGE_SECONDS = 3600
+_RETRY_SECONDS = 20  # for a file that keeps changing, as while the user types
+_LONGEST_PAUSE_SECONDS = 0.25
 
 
 @frozen
@@ -47,27 +50,38 @@ class ChangeApplier:
 
     async def apply(self, change: Change) -> tuple[Change, Applied]:
         """Make the change, and return it as it was made: the user may have typed meanwhile."""
-        files = self._workspace.files
         await self._hooks.before_change(change)
-        async with files.lock(change.path):
-            await self._workspace.tracker.follow_locked(change.path)
-            self._roots().recheck(change)
-            change = await files.recheck(change)
-            entries = await to_thread.run_sync(_entries, change, abandon_on_cancel=True)
-            logged = log_size(Repository.around(change.path.parent))
-            entries = [evolve(entry, git_log_size=logged) for entry in entries]
-            ids = await self._journal.record(*self._author, entries)
-            try:
-                applied = await files.apply(change)
-            except (Unconfirmed, anyio.get_cancelled_exc_class()):
-                self._task_group.start_soon(self._confirm_late, change, ids)
-                raise
-            except (PerchError, OSError):
-                await self._journal.settle(ids, "failed")
-                raise
-            with anyio.CancelScope(shield=True):
-                await self._confirm(change, ids)
-                await self._journal_formatting(change)
+        deadline, pause = anyio.current_time() + _RETRY_SECONDS, 0.0
+        async with self._workspace.files.lock(*change.written):
+            while True:
+                try:
+                    return await self._attempt(change)
+                except ChangedMeanwhile:
+                    if anyio.current_time() > deadline:
+                        raise
+                await anyio.sleep(pause)
+                pause = min(pause + 0.01, _LONGEST_PAUSE_SECONDS)
+
+    async def _attempt(self, change: Change) -> tuple[Change, Applied]:
+        files = self._workspace.files
+        await self._workspace.tracker.follow_locked(change.path)
+        self._roots().recheck(change)
+        change = await files.recheck(change)
+        entries = await to_thread.run_sync(_entries, change, abandon_on_cancel=True)
+        logged = log_size(Repository.around(change.path.parent))
+        entries = [evolve(entry, git_log_size=logged) for entry in entries]
+        ids = await self._journal.record(*self._author, entries)
+        try:
+            applied = await files.apply(change)
+        except (Unconfirmed, anyio.get_cancelled_exc_class()):
+            self._task_group.start_soon(self._confirm_late, change, ids)
+            raise
+        except (PerchError, OSError):
+            await self._journal.settle(ids, "failed")
+            raise
+        with anyio.CancelScope(shield=True):
+            await self._confirm(change, ids)
+            await self._journal_formatting(change)
         return change, applied
 
     @property
@@ -159,10 +173,8 @@ def _entries(change: Change) -> list[JournalEntry]:
     old = Side(encode(before.text, encoding, path.name), mode) if before else None
     if change.kind is ChangeKind.COPY:  # of unsaved text
         return [*made, JournalEntry(change.kind, target, after=old)]
-    return [
-        *made,
-        JournalEntry(change.kind, path, old, Side(encode(change.after, encoding, path.name), mode)),
-    ]
+    new = Side(encode(change.after, disk.encoding_after(change), path.name), mode)
+    return [*made, JournalEntry(change.kind, path, old, new)]
 
 
 def _side(path: Path) -> Side | None:

@@ -79,7 +79,7 @@ class Display:
                 self.save_waits.remove(scope)
 
     async def _is_unsaved(self, path: Path) -> bool:
-        file = await to_thread.run_sync(OnDisk.look, path)
+        file = await to_thread.run_sync(OnDisk.look, path, self._project.buffers.get(path))
         buffer = self._project.buffers.get(path)
         return buffer is not None and compare(buffer, file) is Sync.UNSAVED
 

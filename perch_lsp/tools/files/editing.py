@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,12 +12,14 @@ from attrs import frozen
 from perch_lsp.errors import PerchError
 from perch_lsp.tools.base import Context, Result, Tool, argument, template
 from perch_lsp.tools.files.reading import missing
-from perch_lsp.types.changes import Change, ChangeKind, Document, Hunk, Intent, ToolKind
+from perch_lsp.types.changes import Change, ChangeKind, Document, Intent, ToolKind
 from perch_lsp.workspace import disk, replace, sync
-from perch_lsp.workspace.diff import hunks
+from perch_lsp.workspace.diff import hunks, units
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import count, digest, encode
+
+_NOT_ASCII = re.compile("[^\x00-\x7f]+")
 
 
 async def edit_intent(
@@ -24,20 +27,35 @@ async def edit_intent(
 ) -> Intent:
     """Build the intent to edit a file. `edit` maps the old text to the new, in a worker thread."""
 
-    def work() -> tuple[str, list[Hunk]]:
+    def work() -> Change:
         after = edit(document.text)
         sync.refuse_unsafe(document, name)
         if document.path.exists() and not os.access(document.path, os.W_OK):
             raise PerchError(f"{name} is read-only.")
         if after == document.text:
             raise PerchError(f"That would change nothing in {name}. Line endings are always kept.")
-        if len(encode(after, document.encoding, name)) > disk.MAX_FILE_BYTES:
+        found = units.between(document.text, after, document.path.name)
+        change = Change(ChangeKind.EDIT, document.path, document, after, found, mergeable)
+        _refuse_unknown_encoding(document, after, name)
+        if len(encode(after, disk.encoding_after(change), name)) > disk.MAX_FILE_BYTES:
             raise PerchError(f"{name} would grow past the limit of {disk.MAX_FILE_BYTES:,} bytes.")
-        return after, hunks.between(document.text, after)
+        return change
 
-    after, found = await to_thread.run_sync(work, abandon_on_cancel=True)
-    change = Change(ChangeKind.EDIT, document.path, document, after, found, mergeable)
+    change = await to_thread.run_sync(work, abandon_on_cancel=True)
     return Intent(document.path, [change], context.roots.spelled(name))
+
+
+def _refuse_unknown_encoding(document: Document, after: str, name: str) -> None:
+    """Raise if the edit adds characters whose bytes depend on an encoding that isn't known."""
+    if not document.encoding.unknown:
+        return
+    present = set(_NOT_ASCII.findall(document.text))
+    if added := next((run for run in _NOT_ASCII.findall(after) if run not in present), None):
+        raise PerchError(
+            f"{name} is not UTF-8 and declares no encoding that fits it, so {added[:20]!r} can't "
+            "be written there. Write ASCII, such as an escape. Or ask the user to open the file "
+            "in its encoding, or to declare that in a `coding:` comment or in .editorconfig."
+        )
 
 
 async def apply_edit(

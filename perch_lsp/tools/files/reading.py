@@ -107,8 +107,9 @@ class ReadLocalFile(Tool):
             notes.append("No newline at the end.")
         if document.unsaved:
             notes.append("This is the editor's unsaved text.")
-        if document.encoding.codec == "latin-1":
-            notes.append("Not UTF-8: shown as Latin-1.")
+        if document.encoding.unknown:
+            shown_as = "UTF-8" if document.encoding.stray_bytes else "Latin-1"
+            notes.append(f"Not UTF-8, and no encoding is declared: shown as {shown_as}.")
         body = [numbered(shown, first + 1)] if shown else []
         return Result("\n".join(body + ([f"[{' '.join(notes)}]"] if notes else [])))
 
