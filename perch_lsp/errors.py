@@ -1,8 +1,12 @@
 """Errors whose messages are shown to the user or to the model."""
 
+from collections.abc import Mapping
+
 
 class PerchError(Exception):
     """An expected failure. Its text says what happened, to what, and what to do next."""
+
+    facts: Mapping[str, object] | None = None  # for a client, as a JSON-RPC error's `data`
 
 
 class UsageError(PerchError):

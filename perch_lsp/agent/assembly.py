@@ -64,7 +64,6 @@ class TurnParts:
             checkpoints=chat.checkpoints,
             reporter=reporter,
             stats=stats,
-            has_subagents=lambda: bool(pool.running),
         )
         self.new_shell = functools.partial(
             CallShell,

@@ -8,15 +8,13 @@ from attrs import Factory, define, field
 
 from perch_lsp.agent.hooks import StopLoop
 from perch_lsp.agent.reporter import Reporter
+from perch_lsp.agent.state.changed_files import ChangedFiles
 from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.types.changes import Change, ChangeKind
 from perch_lsp.types.items import ChangedFile, Check, StopReason, TurnItem, UsageItem
 from perch_lsp.types.messages import NOTHING_USED, Usage
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.text import dollars
-
-_NEW = (ChangeKind.CREATE, ChangeKind.COPY, ChangeKind.MKDIR)
-_MAX_LISTED_FILES = 500
 
 
 @define
@@ -47,37 +45,27 @@ class TurnStats:
     # Files from before the turn that it has deleted since the user last agreed to deletions.
     deleted: int = field(init=False, default=0)
     _spending: Spending = field(init=False, factory=Spending)
-    _changed: dict[Path, ChangedFile] = field(init=False, factory=dict)
+    _changed: ChangedFiles = field(init=False, factory=ChangedFiles)
     _usage: UsageItem | None = field(init=False, default=None)
 
     @property
     def files(self) -> list[ChangedFile]:
-        return sorted(self._changed.values(), key=lambda file: file.path)[:_MAX_LISTED_FILES]
+        return self._changed.listing()
 
     def is_new(self, path: Path) -> bool:
         """Whether this turn made the file."""
-        return path in self._changed and self._changed[path].change in _NEW
+        return self._changed.is_new(path)
 
-    def add_changes(self, *changes: Change) -> None:
-        """Merge changes into the list of changed files, which has one entry for each path."""
+    def add_changes(
+        self, *changes: Change, by_command: bool = False, counts_deletes: bool = True
+    ) -> None:
         show = self._roots().show
         for change in changes:
-            path, kind = change.destination or change.path, change.kind
-            added = sum(len(hunk.new) for hunk in change.hunks)
-            removed = sum(len(hunk.old) for hunk in change.hunks)
-            was_new = self.is_new(change.path)
-            if kind is ChangeKind.DELETE:
+            if change.kind is ChangeKind.DELETE and counts_deletes:
                 self.deleted += sum(not self.is_new(member) for member in change.members)
-            earlier = None if kind is ChangeKind.COPY else self._changed.pop(change.path, None)
-            if earlier and kind is not ChangeKind.DELETE:
-                added, removed = added + earlier.added, removed + earlier.removed
-                if earlier.change is ChangeKind.DELETE:
-                    kind = ChangeKind.EDIT
-                elif was_new or kind is ChangeKind.EDIT:
-                    kind = earlier.change
-            if not (was_new and kind is ChangeKind.DELETE):  # a temporary file is no change
-                self._changed[path] = ChangedFile(self._uri(path), show(path), kind, added, removed)
-        if self.turn.status == "ended":
+            path = change.destination or change.path
+            self._changed.add(change, self._uri(path), show(path), by_command=by_command)
+        if changes and self.turn.status == "ended":
             self._reporter.transcript.update(self.turn, files=self.files)
 
     def add_check(self, command: str, exit_code: int | None) -> None:

@@ -92,6 +92,7 @@ class Turn:
             chat.safety.set_rules_at_start(rules)
         await chat.mcp_offer.prepare(await chat.mcp_trust.check(self.parts.main.approvals))
         await chat.checkpoints.wait_until_recorded()
+        await chat.checkpoints.record_abandoned({task.turn_id for task in chat.tasks.running})
         await remind_of_changed_files(chat.conversation, chat.workspace.files, chat.roots.current())
         stop = await self.parts.loop.run(chat.options.config.max_steps)
         if stop.message:
@@ -128,6 +129,8 @@ class Turn:
         chat, conversation, stats = self._chat, self._chat.conversation, self.parts.stats
         await self.parts.subagents.stop_all()
         conversation.answer_open_calls("Not run: the turn was stopped first.")
+        if chat.tasks.running and reason is not StopReason.CANCELLED:
+            await chat.workspace.tracker.running.catch_up(only_background=True)
         totals = {"files": stats.files, "checks": stats.checks}
         try:
             await conversation.read_inbox(chat.attachments.describe)  # unanswered, but not lost

@@ -11,11 +11,12 @@ from perch_lsp.connectors.servers import McpServers
 from perch_lsp.execution.tasks import Task
 from perch_lsp.review.review import Review
 from perch_lsp.review.tracker import Tracker
+from perch_lsp.review.watcher import Watcher
 from perch_lsp.settings import LoadedSettings
 from perch_lsp.store.reviews import ReviewStore
 from perch_lsp.store.workspaces import WorkspaceStore, workspace_key
 from perch_lsp.types.frontend import Documents
-from perch_lsp.types.pending import PendingFile
+from perch_lsp.types.pending import PendingFile, Rejected
 from perch_lsp.workspace.files import Files
 from perch_lsp.workspace.roots import Root, Roots
 
@@ -37,15 +38,18 @@ class Workspace:
         folders: Sequence[Path],
         documents: Documents,
         settings: SettingsSource,
-        on_pending_change: Callable[[PendingFile], None],
+        on_review_event: Callable[[PendingFile | Rejected], None],
     ) -> None:
         self._database, self._settings = services.database, settings
         self.folders = list(folders)
         self.home, self.documents = services.home, documents
         self.files = Files(documents, services.file_locks)
         self.review_store = ReviewStore(services.database)
-        self.tracker = Tracker(self.files, self.review_store, self.folders, on_pending_change)
-        self.review = Review(self.tracker, services.journal, services.checkpoints)
+        self.tracker = Tracker(self.files, self.review_store, self.folders, on_review_event)
+        self.watcher = Watcher(self.tracker)
+        self.review = Review(
+            self.tracker, self.watcher, services.journal, services.checkpoints, on_review_event
+        )
         self.background_commands: list[Task] = []  # those running now, in any of its chats
         self.mcp_servers = McpServers(
             services.home, services.environ, services.task_group, services.processes

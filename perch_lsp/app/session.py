@@ -195,14 +195,14 @@ class Session:
 
     def document_changed(self, path: Path) -> None:
         """Report that a buffer was opened, changed, saved or closed, so its hunks can follow."""
-        self._workspace.tracker.touched(path)
+        self._workspace.watcher.touched(path)
 
     def file_renamed(self, old: Path, new: Path) -> None:
-        self._workspace.tracker.renamed(old, new)
+        self._workspace.watcher.renamed(old, new)
 
     async def watch_changes(self) -> None:
         """Keep the pending hunks in step with the files, for as long as an editor shows them."""
-        await self._workspace.tracker.watch()
+        await self._workspace.watcher.watch()
 
     async def commands(self, chat_id: str | None = None) -> list[CommandSummary]:
         """List the slash commands of that chat, or of a new one."""

@@ -2,16 +2,16 @@
 
 A mark holds the original lines, the lines that Perch wrote, and their current position. The lines
 now at that position show whether the hunk is pending, undone, or rewritten by the user.
-These classes are stored as JSON, so field names must not change.
 """
 
-import contextlib
-import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from attrs import Factory, define, evolve, field
 
-from perch_lsp.review.rejection import lines_after_reject
+from perch_lsp.review import places
+from perch_lsp.review.mark import Aside, Author, Layer, Mark, new_id
+from perch_lsp.review.places import Places, occurrences
+from perch_lsp.review.rejection import Rejection, needs_decision, shifted
 from perch_lsp.types.changes import Hunk
 from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.diff.words import same_but_for_layout
@@ -19,57 +19,22 @@ from perch_lsp.workspace.text import ending, has_mixed_endings, split_lines, usu
 
 _CONTEXT = 2
 _MAX_EARLIER_VERSIONS = 10
+_MAX_LAYERS = 20
 _MAX_ASIDE = 200
 _MAX_REMEMBERED_TEXTS = 100
 
-_Places = list[tuple[int, int]]  # each mark's start and size
-_Cluster = tuple[list["Mark"], list[Hunk], int, int]  # with the lines that they span
+_Cluster = tuple[list[Mark], list[Hunk], int, int]  # with the lines that they span
+# Rejects all that can go without a word from the user.
+_USUAL = Rejection(lambda mark, now: not needs_decision(mark, now))
 
 
 @define
-class Mark:
-    """One hunk that Perch wrote: `old` became `new`, now at lines `start` to `end`."""
+class Marks(Layer):
+    """A whole text. Marks that were undone stay in it, for a redo. It is stored as JSON."""
 
-    id: str
-    chat_id: str
-    turn_id: str
-    start: int
-    size: int
-    old: list[str]
-    new: list[str]
-    earlier: list[list[str]] = Factory(list)  # Perch's versions before `new`, for an undo
-    reported: list[str] | None = None  # its lines when they were last checked for a correction
-
-    @property
-    def end(self) -> int:
-        return self.start + self.size
-
-
-@define
-class Aside:
-    """A mark whose lines are gone, with their context. An undo or `stash pop` may restore them."""
-
-    mark: Mark
-    above: list[str]
-    shown: list[str]  # the lines that must reappear between `above` and `below`
-    below: list[str]
-
-
-def new_id() -> str:
-    return uuid.uuid4().hex[:12]
-
-
-@define
-class Marks:
-    lines: list[str] = Factory(list)
-    marks: list[Mark] = Factory(list)  # in line order; undone ones stay, for a redo
     aside: list[Aside] = Factory(list)
     # The marks' places in recent texts, for an undo: among equal lines, a diff can only guess.
     _past_places: dict[int, dict[str, tuple[int, int]]] = field(factory=dict, init=False, eq=False)
-
-    def now(self, mark: Mark) -> list[str]:
-        """Return the lines that are at the mark's position now."""
-        return self.lines[mark.start : mark.end]
 
     @property
     def pending(self) -> list[Mark]:
@@ -78,23 +43,22 @@ class Marks:
     def follow(self, text: str) -> None:
         """Update the marks after someone other than Perch has changed the text."""
         lines = split_lines(text)
-        if lines == self.lines:
+        if lines == self.lines or not self.marks:
+            self.lines = lines
             return
         before = [self.snapshot(mark) for mark in self.marks]
         if not self._past_places:
             self._remember("".join(self.lines))
-        places, edits = self._remembered_places(text) or self._places_after_undo(lines), []
-        if places is None:
-            edits = [part for one in hunks.between_lines(self.lines, lines) for part in _split(one)]
-            places = self._realign_blank_edges(lines, self._shifted_places(lines, edits))
+        found, edits = self._remembered_places(text) or places.after_undo(self, lines), list[Hunk]()
+        if found is None:
+            found, edits = places.after_edits(self, lines)
         # A mark that only removed lines loses its position when both its neighbours change.
         removals = [aside for aside in before if not aside.shown]
         lost = [a for a in removals if any(h.start < a.mark.start < h.end for h in edits)]
         earlier_lines, self.lines = self.lines, lines
-        for mark, (start, size) in zip(self.marks, places, strict=True):
+        for mark, (start, size) in zip(self.marks, found, strict=True):
             mark.start, mark.size = start, size
-            if (now := self.now(mark)) in mark.earlier and now != mark.old:
-                mark.earlier[mark.earlier.index(now)], mark.new = mark.new, now
+        self._follow_undo(before)
         if any(len(hunk.new) > len(hunk.old) for hunk in edits):
             self._follow_moves(earlier_lines, {a.mark.id for a in before if a.shown == a.mark.new})
         # Typing over an undone hunk is not a correction of it. Set it aside, for a later redo.
@@ -105,11 +69,21 @@ class Marks:
         self.put_aside([aside for aside in lost if aside.shown or aside.mark.old])
         self._remember(text)
 
-    def _remembered_places(self, text: str) -> _Places | None:
+    def _follow_undo(self, before: list[Aside]) -> None:
+        """Where Perch's earlier version of some lines is back, make that the pending one."""
+        for aside in before:
+            mark, now = aside.mark, self.now(aside.mark)
+            if mark.beneath and now == mark.beneath.lines and now != aside.shown:
+                self.put_aside([aside])
+                self._insert(*shifted(mark.beneath.marks, mark.start))
+            elif now in mark.earlier and now != mark.old:
+                mark.earlier[mark.earlier.index(now)], mark.new = mark.new, now
+
+    def _remembered_places(self, text: str) -> Places | None:
         """Return the places noted for this text, unless a mark is newer or the order differs."""
         known = self._past_places.get(hash(text), {})
-        places = [known[mark.id] for mark in self.marks if mark.id in known]
-        return places if len(places) == len(self.marks) and places == sorted(places) else None
+        found = [known[mark.id] for mark in self.marks if mark.id in known]
+        return found if len(found) == len(self.marks) and found == sorted(found) else None
 
     def _remember(self, text: str) -> None:
         self._past_places.pop(hash(text), None)
@@ -117,124 +91,95 @@ class Marks:
         if len(self._past_places) > _MAX_REMEMBERED_TEXTS:
             del self._past_places[next(iter(self._past_places))]
 
-    def forget_texts(self) -> None:
-        """Forget earlier texts, so that the next change is not mistaken for an undo."""
-        self._past_places.clear()
-
     def _follow_moves(self, earlier_lines: list[str], unedited_ids: set[str]) -> None:
         """Find Perch's lines that were cut and pasted, or sorted, and mark them where they are."""
         for mark in [mark for mark in self.marks if not mark.size and "".join(mark.new).strip()]:
-            found = list(_occurrences(self.lines, mark.new))
-            pasted = len(list(_occurrences(earlier_lines, mark.new))) == (mark.id in unedited_ids)
-            if len(found) == 1 and pasted and self._is_free(found[0], len(mark.new)):
+            found = list(occurrences(self.lines, mark.new))
+            pasted = len(list(occurrences(earlier_lines, mark.new))) == (mark.id in unedited_ids)
+            if len(found) == 1 and pasted and not self._overlapping(found[0], len(mark.new)):
                 moved = evolve(mark, start=found[0], size=len(mark.new), old=[], earlier=[])
                 if mark.old:  # the original mark stays, as a removal of the old lines
-                    moved.id, moved.reported, mark.new = new_id(), None, []
+                    moved.id, moved.reported, moved.beneath, mark.new = new_id(), None, None, []
                 else:
                     self.marks.remove(mark)
                 self._insert(moved)
 
-    def _places_after_undo(self, lines: list[str]) -> _Places | None:
-        """Return the places if hunks were only undone or redone, which a diff may misalign."""
-        places, at = [], self.marks[0].start if self.marks else 0
-        if lines[:at] != self.lines[:at]:
-            return None
-        for mark, following in zip(self.marks, [*self.marks[1:], None], strict=False):
-            gap = self.lines[mark.end : following.start if following else None]
-            for version in (self.now(mark), mark.old, mark.new, *mark.earlier):
-                stop = at + len(version) + len(gap)
-                if lines[at:stop] == version + gap and (following or stop == len(lines)):
-                    break
-            else:
-                return None
-            places.append((at, len(version)))
-            at = stop
-        return places
+    def record(self, edit: Sequence[Hunk], author: Author | None) -> None:
+        """Apply and mark Perch's edit.
 
-    def _shifted_places(self, lines: list[str], edits: list[Hunk]) -> _Places:
-        """Shift each mark by the edits above it, and resize it by those that overlap it."""
-        places, floor = [], 0
-        for mark in self.marks:
-            start = end = 0
-            for hunk in edits:
-                growth = len(hunk.new) - len(hunk.old)
-                restores = not mark.size and not hunk.old and hunk.start == mark.start
-                if hunk.end <= mark.start and not restores:
-                    start, end = start + growth, end + growth
-                elif hunk.start < mark.end or restores:
-                    start -= max(0, mark.start - hunk.start)
-                    end += growth + max(0, hunk.end - mark.end)
-            start = max(floor, mark.start + start)
-            start, size = _narrowed(mark, lines, start, max(start, mark.end + end))
-            places.append((start, size))
-            floor = start + size
-        return places
-
-    def _realign_blank_edges(self, lines: list[str], places: _Places) -> _Places:
-        """Treat a change to a run of blank lines that crosses a hunk's edge as outside the hunk."""
-        for n, (mark, (start, size)) in enumerate(zip(self.marks, places, strict=True)):
-            low, high = start, start + size
-            if lines[low:high] in (mark.new, mark.old) or self.now(mark) != mark.new:
-                continue
-            floor = sum(places[n - 1]) if n else 0
-            ceiling = places[n + 1][0] if places[n + 1 :] else len(lines)
-            while low > floor and lines[low - 1].isspace():
-                low -= 1
-            while high < ceiling and lines[high].isspace():
-                high += 1
-            if found := [low + at for at in _occurrences(lines[low:high], mark.new)]:
-                places[n] = min(found, key=lambda at: abs(at - start)), len(mark.new)
-        return places
-
-    def record(self, edit: Sequence[Hunk], chat_id: str, turn_id: str, *, approved: bool) -> None:
-        """Apply and mark Perch's edit. If `approved`, mark only what overlaps a pending hunk."""
+        Without an author it needs no review, so only what overlaps a pending hunk is marked.
+        """
         kept, shift = [], 0
         if edit:
-            self.forget_texts()
+            self._past_places.clear()  # or the next change might be mistaken for an undo
         for marks, changes, low, high in _clusters(self.marks, edit):
-            region = self.lines[low:high]
-            new = hunks.apply_to_lines(region, changes, low)
             pending = [mark for mark in marks if self.now(mark) != mark.old]
-            old = hunks.apply_to_lines(region, [self.rejection(mark) for mark in pending], low)
+            region = Layer(self.lines[low:high], shifted(pending, -low))
+            new = hunks.apply_to_lines(region.lines, changes, low)
             if not changes:
                 for mark in marks:
                     mark.start += shift
                 kept += marks
-            elif (pending or not approved) and old != new:
-                mark = Mark(new_id(), chat_id, turn_id, low + shift, len(new), old, new)
-                if pending:
-                    mark.id = pending[0].id
-                if approved:
-                    mark.chat_id, mark.turn_id = pending[0].chat_id, pending[0].turn_id
-                if len(pending) == 1 and self.now(first := pending[0]) == first.new:
-                    head, tail = self.lines[low : first.start], self.lines[first.end : high]
-                    versions = [*first.earlier, first.new][-_MAX_EARLIER_VERSIONS:]
-                    mark.earlier = [head + version + tail for version in versions]
-                kept.append(mark)
-            shift += len(new) - len(region)
+            elif author or pending:
+                kept += shifted(_marks_for(region, new, author or pending[0].author), low + shift)
+            shift += len(new) - len(region.lines)
         self.lines, self.marks = hunks.apply_to_lines(self.lines, edit), kept
 
     def absorb(self, text: str) -> None:
-        """Take in a command's change. Only the parts that overlap a pending hunk need review."""
-        self.record(hunks.between_lines(self.lines, split_lines(text)), "", "", approved=True)
+        """Take in a change that can't be reviewed, except where it overlaps a pending hunk."""
+        self.record(hunks.between_lines(self.lines, split_lines(text)), None)
 
     def without(self, marks: Sequence[Mark]) -> str:
-        """Return the text with those hunks rejected."""
-        text = "".join(self.lines)
-        newline, uniform = usual_ending(text), "\n" in text and not has_mixed_endings(text)
-        lines = hunks.apply_to_lines(self.lines, [self.rejection(mark) for mark in marks])
-        # Fix line endings: the file's may have changed, and an old last line may no longer be last.
-        return "".join(
-            line.removesuffix(ending(line)) + newline
-            if (uniform and ending(line)) or (not ending(line) and number < len(lines))
-            else line
-            for number, line in enumerate(lines, 1)
-        )
+        """Return the text with those hunks rejected, keeping what the user typed in them."""
+        return "".join(self.rejected(marks, _USUAL).lines)
 
-    def rejection(self, mark: Mark) -> Hunk:
-        """Return the edit that would reject this mark."""
-        now = self.now(mark)
-        return Hunk(mark.start, tuple(now), tuple(lines_after_reject(mark.old, mark.new, now)))
+    def original(self) -> str:
+        """Return the text with every hunk's old lines in its place."""
+        lines = list(self.lines)
+        for mark in reversed(self.marks):
+            lines[mark.start : mark.end] = mark.old
+        return "".join(_with_endings_of("".join(self.lines), lines))
+
+    def accept(self, is_accepted: Callable[[Mark], bool]) -> bool:
+        """Drop those marks, also from beneath others. Return whether there were any."""
+        return _accept(self, is_accepted)
+
+    def remainder(self, mark: Mark) -> list[str]:
+        """Return the lines that the reject of that mark has left in its place."""
+        known = [*self.marks, *(aside.mark for aside in self.aside)]
+        found = (one.reported for one in known if one.id == mark.id and one.reported is not None)
+        return next(found, mark.old)
+
+    def rejected(self, marks: Sequence[Mark], rejection: Rejection) -> "Marks":
+        """Return a copy with those hunks rejected. Their marks stay, for an editor's undo."""
+        result, at, ids = Marks(aside=list(self.aside)), 0, {mark.id for mark in marks}
+        for mark in self.marks:
+            result.lines += self.lines[at : mark.start]
+            now, at = self.now(mark), mark.end
+            part = Layer(now, [evolve(mark, start=0)])
+            if mark.id in ids:
+                part = rejection.of_mark(mark, now)
+                undone = evolve(mark, start=0, size=len(part.lines), reported=part.lines)
+                if part.lines == mark.old and not part.marks:
+                    part = Layer(part.lines, [undone])
+                elif part.lines != now:
+                    result.aside.append(evolve(self.snapshot(mark), mark=undone))
+            result.marks += shifted(part.marks, len(result.lines))
+            result.lines += part.lines
+        result.lines = _with_endings_of("".join(self.lines), result.lines + self.lines[at:])
+        return result
+
+    def restore(self, earlier: "Marks") -> None:
+        """Bring back the marks of an earlier state of the text, where their lines are back."""
+        self.aside = [one for one in self.aside if one.mark.id not in {m.id for m in earlier.marks}]
+        for mark in earlier.marks:
+            stack = {one.id for one in mark.stack}
+            self.marks = [other for other in self.marks if other.id not in stack]
+            if self.lines == earlier.lines and not self._overlapping(mark.start, mark.size):
+                self._insert(mark)
+            else:
+                self.aside.append(earlier.snapshot(mark))
+        self.revive()
 
     def adopt_formatting(self, *, any_indent: bool = False) -> None:
         """Treat hunks that were only reformatted as Perch's own text, not as corrections."""
@@ -264,18 +209,21 @@ class Marks:
         """Restore each set-aside mark whose lines and context now occur exactly once."""
         for aside in list(self.aside):
             mark, size = aside.mark, len(aside.shown)
-            found = list(_occurrences(self.lines, aside.above + aside.shown + aside.below))
-            start = found[0] + len(aside.above) if len(found) == 1 else None
-            if start is not None and self._is_free(start, size):
+            found = list(occurrences(self.lines, aside.above + aside.shown + aside.below))
+            if len(found) != 1:
+                continue
+            start, stack = found[0] + len(aside.above), {one.id for one in mark.stack}
+            if all(other.id in stack for other in self._overlapping(start, size)):
+                self.marks = [other for other in self.marks if other.id not in stack]
                 mark.start, mark.size = start, size
                 self.aside.remove(aside)
                 self._insert(mark)
 
-    def _is_free(self, start: int, size: int) -> bool:
-        return all(other.end <= start or other.start >= start + size for other in self.marks)
+    def _overlapping(self, start: int, size: int) -> list[Mark]:
+        return [other for other in self.marks if other.end > start and other.start < start + size]
 
-    def _insert(self, mark: Mark) -> None:
-        self.marks = sorted([*self.marks, mark], key=lambda one: (one.start, one.end))
+    def _insert(self, *marks: Mark) -> None:
+        self.marks = sorted([*self.marks, *marks], key=lambda one: (one.start, one.end))
 
     def drop_committed(self, committed: str) -> None:
         """Keep only the pending marks that still differ from the committed text."""
@@ -292,41 +240,51 @@ class Marks:
         self.marks = [m for m in self.pending if any(differs(m, hunk) for hunk in differing)]
 
 
-def _split(hunk: Hunk) -> Iterator[Hunk]:
-    """Split a hunk where its lines pair up, so an edit beside a mark doesn't count as inside it."""
-    start, old, new = hunk.start, list(hunk.old), list(hunk.new)
-    while old and new and (len(old) == len(new) or same_but_for_layout(old[0], new[0])):
-        yield Hunk(start, (old.pop(0),), (new.pop(0),))
-        start += 1
-    tail: list[Hunk] = []
-    while old and new and same_but_for_layout(old[-1], new[-1]):
-        tail.append(Hunk(start + len(old) - 1, (old.pop(),), (new.pop(),)))
-    if old or new:
-        yield Hunk(start, tuple(old), tuple(new))
-    yield from reversed(tail)
+def _accept(layer: Layer, is_accepted: Callable[[Mark], bool]) -> bool:
+    kept = [mark for mark in layer.marks if not is_accepted(mark)]
+    found, layer.marks = len(kept) < len(layer.marks), kept
+    for mark in kept:
+        if mark.beneath and _accept(mark.beneath, is_accepted):
+            found, mark.old = True, _USUAL.of_layer(mark.beneath).lines
+            mark.beneath = mark.beneath if mark.beneath.marks else None
+    return found
 
 
-def _occurrences(lines: list[str], run: list[str]) -> Iterator[int]:
-    at = -1
-    with contextlib.suppress(ValueError):
-        while run:
-            at = lines.index(run[0], at + 1)
-            if lines[at : at + len(run)] == run:
-                yield at
+def _marks_for(region: Layer, new: list[str], author: Author) -> list[Mark]:
+    """Return the marks for `new`, which takes the place of `region` and its pending marks."""
+    old = _USUAL.of_layer(region)
+    if old.lines == new:
+        return old.marks
+
+    def merges(mark: Mark, now: list[str]) -> bool:
+        is_same_turn = (mark.chat_id, mark.turn_id) == (author.chat_id, author.turn_id)
+        is_too_deep = len(mark.stack) >= _MAX_LAYERS
+        if needs_decision(mark, now):
+            return mark.caution == author.caution and now == mark.new
+        return (is_same_turn and not author.caution) or is_too_deep
+
+    beneath = Rejection(merges).of_layer(region)
+    mark = Mark(new_id(), author.chat_id, author.turn_id, 0, len(new), [], new)
+    mark.command, mark.caution = author.command, author.caution
+    mark.old, mark.beneath = _USUAL.of_layer(beneath).lines, beneath if beneath.marks else None
+    if region.marks:
+        mark.id = (first := region.marks[0]).id
+        if len(region.marks) == 1 and region.now(first) == first.new:
+            head, tail = region.lines[: first.start], region.lines[first.end :]
+            versions = [*first.earlier, first.new][-_MAX_EARLIER_VERSIONS:]
+            mark.earlier = [head + version + tail for version in versions]
+    return [mark] if mark.old != new else beneath.marks if beneath.lines == new else []
 
 
-def _narrowed(mark: Mark, lines: list[str], start: int, end: int) -> tuple[int, int]:
-    """Return the mark's start and size, without any lines typed around an intact version of it."""
-    region = lines[start:end]
-    if region not in (mark.new, mark.old, *mark.earlier):
-        has_ours = any(line in region for line in mark.new if line not in mark.old)
-        for version in [mark.new] if has_ours else [mark.new, mark.old]:
-            if (at := next(_occurrences(region, version), None)) is not None:
-                return start + at, len(version)
-        put_back = set(region) <= set(mark.old) and "".join(region).strip()
-        if not mark.size and not put_back:  # new text, typed where Perch removed lines
-            return start, 0
-    return start, end - start
+def _with_endings_of(text: str, lines: list[str]) -> list[str]:
+    """Fix line endings: the file's may have changed, and an old last line may no longer be last."""
+    newline, uniform = usual_ending(text), "\n" in text and not has_mixed_endings(text)
+    return [
+        line.removesuffix(ending(line)) + newline
+        if (uniform and ending(line)) or (not ending(line) and number < len(lines))
+        else line
+        for number, line in enumerate(lines, 1)
+    ]
 
 
 def _clusters(marks: list[Mark], edit: Sequence[Hunk]) -> list[_Cluster]:

@@ -1,172 +1,190 @@
 """Lists, accepts and rejects the changes that wait for the user's review."""
 
+from collections.abc import Callable, Collection
 from pathlib import Path
 
+from attrs import Factory, define, evolve
+
 from perch_lsp.errors import PerchError, UsageError
-from perch_lsp.review import undoing
-from perch_lsp.review.marks import Mark
+from perch_lsp.review.mark import Mark
+from perch_lsp.review.operation import Operation
+from perch_lsp.review.reject_log import RejectLog
+from perch_lsp.review.rejecting import Rejecter
+from perch_lsp.review.rejection import needs_decision
 from perch_lsp.review.reverting import Reverter
-from perch_lsp.review.state import Operation
 from perch_lsp.review.tracker import Tracker
-from perch_lsp.store.journal import Journal, JournalEntry, Side
-from perch_lsp.store.reviews import Correction
-from perch_lsp.types.changes import Change, ChangeKind
-from perch_lsp.types.pending import PendingFile
-from perch_lsp.workspace import sync
-from perch_lsp.workspace.diff import hunks
+from perch_lsp.review.undoing.plan import Problem, describe_problems
+from perch_lsp.review.undoing.undoer import Undoer
+from perch_lsp.review.watcher import Watcher
+from perch_lsp.store.journal import Journal
+from perch_lsp.types.pending import OnConflict, PendingFile, Rejected, Selection
 from perch_lsp.workspace.git.checkpoints import Checkpoints
 from perch_lsp.workspace.roots import Root, Roots
-from perch_lsp.workspace.text import encode
+from perch_lsp.workspace.text import NotText, printable
 
-_REJECT_TURN_ID = "0"  # the turn id under which rejects are journalled
+EVERYTHING = Selection()
 
 
+class NotRejected(PerchError):
+    """Some of the selected changes have stayed."""
+
+    def __init__(self, reasons: str, rejected: Rejected | None, *, can_discard: bool) -> None:
+        super().__init__(f"Not rejected:\n{reasons}")
+        self.reasons = reasons
+        self.rejected = rejected  # the rest
+        self.can_discard = can_discard  # some would go with `OnConflict.DISCARD`
+        self.facts = {"canDiscard": can_discard}
+
+
+@define(eq=False)
 class Review:
-    """Accepts and rejects pending hunks: one by its id, those of one path, or all of them."""
-
-    def __init__(self, tracker: Tracker, journal: Journal, checkpoints: Checkpoints) -> None:
-        self.tracker, self._files = tracker, tracker.files
-        self._journal, self._checkpoints = journal, checkpoints
+    _tracker: Tracker
+    _watcher: Watcher
+    _journal: Journal
+    _checkpoints: Checkpoints
+    _on_reject: Callable[[Rejected], None]
+    undoable: list[str] = Factory(list)  # the ids of this process's rejects
 
     def reverter(self, roots: Roots, chat_id: str, turn_id: str) -> Reverter:
-        return Reverter(self.tracker, self._journal, self._checkpoints, roots, chat_id, turn_id)
+        return Reverter(self._tracker, self._undoer(roots), chat_id, turn_id)
+
+    def _undoer(self, roots: Roots | None = None) -> Undoer:
+        if roots is None:  # any path: each change was allowed when it was made
+            anchors = {Path(path.anchor) for path in [*self._tracker.tracked, Path.cwd()]}
+            roots = Roots([*self._tracker.roots.approved, *map(Root, anchors)])
+        return Undoer(self._tracker.files, self._journal, self._checkpoints, roots)
 
     def current(self, path: Path | None = None) -> list[PendingFile]:
-        """Return the pending files as the tracker last saw them, without reading any file."""
-        paths = sorted(self.tracker.tracked) if path is None else [path]
-        return [file for file in map(self.tracker.describe, paths) if file.hunks]
+        """Return the pending files as they were last seen, with the folders last."""
+        published = self._tracker.published
+        if path is not None:
+            return [published[path]] if path in published else []
+        return sorted(published.values(), key=lambda file: (file.count is not None, file.path))
 
     def has_pending_besides(self, path: Path) -> bool:
-        return any(self.current(other) for other in self.tracker.tracked if other != path)
+        return any(other != path for other in self._tracker.published)
 
-    async def listing(self, path: Path | None = None) -> list[PendingFile]:
-        """Return the pending files, after checking them against the buffers and the disk."""
-        await self.tracker.refresh()
-        return self.current(path)
+    async def refresh(self) -> None:
+        """Check the pending changes against the buffers, the disk and other processes."""
+        await self._watcher.follow_renames()
+        await self._tracker.refresh()
 
-    async def _select_paths(self, path: Path | None, hunk_id: str | None) -> list[Path]:
-        await self.tracker.refresh()
+    async def listing(self, selection: Selection = EVERYTHING) -> list[PendingFile]:
+        if selection.path is None:
+            await self._tracker.running.catch_up(only_background=True)
+        await self.refresh()
+        narrowed = (
+            evolve(
+                file,
+                hunks=[
+                    h for h in file.hunks if selection.includes(h.hunk_id, h.chat_id, h.turn_id)
+                ],
+            )
+            for file in self.current(selection.path)
+        )
+        return [file for file in narrowed if file.hunks]
+
+    async def original(self, path: Path) -> str:
+        """Return a file's text as it would be with all its hunks rejected."""
+        await self.refresh()
+        if (state := self._tracker.tracked.get(path)) is None:
+            document = await self._tracker.files.read(path)
+            return printable(document.text) if document else ""
+        rewrites = [o for o in state.operations_in_effect(path) if o.witness and not o.count]
+        if not rewrites:
+            return printable(state.text.original())
+        if (covered := rewrites[0].covered.get(".")) and covered.text.marks:
+            return printable(covered.text.original())
+        entry, contents = (
+            (await self._journal.by_ids(rewrites[0].entries))[-1],
+            self._undoer().contents,
+        )
+        await contents.load([entry])
+        file = contents.file(entry, entry.before)
+        try:
+            return printable(self._tracker.files.decode(path, file.data)[0]) if file else ""
+        except NotText:
+            return ""
+
+    async def _select_paths(self, selection: Selection) -> list[Path]:
+        await self._tracker.running.catch_up()
+        await self.refresh()
         # Skip files with no visible hunk: another window may have it in an unsaved buffer.
-        paths = [p for p in self.tracker.tracked if path in (None, p) and self.current(p)]
-        if hunk_id is None:
+        published = self._tracker.published
+        paths = (
+            list(published) if selection.path is None else [*published.keys() & {selection.path}]
+        )
+        if selection.hunk_id is None:
             return paths
-        for other in paths:
-            if any(hunk.hunk_id == hunk_id for hunk in self.tracker.describe(other).hunks):
-                return [other]
+        for path in paths:
+            if any(hunk.hunk_id == selection.hunk_id for hunk in published[path].hunks):
+                return [path]
         raise UsageError("That hunk is no longer pending.")
 
-    async def accept(self, path: Path | None = None, hunk_id: str | None = None) -> None:
-        for chosen in await self._select_paths(path, hunk_id):
-            async with self._files.lock(chosen):
-                if state := self.tracker.tracked.get(chosen):
-                    text = state.text
-                    if hunk_id is None or any(mark.id == hunk_id for mark in text.marks):
-                        state.created = []  # a later reject must no longer delete the file
-                    text.marks = [mark for mark in text.marks if hunk_id not in (None, mark.id)]
-                    # Also drop operations that this change covered, as no reject can uncover them.
-                    visible = state.operations_in_effect(chosen)
-                    state.operations = [one for one in visible if hunk_id not in (None, one.id)]
-                    if hunk_id is None or state.missing:
-                        text.marks, text.aside = [], []
-                    self.tracker.publish(chosen)
-        await self.tracker.flush()
+    async def accept(self, selection: Selection = EVERYTHING) -> None:
+        paths = await self._select_paths(selection)
+        async with self._tracker.locked(paths):
+            for path in paths:
+                self._accept_in(path, selection)
+
+    def _accept_in(self, path: Path, selection: Selection, *, only_undecided: bool = False) -> None:
+        if (state := self._tracker.tracked.get(path)) is None:
+            return
+        undecided = {m.id for m in state.marks if needs_decision(m, state.text.now(m))}
+
+        def is_selected(one: Mark | Operation) -> bool:
+            if only_undecided and not (one.caution or one.id in undecided):
+                return False
+            return selection.includes(one.id, one.chat_id, one.turn_id)
+
+        if state.text.accept(is_selected):
+            state.created = []  # a later reject must no longer delete the file
+        visible = state.operations_in_effect(path)
+        state.operations = [one for one in visible if not is_selected(one)]
+        takes_all = evolve(selection, path=None) == EVERYTHING and not only_undecided
+        if takes_all or (state.missing and not state.operations):
+            state.text.marks, state.text.aside = [], []
+        self._tracker.publish(path)
 
     async def reject(
-        self, path: Path | None = None, hunk_id: str | None = None, feedback: str | None = None
-    ) -> None:
-        """Undo the selected changes. Files that fail are skipped, and then named in one error."""
-        problems: dict[Path, str] = {}
-        done: set[str] = set()
-        paths, feedback = await self._select_paths(path, hunk_id), (feedback or "").strip() or None
-        # Undoing a move or a deletion can uncover earlier hunks, so repeat until none is left.
-        while paths:
-            before = len(done)
-            for chosen in paths:
-                try:
-                    await self._reject_in(chosen, hunk_id, feedback, done)
-                except (PerchError, OSError) as error:
-                    problems[chosen] = str(error)
-            if hunk_id is not None or len(done) == before:
-                break
-            paths = [p for p in await self._select_paths(path, None) if p not in problems]
-        await self.tracker.flush()
-        if problems:
-            named = (f"{self.tracker.roots.show(p)}: {why}" for p, why in problems.items())
-            raise PerchError(f"Not rejected: {' '.join(named)}")
+        self,
+        selection: Selection = EVERYTHING,
+        feedback: str | None = None,
+        on_conflict: OnConflict | None = None,
+    ) -> Rejected | None:
+        """Take the selected changes back. Those that must stay are named in a `NotRejected`."""
+        tracker, paths = self._tracker, await self._select_paths(selection)
+        feedback = (feedback or "").strip() or None
+        rejecter = Rejecter(
+            tracker, self._undoer(), RejectLog(tracker), selection, on_conflict, feedback
+        )
+        async with tracker.locked(self._affected(paths)):
+            for path in paths if on_conflict is OnConflict.KEEP else ():
+                self._accept_in(path, selection, only_undecided=True)
+            rejected = await rejecter.reject([path for path in paths if path in tracker.published])
+        if rejected:
+            self.undoable.append(rejected.reject_id)
+            self._on_reject(rejected)
+        if problems := rejecter.problems:
+            raise self._not_rejected(problems, rejected)
+        return rejected
 
-    async def _reject_in(
-        self, path: Path, hunk_id: str | None, feedback: str | None, done: set[str]
-    ) -> None:
-        def is_selected(one: Mark | Operation) -> bool:
-            return hunk_id in (None, one.id) and one.id not in done
+    def _affected(self, paths: Collection[Path]) -> set[Path]:
+        named = set(paths)
+        for path in paths:
+            for top in self._tracker.tracked[path].operations:
+                for place, operation in top.with_covered(path):
+                    named.update((place, operation.source or place))
+        return self._tracker.around(named)
 
-        async with self._files.lock(path):
-            await self.tracker.follow_locked(path)
-            state = self.tracker.tracked.get(path)
-            if state and (marks := list(filter(is_selected, state.marks))):
-                await self._reject_marks(path, marks, feedback)
-                done.update(mark.id for mark in marks)
-        state = self.tracker.tracked.get(path)
-        operations = state.operations_in_effect(path) if state else []
-        for operation in reversed(list(filter(is_selected, operations))):
-            await self._reject_operation(path, operation, feedback)
-            done.add(operation.id)
+    def _not_rejected(self, problems: list[Problem], rejected: Rejected | None) -> NotRejected:
+        reasons = describe_problems(problems, self._tracker.roots.show)
+        return NotRejected(reasons, rejected, can_discard=any(one.can_discard for one in problems))
 
-    async def _reject_marks(self, path: Path, marks: list[Mark], feedback: str | None) -> None:
-        state, document = self.tracker.tracked[path], await self._files.read(path)
-        if document is None:
-            raise PerchError("The file has gone.")
-        sync.refuse_unsafe(document, path.name)
-        state.text.follow(document.text)
-        state.text.forget_texts()
-        after = state.text.without(marks)
-        remaining = {mark.id: state.text.rejection(mark).new for mark in marks}
-        snapshots = [state.text.snapshot(mark) for mark in marks]
-        change = Change(ChangeKind.EDIT, path, document, after, hunks.between(document.text, after))
-        old = Side(encode(document.text, document.encoding, path.name), undoing.PLAIN_MODE)
-        new = Side(encode(after, document.encoding, path.name), undoing.PLAIN_MODE)
-        entry = JournalEntry(ChangeKind.EDIT, path, old, new, by_rewind=True)
-        ids = await self._journal.record(marks[0].chat_id, _REJECT_TURN_ID, [entry])
-        should_delete = bool(state.created) and not after
-        if change.hunks and (document.unsaved or not should_delete):
-            await self._files.apply(change)
-            # In an editor where Perch can't save, the new file has been empty on disk all along.
-            now = await self._files.read(path)
-            should_delete &= now is not None and not now.unsaved and not now.text
-        if should_delete:
-            await self._files.apply(Change(ChangeKind.DELETE, path, members=[path]))
-            await self._remove_created_folders(marks[0], state.created, path)
-        await self._journal.settle(ids, "applied")
-        await self.tracker.follow_locked(path, by_user=False)
-        for mark in marks:
-            mark.reported = list(remaining[mark.id])
-            self.tracker.add_correction(path, mark, "rejected", mark.reported, feedback)
-        # Keep the rejected marks, hidden or set aside, so that an editor undo restores them.
-        hidden = {mark.id for mark in state.text.marks if state.text.now(mark) == mark.old}
-        state.text.marks = [m for m in state.text.marks if m.id in hidden or m.id not in remaining]
-        changed = (one for one in snapshots if one.shown != one.mark.reported)
-        state.text.put_aside([one for one in changed if one.mark.id not in hidden])
-        self.tracker.publish(path)
-
-    async def _remove_created_folders(self, mark: Mark, ids: list[int], path: Path) -> None:
-        entries = await self._journal.by_ids(mark.chat_id, ids)
-        if created := [entry.path for entry in entries if entry.path in path.parents]:
-            undoing.remove_empty_folders(path.parent, created[-1].parent)
-
-    async def _reject_operation(
-        self, path: Path, operation: Operation, feedback: str | None
-    ) -> None:
-        # Allow any path: the operation was allowed when it was made, and the user asks for this.
-        roots = Roots([*self.tracker.roots.approved, Root(Path(path.anchor))])
-        reverter = self.reverter(roots, operation.chat_id, _REJECT_TURN_ID)
-        entries = await self._journal.by_ids(operation.chat_id, operation.entries)
-        await reverter.revert([operation.as_renamed(entry) for entry in entries])
-        if conflicts := reverter.outcome.conflicts:
-            raise PerchError(" ".join(f"{p.name} stays, as {why}." for p, why in conflicts.items()))
-        if state := self.tracker.tracked.get(path):
-            state.operations = [other for other in state.operations if other is not operation]
-            self.tracker.publish(path)
-        what = "creation" if operation.kind is ChangeKind.COPY else operation.kind.value
-        who = (operation.id, operation.chat_id, operation.turn_id)
-        correction = Correction(*who, "rejected", roots.show(path), new=what, feedback=feedback)
-        self.tracker.queue_correction(correction)
+    async def undo_reject(self, reject_id: str | None = None) -> str:
+        """Undo that reject, or the workspace's latest. Return a summary."""
+        await self._tracker.running.catch_up()
+        await self.refresh()
+        undone, summary = await RejectLog(self._tracker).undo(self._undoer(), reject_id)
+        self.undoable = [other for other in self.undoable if other != undone]
+        return summary

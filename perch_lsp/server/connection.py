@@ -160,7 +160,7 @@ def _as_rpc_errors(method: str) -> Iterator[None]:
     except PerchError as error:
         bad_params = isinstance(error, UsageError) and not isinstance(error, SettingsError)
         code = _Codes.InvalidParams if bad_params else types.LSPErrorCodes.RequestFailed
-        raise JsonRpcException(str(error), code) from None
+        raise JsonRpcException(str(error), code, error.facts) from None
     except Exception as error:
         _log.exception("%s failed", method)
         raise JsonRpcException(f"A fault in Perch: {error!r}", _Codes.InternalError) from None

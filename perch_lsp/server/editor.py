@@ -23,7 +23,7 @@ from perch_lsp.server.renames import Renames
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.changes import Change, ChangeKind
 from perch_lsp.types.frontend import Applied, Buffer, Event, Intelligence
-from perch_lsp.types.pending import PendingFile
+from perch_lsp.types.pending import PendingFile, Rejected
 from perch_lsp.types.updates import Update
 
 _PROMPT_METHODS = {m.params: m for m in (protocol.PERMISSION, protocol.PLAN, protocol.QUESTION)}
@@ -41,6 +41,7 @@ class Editor:
         self.progress = Progress(connection)
         self.intelligence: Intelligence | None = None
         self._lenses_stale = asyncio.Event()
+        self._changed_files: dict[str, PendingFile] = {}
 
     def on_initialize(self, client: Client, chat_file: ChatFile) -> None:
         self.client, self.documents.positions = client, client.positions
@@ -54,6 +55,8 @@ class Editor:
             self._show_changes(event)
         elif isinstance(event, Update):
             self._show_update(event)
+        elif isinstance(event, Rejected):
+            self._show_reject(event)
         elif self.client.supports(protocol.LEARNED):
             self._connection.notify(protocol.LEARNED.name, protocol.Learned(event.agent))
 
@@ -61,9 +64,23 @@ class Editor:
         if self.plain:
             self._connection.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, hints(file))
         elif self.client.speaks_perch:
-            self._connection.notify(protocol.CHANGED.name, protocol.PendingFiles([file]))
+            if not self._changed_files:  # those of one command go in one notification
+                asyncio.get_running_loop().call_soon(self._send_changes)
+            self._changed_files[file.uri] = file
         if self.client.refreshes_lenses:
             self._lenses_stale.set()
+
+    def _send_changes(self) -> None:
+        files, self._changed_files = list(self._changed_files.values()), {}
+        self._connection.notify(protocol.CHANGED.name, protocol.PendingFiles(files))
+
+    def _show_reject(self, rejected: Rejected) -> None:
+        if self.plain:
+            text = f'{rejected.text} The code action "Undo the last reject" takes that back.'
+            message = types.ShowMessageParams(types.MessageType.Info, text)
+            self._connection.notify(types.WINDOW_SHOW_MESSAGE, message)
+        elif self.client.supports(protocol.REJECTED):
+            self._connection.notify(protocol.REJECTED.name, rejected)
 
     async def refresh_lenses(self) -> None:
         """Ask the editor to refresh stale code lenses, with one request at a time."""

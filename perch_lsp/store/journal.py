@@ -7,7 +7,7 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +18,8 @@ from perch_lsp.types.changes import ChangeKind
 
 # `unknown` until the change is confirmed, and for good if Perch was killed before that.
 Status = Literal["unknown", "applied", "failed"]
+_COLUMNS = """id, kind, path, destination, before, before_mode, after, after_mode, root,
+    by_rewind, started, git_log_size"""
 
 
 class Uncertainty(enum.StrEnum):
@@ -32,6 +34,8 @@ class Uncertainty(enum.StrEnum):
     PERCH_STOPPED = "Perch was stopped while a command ran"
     USER_SAVED = "you saved it while a command ran"
     OLDER_FILE = "it is older than the command, which may have moved its only copy here"
+    IGNORED_GONE = "an ignored file went during the command, and this may be its only copy"
+    STASH_DROPPED = "it came from a stash that is now dropped, so this may be its only copy"
     OTHER_CHAT = "another chat changed it at the same time"
 
 
@@ -60,7 +64,7 @@ class JournalEntry:
 
 @frozen
 class RunningCommand:
-    """A command's first checkpoint, kept until its changes have been journalled."""
+    """The checkpoint up to which a running command's changes have been journalled."""
 
     turn_id: str
     root: Path
@@ -95,15 +99,22 @@ class Journal:
         row = (chat_id, command.turn_id, *where, command.started, command.git_log_size)
         return await self._database.write(lambda db: db.execute(query, row).lastrowid or 0)
 
-    async def command_ended(
-        self, chat_id: str, command: RunningCommand, entries: Sequence[JournalEntry]
-    ) -> None:
-        def work(db: sqlite3.Connection) -> None:
-            for entry in entries:
-                _insert(db, chat_id, command.turn_id, entry, "applied")
-            db.execute("DELETE FROM brackets WHERE id = ?", (command.id,))
+    async def command_recorded(
+        self, chat_id: str, command: RunningCommand, entries: Sequence[JournalEntry], *, ended: bool
+    ) -> list[int]:
+        """Write a command's changes up to `command.checkpoint`, and return their ids."""
 
-        await self._database.write(work)
+        def work(db: sqlite3.Connection) -> list[int]:
+            if ended:
+                db.execute("DELETE FROM brackets WHERE id = ?", (command.id,))
+            else:
+                query = """UPDATE brackets SET checkpoint = ?, started = ?, git_log_size = ?
+                    WHERE id = ?"""
+                row = (command.checkpoint, command.started, command.git_log_size, command.id)
+                db.execute(query, row)
+            return [_insert(db, chat_id, command.turn_id, entry, "applied") for entry in entries]
+
+        return await self._database.write(work)
 
     async def unfinished_commands(self, chat_id: str) -> list[RunningCommand]:
         query = """SELECT turn_id, root, checkpoint, started, git_log_size, id
@@ -111,57 +122,53 @@ class Journal:
         rows = await self._database.fetch(query, (chat_id,))
         return [RunningCommand(turn, _path(root), *rest) for turn, root, *rest in rows]
 
-    async def changed_since(self, moment: float) -> dict[Path, tuple[str | None, str | None]]:
-        """Return the first and last content id of each file changed since. A move has neither."""
-        query = """SELECT path, destination, before, after FROM changes
+    async def changed_since(self, moment: float) -> list[JournalEntry]:
+        """Return the changes of all chats that have ended since then, oldest first."""
+        query = f"""SELECT {_COLUMNS}, doubt FROM changes INDEXED BY changes_by_end
             WHERE ended >= ? AND status != 'failed' ORDER BY id"""
-        ends: dict[Path, tuple[str | None, str | None]] = {}
-        for *names, before, after in await self._database.fetch(query, (moment,)):
-            for path in map(_path, filter(None, names)):
-                ends[path] = (ends[path][0] if path in ends else before, after)
-        return ends
+        return [_entry(*row) for row in await self._database.fetch(query, (moment,))]
 
     async def standing(self, chat_id: str, first_turn: int) -> list[JournalEntry]:
         """Return the unreverted changes of that turn and the later ones, newest first."""
         where = "NOT by_rewind AND reverted_by IS NULL AND CAST(turn_id AS INTEGER) >= ?"
-        return await self._select(where, chat_id, first_turn)
+        return await self._select(f"chat_id = ? AND {where}", chat_id, first_turn)
 
     async def made_by_rewind(self, chat_id: str, turn_id: str) -> list[JournalEntry]:
-        return await self._select("by_rewind AND turn_id = ?", chat_id, turn_id)
+        return await self._select("chat_id = ? AND by_rewind AND turn_id = ?", chat_id, turn_id)
 
-    async def by_ids(self, chat_id: str, ids: Sequence[int]) -> list[JournalEntry]:
-        where = "id IN (SELECT value FROM json_each(?))"
-        return await self._select(where, chat_id, json.dumps(ids))
+    async def by_ids(self, ids: Sequence[int]) -> list[JournalEntry]:
+        """Return those entries, newest first."""
+        return await self._select("id IN (SELECT value FROM json_each(?))", json.dumps(ids))
 
-    async def _select(self, where: str, chat_id: str, value: object) -> list[JournalEntry]:
-        query = f"""SELECT id, kind, path, destination, before, before_mode, after, after_mode,
-                root, coalesce(doubt, (
-                    SELECT '{Uncertainty.OTHER_CHAT}' FROM changes AS other
+    async def _select(self, where: str, *values: object) -> list[JournalEntry]:
+        query = f"""SELECT {_COLUMNS}, coalesce(doubt, (
+                    SELECT '{Uncertainty.OTHER_CHAT}'
+                    FROM changes AS other INDEXED BY changes_by_path
                     WHERE ours.root IS NOT NULL AND other.path = ours.path
                         AND other.chat_id != ours.chat_id AND other.status != 'failed'
                         AND other.started <= ours.ended AND other.ended >= ours.started
-                )), by_rewind, started, git_log_size
-            FROM changes AS ours WHERE chat_id = ? AND status != 'failed' AND {where}
+                ))
+            FROM changes AS ours WHERE status != 'failed' AND {where}
             ORDER BY id DESC"""
-        return [_entry(*row) for row in await self._database.fetch(query, (chat_id, value))]
+        return [_entry(*row) for row in await self._database.fetch(query, values)]
 
-    async def mark_reverted(self, ids: Sequence[int], by_turn: str) -> None:
+    async def mark_reverted(self, ids: Sequence[int], by_turn: str | None) -> None:
+        """Note which turn has reverted these entries. None says that they stand again."""
         query = "UPDATE changes SET reverted_by = ? WHERE id = ?"
         await self._database.write(lambda db: db.executemany(query, [(by_turn, n) for n in ids]))
 
-    async def unmark_reverted(self, chat_id: str, by_turn: str) -> None:
-        query = "UPDATE changes SET reverted_by = NULL WHERE chat_id = ? AND reverted_by = ?"
-        await self._database.write(lambda db: db.execute(query, (chat_id, by_turn)))
+    async def reverted_by(self, chat_id: str, turn_id: str) -> list[int]:
+        query = "SELECT id FROM changes WHERE chat_id = ? AND reverted_by = ?"
+        return [key for (key,) in await self._database.fetch(query, (chat_id, turn_id))]
 
-    async def blob(self, digest: str) -> bytes:
-        query = "SELECT data FROM blobs WHERE digest = ?"
-
-        def work(db: sqlite3.Connection) -> bytes:
-            if (row := db.execute(query, (digest,)).fetchone()) is None:
+    async def blobs(self, digests: Collection[str]) -> dict[str, bytes]:
+        def read(db: sqlite3.Connection, digest: str) -> bytes:
+            row = db.execute("SELECT data FROM blobs WHERE digest = ?", (digest,)).fetchone()
+            if row is None:
                 raise self._database.damaged()
             return zlib.decompress(row[0])
 
-        return await self._database.read(work)
+        return await self._database.read(lambda db: {one: read(db, one) for one in digests})
 
 
 def _path(name: bytes) -> Path:
@@ -169,7 +176,7 @@ def _path(name: bytes) -> Path:
 
 
 def _entry(key: int, kind: str, path: bytes, destination: bytes | None, *rest: Any) -> JournalEntry:
-    before, before_mode, after, after_mode, root, reason, by_rewind, started, git_log_size = rest
+    before, before_mode, after, after_mode, root, by_rewind, started, git_log_size, reason = rest
     return JournalEntry(
         ChangeKind(kind),
         _path(path),

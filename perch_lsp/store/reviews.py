@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -17,6 +17,7 @@ from perch_lsp.wire import Json
 # `discarded`: the change was lost with its unsaved buffer or its file, so this is no judgement.
 # `restored`: the user has taken an earlier correction back.
 Kind = Literal["rejected", "rewritten", "discarded", "restored"]
+_UNDO_SECONDS = 30 * 24 * 3600
 
 
 @frozen
@@ -37,6 +38,14 @@ class Correction:
 FIELDS = [field.name for field in attrs.fields(Correction)]
 
 
+@frozen
+class Row:
+    """The stored review state of one path."""
+
+    revision: str  # changes with every write
+    body: Json
+
+
 class CorrectionListener(Protocol):
     async def corrector(self) -> tuple[str, list[str]]:
         """Return this process's user, and the agents that they train."""
@@ -51,46 +60,84 @@ class ReviewStore:
         self.listener: CorrectionListener | None = None
 
     async def changed(
-        self, workspace: str, known: Mapping[Path, str]
-    ) -> tuple[dict[Path, tuple[str, Json]], set[Path]]:
-        """Return the stored files whose revision differs from `known`, and those now gone."""
+        self, workspace: str, known: Mapping[Path, str], only: Collection[Path] | None = None
+    ) -> dict[Path, Row | None]:
+        """Return the rows whose revision differs from `known`, with None for those now gone."""
 
-        def work(db: sqlite3.Connection) -> tuple[dict[Path, tuple[str, Json]], set[Path]]:
+        def work(db: sqlite3.Connection) -> dict[Path, Row | None]:
             query = "SELECT path, revision FROM pending WHERE workspace = ?"
-            stored = {Path(os.fsdecode(p)): r for p, r in db.execute(query, (workspace,))}
+            if only is None:
+                names = {os.fsencode(path): path for path in known}
+                rows = db.execute(query, (workspace,))
+                stored = {names.get(p) or Path(os.fsdecode(p)): revision for p, revision in rows}
+            else:
+                stored = {p: found for p in only if (found := _revision(db, workspace, p))}
             query = "SELECT body FROM pending WHERE workspace = ? AND path = ?"
-            bodies = {}
+            asked = known.keys() if only is None else [path for path in only if path in known]
+            changed: dict[Path, Row | None] = {path: None for path in asked if path not in stored}
             for path, revision in stored.items():
                 if known.get(path) != revision:
                     (body,) = db.execute(query, (workspace, os.fsencode(path))).fetchone()
-                    bodies[path] = revision, json.loads(body)
-            return bodies, known.keys() - stored.keys()
+                    changed[path] = Row(revision, json.loads(body))
+            return changed
 
         return await self._database.read(work)
 
     async def save(
         self,
         workspace: str,
-        files: Mapping[Path, tuple[str, Json] | None],
+        rows: Mapping[Path, Row | None],
+        expected: Mapping[Path, str | None],
         corrections: Sequence[Correction],
-    ) -> None:
+    ) -> set[Path]:
+        """Write or delete rows. Return those left alone, as their revision wasn't the expected."""
         listener = self.listener if corrections else None
         author, trains = await listener.corrector() if listener else ("", [])
 
-        def work(db: sqlite3.Connection) -> None:
+        def work(db: sqlite3.Connection) -> set[Path]:
+            stale = {path for path in expected if _revision(db, workspace, path) != expected[path]}
             insert = "INSERT INTO pending (workspace, path, revision, body) VALUES (?, ?, ?, ?)"
-            for path, file in files.items():
+            for path in rows.keys() - stale:
                 key = (workspace, os.fsencode(path))
                 db.execute("DELETE FROM pending WHERE workspace = ? AND path = ?", key)
-                if file:
-                    revision, body = file
-                    db.execute(insert, (*key, revision, json.dumps(body)))
+                if row := rows[path]:
+                    db.execute(insert, (*key, row.revision, json.dumps(row.body)))
             for correction in corrections:
                 _save_correction(db, correction, (author, json.dumps(trains)))
+            return stale
 
-        await self._database.write(work)
+        stale = await self._database.write(work)
         if listener:
             listener.corrected()
+        return stale
+
+    async def chat_titles(self, chat_ids: Collection[str]) -> dict[str, str]:
+        query = "SELECT id, title FROM chats WHERE id IN (SELECT value FROM json_each(?))"
+        return dict(await self._database.fetch(query, (json.dumps(list(chat_ids)),)))
+
+    async def running_commands(self) -> list[tuple[Path, float]]:
+        """Return the folder and the start of each command that runs, in any process."""
+        rows = await self._database.fetch("SELECT root, started FROM brackets")
+        return [(Path(os.fsdecode(root)), started) for root, started in rows]
+
+    async def save_reject(self, workspace: str, reject_id: str, body: Json) -> None:
+        def work(db: sqlite3.Connection) -> None:
+            db.execute("DELETE FROM rejects WHERE at < ?", (time.time() - _UNDO_SECONDS,))
+            query = "INSERT OR REPLACE INTO rejects (id, workspace, at, body) VALUES (?, ?, ?, ?)"
+            db.execute(query, (reject_id, workspace, time.time(), json.dumps(body)))
+
+        await self._database.write(work)
+
+    async def find_reject(self, workspace: str, reject_id: str | None) -> tuple[str, Json] | None:
+        """Return the id and the record of that reject, or of the latest if none is named."""
+        query = """SELECT id, body FROM rejects WHERE workspace = ?1 AND coalesce(id = ?2, 1)
+            ORDER BY at DESC LIMIT 1"""
+        rows = await self._database.fetch(query, (workspace, reject_id))
+        return (rows[0][0], json.loads(rows[0][1])) if rows else None
+
+    async def forget_reject(self, reject_id: str) -> None:
+        query = "DELETE FROM rejects WHERE id = ?"
+        await self._database.write(lambda db: db.execute(query, (reject_id,)))
 
     async def unsent(self, chat_id: str) -> list[Correction]:
         query = f"SELECT {', '.join(FIELDS)} FROM corrections WHERE chat_id = ? AND NOT told"
@@ -100,6 +147,12 @@ class ReviewStore:
         query = "UPDATE corrections SET told = 1 WHERE id = ? AND kind = ? AND now = ?"
         rows = [(one.id, one.kind, one.now) for one in corrections]
         await self._database.write(lambda db: db.executemany(query, rows))
+
+
+def _revision(db: sqlite3.Connection, workspace: str, path: Path) -> str | None:
+    query = "SELECT revision FROM pending WHERE workspace = ? AND path = ?"
+    row = db.execute(query, (workspace, os.fsencode(path))).fetchone()
+    return str(row[0]) if row else None
 
 
 def _save_correction(db: sqlite3.Connection, correction: Correction, who: tuple[str, str]) -> None:

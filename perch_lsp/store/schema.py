@@ -175,5 +175,15 @@ MIGRATIONS: list[list[str]] = [
             PRIMARY KEY (kind, agent)
         )""",
     ],
-    ["ALTER TABLE passes ADD COLUMN chat_id TEXT"],
+    [
+        "ALTER TABLE passes ADD COLUMN chat_id TEXT",
+        "CREATE INDEX changes_by_end ON changes (ended)",
+        # What it takes to undo each reject.
+        """CREATE TABLE rejects (
+            id TEXT PRIMARY KEY,
+            workspace TEXT NOT NULL,
+            at REAL NOT NULL,
+            body TEXT NOT NULL
+        )""",
+    ],
 ]

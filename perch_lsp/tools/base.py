@@ -92,6 +92,8 @@ class CommandResult:
     unsaved: list[Path]  # buffers whose text it could not see
     conflicts: list[Path]  # files that it changed under an unsaved buffer
     confined: bool  # it ran in the sandbox
+    diff: str | None = None  # of what it changed
+    remark: str | None = None  # about changes that can't be reviewed
 
 
 class Shell(Protocol):

@@ -46,7 +46,7 @@ def buffer_facts(context: Context, ran: CommandResult) -> tuple[list[str], list[
         conflict = f"Conflict: {conflicts} changed on disk and has unsaved text in the editor."
         for_model.append(f"{conflict} Tell the user, who must choose between them.")
         for_user.append(conflict)
-    return for_model, for_user
+    return for_model, for_user + ([ran.remark] if ran.remark else [])
 
 
 @frozen
@@ -88,5 +88,6 @@ class Bash(Tool):
             f"{text or '(no output)'}\n[{' '.join([status, *facts])}]",
             failed=code != 0,
             shown=text if code == 0 else f"{text}\n{status}".lstrip("\n"),
+            diff=ran.diff,
             remark=" ".join(remarks) or None,
         )

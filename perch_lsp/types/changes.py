@@ -69,6 +69,10 @@ class Change:
     members: list[Path] = Factory(list)  # the files that a move, copy or delete affects
 
     @property
+    def is_folder(self) -> bool:
+        return self.members not in ([], [self.path])
+
+    @property
     def written(self) -> list[Path]:
         """Every path that this creates, alters or removes."""
         sources = [self.path, *self.members]

@@ -9,7 +9,7 @@ from attrs import define, frozen
 from perch_lsp.errors import PerchError
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.changes import Change, Document
-from perch_lsp.types.pending import PendingFile
+from perch_lsp.types.pending import PendingFile, Rejected
 from perch_lsp.types.updates import Update
 
 
@@ -20,8 +20,8 @@ class LessonsChanged:
     agent: str
 
 
-# A change in a chat, the pending hunks that a file has now, or a change in lessons.
-Event = Update | PendingFile | LessonsChanged
+# A change in a chat, the pending hunks that a file has now, a reject, or a change in lessons.
+Event = Update | PendingFile | Rejected | LessonsChanged
 
 
 @define

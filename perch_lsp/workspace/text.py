@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import re
+from collections.abc import Iterable
 
 from perch_lsp.errors import PerchError
 from perch_lsp.types.changes import Encoding
@@ -122,6 +123,13 @@ def numbered(lines: list[str], first: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int = 20) -> str:
+    """Join the first names in order, and count the others."""
+    ordered = sorted(set(names))
+    more = f" and {count(len(ordered) - most, 'other')}" if len(ordered) > most else ""
+    return ", ".join(ordered[:most]) + more
 
 
 def dollars(amount: float) -> str:

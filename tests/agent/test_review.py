@@ -3,6 +3,7 @@
 import pytest
 
 from perch_lsp.errors import PerchError
+from perch_lsp.types.pending import Selection
 from tests.support.harness import ALLOW, Harness, bash
 from tests.support.scripted import call
 
@@ -33,9 +34,9 @@ async def test_only_what_nobody_approved_is_pending(perch, user):
     await perch.turn(edit("c", "C"))
     await perch.turn(edit("A", "top\nA"), text="And.")
     await perch.turn(text="/changes")
-    assert perch.texts("notice")[-1] == "f: edit, 2 hunks"
+    assert perch.texts("notice")[-1] == "f: edit, 2 hunks, +2 -1"
     await perch.turn(text="/changes show f")
-    assert perch.texts("notice")[-1].endswith("hunks\n@@ line 1 @@\n+top\n@@ line 4 @@\n-c\n+C")
+    assert perch.texts("notice")[-1].endswith("\n@@ line 1 @@ Go.\n+top\n@@ line 4 @@ Go.\n-c\n+C")
     await perch.turn(text="/changes accept")
     assert perch.texts("notice")[-1] == "Accepted the changes to f."
 
@@ -59,9 +60,9 @@ async def test_rejecting_everything_takes_back_every_kind_of_change(wheel, user)
         call("writeLocalFile", path="empty", content=""),
     )
     assert {path: kind for path, (kind, _) in (await pending(wheel)).items()} == {
-        **dict.fromkeys(["copy", "deep/made", "empty", "replaced"], "create"),
+        **dict.fromkeys(["copy", "deep/made", "empty"], "create"),
         **dict.fromkeys(["deleted", "folder"], "delete"),
-        "f": "edit",
+        **dict.fromkeys(["f", "replaced"], "edit"),
         "twice": "move",
     }
     await wheel.turn(text="/changes reject")
@@ -73,7 +74,7 @@ async def test_rejecting_everything_takes_back_every_kind_of_change(wheel, user)
 async def test_a_reject_never_overwrites(wheel, user):
     await wheel.turn(call("copyLocalFile", source="f", destination="g"))
     user.write("g", "mine\n")
-    with pytest.raises(PerchError, match="Not rejected: g"):
+    with pytest.raises(PerchError, match="Not rejected:\n- g:1: it has been changed there since"):
         await wheel.session.review.reject()
     assert user.read("g") == b"mine\n"
 
@@ -91,8 +92,8 @@ async def test_hunks_and_corrections_outlast_a_restart(user, model):
         assert [(h.hunk_id, h.range.start.line, h.rewritten) for h in file.hunks] == [
             *[(ids[0], 1, False), (ids[1], 3, True), (ids[2], 5, False)]
         ]
-        await review.accept(hunk_id=ids[0])
-        await review.reject(hunk_id=ids[2], feedback="Keep it small.")
+        await review.accept(Selection(hunk_id=ids[0]))
+        await review.reject(Selection(hunk_id=ids[2]), feedback="Keep it small.")
     async with Harness(user, model).running() as third:
         third.chat = await third.open(first.chat.id)
         await third.turn()

@@ -55,7 +55,7 @@ async def test_every_kind_of_change_goes_back_exactly_and_comes_again(perch, use
         ),
         answers=[ALLOW] * 8,
     )
-    assert {"path": "gone", "change": "delete"}.items() <= turn["files"][5].items()
+    assert {file["path"]: file["change"] for file in turn["files"]}["gone"] == "delete"
     end = user.tree()
     assert "conflict" not in await rewind(perch, "files")
     assert user.tree() == start
@@ -76,7 +76,7 @@ async def test_the_users_later_work_is_merged_or_reported(wheel, user):
     user.write(".gitignore", "data/\n")
     report = await rewind(wheel)
     assert "Reverted merged.\nIn conflict" in report
-    assert "- fought, made: it has been changed there since" in report
+    assert "- fought:1, made:2: it has been changed there since" in report
     texts = [user.read(name) for name in ("merged", "fought", "made", "data/x", ".gitignore")]
     assert texts == [b"a\nb\nc\nmine\n", b"A mine\nb\nc\n", b"x\nmine\n", b"mine", b"data/\n"]
 
@@ -185,7 +185,7 @@ async def test_a_background_tasks_changes_are_asked_about(wheel, user, answer, l
     assert list(user.tree()) == ["built"] * left
 
 
-async def test_another_chats_edit_during_a_command_is_asked_about(wheel, user, model):
+async def test_another_chats_edit_during_a_command_is_left_alone(wheel, user, model):
     begun, release = Pids(user.folder), user.folder / "release"
     os.mkfifo(release)
     model.play(bash(f"echo $$ > {begun.path}; cat {release}; touch ours"))
@@ -196,8 +196,8 @@ async def test_another_chats_edit_during_a_command_is_asked_about(wheel, user, m
     await anyio.to_thread.run_sync(release.write_text, "")
     await turn.ended.wait()
     wheel.chat, wheel.chat_id = first, first.id
-    assert "theirs: another chat changed it" in await rewind(wheel)
-    assert list(user.tree()) == ["theirs"]
+    assert "Reverted ours.\n" in await rewind(wheel)
+    assert (list(user.tree()), wheel.prompts) == (["theirs"], [])
 
 
 async def test_a_rewind_that_is_stopped_at_its_question_changes_nothing(wheel, user):

@@ -272,11 +272,12 @@ class VSCode:
         return sorted(self.editor.evaluate(read))
 
     def blocks(self):
-        """Return the lines that the active editor shows between its own, by their blocks' titles."""
+        """Return the lines that the editor shows between its own, by their blocks' titles."""
         read = """editor => Object.fromEntries([...editor.querySelectorAll('.review-widget')].map(
             block => [
                 block.querySelector('.review-title').textContent,
-                block.querySelector('.monaco-tokenized-source')?.innerText.replaceAll('\u00a0', ' '),
+                block.querySelector('.monaco-tokenized-source')?.innerText
+                    .replaceAll('\u00a0', ' '),
             ]))"""
         return self.editor.evaluate(read)
 

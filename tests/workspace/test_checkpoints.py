@@ -50,7 +50,7 @@ async def changed_by(checkpoints, user, script, root=None):
         delta.path.relative_to(root).as_posix(): tuple(
             [side and await checkpoints.read(root, side) for side in (delta.before, delta.after)]
         )
-        for delta in await checkpoints.changes(root, before, after)
+        for delta in (await checkpoints.changes(root, before, after)).files
     }
 
 
@@ -203,7 +203,9 @@ async def test_modes_and_links(checkpoints, user):
     user.write("a", "1")
     before = await checkpoints.take(user.project)
     sh(user, "chmod +x a; ln -s /nowhere b")
-    a, b = await checkpoints.changes(user.project, before, await checkpoints.take(user.project))
+    a, b = (
+        await checkpoints.changes(user.project, before, await checkpoints.take(user.project))
+    ).files
     assert (a.before.mode, a.after.mode, b.after.mode) == (0o100644, 0o100755, 0o120000)
     assert await checkpoints.read_all(user.project, [b.after, a.after]) == [b"/nowhere", b"1"]
 
@@ -269,7 +271,7 @@ async def test_several_processes_at_once(checkpoints, user):
         ids = taker.communicate()[0].split()
         assert len(ids) == 5
         for number, taken in enumerate(ids):
-            changes = await checkpoints.changes(user.project, first, taken)
+            changes = (await checkpoints.changes(user.project, first, taken)).files
             assert f"{name}-{number}" in [delta.path.name for delta in changes]
 
 
@@ -342,7 +344,7 @@ async def test_pruning(checkpoints, user):
     old = await checkpoints.take(user.project)
     user.write("a", "2")
     new = await checkpoints.take(user.project)
-    (delta,) = await checkpoints.changes(user.project, old, new)
+    (delta,) = (await checkpoints.changes(user.project, old, new)).files
     refs, stamp = store_of(user) / "refs/checkpoints", user.perch_home / "checkpoints/pruned"
     await checkpoints.prune()
     age(refs / old, 31)
@@ -370,5 +372,5 @@ async def test_reading_after_the_folder_has_gone(checkpoints, user):
     user.write("a", "1")
     after = await checkpoints.take(user.project)
     shutil.rmtree(user.project)
-    (delta,) = await checkpoints.changes(user.project, before, after)
+    (delta,) = (await checkpoints.changes(user.project, before, after)).files
     assert await checkpoints.read(user.project, delta.after) == b"1"

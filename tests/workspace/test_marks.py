@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from perch_lsp.review.mark import Author
 from perch_lsp.review.marks import Marks
 from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.diff.words import same_but_for_layout, word_diff
@@ -19,7 +20,7 @@ def play(start, *steps):
     for step in steps:
         if step.startswith(">"):
             edit = hunks.between("".join(marks.lines), text(step[1:]))
-            marks.record(edit, "chat", "1", approved=False)
+            marks.record(edit, Author("chat", "1"))
         else:
             marks.follow(text(step))
             marks.revive()
@@ -72,7 +73,7 @@ def test_what_stays_pending_and_what_a_reject_leaves(history, pending, rejected)
 
 def test_a_last_line_without_a_newline_is_not_joined_to_what_was_typed_after_it():
     marks = Marks(["a"])
-    marks.record(hunks.between("a", "b"), "chat", "1", approved=False)
+    marks.record(hunks.between("a", "b"), Author("chat", "1"))
     marks.follow("b\nmine")
     marks.adopt_formatting()
     assert marks.without(marks.pending) == "a\nmine"

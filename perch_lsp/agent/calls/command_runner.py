@@ -8,6 +8,7 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from perch_lsp.agent.changes.command_checkpoints import CommandCheckpoints
+from perch_lsp.agent.changes.effects import Effects
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.agent.stats import TurnStats
@@ -60,7 +61,6 @@ class CommandRunner:
     _checkpoints: CommandCheckpoints
     _reporter: Reporter
     stats: TurnStats
-    _has_subagents: Callable[[], bool]
 
     def environment(self) -> dict[str, str]:
         """Return the variables that a command gets, which lack the providers' keys."""
@@ -74,6 +74,7 @@ class CommandRunner:
         show_status: Callable[[str], None],
         on_output: Callable[[], None],
         on_start: Callable[[CommandResult], None],
+        effects: Effects,
         *,
         background: bool = False,
     ) -> CommandResult:
@@ -84,9 +85,17 @@ class CommandRunner:
         saved, unsaved = await files.save_edited()
         async with contextlib.AsyncExitStack() as stack:
             if protection in (Protection.CHECKPOINT, Protection.FULL):
-                if not background:
-                    await stack.enter_async_context(self.workspace.tracker.running_command())
-                await self._checkpoint(stack, protection, show_status, background)
+                confined = protection is Protection.FULL
+                around = self._checkpoints.around(
+                    job.command,
+                    self.stats,
+                    effects,
+                    show_status,
+                    background=background,
+                    confined=confined,
+                )
+                await self._checkpoint(stack, around, is_required=confined)
+                show_status("")
             if protection not in (Protection.NONE, Protection.CHECKPOINT):
                 confinement = await self._confinement(job, policy)
                 try:
@@ -108,26 +117,26 @@ class CommandRunner:
                 output=job.output,
                 on_progress=on_output,
             )
-        return evolve(result, ended=ended, conflicts=await files.reload_changed())
+        conflicts = await files.reload_changed()
+        return evolve(
+            result, ended=ended, conflicts=conflicts, diff=effects.diff, remark=effects.remark
+        )
 
     async def _checkpoint(
         self,
         stack: contextlib.AsyncExitStack,
-        protection: Protection,
-        show_status: Callable[[str], None],
-        background: bool,
+        around: contextlib.AbstractAsyncContextManager[None],
+        *,
+        is_required: bool,
     ) -> None:
-        confined = protection is Protection.FULL
-        around = self._checkpoints.around(
-            self.stats, show_status, self._has_subagents, background=background, confined=confined
-        )
         try:
             await stack.enter_async_context(around)
         except CheckpointError as error:
-            self._reporter.warn_once(f"A rewind won't cover what commands change here. {error}")
-            if confined:
+            self._reporter.warn_once(
+                f"The review and a rewind won't cover what commands change here. {error}"
+            )
+            if is_required:
                 raise Unprotected(str(error)) from error
-        show_status("")
 
     async def _confinement(self, job: ShellJob, policy: SandboxPolicy) -> Confinement:
         writes, allowed = policy.protection is Protection.FULL, await self._preferences.read()

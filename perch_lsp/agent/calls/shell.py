@@ -7,6 +7,7 @@ from anyio.abc import TaskGroup, TaskStatus
 from attrs import define
 
 from perch_lsp.agent.calls.command_runner import CommandRunner, SandboxPolicy
+from perch_lsp.agent.changes.effects import Effects
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.transcript import Transcript
 from perch_lsp.errors import PerchError
@@ -46,7 +47,7 @@ class CallShell:
 
         try:
             result = await self._runner.run(
-                job, self.policy, self._show, show_output, started.append
+                job, self.policy, self._show, show_output, started.append, Effects()
             )
             return result
         finally:
@@ -78,11 +79,20 @@ class CallShell:
         def show_output() -> None:
             self._transcript.update(item, text=task.output.text()[-_CARD_CHARACTERS:])
 
+        def show_effects(effects: Effects) -> None:
+            self._transcript.update(item, diff=effects.diff, remark=effects.remark)
+
         try:
             with task.scope:
                 job = ShellJob(task.command, task.output, math.inf)
                 result = await self._runner.run(
-                    job, self.policy, self._show, show_output, on_start, background=True
+                    job,
+                    self.policy,
+                    self._show,
+                    show_output,
+                    on_start,
+                    Effects(show_effects),
+                    background=True,
                 )
         except Exception as error:
             if not item.id:

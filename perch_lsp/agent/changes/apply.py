@@ -3,8 +3,8 @@
 import copy
 import itertools
 import os
-import stat
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 import anyio
@@ -18,7 +18,9 @@ from perch_lsp.agent.stats import TurnStats
 from perch_lsp.agent.transcript import Transcript
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.errors import PerchError
-from perch_lsp.review import undoing
+from perch_lsp.review.mark import Author
+from perch_lsp.review.recording import Made, Recorder
+from perch_lsp.review.undoing.files import FOLDER, PLAIN_MODE, read_file, side_of
 from perch_lsp.store.journal import Journal, JournalEntry, Side
 from perch_lsp.types.changes import Change, ChangeKind, Document, Encoding
 from perch_lsp.types.frontend import Applied, ChangedMeanwhile, Unconfirmed
@@ -51,8 +53,16 @@ class ChangeApplier:
     async def apply(self, change: Change) -> tuple[Change, Applied]:
         """Make the change, and return it as it was made: the user may have typed meanwhile."""
         await self._hooks.before_change(change)
+        running = self._workspace.tracker.running
+        await running.catch_up()
+        made = await self._apply_locked(change)
+        if change.kind is ChangeKind.MOVE:  # or a command's next changes would count as part of it
+            await running.catch_up()
+        return made
+
+    async def _apply_locked(self, change: Change) -> tuple[Change, Applied]:
         deadline, pause = anyio.current_time() + _RETRY_SECONDS, 0.0
-        async with self._workspace.files.lock(*change.written):
+        async with self._locked(change):
             while True:
                 try:
                     return await self._attempt(change)
@@ -62,25 +72,29 @@ class ChangeApplier:
                 await anyio.sleep(pause)
                 pause = min(pause + 0.01, _LONGEST_PAUSE_SECONDS)
 
+    def _locked(self, change: Change) -> AbstractAsyncContextManager[None]:
+        return self._workspace.tracker.locked(set(change.written), follow=False)
+
     async def _attempt(self, change: Change) -> tuple[Change, Applied]:
         files = self._workspace.files
-        await self._workspace.tracker.follow_locked(change.path)
+        await self._workspace.tracker.follow_locked(change.written, by_user=True)
         self._roots().recheck(change)
         change = await files.recheck(change)
         entries = await to_thread.run_sync(_entries, change, abandon_on_cancel=True)
         logged = log_size(Repository.around(change.path.parent))
         entries = [evolve(entry, git_log_size=logged) for entry in entries]
         ids = await self._journal.record(*self._author, entries)
+        entries = [evolve(entry, id=key) for entry, key in zip(entries, ids, strict=True)]
         try:
             applied = await files.apply(change)
         except (Unconfirmed, anyio.get_cancelled_exc_class()):
-            self._task_group.start_soon(self._confirm_late, change, ids)
+            self._task_group.start_soon(self._confirm_late, change, entries)
             raise
         except (PerchError, OSError):
             await self._journal.settle(ids, "failed")
             raise
         with anyio.CancelScope(shield=True):
-            await self._confirm(change, ids)
+            await self._confirm(change, entries)
             await self._journal_formatting(change)
         return change, applied
 
@@ -89,13 +103,18 @@ class ChangeApplier:
         """The ids of the chat and the turn."""
         return self._chat_conversation.id, self._stats.turn.id
 
-    async def _confirm(self, change: Change, ids: list[int]) -> None:
+    async def _confirm(self, change: Change, entries: list[JournalEntry]) -> None:
         """Record a change as made: in the turn's totals, the journal and the pending hunks."""
         tracker = self._workspace.tracker
         self._stats.add_changes(change)
-        await self._journal.settle(ids, "applied")
-        await tracker.record(change, ids, *self._author)
-        await tracker.flush()
+        await self._journal.settle([entry.id for entry in entries], "applied")
+        await tracker.states.load_titles([self._chat_conversation.id])
+        Recorder(tracker).record(Made(change, entries, Author(*self._author)))
+        await tracker.follow_written()
+        state = tracker.tracked.get(change.path)
+        if state and not state.unsaved:  # any difference this early is a formatter's, on saving
+            state.text.adopt_formatting(any_indent=True)
+            tracker.publish(change.path)
 
     async def _journal_formatting(self, change: Change) -> None:
         """Journal what format-on-save did as Perch saved, so that a rewind reverts that too."""
@@ -111,7 +130,7 @@ class ChangeApplier:
             ids = await self._journal.record(*self._author, entries)
             await self._journal.settle(ids, "applied")
 
-    async def _confirm_late(self, change: Change, ids: list[int]) -> None:
+    async def _confirm_late(self, change: Change, entries: list[JournalEntry]) -> None:
         """Watch for an unconfirmed change. An editor stuck at a dialog makes it late, or never."""
         files = self._workspace.files
         try:
@@ -120,8 +139,8 @@ class ChangeApplier:
             if waiting.cancelled_caught:
                 return
             files.note_our_edit(change.path)
-            async with files.lock(change.path):
-                await self._confirm(change, ids)
+            async with self._locked(change):
+                await self._confirm(change, entries)
             text = f"The change to {self._roots().show(change.path)} did land."
             self._chat_conversation.remind(text)
             self._transcript.notice(text)
@@ -153,10 +172,11 @@ def _entries(change: Change) -> list[JournalEntry]:
     if change.kind is ChangeKind.DELETE:
         folders = [] if change.members == [path] else [Path(top) for top, _, _ in os.walk(path)]
         return [
-            JournalEntry(change.kind, gone, _side(gone)) for gone in [*change.members, *folders]
+            JournalEntry(change.kind, gone, side_of(read_file(gone)))
+            for gone in [*change.members, *folders]
         ]
     missing = itertools.takewhile(lambda folder: not folder.exists(), target.parents)
-    folder = Side(b"", stat.S_IFDIR | 0o755)
+    folder = side_of(FOLDER)
     made = [JournalEntry(ChangeKind.MKDIR, new, after=folder) for new in reversed(list(missing))]
     if change.kind is ChangeKind.MKDIR:
         return [*made, JournalEntry(change.kind, path, after=folder)]
@@ -166,17 +186,13 @@ def _entries(change: Change) -> list[JournalEntry]:
         sources = [*(Path(top) for top, _, _ in os.walk(path)), *change.members]
         copies = ((target / source.relative_to(path), source) for source in sources)
         return made + [
-            JournalEntry(change.kind, new, after=_side(source)) for new, source in copies
+            JournalEntry(change.kind, new, after=side_of(read_file(source)))
+            for new, source in copies
         ]
-    before, mode = change.before, path.stat().st_mode if path.exists() else undoing.PLAIN_MODE
+    before, mode = change.before, path.stat().st_mode if path.exists() else PLAIN_MODE
     encoding = before.encoding if before else Encoding()
     old = Side(encode(before.text, encoding, path.name), mode) if before else None
     if change.kind is ChangeKind.COPY:  # of unsaved text
         return [*made, JournalEntry(change.kind, target, after=old)]
     new = Side(encode(change.after, disk.encoding_after(change), path.name), mode)
     return [*made, JournalEntry(change.kind, path, old, new)]
-
-
-def _side(path: Path) -> Side | None:
-    file = undoing.read_file(path)
-    return Side(file.data, file.mode) if file else None

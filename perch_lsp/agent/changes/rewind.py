@@ -1,5 +1,6 @@
 """Takes the files, the chat or both back to before a turn, and undoes that."""
 
+import itertools
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
@@ -11,15 +12,16 @@ from perch_lsp.agent.reporter import Reporter
 from perch_lsp.errors import UsageError
 from perch_lsp.execution.tasks import Tasks
 from perch_lsp.review.reverting import Reverter
+from perch_lsp.review.undoing.plan import Problem, describe_problems
 from perch_lsp.store.journal import Journal, JournalEntry, Uncertainty
 from perch_lsp.types.chats import RewindOutcome, RewindScope
 from perch_lsp.workspace.git.reflog import changed_by_git
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.roots import Roots
-from perch_lsp.workspace.text import count
+from perch_lsp.workspace.text import listed
 
 KEEP, REVERT = "Keep them as they are", "Revert them too"
-_MAX_NAMED_FILES = 20
+DISCARD = "Revert them, and drop the later changes there"
 
 
 @define
@@ -53,6 +55,7 @@ class Rewinder:
         entries = [] if scope is RewindScope.CHAT else await self._entries_to_revert(first)
         rewind = log.start_rewind(int(self._turn_id), first)
         await self._store()
+        self._reverter.should_discard = self._should_discard
         try:
             await self._reverter.revert(entries)
             if hides_chat := scope is not RewindScope.FILES:
@@ -80,7 +83,7 @@ class Rewinder:
         last = log.rewinds[-1]
         entries = await self._journal.made_by_rewind(self._conversation.id, str(last.turn))
         await self._reverter.revert(entries)
-        await self._journal.unmark_reverted(self._conversation.id, str(last.turn))
+        await self._reverter.reinstate(str(last.turn))
         lines = ["The rewind is undone.", *self._describe("Restored")]
         if not log.undo_rewind():
             lines.append("The chat has gone on since, so its rewound turns stay out.")
@@ -89,6 +92,11 @@ class Rewinder:
         if restored := self.outcome.reverted:
             self._conversation.remind(f"The user undid a rewind of {self._names(restored)}.")
         self._announce(lines)
+
+    async def _should_discard(self, conflicts: list[Problem]) -> bool:
+        places = describe_problems(conflicts, self._roots().show)
+        question = f"Some of Perch's changes have been changed again:\n{places}\nWhat of them?"
+        return await self._ask(question, [KEEP, DISCARD]) == DISCARD
 
     async def _stop_tasks(self, first: int) -> None:
         tasks = [task for task in self._tasks.running if int(task.turn_id) >= first]
@@ -123,7 +131,7 @@ class Rewinder:
             names = self._names(done.unsaved)
             lines.append(f"Not saved, since you have unsaved text there: {names}.")
         if done.conflicts:
-            reasons = self._reasons(done.conflicts)
+            reasons = describe_problems(done.conflicts.values(), self._roots().show)
             lines.append(f"In conflict, so not wholly {verb.lower()}:\n{reasons}")
         if self._kept:
             lines.append(f"Left alone:\n{self._reasons(self._kept)}")
@@ -145,14 +153,10 @@ class Rewinder:
         self._reporter.notice("\n".join(lines), "warning" if self.outcome.conflicts else "info")
 
     def _names(self, paths: Iterable[Path]) -> str:
-        names = sorted(set(map(self._roots().show, paths)))
-        hidden = len(names) - _MAX_NAMED_FILES
-        more = f" and {count(hidden, 'other')}" if hidden > 0 else ""
-        return ", ".join(names[:_MAX_NAMED_FILES]) + more
+        return listed(map(self._roots().show, paths))
 
     def _reasons(self, reasons: dict[Path, str]) -> str:
-        groups = {why: [p for p in reasons if reasons[p] == why] for why in set(reasons.values())}
-        return "\n".join(sorted(f"- {self._names(paths)}: {why}" for why, paths in groups.items()))
+        return describe_problems(itertools.starmap(Problem, reasons.items()), self._roots().show)
 
 
 async def _written_by_git_since(entries: list[JournalEntry]) -> set[Path]:

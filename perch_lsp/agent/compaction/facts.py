@@ -7,7 +7,7 @@ from perch_lsp.agent.compaction import trimming
 from perch_lsp.agent.stats import TurnStats
 from perch_lsp.agent.transcript import Transcript
 from perch_lsp.execution.tasks import Tasks
-from perch_lsp.types.items import PlanItem, TodosItem, TurnItem
+from perch_lsp.types.items import PlanItem, TodosItem, ToolCallItem, TurnItem
 from perch_lsp.types.messages import Message, UserMessage
 
 _MAX_LISTED_FILES = 100
@@ -22,8 +22,13 @@ def chat_facts(transcript: Transcript, stats: TurnStats, tasks: Tasks) -> Iterat
     if lists := transcript.items_of(TodosItem):
         yield "\n".join(["Your todos:", *(f"- [{t.status}] {t.text}" for t in lists[-1].todos)])
     files = [file for turn in transcript.items_of(TurnItem) for file in turn.files]
-    changed = {file.path: file.change for file in [*files, *stats.files]}
-    if names := [f"{path} ({change})" for path, change in changed.items()]:
+    changed = {file.path: file for file in [*files, *stats.files]}
+    # Of too many, the last are named. What commands changed in bulk must not push out the edits.
+    edited = {call.uri for call in transcript.items_of(ToolCallItem) if call.diff}
+    ordered = sorted(
+        changed.values(), key=lambda file: (file.uri in edited, file.count is not None)
+    )
+    if names := [f"{file.path} ({file.change})" for file in ordered]:
         hidden = len(names) - _MAX_LISTED_FILES
         more = f", and {hidden} more" if hidden > 0 else ""
         yield f"Files that you changed: {', '.join(names[-_MAX_LISTED_FILES:])}{more}."

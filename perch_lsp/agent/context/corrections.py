@@ -7,6 +7,7 @@ from perch_lsp.agent.hooks import Hook
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.store.reviews import Correction
 from perch_lsp.workspace.diff import hunks
+from perch_lsp.workspace.text import listed
 
 _MAX_DESCRIBED = 12
 _DIFF_CHARACTERS = 1500
@@ -22,13 +23,13 @@ class CorrectionContext(Hook):
         conversation, tracker = self._conversation, self._workspace.tracker
         if self._is_first_step:  # files may have changed on the disk since the last turn
             self._is_first_step = False
-            await tracker.refresh()
+            await self._workspace.review.refresh()
         await tracker.follow_typing()
         await tracker.flush()
         corrections = await self._workspace.review_store.unsent(conversation.id)
         visible = [one for one in corrections if conversation.log.shows(one.turn_id)]
         conversation.remind(*map(_describe, visible[:_MAX_DESCRIBED]))
-        if rest := ", ".join(sorted({one.path for one in visible[_MAX_DESCRIBED:]})):
+        if rest := listed(one.path for one in visible[_MAX_DESCRIBED:]):
             conversation.remind(f"The user also rejected or rewrote changes of yours in: {rest}.")
         if visible:
             conversation.remind("Keep what the user chose, unless they ask otherwise.")
@@ -38,6 +39,8 @@ class CorrectionContext(Hook):
 
 def _describe(one: Correction) -> str:
     feedback = f" They said: {one.feedback}" if one.feedback else ""
+    if one.line is None and one.kind == "restored":
+        return f"The user has put your {one.new} of {one.path} back."
     if one.line is None:
         return f"The user rejected your {one.new} of {one.path}, and it is undone.{feedback}"
     where = f"{one.path}:{one.line}"

@@ -3,48 +3,111 @@
 import os
 from collections.abc import Iterator
 
+from attrs import evolve
+
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.turn import Turn
 from perch_lsp.app.commands.base import Command, typed_path
-from perch_lsp.errors import UsageError
+from perch_lsp.errors import PerchError, UsageError
+from perch_lsp.review.review import NotRejected
 from perch_lsp.types.attachments import Attachment, AttachmentKind
-from perch_lsp.types.pending import PendingFile
+from perch_lsp.types.pending import OnConflict, PendingFile, Rejected, Selection
 from perch_lsp.workspace.text import count, split_lines
 
-_ARGUMENTS = "[show|accept|reject [PATH]]"
-_SHOWN_LINES = 400
+_ARGUMENTS = "[show|accept|reject|undo] [--turn|--chat] [PATH]"
+_SHOWN_LINES, _LISTED_FILES = 400, 50
+_CHOICES = {
+    "Leave them pending": None,
+    "Restore the old text, and drop my changes there": OnConflict.DISCARD,
+    "Restore the old text around my lines": OnConflict.MERGE,
+    "Keep them as they are, and stop listing them": OnConflict.KEEP,
+}
 
 
 async def _changes(chat: Chat, turn: Turn, arguments: str) -> None:
-    review, (verb, _, given) = chat.workspace.review, arguments.partition(" ")
-    if verb not in ("", "show", "accept", "reject"):
-        raise UsageError(f"Write /changes {_ARGUMENTS}.")
-    path = typed_path(chat, given) if given.strip() else None
-    files, rows = await review.listing(path), []
-    if path and not files:
+    review, words = chat.workspace.review, arguments.split(" ")
+    verb = words.pop(0) if not words[0].startswith("--") else ""
+    flags = {word.removeprefix("--") for word in words if word.startswith("--")}
+    given = " ".join(word for word in words if not word.startswith("--"))
+    on_conflict = [OnConflict(flag) for flag in flags & set(OnConflict)] if verb == "reject" else []
+    is_valid = flags <= {"turn", "chat", *on_conflict} and len(on_conflict) < 2
+    if verb not in ("", "show", "accept", "reject", "undo") or not is_valid:
+        raise UsageError(
+            f"Write /changes {_ARGUMENTS}. A reject also takes --discard, --merge or --keep."
+        )
+    if verb == "undo":
+        if flags or given.strip():
+            raise UsageError("/changes undo takes back the whole of the last reject.")
+        chat.reporter.notice(await review.undo_reject())
+        return
+    selection = await _selection(chat, flags, given)
+    files, rows = await review.listing(selection), []
+    if selection.path and not files:
         raise UsageError(f"Nothing is pending in {given}.")
     if verb == "show":
-        rows = [row for file in files for row in _shown(file)]
-        if more := len(rows[_SHOWN_LINES:]):
-            rows[_SHOWN_LINES:] = [f"… and {count(more, 'more line')}."]
-    else:
-        if verb and files:
-            await (review.accept if verb == "accept" else review.reject)(path)
+        rows = _first([row for file in files for row in _shown(file)], _SHOWN_LINES, "more line")
+    elif files:
+        if verb == "accept":
+            await review.accept(selection)
             what = files[0].path if len(files) == 1 else count(len(files), "file")
-            rows = [f"{verb.capitalize()}ed the changes to {what}."]
-        rows += map(_heading, await review.listing())
-    chat.reporter.notice("\n".join(rows) or "Nothing is waiting for review.")
+            rows = [f"Accepted the changes to {what}."]
+        elif verb == "reject":
+            await _reject(chat, turn, selection, next(iter(on_conflict), None))
+        left = await review.listing() if verb else files
+        rows += _first(list(map(_heading, left)), _LISTED_FILES, "more file")
+    if rows or not files:
+        chat.reporter.notice("\n".join(rows) or "Nothing is waiting for review.")
+
+
+async def _selection(chat: Chat, flags: set[str], given: str) -> Selection:
+    path = typed_path(chat, given) if given.strip() else None
+    selection = Selection(path, chat_id=chat.id if flags & {"turn", "chat"} else None)
+    if "turn" not in flags:
+        return selection
+    files = await chat.workspace.review.listing(selection)
+    turns = (hunk.turn_id for file in files for hunk in file.hunks)
+    return evolve(selection, turn_id=max(turns, key=int, default=None))
+
+
+async def _reject(
+    chat: Chat, turn: Turn, selection: Selection, on_conflict: OnConflict | None
+) -> None:
+    def report(rejected: Rejected | None) -> None:
+        if rejected:
+            chat.reporter.notice(f"{rejected.text} /changes undo takes this back.")
+
+    try:
+        report(await chat.workspace.review.reject(selection, on_conflict=on_conflict))
+    except NotRejected as error:
+        report(error.rejected)
+        if on_conflict or not error.can_discard:
+            raise
+        question, approvals = f"{error}\nWhat of them?", turn.parts.main.approvals
+        if not (choice := _CHOICES.get(await approvals.ask_own_question(question, list(_CHOICES)))):
+            advice = "To choose, add --discard, --merge or --keep."
+            raise PerchError(f"{error}\n{advice}") from None
+        await _reject(chat, turn, selection, choice)
+
+
+def _first(rows: list[str], most: int, noun: str) -> list[str]:
+    return rows[:most] + ([f"… and {count(len(rows) - most, noun)}."] if rows[most:] else [])
 
 
 def _heading(file: PendingFile) -> str:
     source = f" from {file.source}" if file.source else ""
-    return f"{file.path}: {file.change}{source}, {count(len(file.hunks), 'hunk')}"
+    size = count(file.count, "file") if file.count else count(len(file.hunks), "hunk")
+    lines = f", +{file.added} -{file.removed}" if file.added or file.removed else ""
+    return f"{file.path}{'/' if file.count else ''}: {file.change}{source}, {size}{lines}"
 
 
 def _shown(file: PendingFile) -> Iterator[str]:
-    yield _heading(file)
-    for hunk in (hunk for hunk in file.hunks if not hunk.whole):
-        yield f"@@ line {hunk.range.start.line + 1} @@"
+    yield " ".join(filter(None, [_heading(file), file.note and f"({file.note})"]))
+    for hunk in file.hunks:
+        place = "as a whole" if hunk.whole else f"line {hunk.range.start.line + 1}"
+        yield f"@@ {place} @@ {hunk.owner}"
+        yield from filter(None, [hunk.caution])
+        if hunk.conflicts:
+            yield f"You have changed it since, at line {hunk.conflicts[0] + 1}."
         for sign, text in (("-", hunk.old_text), ("+", hunk.new_text)):
             yield from (sign + line.rstrip("\r\n") for line in split_lines(text))
 
@@ -60,5 +123,5 @@ async def _attach(chat: Chat, turn: Turn, arguments: str) -> None:
 
 COMMANDS = [
     Command("attach", "PATH", "Send any file with the next message", _attach),
-    Command("changes", _ARGUMENTS, "Review unasked edits", _changes),
+    Command("changes", _ARGUMENTS, "Review what edits and commands changed", _changes),
 ]

@@ -65,7 +65,7 @@ class LearningService:
 
     async def learn_now(self, chat: Chat, *, wait: bool) -> None:
         """Learn from a chat because the user asked for it."""
-        await self._workspace.tracker.refresh()
+        await self._workspace.review.refresh()
         await chat.store()
         agent = chat.options.settings.agent
         if wait:

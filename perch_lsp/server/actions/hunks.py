@@ -9,11 +9,15 @@ from perch_lsp.review.review import Review
 from perch_lsp.server import protocol
 from perch_lsp.server.actions.choice import Choice
 from perch_lsp.types.changes import ChangeKind
-from perch_lsp.types.pending import PendingFile, PendingHunk
+from perch_lsp.types.pending import OnConflict, PendingFile, PendingHunk
 from perch_lsp.workspace.text import one_line
 
 _MAX_OFFERED = 10  # hunks in a selection, or files; past that, a menu is no help
-_OPERATIONS = {ChangeKind.MOVE: "move to", ChangeKind.DELETE: "deletion of"}
+_OPERATIONS = {
+    ChangeKind.MOVE: "move to",
+    ChangeKind.DELETE: "deletion of",
+    ChangeKind.EDIT: "change to",
+}
 
 
 def _accept_and_reject(
@@ -22,6 +26,29 @@ def _accept_and_reject(
     argument = protocol.AcceptParams(uri, hunk_id=hunk_id)
     yield Choice(f"Perch: Accept {what}", protocol.ACCEPT_COMMAND, argument)
     yield Choice(f"Perch: Reject {what}", protocol.REJECT_COMMAND, argument)
+
+
+def _decisions(what: str, file: PendingFile, hunk: PendingHunk) -> Iterator[Choice]:
+    """Offer to accept or reject a hunk, and each way to reject one that needs a decision."""
+    accept, reject = _accept_and_reject(what, file.uri, hunk.hunk_id)
+    yield accept
+    ways = {", though it may not be Perch's": OnConflict.DISCARD} if hunk.caution else {}
+    if hunk.conflicts:
+        ways = {
+            " and my changes in it": OnConflict.DISCARD,
+            ", but keep my lines": OnConflict.MERGE,
+        }
+    for words, way in ways.items():
+        argument = protocol.RejectParams(file.uri, hunk_id=hunk.hunk_id, on_conflict=way)
+        yield Choice(f"Perch: Reject {what}{words}", protocol.REJECT_COMMAND, argument)
+    if not ways:
+        yield reject
+
+
+def undo(review: Review) -> Iterator[Choice]:
+    for reject_id in review.undoable[-1:]:
+        argument = protocol.UndoParams(reject_id)
+        yield Choice("Perch: Undo the last reject", protocol.UNDO_REJECT_COMMAND, argument)
 
 
 def _operation(file: PendingFile) -> str:
@@ -44,14 +71,14 @@ def in_file(review: Review, path: Path, span: types.Range) -> Iterator[Choice]:
         for hunk in here[:_MAX_OFFERED]:
             line = hunk.range.start.line + 1
             what = "this hunk" if len(here) == 1 else f"the hunk at line {line}"
-            yield from _accept_and_reject(what, file.uri, hunk.hunk_id)
+            yield from _decisions(what, file, hunk)
         if placed:
             yield from _accept_and_reject("all changes in this file", file.uri)
     # A folder that was moved or copied has no buffer, so offer it in the files inside it.
     files = own + [file for folder in path.parents for file in review.current(folder)]
     for file in files:
         for hunk in (hunk for hunk in file.hunks if hunk.whole):
-            yield from _accept_and_reject(_operation(file), file.uri, hunk.hunk_id)
+            yield from _decisions(_operation(file), file, hunk)
     if files and review.has_pending_besides(path):
         yield from _accept_and_reject("all changes in all files")
 

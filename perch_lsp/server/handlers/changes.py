@@ -8,6 +8,7 @@ from perch_lsp.errors import UsageError
 from perch_lsp.review.review import Review
 from perch_lsp.server import protocol
 from perch_lsp.server.documents import real_path
+from perch_lsp.types.pending import Selection
 from perch_lsp.workspace.text import printable
 
 
@@ -16,6 +17,10 @@ def _path(uri: str | None) -> Path | None:
     if uri is not None and path is None:  # or it would mean every file
         raise UsageError("uri must be that of a file")
     return path
+
+
+def _selection(params: protocol.ChangesParams, hunk_id: str | None = None) -> Selection:
+    return Selection(_path(params.uri), hunk_id, params.chat_id, params.turn_id)
 
 
 class ChangeMethods:
@@ -27,14 +32,24 @@ class ChangeMethods:
             protocol.CHANGES: self._list,
             protocol.ACCEPT: self.accept,
             protocol.REJECT: self.reject,
+            protocol.UNDO_REJECT: self.undo_reject,
+            protocol.ORIGINAL: self._original,
         }
 
     async def _list(self, params: protocol.ChangesParams) -> protocol.PendingFiles:
-        return protocol.PendingFiles(await self._review.listing(_path(params.uri)))
+        return protocol.PendingFiles(await self._review.listing(_selection(params)))
 
     async def accept(self, params: protocol.AcceptParams) -> None:
-        await self._review.accept(_path(params.uri), params.hunk_id)
+        await self._review.accept(_selection(params, params.hunk_id))
 
     async def reject(self, params: protocol.RejectParams) -> None:
-        feedback = printable(params.feedback or "")
-        await self._review.reject(_path(params.uri), params.hunk_id, feedback)
+        selection, feedback = _selection(params, params.hunk_id), printable(params.feedback or "")
+        await self._review.reject(selection, feedback, params.on_conflict)
+
+    async def undo_reject(self, params: protocol.UndoParams) -> protocol.TextResult:
+        return protocol.TextResult(await self._review.undo_reject(params.reject_id))
+
+    async def _original(self, params: protocol.FileRef) -> protocol.TextResult:
+        path = _path(params.uri)
+        assert path
+        return protocol.TextResult(await self._review.original(path))

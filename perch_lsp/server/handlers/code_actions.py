@@ -41,3 +41,5 @@ class CodeActions:
             buffer = documents.buffers.get(path)
             yield from hunks.in_file(self._session.review, path, params.range)
             yield from about_code(params, buffer.text if buffer else None, documents.positions)
+        if plain:
+            yield from hunks.undo(self._session.review)

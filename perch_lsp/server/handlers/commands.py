@@ -37,6 +37,7 @@ class CommandMethods:
             protocol.ASK_COMMAND: self._ask,
             protocol.ACCEPT_COMMAND: changes.accept,
             protocol.REJECT_COMMAND: changes.reject,
+            protocol.UNDO_REJECT_COMMAND: changes.undo_reject,
             protocol.ANSWER_COMMAND: self._answer,
         }
         self._methods = {method.name: method for method in [*self._handlers, *_FOR_PLAIN]}

@@ -22,7 +22,13 @@ def hints(file: PendingFile) -> types.PublishDiagnosticsParams:
 
 
 def _message(file: PendingFile, hunk: PendingHunk) -> str:
+    return "\n".join(filter(None, [_what(file, hunk), hunk.caution]))
+
+
+def _what(file: PendingFile, hunk: PendingHunk) -> str:
     if hunk.whole:
+        if file.change is ChangeKind.EDIT:
+            return f"Perch changed {file.path}. {file.note or ''}".strip()
         if file.change is ChangeKind.MOVE:
             return f"Perch moved this here from {file.source}."
         return f"Perch {'deleted' if file.change is ChangeKind.DELETE else 'created'} {file.path}."

@@ -85,12 +85,12 @@ def rebase(hunks: Sequence[Hunk], base: str, current: str) -> list[Hunk] | None:
 
 def place(hunk: Hunk, theirs: Sequence[Hunk]) -> int | None:
     """Return where `hunk` starts once `theirs` are applied, or None if one conflicts with it."""
-    if any(_collide(hunk, other) for other in theirs):
+    if any(collide(hunk, other) for other in theirs):
         return None
     return hunk.start + sum(len(o.new) - len(o.old) for o in theirs if o.end <= hunk.start)
 
 
-def _collide(one: Hunk, other: Hunk) -> bool:
+def collide(one: Hunk, other: Hunk) -> bool:
     first, second = sorted((one, other), key=lambda hunk: (hunk.start, hunk.end))
     if first.end != second.start:
         return first.end > second.start

@@ -32,11 +32,16 @@ def between(before: str, after: str, name: str) -> list[Hunk]:
 
 
 def between_lines(old: Sequence[str], new: Sequence[str], name: str) -> list[Hunk]:
-    found = _slide_all(hunks.between_lines(old, new), old)
+    found = pieces(old, new)
     if len(found) < 2:
         return found
     cuts = _cuts(old, new, found, syntax.of(name))
     return [_join(found[a:b], old) for a, b in itertools.pairwise([0, *cuts, len(found)])]
+
+
+def pieces(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
+    """Return the line diff whose hunks `between_lines` joins."""
+    return _slide_all(hunks.between_lines(old, new), old)
 
 
 def _join(group: Sequence[Hunk], old: Sequence[str]) -> Hunk:

@@ -29,7 +29,7 @@ async def changed_by_git(
     """Return the files that git rewrote since the given time and size of HEAD's reflog."""
     if repository is None:
         return GitChanges()
-    git = _git(repository)
+    git = git_in(repository)
 
     async def differing(*commits: str) -> set[Path]:
         output = await git.run("diff", "--name-only", "--no-renames", "-z", *commits, "--")
@@ -67,44 +67,23 @@ def log_size(repository: Repository | None) -> int:
 
 def rewrote_files(repository: Repository, since_size: int) -> bool:
     """Whether HEAD's reflog has gained an entry other than a commit since it had that size."""
+    return _MOVE.search(_log_since(repository, since_size)) is not None
+
+
+def has_committed(repository: Repository, since_size: int) -> bool:
+    """Whether HEAD's reflog has gained a commit since it had that size."""
+    return "\tcommit" in _log_since(repository, since_size)
+
+
+def _log_since(repository: Repository, size: int) -> str:
     try:
         with repository.head_log.open("rb") as log:
-            log.seek(since_size)
-            return _MOVE.search(log.read(_TAIL_BYTES).decode("latin-1")) is not None
+            log.seek(size)
+            return log.read(_TAIL_BYTES).decode("latin-1")
     except OSError:
-        return False
+        return ""
 
 
-async def stored_bytes(repository: Repository, commit: str, path: Path) -> bytes | None:
-    """Return the file's content in that commit, or in the index if `commit` is empty."""
-    name = f"{commit}:{path.relative_to(repository.top).as_posix()}"
-    try:
-        return (await _git(repository).run("cat-file", "blob", name)).out
-    except CheckpointError:
-        return None
-
-
-async def was_checked_out(repository: Repository, path: Path) -> bool:
-    """Whether git wrote the file. `checkout -- FILE` and `stash push FILE` skip HEAD's reflog."""
-    try:
-        lag = repository.index.stat().st_mtime - path.stat().st_mtime
-        stored = await stored_bytes(repository, "", path) if lag >= 0 else None
-        if stored is None:
-            return False
-        data = path.read_bytes()
-        return stored in (data, data.replace(b"\r\n", b"\n"))  # git may check out with CRLF
-    except OSError:
-        return False
-
-
-async def is_committed(repository: Repository, path: Path) -> bool:
-    """Whether `git status` reports nothing for this file or folder, which need not exist."""
-    try:
-        arguments = ("--literal-pathspecs", "status", "--porcelain", "--", str(path))
-        return not (await _git(repository).run(*arguments)).out
-    except CheckpointError:
-        return False
-
-
-def _git(repository: Repository) -> Git:
+def git_in(repository: Repository) -> Git:
+    """Return a git for reading the user's repository."""
     return Git(repository.directory, repository.top, {"GIT_OPTIONAL_LOCKS": "0"})

@@ -8,19 +8,21 @@ from pathlib import Path
 
 import anyio
 from anyio import to_thread
-from attrs import frozen
+from attrs import Factory, frozen
 
 from perch_lsp.errors import PerchError
 from perch_lsp.home import Home
 from perch_lsp.workspace.git.checkpoints.git import CheckpointError, GitFailed, GitOutput
 from perch_lsp.workspace.git.checkpoints.snapshot import DUMMY_ENTRY, Snapshot
-from perch_lsp.workspace.git.checkpoints.store import Store, is_among
+from perch_lsp.workspace.git.checkpoints.store import Store, folders_above, is_among
 
 RETENTION_DAYS = 30
 SLOW_SECONDS = 1.0
 
 _DAY_SECONDS = 24 * 3600
 _RETRIES = 3
+_REMEMBERED = 16
+_FOLDER_MODE = "040000"
 # As git and the operating system word it.
 _DISK_FULL = re.compile("No space left|Disk quota exceeded|Out of diskspace")
 
@@ -38,12 +40,22 @@ class FileDelta:
     after: FileVersion | None
 
 
+@frozen
+class Difference:
+    """How two checkpoints differ."""
+
+    files: list[FileDelta] = Factory(list)  # except those that either checkpoint left out
+    new_folders: set[Path] = Factory(set)  # which had no file in them before
+    gone_folders: set[Path] = Factory(set)  # which have none now
+
+
 class Checkpoints:
     """The checkpoints of all folders. Other processes may use the same ones at the same time."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
         self._top = home.state / "checkpoints"
+        self._left_out: dict[str, set[str]] = {}  # of the latest checkpoints, to save a git call
 
     async def take(self, root: Path, on_slow: Callable[[str], None] | None = None) -> str:
         """Take a checkpoint and return its id, which stays the same for as long as the files do."""
@@ -63,7 +75,9 @@ class Checkpoints:
                     store = self._store_for_taking(root)
                     async with store.locked():
                         snapshot = Snapshot(root, store, [self._home.config, self._home.state])
-                        return await _take_with_retries(snapshot, store)
+                        checkpoint = await _take_with_retries(snapshot, store)
+                        self._remember(checkpoint, snapshot.left_out)
+                        return checkpoint
             except CheckpointError as error:
                 failure = error  # raised outside the group, which would wrap it
             finally:
@@ -80,15 +94,27 @@ class Checkpoints:
         except PerchError as error:
             raise CheckpointError(str(error)) from error
 
-    async def changes(self, root: Path, before: str, after: str) -> list[FileDelta]:
-        """Return the files that differ, except those that either checkpoint left out."""
+    async def changes(self, root: Path, before: str, after: str) -> Difference:
         if before == after:
-            return []
-        store = Store.of(root, self._top)
+            return Difference()
+        store, command = Store.of(root, self._top), ("diff-tree", "-r", "-t", "-z", "--no-renames")
         with self._explain_errors(f"The checkpoints of {root} can't be compared"):
-            left_out = await store.left_out(before, after)
-            output = await store.git.run("diff-tree", "-r", "-z", "--no-renames", before, after)
-        return await to_thread.run_sync(list, _deltas(root, output, *left_out))
+            left_out = await self.left_out(root, before), await self.left_out(root, after)
+            output = await store.git.run(*command, before, after)
+        return await to_thread.run_sync(_difference, root, output, *left_out)
+
+    async def left_out(self, root: Path, checkpoint: str) -> set[str]:
+        """Return the names of what was ignored or too large. Folders end with a slash."""
+        if (names := self._left_out.get(checkpoint)) is None:
+            with self._explain_errors(f"A checkpoint of {root} can't be read"):
+                names = await Store.of(root, self._top).left_out(checkpoint)
+        return names
+
+    def _remember(self, checkpoint: str, left_out: set[str]) -> None:
+        self._left_out.pop(checkpoint, None)
+        self._left_out[checkpoint] = left_out
+        if len(self._left_out) > _REMEMBERED:
+            del self._left_out[next(iter(self._left_out))]
 
     async def read(self, root: Path, content: FileVersion) -> bytes:
         return (await self.read_all(root, [content]))[0]
@@ -108,6 +134,7 @@ class Checkpoints:
             stamp.touch()
         except OSError:
             return
+        self._left_out.clear()
         for store in map(Store, list(self._top.glob("*.git"))):
             with contextlib.suppress(CheckpointError, OSError):
                 async with store.locked():
@@ -137,15 +164,27 @@ async def _take_with_retries(snapshot: Snapshot, store: Store) -> str:
     return await snapshot.take()
 
 
-def _deltas(
+def _difference(
     root: Path, output: GitOutput, left_out_before: set[str], left_out_after: set[str]
-) -> Iterator[FileDelta]:
-    fields = output.names
+) -> Difference:
+    found, fields = Difference(), output.names
+    # A folder that holds only what was left out is in no tree, but it is there.
+    held_before, held_after = (
+        {folder for name in names for folder in folders_above(name)}
+        for names in (left_out_before, left_out_after)
+    )
     for header, name in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, kind = header.removeprefix(":").split()
         before = None if kind == "A" else FileVersion(old_id, int(old_mode, 8))
         after = None if kind == "D" else FileVersion(new_id, int(new_mode, 8))
-        was_left_out = not before and is_among(name, left_out_before)
-        is_left_out = not after and is_among(name, left_out_after)
-        if not (was_left_out or is_left_out or name.endswith(DUMMY_ENTRY)):
-            yield FileDelta(root / name, before, after)
+        is_folder = _FOLDER_MODE in (old_mode, new_mode)
+        key = f"{name}/" if is_folder else name
+        was_left_out = not before and (is_among(key, left_out_before) or key in held_before)
+        is_left_out = not after and (is_among(key, left_out_after) or key in held_after)
+        if was_left_out or is_left_out or name.endswith(DUMMY_ENTRY):
+            continue
+        if not is_folder:
+            found.files.append(FileDelta(root / name, before, after))
+        elif not (before and after):
+            (found.new_folders if after else found.gone_folders).add(root / name)
+    return found

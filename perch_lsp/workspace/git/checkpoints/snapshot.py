@@ -63,6 +63,7 @@ class Snapshot:
         self._excludes = ("-c", f"core.excludesFile={store.directory / 'excludes'}")
         self._nested_done: set[str] = set()
         self.progress = "looking for changes"
+        self.left_out: set[str] = set()
 
     async def take(self) -> str:
         self._nested_done.clear()
@@ -89,9 +90,9 @@ class Snapshot:
         ignored = status.ignored
         if ignored and any(is_among(name, ignored) for name in update.add):
             ignored = (await self._status()).ignored  # those folders are now only partly ignored
-        left_out = ignored | update.skipped | self._private
+        self.left_out = ignored | update.skipped | self._private
         changed = bool(status.uncommitted or update.add or update.remove)
-        checkpoint = await self._store.commit(left_out, index_changed=changed)
+        checkpoint = await self._store.commit(self.left_out, index_changed=changed)
         # Git won't report a tracked but ignored file that reappears or shrinks: recheck next time.
         settled = not any(is_among(name, ignored) for name in update.skipped | update.absent)
         self._store.write("backdated", "\0".join(update.backdated))

@@ -124,10 +124,9 @@ class Store:
         output = await self.git.run("cat-file", "--batch", stdin=stdin)
         return await to_thread.run_sync(list, _parse_batch(output.out))
 
-    async def left_out(self, *checkpoints: str) -> list[set[str]]:
-        """Return the names that each checkpoint left out. Folders end with a slash."""
-        commits = await self.objects(checkpoints)
-        return [set(json.loads(commit.partition(b"\n\n")[2])) for commit in commits]
+    async def left_out(self, checkpoint: str) -> set[str]:
+        (commit,) = await self.objects([checkpoint])
+        return set(json.loads(commit.partition(b"\n\n")[2]))
 
     async def drop_older_than(self, moment: float) -> None:
         dropped, kept = await to_thread.run_sync(self._drop_refs, moment)

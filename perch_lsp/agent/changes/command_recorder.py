@@ -1,0 +1,194 @@
+"""Records what one command changes: in the journal, the review, the turn's totals and its card."""
+
+import functools
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import anyio
+from anyio import to_thread
+from attrs import Factory, define, evolve, field
+
+from perch_lsp.agent.changes.attribution import Attribution, Found, Meanwhile
+from perch_lsp.agent.changes.listing import Lister, group
+from perch_lsp.agent.changes.unreviewable import Unreviewable
+from perch_lsp.agent.workspace import Workspace
+from perch_lsp.review.mark import Author
+from perch_lsp.review.recording import Made, Recorder
+from perch_lsp.review.running import CommandRun, changed_on_disk
+from perch_lsp.review.undoing.contents import Contents
+from perch_lsp.store.journal import Journal, RunningCommand, Uncertainty
+from perch_lsp.types.changes import Change
+from perch_lsp.workspace.git import reflog
+from perch_lsp.workspace.git.checkpoints import Checkpoints, Difference
+from perch_lsp.workspace.git.repository import Repository
+from perch_lsp.workspace.git.stored import stashes
+from perch_lsp.workspace.roots import Roots
+from perch_lsp.workspace.text import listed
+
+_RECORDING_SECONDS = 120
+_LONGEST_COMMAND_SECONDS = 3600
+
+
+@define(eq=False)
+class CommandRecorder:
+    """Records a command in parts: a long one, and one during which files are edited or rejected."""
+
+    _author: Author
+    _checkpoints: Checkpoints
+    _journal: Journal
+    _workspace: Workspace
+    _roots: Callable[[], Roots]
+    _commands: list[RunningCommand]  # one for each root
+    _background: bool
+    _on_recorded: Callable[[list[Change], list[str]], None]  # with remarks for the user
+    _has_outlived_turn: Callable[[], bool]
+    uncertainty: Uncertainty | None = None  # of every change
+    run: CommandRun = field(init=False)
+    _stashes: dict[Path, list[str]] = Factory(dict)
+    _own_ids: set[int] = Factory(set)
+    _has_ended: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        since = min((command.started for command in self._commands), default=time.time())
+        self.run = CommandRun(since, self._background, self.record)
+        self._stashes = {one.root: stashes(Repository.around(one.root)) for one in self._commands}
+
+    async def record(self, *, ended: bool = False) -> None:
+        """Record what has changed since the last call."""
+        tracker = self._workspace.tracker
+        async with tracker.running.recording:
+            if self._has_ended:
+                return
+            self._has_ended, now, covered = ended, time.time(), set[Path]()
+            if self._workspace.background_commands:
+                self.uncertainty = self.uncertainty or Uncertainty.BACKGROUND_TASK
+            for n, command in enumerate(self._commands):
+                logged = reflog.log_size(Repository.around(command.root))
+                checkpoint = await self._checkpoints.take(command.root)
+                following = evolve(command, checkpoint=checkpoint, started=now, git_log_size=logged)
+                with anyio.move_on_after(_RECORDING_SECONDS, shield=True):
+                    await self._record_root(command, following, covered)
+                    self._commands[n] = following
+            recorded, self.run.since = evolve(self.run), now
+            await tracker.refresh(ended=recorded)
+
+    async def _record_root(
+        self, command: RunningCommand, following: RunningCommand, covered: set[Path]
+    ) -> None:
+        root, checkpoints = command.root, self._checkpoints
+        difference = await checkpoints.changes(root, command.checkpoint, following.checkpoint)
+        difference = evolve(
+            difference, files=[d for d in difference.files if d.path not in covered]
+        )
+        covered.update(delta.path for delta in difference.files)
+        left_out = [
+            await checkpoints.left_out(root, one.checkpoint) for one in (command, following)
+        ]
+        outside = Unreviewable([], [])
+        if any(left_out):
+            outside = await to_thread.run_sync(
+                Unreviewable.find, root, left_out[0], left_out[1], command.started
+            )
+        contents = Contents(self._journal, checkpoints)
+        found = await self._attribute(command, difference, outside, contents)
+        entries = [one.entry for one in found]
+        chat_id = self._author.chat_id
+        ids = await self._journal.command_recorded(
+            chat_id, following, entries, ended=self._has_ended
+        )
+        self._own_ids.update(ids)
+        pairs = zip(found, ids, strict=True)
+        found = [evolve(one, entry=evolve(one.entry, id=key)) for one, key in pairs]
+        made = await self._list(
+            [one for one in found if self._is_listed(one)], difference, contents
+        )
+        await self._add_to_review(made, command)
+        remarks = [*outside.remarks(self._roots()), *self._git_remarks(found)]
+        self._on_recorded([one.change for one in made], remarks)
+
+    async def _attribute(
+        self,
+        command: RunningCommand,
+        difference: Difference,
+        outside: Unreviewable,
+        contents: Contents,
+    ) -> list[Found]:
+        workspace, since = self._workspace, command.started
+        old, new = self._stashes[command.root], stashes(Repository.around(command.root))
+        self._stashes[command.root] = new
+        if not difference.files:
+            return []
+        meanwhile = Meanwhile(
+            [
+                one
+                for one in await self._journal.changed_since(since)
+                if one.id not in self._own_ids
+            ],
+            workspace.watcher.renamed_since(since),
+            workspace.documents.saved_since(since),
+            [stash for stash in new if stash not in old],
+            [stash for stash in old if stash not in new],
+            outside.gone,
+        )
+        attribution = Attribution(command, meanwhile, workspace.files, contents, self._background)
+        return [
+            evolve(one, entry=evolve(one.entry, uncertain_reason=self.uncertainty))
+            if self.uncertainty and not one.entry.uncertain_reason
+            else one
+            for one in await attribution.find(difference)
+        ]
+
+    def _is_listed(self, found: Found) -> bool:
+        if self.uncertainty is Uncertainty.PERCH_STOPPED:  # the user may have worked for days since
+            return found.is_listed and not changed_on_disk(
+                found.entry.path, self.run.since + _LONGEST_COMMAND_SECONDS
+            )
+        return found.is_listed
+
+    async def _list(
+        self, found: list[Found], difference: Difference, contents: Contents
+    ) -> list[Made]:
+        if not found:
+            return []
+        files, tracked = self._workspace.files, self._workspace.tracker.tracked
+        generated = [
+            p
+            for p, state in tracked.items()
+            if any(o.count and o.fingerprint for o in state.operations)
+        ]
+        groups = group(found, difference, generated)
+        single = [members[0].entry for folder, members in groups if folder is None]
+        await contents.load(single)
+        opened = [entry.path for entry in single if entry.path in files.documents.buffers()]
+        in_conflict = [path for path in opened if await files.is_in_conflict(path)]
+        lister = Lister(self._author, files, contents, in_conflict, self._has_outlived_turn())
+        return await to_thread.run_sync(lambda: [lister.made(*one) for one in groups])
+
+    async def _add_to_review(self, made: Sequence[Made], command: RunningCommand) -> None:
+        if not made:
+            return
+        tracker, repository = self._workspace.tracker, Repository.around(command.root)
+        named = {path for one in made for path in (one.change.path, one.change.destination) if path}
+        has_committed = bool(repository and reflog.has_committed(repository, command.git_log_size))
+        sizes = functools.cache(lambda folder: reflog.log_size(Repository.around(folder)))
+        await tracker.states.load_titles([self._author.chat_id])
+        async with tracker.locked(tracker.around(named), follow=False):
+            recorder = Recorder(tracker)
+            for one in made:
+                recorder.record(one)
+            # The tracker must not take these changes for git's, but must notice a commit of them.
+            for path in named & tracker.tracked.keys():
+                tracker.tracked[path].git_log_size = max(sizes(path.parent) - has_committed, 0)
+            await tracker.follow_written()
+
+    def _git_remarks(self, found: list[Found]) -> list[str]:
+        lost = (
+            one.entry
+            for one in found
+            if one.entry.uncertain_reason is Uncertainty.GIT_REPLACED_WORK
+        )
+        names = listed(self._roots().show(entry.path) for entry in lost)
+        return (
+            [f"Git replaced uncommitted work in {names}. /rewind brings it back."] if names else []
+        )

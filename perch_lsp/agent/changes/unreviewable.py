@@ -1,0 +1,88 @@
+"""Finds what a command has changed outside the checkpoints: ignored files, and huge ones."""
+
+import itertools
+import os
+from collections import deque
+from collections.abc import Collection
+from pathlib import Path
+
+from attrs import frozen
+
+from perch_lsp.review.running import changed_on_disk
+from perch_lsp.workspace.disk import MAX_FILE_BYTES
+from perch_lsp.workspace.roots import Roots
+from perch_lsp.workspace.text import listed
+
+# What tools keep for their own use, and nobody wants to hear of.
+_CACHES = {"__pycache__", ".hypothesis", ".coverage", ".DS_Store", ".eslintcache", ".cache"}
+_CACHE_SUFFIXES = ("_cache", ".pyc", ".tsbuildinfo", ".swp")
+# What can be made again, so that a new file is not feared to be its only copy.
+_GENERATED = {"node_modules", ".venv", "venv", "build", "dist", "out", "target", ".next", ".tox"}
+_MAX_LOOKED_AT = 400  # files in ignored folders, for each command
+_MAX_NAMED = 5
+
+
+@frozen
+class Unreviewable:
+    changed: list[Path]  # made, changed or removed
+    gone: list[Path]  # removed, and perhaps not to be made again
+
+    @classmethod
+    def find(
+        cls, root: Path, before: Collection[str], after: Collection[str], since: float
+    ) -> "Unreviewable":
+        """Compare what two checkpoints left out. Large folders are only sampled. It blocks."""
+        old, new = (
+            {name.rstrip("/") for name in names if not _is_cache(name)} for names in (before, after)
+        )
+        gone = [root / name for name in old - new if not os.path.lexists(root / name)]
+        changed, folders = set[Path](), deque[tuple[Path, str]]()
+        for path in (root / name for name in new):
+            is_folder = os.path.isdir(path)
+            if not is_folder or path.relative_to(root).as_posix() not in old:
+                changed.update([path] if changed_on_disk(path, since) else [])
+            else:
+                folders.append((path, str(path)))
+        changed |= _changed_folders(folders, since)
+        return cls([*changed, *gone], [path for path in gone if path.name not in _GENERATED])
+
+    def remarks(self, roots: Roots) -> list[str]:
+        large, ignored = list[str](), list[str]()
+        for path in self.changed:
+            if not any(path.is_relative_to(folder) for folder in roots.private):
+                is_large = path.is_file() and path.stat().st_size > MAX_FILE_BYTES
+                (large if is_large else ignored).append(roots.show(path) + "/" * path.is_dir())
+        return [
+            f"Can't be reviewed or taken back ({why}): {listed(names, _MAX_NAMED)}."
+            for why, names in (("ignored by git", ignored), ("too large", large))
+            if names
+        ]
+
+
+def _is_cache(name: str) -> bool:
+    last = name.rstrip("/").rpartition("/")[2]
+    return last in _CACHES or last.endswith(_CACHE_SUFFIXES)
+
+
+def _changed_folders(queue: deque[tuple[Path, str]], since: float) -> set[Path]:
+    """Search the folders level by level. Each comes with the ignored folder that it is in."""
+    changed, budget = set[Path](), _MAX_LOOKED_AT
+    while queue and budget > 0:
+        top, folder = queue.popleft()
+        if top in changed:
+            continue
+        try:
+            with os.scandir(folder) as scan:
+                entries = list(itertools.islice(scan, _MAX_LOOKED_AT // 4))
+            stamps = [os.lstat(folder)] if not any(_is_cache(one.name) for one in entries) else []
+            for entry in (entry for entry in entries if not _is_cache(entry.name)):
+                if entry.is_dir(follow_symlinks=False):
+                    queue.append((top, entry.path))
+                else:
+                    stamps.append(entry.stat(follow_symlinks=False))
+        except OSError:
+            continue
+        budget -= len(entries) + 1
+        if any(stamp.st_mtime >= since for stamp in stamps):
+            changed.add(top)
+    return changed
