@@ -17,6 +17,7 @@ from perch_lsp.review.marks import Marks
 from perch_lsp.review.undoing.files import read_file
 from perch_lsp.store.journal import JournalEntry
 from perch_lsp.types.changes import ChangeKind
+from perch_lsp.workspace.disk import members
 
 
 @frozen
@@ -72,7 +73,7 @@ class Operation:
     added: int = 0
     removed: int = 0
     covered: dict[str, Covered] = Factory(dict)  # by name, as for a witness, but in a move's source
-    fingerprint: str | None = None  # of the files that a creation made
+    fingerprint: str | None = None  # of the files that it created or deleted
     witness: Witness | None = None
     undone: bool = False  # the witness says so
     reverted: bool = False  # by a rewind
@@ -126,7 +127,7 @@ class Operation:
         return entry
 
     def check_witness(self, path: Path, *, by_git: bool) -> None:
-        """Update `undone` from the disk. This blocks."""
+        """Update `undone` from the disk."""
         if self.witness is None:
             return
         with contextlib.suppress(PerchError, OSError):
@@ -134,8 +135,11 @@ class Operation:
             now = file.blob_id if file else None
             if now == self.witness.after:
                 self.undone = False
-            elif now == self.witness.before or by_git:
+            elif by_git or (now == self.witness.before and self._has_all_files(path)):
                 self.undone = True
+
+    def _has_all_files(self, path: Path) -> bool:
+        return self.count is None or len(members(path)) >= self.count
 
     def is_in_effect(self, path: Path) -> bool:
         """Whether there is anything to take back. A new file of the same name is no undo."""

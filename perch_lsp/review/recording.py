@@ -43,6 +43,9 @@ class Recorder:
         if change.kind is ChangeKind.MKDIR:
             return
         self._tracker.state_of(path).touched = time.time()
+        self._tracker.alter(path)
+        if self._cancels_last_operation(made):
+            return
         if change.kind is ChangeKind.MOVE:
             self._move(made, path)
         elif change.kind is ChangeKind.DELETE:
@@ -51,7 +54,26 @@ class Recorder:
             self._whole(made, path)
         else:
             self._edit(made, path)
-        self._tracker.alter(path)
+
+    def _cancels_last_operation(self, made: Made) -> bool:
+        """If the change puts back what Perch has moved or deleted, drop that from the review."""
+        change, tracker = made.change, self._tracker
+        state = tracker.tracked.get(change.path)
+        if not (state and state.operations) or (last := state.operations[-1]).reverted:
+            return False
+        if change.kind is ChangeKind.MOVE:
+            if (last.kind, last.source) != (ChangeKind.MOVE, change.destination):
+                return False
+        elif (last.kind, change.kind) != (ChangeKind.DELETE, ChangeKind.CREATE) or last.fingerprint != _fingerprint(made, before=False):
+            return False
+        state.operations.pop()
+        if change.destination:
+            for inner in tracker.under(change.path) if change.is_folder else [change.path]:
+                tracker.rename_operations(PathRename(change.path, change.destination), inner)
+            tracker.moved(change.path, change.destination, is_folder=change.is_folder)
+        tracker.uncover(change.path, last)
+        tracker.alter(change.path)
+        return True
 
     def _catch_up(self, change: Change, *, by_user: bool) -> Marks:
         """Bring the marks to the text that the change started from."""
@@ -118,8 +140,8 @@ class Recorder:
 
 def _is_temporary(state: TrackedFile, made: Made) -> bool:
     """Whether a deleted file or folder was Perch's own, and still pending, in every part."""
-    if state.created:
-        return bool(state.text.pending) and not state.text.without(state.text.pending)
+    if state.created and state.text.pending:
+        return not state.text.without(state.text.pending)
     deleted = _fingerprint(made, before=True)
     creations = (one for one in state.operations if one.kind is ChangeKind.COPY)
     return any(one.fingerprint == deleted and not one.caution for one in creations)
@@ -138,9 +160,9 @@ def _operation(made: Made, kind: ChangeKind) -> Operation:
             operation.text = printable("".join(f"{n}\n" for n in names[:_PREVIEW_NAMES] + more))
     elif kind is ChangeKind.DELETE and change.before:
         operation.text = printable(change.before.text[:_PREVIEW_CHARACTERS])
-    if kind is ChangeKind.COPY:
-        operation.fingerprint = _fingerprint(made, before=False)
-    elif kind is not ChangeKind.MOVE:
+    if kind in (ChangeKind.COPY, ChangeKind.DELETE):
+        operation.fingerprint = _fingerprint(made, before=kind is ChangeKind.DELETE)
+    if kind in (ChangeKind.EDIT, ChangeKind.DELETE):
         sides = ((e.path, _blob_id(e.before), _blob_id(e.after)) for e in made.entries)
         found = (
             Witness(_name(p, change.path), old, new) for p, old, new in sides if old and old != new

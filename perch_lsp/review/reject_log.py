@@ -13,6 +13,7 @@ from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.review.mark import new_id
 from perch_lsp.review.marks import Marks
 from perch_lsp.review.operation import Operation
+from perch_lsp.review.state import TrackedFile
 from perch_lsp.review.tracker import Tracker
 from perch_lsp.review.undoing.plan import describe_problems
 from perch_lsp.review.undoing.undoer import Undoer
@@ -78,6 +79,8 @@ class RejectLog:
 
     async def _restore(self, record: RejectRecord, writer: Writer) -> None:
         tracker = self._tracker
+        states = (TrackedFile(file.text, file.operations) for file in record.files)
+        await tracker.states.load_titles({chat for state in states for chat in state.chat_ids})
         for move in writer.moves:
             tracker.moved(move.source, move.destination, is_folder=move.is_folder)
         for file in record.files:

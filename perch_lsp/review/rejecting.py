@@ -212,15 +212,15 @@ class Rejecter:
             self._add(found, moment)
 
     async def _pending_deletions(self, entries: list[JournalEntry]) -> list[JournalEntry]:
-        """Return the deletions that stay pending, if a file goes that may hold their text."""
-        if all(entry.before or entry.destination for entry in entries):
-            return []
+        """Return the deletions that stay pending. Of folders, only if a file is to go."""
+        removes_files = not all(entry.before or entry.destination for entry in entries)
         chosen = {operation.id for _, operation in self._operations}
         ids = [
             key
             for path, state in self._tracker.tracked.items()
             for one in state.operations
             if one.kind is ChangeKind.DELETE and one.id not in chosen and one.is_in_effect(path)
+            if removes_files or not one.count
             for key in one.entries
         ]
         return await self._undoer.journal.by_ids(ids) if ids else []

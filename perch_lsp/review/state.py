@@ -41,8 +41,12 @@ class TrackedFile:
 
     @property
     def chat_ids(self) -> set[str]:
-        marks = (mark for top in self.text.marks for mark in top.stack)
-        return {mark.chat_id for mark in marks} | {one.chat_id for one in self.operations}
+        ids = {mark.chat_id for top in self.text.marks for mark in top.stack}
+        for operation in self.operations:
+            ids.add(operation.chat_id)
+            for covered in operation.covered.values():
+                ids |= TrackedFile(covered.text, covered.operations).chat_ids
+        return ids
 
     def operations_in_effect(self, path: Path) -> list[Operation]:
         """Return those to show."""
@@ -106,12 +110,12 @@ class TrackedFile:
         self.git_log_size = log_size
 
     async def _follow_operations(self, path: Path, by_git: bool) -> None:
-        def check() -> None:
-            for operation in self.operations:
-                operation.check_witness(path, by_git=by_git)
-
-        if any(operation.witness for operation in self.operations):
-            await to_thread.run_sync(check)
+        # What Perch has done to the file since may have brought the old content back by chance.
+        latest = [one for one in self.operations if not (one.undone or one.reverted)][-1:]
+        has_later_changes = bool(self.created and self.text.pending)
+        for one in self.operations:
+            if one.witness and (by_git or one.undone or (one in latest and not has_later_changes)):
+                one.check_witness(path, by_git=by_git)
         for operation in self.operations:
             if operation.undone and not self.missing and "." in operation.covered:
                 self.uncover(operation.covered.pop("."))

@@ -308,11 +308,15 @@ class Tracker:
                 self.moved(move.source, move.destination, is_folder=move.is_folder)
             if found := ending.get(entry_id):
                 undone.append(found)
-                for place, covered in found[1].covered_at(found[0]):
-                    self.state_of(place).uncover(covered)
-                    self.alter(place)
-                found[1].covered = {}
+                self.uncover(*found)
         return undone
+
+    def uncover(self, path: Path, operation: Operation) -> None:
+        """Track again what was pending before an operation that is now undone."""
+        for place, covered in operation.covered_at(path):
+            self.state_of(place).uncover(covered)
+            self.alter(place)
+        operation.covered = {}
 
 
 def _signature(state: TrackedFile) -> object:

@@ -104,7 +104,7 @@ async def test_one_process_serves_two_workspaces(app, user, model):
     for window, chat in ((shop, shop_chat), (blog, blog_chat)):
         assert [one.chat_id for one in await window.session.recent(10)] == [chat.id]
         assert {event.chat_id for event in window.events if isinstance(event, Update)} == {chat.id}
-    assert [file.path for file in await blog.session.review.listing()] == ["main.py"]
+    assert [file.path for file in await blog.session.review.listing()] == ["main.py", "where.txt"]
     assert await shop.session.review.listing() == []
     assert any(isinstance(event, PendingFile) for event in blog.events)
     assert not any(isinstance(event, PendingFile) for event in shop.events)

@@ -12,8 +12,8 @@ from perch_lsp.permissions.protected import protected
 from perch_lsp.permissions.rules import RuleSet
 from perch_lsp.server.documents import windows_path
 from perch_lsp.workspace import disk, names, programs
-from perch_lsp.workspace.git.reflog import was_checked_out
 from perch_lsp.workspace.git.repository import Repository
+from perch_lsp.workspace.git.stored import StoredFiles
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.secrets import is_secret
 from tests.support.user import program
@@ -155,7 +155,7 @@ async def test_a_file_that_git_checked_out_with_crlf_is_known_as_gits(user):
     file.unlink()
     user.git("-c", "core.autocrlf=true", "checkout", "--", "a")
     assert user.read("a") == b"one\r\n"
-    assert await was_checked_out(Repository.at(user.project), file)
+    assert await StoredFiles().was_checked_out(Repository.at(user.project), file)
 
 
 def test_git_bashs_drives():

@@ -18,7 +18,7 @@ from perch_lsp.review.recording import Made, Recorder
 from perch_lsp.review.running import CommandRun, changed_on_disk
 from perch_lsp.review.undoing.contents import Contents
 from perch_lsp.store.journal import Journal, RunningCommand, Uncertainty
-from perch_lsp.types.changes import Change
+from perch_lsp.types.changes import Change, ChangeKind
 from perch_lsp.workspace.git import reflog
 from perch_lsp.workspace.git.checkpoints import Checkpoints, Difference
 from perch_lsp.workspace.git.repository import Repository
@@ -155,7 +155,7 @@ class CommandRecorder:
         generated = [
             p
             for p, state in tracked.items()
-            if any(o.count and o.fingerprint for o in state.operations)
+            if any(o.count and o.kind is ChangeKind.COPY for o in state.operations)
         ]
         groups = group(found, difference, generated)
         single = [members[0].entry for folder, members in groups if folder is None]

@@ -9,7 +9,7 @@ from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.text import count
 
-_DIFF_CHARACTERS = 25_000
+_DIFF_CHARACTERS, _LAST_SECTION = 25_000, 1000
 _VERBS = {ChangeKind.CREATE: "created", ChangeKind.DELETE: "deleted", ChangeKind.EDIT: "changed"}
 
 
@@ -34,7 +34,7 @@ class Effects:
 
     def add(self, changes: list[Change], remarks: list[str], roots: Roots) -> None:
         for change in changes:
-            section = _section(change, roots) if self._room > 0 else ""
+            section = _section(change, roots) if self._room > _LAST_SECTION else ""
             if len(section) > self._room:
                 section = f"=== {roots.show(change.path)} (too long to show here)"
             self._sections += [section] if section else []

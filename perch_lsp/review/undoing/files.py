@@ -32,6 +32,11 @@ class File:
         return stat.S_ISDIR(self.mode)
 
     @property
+    def kind(self) -> int:
+        """The part of the mode that git keeps: the type, and whether it is executable."""
+        return stat.S_IFMT(self.mode) | self.mode & stat.S_IXUSR
+
+    @property
     def blob_id(self) -> str:
         """The id that the content has in a checkpoint."""
         header = b"blob %d\0" % len(self.data)

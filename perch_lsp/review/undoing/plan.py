@@ -93,14 +93,17 @@ class Planner:
         plan = Plan(Tree(self._open))
         # Where these stay as they are, the paths of older entries would mean other files.
         stuck: dict[Path, Problem] = {}
+        holding: dict[Path | None, Problem] = {}  # folders with something unfinished in them
         for run in self._runs(entries):
             from_thread.check_cancelled()
             paths = [path for path in (run[0].path, run[0].destination) if path]
             places = (place for path in paths for place in (path, *path.parents)) if stuck else ()
             earlier = next((stuck[place] for place in places if place in stuck), None)
+            earlier = earlier or holding.get(run[0].destination)
             problem = withheld.get(run[0].id) or earlier or self._take_back(plan.tree, run)
             if problem:
                 plan.problems |= {entry.id: problem for entry in run}
+                holding |= {folder: problem for path in paths for folder in path.parents}
                 if run[0].after is None:  # a move or a deletion
                     stuck |= dict.fromkeys(paths, problem)
         return plan
@@ -125,7 +128,7 @@ class Planner:
         with contextlib.suppress(PerchError):
             left = self._contents.file(older, older.after)
             found = self._contents.file(newer, newer.before)
-            return left is not None and found is not None and left.data == found.data
+            return bool(left and found and left.data == found.data and left.kind == found.kind)
         return False
 
     def _take_back(self, tree: Tree, run: list[JournalEntry]) -> Problem | None:
@@ -136,6 +139,10 @@ class Planner:
                 self._check_writable(moved_to)
                 return self._move_back(tree, run[0], moved_to)
             return self._restore(tree, run)
+        except NameTaken as taken:
+            if taken.by == path:
+                return Problem(path, "another file has taken its name")
+            return Problem(taken.by, f"it is in the way of {self._show(path)}")
         except (PerchError, OSError) as error:
             return Problem.of(path, error)
 
@@ -156,7 +163,7 @@ class Planner:
         if not merged.conflicts:
             return None
         if after is None:
-            raise NameTaken
+            raise NameTaken(path)
         return Problem(path, "it has been changed there since", merged.lines, can_discard=True)
 
     def _move_back(self, tree: Tree, entry: JournalEntry, moved_to: Path) -> Problem | None:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from attrs import Factory, define, evolve, frozen
 
-from perch_lsp.errors import PerchError
 from perch_lsp.review.undoing.files import FOLDER, PLAIN_MODE, File, read_file
 from perch_lsp.types.changes import Document
 from perch_lsp.workspace.text import encode
@@ -40,9 +39,9 @@ class OpenFile:
     prefers_buffer: bool  # start from the buffer's text, and not from the bytes on the disk
 
 
-class NameTaken(PerchError):
-    def __init__(self) -> None:
-        super().__init__("another file has taken its name")
+class NameTaken(Exception):
+    def __init__(self, by: Path) -> None:
+        self.by = by  # the file that is in the way
 
 
 @define(eq=False)
@@ -87,8 +86,8 @@ class Tree:
         slot = self.slot(path)
         is_folder = any(file and file.is_folder for file in (slot.now, slot.wanted))
         slots = [*(self._inside(path) if is_folder else ()), slot]
-        if any(one.wanted and not one.wanted.is_folder for one in slots):
-            raise NameTaken
+        if staying := [one for one in slots if one.wanted and not one.wanted.is_folder]:
+            raise NameTaken(staying[0].path)
         for one in slots:
             if one.now:
                 self.rearrangements.append(evolve(one, wanted=None, root=None))
