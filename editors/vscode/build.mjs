@@ -7,7 +7,7 @@ const common = { outdir, bundle: true, minify: true, keepNames: true, metafile: 
 const results = await Promise.all([
   build({
     ...common,
-    entryPoints: { extension: "src/extension.ts" },
+    entryPoints: { extension: "src/extension.ts", "typescript-plugin": "src/typescriptPlugin.ts" },
     platform: "node",
     target: "node20",
     external: ["vscode"],

@@ -22,6 +22,7 @@ from perch_lsp.agent.changes.rewind import Rewinder
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.compaction.compactor import Compactor
 from perch_lsp.agent.compaction.facts import chat_facts
+from perch_lsp.agent.context.callers import ClosedCallers
 from perch_lsp.agent.context.corrections import CorrectionContext
 from perch_lsp.agent.context.diagnostics import DiagnosticsContext
 from perch_lsp.agent.context.instructions import InstructionContext
@@ -151,6 +152,9 @@ class ConversationParts:
         chat, conversation, reporter = self._chat, self._conversation, self._reporter
         return Hooks(
             DiagnosticsContext(conversation, chat.workspace.documents, chat.roots.current),
+            ClosedCallers(
+                conversation, chat.workspace.files, chat.roots.current, chat.options.config.ripgrep
+            ),
             BrokenReplyRetry(conversation, reporter),  # before any hook that waits at a stop
             RepetitionGuard(conversation),
             *extra,

@@ -1,10 +1,11 @@
 """Describes a path's review state for front ends."""
 
+import bisect
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from perch_lsp.review.mark import Author, Mark
 from perch_lsp.review.operation import Operation
@@ -15,6 +16,7 @@ from perch_lsp.types.changes import ChangeKind, Hunk
 from perch_lsp.types.pending import PendingFile, PendingHunk
 from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.diff.words import word_diff
+from perch_lsp.workspace.notebooks import cells
 from perch_lsp.workspace.text import one_line, printable
 
 _NAME_REUSED = "Another file has this name now. Rename that one before you reject the deletion."
@@ -39,6 +41,9 @@ class Describer:
             change = ChangeKind.EDIT if marks else change
             notes.append("Perch deleted this file and made it anew." if marks else _NAME_REUSED)
         added, removed = changed_lines(Hunk(0, (*m.old,), (*state.text.now(m),)) for m in marks)
+        placed = [self._hunk(mark, state.text.now(mark)) for mark in marks]
+        if placed and cells.is_notebook(path.name):
+            placed = _in_cells(placed, state.text.lines)
         source = next((one.source for one in reversed(operations) if one.source), None)
         return PendingFile(
             uri=uri,
@@ -50,10 +55,7 @@ class Describer:
             removed=removed + sum(one.removed for one in operations),
             count=last.count if last else None,
             note=" ".join(dict.fromkeys(notes)) or None,
-            hunks=[
-                *map(self._whole, operations),
-                *(self._hunk(m, state.text.now(m)) for m in marks),
-            ],
+            hunks=[*map(self._whole, operations), *placed],
         )
 
     def _owner(self, author: Author) -> str:
@@ -97,14 +99,27 @@ class Describer:
         )
 
 
+def _in_cells(found: list[PendingHunk], lines: list[str]) -> list[PendingHunk]:
+    """Place a notebook's hunks in its cells. They are whole, as they have no lines in its JSON."""
+    if lines and not cells.is_heading(lines[0]):
+        return found
+    headings, placed = [n for n, line in enumerate(lines) if cells.is_heading(line)] or [-1], []
+    for hunk in found:
+        start, end = hunk.range.start.line, hunk.range.end.line
+        # Lines that were removed just above a heading belong to the cell before, but for a cell.
+        is_above = start == end and not cells.is_heading(hunk.old_text)
+        cell = max(0, bisect.bisect_right(headings, start - is_above) - 1)
+        top = headings[cell] + 1
+        span = Range(Position(max(0, start - top)), Position(max(0, end - top)))
+        lines_in_conflict = hunk.conflicts and [max(0, line - top) for line in hunk.conflicts]
+        placed.append(evolve(hunk, whole=True, cell=cell, range=span, conflicts=lines_in_conflict))
+    return placed
+
+
 def changed_lines(found: Iterable[Hunk]) -> tuple[int, int]:
     """Count the added and removed lines of some hunks, but not the equal lines within them."""
-    changed = [piece for hunk in found for piece in _pieces(hunk)]
+    changed = [piece for hunk in found for piece in hunks.without_equal_lines(hunk)]
     return sum(len(hunk.new) for hunk in changed), sum(len(hunk.old) for hunk in changed)
-
-
-def _pieces(hunk: Hunk) -> list[Hunk]:
-    return [hunk] if set(hunk.old).isdisjoint(hunk.new) else hunks.between_lines(hunk.old, hunk.new)
 
 
 def _caution(reason: str | None) -> str | None:

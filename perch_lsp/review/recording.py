@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from perch_lsp.review.describing import changed_lines
 from perch_lsp.review.mark import Author
@@ -14,6 +14,7 @@ from perch_lsp.review.tracker import Tracker
 from perch_lsp.review.undoing.files import File
 from perch_lsp.store.journal import JournalEntry, Side
 from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.workspace.notebooks.documents import as_cells
 from perch_lsp.workspace.text import digest, printable, split_lines
 
 _PREVIEW_CHARACTERS = 20_000
@@ -52,6 +53,8 @@ class Recorder:
             self._delete(made, path)
         elif change.kind is ChangeKind.COPY or made.note or change.is_folder:
             self._whole(made, path)
+        elif _mends_notebook(change):
+            self._whole(evolve(made, note="It is a valid notebook now."), path)
         else:
             self._edit(made, path)
 
@@ -62,9 +65,11 @@ class Recorder:
         if not (state and state.operations) or (last := state.operations[-1]).reverted:
             return False
         if change.kind is ChangeKind.MOVE:
-            if (last.kind, last.source) != (ChangeKind.MOVE, change.destination):
-                return False
-        elif (last.kind, change.kind) != (ChangeKind.DELETE, ChangeKind.CREATE) or last.fingerprint != _fingerprint(made, before=False):
+            cancels = last.kind is ChangeKind.MOVE and last.source == change.destination
+        else:
+            is_back = last.kind is ChangeKind.DELETE and change.kind is ChangeKind.CREATE
+            cancels = is_back and last.fingerprint == _fingerprint(made, before=False)
+        if not cancels:
             return False
         state.operations.pop()
         if change.destination:
@@ -78,7 +83,7 @@ class Recorder:
     def _catch_up(self, change: Change, *, by_user: bool) -> Marks:
         """Bring the marks to the text that the change started from."""
         text = self._tracker.state_of(change.path).text
-        text.follow(change.before.text if change.before else "")
+        text.follow(as_cells(change.before).text if change.before else "")
         self._tracker.detect_corrections(change.path, by_user and change.before is not None)
         return text
 
@@ -138,6 +143,13 @@ class Recorder:
             tracker.state_of(path).operations.append(operation)
 
 
+def _mends_notebook(change: Change) -> bool:
+    """Whether the file's text changes from JSON to cells, so that no lines correspond."""
+    if change.before is None or change.before.encoding.notebook:
+        return False
+    return bool(as_cells(evolve(change.before, text=change.after)).encoding.notebook)
+
+
 def _is_temporary(state: TrackedFile, made: Made) -> bool:
     """Whether a deleted file or folder was Perch's own, and still pending, in every part."""
     if state.created and state.text.pending:
@@ -159,7 +171,7 @@ def _operation(made: Made, kind: ChangeKind) -> Operation:
             more = ["…"] if len(names) > _PREVIEW_NAMES else []
             operation.text = printable("".join(f"{n}\n" for n in names[:_PREVIEW_NAMES] + more))
     elif kind is ChangeKind.DELETE and change.before:
-        operation.text = printable(change.before.text[:_PREVIEW_CHARACTERS])
+        operation.text = printable(as_cells(change.before).text[:_PREVIEW_CHARACTERS])
     if kind in (ChangeKind.COPY, ChangeKind.DELETE):
         operation.fingerprint = _fingerprint(made, before=kind is ChangeKind.DELETE)
     if kind in (ChangeKind.EDIT, ChangeKind.DELETE):

@@ -1,5 +1,6 @@
 """Rejects pending hunks and operations, with one plan for all of them."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,6 +23,8 @@ from perch_lsp.store.journal import JournalEntry, Side
 from perch_lsp.types.changes import ChangeKind, Encoding
 from perch_lsp.types.pending import OnConflict, Rejected, Selection
 from perch_lsp.workspace.text import count, encode
+
+_VERSIONS = 30
 
 
 @define(eq=False)
@@ -128,11 +131,28 @@ class Rejecter:
         if document.unsafe:
             raise PerchError(f"saving its buffer would damage it, as {document.unsafe}")
         state.text.follow(document.text)
-        if found := self._text(path, state.text, state.created, document.encoding, selection):
+        encoding = document.encoding
+        if encoding.notebook:  # a cell that comes back gets its outputs from an earlier version
+            encoding = evolve(encoding, notebook=encoding.notebook + await self._versions(path))
+        if found := self._text(path, state.text, state.created, encoding, selection):
             self._add(found, math.inf)
             saved = self._saved_file(path)
             saved.text = Marks(state.text.lines, [evolve(mark) for mark in found.marks])
             saved.created = state.created
+
+    async def _versions(self, path: Path) -> tuple[str, ...]:
+        """Return a notebook's JSON from before each of Perch's latest changes to it."""
+        contents, entries = (
+            self._undoer.contents,
+            await self._undoer.journal.latest(path, _VERSIONS),
+        )
+        await contents.load(entries)
+        found: tuple[str, ...] = ()
+        for entry in entries:
+            with contextlib.suppress(PerchError):
+                if file := contents.file(entry, entry.before):
+                    found += self._tracker.files.decode(path, file.data)[1].notebook
+        return found
 
     def _text(
         self, path: Path, text: Marks, created: list[int], encoding: Encoding, selection: Selection

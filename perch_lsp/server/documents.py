@@ -15,6 +15,8 @@ from perch_lsp.types.frontend import Buffer
 from perch_lsp.workspace import names, sync
 from perch_lsp.workspace.text import digest
 
+NOTEBOOK_LANGUAGE = "perch-notebook"  # of a document whose text is a notebook's cells
+
 
 def spelled_path(uri: str) -> Path | None:
     """Return the path of a file URI, without resolving symlinks."""
@@ -74,6 +76,7 @@ class OpenDocuments:
         if path := real_path(document.uri):
             self._paths[document.uri], self._uris[path] = path, document.uri
             self.buffers[path] = Buffer(document.text, document.version)
+            self.buffers[path].has_cells = document.language_id == NOTEBOOK_LANGUAGE
             sync.adopt(self.buffers[path], sync.OnDisk.look(path, self.buffers[path]))
             self._notify(path)
 

@@ -32,6 +32,7 @@ class EditorIntelligence:
         self._connection, self._documents = connection, documents
         methods = _METHODS | {"rename": protocol.RENAME}
         self.tools = [name for name, method in methods.items() if client.supports(method)]
+        self._knows_imports = client.supports(protocol.IMPORTS)
         self._retry_at = 0.0
 
     async def _ask(
@@ -41,11 +42,13 @@ class EditorIntelligence:
             return wire.load(await self._connection.request(method.name, params) or {}, result)
         raise PerchError(f"The editor gave no answer in {seconds:g} s.")
 
-    async def problems(self, paths: Sequence[Path], wait_s: float) -> list[Problem] | None:
+    async def problems(
+        self, paths: Sequence[Path], wait_s: float, *, briefly: bool = False
+    ) -> list[Problem] | None:
         if time.monotonic() < self._retry_at:
             return None
         uris = [self._documents.uri(path) for path in paths]
-        params = protocol.DiagnosticsParams(uris, wait_ms=int(wait_s * 1000))
+        params = protocol.DiagnosticsParams(uris, int(wait_s * 1000), briefly or None)
         try:
             reply = await self._ask(protocol.DIAGNOSTICS, params, protocol.Diagnostics, wait_s + 1)
         except PerchError:
@@ -76,10 +79,19 @@ class EditorIntelligence:
     async def rename(
         self, document: Document, offset: int, new_name: str
     ) -> dict[Path, Callable[[str], str]]:
+        params = protocol.RenameParams(*self._at(document, offset), new_name)
+        return await self._edits(protocol.RENAME, params)
+
+    async def imports(self, source: Path, destination: Path) -> dict[Path, Callable[[str], str]]:
+        params = protocol.MoveParams(*map(self._documents.uri, (source, destination)))
+        return await self._edits(protocol.IMPORTS, params) if self._knows_imports else {}
+
+    async def _edits(
+        self, method: protocol.Method, params: object
+    ) -> dict[Path, Callable[[str], str]]:
         buffers = self._documents.buffers
         texts = {path: buffer.text for path, buffer in buffers.items()}
-        params = protocol.RenameParams(*self._at(document, offset), new_name)
-        reply = await self._ask(protocol.RENAME, params, protocol.RenameEdits, REPLY_SECONDS)
+        reply = await self._ask(method, params, protocol.RenameEdits, REPLY_SECONDS)
         by_path: dict[Path, list[protocol.RenameEdit]] = {}
         for edit in reply.edits:
             if (path := real_path(edit.uri)) is None:

@@ -196,6 +196,13 @@ class PendingFiles:
 class DiagnosticsParams:
     uris: list[str]
     wait_ms: int
+    briefly: bool | None = None
+
+
+@frozen
+class MoveParams:
+    old_uri: str
+    new_uri: str
 
 
 @frozen
@@ -332,6 +339,7 @@ DIAGNOSTICS = Method("perch/editor/diagnostics", DiagnosticsParams, Diagnostics)
 DEFINITION = Method("perch/editor/definition", AtPosition, Locations, is_feature=True)
 REFERENCES = Method("perch/editor/references", AtPosition, Locations, is_feature=True)
 RENAME = Method("perch/editor/rename", RenameParams, RenameEdits, is_feature=True)
+IMPORTS = Method("perch/editor/imports", MoveParams, RenameEdits, is_feature=True)
 RELOAD = Method("perch/editor/reload", Uris, is_feature=True)
 
 PLAN_COMMAND = Method("perch.plan", PlanArgument, PlanResult)

@@ -140,6 +140,11 @@ class Journal:
         """Return those entries, newest first."""
         return await self._select("id IN (SELECT value FROM json_each(?))", json.dumps(ids))
 
+    async def latest(self, path: Path, most: int) -> list[JournalEntry]:
+        """Return the last changes of a file, newest first."""
+        where = "id IN (SELECT id FROM changes WHERE path = ? ORDER BY id DESC LIMIT ?)"
+        return await self._select(where, os.fsencode(path), most)
+
     async def _select(self, where: str, *values: object) -> list[JournalEntry]:
         query = f"""SELECT {_COLUMNS}, coalesce(doubt, (
                     SELECT '{Uncertainty.OTHER_CHAT}'

@@ -3,7 +3,7 @@
 import enum
 from pathlib import Path
 
-from attrs import Factory, frozen
+from attrs import Factory, field, frozen
 
 
 @frozen
@@ -12,6 +12,8 @@ class Encoding:
     bom: bytes = b""
     stray_bytes: bool = False  # UTF-8 with some invalid bytes, which are kept as lone surrogates
     unknown: bool = False  # not UTF-8 and not declared, so `codec` only serves to keep the bytes
+    # If the text is a notebook's cells: its JSON, and then any earlier versions of that.
+    notebook: tuple[str, ...] = field(default=(), eq=bool, repr=False)
 
     @property
     def is_utf8(self) -> bool:

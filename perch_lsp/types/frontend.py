@@ -37,6 +37,7 @@ class Buffer:
     saved_version: int | None = None  # the last version known to equal the file
     holds_our_edit: bool = False  # it has an edit of Perch's that is not saved
     codec: str | None = None  # in which the editor reads the file, if that is known not to be UTF-8
+    has_cells: bool = False  # the text is a notebook's cells, and not its JSON
 
 
 @frozen
@@ -76,8 +77,13 @@ class Intelligence(Protocol):
 
     tools: list[str]  # those of `definition`, `references` and `rename` that it can serve
 
-    async def problems(self, paths: Sequence[Path], wait_s: float) -> list[Problem] | None:
-        """Return these files' diagnostics, or all if none is named. None if there is no answer."""
+    async def problems(
+        self, paths: Sequence[Path], wait_s: float, *, briefly: bool = False
+    ) -> list[Problem] | None:
+        """Return these files' diagnostics, or all if none is named. None if there is no answer.
+
+        With `briefly`, the editor puts away again the files that it opens for this.
+        """
 
     async def locate(self, what: str, document: Document, offset: int) -> list[tuple[Path, int]]:
         """Return the files and lines of a symbol's `definition` or `references`."""
@@ -86,6 +92,9 @@ class Intelligence(Protocol):
         self, document: Document, offset: int, new_name: str
     ) -> dict[Path, Callable[[str], str]]:
         """Return, for each affected file, a function that applies the rename to its text."""
+
+    async def imports(self, source: Path, destination: Path) -> dict[Path, Callable[[str], str]]:
+        """Like `rename`, for the imports that must change when a file or a folder moves."""
 
 
 class Documents(Protocol):

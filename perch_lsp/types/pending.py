@@ -24,6 +24,7 @@ class PendingHunk:
     whole: bool
     caution: str | None = None  # why it may not be Perch's
     conflicts: list[int] | None = None  # the lines, from 0, where the user has changed it in part
+    cell: int | None = None  # in a notebook, from 0. Then the lines are counted within that cell.
 
 
 @frozen(kw_only=True)

@@ -18,6 +18,7 @@ from perch_lsp.types.changes import Change, ChangeKind, Document, Encoding
 from perch_lsp.types.frontend import ChangedMeanwhile
 from perch_lsp.workspace import encodings
 from perch_lsp.workspace.names import WINDOWS, is_link
+from perch_lsp.workspace.notebooks import cells, nbformat
 from perch_lsp.workspace.text import decode, decode_as, encode
 
 MAX_FILE_BYTES = 20_000_000
@@ -73,6 +74,8 @@ def encoding_after(change: Change) -> Encoding:
     """Return the encoding of an edit's result. Until now, an ASCII file had no need of its own."""
     before = change.before
     encoding = before.encoding if before else Encoding()
+    if not before and cells.is_notebook(change.path.name) and cells.is_heading(change.after):
+        return Encoding(notebook=(nbformat.EMPTY,))
     if encoding != Encoding() or change.after.isascii():
         return encoding
     if before and (before.in_editor or not before.text.isascii()):

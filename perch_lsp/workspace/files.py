@@ -13,6 +13,8 @@ from perch_lsp.types.frontend import Applied, Documents
 from perch_lsp.workspace import disk, sync
 from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.locks import FileLocks
+from perch_lsp.workspace.notebooks import cells, nbformat
+from perch_lsp.workspace.notebooks.documents import as_cells, as_json
 from perch_lsp.workspace.sync import OnDisk, Sync
 from perch_lsp.workspace.text import digest
 
@@ -31,13 +33,20 @@ class Files:
 
     async def read(self, path: Path) -> Document | None:
         """Return the file's current text, or None if there is no such file."""
+        document = await self._read(path)
+        if document and cells.is_notebook(path.name):
+            return await to_thread.run_sync(as_cells, document)
+        return document
+
+    async def _read(self, path: Path) -> Document | None:
         if path in self.documents.buffers():
             state, saved = await self._refresh(path)
             buffer = self.documents.buffers().get(path)
             if buffer and state is not Sync.STALE and (saved or state is not Sync.CLEAN):
                 unsaved = state is not Sync.CLEAN
                 if saved is None:
-                    return Document(path, buffer.text, in_editor=True, unsaved=True)
+                    encoding = Encoding(notebook=(nbformat.EMPTY,) if buffer.has_cells else ())
+                    return Document(path, buffer.text, encoding, in_editor=True, unsaved=True)
                 # Neovim reports an empty file as one empty line.
                 text = buffer.text if unsaved or saved.text else ""
                 damage = sync.damage(buffer, saved)
@@ -47,7 +56,10 @@ class Files:
     def decode(self, path: Path, data: bytes) -> tuple[str, Encoding]:
         """Turn any version of a file into text of the kind that `read` gives. It blocks."""
         buffer = self.documents.buffers().get(path)
-        return disk.decode_file(path, data, buffer.codec if buffer else None)
+        found = as_cells(
+            Document(path, *disk.decode_file(path, data, buffer.codec if buffer else None))
+        )
+        return found.text, found.encoding
 
     async def exists(self, path: Path) -> bool:
         if await to_thread.run_sync(os.path.lexists, path):
@@ -118,6 +130,18 @@ class Files:
     async def apply(self, change: Change) -> Applied:
         """Make the change, and save the buffer unless it also holds the user's unsaved text."""
         path, buffers = change.path, self.documents.buffers()
+        is_text = change.kind in (ChangeKind.EDIT, ChangeKind.CREATE)
+        if is_text and disk.encoding_after(change).notebook:
+            if not (change.before and change.before.in_editor):
+                await to_thread.run_sync(disk.apply, change)
+                return Applied()
+            if path in buffers and not buffers[path].has_cells:  # the editor shows the JSON
+                before, after = (
+                    as_json(change.before),
+                    as_json(evolve(change.before, text=change.after)),
+                )
+                found = hunks.between(before.text, after.text)
+                change = evolve(change, before=before, after=after.text, hunks=found)
         ours = [other for other, buffer in buffers.items() if buffer.holds_our_edit]
         applied = await self.documents.apply(change)
         if change.kind is ChangeKind.MOVE and change.destination:

@@ -5,12 +5,14 @@ import enum
 import os
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from perch_lsp.errors import PerchError
 from perch_lsp.types.changes import Document
 from perch_lsp.types.frontend import Buffer
 from perch_lsp.workspace import disk, encodings
+from perch_lsp.workspace.notebooks import nbformat
+from perch_lsp.workspace.notebooks.documents import as_cells
 from perch_lsp.workspace.text import REPLACEMENT, decode, encode, gist, has_mixed_endings, view
 
 
@@ -47,7 +49,10 @@ class OnDisk:
                     codec = None
                 if codec:
                     text, encoding = disk.decode_file(path, data, codec)
-                return cls(stamp, Document(path, text, encoding), hash(data), codec)
+                document = Document(path, text, encoding)
+                if buffer and buffer.has_cells:
+                    document = as_cells(document if text else evolve(document, text=nbformat.EMPTY))
+                return cls(stamp, document, hash(data), codec)
         return cls(stamp, None, None, codec)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from perch_lsp.errors import PerchError
 from perch_lsp.types.changes import Encoding
+from perch_lsp.workspace.notebooks import nbformat
 
 REPLACEMENT = "\ufffd"
 STRAY_BYTE = re.compile("[\ud800-\udfff]")
@@ -56,6 +57,8 @@ def decode_as(data: bytes, codec: str) -> tuple[str, Encoding] | None:
 
 
 def encode(text: str, encoding: Encoding, name: str = "The file") -> bytes:
+    if encoding.notebook:
+        text = nbformat.to_json(text, encoding.notebook)
     try:
         errors = "surrogateescape" if encoding.stray_bytes else "strict"
         return encoding.bom + text.encode(encoding.codec, errors)

@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.chromium import QUIET, chromium
 from tests.support.user import PERCH, REPO, program
 
-TIMEOUT_MS = 45_000
+TIMEOUT_MS = 20_000
 SETTINGS = {
     "[ini]": {"files.insertFinalNewline": True, "files.trimTrailingWhitespace": True},
     "chat.disableAIFeatures": True,
@@ -120,7 +120,8 @@ class VSCode:
             self.status = self.page.locator('[id="perch-lsp.perch.status"]')
             self.composer = self.panel.get_by_label("Message to Perch")
             self.log = self.panel.get_by_role("log")
-            self.editor = self.page.locator(".editor-group-container.active .monaco-editor").last
+            editors = ".editor-group-container.active .monaco-editor:not([data-uri^=comment])"
+            self.editor = self.page.locator(editors).last
             self.status.wait_for(timeout=2 * TIMEOUT_MS)
             yield self
 
@@ -181,7 +182,7 @@ class VSCode:
         self.page.locator(".quick-input-box input").fill(text)
         self.press("Enter")
 
-    def _quick_open(self, typed, label):
+    def quick_open(self, typed, label):
         box = self.page.locator(".quick-input-box input")
         row = self.page.locator(".quick-input-list .monaco-list-row", has_text=label)
         # A recently opened diff stays listed until the palette has filtered its rows.
@@ -200,7 +201,7 @@ class VSCode:
         self.page.mouse.move(0, 0)
 
     def command(self, title):
-        self._quick_open(f">{title}", title)
+        self.quick_open(f">{title}", title)
 
     def toast(self, text):
         return self.page.locator(".notification-toast", has_text=text)
@@ -235,6 +236,16 @@ class VSCode:
         self.ended()
         self.turn("/reset")
 
+    def picture(self, name):
+        """With PERCH_PICTURES set to a folder, save a screenshot there in each theme."""
+        for theme in ("Light", "Dark") if os.environ.get("PERCH_PICTURES") else ():
+            self.configure({"workbench.colorTheme": f"{theme} Modern"})
+            self.page.locator(
+                f".monaco-workbench.{'vs' if theme == 'Light' else 'vs-dark'}"
+            ).wait_for()
+            self.panel.locator(f"body.vscode-{theme.lower()}").wait_for()
+            self.page.screenshot(path=f"{os.environ['PERCH_PICTURES']}/{name}-{theme.lower()}.png")
+
     def resize_panel(self, width):
         side = self.page.locator(".part.sidebar").bounding_box()
         self.page.mouse.move(side["x"] + side["width"], 300)
@@ -247,7 +258,7 @@ class VSCode:
     def open(self, name, text=None):
         """Open and focus a file of the project. If `text` is given, write the file first."""
         path = self.user.project / name if text is None else self.user.write(name, text)
-        self._quick_open(str(path), path.name)
+        self.quick_open(str(path), path.name)
         expect(self.editor).to_have_attribute("data-uri", re.compile(f"{re.escape(str(path))}$"))
         expect(self.editor).to_have_class(re.compile(r"\bfocused\b"))
         self.press("Control+Home")
@@ -276,8 +287,9 @@ class VSCode:
         read = """editor => Object.fromEntries([...editor.querySelectorAll('.review-widget')].map(
             block => [
                 block.querySelector('.review-title').textContent,
-                block.querySelector('.monaco-tokenized-source')?.innerText
-                    .replaceAll('\u00a0', ' '),
+                [...block.querySelectorAll('.monaco-tokenized-source > *')]
+                    .map(part => part.tagName == 'BR' ? '\\n' : part.textContent)
+                    .join('').replaceAll('\u00a0', ' '),
             ]))"""
         return self.editor.evaluate(read)
 

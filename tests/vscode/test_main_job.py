@@ -89,10 +89,9 @@ def test_from_the_light_bulb_through_review_undo_and_rewind_to_a_reload(code, us
     expect(code.button("Continue")).to_be_visible()
     assert server not in code.servers()
 
-    # The file is closed now, and the editor will read another text from it than the server does.
+    # The file is closed now, and the editor would read another text from it than the server does.
     code.button("Reject menu.txt").click()
-    expect(code.panel.get_by_role("alert")).to_contain_text("its text is not what Perch read")
-    assert user.read("menu.txt") == "thé\n".encode()
+    code.wait(lambda: user.read("menu.txt") == "café\n".encode())
 
     code.turn("And now?")
     assert "The total is too low" in model.requests[-1].text

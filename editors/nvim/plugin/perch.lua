@@ -46,6 +46,7 @@ for _, name in ipairs({
   "accept-all",
   "reject-file",
   "reject-all",
+  "undo-reject",
 }) do
   vim.keymap.set("n", ("<Plug>(perch-%s)"):format(name), ("<Cmd>Perch %s<CR>"):format(name))
 end

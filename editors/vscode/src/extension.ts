@@ -9,7 +9,9 @@ import { Session } from "./chat/session";
 import { showStatus } from "./chat/status";
 import { serveBuffers } from "./editor/buffers";
 import { serveDiagnostics } from "./editor/diagnostics";
+import { serveImports } from "./editor/imports";
 import { serveNavigation } from "./editor/navigation";
+import { syncNotebooks } from "./editor/notebooks";
 import type { Services } from "./services";
 import { reviewCommands } from "./review/commands";
 import { showLenses } from "./review/lenses";
@@ -51,6 +53,7 @@ export function activate(extension: vscode.ExtensionContext): void {
   });
   serveBuffers(server);
   serveNavigation(server);
+  serveImports(server);
   interceptCodeActions(services, panel);
   extension.subscriptions.push(
     server,
@@ -61,6 +64,7 @@ export function activate(extension: vscode.ExtensionContext): void {
     showLenses(server, pending),
     services.proposalView,
     serveDiagnostics(server),
+    syncNotebooks(server),
     chatCommands(services, panel),
     reviewCommands(services),
     showStatus(services, panel),

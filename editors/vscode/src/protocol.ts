@@ -66,6 +66,7 @@ export interface Methods {
   "perch/editor/definition": { params: AtPosition; result: Locations };
   "perch/editor/references": { params: AtPosition; result: Locations };
   "perch/editor/rename": { params: RenameParams; result: RenameEdits };
+  "perch/editor/imports": { params: MoveParams; result: RenameEdits };
   "perch/editor/reload": { params: Uris; result: null };
   "perch.plan": { params: PlanArgument; result: PlanResult };
   "perch.ask": { params: AskArgument; result: PlanResult };
@@ -109,7 +110,7 @@ export type Consent = "allowOnce" | "allowAlways" | "reject";
 export interface ContextEntry { kind: string; uri?: string; range?: Range; message?: string; source?: string }
 export interface Diagnostic { uri: string; range: Range; message: string; severity?: number; source?: string }
 export interface Diagnostics { diagnostics: Diagnostic[] }
-export interface DiagnosticsParams { uris: string[]; waitMs: number }
+export interface DiagnosticsParams { uris: string[]; waitMs: number; briefly?: boolean }
 export interface Dismissal { promptId: string; chatId: string }
 export interface FilePreview { uri: string; path: string; change: ChangeKind; destination?: string; diff: string; hunks: HunkPreview[]; fileId?: string }
 export interface FileRef { uri: string }
@@ -127,13 +128,14 @@ export interface Locations { locations: Location[] }
 export interface MessageItem { id: string; turnId: string; parentId?: string; kind: "message"; text: string }
 export interface ModelChoice { name: string; detail: string }
 export interface ModelMenu { models: ModelChoice[]; efforts: string[]; current?: string; effort?: string }
+export interface MoveParams { oldUri: string; newUri: string }
 export interface NewResult { chatId: string; settings: ChatSettings }
 export interface NightlyParams { agent?: string; on: boolean }
 export interface NoticeItem { id: string; turnId: string; parentId?: string; kind: "notice"; text: string; level: "info" | "warning" | "error"; settings?: ChatSettings; actions?: Action[] }
 export type OnConflict = "discard" | "merge" | "keep";
 export interface PendingFile { uri: string; path: string; version: number | null; change: ChangeKind; source?: string; added: number; removed: number; count?: number; note?: string; hunks: PendingHunk[] }
 export interface PendingFiles { files: PendingFile[] }
-export interface PendingHunk { hunkId: string; chatId: string; turnId: string; owner: string; range: Range; oldText: string; newText: string; oldParts: string[]; newParts: string[]; rewritten: boolean; whole: boolean; caution?: string; conflicts?: number[] }
+export interface PendingHunk { hunkId: string; chatId: string; turnId: string; owner: string; range: Range; oldText: string; newText: string; oldParts: string[]; newParts: string[]; rewritten: boolean; whole: boolean; caution?: string; conflicts?: number[]; cell?: number }
 export interface PermissionAnswer { decision: Consent; hunkIds?: string[]; feedback?: string; skipFileIds?: string[] }
 export interface PermissionPrompt { promptId: string; chatId: string; kind: "permission"; tool: string; toolKind?: ToolKind; title: string; risk: Risk; reason: string; command?: string; files?: FilePreview[]; saves?: string[]; always?: string; helper?: string }
 export type Permissions = "plan" | "default" | "auto-review" | "take-the-wheel";

@@ -121,6 +121,8 @@ class ChangeApplier:
         buffer = self._workspace.documents.buffers().get(change.path)
         if buffer is None or change.kind not in (ChangeKind.EDIT, ChangeKind.CREATE):
             return
+        if disk.encoding_after(change).notebook and not buffer.has_cells:
+            return
         if digest(buffer.text) != digest(change.after) and same_but_for_layout(
             buffer.text, change.after, any_indent=True
         ):

@@ -17,6 +17,7 @@ from perch_lsp.types.changes import Change, ChangeKind, Document
 from perch_lsp.workspace.diff import units
 from perch_lsp.workspace.files import Files
 from perch_lsp.workspace.git.checkpoints import Difference
+from perch_lsp.workspace.notebooks import nbformat
 from perch_lsp.workspace.text import NotText, count, usual_ending
 
 _FEW_FILES = 10  # a new or deleted folder with more is one entry
@@ -120,6 +121,9 @@ class Lister:
         ):
             return change, "Its line endings have changed."
         change = evolve(change, hunks=units.between(old_text, new_text, path.name))
+        stored = old.encoding.notebook + new.encoding.notebook if old and new else ()
+        if stored and not nbformat.have_same_outputs(*stored):
+            return change, "Its outputs have changed, so it is reviewed as a whole."
         if old and new and not change.hunks:
             return change, "Its text is the same, but it is stored differently."
         if len(change.hunks) > _MAX_HUNKS:

@@ -8,11 +8,12 @@ from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.hooks import Hook, Step
 from perch_lsp.types.changes import Change, ChangeKind
 from perch_lsp.types.frontend import Documents, Problem
+from perch_lsp.workspace.notebooks import cells
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import has_mixed_endings, one_line
 
-_WAIT_SECONDS = 1.5
+WAIT_SECONDS = 1.5
 _MAX_LISTED = 20
 
 
@@ -34,6 +35,8 @@ class DiagnosticsContext(Hook):
         is_text = change.kind in (ChangeKind.EDIT, ChangeKind.CREATE)
         if self._source is None or not is_text or path in self._edited:
             return
+        if cells.is_notebook(path.name):
+            return
         # Asking makes the editor open the file, and editors damage these kinds when they save.
         is_odd = document and (not document.encoding.is_utf8 or has_mixed_endings(document.text))
         if document and is_odd and not document.in_editor:
@@ -42,7 +45,7 @@ class DiagnosticsContext(Hook):
             self._before = {}
             for problem in await self._source.problems([], 0) or []:
                 self._before.setdefault(problem.path, []).append(problem)
-        found = await self._source.problems([path], _WAIT_SECONDS) if document else []
+        found = await self._source.problems([path], WAIT_SECONDS) if document else []
         if found is not None:
             self._before[path] = [problem for problem in found if problem.path == path]
             self._edited.append(path)
@@ -52,7 +55,7 @@ class DiagnosticsContext(Hook):
         self._edited, self._before = [], None
         if source is None or not (edited := [path for path in edited if path.exists()]):
             return
-        now = [p for p in await source.problems(edited, _WAIT_SECONDS) or [] if p.path in edited]
+        now = [p for p in await source.problems(edited, WAIT_SECONDS) or [] if p.path in edited]
         now += [p for p in await source.problems([], 0) or [] if p.path not in edited]
         # Compare by message, since lines move.
         old = Counter((p.path, p.message) for found in before.values() for p in found)

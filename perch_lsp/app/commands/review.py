@@ -104,6 +104,7 @@ def _shown(file: PendingFile) -> Iterator[str]:
     yield " ".join(filter(None, [_heading(file), file.note and f"({file.note})"]))
     for hunk in file.hunks:
         place = "as a whole" if hunk.whole else f"line {hunk.range.start.line + 1}"
+        place = place if hunk.cell is None else f"cell {hunk.cell + 1}"
         yield f"@@ {place} @@ {hunk.owner}"
         yield from filter(None, [hunk.caution])
         if hunk.conflicts:

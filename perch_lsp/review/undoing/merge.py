@@ -4,7 +4,7 @@ import stat
 from collections.abc import Callable
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from perch_lsp.errors import PerchError
 from perch_lsp.review.undoing.files import File
@@ -77,6 +77,9 @@ class Merger:
             text, encoding = self.decode(path, now)
             old, new = self._lines(path, before), self._lines(path, after)
             edits, left = self._merge(path, old, new, units.pieces(new, split_lines(text)))
+            if encoding.notebook:  # a cell that comes back gets its outputs from there
+                versions = encoding.notebook + self.decode(path, before)[1].notebook
+                encoding = evolve(encoding, notebook=versions)
             data = encode("".join(hunks.apply_to_lines(new, edits)), encoding)
         except PerchError:  # binary, or the file's current encoding can't hold the old text
             return (before, None) if self.discards else (now, ())

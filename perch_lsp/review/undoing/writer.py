@@ -20,7 +20,7 @@ from perch_lsp.store.journal import Journal, JournalEntry
 from perch_lsp.types.changes import Change, ChangeKind, Document
 from perch_lsp.types.frontend import ChangedMeanwhile
 from perch_lsp.workspace import disk
-from perch_lsp.workspace.diff import hunks
+from perch_lsp.workspace.diff import units
 from perch_lsp.workspace.files import Files
 from perch_lsp.workspace.text import NotText, usual_ending
 
@@ -190,6 +190,10 @@ class Writer:
             text, encoding = await to_thread.run_sync(self._files.decode, document.path, file.data)
         except NotText:
             return None
+        if encoding.notebook and not document.unsaved:  # only cells go through the editor
+            buffer = self._files.documents.buffers().get(document.path)
+            if text == document.text or not (buffer and buffer.has_cells):
+                return None
         has_lines = "\n" in text and "\n" in document.text
         if has_lines and usual_ending(text) != usual_ending(document.text):
             return None
@@ -197,7 +201,7 @@ class Writer:
 
     async def _edit(self, document: Document, text: str) -> bool:
         """Give the buffer that text, around what the user types. Return whether it is unsaved."""
-        found = hunks.between(document.text, text)
+        found = units.between(document.text, text, document.path.name)
         change = Change(ChangeKind.EDIT, document.path, document, text, found, mergeable=True)
         for _ in range(_ATTEMPTS if found else 0):
             with contextlib.suppress(ChangedMeanwhile):

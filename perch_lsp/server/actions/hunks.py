@@ -51,7 +51,9 @@ def undo(review: Review) -> Iterator[Choice]:
         yield Choice("Perch: Undo the last reject", protocol.UNDO_REJECT_COMMAND, argument)
 
 
-def _operation(file: PendingFile) -> str:
+def _operation(file: PendingFile, hunk: PendingHunk | None = None) -> str:
+    if hunk and hunk.cell is not None:
+        return f"the change in cell {hunk.cell + 1}"
     return f"the {_OPERATIONS.get(file.change, 'creation of')} {one_line(file.path)}"
 
 
@@ -78,7 +80,7 @@ def in_file(review: Review, path: Path, span: types.Range) -> Iterator[Choice]:
     files = own + [file for folder in path.parents for file in review.current(folder)]
     for file in files:
         for hunk in (hunk for hunk in file.hunks if hunk.whole):
-            yield from _decisions(_operation(file), file, hunk)
+            yield from _decisions(_operation(file, hunk), file, hunk)
     if files and review.has_pending_besides(path):
         yield from _accept_and_reject("all changes in all files")
 
@@ -99,7 +101,7 @@ def lenses(review: Review, path: Path) -> Iterator[types.CodeLens]:
     for file in review.current(path):
         for hunk in file.hunks:
             at = types.Position(0 if hunk.whole else hunk.range.start.line, 0)
-            what = f" {_operation(file)}" if hunk.whole else ""
+            what = f" {_operation(file, hunk)}" if hunk.whole else ""
             argument = protocol.AcceptParams(file.uri, hunk_id=hunk.hunk_id)
             for choice in (
                 Choice(f"Accept{what}", protocol.ACCEPT_COMMAND, argument),

@@ -26,6 +26,8 @@ def _message(file: PendingFile, hunk: PendingHunk) -> str:
 
 
 def _what(file: PendingFile, hunk: PendingHunk) -> str:
+    if hunk.cell is not None:
+        return f"Perch changed cell {hunk.cell + 1}. /changes show has both sides."
     if hunk.whole:
         if file.change is ChangeKind.EDIT:
             return f"Perch changed {file.path}. {file.note or ''}".strip()

@@ -15,6 +15,7 @@ from perch_lsp.tools.files.reading import missing
 from perch_lsp.types.changes import Change, ChangeKind, Document, Intent, ToolKind
 from perch_lsp.workspace import disk, replace, sync
 from perch_lsp.workspace.diff import hunks, units
+from perch_lsp.workspace.notebooks import cells
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import count, digest, encode
@@ -34,6 +35,8 @@ async def edit_intent(
             raise PerchError(f"{name} is read-only.")
         if after == document.text:
             raise PerchError(f"That would change nothing in {name}. Line endings are always kept.")
+        if document.encoding.notebook:
+            after = _as_cells(after, name)
         found = units.between(document.text, after, document.path.name)
         change = Change(ChangeKind.EDIT, document.path, document, after, found, mergeable)
         _refuse_unknown_encoding(document, after, name)
@@ -43,6 +46,16 @@ async def edit_intent(
 
     change = await to_thread.run_sync(work, abandon_on_cancel=True)
     return Intent(document.path, [change], context.roots.spelled(name))
+
+
+def _as_cells(text: str, name: str) -> str:
+    """Return a notebook's text as it will be read back. Raise if it doesn't start with a cell."""
+    if text and not cells.is_heading(text):
+        raise PerchError(
+            f"{name} is a notebook, which is written as cells and not as JSON. Start each cell, "
+            f"the first too, with a line {cells.HEADINGS}."
+        )
+    return "".join(cell.text for cell in cells.split(text.replace("\r\n", "\n")))
 
 
 def _refuse_unknown_encoding(document: Document, after: str, name: str) -> None:
@@ -155,8 +168,11 @@ class WriteLocalFile(Tool):
             raise PerchError(f"{self.path} names a folder. For that, use createDirectory.")
         document = await context.files.read(path)
         if document is None:
-            added = hunks.between("", self.content)
-            change = Change(ChangeKind.CREATE, path, after=self.content, hunks=added)
+            is_notebook = cells.is_notebook(path.name)
+            text = _as_cells(self.content, self.path) if is_notebook else self.content
+            change = Change(
+                ChangeKind.CREATE, path, after=text, hunks=units.between("", text, path.name)
+            )
             return Intent(path, [change], context.roots.spelled(self.path))
         if document.text and not context.reads.is_whole(path, document.text):
             changed = context.reads.digest_of(path) not in (None, digest(document.text))

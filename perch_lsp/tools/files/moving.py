@@ -1,5 +1,6 @@
 """Tools that move, copy, create and delete files and folders."""
 
+import contextlib
 import itertools
 import os
 import stat
@@ -12,6 +13,7 @@ from attrs import evolve, frozen
 from perch_lsp.errors import PerchError
 from perch_lsp.tools.base import Context, Result, Tool, argument, template
 from perch_lsp.tools.files.reading import missing
+from perch_lsp.tools.files.refactoring import apply_edits, plan_edits
 from perch_lsp.types.changes import Change, ChangeKind, Intent, ToolKind
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.diff import hunks
@@ -99,10 +101,30 @@ class MoveLocalFile(Tool):
     async def assess(self, context: Context) -> Intent:
         source = context.roots.resolve(self.source, write=True, follow=False)
         change = await _transfer(context, ChangeKind.MOVE, source, self.destination)
-        return Intent(change.destination, [change])
+        # The imports go first. Afterwards the editor would offer to update them, outside review.
+        return Intent(change.destination, [*await _import_edits(context, change), change])
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        return await _apply(context, intent, f"Moved {self.source} to {self.destination}.")
+        edits = [change for change in intent.changes if change.kind is ChangeKind.EDIT]
+        moves = [change for change in intent.changes if change.kind is ChangeKind.MOVE]
+        edited = await apply_edits(context, edits)
+        imports = f"\nThe editor updated the imports:\n{edited.text}" if edits else ""
+        if not moves:
+            return evolve(edited, text=f"The user skipped the move itself.{imports}")
+        try:
+            _, applied = await context.apply_change(moves[0])
+        except PerchError as error:
+            raise PerchError(f"{error}{imports}") from error
+        text = f"Moved {self.source} to {self.destination}.{imports}"
+        return evolve(edited, text=text, remark=applied.remark)
+
+
+async def _import_edits(context: Context, move: Change) -> list[Change]:
+    source = context.files.documents.intelligence
+    with contextlib.suppress(PerchError):  # then the model has to update them, as in a terminal
+        if source and move.destination:
+            return await plan_edits(context, await source.imports(move.path, move.destination))
+    return []
 
 
 @frozen

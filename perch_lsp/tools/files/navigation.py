@@ -1,6 +1,5 @@
 """Tools that query the editor's language servers. They are offered only if it supports that."""
 
-import functools
 import re
 from pathlib import Path
 from typing import ClassVar
@@ -9,15 +8,14 @@ from attrs import frozen
 
 from perch_lsp.errors import PerchError
 from perch_lsp.tools.base import Context, Result, Tool, argument, template
-from perch_lsp.tools.files.editing import apply_edit, edit_intent
 from perch_lsp.tools.files.reading import missing
+from perch_lsp.tools.files.refactoring import apply_edits, plan_edits
 from perch_lsp.types.changes import Document, Intent, ToolKind
 from perch_lsp.types.frontend import Intelligence
 from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import count, one_line, split_lines
 
 _LISTED = 100
-_MAX_FILES = 200
 
 
 @frozen
@@ -108,37 +106,10 @@ class Rename(_AtSymbol):
         start = context.roots.resolve(self.path, write=True)
         source, document, offset = await self._find(context, start)
         edits = await source.rename(document, offset, self.new_name)
-        if len(edits) > _MAX_FILES:
-            raise PerchError(f"It would change {len(edits):,} files; the limit is {_MAX_FILES}.")
-        context.roots.check(sorted(edits), write=True)
-        changes = []
-        for path, edit in sorted(edits.items()):
-            other = await context.files.read(path)
-            if other is None:
-                raise missing(context, path)
-            # `edit` runs here, not in a thread, since it uses the editor's state.
-            if (after := edit(other.text)) != other.text:
-                name, done = context.roots.show(path), functools.partial(_replace_whole, after)
-                changes += (await edit_intent(context, other, done, name, mergeable=True)).changes
+        changes = await plan_edits(context, edits)
         if not changes:
             raise PerchError(f"The editor found nothing to rename. Edit {self.symbol} by hand.")
         return Intent(start, changes)
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        messages, diffs, failed = [], [], False
-        for change in intent.changes:
-            name = context.roots.show(change.path)
-            try:
-                result = await apply_edit(context, change, name)
-            except PerchError as error:
-                messages.append(f"NOT done in {name}: {error}")
-                failed = True
-            else:
-                messages.append(result.text)
-                diffs.append(f"=== {name}\n{result.diff}")
-        text = "\n".join(messages)
-        return Result(text, failed, shown=text if failed else "", diff="\n".join(diffs) or None)
-
-
-def _replace_whole(new: str, _old: str) -> str:
-    return new
+        return await apply_edits(context, intent.changes)

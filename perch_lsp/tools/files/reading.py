@@ -15,8 +15,18 @@ from perch_lsp.tools.images import image_of, image_problem
 from perch_lsp.tools.lines import line_count, some_lines
 from perch_lsp.types.changes import Document, Intent, ToolKind
 from perch_lsp.workspace import disk
-from perch_lsp.workspace.text import NotText, count, ending, numbered, printable
+from perch_lsp.workspace.notebooks import cells, nbformat
+from perch_lsp.workspace.text import (
+    NotText,
+    clipped,
+    count,
+    ending,
+    numbered,
+    printable,
+    split_lines,
+)
 
+_OUTPUT_CHARACTERS = 1000  # of each cell
 _PAGE_LINES = 2000
 _PAGE_CHARACTERS = 48_000
 _LINE_CHARACTERS = 2000
@@ -111,7 +121,26 @@ class ReadLocalFile(Tool):
             shown_as = "UTF-8" if document.encoding.stray_bytes else "Latin-1"
             notes.append(f"Not UTF-8, and no encoding is declared: shown as {shown_as}.")
         body = [numbered(shown, first + 1)] if shown else []
+        if document.encoding.notebook:
+            notes.append(
+                f"A notebook: edit it as this text. Each cell starts with a line {cells.HEADINGS}."
+            )
+            body += _outputs(document, first, end)
         return Result("\n".join(body + ([f"[{' '.join(notes)}]"] if notes else [])))
+
+
+def _outputs(notebook: Document, first: int, end: int) -> list[str]:
+    """Describe the saved outputs of the cells that start on those lines."""
+    rows = [n for n, line in enumerate(split_lines(notebook.text)) if cells.is_heading(line)]
+    found = nbformat.outputs(notebook.text, notebook.encoding.notebook[0])
+    shown = {
+        rows[at]: text for at, text in found.items() if at < len(rows) and first <= rows[at] < end
+    }
+    room = min(_OUTPUT_CHARACTERS, _PAGE_CHARACTERS // 2 // max(1, len(shown)))
+    return [
+        f"[Saved output of the cell at line {row + 1}:]\n{printable(clipped(text, max(room, 100)))}"
+        for row, text in shown.items()
+    ]
 
 
 @frozen

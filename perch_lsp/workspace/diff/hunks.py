@@ -99,12 +99,19 @@ def collide(one: Hunk, other: Hunk) -> bool:
     return both_insert_here or would_join_lines
 
 
+def without_equal_lines(hunk: Hunk) -> list[Hunk]:
+    """Split a hunk at the lines that both its sides have."""
+    if set(hunk.old).isdisjoint(hunk.new):
+        return [hunk]
+    return [evolve(h, start=hunk.start + h.start) for h in between_lines(hunk.old, hunk.new)]
+
+
 def unified(before: str, hunks: Sequence[Hunk]) -> str:
     """Return a unified diff, without its file header."""
     lines = split_lines(before)
     out: list[str] = []
     shift = 0
-    for group in _group_nearby(hunks):
+    for group in _group_nearby([part for hunk in hunks for part in without_equal_lines(hunk)]):
         first, last = max(0, group[0].start - _CONTEXT), min(len(lines), group[-1].end + _CONTEXT)
         growth = sum(len(hunk.new) - len(hunk.old) for hunk in group)
         size = last - first

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from perch_lsp.types.changes import Hunk
 from perch_lsp.workspace.diff import hunks, syntax
 from perch_lsp.workspace.diff.nesting import Nesting
+from perch_lsp.workspace.notebooks import cells
 from perch_lsp.workspace.text import split_lines
 
 # A word that could tell one place in a file from another.
@@ -32,11 +33,39 @@ def between(before: str, after: str, name: str) -> list[Hunk]:
 
 
 def between_lines(old: Sequence[str], new: Sequence[str], name: str) -> list[Hunk]:
+    if cells.is_notebook(name) and all(cells.is_heading(side[0]) for side in (old, new) if side):
+        return _by_cell(old, new)
     found = pieces(old, new)
     if len(found) < 2:
         return found
     cuts = _cuts(old, new, found, syntax.of(name))
     return [_join(found[a:b], old) for a, b in itertools.pairwise([0, *cuts, len(found)])]
+
+
+def _by_cell(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
+    """Return a hunk for each cell that is added or removed, and those within each edited cell."""
+    starts, new_starts = (
+        [*(n for n, line in enumerate(side) if cells.is_heading(line)), len(side)]
+        for side in (old, new)
+    )
+    origins = cells.origins(cells.split("".join(old)), cells.split("".join(new)))
+    found, passed = list[Hunk](), 0
+
+    def remove_up_to(index: int) -> None:
+        found.extend(
+            Hunk(a, tuple(old[a:b]), ()) for a, b in itertools.pairwise(starts[passed : index + 1])
+        )
+
+    for at, (first, end) in enumerate(itertools.pairwise(new_starts)):
+        if (index := origins.get(at)) is None:
+            found.append(Hunk(starts[passed], (), tuple(new[first:end])))
+            continue
+        remove_up_to(index)
+        top, passed = starts[index], index + 1
+        inner = between_lines(old[top : starts[passed]], new[first:end], "cell.py")
+        found += [Hunk(top + hunk.start, hunk.old, hunk.new) for hunk in inner]
+    remove_up_to(len(starts) - 1)
+    return found
 
 
 def pieces(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:

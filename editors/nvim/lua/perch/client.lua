@@ -9,6 +9,8 @@ local M = {}
 local SHUTDOWN_MS = 3000
 local STARTUP_MS = 60000
 local FEATURES = {
+  "perch/changes/rejected",
+  "perch/editor/imports",
   "perch/editor/reload",
   "perch/editor/definition",
   "perch/editor/references",
@@ -16,7 +18,7 @@ local FEATURES = {
   "perch/learning/update",
 }
 
----@alias perch.Reply fun(problem?: string, result?: any)
+---@alias perch.Reply fun(problem?: string, result?: any) with a problem comes the error's `data`
 
 ---@type vim.lsp.Client? set once the server has answered `initialize`
 local client
@@ -199,7 +201,9 @@ local function start(cmd)
       ["perch/editor/definition"] = handler("perch.lsp_bridge.symbols", "definition"),
       ["perch/editor/references"] = handler("perch.lsp_bridge.symbols", "references"),
       ["perch/editor/rename"] = handler("perch.lsp_bridge.symbols", "rename"),
+      ["perch/editor/imports"] = handler("perch.lsp_bridge.imports", "answer"),
       ["perch/changes/update"] = handler("perch.review.pending", "update"),
+      ["perch/changes/rejected"] = handler("perch.review.decisions", "announce_reject"),
       ["perch/learning/update"] = handler("perch.views.learning", "update"),
       ["perch/chat/update"] = function(_, params)
         local update = without_nulls(params)
@@ -286,7 +290,7 @@ function M.request(method, params, reply)
       method,
       next(params) and params or vim.empty_dict(),
       function(err, result)
-        once(err and err.message, without_nulls(result))
+        once(err and err.message, without_nulls(err and err.data or result))
       end
     )
   end)

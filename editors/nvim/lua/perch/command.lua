@@ -83,8 +83,11 @@ local SUBCOMMANDS = {
   end,
   ["next-hunk"] = go_to_hunk(1),
   ["prev-hunk"] = go_to_hunk(-1),
-  review = function()
-    require("perch.review.quickfix").open()
+  ["undo-reject"] = function()
+    require("perch.review.decisions").undo_reject()
+  end,
+  review = function(scope)
+    require("perch.review.quickfix").open(scope)
   end,
   rewind = function(scope)
     rewind.start(nil, scope)
@@ -172,10 +175,10 @@ function M.complete(lead, line)
   if name == "attach" or name == "local" then
     return vim.tbl_map(vim.fn.fnameescape, vim.fn.getcompletion(lead, "file"))
   end
-  local words = name
-      and vim.tbl_map(function(choice)
-        return choice[1]
-      end, name == "rewind" and rewind.SCOPES or chat_settings.values(name))
+  local words = name == "review" and require("perch.review.quickfix").SCOPES
+    or name and vim.tbl_map(function(choice)
+      return choice[1]
+    end, name == "rewind" and rewind.SCOPES or chat_settings.values(name))
     or vim.fn.sort(vim.tbl_keys(SUBCOMMANDS))
   return vim.tbl_filter(function(word)
     return vim.startswith(word, lead)

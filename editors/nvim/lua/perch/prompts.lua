@@ -69,7 +69,11 @@ function M.choices(prompt)
     local proposal = proposals.of(prompt)
     local allow = proposal and proposals.answer(proposal) or { decision = "allowOnce" }
     if proposal and allow.hunkIds then
-      offer("y", ("allow %d of %d hunks"):format(#allow.hunkIds, #proposal.hunks), allow)
+      offer(
+        "y",
+        ("allow %d of %d hunks"):format(proposals.count_taken(proposal), #proposal.hunks),
+        allow
+      )
       offer("W", "the same, and say why", allow, { key = "feedback", prompt = "Why only these? " })
     elseif allow.decision == "allowOnce" then
       offer("y", "allow", allow)

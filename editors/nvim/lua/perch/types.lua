@@ -75,6 +75,12 @@
 ---@field newParts? string[]
 ---@field rewritten? boolean
 ---@field whole? boolean
+---@field chatId? string
+---@field turnId? string
+---@field owner? string
+---@field cell? integer
+---@field caution? string
+---@field conflicts? integer[]
 
 ---@class perch.PendingFile
 ---@field uri string
@@ -82,6 +88,8 @@
 ---@field version? integer
 ---@field change string
 ---@field source? string
+---@field count? integer
+---@field note? string
 ---@field hunks perch.Hunk[]
 
 ---@class perch.ProposedFile
@@ -90,6 +98,7 @@
 ---@field change string
 ---@field destination? string
 ---@field diff string
+---@field fileId? string
 ---@field hunks perch.Hunk[]
 
 ---@class perch.Update

@@ -1,8 +1,14 @@
 /** Handles the server's requests to edit, save and reload documents. */
 import * as vscode from "vscode";
-import { type ApplyWorkspaceEditParams, TextDocumentEdit } from "vscode-languageclient/node";
+import {
+  type ApplyWorkspaceEditParams,
+  RenameFile,
+  TextDocumentEdit,
+} from "vscode-languageclient/node";
 import type { Connection } from "../server/connection";
 import { digest, applyEdits, loadDocument, readFromDisk, findDocument } from "./documents";
+import { claimMove } from "./imports";
+import { editNotebook, findNotebook, reloadNotebook, textOf } from "./notebooks";
 import { editOnDisk, waitForReload, saveWithoutFormatting, shouldEditOnDisk } from "./saving";
 
 type Edit = ApplyWorkspaceEditParams & { perch?: { expected?: Record<string, string> } };
@@ -17,6 +23,17 @@ export function serveBuffers(server: Connection): void {
       const digests = Object.entries(params.perch?.expected ?? {});
       // Compare the text's hash: VS Code doesn't check the version of a file that wasn't open.
       for (const [uri, expected] of digests) {
+        const notebook = findNotebook(uri);
+        if (notebook) {
+          if (digest(textOf(notebook)) !== expected) return REFUSAL;
+          const edits = changes.flatMap((one) => (TextDocumentEdit.is(one) ? one.edits : []));
+          return {
+            applied: await editNotebook(
+              notebook,
+              edits.filter((one) => "newText" in one),
+            ),
+          };
+        }
         const document = isNew ? findDocument(uri) : await loadDocument(uri);
         if (!document) continue;
         const isChanged = () => digest(document.getText()) !== expected;
@@ -29,6 +46,7 @@ export function serveBuffers(server: Connection): void {
           return { applied: true };
         if (isChanged()) return REFUSAL;
       }
+      for (const one of changes) if (RenameFile.is(one)) await claimMove(one.oldUri, one.newUri);
       // VS Code gives no reason for a refusal. If a version changed, the reason is new text.
       const versions = () => digests.map(([uri]) => findDocument(uri)?.version).join();
       const before = versions();
@@ -39,8 +57,9 @@ export function serveBuffers(server: Connection): void {
   server.onRequest("perch/editor/save", async ({ uris }) => {
     const saved = [];
     for (const uri of uris) {
-      const document = findDocument(uri);
-      if (document && (await saveWithoutFormatting(document))) saved.push(uri);
+      const [notebook, document] = [findNotebook(uri), findDocument(uri)];
+      const saving = notebook?.save() ?? (document && saveWithoutFormatting(document));
+      if (await saving) saved.push(uri);
     }
     return { saved };
   });
@@ -65,6 +84,8 @@ function annotated(params: Edit): Edit {
 }
 
 async function reload(uri: string): Promise<void> {
+  const notebook = findNotebook(uri);
+  if (notebook) return reloadNotebook(notebook);
   const document = findDocument(uri);
   if (!document) return;
   const { version } = document;

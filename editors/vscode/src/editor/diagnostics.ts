@@ -5,6 +5,7 @@ import type { Diagnostic } from "../protocol";
 import type { Connection } from "../server/connection";
 import { waitUntil } from "../ui";
 import { loadDocument, toWire } from "./documents";
+import { closingNewTabs, openInBackground } from "./tabs";
 
 /** How long to wait for a second report. Many servers report syntax first, and then types. */
 const QUIET_MS = 300;
@@ -24,7 +25,8 @@ export function serveDiagnostics(server: Connection): vscode.Disposable {
   /** Waits for a report on each document's current text. VS Code has no "check finished" event. */
   async function waitForReports(documents: vscode.TextDocument[], waitMs: number): Promise<void> {
     const deadline = Date.now() + waitMs;
-    await Promise.all(documents.filter((one) => !isCurrent(one)).map(openInBackground));
+    const unchecked = documents.filter((one) => !isCurrent(one));
+    await Promise.all(unchecked.map(({ uri }) => openInBackground(uri)));
     const allCurrent = () => documents.every(isCurrent);
     await waitUntil(vscode.languages.onDidChangeDiagnostics, allCurrent, deadline - Date.now());
     const last = Math.max(0, ...documents.map((one) => reports.get(one)?.time ?? 0));
@@ -35,7 +37,7 @@ export function serveDiagnostics(server: Connection): vscode.Disposable {
     }
   }
 
-  server.onRequest("perch/editor/diagnostics", async ({ uris, waitMs }) => {
+  async function collect(uris: string[], waitMs: number) {
     const loaded = await Promise.all(uris.map(loadDocument));
     const documents = loaded.filter((one) => one !== undefined);
     if (waitMs > 0) await waitForReports(documents.filter(hasLanguageServer), waitMs);
@@ -43,6 +45,12 @@ export function serveDiagnostics(server: Connection): vscode.Disposable {
       ? documents.map((one) => one.uri)
       : vscode.languages.getDiagnostics().map(([uri]) => uri);
     return { diagnostics: files.filter((uri) => uri.scheme === "file").flatMap(diagnosticsOf) };
+  }
+
+  server.onRequest("perch/editor/diagnostics", async ({ uris, waitMs, briefly }) => {
+    if (!briefly) return collect(uris, waitMs);
+    const files = uris.map((uri) => vscode.Uri.parse(uri));
+    return closingNewTabs(files, () => collect(uris, waitMs));
   });
 
   return vscode.languages.onDidChangeDiagnostics(({ uris }) => {
@@ -53,15 +61,6 @@ export function serveDiagnostics(server: Connection): vscode.Disposable {
       reportingLanguages.add(document.languageId);
     }
   });
-}
-
-/** Opens a file in a background tab, since many servers check only files that have a tab. */
-async function openInBackground({ uri }: vscode.TextDocument): Promise<void> {
-  const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
-  const shown = tabs.map(({ input }) => input instanceof vscode.TabInputText && String(input.uri));
-  if (shown.includes(String(uri))) return;
-  const options = { background: true, preview: false, preserveFocus: true };
-  await vscode.commands.executeCommand("vscode.open", uri, options);
 }
 
 function diagnosticsOf(uri: vscode.Uri): Diagnostic[] {

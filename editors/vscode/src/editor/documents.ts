@@ -39,10 +39,15 @@ export function digest(text: string): string {
   return createHash("sha256").update(plain).digest("hex");
 }
 
+/** Returns a function that gives a position's offset in the text. */
+export function offsetsIn(text: string): (position: Range["start"]) => number {
+  const starts = [0, ...[...text.matchAll(/\r\n?|\n/g)].map((end) => end.index + end[0].length)];
+  return ({ line, character }) => (starts[line] ?? text.length) + character;
+}
+
 /** Returns the text with the edits applied. They must be in order, and must not overlap. */
 export function applyEdits(text: string, edits: { range: Range; newText: string }[]): string {
-  const starts = [0, ...[...text.matchAll(/\r\n?|\n/g)].map((end) => end.index + end[0].length)];
-  const offset = ({ line, character }: Range["start"]) => (starts[line] ?? text.length) + character;
+  const offset = offsetsIn(text);
   let [result, done] = ["", 0];
   for (const { range, newText } of edits) {
     result += text.slice(done, offset(range.start)) + newText;

@@ -1,6 +1,7 @@
 /** Registers the commands that accept, reject and go to hunks. */
 import * as vscode from "vscode";
 import { canonicalUri, findDocument, reveal } from "../editor/documents";
+import { cellOf } from "../editor/notebooks";
 import type { Scope } from "../messages";
 import type { Services } from "../services";
 import type { AcceptParams, RejectParams } from "../protocol";
@@ -18,8 +19,10 @@ function targetFile(uri?: vscode.Uri): string {
 
 async function hunkAtCursor(pending: PendingChanges): Promise<AcceptParams> {
   const uri = targetFile();
-  const line = vscode.window.activeTextEditor?.selection.active.line ?? 0;
-  const file = await pending.fetchFile(uri);
+  const editor = vscode.window.activeTextEditor;
+  const line = editor?.selection.active.line ?? 0;
+  const isCell = editor && cellOf(editor.document);
+  const file = isCell ? pending.inDocument(editor.document) : await pending.fetchFile(uri);
   const hunk =
     lineHunks(file).find(({ range: { start, end } }) =>
       // A deletion lies between two lines, and the cursor may be on either.

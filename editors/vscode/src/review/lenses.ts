@@ -1,9 +1,10 @@
 /** Provides the code lenses of pending hunks: their owners, and the choices about them. */
 import * as vscode from "vscode";
+import { fromText } from "../editor/cells";
 import type { Connection } from "../server/connection";
 import type { PendingFile, PendingHunk } from "../protocol";
 import { describeWhole, obstacle } from "../reviewText";
-import { escapeMarkup, oneLine } from "../text";
+import { count, escapeMarkup, lines, oneLine } from "../text";
 import type { PendingChanges } from "./pending";
 
 function lensesOf(document: vscode.TextDocument, file: PendingFile, hunk: PendingHunk) {
@@ -16,12 +17,20 @@ function lensesOf(document: vscode.TextDocument, file: PendingFile, hunk: Pendin
       arguments: [argument],
     });
   const top = hunk.whole ? 0 : hunk.range.start.line;
+  const uri = vscode.Uri.parse(file.uri);
+  // VS Code shows no block between a cell's lines, so this lens leads to the old side.
+  const old = hunk.cell === undefined ? "" : hunk.oldText;
+  const verb = hunk.newText ? "Replaced" : "Removed";
+  const what = fromText(old)[0]?.start === 0 ? "a cell" : count(lines(old).length, "line");
   const lenses = [
-    ...(hunk.whole ? [lens(top, escapeMarkup(describeWhole(file)))] : []),
+    ...(old ? [lens(top, `${verb} ${what}`, "perch.file.compare", uri, old)] : []),
+    ...(hunk.whole && hunk.cell === undefined
+      ? [lens(top, escapeMarkup(describeWhole(file)))]
+      : []),
     lens(top, "Accept", "perch.hunk.accept", which),
     lens(top, "Reject", "perch.hunk.reject", which),
     lens(top, "Say why…", "perch.hunk.rejectWithReason", which),
-    lens(top, "Compare", "perch.file.compare", vscode.Uri.parse(file.uri)),
+    lens(top, "Compare", "perch.file.compare", uri),
   ];
   if (hunk.owner) {
     const turn = { chatId: hunk.chatId, turnId: hunk.turnId };
@@ -39,11 +48,14 @@ function lensesOf(document: vscode.TextDocument, file: PendingFile, hunk: Pendin
 
 export function showLenses(server: Connection, pending: PendingChanges): vscode.Disposable {
   server.middleware.provideCodeLenses = () => []; // the server's own have only Accept and Reject
-  return vscode.languages.registerCodeLensProvider([{ scheme: "file" }], {
-    onDidChangeCodeLenses: pending.onChange,
-    provideCodeLenses(document) {
-      const file = pending.inDocument(document);
-      return file?.hunks.flatMap((hunk) => lensesOf(document, file, hunk));
+  return vscode.languages.registerCodeLensProvider(
+    [{ scheme: "file" }, { scheme: "vscode-notebook-cell" }],
+    {
+      onDidChangeCodeLenses: pending.onChange,
+      provideCodeLenses(document) {
+        const file = pending.inDocument(document);
+        return file?.hunks.flatMap((hunk) => lensesOf(document, file, hunk));
+      },
     },
-  });
+  );
 }

@@ -1,7 +1,9 @@
 /** Tracks and draws changes that were made without a prompt, and now await review. */
 import * as path from "node:path";
 import * as vscode from "vscode";
+import { isNotebook } from "../editor/cells";
 import { canonicalUri, applyEdits, loadDocument, reveal } from "../editor/documents";
+import { cellOf } from "../editor/notebooks";
 import type { PendingRow, Scope } from "../messages";
 import type { PendingFile, PendingHunk, RejectParams } from "../protocol";
 import { obstacle } from "../reviewText";
@@ -71,7 +73,11 @@ export class PendingChanges implements vscode.Disposable {
 
   /** Returns what is pending in a document, with ranges that fit it. */
   inDocument(document: vscode.TextDocument): PendingFile | undefined {
-    return this.files.get(String(document.uri));
+    const cell = cellOf(document);
+    if (!cell) return this.files.get(String(document.uri));
+    const file = this.files.get(String(cell.notebook.uri));
+    const hunks = file?.hunks.filter((hunk) => hunk.cell === cell.index) ?? [];
+    return file && { ...file, hunks: hunks.map((hunk) => ({ ...hunk, whole: false })) };
   }
 
   /** Returns the ids of a chat's turns that have hunks. */
@@ -107,7 +113,9 @@ export class PendingChanges implements vscode.Disposable {
         const title = `${name} (deleted by Perch)`;
         await vscode.commands.executeCommand("vscode.open", this.before.uri(uri), {}, title);
       }
-    } else if (lineHunks(pending).length) {
+    } else if (pending && (isNotebook(uri) || pending.count !== undefined)) {
+      await vscode.commands.executeCommand("perch.all.review");
+    } else if (lineHunks(pending).length || (pending?.change === "edit" && pending.added)) {
       const title = `${name} (Perch's changes)`;
       await vscode.commands.executeCommand("vscode.diff", this.before.uri(uri), file, title);
     } else await reveal(uri);
@@ -141,14 +149,18 @@ export class PendingChanges implements vscode.Disposable {
     try {
       await this.server.request("perch/changes/reject", which);
     } catch (error) {
-      if (which.onConflict || !(await hunks().catch(() => [])).some(obstacle)) throw error;
-      void vscode.window
-        .showWarningMessage(escapeMarkup(messageOf(error)), "Choose")
-        .then(
-          (chooses) =>
-            chooses && vscode.commands.executeCommand("perch.all.review", { chatId, turnId }),
-        );
+      const { data } = error as { data?: { canDiscard?: boolean } };
+      if (which.onConflict || !data?.canDiscard) throw error;
+      this.offerChoices(which, messageOf(error)).catch(showError);
     }
+  }
+
+  private async offerChoices(which: RejectParams, problem: string): Promise<void> {
+    const [look, discard] = ["Review", "Reject Anyway"];
+    const text = escapeMarkup(problem.replace(":\n- ", ": ").replaceAll("\n- ", "; "));
+    const choice = await vscode.window.showWarningMessage(text, look, discard);
+    if (choice === discard) await this.reject({ ...which, onConflict: "discard" });
+    else if (choice) await vscode.commands.executeCommand("perch.all.review", which);
   }
 
   private update(files: PendingFile[]): void {

@@ -2,6 +2,7 @@
 import * as path from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
+import { isNotebook } from "../editor/cells";
 import { applyEdits, canonicalUri, findDocument, readFromDisk } from "../editor/documents";
 import type { FilePreview, HunkPreview, PermissionPrompt } from "../protocol";
 import { count, escapeMarkup, lines } from "../text";
@@ -24,6 +25,7 @@ function editorOf(uri: string): vscode.TextEditor | undefined {
 
 /** Returns whether opening the file is harmless. One that isn't UTF-8 is editable only if closed. */
 async function mayOpen(uri: string): Promise<boolean> {
+  if (isNotebook(uri)) return false; // its proposals are shown as a diff of its cells
   if (findDocument(uri)) return true;
   const text = await readFromDisk(uri);
   if (text === undefined || text.includes("\ufffd") || text.includes("\0")) return false;

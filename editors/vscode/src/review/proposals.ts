@@ -1,7 +1,9 @@
 /** Tracks the changes that await permission, and which of their hunks the user takes. */
 import * as vscode from "vscode";
 import type { Chats } from "../chat/chats";
-import { canonicalUri, readFromDisk, findDocument } from "../editor/documents";
+import { isNotebook } from "../editor/cells";
+import { canonicalUri } from "../editor/documents";
+import { currentText } from "../editor/notebooks";
 import type { Answer } from "../messages";
 import type { FilePreview, HunkPreview, PermissionPrompt } from "../protocol";
 import { setContext, setPathsContext } from "../ui";
@@ -23,7 +25,7 @@ export interface Proposal {
 }
 
 export class Proposals {
-  /** The ids of the hunks that the user skipped, by prompt id. */
+  /** The ids of the hunks and files that the user skipped, by prompt id. */
   skipped: Record<string, string[]> = {};
   waiting: PermissionPrompt[] = [];
   /** Each file's text when its proposal arrived, which the hunks' ranges refer to. */
@@ -46,7 +48,7 @@ export class Proposals {
     const uri = String(document.uri);
     const prompt = this.waiting.find((one) => fileIn(one, uri));
     const file = fileIn(prompt, uri);
-    if (!prompt || !file) return undefined;
+    if (!prompt || !file || isNotebook(uri)) return undefined;
     const text = document.getText();
     const before = this.originals.get(prompt.promptId + uri) ?? text;
     return { prompt, file, hunks: place(file.hunks, before, text) };
@@ -54,7 +56,7 @@ export class Proposals {
 
   /** Reads the text without opening the file: an oddly encoded one is editable only if closed. */
   async originalText(promptId: string, uri: string): Promise<string> {
-    return this.originals.get(promptId + canonicalUri(uri)) ?? (await readFromDisk(uri)) ?? "";
+    return this.originals.get(promptId + canonicalUri(uri)) ?? currentText(uri);
   }
 
   selected<H extends HunkPreview>(promptId: string, hunks: H[]): H[] {
@@ -79,9 +81,14 @@ export class Proposals {
     ) {
       return this.chats.answer(promptId, answer);
     }
-    const hunkIds = this.selected(promptId, hunksOf(this.find(promptId))).map((one) => one.hunkId);
-    if (!hunkIds.length) throw new Error("Every hunk is skipped. Take one, or reject the edit.");
-    return this.chats.answer(promptId, { ...answer, hunkIds });
+    const prompt = this.find(promptId);
+    const hunkIds = this.selected(promptId, hunksOf(prompt)).map((one) => one.hunkId);
+    const fileIds = prompt?.files?.flatMap((file) => file.fileId ?? []) ?? [];
+    const skipFileIds = fileIds.filter((id) => this.skipped[promptId]?.includes(id));
+    if (!hunkIds.length && skipFileIds.length === fileIds.length) {
+      throw new Error("Every hunk is skipped. Take one, or reject the edit.");
+    }
+    return this.chats.answer(promptId, { ...answer, hunkIds, skipFileIds });
   }
 
   private refresh(): void {
@@ -103,7 +110,6 @@ export class Proposals {
   }
 
   private async keepOriginal(promptId: string, uri: string): Promise<void> {
-    const text = findDocument(uri)?.getText() ?? (await readFromDisk(uri)) ?? "";
-    this.originals.set(promptId + canonicalUri(uri), text);
+    this.originals.set(promptId + canonicalUri(uri), await currentText(uri));
   }
 }

@@ -1,5 +1,6 @@
 /** Provides read-only virtual documents, such as one side of a diff. */
 import * as vscode from "vscode";
+import { isNotebook } from "../editor/cells";
 
 type Source = (uri: vscode.Uri) => Promise<string> | string;
 
@@ -17,7 +18,10 @@ export class VirtualDocuments implements vscode.TextDocumentContentProvider, vsc
 
   /** Returns a file's virtual URI. It keeps the path, so that VS Code detects the language. */
   uri(file: string, query = ""): vscode.Uri {
-    return vscode.Uri.parse(file).with({ scheme: this.scheme, query });
+    const real = vscode.Uri.parse(file);
+    // Under its own name, the text of a notebook's cells would be opened as a notebook.
+    const path = isNotebook(real.path) ? `${real.path}.py` : real.path;
+    return real.with({ scheme: this.scheme, path, query });
   }
 
   refresh(): void {
@@ -45,5 +49,6 @@ export class VirtualDocuments implements vscode.TextDocumentContentProvider, vsc
 
 /** Returns the URI of the real file behind a virtual document. */
 export function fileOf(uri: vscode.Uri): string {
-  return String(uri.with({ scheme: "file", query: "" }));
+  const path = uri.scheme === "file" ? uri.path : uri.path.replace(/(?<=\.ipynb)\.py$/i, "");
+  return String(uri.with({ scheme: "file", path, query: "", fragment: "" }));
 }

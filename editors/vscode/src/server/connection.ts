@@ -60,6 +60,11 @@ export class Connection implements vscode.Disposable {
     return this.send("workspace/executeCommand", { command, arguments: [argument] });
   }
 
+  /** Sends one of LSP's own notifications, if the server is running. */
+  notify(method: string, params: object): void {
+    if (this.isReady) this.client?.sendNotification(method, params).catch(() => undefined);
+  }
+
   private async send<T>(method: string, params: unknown): Promise<T> {
     return (await this.running()).sendRequest<T>(method, params).catch((error: unknown) => {
       const isLost = error instanceof ResponseError && error.code === CONNECTION_LOST;

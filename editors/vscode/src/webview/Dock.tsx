@@ -16,7 +16,7 @@ function Changes({ files }: { files: View["pending"] }) {
   const aside = (
     <>
       <Button variant="link" onClick={() => act("reviewAll", {})}>
-        Review all
+        Review
       </Button>
       <Button variant="link" onClick={() => act("review", "accept", {})}>
         Accept all

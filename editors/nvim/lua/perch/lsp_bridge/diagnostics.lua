@@ -100,11 +100,12 @@ local function collect(buf, pulls, encoding)
 end
 
 ---@async
----@param params { uris: string[], waitMs: integer }
+---@param params { uris: string[], waitMs: integer, briefly?: boolean }
 ---@return { diagnostics: table[] }
 function M.answer(params)
   local deadline, encoding = vim.uv.now() + params.waitMs, assert(client.get()).offset_encoding
-  local bufs = params.uris[1] and servers.open(params.uris) or vim.api.nvim_list_bufs()
+  local bufs = params.uris[1] and servers.open(params.uris, params.briefly)
+    or vim.api.nvim_list_bufs()
   ---@type table<integer, perch.Pulls>
   local pulls = vim.defaulttable(function()
     return {}

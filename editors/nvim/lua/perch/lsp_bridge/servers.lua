@@ -28,14 +28,16 @@ end
 --- Returns the buffers of the readable files among `uris`, loading them if needed.
 ---@async
 ---@param uris string[]
+---@param unlisted? boolean keep the newly loaded ones out of the buffer list
 ---@return integer[]
-function M.open(uris)
+function M.open(uris, unlisted)
   local found, loaded = {}, false
   for _, uri in ipairs(uris) do
     local path = vim.uri_to_fname(uri)
     local buf = buffers.find(path)
     if not buf and vim.fn.filereadable(path) == 1 then
       buf, loaded = buffers.load(path), true
+      vim.bo[buf].buflisted = not unlisted
     end
     found[#found + 1] = buf
   end

@@ -1,5 +1,6 @@
 --- Answers `perch/editor/definition`, `/references` and `/rename` through the other servers.
 local client = require("perch.client")
+local imports = require("perch.lsp_bridge.imports")
 local positions = require("perch.lsp_bridge.positions")
 local servers = require("perch.lsp_bridge.servers")
 
@@ -26,7 +27,7 @@ end
 ---@param what "definition"|"references"|"rename"
 ---@param params perch.SymbolParams
 ---@param extra table
----@return { result: any, locate: perch.Locate }[] answers from the servers that found something
+---@return { result: any, locate: perch.Locate, encoding: perch.Encoding }[] answers if not empty
 ---@return string? problem why there are no answers; nil if the servers just found nothing
 local function request_all(what, params, extra)
   local deadline, encoding = vim.uv.now() + DEADLINE_MS, assert(client.get()).offset_encoding
@@ -64,7 +65,10 @@ local function request_all(what, params, extra)
           range = converter:range(target, range, server.offset_encoding, encoding),
         }
       end
-      table.insert(answers, { result = reply.result, locate = locate })
+      table.insert(
+        answers,
+        { result = reply.result, locate = locate, encoding = server.offset_encoding }
+      )
     end
   end
   if not in_time then
@@ -120,19 +124,9 @@ function M.rename(params)
   if not answers[1] then
     return failure(problem or "The language server finds nothing to rename there.")
   end
-  local edit, edits = answers[1].result, {}
-  local changes = edit.documentChanges or {}
-  for uri, in_file in vim.spairs(not edit.documentChanges and edit.changes or {}) do
-    table.insert(changes, { textDocument = { uri = uri }, edits = in_file })
-  end
-  for _, change in ipairs(changes) do
-    if change.kind then
-      return failure("This rename would also create, move or delete files.")
-    end
-    for _, text_edit in ipairs(change.edits) do
-      local located = answers[1].locate(change.textDocument.uri, text_edit.range)
-      table.insert(edits, { uri = located.uri, range = located.range, newText = text_edit.newText })
-    end
+  local edits = imports.text_edits(answers[1].result, answers[1].encoding)
+  if not edits then
+    return failure("This rename would also create, move or delete files.")
   end
   return { edits = edits }
 end

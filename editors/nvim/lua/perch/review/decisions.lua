@@ -26,21 +26,53 @@ local function decide(proposal, hunks, accepted, reason)
   end
 end
 
---- Sends one request for each target, in order, and stops at the first failure.
+local CHOICES = {
+  { "discard", "Restore the old text, and drop my changes there" },
+  { "merge", "Restore the old text around my lines" },
+  { "keep", "Keep it as it is, and stop listing it" },
+}
+
+--- Sends one request for each target, in order, and stops at the first failure. In a conflict,
+--- the user chooses.
 ---@param decision "accept"|"reject"
----@param targets { uri?: string, hunkId?: string }[]
+---@param targets table[] the params of each
 ---@param reason? string
 local function request(decision, targets, reason)
   local params = table.remove(targets, 1)
   if params then
     params.feedback = decision == "reject" and reason or nil
-    client.request("perch/changes/" .. decision, params, function(problem)
-      if problem then
+    client.request("perch/changes/" .. decision, params, function(problem, facts)
+      if not problem then
+        return request(decision, targets, reason)
+      elseif params.onConflict or not (facts and facts.canDiscard) then
         return notify.problem(problem)
       end
-      request(decision, targets, reason)
+      local function label(choice)
+        return choice[2]
+      end
+      vim.ui.select(CHOICES, { prompt = problem, format_item = label }, function(choice)
+        if choice then
+          params.onConflict = choice[1]
+          request(decision, vim.list_extend({ params }, targets), reason)
+        end
+      end)
     end)
   end
+end
+
+--- Handles `perch/changes/rejected`.
+---@param params { text: string }
+function M.announce_reject(params)
+  notify.background(params.text .. " :Perch undo-reject takes it back.")
+end
+
+function M.undo_reject()
+  client.request("perch/changes/undo", {}, function(problem, result)
+    if problem then
+      return notify.problem(problem)
+    end
+    notify.background(result.text)
+  end)
 end
 
 --- Returns a proposal's undecided hunks: those in the same file as `hunk`, or all of them.
@@ -83,8 +115,9 @@ local function prepare(decision, scope, lines)
 
   local uri = listed and listed[1] and listed[1].file.uri
     or documents.is_file(buf) and vim.uri_from_bufnr(buf)
-  local targets = scope == "all" and { {} }
-    or scope == "file" and { uri and { uri = uri } or nil }
+  local narrowed = listed and quickfix.scope() or {}
+  local targets = scope == "all" and { narrowed }
+    or scope == "file" and { uri and vim.tbl_extend("force", narrowed, { uri = uri }) or nil }
     or vim.tbl_map(function(hunk)
       return { hunkId = hunk.hunkId }
     end, hunks)

@@ -1,5 +1,6 @@
 --- Lists the proposed and pending hunks of all files, and jumps between them.
 local buffers = require("perch.editor.buffers")
+local format = require("perch.ui.format")
 local marks = require("perch.review.marks")
 local notify = require("perch.notify")
 local pending = require("perch.review.pending")
@@ -8,6 +9,8 @@ local render = require("perch.review.render")
 local windows = require("perch.ui.windows")
 
 local M = {}
+
+local VERBS = { delete = "deleted", edit = "changed" }
 
 ---@class perch.HunkLocation
 ---@field file perch.PendingFile|perch.ProposedFile
@@ -51,16 +54,22 @@ end
 ---@return string
 function M.describe(location)
   local file, hunk = location.file, location.hunk
-  if hunk.whole then
-    return file.change == "delete" and "deleted"
+  if hunk.whole and not hunk.cell then
+    local what = file.destination and ("%s to %s"):format(file.change, file.destination)
       or file.change == "move" and "moved from " .. vim.fn.fnamemodify(file.source, ":.")
+      or VERBS[file.change]
       or "created"
+    local size = file.count and ("a folder of %d files"):format(file.count)
+    return format.join(location.proposal and "proposed", what, size, file.note, hunk.caution)
   end
   local old, new = render.lines(hunk, "old"), render.lines(hunk, "new")
   local first_text = vim.iter({ new, old }):flatten():find(function(line)
     return line:find("%S") ~= nil
   end)
   local state = location.proposal and "proposed: "
+    or hunk.cell and ("cell %d: "):format(hunk.cell + 1)
+    or hunk.conflicts and ("conflict at line %d: "):format(hunk.conflicts[1] + 1)
+    or hunk.caution and "maybe not Perch's: "
     or hunk.rewritten and "rewritten: "
     or file.change == "create" and "created: "
   return ("%s+%d -%d %s"):format(state or "", #new, #old, vim.trim(first_text or ""))

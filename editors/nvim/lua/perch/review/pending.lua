@@ -39,7 +39,11 @@ local function store(file)
     if not hunk.whole then
       local first = hunk.range.start.line + math.min(hunk.range.start.character, 1)
       local stop = first + #render.lines(hunk, "new")
-      table.insert(regions, { hunk = hunk, first = first, stop = stop, buffer_side = "new" })
+      local note = hunk.caution and { " " .. hunk.caution, "PerchWarning" }
+      table.insert(
+        regions,
+        { hunk = hunk, first = first, stop = stop, buffer_side = "new", note = note }
+      )
     end
   end
   local is_current = not regions[1] or file.version == documents.version(buf)
@@ -118,13 +122,16 @@ function M.on_buffer_synced(buf)
   end
 end
 
---- Returns the files that have hunks, sorted by path.
+--- Returns the files that have hunks, sorted by path, with the folders last.
 ---@return perch.PendingFile[]
 function M.files()
-  local sorted = {}
-  for _, file in vim.spairs(files) do
-    table.insert(sorted, file)
-  end
+  local sorted = vim.tbl_values(files)
+  table.sort(sorted, function(a, b)
+    if (a.count == nil) ~= (b.count == nil) then
+      return a.count == nil
+    end
+    return a.path < b.path
+  end)
   return sorted
 end
 

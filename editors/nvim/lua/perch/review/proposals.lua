@@ -46,6 +46,45 @@ local function locate(lines, wanted, row)
   end
 end
 
+--- Returns the lines of a file that its diff shows, by row.
+---@param diff string
+---@return table<integer, string>
+local function old_lines(diff)
+  local found, row = {}, 0
+  for line in vim.gsplit(diff, "\n") do
+    local first = tonumber(line:match("^@@ %-(%d+)"))
+    if first then
+      row = first - 1
+    elseif line:find("^[ -]") then
+      found[row], row = line:sub(2), row + 1
+    end
+  end
+  return found
+end
+
+--- Locates a hunk by its lines and their neighbours. An insertion has only the neighbours.
+---@param lines string[] the buffer's
+---@param wanted string[]
+---@param row integer
+---@param known table<integer, string> the lines around it when it was proposed
+---@return integer?
+local function locate_in_context(lines, wanted, row, known)
+  for _, context in ipairs({ { 2, 2 }, { 2, 0 }, { 0, 2 }, { 0, 0 } }) do
+    local run, above = vim.list_slice(wanted), 0
+    while above < context[1] and known[row - above - 1] do
+      table.insert(run, 1, known[row - above - 1])
+      above = above + 1
+    end
+    for below = 0, context[2] - 1 do
+      run[#run + 1] = known[row + #wanted + below]
+    end
+    local first = locate(lines, run, row - above)
+    if first then
+      return first + above
+    end
+  end
+end
+
 ---@param region perch.HunkRegion
 local function show_decision(region)
   local accepted = region.proposal.accepted[region.hunk.hunkId]
@@ -58,9 +97,14 @@ end
 ---@param buffer_side "old"|"new"
 local function mark(proposal, file, buf, buffer_side)
   local lines, regions = vim.api.nvim_buf_get_lines(buf, 0, -1, true), {}
+  if vim.endswith(file.path, ".ipynb") and buffer_side == "old" then
+    return -- the buffer has JSON, and the hunks are in cells, which the card shows
+  end
+  local known = buffer_side == "old" and old_lines(file.diff) or {}
   for _, hunk in ipairs(file.hunks) do
     local wanted, start = render.lines(hunk, buffer_side), hunk.range.start
-    local first = locate(lines, wanted, start.line + math.min(start.character, 1))
+    local row = start.line + math.min(start.character, 1)
+    local first = not hunk.whole and locate_in_context(lines, wanted, row, known)
     if first then
       local region = {
         hunk = hunk,
@@ -82,7 +126,7 @@ local function mark_loaded(proposal)
   local done = marks.buffers(proposal.prompt.promptId)
   for _, file in ipairs(proposal.files) do
     local buf = buffers.find(vim.uri_to_fname(file.uri))
-    if buf and not vim.list_contains(done, buf) then
+    if buf and not file.fileId and not vim.list_contains(done, buf) then
       mark(proposal, file, buf, "old")
     end
   end
@@ -94,7 +138,7 @@ end
 ---@return integer
 function M.buffer(proposal, file)
   local path = vim.uri_to_fname(file.uri)
-  if file.change == "create" and not buffers.find(path) then
+  if file.change == "create" and not file.fileId and not buffers.find(path) then
     local buf =
       preview.new_file_buffer(proposal.prompt.promptId, file, render.lines(file.hunks[1], "new"))
     mark(proposal, file, buf, "new")
@@ -117,7 +161,13 @@ local function new_proposal(prompt)
     arrived_at = vim.uv.now(),
   }
   for _, file in ipairs(prompt.files or {}) do
-    if (file.change == "edit" or file.change == "create") and (file.hunks or {})[1] then
+    if file.fileId and prompt.files[2] then -- so that it can be skipped like a hunk
+      local top = { line = 0, character = 0 }
+      local range = { start = top, ["end"] = top }
+      file.hunks =
+        { { hunkId = file.fileId, range = range, oldText = "", newText = "", whole = true } }
+    end
+    if (file.hunks or {})[1] then
       table.insert(proposal.files, file)
       vim.list_extend(proposal.hunks, file.hunks)
     end
@@ -170,9 +220,15 @@ function M.reveal(prompt)
   if not (prompt and proposal) then
     return
   end
+  local first = vim.iter(proposal.files):find(function(file)
+    return not file.fileId and not vim.endswith(file.path, ".ipynb")
+  end)
   local buf = vim.iter(marks.buffers(prompt.promptId)):find(function(marked)
     return vim.fn.bufwinid(marked) ~= -1
-  end) or M.buffer(proposal, proposal.files[1])
+  end) or first and M.buffer(proposal, first)
+  if not buf then
+    return
+  end
   local region = vim.iter(marks.regions(buf)):find(function(other)
     return other.proposal == proposal
   end)
@@ -222,23 +278,35 @@ function M.undecided(proposal)
   end, proposal.hunks)
 end
 
+---@param proposal perch.Proposal
+---@return integer
+function M.count_taken(proposal)
+  return #vim.tbl_filter(function(hunk)
+    return proposal.accepted[hunk.hunkId] ~= false
+  end, proposal.hunks)
+end
+
 --- Returns the answer to the prompt that allows every hunk which wasn't skipped.
 ---@param proposal perch.Proposal
----@return { decision: string, hunkIds?: string[], feedback?: string }
+---@return { decision: string, hunkIds?: string[], skipFileIds?: string[], feedback?: string }
 function M.answer(proposal)
-  local ids, reasons = {}, {}
+  local ids, skipped_files, reasons, taken = {}, {}, {}, M.count_taken(proposal)
   for _, hunk in ipairs(proposal.hunks) do
     local reason = proposal.reasons[hunk.hunkId]
-    if proposal.accepted[hunk.hunkId] ~= false then
+    local is_taken = proposal.accepted[hunk.hunkId] ~= false
+    if is_taken and not hunk.whole then
       table.insert(ids, hunk.hunkId)
+    elseif hunk.whole and not is_taken then
+      table.insert(skipped_files, hunk.hunkId)
     end
     if reason and not vim.list_contains(reasons, reason) then
       table.insert(reasons, reason)
     end
   end
   return {
-    decision = ids[1] and "allowOnce" or "reject",
-    hunkIds = ids[1] and #ids < #proposal.hunks and ids or nil,
+    decision = taken > 0 and "allowOnce" or "reject",
+    hunkIds = taken > 0 and taken < #proposal.hunks and ids or nil,
+    skipFileIds = taken > 0 and skipped_files[1] and skipped_files or nil,
     feedback = reasons[1] and table.concat(reasons, "\n"),
   }
 end

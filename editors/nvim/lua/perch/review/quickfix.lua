@@ -1,12 +1,15 @@
 --- Shows the hunks in a quickfix list, and updates it as they change.
 local block = require("perch.ui.block")
 local buffers = require("perch.editor.buffers")
+local format = require("perch.ui.format")
 local locations = require("perch.review.locations")
 local notify = require("perch.notify")
 local pending = require("perch.review.pending")
 local proposals = require("perch.review.proposals")
 
 local M = {}
+
+M.SCOPES = { "turn", "chat" }
 
 local TITLE = "Perch: :Perch accept|reject"
 
@@ -15,6 +18,17 @@ local list_id = -1
 local listed = {}
 ---@type table[]
 local entries = {}
+---@type { chatId?: string, turnId?: string } whose hunks are listed
+local scope = {}
+
+---@return perch.HunkLocation[]
+local function in_scope()
+  return vim.tbl_filter(function(location)
+    local hunk = location.hunk
+    return (scope.chatId or hunk.chatId) == hunk.chatId
+      and (scope.turnId or hunk.turnId) == hunk.turnId
+  end, locations.all())
+end
 
 ---@return boolean
 local function is_current()
@@ -27,7 +41,7 @@ local function refill()
     return
   end
   local before = entries
-  listed = locations.all()
+  listed = in_scope()
   entries = vim.tbl_map(function(location)
     local is_new_file = location.proposal and location.file.change == "create"
     return {
@@ -36,7 +50,7 @@ local function refill()
         or buffers.add(vim.uri_to_fname(location.file.uri)),
       module = block.printable(location.file.path),
       lnum = location.line,
-      text = block.printable(locations.describe(location)),
+      text = block.printable(format.join(locations.describe(location), location.hunk.owner)),
     }
   end, listed)
   if not vim.deep_equal(entries, before) then
@@ -46,9 +60,31 @@ local function refill()
   end
 end
 
-function M.open()
+---@return { chatId?: string, turnId?: string }
+function M.scope()
+  return vim.deepcopy(scope)
+end
+
+--- Narrows the list to the panel's chat, or to its latest turn that has hunks.
+---@param what? string
+local function narrow(what)
+  local chat = what and require("perch.session").chat
+  scope = { chatId = what and (chat and chat.id or "") }
+  local latest = nil
+  for _, location in ipairs(what == "turn" and in_scope() or {}) do
+    latest = math.max(latest or 0, tonumber(location.hunk.turnId) or 0)
+  end
+  scope.turnId = latest and ("%d"):format(latest)
+end
+
+---@param what? string one of `M.SCOPES`, or nil for all hunks
+function M.open(what)
+  if what and not vim.list_contains(M.SCOPES, what) then
+    return notify.problem("Write :Perch review, :Perch review turn or :Perch review chat.")
+  end
   pending.fetch(function(problem)
-    if not locations.all()[1] then
+    narrow(what)
+    if not in_scope()[1] then
       return notify.problem(problem or "There is nothing to review.")
     elseif not is_current() then
       vim.fn.setqflist({}, " ", { title = TITLE })

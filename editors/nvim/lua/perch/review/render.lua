@@ -172,6 +172,16 @@ function M.draw(buf, namespace, region, layout)
       hl_mode = "combine",
     })
   end
+  for _, line in ipairs(region.hunk.conflicts or {}) do
+    local row = math.min(region.first + line - region.hunk.range.start.line, count - 1)
+    vim.api.nvim_buf_set_extmark(buf, namespace, row, 0, {
+      virt_text = { { " your change: a reject asks what to do", "PerchWarning" } },
+      hl_mode = "combine",
+      sign_text = "!",
+      sign_hl_group = "PerchWarning",
+      priority = SIGN_PRIORITY + 1,
+    })
+  end
   if region.hidden then
     return 0
   end

@@ -162,7 +162,7 @@ function Block:diff(diff, uri, side)
     local sign = text:sub(1, 1)
     line = tonumber(text:match("^@@.-%" .. side .. "(%d+)")) or line
     local dim = (sign == "@" or sign == "\\") and "PerchDim" or nil
-    path = text:match("^=== (.+)") or path
+    path = text:match("^=== (.-) %(.*%)$") or text:match("^=== (.+)") or path
     self:add(
       { { "  " }, { text, sign == "=" and "PerchPath" or dim } },
       { uri = uri, path = path, line = line }

@@ -7,6 +7,7 @@ local subagent_card = require("perch.ui.subagent_card")
 local M = {}
 
 local LIVE_LINES = 5 -- how many of a running command's last output lines are shown
+local LISTED_FILES = 12 -- at the end of a turn, until it is unfolded
 local FOLDED_DIFF_LINES = 12 -- a longer diff starts folded
 
 ---@type table<string, perch.Chunk>
@@ -60,16 +61,18 @@ end
 
 function ITEMS.toolCall(card, item, display)
   local output, diff = block.split((item.text or ""):gsub("\r\n", "\n")), block.split(item.diff)
-  local short_diff = #diff > 0 and #diff <= FOLDED_DIFF_LINES
+  local is_command = item.toolKind == "shell" -- then its text is output, and no copy of the diff
+  local short_diff = #diff > 0 and #diff <= FOLDED_DIFF_LINES and not is_command
   local open = short_diff ~= (display.toggled == true)
   card.uri, card.compact, card.foldable = item.uri, true, #output + #diff > 0
   card:add({
     STATUS_ICONS[item.status] or STATUS_ICONS.pending,
     { item.title or item.tool or "" },
+    { is_command and #diff > 0 and " · changed files" or "", "PerchDim" },
     { card.foldable and (open and " ▾" or " ▸") or "", "PerchDim" },
   })
   card:paragraph({ "  " }, item.remark, "PerchWarning")
-  if open and #diff > 0 then
+  if open and #diff > 0 and not is_command then
     return card:diff(item.diff, item.uri, "+")
   elseif not open and item.status == "running" then
     output = vim.list_slice(output, math.max(1, #output - LIVE_LINES + 1))
@@ -79,6 +82,7 @@ function ITEMS.toolCall(card, item, display)
   for _, line in ipairs(output) do
     card:add({ { "  " .. line, "PerchDim" } })
   end
+  card:diff(open and item.diff or nil, nil, "+")
 end
 
 ---@param task perch.Item
@@ -95,17 +99,20 @@ function ITEMS.task(card, item, display)
     block.split((item.text or ""):gsub("\r\n", "\n")), item.status == "running"
   local ending = item.status == "cancelled" and (" (%s)"):format(format.status(item))
     or (item.exitCode or 0) ~= 0 and (" (exit %d)"):format(item.exitCode)
-  card.compact, card.foldable = true, #output > 0
+  card.compact, card.foldable = true, #output > 0 or item.diff ~= nil
   card:add({
     STATUS_ICONS[item.status] or STATUS_ICONS.pending,
     { M.task_title(item) },
     { ending or "", "PerchDim" },
+    { item.diff and " · changed files" or "", "PerchDim" },
     { card.foldable and (display.toggled and " ▾" or " ▸") or "", "PerchDim" },
   })
   local shown = display.toggled and #output or running and LIVE_LINES or 0
   for number = math.max(1, #output - shown + 1), #output do
     card:add({ { "  " .. output[number], "PerchDim" } })
   end
+  card:paragraph({ "  " }, item.remark, "PerchWarning")
+  card:diff(display.toggled and item.diff or nil, nil, "+")
   if running then
     card:add({ { "  x", "PerchKey" }, { "  stop it", "PerchDim" } })
   end
@@ -150,13 +157,19 @@ function ITEMS.turn(card, item, display)
   elseif item.status == "ended" then
     local group = STOP_HIGHLIGHTS[item.stopReason] or "PerchWarning"
     card:add({ { "── ", "PerchDim" }, { format.status(item), group } })
-    for _, file in ipairs(item.files or {}) do
+    local files = item.files or {}
+    card.foldable = #files > LISTED_FILES
+    for _, file in ipairs(display.toggled and files or vim.list_slice(files, 1, LISTED_FILES)) do
       card:add({
         { "   " .. file.path },
+        { file.count and ("/ %d files"):format(file.count) or "", "PerchDim" },
         { file.change ~= "edit" and (" (%s)"):format(file.change) or "", "PerchDim" },
         { file.added > 0 and " +" .. file.added or "", "PerchOk" },
         { file.removed > 0 and " -" .. file.removed or "", "PerchError" },
       }, { uri = file.uri })
+    end
+    if card.foldable and not display.toggled then
+      card:add({ { ("   and %d more ▸"):format(#files - LISTED_FILES), "PerchDim" } })
     end
     for _, check in ipairs(item.checks or {}) do
       local code, lines = check.exitCode, block.split(check.command)

@@ -21,7 +21,10 @@ local function add_hunks(card, proposal, file)
       local target, accepted = { uri = file.uri, hunk = hunk }, proposal.accepted[hunk.hunkId]
       card:add({
         { ("  %d"):format(number), number <= 9 and "PerchKey" or "PerchDim" },
-        { ("  line %d"):format(hunk.range.start.line + 1), "PerchDim" },
+        {
+          hunk.whole and "  all of it" or ("  line %d"):format(hunk.range.start.line + 1),
+          "PerchDim",
+        },
         proposals.NOTES[accepted],
       }, target)
       for _, side in ipairs(accepted == false and {} or { "old", "new" }) do
@@ -57,6 +60,7 @@ local function permission(card, prompt)
     }, { uri = file.uri })
     if proposal and proposal.hunks[2] and vim.list_contains(proposal.files, file) then
       add_hunks(card, proposal, file)
+      card:diff(file.fileId and file.diff, file.uri, "-") -- the files of a deleted folder
     else
       card:diff(file.diff, file.uri, "-")
     end

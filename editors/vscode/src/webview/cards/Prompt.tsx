@@ -25,7 +25,7 @@ function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
   useEffect(() => {
     if (files.length) act("announceProposal", promptId, document.hasFocus());
   }, []);
-  const total = files.flatMap((file) => file.hunks).length;
+  const total = files.reduce((sum, file) => sum + (file.fileId ? 1 : file.hunks.length), 0);
   const length = lines(command ?? "").length;
   // For other tools, `command` holds a URL, a query or the arguments.
   const isShell = prompt.toolKind === "shell" || prompt.toolKind === "background";

@@ -12,8 +12,8 @@ interface Props {
 
 function File({ prompt, skipped, file }: Props & { file: FilePreview }) {
   const { promptId, files = [] } = prompt;
-  const { uri, path, change, destination, diff, hunks } = file;
-  const ids = hunks.map((hunk) => hunk.hunkId);
+  const { uri, path, change, destination, diff, hunks, fileId } = file;
+  const ids = fileId && files.length > 1 ? [fileId] : hunks.map((hunk) => hunk.hunkId);
   const taken = ids.filter((id) => !skipped.includes(id));
   const name = (
     <span class="wrapped">
@@ -46,7 +46,7 @@ function File({ prompt, skipped, file }: Props & { file: FilePreview }) {
             onClick={() => act("showProposal", promptId, uri)}
           />
         )}
-        {ids.length > 0 && (
+        {hunks.length > 0 && (
           <Button
             icon="diff"
             label={`Compare ${path} in the editor`}
@@ -54,7 +54,7 @@ function File({ prompt, skipped, file }: Props & { file: FilePreview }) {
           />
         )}
       </div>
-      {ids.length === 0 && diff && <Diff diff={diff} path={path} />}
+      {hunks.length === 0 && diff && <Diff diff={diff} path={path} />}
       {hunks.map((hunk) => (
         <div key={hunk.hunkId} class={taken.includes(hunk.hunkId) ? "" : "skipped"}>
           {ids.length > 1 && (
@@ -88,7 +88,7 @@ export function ProposedFiles({ prompt, skipped }: Props) {
         </Button>
       )}
       {files.map((file) => (
-        <File key={file.uri} {...{ prompt, skipped, file }} />
+        <File key={file.change + file.uri} {...{ prompt, skipped, file }} />
       ))}
     </>
   );

@@ -1,5 +1,6 @@
 /** Renders one file of the review page, and reads its hunks once it is near the viewport. */
 import { useEffect, useRef, useState } from "preact/hooks";
+import { isNotebook } from "../../editor/cells";
 import type { Review, ReviewHunk, Scope } from "../../messages";
 import type { RejectParams } from "../../protocol";
 import { describeWhole, obstacle } from "../../reviewText";
@@ -18,7 +19,8 @@ function Hunk({ file, hunk }: { file: File; hunk: ReviewHunk }) {
   const { uri, path } = file;
   const line = hunk.range.start.line + 1;
   const found = obstacle(hunk);
-  const title = hunk.whole ? escapeControls(describeWhole(file)) : `Line ${line}`;
+  const whole = hunk.cell === undefined ? describeWhole(file) : `Cell ${hunk.cell + 1}`;
+  const title = hunk.whole ? escapeControls(whole) : `Line ${line}`;
   const button = (
     text: string,
     verdict: "accept" | "reject",
@@ -103,7 +105,7 @@ export function ChangedFile({ file, scope, root }: { file: File; scope: Scope; r
           <FileName path={escapeControls(path)} />
           <LineCounts added={file.added} removed={file.removed} />
         </button>
-        {change === "edit" && (
+        {change === "edit" && !isNotebook(uri) && (
           <Button icon="diff" label={`Compare ${path}`} onClick={() => act("compare", uri)} />
         )}
         {change !== "delete" && (
