@@ -5,6 +5,7 @@ from pathlib import Path
 
 import anyio
 from anyio import to_thread
+from attrs import evolve
 from lsprotocol import types
 
 from perch_lsp.errors import PerchError
@@ -22,6 +23,7 @@ from perch_lsp.workspace.text import digest, has_mixed_endings
 REPLY_SECONDS = 10
 _TEXT_SECONDS = 2  # didChange comes up to 160 ms after the reply
 _NEWER_SECONDS = 0.5
+_RETRY_SECONDS = 30
 
 _Operation = types.TextDocumentEdit | types.CreateFile | types.RenameFile | types.DeleteFile
 
@@ -36,7 +38,7 @@ class Edits:
 
     async def apply(self, change: Change) -> Applied:
         if change.kind in (ChangeKind.EDIT, ChangeKind.CREATE):
-            return await self._write(change)
+            return await self._write_while_typing(change)
         path, destination, uri = change.path, change.destination, self._documents.uri
         # A link's URI would name the buffer of what it points to.
         supported = [] if path.is_symlink() else self._client.resource_operations
@@ -64,6 +66,22 @@ class Edits:
                     f"{path.name} has unsaved text, which this editor can't move along. "
                     "Ask the user to save it."
                 )
+
+    async def _write_while_typing(self, change: Change) -> Applied:
+        """Move an edit that typing has made stale, and send it again before the next key."""
+        deadline = anyio.current_time() + _RETRY_SECONDS
+        while True:
+            try:
+                return await self._write(change)
+            except ChangedMeanwhile:
+                buffer, before = self._documents.buffers.get(change.path), change.before
+                may_move = (change.mergeable or change.approved) and anyio.current_time() < deadline
+                if not (may_move and before and buffer and before.in_editor):
+                    raise
+                if (moved := hunks.rebase(change.hunks, before.text, buffer.text)) is None:
+                    raise
+                now, after = evolve(before, text=buffer.text), hunks.apply(buffer.text, moved)
+                change = evolve(change, before=now, after=after, hunks=moved)
 
     async def _write(self, change: Change) -> Applied:
         path, before = change.path, change.before

@@ -16,7 +16,7 @@ PUSH = """
 """
 UTF8 = "capabilities = { general = { positionEncodings = { 'utf-8' } } },"
 LIBRARY = "def total(prices):\n    return sum(prices)\n"
-USE = 'from cart import total\n\nprint("ö😀", total([1]))\n'
+USE = 'from cart import total\n# Use it.\nprint("ö😀", total([1]))\n'
 
 
 def serve(name, options=""):
@@ -137,3 +137,61 @@ def test_a_server_that_never_publishes_is_not_waited_for_again_and_again(user, s
         answer = nvim.ask_of_editor("perch/editor/diagnostics", {"uris": [uri], "waitMs": wait})
         assert answer == {"diagnostics": []}
     assert time.monotonic() - began < 10
+
+
+@pytest.mark.parametrize("setup", ["", PUSH], ids=["pull", "push"])
+def test_diagnostics_refresh_after_a_command_with_the_cursor_in_the_panel(
+    user, model, start, setup
+):
+    user.write("cart.py", "print(first)\n")
+    model.play(call("bash", command="echo 'print(second)' > cart.py"))
+    nvim = start("cart.py", init=serve("ruff", setup)).allow_everything()
+
+    def problems():
+        code = "return vim.tbl_map(function(one) return one.message end, vim.diagnostic.get(...))"
+        return [one.split("\n")[0] for one in nvim.lua(code, nvim.buffer("cart.py").number)]
+
+    nvim.wait(lambda: problems() == ["Undefined name `first`"])
+    nvim.command("Perch")
+    nvim.turn()
+    nvim.wait(lambda: problems() == ["Undefined name `second`"], 10)
+
+
+def test_the_model_hears_of_an_error_in_a_closed_caller(user, model, start):
+    user.write("cart.py", LIBRARY)
+    user.write("use.py", USE)
+    user.write("other.py", "total = 1\n" + "\n" * 10 + "print(unrelated)\n")
+    model.play(
+        call("editLocalFile", path="cart.py", old_text="(prices):", new_text="(prices, tax):")
+    )
+    nvim = start("cart.py", init=serve("ty")).allow_everything()
+    nvim.turn()
+    assert "uses of total:\nuse.py:3: No argument provided" in model.requests[1].text
+    assert "unrelated" not in model.requests[1].text
+    assert not nvim.buffer("use.py").options["buflisted"]
+
+
+def test_the_imports_that_a_server_updates_are_part_of_a_move(user, model, start):
+    user.write("lib/cart.lua", "return { total = 1 }\n")
+    user.write("main.lua", 'local cart = require("lib.cart")\n')
+    # No server that the tests install offers this, so one runs inside Neovim.
+    init = """
+        local function serve(method, params, reply)
+          local range = { start = { line = 0, character = 26 }, ["end"] = { line = 0, character = 30 } }
+          local name = method ~= "initialize" and vim.fn.fnamemodify(params.files[1].newUri, ":t:r")
+          local changes = { [vim.uri_from_fname(vim.fn.getcwd() .. "/main.lua")] = { { range = range, newText = name } } }
+          local capabilities = { workspace = { fileOperations = { willRename = { filters = {} } } } }
+          reply(nil, name and { changes = changes } or { capabilities = capabilities })
+          return true, 1
+        end
+        local function never() return false end
+        vim.lsp.start({
+          name = "mover",
+          cmd = function() return { request = serve, notify = never, is_closing = never } end,
+        }, { attach = false })
+    """
+    model.play(call("moveLocalFile", source="lib/cart.lua", destination="lib/basket.lua"))
+    nvim = start(init=init).allow_everything()
+    nvim.turn()
+    assert user.read("main.lua") == b'local cart = require("lib.basket")\n'
+    nvim.has_pending("2 hunks in 2 files")

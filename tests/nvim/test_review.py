@@ -186,7 +186,7 @@ def test_the_quickfix_list_has_whole_files_and_takes_verdicts(user, model, start
     nvim.turn()
 
     def listed(*entries):
-        nvim.wait(lambda: nvim.api.current.buffer[:] == list(entries))
+        nvim.wait(lambda: nvim.api.current.buffer[:] == [f"{one} · Go on." for one in entries])
 
     nvim.command("Perch review")
     edited, moved = "edited|1| +1 -1 changed", "moved|1| moved from old"
@@ -195,7 +195,7 @@ def test_the_quickfix_list_has_whole_files_and_takes_verdicts(user, model, start
     listed(edited, "gone|1| deleted", moved)
     nvim.press("k:Perch reject<CR>")
     listed(edited, moved)
-    assert nvim.api.current.line == moved
+    assert nvim.api.current.line.startswith(moved)
     nvim.press(":Perch reject-file<CR>")
     listed(edited)
     nvim.press(":Perch accept-all<CR>")
@@ -210,14 +210,14 @@ def test_mappings_take_a_selection_and_a_reason_and_the_hint_names_them(model, e
         vim.keymap.set("n", "gX", "<Plug>(perch-reject)")
         vim.keymap.set("n", "gw", "<Plug>(perch-reject-why)")
     """
-    nvim = edited("a\n-\nb\n=\nc\n", "A\n-\nB\n=\nC\n", init=init)
+    nvim = edited("a\n1\nb\n2\nc\n", "A\n1\nB\n2\nC\n", init=init)
     nvim.see("ga accept · gX reject")
     nvim.press("Vjjga")
     nvim.marks("f", added=["C"], removed=["c"])
     nvim.press("Ggw")
     nvim.press("Too loud<CR>")
     nvim.has_pending("")
-    assert nvim.lines("f") == ["A", "-", "B", "=", "c"]
+    assert nvim.lines("f") == ["A", "1", "B", "2", "c"]
     nvim.turn()
     assert "Too loud" in model.requests[-1].text
 

@@ -230,9 +230,9 @@ def test_an_edit_that_typing_made_stale_is_worked_out_again(client, user, model)
     user.write("f", "a\nb\n")
     client.open("f")
     client.handlers["workspace/applyEdit"] = type_first
-    assert "Edited f at line 5" in told(client, model, edit("b", "B"))
+    assert "Edited f" in told(client, model, edit("b", "B"))
     assert client.text("f") == "typed\n" * 3 + "a\nB\n"
-    assert journal(user) == ["failed"] * 3 + ["applied"]
+    assert journal(user) == ["applied"]
 
 
 def test_after_a_command_clean_buffers_are_reloaded_and_dirty_ones_reported(client, user, model):

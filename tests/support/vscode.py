@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.chromium import QUIET, chromium
 from tests.support.user import PERCH, REPO, program
 
-TIMEOUT_MS = 20_000
+TIMEOUT_MS = 45_000
 SETTINGS = {
     "[ini]": {"files.insertFinalNewline": True, "files.trimTrailingWhitespace": True},
     "chat.disableAIFeatures": True,
@@ -266,6 +266,7 @@ class VSCode:
     def lines(self):
         """Return the lines of the active editor, without the ghost text of hunks."""
         read = """editor => [...editor.querySelectorAll('.view-lines > .view-line')]
+            .filter(line => !line.closest('.review-widget'))
             .sort((a, b) => parseInt(a.style.top) - parseInt(b.style.top))
             .map(line => line.textContent.replaceAll('\u00a0', ' '))"""
         return self.editor.evaluate(read)

@@ -9,7 +9,7 @@ from tests.vscode import SHARED
 
 pytestmark = SHARED
 
-POEM = "one red fish\n\n\n\ntwo red fish\n"
+POEM = "one red fish\n\nand\n\ntwo red fish\n"
 
 
 def edit(path, old, new):
@@ -38,7 +38,7 @@ def test_a_proposal_shows_in_its_file_and_as_a_diff_and_part_of_it_is_taken(code
     code.panel.get_by_label("Allow, and say why").fill("One stays red")
     code.page.get_by_role("button", name="Allow the Proposed Edit").click()
     code.see("Recoloured.")
-    assert user.read("poem.txt") == b"one red fish\n\n\n\ntwo blue fish\n"
+    assert user.read("poem.txt") == b"one red fish\n\nand\n\ntwo blue fish\n"
     expect(tab).to_be_hidden()
     expect(code.composer).to_have_value("One stays red")  # which that answer didn't carry
 

@@ -1,7 +1,9 @@
 """The model and effort controls, subagents, and the Learning and Traces views."""
 
+import contextlib
 import re
 
+from playwright.sync_api import TimeoutError as Timeout
 from playwright.sync_api import expect
 
 from tests.learning.school import skill
@@ -68,9 +70,15 @@ def test_an_agents_lessons_are_approved_consolidated_and_undone_and_runs_replay(
     learning.click()
     waiting = code.page.get_by_role("treeitem", name=re.compile("^skill: .* waits for your"))
     expect(waiting.locator(".codicon-bell-dot")).to_be_visible()
-    waiting.hover()
-    waiting.get_by_role("button", name="Approve").click()
-    expect(waiting).to_be_hidden()
+
+    def is_approved():  # VS Code drops a click that comes while it refreshes the tree
+        with contextlib.suppress(Timeout):
+            waiting.hover(timeout=2000)
+            waiting.get_by_role("button", name="Approve").click(timeout=2000)
+            waiting.wait_for(state="hidden", timeout=2000)
+        return waiting.is_hidden()
+
+    code.wait(is_approved)
     assert (user.perch_home / "agents/tutor/skills/cut-a-release/SKILL.md").exists()
     code.page.get_by_role("treeitem", name=f"memory: {fact}").click()
     expect(code.editor).to_contain_text(re.compile(r"indents\swith\stabs"))

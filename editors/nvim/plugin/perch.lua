@@ -81,6 +81,7 @@ vim.api.nvim_create_autocmd("LspNotify", {
   group = group,
   callback = function(event)
     require("perch.lsp_bridge.published").record_sent(event.data)
+    require("perch.lsp_bridge.published").pull_if_missed(event)
   end,
 })
 

@@ -95,7 +95,8 @@ class ChangeApplier:
             raise
         with anyio.CancelScope(shield=True):
             await self._confirm(change, entries)
-            await self._journal_formatting(change)
+            if not applied.in_buffer:
+                await self._journal_formatting(change)
         return change, applied
 
     @property

@@ -12,12 +12,10 @@ const MAX_EXPANDED_FILES = 4;
 const MAX_LISTED_FILES = 50;
 
 function Changes({ files }: { files: View["pending"] }) {
-  const head = [<Icon name="diff" />, <span class="title">{count(files.length, "file")}</span>];
+  const head = <span class="title">{count(files.length, "file")}</span>;
   const aside = (
     <>
-      <Button variant="link" onClick={() => act("reviewAll", {})}>
-        Review
-      </Button>
+      <Button icon="diff-multiple" label="Review all" onClick={() => act("reviewAll", {})} />
       <Button variant="link" onClick={() => act("review", "accept", {})}>
         Accept all
       </Button>

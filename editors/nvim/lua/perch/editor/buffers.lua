@@ -5,6 +5,9 @@ local documents = require("perch.editor.documents")
 
 local M = {}
 
+---@type table<string, true> by URI, so that requests which had to wait make one undo step
+local to_reload = {}
+
 --- Calls `action` with some options changed, and restores them afterwards.
 ---@param scope table `vim.o` or `vim.bo[buf]`
 ---@param options table<string, any>
@@ -138,8 +141,12 @@ end
 --- Answers `perch/editor/reload`.
 ---@param params { uris: string[] }
 function M.reload(params)
+  for _, uri in ipairs(params.uris) do
+    to_reload[uri] = true
+  end
   cmdwin.when_closed(function()
-    for _, uri in ipairs(params.uris) do
+    for uri in pairs(to_reload) do
+      to_reload[uri] = nil
       local path = vim.uri_to_fname(uri)
       local buf = M.find(path)
       if buf and not vim.bo[buf].modified and vim.fn.filereadable(path) == 1 then

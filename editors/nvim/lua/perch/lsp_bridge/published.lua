@@ -2,7 +2,7 @@
 --- `vim.diagnostic` doesn't record.
 local M = {}
 
-local METHOD = "textDocument/publishDiagnostics"
+local METHOD, PULL = "textDocument/publishDiagnostics", "textDocument/diagnostic"
 -- Stop waiting for a server that has never published after this many timeouts. Some, such as those
 -- for completion, never publish, and others only when something is wrong.
 local MAX_TIMEOUTS = 3
@@ -51,6 +51,21 @@ function M.record_sent(data)
   then
     local document = data.params.textDocument
     M.watch(client).sent[path_of(document.uri)] = document.version
+  end
+end
+
+--- Pulls a visible buffer's diagnostics after it was reloaded or edited from another window.
+--- Neovim does so only if the buffer is the current one when its text is sent.
+---@param event { buf: integer, data: { client_id: integer, method: string, params: table } }
+function M.pull_if_missed(event)
+  local client, method = vim.lsp.get_client_by_id(event.data.client_id), event.data.method
+  if client and (method == "textDocument/didOpen" or method == "textDocument/didChange") then
+    local uri = event.data.params.textDocument.uri
+    local buf = vim.uri_to_bufnr(uri)
+    if buf ~= event.buf and vim.fn.bufwinid(buf) ~= -1 and client:supports_method(PULL, buf) then
+      local provider = vim.tbl_get(client.server_capabilities, "diagnosticProvider", "identifier")
+      client:request(PULL, { textDocument = { uri = uri }, identifier = provider }, nil, buf)
+    end
   end
 end
 
