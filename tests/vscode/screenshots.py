@@ -2,22 +2,22 @@
 
 import html
 import itertools
-import shutil
+import os
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import nvim as driver
+from tests.support import shop
 from tests.support.chromium import QUIET, chromium
 from tests.support.nvim import Screen
-from tests.support.scripted import call, say
+from tests.support.scripted import say
 from tests.support.user import REPO, User
 from tests.support.vscode import VSCode
 
 pytestmark = pytest.mark.timeout(600)
 
 IMAGES = REPO / "docs/images"
-REQUEST = "The discount test fails. Find out why and fix it."
 SETTINGS = 'learning = false\nmodel = "lab/scripted"\n'
 
 
@@ -25,33 +25,30 @@ SETTINGS = 'learning = false\nmodel = "lab/scripted"\n'
 def user(tmp_path):
     user = User(tmp_path.resolve())
     user.project = user.project.rename(user.project.with_name("shop"))
-    shutil.copytree(REPO / "perch_lsp/cli/demo/project", user.project, dirs_exist_ok=True)
+    shop.write_shop(user)
     return user
 
 
 @pytest.fixture(autouse=True)
 def scene(user, model):
     user.configure(SETTINGS + model.config().partition("\n")[2])
-    bug, fix = "goods -= percent_off", "goods -= goods * percent_off // 100"
-    cause = "`total` takes the discount off as **cents**, at `cart.py:13`. It is a percentage."
     model.play(
-        call("readLocalFile", path="cart.py"),
-        [say(cause), call("editLocalFile", path="cart.py", old_text=bug, new_text=fix)],
-        [say("Now the tests."), call("bash", command="python3 -m unittest")],
+        [say("I'll add the tax bands, and have `total` use them."), shop.REWRITE, shop.ADD],
+        [say("Nothing calls `legacyTotal` any more."), shop.REMOVE],
+        say("`total` now takes a country, and rounds only once."),
     )
 
 
 def test_vscode(user):
-    with VSCode(user, size=(1280, 900), scale=1.5).running() as code:
+    with VSCode(user, size=(1440, 1250), scale=1.25).running() as code:
         code.status.click()
         code.trust()
         code.resize_panel(420)
-        code.open("cart.py")
-        code.choose("Permissions", "Auto edits")
-        code.send(REQUEST)
-        expect(code.button("Allow")).to_be_enabled()
+        code.choose("Permissions", "Take the Wheel")
+        code.turn(shop.REQUEST)
+        code.open("cart.ts")
+        code.wait(lambda: any(code.blocks().values()))
         expect(code.lenses("Reject")).to_have_count(1)
-        code.page.mouse.move(900, 600)
         code.page.screenshot(path=IMAGES / "vscode.png")
 
 
@@ -113,23 +110,23 @@ def _highlights(cells):
         yield [number, 0, *cell[2:]]
 
 
-def test_neovim(user, monkeypatch):
+@pytest.mark.parametrize("background", ["light", "dark"])  # the README gets the last
+def test_neovim(user, monkeypatch, background):
     monkeypatch.setattr(driver, "Screen", ColouredScreen)
     init = driver.STILL + "vim.o.number, vim.o.termguicolors = true, true"
-    nvim = driver.Neovim(user, "cart.py", init=init, size=(134, 38)).connected()
+    nvim = driver.Neovim(user, "cart.ts", init=init, size=(150, 62)).connected()
     try:
-        nvim.command("Perch edits auto")
-        nvim.command("Perch")
-        nvim.see("agents")
-        nvim.send(REQUEST)
-        nvim.press("<Esc>")
-        nvim.see("Run this command?")
-        nvim.see("Waiting: press")
+        nvim.command(f"set background={background}")
+        nvim.allow_everything().turn(shop.REQUEST)
+        nvim.press("7G")
+        nvim.see(":Perch accept|reject")
         page = nvim._screen.html()
     finally:
         nvim.close()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium(), args=QUIET)
-        tab = browser.new_page(device_scale_factor=2)
+        tab = browser.new_page(device_scale_factor=1.25)
         tab.set_content(page)
         tab.locator("main").screenshot(path=IMAGES / "neovim.png")
+        if folder := os.environ.get("PERCH_PICTURES"):
+            tab.locator("main").screenshot(path=f"{folder}/neovim-{background}.png")

@@ -93,7 +93,7 @@ def _cuts(
     for n, (above, hunk) in enumerate(itertools.pairwise(found), 1):
         old_row, new_row = hunk.start, hunk.start + growth[n]
         indent = None
-        if not any(map(_WORD.search, old[above.end : old_row])):
+        if not any(map(_separates, old[above.end : old_row])):
             indent = _definition_indent(old, old_row)
             if above.end == old_row or indent is None or indent != _definition_indent(new, new_row):
                 continue
@@ -107,6 +107,11 @@ def _cuts(
         if one.depth != other.depth:  # a text is broken or misread, and would end in one huge hunk
             return _cuts(old, new, found, syntax.PLAIN)
     return cuts
+
+
+def _separates(line: str) -> bool:
+    """Whether an unchanged line sets two changes apart. A branch of `a ? b : c` doesn't."""
+    return _WORD.search(line) is not None and not line.lstrip().startswith(("? ", ": "))
 
 
 def _masked(lines: Sequence[str], language: syntax.Syntax) -> list[str]:
