@@ -36,7 +36,8 @@
 ---@field status? string
 ---@field statusText? string
 ---@field stopReason? string
----@field files? { uri: string, path: string, change: string, added: integer, removed: integer }[]
+---@field files? { uri: string, path: string, change: string, added: integer, removed: integer, count?: integer }[]
+---@field toolKind? string
 ---@field checks? { command: string, exitCode?: integer }[]
 ---@field context? string[]
 ---@field tool? string

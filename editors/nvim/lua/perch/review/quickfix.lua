@@ -18,7 +18,12 @@ local list_id = -1
 local listed = {}
 ---@type table[]
 local entries = {}
----@type { chatId?: string, turnId?: string } whose hunks are listed
+
+---@class perch.Owner
+---@field chatId? string
+---@field turnId? string
+
+---@type perch.Owner whose hunks are listed
 local scope = {}
 
 ---@return perch.HunkLocation[]
@@ -60,7 +65,7 @@ local function refill()
   end
 end
 
----@return { chatId?: string, turnId?: string }
+---@return perch.Owner
 function M.scope()
   return vim.deepcopy(scope)
 end
