@@ -87,9 +87,7 @@ def step(other):
                     for _ in range(ROUNDS)
                 ]
                 mine, others = map(statistics.median, zip(*pairs, strict=True))
-                print(
-                    f"A command that {name}: {mine:.0f} ms against {others:.0f}, {mine / others:.2f}"
-                )
+                print(f"It {name}: {mine:.0f} ms against {others:.0f}, {mine / others:.2f}")
 
 
 if __name__ == "__main__":

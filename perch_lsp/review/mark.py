@@ -4,8 +4,11 @@ These classes are stored as JSON, so field names must not change and a new field
 """
 
 import uuid
+from collections.abc import Callable
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
+
+Recode = Callable[[list[str]], list[str]]  # reads the same bytes in another encoding
 
 
 def new_id() -> str:
@@ -20,6 +23,7 @@ class Author:
     turn_id: str
     command: str | None = None  # if a command made it
     caution: str | None = None  # why it may not be Perch's after all
+    is_private: bool = False  # the model may not read the file
 
 
 @define
@@ -40,6 +44,7 @@ class Mark:
     # What it was written over, if that had marks which must be reviewed apart from this one:
     # those of other turns, and those that need the user's decision.
     beneath: "Layer | None" = None
+    is_private: bool = False
 
     @property
     def end(self) -> int:
@@ -47,7 +52,19 @@ class Mark:
 
     @property
     def author(self) -> Author:
-        return Author(self.chat_id, self.turn_id, self.command, self.caution)
+        return Author(self.chat_id, self.turn_id, self.command, self.caution, self.is_private)
+
+    def recoded(self, recode: Recode) -> "Mark":
+        beneath = self.beneath
+        return evolve(
+            self,
+            old=recode(self.old),
+            new=recode(self.new),
+            earlier=list(map(recode, self.earlier)),
+            reported=self.reported and recode(self.reported),
+            beneath=beneath
+            and Layer(recode(beneath.lines), [m.recoded(recode) for m in beneath.marks]),
+        )
 
     @property
     def stack(self) -> "list[Mark]":

@@ -140,8 +140,16 @@ class Marks(Layer):
             lines[mark.start : mark.end] = mark.old
         return "".join(_with_endings_of("".join(self.lines), lines))
 
-    def accept(self, is_accepted: Callable[[Mark], bool]) -> bool:
-        """Drop those marks, also from beneath others. Return whether there were any."""
+    def accept(self, is_accepted: Callable[[Mark], bool], *, by_hunk: bool) -> bool:
+        """Drop those marks, also from beneath others. Return whether there were any.
+
+        Unless the user chose it `by_hunk`, a mark stays for the sake of the others beneath it.
+        """
+        for mark in self.marks if not by_hunk else ():
+            lower = next((one for one in mark.stack if not is_accepted(one)), None)
+            if lower and is_accepted(mark):
+                mark.chat_id, mark.turn_id = lower.chat_id, lower.turn_id
+                mark.command, mark.caution, mark.beneath = lower.command, lower.caution, None
         return _accept(self, is_accepted)
 
     def remainder(self, mark: Mark) -> list[str]:
@@ -265,7 +273,7 @@ def _marks_for(region: Layer, new: list[str], author: Author) -> list[Mark]:
 
     beneath = Rejection(merges).of_layer(region)
     mark = Mark(new_id(), author.chat_id, author.turn_id, 0, len(new), [], new)
-    mark.command, mark.caution = author.command, author.caution
+    mark.command, mark.caution, mark.is_private = author.command, author.caution, author.is_private
     mark.old, mark.beneath = _USUAL.of_layer(beneath).lines, beneath if beneath.marks else None
     if region.marks:
         mark.id = (first := region.marks[0]).id

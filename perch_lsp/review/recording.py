@@ -14,6 +14,7 @@ from perch_lsp.review.tracker import Tracker
 from perch_lsp.review.undoing.files import File
 from perch_lsp.store.journal import JournalEntry, Side
 from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.workspace.disk import encoding_after
 from perch_lsp.workspace.notebooks.documents import as_cells
 from perch_lsp.workspace.text import digest, printable, split_lines
 
@@ -43,7 +44,8 @@ class Recorder:
         path = change.destination or change.path
         if change.kind is ChangeKind.MKDIR:
             return
-        self._tracker.state_of(path).touched = time.time()
+        state = self._tracker.state_of(path)
+        state.touched = time.time()
         self._tracker.alter(path)
         if self._cancels_last_operation(made):
             return
@@ -55,6 +57,8 @@ class Recorder:
             self._whole(made, path)
         elif _mends_notebook(change):
             self._whole(evolve(made, note="It is a valid notebook now."), path)
+        elif change.before and change.before.encoding.notebook and state.marks_json:
+            self._whole(evolve(made, note="Its JSON has earlier changes to review."), path)
         else:
             self._edit(made, path)
 
@@ -82,8 +86,11 @@ class Recorder:
 
     def _catch_up(self, change: Change, *, by_user: bool) -> Marks:
         """Bring the marks to the text that the change started from."""
-        text = self._tracker.state_of(change.path).text
-        text.follow(as_cells(change.before).text if change.before else "")
+        state = self._tracker.state_of(change.path)
+        if change.before:
+            state.use_encoding_of(change.before)
+        text = state.text
+        text.follow(state.as_marked(as_cells(change.before)).text if change.before else "")
         self._tracker.detect_corrections(change.path, by_user and change.before is not None)
         return text
 
@@ -91,7 +98,7 @@ class Recorder:
         change, state = made.change, self._tracker.state_of(path)
         text = self._catch_up(change, by_user=made.author.command is None)
         text.record(change.hunks, None if change.approved else made.author)
-        text.lines = split_lines(change.after)
+        text.lines, state.codec = split_lines(change.after), encoding_after(change).codec
         if change.kind is ChangeKind.CREATE and not change.approved:
             state.created = [entry.id for entry in made.entries]
             if not change.hunks:  # an empty file has no line to mark

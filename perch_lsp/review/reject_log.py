@@ -10,7 +10,6 @@ from attrs import Factory, define, frozen
 
 from perch_lsp import wire
 from perch_lsp.errors import PerchError, UsageError
-from perch_lsp.review.mark import new_id
 from perch_lsp.review.marks import Marks
 from perch_lsp.review.operation import Operation
 from perch_lsp.review.state import TrackedFile
@@ -45,10 +44,9 @@ class RejectRecord:
 class RejectLog:
     _tracker: Tracker
 
-    async def save(self, record: RejectRecord) -> str:
-        states, reject_id = self._tracker.states, new_id()
+    async def save(self, reject_id: str, record: RejectRecord) -> None:
+        states = self._tracker.states
         await states.store.save_reject(states.workspace, reject_id, wire.dump(record))
-        return reject_id
 
     async def forget(self, reject_id: str) -> None:
         await self._tracker.states.store.forget_reject(reject_id)
@@ -73,7 +71,8 @@ class RejectLog:
                 raise PerchError(f"The reject can't be undone:\n{reasons}")
         await undoer.journal.mark_reverted(record.reverted, None)
         await self.forget(found[0])
-        paths = [file.path for file in record.files]
+        paths = [file.path for file in record.files if file.text.marks or file.operations]
+        paths = paths or [file.path for file in record.files]
         where = count(len(paths), "file") if len(paths) > 1 else tracker.roots.show(paths[0])
         return found[0], f"Undid the reject. The changes in {where} are pending again."
 
@@ -89,7 +88,8 @@ class RejectLog:
         await tracker.follow_written()
         for file in (file for file in record.files if file.text.marks):
             state, document = tracker.state_of(file.path), await tracker.files.read(file.path)
-            state.text.follow(document.text if document else "")
+            marked = document and TrackedFile(file.text).as_marked(document)
+            state.text.follow(marked.text if marked else "")
             state.text.restore(file.text)
             state.created, state.missing = file.created, document is None
             for mark in file.text.marks:

@@ -2,18 +2,19 @@
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import anyio
 from attrs import Factory, define, evolve
 
 from perch_lsp.errors import PerchError
-from perch_lsp.review.mark import Mark
+from perch_lsp.review.mark import Mark, new_id
 from perch_lsp.review.marks import Marks
 from perch_lsp.review.operation import Covered, Operation
 from perch_lsp.review.reject_log import REJECT_TURN_ID, RejectLog, RejectRecord, SavedFile
 from perch_lsp.review.rejection import Rejection, conflicts, needs_decision
+from perch_lsp.review.state import TrackedFile
 from perch_lsp.review.tracker import Tracker
 from perch_lsp.review.undoing.files import PLAIN_MODE
 from perch_lsp.review.undoing.plan import Problem
@@ -24,7 +25,7 @@ from perch_lsp.types.changes import ChangeKind, Encoding
 from perch_lsp.types.pending import OnConflict, Rejected, Selection
 from perch_lsp.workspace.text import count, encode
 
-_VERSIONS = 30
+_VERSIONS = 30  # of a notebook, which are searched for the outputs of removed cells
 
 
 @define(eq=False)
@@ -50,6 +51,8 @@ class Rejecter:
     _on_conflict: OnConflict | None
     _feedback: str | None
     problems: list[Problem] = Factory(list)
+    # Files with changes in both the buffer and the disk. The disk's need a reject of their own.
+    deferred: list[Path] = Factory(list)
     _texts: list[_Text] = Factory(list)
     _operations: list[tuple[Path, Operation]] = Factory(list)  # with those that they cover
     _entries: list[tuple[float, JournalEntry]] = Factory(list)  # each with its place in time
@@ -59,11 +62,15 @@ class Rejecter:
     async def reject(self, paths: Sequence[Path]) -> Rejected | None:
         """Reject what is selected at those paths. Return what was done, if anything."""
         for path, selection in self._with_contents_of_creations(paths).items():
-            self._select_operations(path, selection)
             try:
                 await self._select_marks(path, selection)
             except (PerchError, OSError) as error:
                 self.problems.append(Problem.of(path, error))
+            has_both = path in self._saved and self._tracker.tracked[path].operations
+            if has_both and await self._tracker.files.is_in_conflict(path):
+                self.deferred.append(path)
+            else:
+                self._select_operations(path, selection)
         await self._load_operations()
         if not self._entries:
             return None
@@ -75,7 +82,7 @@ class Rejecter:
         written = await writer.prepare(owner, REJECT_TURN_ID)
         reverted = [entry.id for entry in entries if entry.id > 0]
         record = RejectRecord(owner, written, reverted, list(self._saved.values()))
-        reject_id = await self._log.save(record)
+        await self._log.save(reject_id := new_id(), record)  # before, in case Perch is killed
         try:
             await writer.write()
         finally:
@@ -83,7 +90,26 @@ class Rejecter:
                 text = await self._settle(writer, entries)
                 if not (text or writer.changed):
                     await self._log.forget(reject_id)
-        return Rejected(reject_id, text or "Rejected a part.") if text or writer.changed else None
+                elif failed := writer.plan.problems.keys():
+                    await self._log.save(reject_id, self._without(record, failed))
+        return (
+            Rejected(reject_id, text or "Rejected some of the changes.")
+            if text or writer.changed
+            else None
+        )
+
+    def _without(self, record: RejectRecord, failed: Collection[int]) -> RejectRecord:
+        """Leave out of the record what has stayed pending, or an undo would list it again."""
+        stayed = {text.path for text in self._texts if text.entry.id in failed and not text.covered}
+        files = [
+            evolve(
+                file,
+                text=Marks() if file.path in stayed else file.text,
+                operations=[o for o in file.operations if not any(k in failed for k in o.entries)],
+            )
+            for file in record.files
+        ]
+        return evolve(record, files=files)
 
     # Selecting
 
@@ -130,6 +156,7 @@ class Rejecter:
             raise PerchError("it has gone")
         if document.unsafe:
             raise PerchError(f"saving its buffer would damage it, as {document.unsafe}")
+        document = state.as_marked(document)
         state.text.follow(document.text)
         encoding = document.encoding
         if encoding.notebook:  # a cell that comes back gets its outputs from an earlier version
@@ -224,6 +251,8 @@ class Rejecter:
         try:
             file = self._undoer.contents.file(entry, entry.before)
             encoding = self._tracker.files.decode(entry.path, file.data)[1] if file else Encoding()
+            if TrackedFile(covered.text).marks_json:
+                encoding = evolve(encoding, notebook=())
             found = self._text(entry.path, covered.text, covered.created, encoding, self._selection)
         except PerchError:
             return  # the operation's own entry reports it
@@ -232,7 +261,7 @@ class Rejecter:
             self._add(found, moment)
 
     async def _pending_deletions(self, entries: list[JournalEntry]) -> list[JournalEntry]:
-        """Return the deletions that stay pending. Of folders, only if a file is to go."""
+        """Return the deletions that stay pending. Whole folders count only if a file is to go."""
         removes_files = not all(entry.before or entry.destination for entry in entries)
         chosen = {operation.id for _, operation in self._operations}
         ids = [

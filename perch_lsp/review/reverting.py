@@ -36,6 +36,16 @@ class Reverter:
         """Revert `entries`, which are newest first, and record the result in `outcome`."""
         await self._tracker.running.catch_up()
         await self._tracker.refresh()
+        # Under an unsaved buffer, commands have changed the disk, and tools the buffer.
+        paths = {entry.path for entry in entries if entry.root}
+        parted = {path for path in paths if await self._tracker.files.is_in_conflict(path)}
+        on_disk = [entry for entry in entries if entry.root and entry.path in parted]
+        ids = {entry.id for entry in on_disk}
+        await self._revert([entry for entry in entries if entry.id not in ids])
+        if on_disk:
+            await self._revert(on_disk)
+
+    async def _revert(self, entries: Sequence[JournalEntry]) -> None:
         named = {path for entry in entries for path in (entry.path, entry.destination) if path}
         async with self._tracker.locked(self._tracker.around(named)):
             writer = await self._undoer.plan(entries)
@@ -54,8 +64,9 @@ class Reverter:
         finally:
             problems = writer.plan.problems
             conflicts = {problem.path: problem for problem in reversed(problems.values())}
-            reverted = [path for path in writer.changed if path not in conflicts]
-            self.outcome = RevertOutcome(reverted, writer.unsaved, conflicts)
+            self.outcome.reverted += [path for path in writer.changed if path not in conflicts]
+            self.outcome.unsaved += writer.unsaved
+            self.outcome.conflicts |= conflicts
             done = [entry.id for entry in entries if entry.id not in problems]
             with anyio.CancelScope(shield=True):
                 await self._undoer.journal.mark_reverted(done, self._turn_id)

@@ -12,6 +12,7 @@ from perch_lsp.review.reject_log import RejectLog
 from perch_lsp.review.rejecting import Rejecter
 from perch_lsp.review.rejection import needs_decision
 from perch_lsp.review.reverting import Reverter
+from perch_lsp.review.state import TrackedFile
 from perch_lsp.review.tracker import Tracker
 from perch_lsp.review.undoing.plan import Problem, describe_problems
 from perch_lsp.review.undoing.undoer import Undoer
@@ -137,7 +138,7 @@ class Review:
                 return False
             return selection.includes(one.id, one.chat_id, one.turn_id)
 
-        if state.text.accept(is_selected):
+        if state.text.accept(is_selected, by_hunk=selection.hunk_id is not None or only_undecided):
             state.created = []  # a later reject must no longer delete the file
         visible = state.operations_in_effect(path)
         state.operations = [one for one in visible if not is_selected(one)]
@@ -153,26 +154,45 @@ class Review:
         on_conflict: OnConflict | None = None,
     ) -> Rejected | None:
         """Take the selected changes back. Those that must stay are named in a `NotRejected`."""
-        tracker, paths = self._tracker, await self._select_paths(selection)
-        feedback = (feedback or "").strip() or None
-        rejecter = Rejecter(
-            tracker, self._undoer(), RejectLog(tracker), selection, on_conflict, feedback
-        )
-        async with tracker.locked(self._affected(paths)):
-            for path in paths if on_conflict is OnConflict.KEEP else ():
-                self._accept_in(path, selection, only_undecided=True)
-            rejected = await rejecter.reject([path for path in paths if path in tracker.published])
-        if rejected:
-            self.undoable.append(rejected.reject_id)
-            self._on_reject(rejected)
-        if problems := rejecter.problems:
+        paths, feedback = await self._select_paths(selection), (feedback or "").strip() or None
+        rejected, problems = None, list[Problem]()
+        while paths:
+            log = RejectLog(self._tracker)
+            rejecter = Rejecter(
+                self._tracker, self._undoer(), log, selection, on_conflict, feedback
+            )
+            async with self._tracker.locked(self._affected(paths)):
+                if on_conflict is OnConflict.KEEP:
+                    for path in paths:
+                        self._accept_in(path, selection, only_undecided=True)
+                done = await rejecter.reject([p for p in paths if p in self._tracker.published])
+                if on_conflict is OnConflict.KEEP:
+                    self._keep_conflicts(rejecter, paths, selection)
+            if done:
+                self.undoable.append(done.reject_id)
+                self._on_reject(done)
+            rejected, problems, paths = (
+                done or rejected,
+                problems + rejecter.problems,
+                rejecter.deferred,
+            )
+        if problems:
             raise self._not_rejected(problems, rejected)
         return rejected
+
+    def _keep_conflicts(self, rejecter: Rejecter, paths: list[Path], selection: Selection) -> None:
+        """Accept the changes whose conflicts have shown only in the plan."""
+        conflicts = [problem.path for problem in rejecter.problems if problem.can_discard]
+        for path in {place for one in conflicts for place in (one, *one.parents)}.intersection(
+            paths
+        ):
+            self._accept_in(path, selection)
+        rejecter.problems = [problem for problem in rejecter.problems if not problem.can_discard]
 
     def _affected(self, paths: Collection[Path]) -> set[Path]:
         named = set(paths)
         for path in paths:
-            for top in self._tracker.tracked[path].operations:
+            for top in self._tracker.tracked.get(path, TrackedFile()).operations:
                 for place, operation in top.with_covered(path):
                     named.update((place, operation.source or place))
         return self._tracker.around(named)

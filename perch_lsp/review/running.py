@@ -11,7 +11,7 @@ from attrs import Factory, define
 
 from perch_lsp.errors import PerchError
 
-_CLOCK_LAG_SECONDS = 0.02  # a file's clock lags by up to a tick
+CLOCK_LAG_SECONDS = 0.02  # a file's clock lags by up to a tick
 _ABANDONED_SECONDS = 3600  # the longest that a command goes without being recorded
 
 
@@ -52,5 +52,5 @@ def changed_on_disk(path: Path, since: float) -> bool:
             status = os.lstat(place)
         except OSError:
             continue
-        return max(status.st_ctime, status.st_mtime) >= since - _CLOCK_LAG_SECONDS
+        return max(status.st_ctime, status.st_mtime) >= since - CLOCK_LAG_SECONDS
     return False

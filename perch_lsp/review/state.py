@@ -18,7 +18,9 @@ from perch_lsp.workspace.files import Files
 from perch_lsp.workspace.git import reflog
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.git.stored import StoredFiles
-from perch_lsp.workspace.text import NotText
+from perch_lsp.workspace.notebooks import cells
+from perch_lsp.workspace.notebooks.documents import as_json
+from perch_lsp.workspace.text import NotText, split_lines
 
 
 @define
@@ -30,6 +32,7 @@ class TrackedFile:
     unsaved: bool = False  # the text is from an unsaved buffer, which other processes can't see
     git_log_size: int = 0  # of HEAD's reflog, when the file was last checked
     touched: float = Factory(time.time)  # when Perch last changed the file
+    codec: str | None = None  # in which the text was read
 
     @property
     def is_empty(self) -> bool:
@@ -48,11 +51,44 @@ class TrackedFile:
                 ids |= TrackedFile(covered.text, covered.operations).chat_ids
         return ids
 
+    @property
+    def marks_json(self) -> bool:
+        """For a notebook, whether the hunks lie in its JSON, as those of version 0.1.0 do."""
+        return bool(self.text.marks and self.text.lines) and not cells.is_heading(
+            self.text.lines[0]
+        )
+
+    def as_marked(self, document: Document) -> Document:
+        """Return the document in the form in which its hunks were made."""
+        return as_json(document) if document.encoding.notebook and self.marks_json else document
+
+    def use_encoding_of(self, document: Document) -> None:
+        """Read the hunks anew, if the same bytes are now read in another encoding.
+
+        That happens when a file is opened or closed, as only the editor may know its encoding.
+        """
+        old, new = self.codec or document.encoding.codec, document.encoding.codec
+        self.codec = new
+        if old == new:
+            return
+
+        def recode(lines: list[str]) -> list[str]:
+            return [
+                one.encode(old, "surrogateescape").decode(new, "surrogateescape") for one in lines
+            ]
+
+        with contextlib.suppress(UnicodeError):
+            present, lines = set(split_lines(document.text)), recode(self.text.lines)
+            if len(present.intersection(lines)) >= len(present.intersection(self.text.lines)):
+                marks = [mark.recoded(recode) for mark in self.text.marks]
+                self.text = Marks(lines, marks, self.text.aside)
+
     def operations_in_effect(self, path: Path) -> list[Operation]:
-        """Return those to show."""
+        """Return the operations that are listed for review."""
         found: list[Operation] = []
         for operation in (one for one in self.operations if one.is_in_effect(path)):
-            if operation.kind is ChangeKind.DELETE:  # only version 0.1.0 left those in the list
+            if operation.kind is ChangeKind.DELETE:
+                # It hides earlier ones. Version 0.1.0 stored those here, and not in `covered`.
                 found = [one for one in found if one.kind is ChangeKind.DELETE]
             found.append(operation)
         return found
@@ -77,6 +113,7 @@ class TrackedFile:
         git: StoredFiles,
         *,
         absorbs: bool,
+        accepts_commits: bool,
     ) -> None:
         """Update the marks to the file's current text, and accept what has been committed.
 
@@ -92,6 +129,8 @@ class TrackedFile:
             if not (git_rewrote or self.unsaved) and text != "".join(self.text.lines):
                 git_rewrote = await git.was_checked_out(repository, path)
         await self._follow_operations(path, git_rewrote)
+        if document:
+            self.use_encoding_of(document)
         if git_rewrote:
             self.text.follow_git(text)
         elif document and absorbs:
@@ -101,7 +140,7 @@ class TrackedFile:
         self.text.revive()
         if not self.unsaved:
             self.text.adopt_formatting()
-        if repository and head_moved:
+        if repository and head_moved and accepts_commits:
             await self._accept_committed_marks(
                 await git.content(repository, "HEAD", path), path, files
             )

@@ -26,7 +26,7 @@ from perch_lsp.workspace.git import reflog
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.git.stored import StoredFiles
 from perch_lsp.workspace.roots import Root, Roots
-from perch_lsp.workspace.secrets import is_secret
+from perch_lsp.workspace.secrets import may_be_secret
 from perch_lsp.workspace.text import digest, printable
 
 _RETENTION_SECONDS = 30 * 24 * 3600  # how long undone and set-aside marks are kept
@@ -157,6 +157,7 @@ class Tracker:
         with contextlib.suppress(PerchError, OSError):  # a folder, or no longer text
             document = await self.files.read(path)
         changed_since = self._change_detector(path, document)
+        document = document and state.as_marked(document)
         if may_wait and path in self.published and changed_since(self.running.own_since()):
             return  # the command's recording will tell whose change it is
         by_ended = changed_since(ended.since if ended else None)
@@ -167,7 +168,11 @@ class Tracker:
         before = _signature(state)
         discarded = document is None or (state.unsaved and not document.in_editor)
         absorbs = by_ended and ended is not None and not ended.background
-        await state.follow(path, document, self.files, git, absorbs=absorbs)
+        # A commit by one of Perch's commands doesn't say that the user has seen the hunks.
+        by_perch = any(not run.background for run in self.running.own)
+        await state.follow(
+            path, document, self.files, git, absorbs=absorbs, accepts_commits=not by_perch
+        )
         self.detect_corrections(path, by_user and is_ours_to_store and not by_ended, discarded)
         self._fingerprints[path] = fingerprint
         is_old = time.time() - state.touched > _RETENTION_SECONDS
@@ -206,7 +211,8 @@ class Tracker:
     def add_correction(
         self, path: Path, mark: Mark, kind: Kind, now: list[str], feedback: str | None = None
     ) -> None:
-        sides = [[], [], []] if is_secret(path) else [mark.old, mark.new, now]  # the model reads it
+        is_private = mark.is_private or may_be_secret(path.name)  # a model reads corrections
+        sides = [[], [], []] if is_private else [mark.old, mark.new, now]
         old, new, current = (printable("".join(lines)) for lines in sides)
         who, where = (mark.id, mark.chat_id, mark.turn_id), (self.roots.show(path), mark.start + 1)
         self.queue_correction(Correction(*who, kind, *where, old, new, current, feedback))
@@ -323,7 +329,7 @@ def _signature(state: TrackedFile) -> object:
     """Summarize what is worth storing. Positions are left out, as the old text can give them."""
     marks = [(mark.id, mark.new, mark.reported) for mark in state.text.marks]
     operations = [one.undone for one in state.operations]
-    return marks, len(state.text.aside), operations, state.git_log_size, state.unsaved
+    return marks, len(state.text.aside), operations, state.git_log_size, state.unsaved, state.codec
 
 
 def log_size(folder: Path) -> int:

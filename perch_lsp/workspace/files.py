@@ -75,7 +75,8 @@ class Files:
         return (await self._compare(path))[0] in (Sync.UNSAVED, Sync.CONFLICT)
 
     async def is_in_conflict(self, path: Path) -> bool:
-        return (await self._compare(path))[0] is Sync.CONFLICT
+        """Whether the file has changed on the disk, under a buffer with unsaved text."""
+        return path in self.documents.buffers() and (await self._compare(path))[0] is Sync.CONFLICT
 
     async def _refresh(self, path: Path) -> tuple[Sync, Document | None]:
         """Reload the buffer if its file changed. Return how the two compare, and the file."""

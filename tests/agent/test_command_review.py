@@ -251,10 +251,69 @@ async def test_a_task_within_its_turn_is_rejected_like_a_command(wheel, user):
     assert shop.texts(user) == shop.BEFORE
 
 
-async def test_the_model_is_not_shown_a_secret_that_a_reject_restores(wheel, user, model):
-    user.write(".env", "TOKEN=hunter2\n")
-    await wheel.turn(bash("echo TOKEN=x > .env"))
+@pytest.mark.parametrize("name", [".env", "server.key", "private.txt"])
+async def test_the_model_is_not_shown_a_private_file_that_a_reject_restores(
+    wheel, user, model, name
+):
+    user.write(".perchignore", "private.txt\n")
+    user.write(name, "PRIVATE KEY hunter2\n")
+    await wheel.turn(bash(f"sed -i s/KEY/word/ {name}"))
     await wheel.session.review.reject()
     await wheel.turn()
-    assert "rejected your change at .env" in model.requests[-1].text
+    assert f"rejected your change at {name}" in model.requests[-1].text
     assert "hunter2" not in model.requests[-1].text
+
+
+async def test_a_deleted_secret_comes_back_for_its_owner_alone(wheel, user):
+    user.write(".env", "TOKEN=1\n")
+    await wheel.turn(bash("rm .env"))
+    await wheel.session.review.reject()
+    assert (user.project / ".env").stat().st_mode & 0o777 == 0o600
+
+
+async def test_work_that_git_discards_while_it_moves_head_is_listed(wheel, user):
+    user.commit()
+    user.write("tax.ts", shop.AFTER["tax.ts"])
+    user.commit()
+    user.write("tax.ts", mine := f"// Mine.\n{shop.AFTER['tax.ts']}")
+    await wheel.turn(bash("git reset -q --hard HEAD~"))
+    assert "Git replaced uncommitted work in tax.ts" in card(wheel)["remark"]
+    assert "with your uncommitted work" in (await listed(wheel))["tax.ts"].note
+    await wheel.session.review.reject(on_conflict=OnConflict.DISCARD)
+    assert user.read("tax.ts").decode() == mine
+
+
+async def test_a_commit_by_perch_accepts_nothing_and_the_users_next_one_does(wheel, user):
+    user.commit()
+    await wheel.turn(*shop.SCRIPT, bash(f"rm types.ts; {GIT} commit -qam Tax"))
+    await wheel.turn()
+    assert list(await listed(wheel)) == ["cart.ts", "report.ts", "tax.ts", "types.ts"]
+    user.commit()
+    assert await listed(wheel) == {}
+
+
+async def test_a_nested_repository_moves_back_whole_and_a_new_one_is_named(wheel, user):
+    user.write("sub/a.py", "a = 1\n")
+    user.git("init", "-q", "sub")
+    await wheel.turn(bash("mv sub lib"))
+    await wheel.session.review.reject()
+    assert ((user.project / "sub/.git").is_dir(), "lib" in user.tree()) == (True, False)
+    await wheel.turn(bash("git init -q new; touch new/a"))
+    assert card(wheel)["remark"].endswith("(a repository's history): new/.git.")
+
+
+async def test_accepting_a_later_turn_leaves_the_edit_beneath_it_pending(wheel, user):
+    first = await wheel.turn(shop.REWRITE)
+    await wheel.turn(bash("sed -i s/pence/cents/ cart.ts"))
+    await wheel.turn(text="/changes accept --turn")
+    await wheel.turn(text="/changes reject --turn")
+    assert [hunk.turn_id for hunk in (await listed(wheel))["cart.ts"].hunks] == [first["id"]]
+    await wheel.session.review.reject()
+    assert shop.texts(user) == shop.BEFORE
+
+
+async def test_a_change_to_a_file_that_stops_being_ignored_is_named(wheel, user):
+    user.write(".gitignore", "local.cfg\n")
+    user.write("local.cfg", "a\n")
+    await wheel.turn(bash(": > .gitignore; echo b >> local.cfg"))
+    assert card(wheel)["remark"].endswith("local.cfg.")

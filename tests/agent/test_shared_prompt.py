@@ -147,6 +147,21 @@ async def test_a_call_that_fails_leaves_the_others_in_one_prompt(perch, user):
     assert perch.told[1].startswith("old_text is not in a.")
 
 
+async def test_a_deletion_is_not_approved_ahead_of_a_copy_that_may_be_refused(perch, user):
+    user.write("conf", "A=1\n")
+    copy = call("copyLocalFile", source="conf", destination=".env")
+    await perch.turn([write("a"), copy, delete("conf")], answers=[ALLOW, REJECT])
+    assert sorted(texts(user)) == ["a", "conf"]
+
+
+async def test_edits_of_a_file_are_not_shown_as_one_across_another_prompt(perch, user):
+    user.write("a", "one\n")
+    reply = [edit("a", "one", "between"), write("AGENTS.md"), edit("a", "between", "two")]
+    await perch.turn(reply, answers=[ALLOW, REJECT])
+    assert perch.prompts[0]["files"][0]["hunks"][0]["newText"] == "between\n"
+    assert user.read("a") == b"between\n"
+
+
 async def test_deletions_that_add_up_to_a_mass_deletion_are_asked_about_as_one(perch, user):
     names = [user.write(f"f{number}", "x\n").name for number in range(20)]
     await perch.turn([delete(name) for name in names], answers=[ALLOW, REJECT])

@@ -1,6 +1,7 @@
 """A reject or a rewind never loses a text, and a reject can be undone."""
 
 import os
+import shutil
 
 import anyio
 import pytest
@@ -218,3 +219,40 @@ async def test_a_rewind_that_is_cancelled_has_restored_before_it_removes(wheel, 
     assert "third/0.js" in user.tree()
     await wheel.session.review.reject()
     assert "third" not in user.tree()
+
+
+GENERATE = bash("mkdir gen; for n in $(seq 12); do echo file$n > gen/$n.txt; done")
+
+
+async def test_a_reject_can_be_undone_after_the_checkpoints_have_expired(wheel, user):
+    await wheel.turn(GENERATE)
+    end = user.tree()
+    (store,) = user.perch_home.glob("checkpoints/*.git")
+    shutil.rmtree(store)
+    await wheel.session.review.reject()
+    assert "gen" not in user.tree()
+    await wheel.session.review.undo_reject()
+    assert user.tree() == end
+
+
+async def test_the_users_file_in_a_generated_folder_can_be_kept(wheel, user):
+    await wheel.turn(GENERATE)
+    user.write("gen/3.txt", "mine\n")
+    with pytest.raises(NotRejected, match=r"gen/3.txt:1: it has been changed there since"):
+        await wheel.session.review.reject()
+    await wheel.session.review.reject(on_conflict=OnConflict.KEEP)
+    assert (os.listdir(user.project / "gen"), await wheel.session.review.listing()) == (
+        ["3.txt"],
+        [],
+    )
+
+
+async def test_an_undo_lists_again_only_what_was_rejected(wheel, user):
+    review = wheel.session.review
+    await wheel.turn(shop.ADD, bash("rm report.ts"))
+    user.write("report.ts", "mine\n")
+    with pytest.raises(NotRejected):
+        await review.reject()
+    await review.accept()
+    await review.undo_reject()
+    assert [file.path for file in await review.listing()] == ["tax.ts"]

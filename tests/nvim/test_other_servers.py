@@ -177,10 +177,11 @@ def test_the_imports_that_a_server_updates_are_part_of_a_move(user, model, start
     # No server that the tests install offers this, so one runs inside Neovim.
     init = """
         local function serve(method, params, reply)
-          local range = { start = { line = 0, character = 26 }, ["end"] = { line = 0, character = 30 } }
+          local from, to = { line = 0, character = 26 }, { line = 0, character = 30 }
           local name = method ~= "initialize" and vim.fn.fnamemodify(params.files[1].newUri, ":t:r")
-          local changes = { [vim.uri_from_fname(vim.fn.getcwd() .. "/main.lua")] = { { range = range, newText = name } } }
-          local capabilities = { workspace = { fileOperations = { willRename = { filters = {} } } } }
+          local edits = { { range = { start = from, ["end"] = to }, newText = name } }
+          local changes = { [vim.uri_from_fname(vim.fn.getcwd() .. "/main.lua")] = edits }
+          local capabilities = { workspace = { fileOperations = { willRename = {} } } }
           reply(nil, name and { changes = changes } or { capabilities = capabilities })
           return true, 1
         end

@@ -223,3 +223,38 @@ def test_what_is_pending_follows_the_users_renames_but_not_the_echo_of_perchs(cl
     files = {name: found[0] for name, found in user.tree().items() if found is not True}
     assert files.pop("replaced") == b"both\nthe user's\n"
     assert files == {"mine": b"edited\n", "lib/moved": b"moved\n", "lib/deleted": b"deleted\n"}
+
+
+@pytest.mark.parametrize(("codec", "words"), [("cp932", "価格を表示"), ("cp1251", "цена")])
+@pytest.mark.parametrize("opens_first", [True, False])
+def test_a_hunk_outlasts_opening_or_closing_a_legacy_file(
+    client, user, model, codec, words, opens_first
+):
+    client.codec, data = codec, f"x = 1  # {words}\n".encode(codec)
+    user.write("f", data)
+    client.new(autoEdits=True)
+    if opens_first:
+        client.open("f")
+    model.play(edit("x = 1", f"x = '{words}'" if opens_first else "x = 2"))
+    client.turn()
+    if opens_first:
+        client.notify("textDocument/didClose", textDocument={"uri": client.uri("f")})
+    else:
+        client.open("f")
+    assert [hunk["rewritten"] for hunk in hunks(client)] == [False]
+    client.request("perch/changes/reject")
+    assert user.read("f") == data
+
+
+@pytest.mark.parametrize("how", ["/changes reject", "/rewind files"])
+def test_changes_to_both_the_disk_and_the_unsaved_buffer_go(client, user, model, how):
+    user.write("f", "a\nb\nc\n")
+    client.open("f")
+    client.type("f", "mine\na\nb\nc\n")
+    client.new(permissions="take-the-wheel")
+    model.play(call("bash", command="sed -i s/a/A/ f"), edit("c", "C"))
+    client.turn()
+    assert (client.text("f"), user.read("f")) == ("mine\na\nb\nC\n", b"A\nb\nc\n")
+    client.turn(how)
+    assert (client.text("f"), user.read("f")) == ("mine\na\nb\nc\n", b"a\nb\nc\n")
+    assert hunks(client) == []

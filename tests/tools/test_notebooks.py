@@ -70,8 +70,10 @@ async def test_a_rewind_keeps_what_the_user_changed_in_another_cell(wheel, user)
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize(("old", "cell"), [("note = 1", 3), ("<Figure>", None)])
-async def test_a_commands_change_is_reviewed_by_cell_unless_it_is_to_outputs(
+@pytest.mark.parametrize(
+    ("old", "cell"), [("note = 1", 3), ("<Figure>", None), ("note = 1\\|python", None)]
+)
+async def test_a_commands_change_is_reviewed_by_cell_unless_more_has_changed(
     wheel, user, old, cell
 ):
     await wheel.turn(bash(f"sed -i 's/{old}/new/' {NAME}"))
@@ -93,6 +95,35 @@ async def test_a_new_one_is_written_as_cells_and_a_broken_one_is_plain_text(whee
     assert user.read(NAME).decode() == SALES
     await wheel.session.review.reject()
     assert user.read(NAME).decode() == f"<<<<<<< HEAD\n{SALES}"
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("note = 1", "\\ud83d"),
+        ("<Figure>", "\\ud83d"),
+        ('minor": 5', 'minor": null'),
+        ('"last",', "[],"),
+    ],
+)
+async def test_a_malformed_one_is_still_reviewed(wheel, user, old, new):
+    user.write(NAME, text := SALES.replace(old, new))
+    await wheel.turn(call("readLocalFile", path=NAME), edit("import csv", "import os"))
+    assert b"import os" in user.read(NAME)
+    await wheel.session.review.reject()
+    assert user.read(NAME).decode() == text
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("is_edited_again", [False, True])
+async def test_hunks_that_lie_in_its_json_as_released_still_go(wheel, user, is_edited_again):
+    text = (user.project / NAME).rename(user.project / "sales.txt")
+    await wheel.turn(call("editLocalFile", path=text.name, old_text="python", new_text="julia"))
+    wheel.session.file_renamed(text, text.rename(user.project / NAME))
+    await wheel.turn(*EDITS[:is_edited_again])
+    await wheel.session.review.reject()
+    assert user.read(NAME).decode() == SALES
 
 
 def test_unsaved_json_in_an_editor_keeps_both_changes(client, user, model):

@@ -30,6 +30,10 @@ for number in range(5):
 """
 
 
+async def read(checkpoints, root, version):
+    return (await checkpoints.read_all(root, [version]))[0]
+
+
 @pytest.fixture
 def checkpoints(user):
     program("git")
@@ -48,7 +52,7 @@ async def changed_by(checkpoints, user, script, root=None):
     after = await checkpoints.take(root)
     return {
         delta.path.relative_to(root).as_posix(): tuple(
-            [side and await checkpoints.read(root, side) for side in (delta.before, delta.after)]
+            [side and await read(checkpoints, root, side) for side in (delta.before, delta.after)]
         )
         for delta in (await checkpoints.changes(root, before, after)).files
     }
@@ -350,13 +354,13 @@ async def test_pruning(checkpoints, user):
     age(refs / old, 31)
     age(refs / new, 29)
     await checkpoints.prune()  # too soon after the last
-    assert await checkpoints.read(user.project, delta.before) == b"1"
+    assert await read(checkpoints, user.project, delta.before) == b"1"
 
     age(stamp, 2)
     await checkpoints.prune()
-    assert await checkpoints.read(user.project, delta.after) == b"2"
+    assert await read(checkpoints, user.project, delta.after) == b"2"
     with pytest.raises(CheckpointError, match="pruned"):
-        await checkpoints.read(user.project, delta.before)
+        await read(checkpoints, user.project, delta.before)
     with pytest.raises(CheckpointError, match="pruned"):
         await checkpoints.changes(user.project, old, new)
 
@@ -373,4 +377,4 @@ async def test_reading_after_the_folder_has_gone(checkpoints, user):
     after = await checkpoints.take(user.project)
     shutil.rmtree(user.project)
     (delta,) = (await checkpoints.changes(user.project, before, after)).files
-    assert await checkpoints.read(user.project, delta.after) == b"1"
+    assert await read(checkpoints, user.project, delta.after) == b"1"

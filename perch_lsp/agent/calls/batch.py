@@ -32,6 +32,30 @@ class _Combined:
 
 
 @define
+class _Span:
+    """Changed lines, counted in the text that the earlier calls leave."""
+
+    start: int
+    end: int
+    earlier_growth: int  # how many lines those calls added here
+    growth: int  # how many the next call adds
+    parts: list[tuple[str, Hunk]]
+
+
+def _joined(spans: list[_Span]) -> list[_Span]:
+    """Sort the spans, and join those that touch."""
+    joined: list[_Span] = []
+    for span in sorted(spans, key=lambda one: (one.start, one.end)):
+        if joined and span.start <= (last := joined[-1]).end:
+            last.end, last.parts = max(last.end, span.end), last.parts + span.parts
+            last.earlier_growth += span.earlier_growth
+            last.growth += span.growth
+        else:
+            joined.append(span)
+    return joined
+
+
+@define
 class _Entry:
     """One entry of the prompt: all edits of a file, or one move, copy, delete or new folder."""
 
@@ -42,24 +66,20 @@ class _Entry:
     def add_edit(self, call_id: str, change: Change) -> None:
         original = split_lines(_text_before(self.shown))
         final = split_lines(change.after)
-        # Each span is lines of the text before this edit, and how much it had grown and now grows.
-        spans, shift = [(h.start, h.end, 0, _growth(h), [(call_id, h)]) for h in change.hunks], 0
+        spans = [_Span(h.start, h.end, 0, _growth(h), [(call_id, h)]) for h in change.hunks]
+        shift = 0
         for one in self.combined:
-            start, grown = one.hunk.start + shift, _growth(one.hunk)
-            spans.append((start, start + len(one.hunk.new), grown, 0, one.parts))
-            shift += grown
-        spans.sort(key=lambda span: span[:2])
-        self.combined, behind, ahead = [], 0, 0
-        while spans:
-            start, end, grown, grows, parts = spans.pop(0)
-            while spans and spans[0][0] <= end:
-                _, its_end, it_grew, it_grows, its_parts = spans.pop(0)
-                end, grown, grows = max(end, its_end), grown + it_grew, grows + it_grows
-                parts = [*parts, *its_parts]
-            old = original[start - behind : end - behind - grown]
-            new = final[start + ahead : end + ahead + grows]
-            self.combined.append(_Combined(Hunk(start - behind, tuple(old), tuple(new)), parts))
-            behind, ahead = behind + grown, ahead + grows
+            start, growth = one.hunk.start + shift, _growth(one.hunk)
+            spans.append(_Span(start, start + len(one.hunk.new), growth, 0, one.parts))
+            shift += growth
+        self.combined, old_shift, new_shift = [], 0, 0
+        for span in _joined(spans):
+            start = span.start - old_shift
+            old_shift += span.earlier_growth
+            old = original[start : span.end - old_shift]
+            new = final[span.start + new_shift : span.end + new_shift + span.growth]
+            new_shift += span.growth
+            self.combined.append(_Combined(Hunk(start, tuple(old), tuple(new)), span.parts))
         visible = [one.hunk for one in self.combined if one.hunk.old != one.hunk.new]
         self.shown = evolve(self.shown, after=change.after, hunks=visible)
         self.changes[call_id] = change

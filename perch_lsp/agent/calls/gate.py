@@ -5,6 +5,7 @@ import functools
 import logging
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import anyio
 from attrs import define, evolve, field, frozen
@@ -30,7 +31,7 @@ from perch_lsp.tools.base import Context, Result, Shell, Tool
 from perch_lsp.tools.planning import UpdateTodos
 from perch_lsp.tools.subagents import RunFlock, SpawnSubagent
 from perch_lsp.types.approvals import Consent, PermissionAnswer
-from perch_lsp.types.changes import Change, Intent, ToolKind
+from perch_lsp.types.changes import Change, ChangeKind, Intent, ToolKind
 from perch_lsp.types.frontend import Applied, NobodyToAsk
 from perch_lsp.types.items import CallStatus, ToolCallItem
 from perch_lsp.types.messages import ToolCall
@@ -258,10 +259,12 @@ class Gate:
     async def _add_later_calls(self, call: _Call, batch: Batch) -> dict[str, Assessment]:
         """Add the later calls that would ask about a change, up to one that may do anything else.
 
-        A call that is left out passes the gate in its turn, as if it had not been looked at.
+        A call that is left out passes the gate in its turn, and may then fail or be refused. So
+        after it, nothing is added that removes a file or that builds on an edit from before it.
         """
         context = evolve(call.context, files=FilesAfter(call.context.files, batch))
         added: dict[str, Assessment] = {}
+        has_gap, interrupted = False, set[Path]()
         for request in call.later:
             kind = self._tools.offered.get(request.name)
             if kind is None or kind.only_reads or kind is UpdateTodos:
@@ -271,9 +274,16 @@ class Gate:
             with contextlib.suppress(PerchError, OSError):
                 tool = parse(request, self._tools.offered)
                 other = await self._permissions.assess(tool.name, await tool.assess(context))
+                changes = other.intent.changes
+                removes = any(one.kind in (ChangeKind.MOVE, ChangeKind.DELETE) for one in changes)
+                if (has_gap and removes) or any(one.path in interrupted for one in changes):
+                    break
                 if _may_share_prompt(other) and self._permissions.decide(other) is Decision.ASK:
-                    batch.add(request.id, other.intent.changes)
+                    batch.add(request.id, changes)
                     added[request.id] = other
+                else:
+                    interrupted.update(path for one in batch.shown for path in one.written)
+            has_gap |= request.id not in added
         return added
 
     async def _run_taken(self, call: _Call, answered: _Answered, feedback: str | None) -> Result:

@@ -12,6 +12,7 @@ from attrs import Factory, define, evolve, frozen
 
 from perch_lsp.agent.changes.moves import find_moves
 from perch_lsp.errors import PerchError
+from perch_lsp.review.running import CLOCK_LAG_SECONDS
 from perch_lsp.review.undoing.contents import Contents
 from perch_lsp.review.undoing.files import File, side_of
 from perch_lsp.store.journal import JournalEntry, RunningCommand, Side, Uncertainty
@@ -22,8 +23,6 @@ from perch_lsp.workspace.git.reflog import GitChanges, changed_by_git
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.git.stored import StoredFiles, stashed_files
 from perch_lsp.workspace.text import digest
-
-_CLOCK_LAG_SECONDS = 0.02  # a file's clock lags by up to a tick
 
 
 @frozen
@@ -66,7 +65,7 @@ class Attribution:
         deltas = [
             d for d in difference.files if not moved or moved.isdisjoint((d.path, *d.path.parents))
         ]
-        deltas = await self._without_gits(deltas, Repository.around(command.root))
+        deltas = await self._leave_out_git(deltas, Repository.around(command.root))
         histories: dict[Path, list[JournalEntry]] = {}
         for entry in meanwhile.journalled:
             histories.setdefault(entry.path, []).append(entry)
@@ -98,7 +97,7 @@ class Attribution:
             found += [Found(self._entry(part, reason)) for part in _content_and_mode(delta)]
         return found
 
-    async def _without_gits(
+    async def _leave_out_git(
         self, deltas: list[FileDelta], repository: Repository | None
     ) -> list[FileDelta]:
         """Take out what git has brought in or put away, and return the other deltas."""
@@ -116,7 +115,7 @@ class Attribution:
             path = delta.path
             if path in by_git.wholly:
                 if not _was_clean(delta, by_git) and stashed.get(path, "") != _id(delta.before):
-                    self._add(delta, Uncertainty.GIT_REPLACED_WORK, is_listed=False)
+                    self._add(delta, Uncertainty.GIT_REPLACED_WORK)
             elif path in by_git.partly:
                 await self._after_git(delta, by_git, await stored.content(repository, "HEAD", path))
             elif path in popped:
@@ -246,6 +245,6 @@ def _content_and_mode(delta: FileDelta) -> list[FileDelta]:
 
 def _is_older(path: Path, moment: float) -> bool:
     try:
-        return path.lstat().st_mtime < moment - _CLOCK_LAG_SECONDS
+        return path.lstat().st_mtime < moment - CLOCK_LAG_SECONDS
     except OSError:
         return False

@@ -1,6 +1,7 @@
 """Runs commands between checkpoints, so that what they change can be reviewed and rewound."""
 
 import contextlib
+import logging
 import time
 from collections.abc import AsyncIterator, Callable
 
@@ -24,6 +25,7 @@ from perch_lsp.workspace.git.reflog import log_size
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.roots import Roots
 
+_log = logging.getLogger(__name__)
 _RECORDING_SECONDS = 120
 _POLL_SECONDS, _MAX_POLL_SECONDS = 2, 60  # between looks at what a background task has changed
 _BACKOFF_FACTOR = 50
@@ -105,17 +107,19 @@ class CommandCheckpoints:
                 await anyio.sleep(pause)
                 began = time.monotonic()
                 if all(run.background for run in running.own):  # or the change may be that one's
-                    with contextlib.suppress(PerchError):  # the last recording reports it
+                    with contextlib.suppress(Exception):  # the last recording reports it
                         await recorder.record()
                 spent = time.monotonic() - began
                 pause = min(max(_POLL_SECONDS, spent * _BACKOFF_FACTOR), _MAX_POLL_SECONDS)
 
     async def _finish(self, recorder: CommandRecorder, recorded: anyio.Event) -> None:
         try:
-            with anyio.move_on_after(_RECORDING_SECONDS, shield=True):
+            with anyio.fail_after(_RECORDING_SECONDS, shield=True):
                 await recorder.record(ended=True)
-        except PerchError as error:
-            text = f"The review and a rewind may miss what that command changed. {error}"
+        except Exception as error:  # it would end every chat of the process
+            _log.debug("A command's changes were not recorded", exc_info=error)
+            why = str(error) if isinstance(error, PerchError) else repr(error)
+            text = f"The review and a rewind may miss what that command changed. {why}"
             self._reporter.notice(text, "warning")
         finally:
             self._workspace.tracker.running.own.remove(recorder.run)

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import anyio
@@ -26,7 +26,6 @@ from perch_lsp.workspace.git.stored import stashes
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.text import listed
 
-_RECORDING_SECONDS = 120
 _LONGEST_COMMAND_SECONDS = 3600
 
 
@@ -67,7 +66,7 @@ class CommandRecorder:
                 logged = reflog.log_size(Repository.around(command.root))
                 checkpoint = await self._checkpoints.take(command.root)
                 following = evolve(command, checkpoint=checkpoint, started=now, git_log_size=logged)
-                with anyio.move_on_after(_RECORDING_SECONDS, shield=True):
+                with anyio.CancelScope(shield=True):
                     await self._record_root(command, following, covered)
                     self._commands[n] = following
             recorded, self.run.since = evolve(self.run), now
@@ -103,8 +102,8 @@ class CommandRecorder:
         made = await self._list(
             [one for one in found if self._is_listed(one)], difference, contents
         )
-        await self._add_to_review(made, command)
-        remarks = [*outside.remarks(self._roots()), *self._git_remarks(found)]
+        await self._add_to_review(made)
+        remarks = [*outside.remarks(self._roots()), *self._git_remarks(found, difference)]
         self._on_recorded([one.change for one in made], remarks)
 
     async def _attribute(
@@ -160,35 +159,39 @@ class CommandRecorder:
         groups = group(found, difference, generated)
         single = [members[0].entry for folder, members in groups if folder is None]
         await contents.load(single)
-        opened = [entry.path for entry in single if entry.path in files.documents.buffers()]
-        in_conflict = [path for path in opened if await files.is_in_conflict(path)]
-        lister = Lister(self._author, files, contents, in_conflict, self._has_outlived_turn())
+        in_conflict = [entry.path for entry in single if await files.is_in_conflict(entry.path)]
+        lister = Lister(
+            self._author,
+            files,
+            contents,
+            in_conflict,
+            self._has_outlived_turn(),
+            self._roots().hidden_filter(),
+        )
         return await to_thread.run_sync(lambda: [lister.made(*one) for one in groups])
 
-    async def _add_to_review(self, made: Sequence[Made], command: RunningCommand) -> None:
+    async def _add_to_review(self, made: Sequence[Made]) -> None:
         if not made:
             return
-        tracker, repository = self._workspace.tracker, Repository.around(command.root)
+        tracker = self._workspace.tracker
         named = {path for one in made for path in (one.change.path, one.change.destination) if path}
-        has_committed = bool(repository and reflog.has_committed(repository, command.git_log_size))
         sizes = functools.cache(lambda folder: reflog.log_size(Repository.around(folder)))
         await tracker.states.load_titles([self._author.chat_id])
         async with tracker.locked(tracker.around(named), follow=False):
             recorder = Recorder(tracker)
             for one in made:
                 recorder.record(one)
-            # The tracker must not take these changes for git's, but must notice a commit of them.
+            # The tracker must not take these changes for git's.
             for path in named & tracker.tracked.keys():
-                tracker.tracked[path].git_log_size = max(sizes(path.parent) - has_committed, 0)
+                tracker.tracked[path].git_log_size = sizes(path.parent)
             await tracker.follow_written()
 
-    def _git_remarks(self, found: list[Found]) -> list[str]:
-        lost = (
-            one.entry
-            for one in found
-            if one.entry.uncertain_reason is Uncertainty.GIT_REPLACED_WORK
-        )
-        names = listed(self._roots().show(entry.path) for entry in lost)
-        return (
-            [f"Git replaced uncommitted work in {names}. /rewind brings it back."] if names else []
-        )
+    def _git_remarks(self, found: list[Found], difference: Difference) -> Iterator[str]:
+        show, entries = self._roots().show, (one.entry for one in found)
+        lost = (e.path for e in entries if e.uncertain_reason is Uncertainty.GIT_REPLACED_WORK)
+        if names := listed(map(show, lost)):
+            yield f"Git replaced uncommitted work in {names}. Rejecting that brings it back."
+        moved = {one.entry.destination for one in found}
+        new = (folder / ".git" for folder in difference.new_folders - moved)
+        if names := listed(show(folder) for folder in new if folder.exists()):
+            yield f"Can't be reviewed or taken back (a repository's history): {names}."

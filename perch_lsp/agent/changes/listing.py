@@ -2,7 +2,7 @@
 
 import stat
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -60,14 +60,17 @@ class Lister:
     _contents: Contents
     _in_conflict: Collection[Path]  # changed on the disk, under a buffer with unsaved text
     _has_outlived_turn: bool
+    _is_hidden: Callable[[Path, bool], bool]  # from the model
 
     def made(self, folder: Path | None, found: list[Found]) -> Made:
         entries = [one.entry for one in found]
         reasons = {entry.uncertain_reason for entry in entries} - {None}
         if len(reasons) > 1 or not self._has_outlived_turn:
             reasons.discard(Uncertainty.BACKGROUND_TASK)
-        author = evolve(self._author, caution=min(map(str, reasons), default=None))
-        entry = entries[0]
+        entry, caution = entries[0], min(map(str, reasons), default=None)
+        author = evolve(
+            self._author, caution=caution, is_private=self._is_hidden(entry.path, False)
+        )
         if folder:
             kinds, members = {one.kind for one in entries}, [one.path for one in entries]
             if kinds == {ChangeKind.DELETE} and not folder.exists():
@@ -86,6 +89,8 @@ class Lister:
         is_apart = found[0].is_overtaken or entry.path in self._in_conflict
         if is_apart and entry.kind is not ChangeKind.DELETE:
             note = "It changed on the disk, and has other changes since."
+        if entry.uncertain_reason is Uncertainty.GIT_REPLACED_WORK:
+            note = "A reject brings back the whole file as it was, with your uncommitted work."
         keeps_text = is_apart or bool(before and after and before.data == after.data)
         return Made(change, entries, author, note, keeps_text)
 
@@ -122,8 +127,8 @@ class Lister:
             return change, "Its line endings have changed."
         change = evolve(change, hunks=units.between(old_text, new_text, path.name))
         stored = old.encoding.notebook + new.encoding.notebook if old and new else ()
-        if stored and not nbformat.have_same_outputs(*stored):
-            return change, "Its outputs have changed, so it is reviewed as a whole."
+        if stored and not nbformat.differ_only_in_cells(*stored):
+            return change, "Its outputs or metadata have changed, so it is reviewed as a whole."
         if old and new and not change.hunks:
             return change, "Its text is the same, but it is stored differently."
         if len(change.hunks) > _MAX_HUNKS:

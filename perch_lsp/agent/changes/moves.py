@@ -1,5 +1,7 @@
 """Finds the files and folders that a command has moved, among those that went and came."""
 
+import functools
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +11,7 @@ from attrs import frozen
 from perch_lsp.workspace.git.checkpoints import Difference, FileDelta, FileVersion
 
 _SAMPLE = 5  # files of a folder by which its new place is looked for
+_MAX_NAMESAKES = 20  # equal files of one name, such as empty ones, tell little
 
 
 @frozen
@@ -58,17 +61,22 @@ def _folder_moves(
     gone: dict[Path, FileVersion], new: dict[Path, FileVersion], difference: Difference
 ) -> list[Moved]:
     """Pair each folder that went with a new one that has at least half of its files."""
-    if not (difference.gone_folders and difference.new_folders):
+    if not difference.new_folders:
         return []
+
+    @functools.cache
+    def is_gone(folder: Path) -> bool:  # a checkpoint keeps the place of a nested repository
+        return folder in difference.gone_folders or not os.path.lexists(folder)
+
     members, namesakes = defaultdict(list), defaultdict(list)
     for path in gone:
         folder = path.parent
-        while folder in difference.gone_folders:
+        while is_gone(folder):
             members[folder].append(path)
             folder = folder.parent
     for path, version in new.items():
         namesakes[path.name, version].append(path)
-    moves, taken = list[Moved](), set[Path]()
+    moves, taken, above_taken = list[Moved](), set[Path](), set[Path]()
     for source in sorted(members, key=lambda folder: len(folder.parts)):
         if not taken.isdisjoint(source.parents) or source in new:
             continue
@@ -78,15 +86,16 @@ def _folder_moves(
         candidates = {
             twin.parents[len(name.parts) - 1]
             for path, name in zip(files[::step], names[::step], strict=True)
-            for twin in namesakes[path.name, gone[path]]
+            for twin in namesakes[path.name, gone[path]][:_MAX_NAMESAKES]
             if twin.parts[-len(name.parts) :] == name.parts
         }
-        for place in sorted(candidates & difference.new_folders - gone.keys()):
-            if any(place.is_relative_to(other) or other.is_relative_to(place) for other in taken):
+        for place in sorted(c for c in candidates if c in difference.new_folders and c not in gone):
+            if place in above_taken or not taken.isdisjoint((place, *place.parents)):
                 continue
             pairs = zip(files, names, strict=True)
             if 2 * sum(new.get(place / name) == gone[path] for path, name in pairs) >= len(files):
                 moves.append(Moved(source, place, files))
                 taken.update((source, place))
+                above_taken.update((*source.parents, *place.parents))
                 break
     return moves

@@ -95,7 +95,7 @@ class Rewinder:
 
     async def _should_discard(self, conflicts: list[Problem]) -> bool:
         places = describe_problems(conflicts, self._roots().show)
-        question = f"Some of Perch's changes have been changed again:\n{places}\nWhat of them?"
+        question = f"These were changed again since:\n{places}\nWhat should happen to them?"
         return await self._ask(question, [KEEP, DISCARD]) == DISCARD
 
     async def _stop_tasks(self, first: int) -> None:
@@ -116,7 +116,7 @@ class Rewinder:
         uncertain = {e.path: e.uncertain_reason.value for e in entries if e.uncertain_reason}
         if uncertain:
             reasons = self._reasons(uncertain)
-            question = f"These changes may not be Perch's:\n{reasons}\nWhat of them?"
+            question = f"These changes may not be Perch's:\n{reasons}\nWhat should happen to them?"
             if await self._ask(question, [KEEP, REVERT]) != REVERT:
                 self._kept |= uncertain
                 return [entry for entry in entries if not entry.uncertain_reason]

@@ -37,7 +37,7 @@ class Unreviewable:
         )
         gone = [root / name for name in old - new if not os.path.lexists(root / name)]
         changed, folders = set[Path](), deque[tuple[Path, str]]()
-        for path in (root / name for name in new):
+        for path in {root / name for name in old | new}.difference(gone):
             is_folder = os.path.isdir(path)
             if not is_folder or path.relative_to(root).as_posix() not in old:
                 changed.update([path] if changed_on_disk(path, since) else [])

@@ -52,4 +52,4 @@ def _describe(one: Correction) -> str:
     lines = "\n".join(line for line in diff.split("\n") if not line.startswith("@@"))
     verb = "rejected" if one.kind == "rejected" else "rewrote"
     head = f"The user {verb} your change at {where}.{feedback}"
-    return f"{head}\nFrom yours to theirs:\n{lines[:_DIFF_CHARACTERS]}"
+    return f"{head}\nFrom yours to theirs:\n{lines[:_DIFF_CHARACTERS]}" if lines else head

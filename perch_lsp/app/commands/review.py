@@ -11,6 +11,7 @@ from perch_lsp.app.commands.base import Command, typed_path
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.review.review import NotRejected
 from perch_lsp.types.attachments import Attachment, AttachmentKind
+from perch_lsp.types.items import TurnItem
 from perch_lsp.types.pending import OnConflict, PendingFile, Rejected, Selection
 from perch_lsp.workspace.text import count, split_lines
 
@@ -40,7 +41,7 @@ async def _changes(chat: Chat, turn: Turn, arguments: str) -> None:
             raise UsageError("/changes undo takes back the whole of the last reject.")
         chat.reporter.notice(await review.undo_reject())
         return
-    selection = await _selection(chat, flags, given)
+    selection = _selection(chat, flags, given)
     files, rows = await review.listing(selection), []
     if selection.path and not files:
         raise UsageError(f"Nothing is pending in {given}.")
@@ -59,14 +60,13 @@ async def _changes(chat: Chat, turn: Turn, arguments: str) -> None:
         chat.reporter.notice("\n".join(rows) or "Nothing is waiting for review.")
 
 
-async def _selection(chat: Chat, flags: set[str], given: str) -> Selection:
+def _selection(chat: Chat, flags: set[str], given: str) -> Selection:
     path = typed_path(chat, given) if given.strip() else None
     selection = Selection(path, chat_id=chat.id if flags & {"turn", "chat"} else None)
     if "turn" not in flags:
         return selection
-    files = await chat.workspace.review.listing(selection)
-    turns = (hunk.turn_id for file in files for hunk in file.hunks)
-    return evolve(selection, turn_id=max(turns, key=int, default=None))
+    changing = [turn.id for turn in chat.transcript.items_of(TurnItem) if turn.files]
+    return evolve(selection, turn_id=changing[-1] if changing else "")
 
 
 async def _reject(
@@ -82,7 +82,7 @@ async def _reject(
         report(error.rejected)
         if on_conflict or not error.can_discard:
             raise
-        question, approvals = f"{error}\nWhat of them?", turn.parts.main.approvals
+        question, approvals = f"{error}\nWhat should happen to them?", turn.parts.main.approvals
         if not (choice := _CHOICES.get(await approvals.ask_own_question(question, list(_CHOICES)))):
             advice = "To choose, add --discard, --merge or --keep."
             raise PerchError(f"{error}\n{advice}") from None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from anyio import to_thread
-from attrs import Factory, define, evolve
+from attrs import Factory, define
 
 from perch_lsp.errors import PerchError
 from perch_lsp.review.undoing.files import File, read_file
@@ -18,7 +18,6 @@ class Contents:
     _journal: Journal
     _checkpoints: Checkpoints
     _data: dict[str, bytes] = Factory(dict)  # by id
-    _checkpointed: dict[Path, list[str]] = Factory(dict)  # the ids that each root's store has
     _errors: dict[Path | None, PerchError] = Factory(dict)  # by root
 
     async def load(self, entries: Sequence[JournalEntry]) -> None:
@@ -32,7 +31,6 @@ class Contents:
                     versions = [FileVersion(key, 0) for key in missing]
                     found = await self._checkpoints.read_all(root, versions)
                     self._data.update(zip(missing, found, strict=True))
-                    self._checkpointed.setdefault(root, []).extend(ids)
                 elif missing:
                     self._data |= await self._journal.blobs(missing)
             except PerchError as error:
@@ -55,20 +53,6 @@ class Contents:
         if side.content not in self._data:
             raise self._errors[entry.root]
         return File(self._data[side.content], side.mode)
-
-    def compact(self, entries: Sequence[JournalEntry]) -> list[JournalEntry]:
-        """Name contents by id where one root's checkpoints have both, so none is stored twice."""
-        compacted = list(entries)
-        for root, ids in self._checkpointed.items():
-            known: dict[bytes | str, str] = {self._data[key]: key for key in ids}
-            for n, entry in enumerate(compacted):
-                sides = entry.before, entry.after
-                if any(sides) and all(side is None or side.content in known for side in sides):
-                    before, after = (
-                        side and Side(known[side.content], side.mode) for side in sides
-                    )
-                    compacted[n] = evolve(entry, root=root, before=before, after=after)
-        return compacted
 
 
 def _ids(entry: JournalEntry) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from anyio import from_thread
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from perch_lsp.errors import PerchError
 from perch_lsp.review.undoing.contents import Contents
@@ -14,6 +14,7 @@ from perch_lsp.review.undoing.merge import Merger
 from perch_lsp.review.undoing.only_copy import Missing, endangered
 from perch_lsp.review.undoing.tree import Move, NameTaken, OpenFile, Slot, Tree
 from perch_lsp.store.journal import JournalEntry
+from perch_lsp.workspace.secrets import may_be_secret
 from perch_lsp.workspace.text import listed
 
 _MAX_NAMED_LINES = 5
@@ -158,6 +159,9 @@ class Planner:
         merged = self._merger.undo(path, slot.wanted, before, after)
         if merged.file and not slot.wanted:
             tree.prepare_parents(path)
+            if oldest.root and merged.file.is_regular and may_be_secret(path.name):
+                # Checkpoints don't know who could read it.
+                merged = evolve(merged, file=evolve(merged.file, mode=merged.file.mode & ~0o077))
         slot.wanted, slot.root = merged.file, oldest.root
         slot.entries += [entry.id for entry in run]
         if not merged.conflicts:

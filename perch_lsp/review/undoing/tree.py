@@ -52,9 +52,23 @@ class Tree:
     moves: list[Move] = Factory(list)  # also those that need no step of their own
     slots: dict[Path, Slot] = Factory(dict)
     _origins: dict[Path, Path | None] = Factory(dict)  # where on the disk a moved path is now
+    _children: dict[Path, set[Path]] = Factory(dict)  # of all paths that have had a slot
+
+    def _index(self, path: Path) -> None:
+        while path != path.parent and path not in self._children.setdefault(path.parent, set()):
+            self._children[path.parent].add(path)
+            path = path.parent
+
+    def _below(self, folder: Path) -> list[Path]:
+        """Return the paths in a folder that have a slot or were moved, at any depth."""
+        found = list(self._children.get(folder, ()))
+        for path in found:
+            found += self._children.get(path, ())
+        return [path for path in found if path in self.slots or path in self._origins]
 
     def slot(self, path: Path) -> Slot:
         if path not in self.slots:
+            self._index(path)
             origin = self._origin(path)
             now = on_disk = read_file(origin) if origin else None
             opened = self._open.get(origin) if origin else None
@@ -78,8 +92,7 @@ class Tree:
             for top, folders, files in os.walk(origin):
                 for name in folders + files:
                     self.slot(folder / Path(top, name).relative_to(origin))
-        paths = [path for path in {*self.slots, *self._origins} if folder in path.parents]
-        return [self.slot(path) for path in sorted(paths, key=lambda path: -len(path.parts))]
+        return [self.slot(path) for path in reversed(self._below(folder))]
 
     def free(self, path: Path) -> None:
         """Plan to remove early what is at `path`. Raise unless all its files are to go anyway."""
@@ -109,20 +122,16 @@ class Tree:
         self.prepare_parents(destination)
         self.free(destination)
         slot, origin = self.slot(source), self._origin(source)
-
-        def below(known: Mapping[Path, object], top: Path) -> list[Path]:
-            return [path for path in known if top in path.parents] if move.is_folder else []
-
-        for path in below(self._origins, destination):
-            del self._origins[path]
-        for path in below(self.slots, destination):
-            del self.slots[path]
-        for path in below(self._origins, source):
-            self._origins[destination / path.relative_to(source)] = self._origins.pop(path)
-        for path in [source, *below(self.slots, source)]:
-            moved = self.slots.pop(path)
-            moved.path = destination / path.relative_to(source)
-            self.slots[moved.path] = moved
+        for path in self._below(destination):
+            self._origins.pop(path, None)
+            self.slots.pop(path, None)
+        for path in [source, *self._below(source)]:
+            self._index(new := destination / path.relative_to(source))
+            if path in self._origins:
+                self._origins[new] = self._origins.pop(path)
+            if path in self.slots:
+                self.slots[new] = self.slots.pop(path)
+                self.slots[new].path = new
         self._origins[destination], self._origins[source] = origin, None
         self.moves.append(move)
         if not slot.now:

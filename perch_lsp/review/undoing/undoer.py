@@ -54,7 +54,7 @@ class Undoer:
         opened = await self._open_files(entries)
         planner = Planner(self.contents, opened, merger, self.roots.show, check_writable)
         plan = await to_thread.run_sync(planner.plan, entries, left)
-        return Writer(plan, self._files, self.journal, self.contents)
+        return Writer(plan, self._files, self.journal)
 
     def _is_writable(self, folder: Path) -> bool:
         root = self.roots.containing(folder)

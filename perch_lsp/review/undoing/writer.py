@@ -11,7 +11,6 @@ from attrs import Factory, define, evolve
 
 from perch_lsp.errors import PerchError
 from perch_lsp.review.undoing import files as exact
-from perch_lsp.review.undoing.contents import Contents
 from perch_lsp.review.undoing.files import File
 from perch_lsp.review.undoing.only_copy import Missing, endangered
 from perch_lsp.review.undoing.plan import Plan, Problem
@@ -37,7 +36,6 @@ class Writer:
     plan: Plan
     _files: Files
     _journal: Journal
-    _contents: Contents
     changed: list[Path] = Factory(list)
     unsaved: list[Path] = Factory(list)  # changed in a buffer that holds the user's unsaved text
     _steps: dict[Step, int] = Factory(dict)  # in order, each with the id of its journal entry
@@ -57,8 +55,7 @@ class Writer:
             (slot for slot in tree.slots.values() if slot.wanted != slot.now), key=_order
         )
         steps = [*tree.rearrangements, *slots]
-        entries = await to_thread.run_sync(lambda: self._contents.compact(list(map(_entry, steps))))
-        ids = await self._journal.record(chat_id, turn_id, entries)
+        ids = await self._journal.record(chat_id, turn_id, list(map(_entry, steps)))
         self._steps = dict(zip(steps, ids, strict=True))
         return ids
 
@@ -80,7 +77,7 @@ class Writer:
     async def _settle(self) -> None:
         undone = [step for step in self._steps if step not in self._done]
         for step in undone:
-            self._fail(step, Problem(_path(step), "that was stopped first"))
+            self._fail(step, Problem(_path(step), "Perch was stopped before it got there"))
         await self._journal.settle([self._steps[step] for step in self._done], "applied")
         if undone:
             await self._journal.settle([self._steps[step] for step in undone], "failed")

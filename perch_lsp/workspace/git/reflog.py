@@ -70,11 +70,6 @@ def rewrote_files(repository: Repository, since_size: int) -> bool:
     return _MOVE.search(_log_since(repository, since_size)) is not None
 
 
-def has_committed(repository: Repository, since_size: int) -> bool:
-    """Whether HEAD's reflog has gained a commit since it had that size."""
-    return "\tcommit" in _log_since(repository, since_size)
-
-
 def _log_since(repository: Repository, size: int) -> str:
     try:
         with repository.head_log.open("rb") as log:

@@ -1,6 +1,7 @@
 """Converts between a notebook's JSON and its text, and keeps all that the text doesn't show."""
 
 import hashlib
+import itertools
 import json
 import re
 from collections.abc import Sequence
@@ -11,16 +12,27 @@ from perch_lsp.workspace.notebooks.cells import Cell
 
 _Json = dict[str, Any]
 EMPTY = '{\n "cells": [],\n "metadata": {},\n "nbformat": 4,\n "nbformat_minor": 5\n}\n'
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def _load(stored: str) -> _Json | None:
     try:
         notebook = json.loads(stored)
-        is_valid = all(_cell(one).kind in ("code", "markdown", "raw") for one in notebook["cells"])
+        is_valid = isinstance(notebook["cells"], list) and all(map(_is_cell, notebook["cells"]))
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
-    return notebook if is_valid and isinstance(notebook["cells"], list) else None
+    return notebook if is_valid and isinstance(notebook.get("nbformat_minor", 0), int) else None
+
+
+def _is_cell(stored: _Json) -> bool:
+    cell = _cell(stored)
+    is_text = _SURROGATE.search(cell.source) is None
+    return (
+        is_text
+        and cell.kind in ("code", "markdown", "raw")
+        and isinstance(stored.get("id", ""), str)
+    )
 
 
 def _cell(stored: _Json) -> Cell:
@@ -87,6 +99,7 @@ def _dump(notebook: _Json, like: str) -> str:
     indent = re.match(r"\s*\{\r?\n([ \t]+)", like)
     is_escaped = like.isascii() and re.search(r"\\u(?!00[01])", like) is not None
     text = json.dumps(notebook, indent=indent[1] if indent else None, ensure_ascii=is_escaped)
+    text = _SURROGATE.sub(lambda lone: json.dumps(lone[0])[1:-1], text)
     text += "\n" if like.endswith("\n") else ""
     return text.replace("\n", "\r\n") if "\r\n" in like else text
 
@@ -109,14 +122,18 @@ def _describe(output: Any) -> str:
         others = [f"[{kind}]" for kind in data if kind != "text/plain"]
     except (AttributeError, LookupError, TypeError):
         return "[unreadable output]"
-    return " ".join([_COLOURS.sub("", text).rstrip("\n"), *others]).lstrip(" ")
+    return " ".join([_SURROGATE.sub("?", _COLOURS.sub("", text)).rstrip("\n"), *others]).lstrip(" ")
 
 
-def have_same_outputs(one: str, other: str) -> bool:
-    """Whether the cells that both versions have hold the same outputs, and new cells none."""
-    old, new = ((_load(stored) or {"cells": []})["cells"] for stored in (one, other))
-    origins = cells.origins(list(map(_cell, old)), list(map(_cell, new)))
-    before = [
-        old[origins[at]].get("outputs") or None if at in origins else None for at in range(len(new))
-    ]
-    return before == [cell.get("outputs") or None for cell in new]
+def differ_only_in_cells(one: str, other: str) -> bool:
+    """Whether the text shows all differences: no output or metadata is new or changed."""
+    old, new = (_load(stored) or {"cells": []} for stored in (one, other))
+    origins = cells.origins(list(map(_cell, old["cells"])), list(map(_cell, new["cells"])))
+
+    def is_explained(at: int, cell: _Json) -> bool:
+        if at not in origins:
+            return not cell.get("outputs")
+        return bool(cell | {"source": ""} == old["cells"][origins[at]] | {"source": ""})
+
+    has_same_rest = old | {"cells": []} == new | {"cells": []}
+    return has_same_rest and all(itertools.starmap(is_explained, enumerate(new["cells"])))

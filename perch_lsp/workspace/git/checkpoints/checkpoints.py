@@ -116,9 +116,6 @@ class Checkpoints:
         if len(self._left_out) > _REMEMBERED:
             del self._left_out[next(iter(self._left_out))]
 
-    async def read(self, root: Path, content: FileVersion) -> bytes:
-        return (await self.read_all(root, [content]))[0]
-
     async def read_all(self, root: Path, contents: Sequence[FileVersion]) -> list[bytes]:
         if not contents:
             return []
