@@ -41,12 +41,14 @@ class StoredStates:
             self._workspace = workspace_key(self._folders[0]) if self._folders else ""
         return self._workspace
 
-    async def load(self, locked: Collection[Path] | None = None) -> list[Path]:
-        """Read the rows that others have changed, of the locked paths or of all. Return those."""
+    async def load(self, locked: Collection[Path] | None = None) -> tuple[list[Path], list[Path]]:
+        """Read the rows that others have changed, of the locked paths or of all.
+
+        Return the paths that were read, and those left out as another task has locked them.
+        """
         async with self._lock:
             rows = await self.store.changed(self.workspace, self._revisions, locked)
-            # What a task of this process is changing is left for the next load.
-            paths = [p for p in rows if locked or not self._is_locked(p)]
+            paths = [p for p in rows if locked is not None or not self._is_locked(p)]
             for path in paths:
                 self.dirty.discard(path)
                 if row := rows[path]:
@@ -57,7 +59,7 @@ class StoredStates:
                     self.tracked.pop(path, None)
         states = (self.tracked[path] for path in paths if path in self.tracked)
         await self.load_titles({chat_id for state in states for chat_id in state.chat_ids})
-        return paths
+        return paths, list(rows.keys() - set(paths))
 
     async def load_titles(self, chat_ids: Collection[str]) -> None:
         if unknown := [chat_id for chat_id in chat_ids if not self.titles.get(chat_id)]:

@@ -99,10 +99,15 @@ class Recorder:
         text = self._catch_up(change, by_user=made.author.command is None)
         text.record(change.hunks, None if change.approved else made.author)
         text.lines, state.codec = split_lines(change.after), encoding_after(change).codec
-        if change.kind is ChangeKind.CREATE and not change.approved:
-            state.created = [entry.id for entry in made.entries]
-            if not change.hunks:  # an empty file has no line to mark
-                state.operations.append(_operation(made, ChangeKind.COPY))
+        ids = [entry.id for entry in made.entries]
+        if change.kind is ChangeKind.CREATE:
+            state.created = [] if change.approved else ids
+        elif state.created:
+            state.created = state.created + ids
+        is_listed = any(one.kind is ChangeKind.COPY for one in state.operations_in_effect(path))
+        if state.created and not (change.after or is_listed):  # an empty file has no line to mark
+            creation = _operation(made, ChangeKind.COPY)
+            state.operations.append(evolve(creation, entries=state.created, removed=0))
 
     def _whole(self, made: Made, path: Path) -> None:
         if made.change.approved:

@@ -75,6 +75,7 @@ class Tracker:
         paths = [p for p in self.tracked if known.get(p) != self._fingerprint(p, sizes[p.parent])]
         if paths:
             self.running.note(await self._store.running_commands())
+            await self._load(None)  # a command that ended just now has stored its changes
             git = StoredFiles(paths)
             for path in paths:
                 async with self.files.lock(path):
@@ -125,12 +126,16 @@ class Tracker:
         self._altered.update(paths)
 
     async def _load(self, locked: Collection[Path] | None) -> None:
-        for path in await self.states.load(locked):
+        loaded, busy = await self.states.load(locked)
+        for path in loaded:
             self._fingerprints.pop(path, None)
             if path not in self.tracked:
                 self.publish(path, changed=False)
             elif self._has_loaded or self.tracked[path].unsaved:
                 self._foreign.add(path)
+        for path in busy:
+            async with self.files.lock(path):
+                await self._load([path])
 
     def _is_behind(self, path: Path) -> bool:
         return path in self.tracked and self._fingerprints.get(path) != self._fingerprint(path)

@@ -99,22 +99,26 @@ class Journal:
         row = (chat_id, command.turn_id, *where, command.started, command.git_log_size)
         return await self._database.write(lambda db: db.execute(query, row).lastrowid or 0)
 
-    async def command_recorded(
-        self, chat_id: str, command: RunningCommand, entries: Sequence[JournalEntry], *, ended: bool
+    async def record_made(
+        self, chat_id: str, turn_id: str, entries: Sequence[JournalEntry]
     ) -> list[int]:
-        """Write a command's changes up to `command.checkpoint`, and return their ids."""
+        """Write entries for changes that a command has made, and return their ids."""
+        return await self._database.write(
+            lambda db: [_insert(db, chat_id, turn_id, entry, "applied") for entry in entries]
+        )
 
-        def work(db: sqlite3.Connection) -> list[int]:
-            if ended:
-                db.execute("DELETE FROM brackets WHERE id = ?", (command.id,))
-            else:
-                query = """UPDATE brackets SET checkpoint = ?, started = ?, git_log_size = ?
-                    WHERE id = ?"""
-                row = (command.checkpoint, command.started, command.git_log_size, command.id)
-                db.execute(query, row)
-            return [_insert(db, chat_id, command.turn_id, entry, "applied") for entry in entries]
-
-        return await self._database.write(work)
+    async def command_recorded(self, command: RunningCommand, *, ended: bool) -> None:
+        """Note that the command's changes up to `command.checkpoint` have been recorded."""
+        query = "UPDATE brackets SET checkpoint = ?, started = ?, git_log_size = ? WHERE id = ?"
+        row: tuple[object, ...] = (
+            command.checkpoint,
+            command.started,
+            command.git_log_size,
+            command.id,
+        )
+        if ended:
+            query, row = "DELETE FROM brackets WHERE id = ?", (command.id,)
+        await self._database.write(lambda db: db.execute(query, row))
 
     async def unfinished_commands(self, chat_id: str) -> list[RunningCommand]:
         query = """SELECT turn_id, root, checkpoint, started, git_log_size, id

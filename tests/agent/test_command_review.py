@@ -317,3 +317,13 @@ async def test_a_change_to_a_file_that_stops_being_ignored_is_named(wheel, user)
     user.write("local.cfg", "a\n")
     await wheel.turn(bash(": > .gitignore; echo b >> local.cfg"))
     assert card(wheel)["remark"].endswith("local.cfg.")
+
+
+async def test_a_created_file_that_perch_empties_is_still_listed(wheel, user):
+    start = user.tree()
+    await wheel.turn(
+        bash("echo a > new"), edit("new", "a", "b"), bash("mv new log"), bash(": > log")
+    )
+    assert await kinds(wheel) == {"log": "create"}
+    await wheel.session.review.reject()
+    assert (user.tree(), await listed(wheel)) == (start, {})

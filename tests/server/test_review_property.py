@@ -128,6 +128,8 @@ class Round:
         for line in (line for line in error.splitlines() if re.search("its name|the way", line)):
             for name in line.removeprefix("- ").partition(":")[0].split(", "):
                 new = f"{self.top}/mine{next(self.numbers)}"
+                if name not in self.files():
+                    continue  # it was named twice
                 if set(self.files()[name]) & set(self.first.get(name, ())):
                     self.added.append(self.first.pop(name))  # two of theirs have had this name
                 (self.user.project / name).rename(self.user.project / new)

@@ -92,10 +92,8 @@ class CommandRecorder:
         contents = Contents(self._journal, checkpoints)
         found = await self._attribute(command, difference, outside, contents)
         entries = [one.entry for one in found]
-        chat_id = self._author.chat_id
-        ids = await self._journal.command_recorded(
-            chat_id, following, entries, ended=self._has_ended
-        )
+        who = self._author.chat_id, self._author.turn_id
+        ids = await self._journal.record_made(*who, entries) if entries else []
         self._own_ids.update(ids)
         pairs = zip(found, ids, strict=True)
         found = [evolve(one, entry=evolve(one.entry, id=key)) for one, key in pairs]
@@ -103,6 +101,8 @@ class CommandRecorder:
             [one for one in found if self._is_listed(one)], difference, contents
         )
         await self._add_to_review(made)
+        # Only now, or another process would take these changes for the user's.
+        await self._journal.command_recorded(following, ended=self._has_ended)
         remarks = [*outside.remarks(self._roots()), *self._git_remarks(found, difference)]
         self._on_recorded([one.change for one in made], remarks)
 

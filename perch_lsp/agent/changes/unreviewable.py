@@ -18,7 +18,7 @@ _CACHES = {"__pycache__", ".hypothesis", ".coverage", ".DS_Store", ".eslintcache
 _CACHE_SUFFIXES = ("_cache", ".pyc", ".tsbuildinfo", ".swp")
 # What can be made again, so that a new file is not feared to be its only copy.
 _GENERATED = {"node_modules", ".venv", "venv", "build", "dist", "out", "target", ".next", ".tox"}
-_MAX_LOOKED_AT = 400  # files in ignored folders, for each command
+_MAX_LOOKED_AT = 200  # files in ignored folders, for each command
 _MAX_NAMED = 5
 
 
@@ -73,7 +73,7 @@ def _changed_folders(queue: deque[tuple[Path, str]], since: float) -> set[Path]:
             continue
         try:
             with os.scandir(folder) as scan:
-                entries = list(itertools.islice(scan, _MAX_LOOKED_AT // 4))
+                entries = list(itertools.islice(scan, _MAX_LOOKED_AT // 2))
             stamps = [os.lstat(folder)] if not any(_is_cache(one.name) for one in entries) else []
             for entry in (entry for entry in entries if not _is_cache(entry.name)):
                 if entry.is_dir(follow_symlinks=False):

@@ -126,6 +126,8 @@ class ReadLocalFile(Tool):
                 f"A notebook: edit it as this text. Each cell starts with a line {cells.HEADINGS}."
             )
             body += _outputs(document, first, end)
+        elif lines and cells.is_notebook(document.path.name):
+            notes.append("Not a valid notebook, so it is shown as plain text.")
         return Result("\n".join(body + ([f"[{' '.join(notes)}]"] if notes else [])))
 
 
