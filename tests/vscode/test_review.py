@@ -39,6 +39,32 @@ def test_one_prompt_shows_a_replys_edits_and_some_are_taken(code, user, model):
     assert user.read("notes.txt") == b"To do.\n"
 
 
+def test_a_proposal_below_the_fold_comes_into_view_and_follows_typing(code, user, model):
+    def line_above_the_block():
+        code.wait(lambda: code.blocks().get("Perch would add 30 lines"))
+        top = code.editor.locator(".review-widget").bounding_box()["y"]
+        read = """(editor, top) => [...editor.querySelectorAll('.margin .line-numbers')]
+            .filter(one => one.getBoundingClientRect().y < top).map(one => +one.textContent)"""
+        return max(code.editor.evaluate(read, top), default=None)
+
+    text = "".join(f"export const n{n} = {n};\n" for n in range(200)) + shop.TAX
+    user.write("doomed.txt", "Read me first.\n")
+    add = edit("long.ts", "export function", f"{shop.ADDED}export function")
+    model.play([add, call("deleteLocalFile", path="doomed.txt")])
+    code.open("long.ts", text)
+    code.send()
+    code.see("Read me first.")
+    code.wait(lambda: line_above_the_block() == 202)
+    code.editor.locator(".view-line", has_text="DEFAULT_COUNTRY").click()
+    code.press("Home", "Enter", "Enter", "Enter")
+    code.wait(lambda: line_above_the_block() == 205)
+    code.button("Allow").click()
+    code.ended()
+    code.editor.click()
+    code.press("Control+s")
+    code.wait(lambda: user.read("long.ts").decode().endswith(f"\n\n\n\n{shop.AFTER['tax.ts']}"))
+
+
 def test_a_change_of_real_size_is_read_in_its_files_and_reviewed_on_one_page(code, user, model):
     shop.write_shop(user)
     model.play(*shop.SCRIPT)

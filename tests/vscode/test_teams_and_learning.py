@@ -49,6 +49,19 @@ def test_the_model_and_its_effort_are_chosen_and_a_subagent_works_under_its_card
     expect(code.button("Effort: Flock · Low")).to_be_visible()
 
 
+def settle(code, row, button):
+    """Click a row's button until the row goes. VS Code drops a click while it refreshes a tree."""
+
+    def has_gone():
+        with contextlib.suppress(Timeout):
+            row.hover(timeout=2000)
+            row.get_by_role("button", name=button).click(timeout=2000)
+            row.wait_for(state="hidden", timeout=5000)
+        return row.is_hidden()
+
+    code.wait(has_gone)
+
+
 def test_an_agents_lessons_are_approved_consolidated_and_undone_and_runs_replay(code, user, model):
     user.configure(model.config() + "[agents.tutor]\n")
     code.command("Perch: New Chat with an Agent")
@@ -70,15 +83,7 @@ def test_an_agents_lessons_are_approved_consolidated_and_undone_and_runs_replay(
     learning.click()
     waiting = code.page.get_by_role("treeitem", name=re.compile("^skill: .* waits for your"))
     expect(waiting.locator(".codicon-bell-dot")).to_be_visible()
-
-    def is_approved():  # VS Code drops a click that comes while it refreshes the tree
-        with contextlib.suppress(Timeout):
-            waiting.hover(timeout=2000)
-            waiting.get_by_role("button", name="Approve").click(timeout=2000)
-            waiting.wait_for(state="hidden", timeout=2000)
-        return waiting.is_hidden()
-
-    code.wait(is_approved)
+    settle(code, waiting, "Approve")
     assert (user.perch_home / "agents/tutor/skills/cut-a-release/SKILL.md").exists()
     code.page.get_by_role("treeitem", name=f"memory: {fact}").click()
     expect(code.editor).to_contain_text(re.compile(r"indents\swith\stabs"))
@@ -89,9 +94,8 @@ def test_an_agents_lessons_are_approved_consolidated_and_undone_and_runs_replay(
     model.play(call("save_memory", file="USER.md", text=merged, replaces=[fact]))
     code.page.get_by_role("button", name="Consolidate Now").click()
     lesson = code.page.get_by_role("treeitem", name=f"memory: {merged}")
-    lesson.hover()
-    lesson.get_by_role("button", name="Undo").click()
-    expect(lesson).to_be_hidden()
+    expect(lesson).to_be_visible()
+    settle(code, lesson, "Undo")
     assert fact in (user.perch_home / "agents/tutor/USER.md").read_text()
     code.page.get_by_role("button", name="Show What Another Agent Learned…").click()
     code.pick("assistant")
