@@ -99,6 +99,8 @@ def test_an_agent_is_picked_and_its_lessons_are_looked_after(user, model, school
 
     nvim.press("<C-w>oq:Perch agent<CR>")  # as the last window, it must not end Neovim
     nvim.choose("poet")
+    agent = "return vim.tbl_get(require('perch.session'), 'chat', 'settings', 'agent')"
+    nvim.wait(lambda: nvim.lua(agent) == "poet")
     model.play(say("Noted."))
     nvim.turn(REASON)
     nvim.see(" poet · ")
