@@ -285,6 +285,8 @@ class Rejecter:
         texts = [text for text in self._texts if text.entry.id not in failed]
         for text in texts:
             self._settle_text(text)
+        # Where the hunks have stayed, another reject would only defer the same file again.
+        self.deferred = [text.path for text in texts if text.path in self.deferred]
         operations = tracker.follow_undone(done, writer.moves)
         for path, operation in operations:
             state = tracker.state_of(path)

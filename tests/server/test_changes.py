@@ -258,3 +258,16 @@ def test_changes_to_both_the_disk_and_the_unsaved_buffer_go(client, user, model,
     client.turn(how)
     assert (client.text("f"), user.read("f")) == ("mine\na\nb\nc\n", b"a\nb\nc\n")
     assert hunks(client) == []
+
+
+def test_a_reject_ends_if_the_editor_refuses_the_buffers_part(client, user, model):
+    user.write("f", "a\nb\nc\n")
+    client.open("f")
+    client.type("f", "mine\na\nb\nc\n")
+    client.new(permissions="take-the-wheel")
+    model.play(call("bash", command="sed -i s/a/A/ f"), edit("c", "C"))
+    client.turn()
+    client.handlers["workspace/applyEdit"] = lambda _: {"applied": False}
+    with pytest.raises(RpcError, match="The editor refused"):
+        client.request("perch/changes/reject")
+    assert len(hunks(client)) == 2
