@@ -106,7 +106,7 @@ def _in_cells(found: list[PendingHunk], lines: list[str]) -> list[PendingHunk]:
     headings, placed = [n for n, line in enumerate(lines) if cells.is_heading(line)] or [-1], []
     for hunk in found:
         start, end = hunk.range.start.line, hunk.range.end.line
-        # Lines that were removed just above a heading belong to the cell before, but for a cell.
+        # A removal at a heading was in the cell above, unless a whole cell was removed.
         is_above = start == end and not cells.is_heading(hunk.old_text)
         cell = max(0, bisect.bisect_right(headings, start - is_above) - 1)
         top = headings[cell] + 1

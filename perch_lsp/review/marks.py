@@ -179,7 +179,8 @@ class Marks(Layer):
 
     def restore(self, earlier: "Marks") -> None:
         """Bring back the marks of an earlier state of the text, where their lines are back."""
-        self.aside = [one for one in self.aside if one.mark.id not in {m.id for m in earlier.marks}]
+        ids = {mark.id for mark in earlier.marks}
+        self.aside = [one for one in self.aside if one.mark.id not in ids]
         for mark in earlier.marks:
             stack = {one.id for one in mark.stack}
             self.marks = [other for other in self.marks if other.id not in stack]

@@ -4,7 +4,6 @@ These classes are stored as JSON, so field names must not change and a new field
 """
 
 import contextlib
-import copy
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -87,9 +86,6 @@ class Operation:
     @property
     def author(self) -> Author:
         return Author(self.chat_id, self.turn_id, self.command, self.caution)
-
-    def copy(self) -> "Operation":
-        return copy.deepcopy(self)
 
     def covered_at(self, path: Path) -> list[tuple[Path, Covered]]:
         """Return what this operation at `path` covers, each with the path that it comes back to."""

@@ -35,7 +35,7 @@ class Made:
 
 @frozen
 class Recorder:
-    """The caller holds the locks of the paths, and has the tracker follow them afterwards."""
+    """Adds changes to the paths' states. The caller locks them, and calls `follow_written`."""
 
     _tracker: Tracker
 

@@ -58,7 +58,7 @@ class RejectLog:
             raise UsageError("There is no reject to undo.")
         record = wire.load(found[1], RejectRecord)
         entries = await undoer.journal.by_ids(record.written)
-        named = {path for entry in entries for path in (entry.path, entry.destination) if path}
+        named = {path for entry in entries for path in entry.paths}
         async with tracker.locked(tracker.around(named | {file.path for file in record.files})):
             writer = await undoer.plan(entries)
             if not writer.plan.problems:

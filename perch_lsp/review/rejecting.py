@@ -1,6 +1,7 @@
 """Rejects pending hunks and operations, with one plan for all of them."""
 
 import contextlib
+import copy
 import math
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -135,7 +136,7 @@ class Rejecter:
         state = self._tracker.tracked[path]
         for operation in state.operations_in_effect(path):
             if _includes(selection, operation) and self._take(path, operation, selection):
-                self._saved_file(path).operations.append(operation.copy())
+                self._saved_file(path).operations.append(copy.deepcopy(operation))
 
     def _take(self, path: Path, operation: Operation, selection: Selection) -> bool:
         if operation.caution and not self._forces:

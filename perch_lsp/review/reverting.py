@@ -46,7 +46,7 @@ class Reverter:
             await self._revert(on_disk)
 
     async def _revert(self, entries: Sequence[JournalEntry]) -> None:
-        named = {path for entry in entries for path in (entry.path, entry.destination) if path}
+        named = {path for entry in entries for path in entry.paths}
         async with self._tracker.locked(self._tracker.around(named)):
             writer = await self._undoer.plan(entries)
             conflicts = [one for one in writer.plan.problems.values() if one.can_discard]

@@ -31,7 +31,6 @@ class NotRejected(PerchError):
 
     def __init__(self, reasons: str, rejected: Rejected | None, *, can_discard: bool) -> None:
         super().__init__(f"Not rejected:\n{reasons}")
-        self.reasons = reasons
         self.rejected = rejected  # the rest
         self.can_discard = can_discard  # some would go with `OnConflict.DISCARD`
         self.facts = {"canDiscard": can_discard}
@@ -131,7 +130,8 @@ class Review:
     def _accept_in(self, path: Path, selection: Selection, *, only_undecided: bool = False) -> None:
         if (state := self._tracker.tracked.get(path)) is None:
             return
-        undecided = {m.id for m in state.marks if needs_decision(m, state.text.now(m))}
+        marks = state.marks if only_undecided else []
+        undecided = {m.id for m in marks if needs_decision(m, state.text.now(m))}
 
         def is_selected(one: Mark | Operation) -> bool:
             if only_undecided and not (one.caution or one.id in undecided):

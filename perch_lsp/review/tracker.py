@@ -23,7 +23,6 @@ from perch_lsp.types.pending import PendingFile
 from perch_lsp.workspace.disk import version_of
 from perch_lsp.workspace.files import Files
 from perch_lsp.workspace.git import reflog
-from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.git.stored import StoredFiles
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.secrets import may_be_secret
@@ -70,7 +69,9 @@ class Tracker:
         """
         await self._load(None)
         self._has_loaded = True
-        sizes = {folder: log_size(folder) for folder in {path.parent for path in self.tracked}}
+        sizes = {
+            folder: reflog.log_size_at(folder) for folder in {path.parent for path in self.tracked}
+        }
         known = self._fingerprints
         paths = [p for p in self.tracked if known.get(p) != self._fingerprint(p, sizes[p.parent])]
         if paths:
@@ -97,7 +98,7 @@ class Tracker:
             self.states.exclusive.update(paths)
             try:
                 if follow:
-                    await self.follow_locked(paths, by_user=True)
+                    await self.follow_locked(paths)
                 yield
             finally:
                 try:
@@ -105,12 +106,11 @@ class Tracker:
                 finally:
                     self.states.exclusive.difference_update(paths)
 
-    async def follow_locked(self, paths: Collection[Path], *, by_user: bool = False) -> None:
-        """Update these files now. If `by_user`, changed hunks count as corrections."""
+    async def follow_locked(self, paths: Collection[Path]) -> None:
+        """Update these locked files now. Changed hunks count as the user's corrections."""
         git = StoredFiles(paths)
-        for path in [path for path in paths if path in self.tracked]:
-            if not by_user or self._is_behind(path):
-                await self._follow(path, git, by_user=by_user, may_wait=False)
+        for path in filter(self._is_behind, paths):
+            await self._follow(path, git, may_wait=False)
 
     async def follow_written(self, *, by_user: bool = False) -> None:
         """Update the files that are locked or altered, after Perch has written to them."""
@@ -142,7 +142,7 @@ class Tracker:
 
     def _fingerprint(self, path: Path, logged: int | None = None) -> object:
         buffer = self.files.documents.buffers().get(path)
-        logged = log_size(path.parent) if logged is None else logged
+        logged = reflog.log_size_at(path.parent) if logged is None else logged
         on_disk = version_of(path) or os.path.islink(path)
         return buffer and (buffer.version, hash(buffer.text)), on_disk, logged
 
@@ -235,7 +235,7 @@ class Tracker:
     def state_of(self, path: Path) -> TrackedFile:
         """Return the path's state, starting one if it has none."""
         if path not in self.tracked:
-            self.tracked[path] = TrackedFile(git_log_size=log_size(path.parent))
+            self.tracked[path] = TrackedFile(git_log_size=reflog.log_size_at(path.parent))
         return self.tracked[path]
 
     def publish(self, path: Path, *, changed: bool = True) -> None:
@@ -335,7 +335,3 @@ def _signature(state: TrackedFile) -> object:
     marks = [(mark.id, mark.new, mark.reported) for mark in state.text.marks]
     operations = [one.undone for one in state.operations]
     return marks, len(state.text.aside), operations, state.git_log_size, state.unsaved, state.codec
-
-
-def log_size(folder: Path) -> int:
-    return reflog.log_size(Repository.around(folder))

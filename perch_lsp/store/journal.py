@@ -61,6 +61,15 @@ class JournalEntry:
     git_log_size: int = 0  # the reflog's size at the start, since git's times are whole seconds
     id: int = 0
 
+    @property
+    def paths(self) -> list[Path]:
+        """Its path, and for a move the destination too."""
+        return [self.path, self.destination] if self.destination else [self.path]
+
+
+def kind_of(before: Side | None, after: Side | None) -> ChangeKind:
+    return ChangeKind.DELETE if not after else ChangeKind.EDIT if before else ChangeKind.CREATE
+
 
 @frozen
 class RunningCommand:
@@ -79,11 +88,15 @@ class Journal:
         self._database = database
 
     async def record(
-        self, chat_id: str, turn_id: str, entries: Sequence[JournalEntry]
+        self,
+        chat_id: str,
+        turn_id: str,
+        entries: Sequence[JournalEntry],
+        status: Status = "unknown",
     ) -> list[int]:
-        """Write entries for changes that are about to be made, and return their ids."""
+        """Write entries, by default for changes that are about to be made. Return their ids."""
         return await self._database.write(
-            lambda db: [_insert(db, chat_id, turn_id, entry, "unknown") for entry in entries]
+            lambda db: [_insert(db, chat_id, turn_id, entry, status) for entry in entries]
         )
 
     async def settle(self, ids: Sequence[int], status: Status) -> None:
@@ -98,14 +111,6 @@ class Journal:
         where = (os.fsencode(command.root), command.checkpoint)
         row = (chat_id, command.turn_id, *where, command.started, command.git_log_size)
         return await self._database.write(lambda db: db.execute(query, row).lastrowid or 0)
-
-    async def record_made(
-        self, chat_id: str, turn_id: str, entries: Sequence[JournalEntry]
-    ) -> list[int]:
-        """Write entries for changes that a command has made, and return their ids."""
-        return await self._database.write(
-            lambda db: [_insert(db, chat_id, turn_id, entry, "applied") for entry in entries]
-        )
 
     async def command_recorded(self, command: RunningCommand, *, ended: bool) -> None:
         """Note that the command's changes up to `command.checkpoint` have been recorded."""

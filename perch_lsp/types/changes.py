@@ -71,6 +71,10 @@ class Change:
     members: list[Path] = Factory(list)  # the files that a move, copy or delete affects
 
     @property
+    def text_before(self) -> str:
+        return self.before.text if self.before else ""
+
+    @property
     def is_folder(self) -> bool:
         return self.members not in ([], [self.path])
 

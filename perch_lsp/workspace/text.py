@@ -93,6 +93,11 @@ def usual_ending(text: str) -> str:
     return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
 
 
+def endings_differ(one: str, other: str) -> bool:
+    """Whether both texts have lines, and mostly end them differently."""
+    return "\n" in one and "\n" in other and usual_ending(one) != usual_ending(other)
+
+
 def has_mixed_endings(text: str) -> bool:
     """Whether there is a lone CR, or both CRLF and LF. An editor may change those on saving."""
     return "\r" in text and not text.count("\r") == text.count("\r\n") == text.count("\n")

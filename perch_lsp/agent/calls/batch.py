@@ -64,7 +64,7 @@ class _Entry:
     combined: list[_Combined]
 
     def add_edit(self, call_id: str, change: Change) -> None:
-        original = split_lines(_text_before(self.shown))
+        original = split_lines(self.shown.text_before)
         final = split_lines(change.after)
         spans = [_Span(h.start, h.end, 0, _growth(h), [(call_id, h)]) for h in change.hunks]
         shift = 0
@@ -90,7 +90,7 @@ class _Entry:
             yield from self.changes.items()
             return
         skipped = set(self.shown.hunks) - set(taken.hunks)
-        text, earlier = _text_before(self.shown), set[str]()
+        text, earlier = self.shown.text_before, set[str]()
         for call_id, change in self.changes.items():
             kept, shift = [], 0
             for one in self.combined:
@@ -124,7 +124,7 @@ class Batch:
             raise CannotCombine("The editor worked these out without the earlier changes.")
         for change in changes:
             entry = self.edits_of(change.path) if change.kind is ChangeKind.EDIT else None
-            if entry and entry.shown.after != _text_before(change):
+            if entry and entry.shown.after != change.text_before:
                 raise CannotCombine("It was worked out from another text.")
             if entry:
                 entry.add_edit(call_id, change)
@@ -196,10 +196,6 @@ class FilesAfter(Files):
     async def exists(self, path: Path) -> bool:
         is_planned = self._batch.edits_of(path) is not None
         return is_planned or await self._files.exists(self._batch.present_path(path))
-
-
-def _text_before(change: Change) -> str:
-    return change.before.text if change.before else ""
 
 
 def _growth(hunk: Hunk) -> int:

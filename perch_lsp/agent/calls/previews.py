@@ -75,7 +75,7 @@ def previews(changes: list[Change], roots: Roots, uri: Callable[[Path], str]) ->
 def _diff(change: Change, roots: Roots) -> str:
     """Return a unified diff, or for a deleted folder a list of its files."""
     if change.kind is not ChangeKind.DELETE or change.members == [change.path]:
-        return hunks.unified(change.before.text if change.before else "", change.hunks)
+        return hunks.unified(change.text_before, change.hunks)
     rows = [f"-{roots.show(path)}" for path in change.members[:_MAX_LISTED_FILES]]
     if more := len(change.members) - len(rows):
         rows.append(f"-and {more:,} more")
@@ -106,7 +106,7 @@ def taken_changes(changes: list[Change], answer: PermissionAnswer) -> list[Chang
         if kept == change.hunks:
             taken.append(None if _file_id(index) in skipped else change)
         elif kept:
-            after = hunks.apply(change.before.text if change.before else "", kept)
+            after = hunks.apply(change.text_before, kept)
             taken.append(evolve(change, hunks=kept, after=after))
         else:
             taken.append(None)

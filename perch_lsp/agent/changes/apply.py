@@ -26,13 +26,12 @@ from perch_lsp.types.changes import Change, ChangeKind, Document, Encoding
 from perch_lsp.types.frontend import Applied, ChangedMeanwhile, Unconfirmed
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.diff.words import same_but_for_layout
-from perch_lsp.workspace.git.reflog import log_size
-from perch_lsp.workspace.git.repository import Repository
+from perch_lsp.workspace.git.reflog import log_size_at
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.text import digest, encode
 
 _LATE_CHANGE_SECONDS = 3600
-_RETRY_SECONDS = 20  # for a file that keeps changing, as while the user types
+_RETRY_SECONDS = 20  # for a file that another program keeps changing
 _LONGEST_PAUSE_SECONDS = 0.25
 
 
@@ -77,11 +76,11 @@ class ChangeApplier:
 
     async def _attempt(self, change: Change) -> tuple[Change, Applied]:
         files = self._workspace.files
-        await self._workspace.tracker.follow_locked(change.written, by_user=True)
+        await self._workspace.tracker.follow_locked(change.written)
         self._roots().recheck(change)
         change = await files.recheck(change)
         entries = await to_thread.run_sync(_entries, change, abandon_on_cancel=True)
-        logged = log_size(Repository.around(change.path.parent))
+        logged = log_size_at(change.path.parent)
         entries = [evolve(entry, git_log_size=logged) for entry in entries]
         ids = await self._journal.record(*self._author, entries)
         entries = [evolve(entry, id=key) for entry, key in zip(entries, ids, strict=True)]

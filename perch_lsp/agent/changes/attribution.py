@@ -15,7 +15,7 @@ from perch_lsp.errors import PerchError
 from perch_lsp.review.running import CLOCK_LAG_SECONDS
 from perch_lsp.review.undoing.contents import Contents
 from perch_lsp.review.undoing.files import File, side_of
-from perch_lsp.store.journal import JournalEntry, RunningCommand, Side, Uncertainty
+from perch_lsp.store.journal import JournalEntry, RunningCommand, Side, Uncertainty, kind_of
 from perch_lsp.types.changes import ChangeKind
 from perch_lsp.workspace.files import Files
 from perch_lsp.workspace.git.checkpoints import Difference, FileDelta, FileVersion
@@ -61,7 +61,7 @@ class Attribution:
         """Return the command's changes, in an order in which they could have been made."""
         command, meanwhile = self._command, self._meanwhile
         moves = [entry for entry in meanwhile.journalled if entry.destination]
-        moved = {*meanwhile.renamed, *(p for one in moves for p in (one.path, one.destination))}
+        moved = {*meanwhile.renamed, *(p for one in moves for p in one.paths)}
         deltas = [
             d for d in difference.files if not moved or moved.isdisjoint((d.path, *d.path.parents))
         ]
@@ -183,7 +183,7 @@ class Attribution:
     ) -> None:
         """Add a change whose contents the checkpoints don't have."""
         old, new = side_of(before), side_of(after)
-        entry = evolve(self._entry(delta), kind=_kind(old, new), before=old, after=new, root=None)
+        entry = evolve(self._entry(delta), kind=kind_of(old, new), before=old, after=new, root=None)
         reason = Uncertainty.OTHER_CHAT if is_overtaken else None
         self._found.append(Found(evolve(entry, uncertain_reason=reason), True, is_overtaken))
 
@@ -191,7 +191,7 @@ class Attribution:
         command = self._command
         before, after = (Side(v.id, v.mode) if v else None for v in (delta.before, delta.after))
         return JournalEntry(
-            _kind(before, after),
+            kind_of(before, after),
             delta.path,
             before,
             after,
@@ -209,10 +209,6 @@ class Attribution:
                 Repository.at(folder) or self._is_nested(folder.parent)
             )
         return self._nested[folder]
-
-
-def _kind(before: Side | None, after: Side | None) -> ChangeKind:
-    return ChangeKind.DELETE if not after else ChangeKind.EDIT if before else ChangeKind.CREATE
 
 
 def _id(version: FileVersion | None) -> str | None:

@@ -21,8 +21,7 @@ from perch_lsp.review.mark import Author
 from perch_lsp.store.journal import Journal, RunningCommand, Uncertainty
 from perch_lsp.types.changes import Change
 from perch_lsp.workspace.git.checkpoints import Checkpoints
-from perch_lsp.workspace.git.reflog import log_size
-from perch_lsp.workspace.git.repository import Repository
+from perch_lsp.workspace.git.reflog import log_size_at
 from perch_lsp.workspace.roots import Roots
 
 _log = logging.getLogger(__name__)
@@ -33,7 +32,7 @@ _BACKOFF_FACTOR = 50
 
 @define
 class CommandCheckpoints:
-    """Has the changes of one chat's commands recorded."""
+    """Starts a `CommandRecorder` for each of a chat's commands, and runs it to its end."""
 
     _chat_id: str
     _checkpoints: Checkpoints
@@ -155,14 +154,14 @@ class CommandCheckpoints:
         taken = {r: await self._checkpoints.take(r, on_slow) for r in writable if r.is_dir()}
         commands = []
         for root, checkpoint in taken.items():
-            logged = log_size(Repository.around(root))
+            logged = log_size_at(root)
             command = RunningCommand(turn_id, root, checkpoint, time.time(), logged)
             row = await self._journal.command_started(self._chat_id, command)
             commands.append(evolve(command, id=row))
         return commands
 
     def _warn_of_protected(self, changes: list[Change]) -> None:
-        """The sandbox guards settings and rule files, but can't stop a new one in every folder."""
+        """Warn of changed settings and rule files. The sandbox can't stop every new one."""
         roots, paths = self._roots(), list(dict.fromkeys(p for one in changes for p in one.written))
         imported = imported_rule(paths, roots)
         if names := [roots.show(p) for p in paths if p == imported or protected(p, roots)]:

@@ -31,7 +31,7 @@ _LONGEST_COMMAND_SECONDS = 3600
 
 @define(eq=False)
 class CommandRecorder:
-    """Records a command in parts: a long one, and one during which files are edited or rejected."""
+    """Records a command's changes when it ends, and also earlier whenever `record` is called."""
 
     _author: Author
     _checkpoints: Checkpoints
@@ -63,7 +63,7 @@ class CommandRecorder:
             if self._workspace.background_commands:
                 self.uncertainty = self.uncertainty or Uncertainty.BACKGROUND_TASK
             for n, command in enumerate(self._commands):
-                logged = reflog.log_size(Repository.around(command.root))
+                logged = reflog.log_size_at(command.root)
                 checkpoint = await self._checkpoints.take(command.root)
                 following = evolve(command, checkpoint=checkpoint, started=now, git_log_size=logged)
                 with anyio.CancelScope(shield=True):
@@ -93,7 +93,7 @@ class CommandRecorder:
         found = await self._attribute(command, difference, outside, contents)
         entries = [one.entry for one in found]
         who = self._author.chat_id, self._author.turn_id
-        ids = await self._journal.record_made(*who, entries) if entries else []
+        ids = await self._journal.record(*who, entries, "applied") if entries else []
         self._own_ids.update(ids)
         pairs = zip(found, ids, strict=True)
         found = [evolve(one, entry=evolve(one.entry, id=key)) for one, key in pairs]
@@ -175,7 +175,7 @@ class CommandRecorder:
             return
         tracker = self._workspace.tracker
         named = {path for one in made for path in (one.change.path, one.change.destination) if path}
-        sizes = functools.cache(lambda folder: reflog.log_size(Repository.around(folder)))
+        sizes = functools.cache(reflog.log_size_at)
         await tracker.states.load_titles([self._author.chat_id])
         async with tracker.locked(tracker.around(named), follow=False):
             recorder = Recorder(tracker)

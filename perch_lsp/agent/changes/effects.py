@@ -9,7 +9,8 @@ from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.text import count
 
-_DIFF_CHARACTERS, _LAST_SECTION = 25_000, 1000
+_DIFF_CHARACTERS = 25_000
+_MIN_ROOM = 1000  # with no more characters left, further files are only counted
 _VERBS = {ChangeKind.CREATE: "created", ChangeKind.DELETE: "deleted", ChangeKind.EDIT: "changed"}
 
 
@@ -34,7 +35,7 @@ class Effects:
 
     def add(self, changes: list[Change], remarks: list[str], roots: Roots) -> None:
         for change in changes:
-            section = _section(change, roots) if self._room > _LAST_SECTION else ""
+            section = _section(change, roots) if self._room > _MIN_ROOM else ""
             if len(section) > self._room:
                 section = f"=== {roots.show(change.path)} (too long to show here)"
             self._sections += [section] if section else []
@@ -53,4 +54,4 @@ def _section(change: Change, roots: Roots) -> str:
         return f"=== {name}/ ({count(len(change.members), 'file')} {_VERBS[change.kind]})"
     if not change.hunks:
         return f"=== {name} ({_VERBS[change.kind]})"
-    return f"=== {name}\n{hunks.unified(change.before.text if change.before else '', change.hunks)}"
+    return f"=== {name}\n{hunks.unified(change.text_before, change.hunks)}"

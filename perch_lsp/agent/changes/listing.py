@@ -18,7 +18,7 @@ from perch_lsp.workspace.diff import units
 from perch_lsp.workspace.files import Files
 from perch_lsp.workspace.git.checkpoints import Difference
 from perch_lsp.workspace.notebooks import nbformat
-from perch_lsp.workspace.text import NotText, count, usual_ending
+from perch_lsp.workspace.text import NotText, count, endings_differ
 
 _FEW_FILES = 10  # a new or deleted folder with more is one entry
 _MAX_BYTES = 1_000_000
@@ -53,7 +53,7 @@ def group(
 
 @frozen
 class Lister:
-    """It blocks. The contents of all entries outside a folder must have been loaded."""
+    """Describes each group as one change. It blocks, and needs single files' contents loaded."""
 
     _author: Author
     _files: Files
@@ -119,11 +119,7 @@ class Lister:
         change = evolve(change, before=old, after=new_text)
         if old and new and old.encoding != new.encoding:
             return change, "Its encoding has changed."
-        if (
-            "\n" in old_text
-            and "\n" in new_text
-            and usual_ending(old_text) != usual_ending(new_text)
-        ):
+        if endings_differ(old_text, new_text):
             return change, "Its line endings have changed."
         change = evolve(change, hunks=units.between(old_text, new_text, path.name))
         stored = old.encoding.notebook + new.encoding.notebook if old and new else ()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import anyio
 
-from perch_lsp.agent.context.diagnostics import WAIT_SECONDS, list_problems
+from perch_lsp.agent.context.diagnostics import WAIT_SECONDS, is_safe_to_open, list_problems
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.hooks import Hook, Step
 from perch_lsp.errors import PerchError
@@ -19,7 +19,7 @@ from perch_lsp.types.frontend import Problem
 from perch_lsp.workspace.files import Files
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.search import Search, find_ripgrep
-from perch_lsp.workspace.text import count, has_mixed_endings, listed, split_lines
+from perch_lsp.workspace.text import count, listed, split_lines
 
 _MAX_NAMES, _MAX_FILES, _MAX_MATCHES, _MAX_LISTED = 10, 10, 500, 20
 _SEARCH_SECONDS = 2
@@ -99,14 +99,14 @@ class ClosedCallers(Hook):
         for path in paths:
             with contextlib.suppress(PerchError, OSError):
                 document = await self._files.read(path)
-                if document and document.encoding.is_utf8 and not has_mixed_endings(document.text):
+                if document and is_safe_to_open(document):
                     texts[path] = split_lines(document.text)
         return texts
 
 
 def _redefined(change: Change) -> list[str]:
     """Return the names whose definitions' heads the edit changes or removes."""
-    lines, names = split_lines(change.before.text if change.before else ""), []
+    lines, names = split_lines(change.text_before), []
     for hunk in change.hunks:
         heads = [line for line in hunk.old if line not in hunk.new]
         # The hunk may lie among parameters that have a line each.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.hooks import Hook, Step
-from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.types.changes import Change, ChangeKind, Document
 from perch_lsp.types.frontend import Documents, Problem
 from perch_lsp.workspace.notebooks import cells
 from perch_lsp.workspace.roots import Roots
@@ -37,9 +37,7 @@ class DiagnosticsContext(Hook):
             return
         if cells.is_notebook(path.name):
             return
-        # Asking makes the editor open the file, and editors damage these kinds when they save.
-        is_odd = document and (not document.encoding.is_utf8 or has_mixed_endings(document.text))
-        if document and is_odd and not document.in_editor:
+        if document and not document.in_editor and not is_safe_to_open(document):
             return
         if self._before is None:
             self._before = {}
@@ -66,6 +64,11 @@ class DiagnosticsContext(Hook):
                 new.append(problem)
         if text := list_problems(new, self._roots(), _MAX_LISTED):
             self._conversation.remind(f"The editor reports new errors since your edits:\n{text}")
+
+
+def is_safe_to_open(document: Document) -> bool:
+    """Whether an editor would save the file unchanged. Asking for diagnostics opens it there."""
+    return document.encoding.is_utf8 and not has_mixed_endings(document.text)
 
 
 def list_problems(problems: Sequence[Problem], roots: Roots, limit: int) -> str:

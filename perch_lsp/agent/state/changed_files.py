@@ -76,7 +76,7 @@ class ChangedFiles:
         if not change.hunks:
             self._runs |= {path: run} if run else {}
             return so_far
-        before, found = change.before.text if change.before else "", change.hunks
+        before, found = change.text_before, change.hunks
         if run and run.last == before:
             run, found = evolve(run, last=change.after), hunks.between(run.first, change.after)
         else:

@@ -59,7 +59,7 @@ class Plan:
 
 @frozen
 class Planner:
-    """It blocks, so run it in a worker thread."""
+    """Makes the plan. It reads files, so run it in a worker thread."""
 
     _contents: Contents
     _open: Mapping[Path, OpenFile]
@@ -97,7 +97,7 @@ class Planner:
         holding: dict[Path | None, Problem] = {}  # folders with something unfinished in them
         for run in self._runs(entries):
             from_thread.check_cancelled()
-            paths = [path for path in (run[0].path, run[0].destination) if path]
+            paths = run[0].paths
             places = (place for path in paths for place in (path, *path.parents)) if stuck else ()
             earlier = next((stuck[place] for place in places if place in stuck), None)
             earlier = earlier or holding.get(run[0].destination)

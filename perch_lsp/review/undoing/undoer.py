@@ -22,7 +22,7 @@ from perch_lsp.workspace.roots import Roots
 
 @define(eq=False)
 class Undoer:
-    """Serves one reject or rewind. An entry with a negative id stands for a file's hunks."""
+    """Plans one reject or rewind. An entry with a negative id stands for a file's hunks."""
 
     _files: Files
     journal: Journal
@@ -61,7 +61,7 @@ class Undoer:
         return root is not None and not root.read_only and Path(os.path.realpath(folder)) == folder
 
     async def _open_files(self, entries: Sequence[JournalEntry]) -> dict[Path, OpenFile]:
-        named = {path for entry in entries for path in (entry.path, entry.destination)}
+        named = {path for entry in entries for path in entry.paths}
         with_hunks = {entry.path for entry in entries if entry.id < 0}
         by_commands = {entry.path for entry in entries if entry.root} - with_hunks
         found = {}

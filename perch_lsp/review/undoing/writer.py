@@ -15,13 +15,13 @@ from perch_lsp.review.undoing.files import File
 from perch_lsp.review.undoing.only_copy import Missing, endangered
 from perch_lsp.review.undoing.plan import Plan, Problem
 from perch_lsp.review.undoing.tree import Move, Slot
-from perch_lsp.store.journal import Journal, JournalEntry
+from perch_lsp.store.journal import Journal, JournalEntry, kind_of
 from perch_lsp.types.changes import Change, ChangeKind, Document
 from perch_lsp.types.frontend import ChangedMeanwhile
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.diff import units
 from perch_lsp.workspace.files import Files
-from perch_lsp.workspace.text import NotText, usual_ending
+from perch_lsp.workspace.text import NotText, endings_differ
 
 _ATTEMPTS = 20  # at an edit, while the user types
 _BATCH = 200  # removals between two chances to cancel
@@ -31,7 +31,7 @@ Step = Move | Slot
 
 @define(eq=False)
 class Writer:
-    """Call `prepare` and then `write`. A step that fails is added to the plan's problems."""
+    """Writes a plan, by `prepare` and then `write`. A failed step joins the plan's problems."""
 
     plan: Plan
     _files: Files
@@ -191,8 +191,7 @@ class Writer:
             buffer = self._files.documents.buffers().get(document.path)
             if text == document.text or not (buffer and buffer.has_cells):
                 return None
-        has_lines = "\n" in text and "\n" in document.text
-        if has_lines and usual_ending(text) != usual_ending(document.text):
+        if endings_differ(text, document.text):
             return None
         return text if encoding == document.encoding else None
 
@@ -234,8 +233,5 @@ def _entry(step: Step) -> JournalEntry:
             root=step.root,
             by_rewind=True,
         )
-    kind = ChangeKind.EDIT if step.now else ChangeKind.CREATE
     before, after = exact.side_of(step.now), exact.side_of(step.wanted)
-    return JournalEntry(
-        kind if after else ChangeKind.DELETE, step.path, before, after, by_rewind=True
-    )
+    return JournalEntry(kind_of(before, after), step.path, before, after, by_rewind=True)

@@ -76,7 +76,7 @@ async def apply_edit(
 ) -> Result:
     """Apply an edit and describe the result. `content` is the whole text, if the model gave it."""
     change, applied = await context.apply_change(wanted)
-    before = change.before.text if change.before else ""
+    before = change.text_before
     if content is not None and digest(content) == digest(change.after):
         context.reads.wrote(change.path, change.after)
     else:

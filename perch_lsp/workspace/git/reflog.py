@@ -65,6 +65,11 @@ def log_size(repository: Repository | None) -> int:
         return 0
 
 
+def log_size_at(folder: Path) -> int:
+    """Return `log_size` for the repository that contains the folder."""
+    return log_size(Repository.around(folder))
+
+
 def rewrote_files(repository: Repository, since_size: int) -> bool:
     """Whether HEAD's reflog has gained an entry other than a commit since it had that size."""
     return _MOVE.search(_log_since(repository, since_size)) is not None
