@@ -22,7 +22,7 @@ def test_a_file_from_outside_is_attached_and_can_be_read(user, model, start):
     model.play(call("readLocalFile", path=str(outside)))
     nvim = start()
     nvim.command("Perch attach ~/missing")
-    assert "~/missing is not a file that can be read." in nvim.messages()
+    nvim.said("~/missing is not a file that can be read.")
     nvim.press(":Perch attach ~/sal<Tab><CR>")
     nvim.see("+ sales 2026.csv")
     nvim.turn()

@@ -165,7 +165,7 @@ def test_a_failed_send_keeps_the_text_and_the_attachments(user, start):
     nvim.press("V:Perch<CR>")
     nvim.read("`no-such-program` can't be run")
     nvim.press("Keep me<CR>")
-    nvim.wait(lambda: "can't be run" in nvim.messages())
+    nvim.said("can't be run")
     nvim.see("+ f:1-1")
     assert nvim.draft() == "Keep me"
 

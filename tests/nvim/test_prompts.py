@@ -145,7 +145,7 @@ def test_a_prompt_in_another_chat_is_announced_and_reached(user, model, nvim):
     nvim.read("Second chat.")
     slow.release()
     nvim.see("Another chat waits")
-    assert "Waiting for you (:Perch next)" in nvim.messages()
+    nvim.said("Waiting for you (:Perch next)")
     nvim.press(":Perch next<CR>")
     nvim.answer("y")
     nvim.read("── Done")

@@ -35,7 +35,7 @@ def test_a_change_across_three_files_is_read_rejected_and_brought_back(user, mod
         lines(shop.CART),
         shop.REPORT.encode(),
     )
-    assert "Rejected 1 change in cart.ts. :Perch undo-reject takes it back." in nvim.messages()
+    nvim.said("Rejected 1 change in cart.ts. :Perch undo-reject takes it back.")
 
     nvim.command("Perch undo-reject")
     nvim.wait(lambda: nvim.lines("cart.ts")[15] == "  let discount = 0; // in pence")

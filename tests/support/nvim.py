@@ -135,6 +135,10 @@ class Neovim:
     def messages(self):
         return self.api.funcs.execute("messages")
 
+    def said(self, text):
+        """Waits for a message. The answer to a request may come after its effects are shown."""
+        self.wait(lambda: text in self.messages())
+
     def choose(self, label):
         """Picks an entry of the stock vim.ui.select."""
         self.see("Type number")
