@@ -12,21 +12,26 @@ from attrs import evolve
 
 from perch_lsp.agent.calls.approvals import Approvals
 from perch_lsp.agent.calls.command_runner import CommandRunner
+from perch_lsp.agent.calls.containment import Containments
 from perch_lsp.agent.calls.gate import Gate
 from perch_lsp.agent.calls.permissions import PermissionChecker
 from perch_lsp.agent.calls.registry import ToolRegistry
+from perch_lsp.agent.calls.reviewing import Reviewer
 from perch_lsp.agent.calls.runner import CallRunner
 from perch_lsp.agent.calls.shell import CallShell
 from perch_lsp.agent.changes.apply import ChangeApplier
+from perch_lsp.agent.changes.own_work import OwnWork
 from perch_lsp.agent.changes.rewind import Rewinder
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.compaction.compactor import Compactor
 from perch_lsp.agent.compaction.facts import chat_facts
 from perch_lsp.agent.context.callers import ClosedCallers
+from perch_lsp.agent.context.checking import SyntaxCheck, UncheckedCode
 from perch_lsp.agent.context.corrections import CorrectionContext
 from perch_lsp.agent.context.diagnostics import DiagnosticsContext
 from perch_lsp.agent.context.instructions import InstructionContext
 from perch_lsp.agent.context.memory import MemoryContext
+from perch_lsp.agent.context.project import ProjectContext
 from perch_lsp.agent.context.request import RequestBuilder
 from perch_lsp.agent.context.skills import SkillContext
 from perch_lsp.agent.context.system_prompt import SituationContext
@@ -52,12 +57,13 @@ class TurnParts:
         roots, uri = chat.roots.current, workspace.documents.uri
         stats = self.stats = TurnStats(turn, reporter, options, chat.spending, roots, uri)
         pool = SubagentPool(conversation, reporter, options, self._subagent_loop)
-        runner = CommandRunner(
+        runner = self.runner = CommandRunner(
             processes=services.processes,
             sandboxes=services.sandboxes,
-            environ=services.environ,
+            environment=services.user_environment,
             models=services.models,
-            scratch_folder=services.home.state / "scratch" / chat.id,
+            scratch_folder=chat.roots.scratch_folder,
+            tasks=chat.tasks,
             workspace=workspace,
             preferences=chat.preferences,
             options=options,
@@ -84,7 +90,11 @@ class TurnParts:
             chat_facts, chat.transcript, stats, chat.tasks
         )
         # The hooks that only the chat's own conversation has.
-        hooks = [self.subagents, CorrectionContext(chat.conversation, workspace)]
+        hooks = [
+            self.subagents,
+            CorrectionContext(chat.conversation, workspace),
+            UncheckedCode(conversation, reporter, options, stats),
+        ]
         self.loop = self.main.loop(hooks, self.subagents)
 
     def _subagent_loop(
@@ -152,6 +162,7 @@ class ConversationParts:
         chat, conversation, reporter = self._chat, self._conversation, self._reporter
         return Hooks(
             DiagnosticsContext(conversation, chat.workspace.documents, chat.roots.current),
+            SyntaxCheck(conversation, chat.workspace.files, chat.roots.current),
             ClosedCallers(
                 conversation, chat.workspace.files, chat.roots.current, chat.options.config.ripgrep
             ),
@@ -159,6 +170,7 @@ class ConversationParts:
             RepetitionGuard(conversation),
             *extra,
             self._tools,
+            ProjectContext(conversation, chat.roots.current, self._turn.runner.environment),
             self._memory,
             InstructionContext(conversation, reporter, chat.loader, self.skills),
             self.skills,  # after InstructionContext, which finds the skills
@@ -195,13 +207,29 @@ class ConversationParts:
             store=chat.store,
         )
         safety, preferences, approvals = chat.safety, chat.preferences, self.approvals
-        permissions = PermissionChecker(
-            chat.conversation, reporter, role, options, safety, preferences, roots, router, stats
+        services, files = chat.services, chat.workspace.files
+        containments = Containments(
+            services.sandboxes, preferences, chat.tasks, stats, services.environ
         )
+        own_work = OwnWork(services.journal, services.checkpoints)
+        permissions = PermissionChecker(
+            role, options, preferences, roots, stats, containments, own_work
+        )
+        reviewer = Reviewer(chat.conversation, reporter, safety, roots, files, router, stats)
         shell = self._turn.new_shell
         context = functools.partial(self._tool_context, applier, subagents)
         gate = Gate(
-            conversation, reporter, tools, hooks, permissions, approvals, safety, shell, context
+            conversation,
+            reporter,
+            tools,
+            hooks,
+            permissions,
+            reviewer,
+            approvals,
+            safety,
+            stats,
+            shell,
+            context,
         )
         calls = CallRunner(conversation, tools, gate, chat.store)
         return Loop(conversation, requests.send, calls.run, hooks)

@@ -81,7 +81,10 @@ class Chat:
         options = ChatOptions(
             state.settings, config, state.model_chosen, state.plan_approved, transcript
         )
-        roots = ChatRoots(workspace, options, state.added_roots, home.state / "output" / head.id)
+        output, scratch = (home.state / name / head.id for name in ("output", "scratch"))
+        roots = ChatRoots(
+            workspace, options, state.added_roots, output, scratch, services.user_environment
+        )
         self.conversation, self.options, self.roots = conversation, options, roots
         self.safety = SafetyRecord(state.rules_at_start, state.answers, state.read_outside)
         self.spending = Spending(state.spent)

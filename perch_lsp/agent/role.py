@@ -24,7 +24,7 @@ class Role:
 
     is_main = True
     may_edit = True
-    how_to_finish = "say briefly"  # completes "Then … what you checked", after a skill's checks
+    last_message = "answer"  # what its last message is called
 
     def tools(self, available: list[type[Tool]]) -> list[type[Tool]]:
         """Return the tools that this conversation is offered."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from anyio.abc import TaskGroup
 from attrs import frozen
 
+from perch_lsp.execution.login_shell import UserEnvironment
 from perch_lsp.execution.processes import Processes
 from perch_lsp.execution.sandbox import Sandboxes
 from perch_lsp.home import Home
@@ -22,6 +23,7 @@ class Services:
 
     home: Home
     environ: Mapping[str, str]
+    user_environment: UserEnvironment  # for commands
     task_group: TaskGroup
     database: Database
     chats: ChatStore

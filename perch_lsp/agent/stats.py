@@ -13,7 +13,9 @@ from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.types.changes import Change, ChangeKind
 from perch_lsp.types.items import ChangedFile, Check, StopReason, TurnItem, UsageItem
 from perch_lsp.types.messages import NOTHING_USED, Usage
+from perch_lsp.workspace.languages import is_code
 from perch_lsp.workspace.roots import Roots
+from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import dollars
 
 
@@ -44,6 +46,9 @@ class TurnStats:
     checks: list[Check] = field(init=False, factory=list)  # the commands that it ran
     # Files from before the turn that it has deleted since the user last agreed to deletions.
     deleted: int = field(init=False, default=0)
+    _unanswered: int = field(init=False, default=0)
+    _has_changed_code: bool = field(init=False, default=False)
+    _has_checked: bool = field(init=False, default=False)
     _spending: Spending = field(init=False, factory=Spending)
     _changed: ChangedFiles = field(init=False, factory=ChangedFiles)
     _usage: UsageItem | None = field(init=False, default=None)
@@ -51,6 +56,26 @@ class TurnStats:
     @property
     def files(self) -> list[ChangedFile]:
         return self._changed.listing()
+
+    @property
+    def has_unchecked_code(self) -> bool:
+        """Whether it has changed code, and has tried no check since it began to."""
+        return self._has_changed_code and not self._has_checked
+
+    def tried_a_check(self) -> None:
+        """Note a call that may check the work, whether or not it was allowed to."""
+        self._has_checked = self._has_changed_code
+
+    def add_unanswered(self) -> int:
+        """Count a prompt that nobody could answer, and return the total."""
+        self._unanswered += 1
+        return self._unanswered
+
+    def diff(self) -> str:
+        """Return the lines that the turn has changed, as far as a model may see them."""
+        roots, diffs = self._roots(), self._changed.diffs()
+        shown = (path for path in roots.visible(sorted(diffs)) if not is_secret(path))
+        return "\n".join(f"=== {roots.show(path)}\n{diffs[path]}" for path in shown)
 
     def is_new(self, path: Path) -> bool:
         """Whether this turn made the file."""
@@ -64,6 +89,7 @@ class TurnStats:
             if change.kind is ChangeKind.DELETE and counts_deletes:
                 self.deleted += sum(not self.is_new(member) for member in change.members)
             path = change.destination or change.path
+            self._has_changed_code |= is_code(path.name)
             self._changed.add(change, self._uri(path), show(path), by_command=by_command)
         if changes and self.turn.status == "ended":
             self._reporter.transcript.update(self.turn, files=self.files)

@@ -35,7 +35,7 @@ class Turn:
         self._task: anyio.TaskInfo | None = None
 
     def start(self, command: Callable[[], Awaitable[None]] | None = None) -> None:
-        """Run the turn in the background: first `command`, then the loop if a message waits."""
+        """Run the turn in the background. After a `command`, the loop runs if a message waits."""
         self._command = command
         self._chat.services.task_group.start_soon(self._run)
 
@@ -74,7 +74,8 @@ class Turn:
                     except UsageError as error:  # the command may be the /rewind that mends them
                         chat.reporter.warn_once(str(error))
                     await self._command()
-                reason = await self._run_loop() if chat.conversation.inbox else StopReason.DONE
+                has_work = chat.conversation.inbox or not self._command
+                reason = await self._run_loop() if has_work else StopReason.DONE
         except Exception as error:
             reason = self._fail(error)
         finally:
@@ -85,6 +86,9 @@ class Turn:
     async def _run_loop(self) -> StopReason:
         chat, self._in_loop = self._chat, True
         await self._read_settings()
+        await chat.services.user_environment.load()
+        if problem := chat.services.user_environment.problem:
+            chat.reporter.warn_once(problem)
         if not self._continues:
             chat.options.end_plan()
         if chat.safety.rules_at_start is None:
@@ -129,6 +133,9 @@ class Turn:
         chat, conversation, stats = self._chat, self._chat.conversation, self.parts.stats
         await self.parts.subagents.stop_all()
         conversation.answer_open_calls("Not run: the turn was stopped first.")
+        if reason is not StopReason.DONE and self._in_loop:
+            for task in chat.tasks.all.values():  # only the user restarts what was stopped
+                task.wakes = False
         if chat.tasks.running and reason is not StopReason.CANCELLED:
             await chat.workspace.tracker.running.catch_up(only_background=True)
         totals = {"files": stats.files, "checks": stats.checks}
@@ -160,6 +167,6 @@ async def explain_auto_review(chat: Chat) -> None:
     else:
         text = (
             "Auto Review: what runs unasked can be undone with /rewind, except for what the "
-            "project's own commands change in ignored or very large files."
+            "project's own commands change in ignored folders such as build/, and in large files."
         )
     chat.reporter.warn_once(text)

@@ -11,6 +11,7 @@ from anyio.abc import TaskGroup
 
 from perch_lsp.agent.services import Services
 from perch_lsp.app.session import Session
+from perch_lsp.execution.login_shell import UserEnvironment
 from perch_lsp.execution.output import prune_chat_folders
 from perch_lsp.execution.processes import Processes
 from perch_lsp.execution.sandbox import Sandboxes
@@ -34,9 +35,11 @@ class App:
         self.database = Database(self.home)
         self.models = Models(self.home, self.environ)
         self.sandboxes = Sandboxes(self.home, self.environ)
+        self.user_environment = UserEnvironment(self.environ)
         self._services = Services(
             home=self.home,
             environ=self.environ,
+            user_environment=self.user_environment,
             task_group=task_group,
             database=self.database,
             chats=ChatStore(self.database),

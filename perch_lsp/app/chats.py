@@ -18,6 +18,7 @@ from perch_lsp.agent.workspace import Workspace
 from perch_lsp.app.choices import check_agent, validate
 from perch_lsp.app.preferences import Preferences, default_agent
 from perch_lsp.errors import PerchError, UsageError
+from perch_lsp.execution.tasks import Task
 from perch_lsp.settings import Settings
 from perch_lsp.store.chats import ChatHead, StoredChat
 from perch_lsp.store.ownership import Ownership
@@ -53,6 +54,7 @@ class OpenChats:
     _approvals: PendingApprovals
     _observer: ChatObserver
     _emit: Callable[[Update], None]
+    wakes_chats: bool = field(init=False, default=True)
     _open: dict[str, OpenChat] = field(init=False, factory=dict)
     _opening: anyio.Lock = field(init=False, factory=lambda: anyio.Lock(fast_acquire=True))
 
@@ -119,9 +121,22 @@ class OpenChats:
 
     def _build(self, stored: StoredChat, config: Settings) -> Chat:
         services, workspace = self._services, self._workspace
-        return Chat(
+        services.task_group.start_soon(services.user_environment.load)  # the first turn needs it
+        chat = Chat(
             stored, config, services, workspace, self._approvals, self._observer, self._emit
         )
+        if self.wakes_chats:
+            chat.tasks.wake = lambda task: services.task_group.start_soon(self._wake, chat.id, task)
+        return chat
+
+    async def _wake(self, chat_id: str, task: Task) -> None:
+        """Start a turn for a task that has ended, unless the model hears of that in another."""
+        while (entry := self._open.get(chat_id)) and entry.running:
+            await entry.running.ended.wait()
+        if entry and task.wakes and task.describe() in entry.chat.conversation.pending_reminders:
+            turn = entry.new_turn()
+            entry.chat.reporter.notice(f"Task {task.id} has ended, so the agent goes on.")
+            turn.start()
 
     async def close(self, chat_id: str) -> None:
         # Repeat, since a message may start another turn during these waits.

@@ -167,6 +167,10 @@ class Session:
         """Stop any running turn, and go back to before `turn_id`."""
         return await start_rewind(await self._chats.open(chat_id), turn_id, scope)
 
+    def never_wake(self) -> None:
+        """Let no task start a turn in the chats opened from now on: only `send` may."""
+        self._chats.wakes_chats = False
+
     def is_running(self, chat_id: str) -> bool:
         return bool((entry := self._chats.get(chat_id)) and entry.running)
 

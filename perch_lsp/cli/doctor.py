@@ -34,7 +34,11 @@ class _Doctor:
         if await self._check("settings", self._read_settings):
             await self._check("model", lambda: self._model(offline))
         secrets = self._app.models.key_variables(self._settings)
-        environment = command_environment(self._folder, self._app.environ, secrets)
+        user = self._app.user_environment
+        await user.load()
+        if user.problem:
+            _line("note", "shell", user.problem)
+        environment = command_environment(self._folder, user.variables, secrets)
         await self._check("shell", lambda: _shell(environment))
         for label, names in _PROGRAMS.items():
             found = (which(name, environment["PATH"]) for name in names)

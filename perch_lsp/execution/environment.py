@@ -37,8 +37,13 @@ def project_virtualenv(folder: Path) -> Path | None:
 
 
 def command_environment(
-    folder: Path, inherited: Mapping[str, str], secrets: Collection[str]
+    project: Path,
+    inherited: Mapping[str, str],
+    secrets: Collection[str],
+    folder: Path | None = None,
 ) -> dict[str, str]:
+    """Return the variables for a command that starts in `folder`, or else in `project`."""
+    folder = folder or project
     withheld = {*secrets, *_EDITOR_SOCKETS}
     if WINDOWS:
         withheld = {name.upper() for name in withheld}  # as `os.environ` has them
@@ -50,7 +55,7 @@ def command_environment(
         path = [entry for entry in path if Path(entry).resolve() != own / SCRIPTS]
         if "VIRTUAL_ENV" in environment and Path(environment["VIRTUAL_ENV"]).resolve() == own:
             del environment["VIRTUAL_ENV"]
-    if venv := project_virtualenv(folder):
+    if venv := project_virtualenv(folder) or project_virtualenv(project):
         path.insert(0, str(venv / SCRIPTS))
         environment["VIRTUAL_ENV"] = str(venv)
         environment.pop("PYTHONHOME", None)

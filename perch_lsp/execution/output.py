@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shutil
+import sys
 import threading
 import time
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import BinaryIO
 _HEAD_BYTES = 6_000
 _TAIL_BYTES = 18_000
 _FILE_BYTES = 16_000_000
+_TERMINAL_SIZE = (1000, 200)  # rows and columns; so many that nothing pages or wraps
 _RETENTION_SECONDS = 7 * 24 * 3600
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~]?)")
 
@@ -34,10 +36,21 @@ class Output:
         threading.Thread(target=self._drain, args=(reading,), daemon=True).start()
         return writing
 
+    def open_terminal(self) -> tuple[int, int]:
+        """Start collecting from a new terminal. Return its keyboard's end, and the program's."""
+        assert sys.platform != "win32"
+        import termios
+
+        ours, theirs = os.openpty()
+        termios.tcsetwinsize(theirs, _TERMINAL_SIZE)
+        threading.Thread(target=self._drain, args=(os.dup(ours),), daemon=True).start()
+        return ours, theirs
+
     def _drain(self, descriptor: int) -> None:
         try:
-            while chunk := os.read(descriptor, 65536):
-                self.add(chunk)
+            with contextlib.suppress(OSError):  # which is how a terminal ends
+                while chunk := os.read(descriptor, 65536):
+                    self.add(chunk)
         finally:
             os.close(descriptor)
             if self._file:

@@ -18,6 +18,7 @@ from attrs import frozen
 from perch_lsp.errors import PerchError
 from perch_lsp.execution import janitor
 from perch_lsp.execution.output import Output
+from perch_lsp.execution.terminal import Terminal
 from perch_lsp.workspace.programs import OWN_CONSOLE, bare_environment
 
 if sys.platform == "win32":
@@ -82,10 +83,13 @@ class Processes:
         seconds: float,
         output: Output,
         on_progress: Callable[[], None],
+        on_spawn: Callable[[int], None] = lambda pid: None,
+        terminal: Terminal | None = None,
     ) -> ProcessExit:
         marked = {**environment, janitor.MARK: self.new_mark()}
-        process, sweep = await self._start(argv, folder, marked, output)
+        process, sweep = await self._start(argv, folder, marked, output, terminal)
         try:
+            on_spawn(process.pid)
             with anyio.move_on_after(seconds):
                 while process.returncode is None:
                     with anyio.move_on_after(_PROGRESS_SECONDS) as tick:
@@ -99,15 +103,20 @@ class Processes:
         return ProcessExit(exit_code, leftovers)
 
     async def _start(
-        self, argv: Sequence[str], folder: Path, environment: dict[str, str], output: Output
+        self,
+        argv: Sequence[str],
+        folder: Path,
+        environment: dict[str, str],
+        output: Output,
+        terminal: Terminal | None,
     ) -> tuple[Process, _Sweep]:
-        writing = output.open_pipe()
+        writing = terminal.open(output) if terminal else output.open_pipe()
         try:
-            # In its own session it has no terminal to prompt on, and can be killed as a group.
+            # In its own session it lacks the user's terminal, and can be killed as a group.
             with anyio.CancelScope(shield=True):
                 process = await anyio.open_process(
                     argv,
-                    stdin=subprocess.DEVNULL,
+                    stdin=writing if terminal else subprocess.DEVNULL,
                     stdout=writing,
                     stderr=writing,
                     cwd=folder,

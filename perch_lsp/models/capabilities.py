@@ -44,6 +44,7 @@ class Capabilities:
     max_output_tokens: int | None = None  # the default limit on a reply
     tools: bool = True
     images: bool = False
+    patches: bool = False  # it was trained on apply_patch
     local: bool = False
     reasoning: Reasoning = None
     price: Price | None = None

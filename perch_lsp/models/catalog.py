@@ -34,6 +34,7 @@ class Facts:
     max_output_tokens: int | None = None
     tools: bool | None = None
     images: bool | None = None
+    patches: bool | None = None
     local: bool | None = None
     input_price: float | None = None  # dollars for a million tokens, like the next two
     cached_price: float | None = None

@@ -188,6 +188,7 @@ def _capabilities(provider: Provider, listed: Facts, declared: Facts) -> Capabil
         max_output_tokens=facts.max_output_tokens or needed,
         tools=facts.tools is not False,
         images=bool(facts.images),
+        patches=bool(facts.patches),
         local=provider.is_local if facts.local is None else facts.local,
         reasoning=facts.reasoning,
         price=price,

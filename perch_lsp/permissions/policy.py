@@ -3,7 +3,7 @@
 import enum
 
 from perch_lsp.permissions.rules import Ruling
-from perch_lsp.types.changes import Intent
+from perch_lsp.types.changes import Intent, RemoteKind
 from perch_lsp.types.modes import ChatMode, ChatSettings, Permissions, Risk
 
 
@@ -39,11 +39,27 @@ def is_ordinary_edit(intent: Intent, risk: Risk) -> bool:
 
 
 def decide(
-    intent: Intent, risk: Risk, ruling: Ruling | None, settings: ChatSettings, plan_approved: bool
+    intent: Intent,
+    risk: Risk,
+    ruling: Ruling | None,
+    settings: ChatSettings,
+    plan_approved: bool,
+    *,
+    needs_review: bool | None = None,
 ) -> Decision:
-    """Look the action up in the policy table, then apply the user's rules to the result."""
-    decision = _TABLE[risk][list(Permissions).index(effective_permissions(settings, plan_approved))]
+    """Look the action up in the policy table, then apply the user's rules to the result.
+
+    For a medium or high command, Auto Review goes by `needs_review` and not by the risk.
+    """
+    permissions = effective_permissions(settings, plan_approved)
+    reads_web = intent.remote and intent.remote.kind in (RemoteKind.FETCH, RemoteKind.SEARCH)
+    if reads_web and permissions is Permissions.PLAN:
+        permissions = Permissions.DEFAULT
+    decision = _TABLE[risk][list(Permissions).index(permissions)]
     effect = ruling.effect if ruling else None
+    is_auto = permissions is Permissions.AUTO_REVIEW and risk in (Risk.MEDIUM, Risk.HIGH)
+    if is_auto and needs_review is not None and effect != "allow":
+        decision = _REVIEW if needs_review else _CONFINE
     if effect == "deny":
         return _DENY
     if decision is _BLOCK:

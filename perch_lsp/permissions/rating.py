@@ -1,5 +1,6 @@
 """Rates the risk of a tool call, from what it would read, change or run."""
 
+import re
 from pathlib import Path
 
 from attrs import Factory, evolve, frozen
@@ -8,12 +9,13 @@ from perch_lsp.knowledge.rules import imported_rule
 from perch_lsp.permissions.hosts import Reach, parse_site, reach, reach_of_peer
 from perch_lsp.permissions.protected import MASS_DELETION, protected
 from perch_lsp.permissions.shell import Part, Verdict, rate_command
-from perch_lsp.types.changes import Change, ChangeKind, Intent, Remote, RemoteKind
+from perch_lsp.types.changes import Change, ChangeKind, Intent, Remote, RemoteKind, Typed
 from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import count
 
+_SHELL = re.compile(r"(^|[\s/;&|])(ba|z|da|k|fi)?sh(\s+-[\w-]+)*\s*$")
 _DOES = {
     ChangeKind.EDIT: "It edits a file.",
     ChangeKind.CREATE: "It creates a file.",
@@ -41,25 +43,29 @@ class Rating:
         return [*self.writes, *self.deletes, *(path for one in parts for path in one.writes)]
 
 
-def rate(intent: Intent, roots: Roots) -> Rating:
+def rate(intent: Intent, roots: Roots, *, discards_own_work: bool = False) -> Rating:
     """Rate what a tool call would do. This reads the disk, so call it in a worker thread."""
-    rating = _rate(intent, roots)
+    rating = _rate(intent, roots, discards_own_work)
     if rating.risk is not Risk.CRITICAL and (rule := imported_rule(rating.written, roots)):
         reason = f"It changes {roots.show(rule)}, which a rule file imports, so it governs Perch."
         return evolve(rating, risk=Risk.CRITICAL, reason=reason)
     return rating
 
 
-def _rate(intent: Intent, roots: Roots) -> Rating:
+def _rate(intent: Intent, roots: Roots, discards_own_work: bool) -> Rating:
     if intent.remote:
-        return Rating(*_rate_remote(intent.remote), outside=True)
+        return Rating(*_rate_remote(intent.remote), outside=not intent.remote.is_own_server)
+    if intent.typed:
+        return _rate_typed(intent.typed, roots)
     if intent.code is not None:
         reason = "It runs in the sandbox, with no network and a read-only workspace."
         return Rating(Risk.LOW, reason)
     if intent.command is not None:
-        verdict = rate_command(intent.command, roots)
+        verdict = rate_command(
+            intent.command, roots, intent.folder, discards_own_work=discards_own_work
+        )
         risk, reason = verdict.risk, verdict.reason
-        if verdict.masked and (intent.leaves_sandbox or risk is Risk.HIGH):
+        if verdict.masked and (intent.leaves_sandbox or verdict.needs):
             risk = Risk.CRITICAL
             reason += " Outside the sandbox, it would show the model a likely secret."
         elif intent.leaves_sandbox and risk.rank < Risk.HIGH.rank:
@@ -79,6 +85,17 @@ def _rate(intent: Intent, roots: Roots) -> Rating:
         reason = f"It shows the model {roots.show(secret)}, which may hold secrets."
         return Rating(Risk.CRITICAL, reason, reads=reads)
     return Rating(Risk.READ, "It only reads.", reads=reads)
+
+
+def _rate_typed(typed: Typed, roots: Roots) -> Rating:
+    """Rate input for a task. What is typed into a shell is also rated as a command."""
+    verdict = rate_command(typed.text, roots) if _SHELL.search(typed.into) else None
+    if verdict and verdict.risk is Risk.CRITICAL:
+        return Rating(Risk.CRITICAL, verdict.reason, verdict, outside=not typed.is_contained)
+    if typed.is_contained:
+        return Rating(Risk.MEDIUM, "It types into a program that runs in the sandbox.", verdict)
+    reason = "It types into a program that the sandbox doesn't contain."
+    return Rating(Risk.HIGH, reason, verdict, outside=True)
 
 
 def _may_fetch(part: Part) -> bool:
@@ -101,6 +118,8 @@ def _rate_remote(remote: Remote) -> tuple[Risk, str]:
             return Risk.READ, f"The MCP server {place} says that it only reads."
         reason = f"It calls the MCP server {place}; Perch can't see or undo what that does."
         return Risk.HIGH, reason
+    if remote.is_own_server:
+        return Risk.MEDIUM, f"It fetches from {place}, a server in this chat's sandbox."
     where = reach_of_peer(address) if address else reach(parse_site(place).host)
     if where is Reach.PUBLIC:
         return Risk.HIGH, f"It uses the network, to fetch from {place}."

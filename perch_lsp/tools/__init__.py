@@ -2,7 +2,7 @@
 
 from perch_lsp.tools import background, code, memory, planning, shell, skills, subagents, web
 from perch_lsp.tools.base import Tool
-from perch_lsp.tools.files import editing, moving, navigation, reading, search
+from perch_lsp.tools.files import editing, moving, navigation, patching, reading, search
 
 _ALL: list[type[Tool]] = [
     search.Grep,
@@ -19,6 +19,7 @@ _ALL: list[type[Tool]] = [
     code.RunSandboxCode,
     background.RunInBackground,
     background.CheckBackgroundTask,
+    background.WriteToBackgroundTask,
     background.ListBackgroundTasks,
     background.WaitForBackgroundTask,
     background.KillBackgroundTask,
@@ -34,3 +35,5 @@ _ALL: list[type[Tool]] = [
     navigation.Rename,
 ]
 TOOLS = {tool.name: tool for tool in _ALL}
+# Any model may call these, even if it was not offered them.
+UNLISTED: list[type[Tool]] = [patching.ApplyPatch, patching.MultiEdit]

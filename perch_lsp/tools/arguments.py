@@ -109,8 +109,9 @@ def parse(call: ToolCall, tools: Mapping[str, type[Tool]]) -> Tool:
         arguments = json.dumps({"name": call.name, "arguments": call.arguments or "{}"})
         return parse(attrs.evolve(call, name="mcp_call", arguments=arguments), tools)
     if tool is None:
-        close = difflib.get_close_matches(call.name, tools, n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"The tools are {', '.join(tools)}."
+        names = [name for name, one in tools.items() if one.is_suggested]
+        close = difflib.get_close_matches(call.name, names, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"The tools are {', '.join(names)}."
         raise PerchError(f"There is no tool called {call.name!r}. {hint}")
     if len(call.arguments) > MAX_CHARACTERS:
         raise PerchError(
@@ -237,5 +238,5 @@ def _parse_todo(given: object, _: type) -> Todo:
     """Parse a todo. Models also write a bare string, or the shape that other agents use."""
     fields = given if isinstance(given, dict) else {"text": given}
     status = fields.get("status", "pending")
-    text = fields.get("text", fields.get("content"))
+    text = next(filter(None, map(fields.get, ("text", "content", "step", "description"))), None)
     return wire.load({"text": text, "status": "done" if status == "completed" else status}, Todo)

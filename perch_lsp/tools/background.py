@@ -3,24 +3,48 @@
 import anyio
 from attrs import frozen
 
-from perch_lsp.execution.sandbox import may_have_blocked
+from perch_lsp.errors import PerchError
 from perch_lsp.execution.tasks import Task
 from perch_lsp.tools.base import Context, Result, Tool, argument, template
 from perch_lsp.tools.shell import (
     MAX_SECONDS,
     SANDBOX,
-    SANDBOX_HINT,
-    buffer_facts,
+    command_facts,
     command_intent,
     headline,
+    sandbox_hint,
 )
-from perch_lsp.types.changes import Intent, ToolKind
+from perch_lsp.types.changes import Intent, ToolKind, Typed
+from perch_lsp.workspace.names import WINDOWS
+from perch_lsp.workspace.text import one_line
+
+_POLL_SECONDS = 0.02
+# How long a terminal must be silent: after what looks like a prompt, and otherwise.
+_PROMPT_SECONDS, _SILENCE_SECONDS = 0.25, 3
+_ANSWER_SECONDS = 10
+_LINE_BYTES = 4000  # a terminal drops the rest of a longer line
 
 
-def _new_output(task: Task) -> Result:
+def _new_output(context: Context, task: Task) -> Result:
     text, task.read = task.output.since(task.read)
-    hint = f" {SANDBOX_HINT}" if task.confined and may_have_blocked(text, task.exit_code) else ""
-    return Result(f"{text.rstrip() or '(no new output)'}\n[{task.describe()}{hint}]")
+    hint = task.confined and sandbox_hint(context, text, task.exit_code)
+    status = " ".join(filter(None, [task.describe(), hint or None]))
+    return Result(f"{text.rstrip() or '(no new output)'}\n[{status}]")
+
+
+async def _wait_for_prompt(task: Task) -> None:
+    """Wait until a task in a terminal seems to want input, falls silent, or ends."""
+    size, changed = task.read, anyio.current_time()
+    with anyio.move_on_after(_ANSWER_SECONDS):
+        while not task.ended.is_set():
+            await anyio.sleep(_POLL_SECONDS)
+            if task.output.size != size:
+                size, changed = task.output.size, anyio.current_time()
+            is_prompt = bool(task.output.since(task.read)[0].rpartition("\n")[2])
+            if anyio.current_time() - changed > (
+                _PROMPT_SECONDS if is_prompt else _SILENCE_SECONDS
+            ):
+                return
 
 
 @frozen
@@ -35,21 +59,67 @@ class RunInBackground(Tool):
 
     command: str
     sandbox: bool = argument(SANDBOX, True)
+    terminal: bool = argument("To type into it, as with a REPL or a debugger.", False)
+    cwd: str | None = None
+    wake: bool = argument("Start a new turn when it ends, if you have stopped.", False)
 
     @property
     def title(self) -> str:
-        return f"Start {headline(self.command)}"
+        return f"Start {headline(self.command, self.cwd)}"
 
     async def assess(self, context: Context) -> Intent:
-        return command_intent(self.command, sandbox=self.sandbox)
+        if self.terminal and WINDOWS:
+            raise PerchError("A task can't have a terminal on Windows. Pipe its input to it.")
+        return command_intent(context, self.command, self.cwd, sandbox=self.sandbox)
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        task, ran = await context.shell.start(self.command)
-        facts, remarks = buffer_facts(context, ran)
-        if ran.confined:
+        task, ran = await context.shell.start(
+            self.command, intent.folder, terminal=self.terminal, wakes=self.wake
+        )
+        facts, remarks = command_facts(context, ran)
+        if ran.confined and not task.is_online and not task.on_loopback:
             facts.append("It is in a sandbox of its own: no other command can reach its ports.")
+        if self.wake and not context.tasks.wake:
+            facts.append("No turn can follow this one, so use wait_for_background_task.")
         text = " ".join([f"Started as task {task.id}.", *facts])
+        if self.terminal:
+            await _wait_for_prompt(task)
+            text += f"\n{_new_output(context, task).text}"
         return Result(text, shown="", remark=" ".join(remarks) or None)
+
+
+@frozen
+class WriteToBackgroundTask(Tool):
+    """Type a line, or \\u0003 for Ctrl-C, in a task's terminal, and get its answer."""
+
+    name = "write_to_background_task"
+    for_subagents = False
+
+    id: str
+    text: str
+
+    @property
+    def title(self) -> str:
+        return f"Type in task {self.id}: {one_line(repr(self.text.rstrip(chr(10)))[1:-1], 200)}"
+
+    async def assess(self, context: Context) -> Intent:
+        task = context.tasks.get(self.id)
+        if task.ended.is_set():
+            raise PerchError(_new_output(context, task).text)
+        if task.terminal is None:
+            raise PerchError(f"Task {task.id} takes no input. Start it again with terminal=true.")
+        if max(map(len, self.text.encode().split(b"\n"))) > _LINE_BYTES:
+            raise PerchError(f"A terminal takes {_LINE_BYTES:,} bytes in a line. Use a file.")
+        return Intent(typed=Typed(self.text, task.command, task.is_contained))
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        task = context.tasks.get(self.id)
+        assert task.terminal
+        await context.files.save_edited()
+        is_complete = self.text.endswith(("\n", "\r")) or "\0" < self.text[-1:] < " "
+        await task.terminal.type(self.text if is_complete else f"{self.text}\n")
+        await _wait_for_prompt(task)
+        return _new_output(context, task)
 
 
 @frozen
@@ -63,7 +133,7 @@ class CheckBackgroundTask(Tool):
     id: str
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        return _new_output(context.tasks.get(self.id))
+        return _new_output(context, context.tasks.get(self.id))
 
 
 @frozen
@@ -102,7 +172,7 @@ class WaitForBackgroundTask(Tool):
             with anyio.move_on_after(min(self.timeout_s, MAX_SECONDS)):
                 await task.ended.wait()
             waiting.cancel_scope.cancel()
-        return _new_output(task)
+        return _new_output(context, task)
 
 
 @frozen
@@ -118,4 +188,4 @@ class KillBackgroundTask(Tool):
     async def run(self, context: Context, intent: Intent) -> Result:
         task = context.tasks.get(self.id)
         await task.stop()
-        return _new_output(task)
+        return _new_output(context, task)

@@ -12,6 +12,7 @@ from perch_lsp.connectors.servers import McpServers
 from perch_lsp.execution.output import Output
 from perch_lsp.execution.processes import ProcessExit
 from perch_lsp.execution.tasks import Task, Tasks
+from perch_lsp.execution.terminal import Terminal
 from perch_lsp.models import Model
 from perch_lsp.settings import Settings
 from perch_lsp.tools.read_tracker import ReadTracker
@@ -39,6 +40,7 @@ class Result:
     text: str  # for the model
     failed: bool = False
     rejected: bool = False  # by the user or the reviewer, so the reply's later calls are skipped
+    unanswered: bool = False  # it counts as rejected, since nobody could answer its prompt
     ends_turn: bool = False  # the user said no, and didn't say what to do instead
     images: list[Image] = Factory(list)
     shown: str | None = None  # for the card, where `text` would be no use to the user
@@ -83,6 +85,8 @@ class ShellJob:
     is_check: bool = False  # listed in the turn's summary
     also_write: list[Path] = Factory(list)  # in the sandbox
     also_read: list[Path] = Factory(list)
+    folder: Path | None = None  # where it starts, if not in the first root
+    terminal: Terminal | None = None
 
 
 @frozen
@@ -92,6 +96,8 @@ class CommandResult:
     unsaved: list[Path]  # buffers whose text it could not see
     conflicts: list[Path]  # files that it changed under an unsaved buffer
     confined: bool  # it ran in the sandbox
+    place: str | None  # where it ran, if that is not the usual place
+    reads: list[Path]  # the files that its text says it reads
     diff: str | None = None  # of what it changed
     remark: str | None = None  # about changes that can't be reviewed
 
@@ -105,7 +111,9 @@ class Shell(Protocol):
 
     async def run(self, job: ShellJob) -> CommandResult: ...
 
-    async def start(self, command: str) -> tuple[Task, CommandResult]: ...
+    async def start(
+        self, command: str, folder: Path | None, *, terminal: bool, wakes: bool
+    ) -> tuple[Task, CommandResult]: ...
 
 
 @frozen(kw_only=True)
@@ -142,6 +150,7 @@ class Tool(abc.ABC):
     for_subagents: ClassVar[bool] = True
     concludes: ClassVar[bool] = False  # a subagent's work ends with it
     essential: ClassVar[bool] = False  # offered even to a model with a small context
+    is_suggested: ClassVar[bool] = True  # to a model that has called an unknown tool
 
     @property
     @abc.abstractmethod

@@ -20,7 +20,7 @@ from perch_lsp.execution.output import Output
 from perch_lsp.store.traces import SANDBOX_RUN
 from perch_lsp.tools import office
 from perch_lsp.tools.base import Context, Result, ShellJob, Tool
-from perch_lsp.tools.shell import buffer_facts
+from perch_lsp.tools.shell import command_facts
 from perch_lsp.types.changes import Intent, ToolKind
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.names import real
@@ -87,6 +87,7 @@ class RunSandboxCode(Tool):
         command = await to_thread.run_sync(self._prepare, context, folder, made, opened)
         output = Output(context.output_file)
         lent = await to_thread.run_sync(office.places) if self.language is Language.PYTHON else []
+        lent += map(Path, {sys.prefix, sys.base_prefix})  # Perch's Python may be in the home folder
         job = ShellJob(command, output, SECONDS, also_write=[made, opened], also_read=lent)
         ran = await context.shell.run(job)
         text, code = output.text().rstrip(), ran.ended.exit_code
@@ -96,7 +97,7 @@ class RunSandboxCode(Tool):
         files = [str(path) for path in await to_thread.run_sync(disk.members, made)][:_LISTED]
         record = {"id": run_id, "language": self.language, "code": self.code, "inputs": inputs}
         context.trace(SANDBOX_RUN, started, **record, output=text, exitCode=code, files=files)
-        facts, remarks = buffer_facts(context, ran)
+        facts, remarks = command_facts(context, ran)
         status = f"Stopped after {SECONDS} s." if code is None else ran.ended.describe()
         if code and (advice := await to_thread.run_sync(office.advice, text)):
             facts.append(advice)

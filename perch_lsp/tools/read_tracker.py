@@ -7,6 +7,7 @@ from attrs import Factory, frozen
 
 from perch_lsp import wire
 from perch_lsp.tools.lines import line_count
+from perch_lsp.types.changes import Document
 from perch_lsp.workspace.text import digest
 
 
@@ -54,6 +55,21 @@ class ReadTracker:
     def is_whole(self, path: Path, text: str) -> bool:
         """Whether the model has seen all of this text."""
         return self._undelivered.get(path, self._states.get(path)) == ReadState(digest(text))
+
+    def may_replace(self, path: Path, document: Document) -> bool:
+        """Whether the model may overwrite the file.
+
+        A read in the same reply will do, unless the user has changed the file since an earlier one
+        or has unsaved text in it.
+        """
+        is_being_read = self._states.get(path) == ReadState(digest(document.text))
+        is_users = document.unsaved or self.has_changed(path, document.text)
+        return self.is_whole(path, document.text) or (is_being_read and not is_users)
+
+    def has_changed(self, path: Path, text: str) -> bool:
+        """Whether the model has been given another text of this file."""
+        state = self._undelivered.get(path, self._states.get(path))
+        return state is not None and state.digest not in ("", digest(text))
 
     def digest_of(self, path: Path) -> str | None:
         state = self._states.get(path)

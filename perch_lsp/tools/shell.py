@@ -1,5 +1,7 @@
 """The tool that runs a command and waits for it."""
 
+import contextlib
+import re
 from pathlib import Path
 
 from attrs import frozen
@@ -7,39 +9,75 @@ from attrs import frozen
 from perch_lsp.errors import PerchError
 from perch_lsp.execution.output import Output
 from perch_lsp.execution.sandbox import may_have_blocked
+from perch_lsp.execution.toolchains import users_home
 from perch_lsp.tools.base import CommandResult, Context, Result, ShellJob, Tool, argument
+from perch_lsp.tools.lines import line_count
 from perch_lsp.types.changes import Intent, ToolKind
+from perch_lsp.workspace.text import view
 
 MAX_SECONDS = 3600
 SANDBOX = "False leaves the sandbox, if allowed. Only when the sandbox was in the way."
 _USUAL_SECONDS = 120
 _MAX_BYTES = 100_000  # Linux takes 128 kB in one argument
-SANDBOX_HINT = (
-    "It ran in the sandbox, which has no network, hides secrets and limits writes. "
-    "If that is the cause, run it again with sandbox=false."
+_MAX_SHOWN_FILES = 20
+_LINE_NUMBER = re.compile(r"^ *\d+\t", re.MULTILINE)  # of `cat -n` and `nl`
+_SANDBOX_HINT = (
+    "It ran in the sandbox, which has no network but its own localhost, hides secrets and the "
+    "home folder, and limits writes. If that is the cause, run it again with sandbox=false."
 )
 
 
-def headline(command: str) -> str:
+def headline(command: str, folder: str | None) -> str:
     first, _, rest = command.strip().partition("\n")
-    return first[:200] + (" …" if rest or first[200:] else "")
+    return (
+        first[:200] + (" …" if rest or first[200:] else "") + (f" (in {folder})" if folder else "")
+    )
 
 
-def command_intent(command: str, *, sandbox: bool) -> Intent:
+def command_intent(context: Context, command: str, cwd: str | None, *, sandbox: bool) -> Intent:
     if not command.strip():
         raise PerchError("The command is empty.")
     if len(command.encode()) > _MAX_BYTES:
         raise PerchError(f"The command is over {_MAX_BYTES:,} bytes. Write a script instead.")
-    return Intent(command=command, leaves_sandbox=not sandbox)
+    if re.search(
+        r"(^|&&|;)\s*apply_patch\s+<<", command.partition("*** Begin Patch")[0], re.MULTILINE
+    ):
+        raise PerchError("Not run: apply_patch must be a command of its own. Send the rest apart.")
+    folder = context.roots.resolve(cwd) if cwd else None
+    if folder and not folder.is_dir() and folder != context.roots.scratch:
+        raise PerchError(f"cwd must be a folder, and {cwd} is not one.")
+    return Intent(command=command, folder=folder, leaves_sandbox=not sandbox)
 
 
-def buffer_facts(context: Context, ran: CommandResult) -> tuple[list[str], list[str]]:
-    """Return notes on saved, unsaved and conflicting buffers: for the model, and for the user."""
+def sandbox_hint(context: Context, output: str, exit_code: int | None) -> str | None:
+    """Return what the model is told if the sandbox may have made a command fail."""
+    home = re.escape(str(users_home(context.environ)))
+    named = map(Path, re.findall(rf"{home}/[^\s:'\"`,()]+", output)[:100]) if exit_code else ()
+    is_hidden = any(path.exists() and not context.roots.containing(path) for path in named)
+    return _SANDBOX_HINT if is_hidden or may_have_blocked(output, exit_code) else None
+
+
+async def _note_shown_files(context: Context, paths: list[Path], output: str) -> None:
+    """Count each file that the output shows in full as read."""
+    forms = output + "\n", _LINE_NUMBER.sub("", output) + "\n"
+    for path in context.roots.visible(paths[:_MAX_SHOWN_FILES]):
+        with contextlib.suppress(PerchError, OSError):
+            fits = path.is_file() and path.stat().st_size <= 4 * len(output) + 100
+            document = await context.files.read(path) if fits else None
+            if document and any(view(document.text).rstrip() in form for form in forms):
+                context.reads.read(path, document.text, [(0, line_count(document.text))])
+
+
+def command_facts(context: Context, ran: CommandResult) -> tuple[list[str], list[str]]:
+    """Return notes on where it ran and on buffers: those for the model, and those for the user."""
 
     def names(paths: list[Path]) -> str:
         return ", ".join(context.roots.show(path) for path in context.roots.visible(paths))
 
     for_model, for_user = [], [f"Saved first: {saved}."] if (saved := names(ran.saved)) else []
+    if ran.place:
+        for_model.append(f"It ran {ran.place}.")
+        for_user.append(f"It ran {ran.place}.")
     if unsaved := names(ran.unsaved):
         for_model.append(f"It saw the disk, not the editor's unsaved text, of: {unsaved}.")
     if conflicts := names(ran.conflicts):
@@ -51,7 +89,7 @@ def buffer_facts(context: Context, ran: CommandResult) -> tuple[list[str], list[
 
 @frozen
 class Bash(Tool):
-    """Run a command in a new shell in the first workspace folder, with the project's virtualenv.
+    """Run a command in a new shell, with the project's virtualenv.
     It has no terminal and no input, and what it leaves in the background is stopped when it ends.
     """
 
@@ -64,25 +102,28 @@ class Bash(Tool):
         f"{_USUAL_SECONDS} by default; at most {MAX_SECONDS}.", _USUAL_SECONDS, minimum=0.1
     )
     sandbox: bool = argument(SANDBOX, True)
+    cwd: str | None = argument("By default, the first workspace folder.", None)
 
     @property
     def title(self) -> str:
-        return f"Run {headline(self.command)}"
+        return f"Run {headline(self.command, self.cwd)}"
 
     async def assess(self, context: Context) -> Intent:
-        return command_intent(self.command, sandbox=self.sandbox)
+        return command_intent(context, self.command, self.cwd, sandbox=self.sandbox)
 
     async def run(self, context: Context, intent: Intent) -> Result:
         output, seconds = Output(context.output_file), min(self.timeout_s, MAX_SECONDS)
-        ran = await context.shell.run(ShellJob(self.command, output, seconds, is_check=True))
+        job = ShellJob(self.command, output, seconds, is_check=True, folder=intent.folder)
+        ran = await context.shell.run(job)
         text, code = output.text().rstrip(), ran.ended.exit_code
         status = ran.ended.describe()
         if code is None:
             status = f"Stopped after {seconds:g} s; raise timeout_s if it needs longer."
-        facts, remarks = buffer_facts(context, ran)
+        facts, remarks = command_facts(context, ran)
         worst_code = 1 if code == 0 and "|" in self.command else code  # `| tail` hides a failure
-        if ran.confined and may_have_blocked(text, worst_code):
-            facts.append(SANDBOX_HINT)
+        await _note_shown_files(context, ran.reads, text)
+        if ran.confined and (hint := sandbox_hint(context, text, worst_code)):
+            facts.append(hint)
             remarks.append("The sandbox may have been in the way; /sandbox can open it up.")
         return Result(
             f"{text or '(no output)'}\n[{' '.join([status, *facts])}]",

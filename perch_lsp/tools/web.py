@@ -1,17 +1,19 @@
 """The tools that read a web page and search the web."""
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from perch_lsp.connectors import web
 from perch_lsp.connectors.content import Content
 from perch_lsp.errors import PerchError
 from perch_lsp.models import searching
+from perch_lsp.permissions.hosts import parse_url
 from perch_lsp.tools.base import Context, Result, Tool
 from perch_lsp.tools.outside import result_of
 from perch_lsp.types.changes import Intent, Remote, RemoteKind, ToolKind
 from perch_lsp.workspace.text import one_line
 
 _QUERY_CHARACTERS = 500
+_LOOPBACK = ("localhost", "127.0.0.1", "[::1]", "0.0.0.0")
 _MAX_SITES = 5  # that one call may be redirected to
 
 
@@ -33,6 +35,12 @@ class WebFetch(Tool):
             return f"Fetch {one_line(self.url, 200)!a}"
 
     async def assess(self, context: Context) -> Intent:
+        url, site = parse_url(self.url)
+        if site.port and site.host in _LOOPBACK:
+            ports = await context.tasks.outer_ports([site.port])
+            if port := ports.get(site.port, site.port in ports.values() and site.port):
+                remote = web.describe_fetch(url.replace(str(site), f"127.0.0.1:{port}", 1))
+                return Intent(remote=evolve(remote, place=str(site), is_own_server=True))
         return Intent(remote=web.describe_fetch(self.url))
 
     async def run(self, context: Context, intent: Intent) -> Result:

@@ -120,6 +120,16 @@ class Remote:
     names: tuple[str, ...] = ()  # an MCP tool's names in rules, its own first
     only_reads: bool = False  # its server says so, and the user trusts that server
     private_address: str | None = None  # the private address that a public host name resolved to
+    is_own_server: bool = False  # one that the chat runs in its sandbox, with no network
+
+
+@frozen
+class Typed:
+    """Input for the terminal of a background task."""
+
+    text: str
+    into: str  # the task's command
+    is_contained: bool  # the task is in the usual sandbox
 
 
 @frozen
@@ -131,6 +141,8 @@ class Intent:
     unresolved_path: Path | None = None  # `path` before a symlink at its end was resolved
     shows_text: bool = False  # whether the model is given the text of `path`
     command: str | None = None
+    folder: Path | None = None  # where the command starts, if not in the first root
     leaves_sandbox: bool = False
+    typed: Typed | None = None
     code: str | None = None  # to run in the read-only sandbox
     remote: Remote | None = None

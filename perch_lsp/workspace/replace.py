@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 
 from attrs import frozen
@@ -14,6 +15,7 @@ from perch_lsp.workspace.text import (
     STRAY_BYTE,
     ending,
     numbered,
+    plain_spaces,
     split_lines,
     usual_ending,
     view,
@@ -40,9 +42,9 @@ def replace(text: str, old: str, new: str, *, everywhere: bool, name: str) -> st
     """Replace `old` by `new` in `text`. If there is no exact match, allow other indentation."""
     plain = view(text)
     old, new = _lf(old.removeprefix("\ufeff")), _lf(new.removeprefix("\ufeff"))
-    matches = _find(plain, old, new)
+    matches = _find(plain, old, new) or _find_with_other_spaces(plain, old, new)
     if not matches:
-        raise PerchError(f"old_text is not in {name}. {_describe_nearest(plain, old)}")
+        raise PerchError(f"old_text is not in {name}. {describe_nearest(plain, old)}")
     if len(matches) > 1 and not everywhere:
         lines = dict.fromkeys(str(plain.count("\n", 0, m.start) + 1) for m in matches[:10])
         raise PerchError(
@@ -81,6 +83,22 @@ def _find(plain: str, old: str, new: str) -> list[_Match]:
         for m in matches
         if m.start < len(plain)
     ]
+
+
+def _find_with_other_spaces(plain: str, old: str, new: str) -> list[_Match]:
+    """Match whatever kind of space either has, and keep the file's in the unchanged parts."""
+    from rapidfuzz.distance import Indel
+
+    wanted, matches = plain_spaces(old), []
+    for at in _occurrences(plain_spaces(plain), wanted):
+        pieces = (
+            plain[at + step.src_start : at + step.src_end]
+            if step.tag == "equal"
+            else new[step.dest_start : step.dest_end]
+            for step in Indel.opcodes(old, new)
+        )
+        matches.append(_Match(at, at + len(old), "".join(pieces)))
+    return matches
 
 
 def _occurrences(text: str, part: str) -> Iterator[int]:
@@ -175,7 +193,8 @@ def _restore_stray_bytes(replaced: str, lines: list[str]) -> list[str]:
     return [re.sub(REPLACEMENT, lambda _: next(supply), line) for line in lines]
 
 
-def _describe_nearest(plain: str, old: str) -> str:
+def describe_nearest(plain: str, old: str) -> str:
+    """Quote the lines that are most like `old`, and name any character that only looks the same."""
     from rapidfuzz import fuzz, process  # difflib takes a minute over a file of 20 MB
 
     lines = [line[:300] for line in split_lines(plain)]
@@ -194,4 +213,11 @@ def _describe_nearest(plain: str, old: str) -> str:
 
     first = max(0, max(starts[:200], key=similarity) - 1)
     shown = lines[first : first + min(len(wanted), 30) + 2]
-    return f"The nearest lines are:\n{numbered(shown, first + 1)}"
+    odd = (c for c in dict.fromkeys("".join(shown)) if not c.isascii() and c not in old)
+    names = [_name(c) for c in odd if unicodedata.category(c)[0] in "ZCPM"][:3]
+    note = f"\nThey have {', '.join(names)}, which your text lacks." if names else ""
+    return f"The nearest lines are:\n{numbered(shown, first + 1)}{note}"
+
+
+def _name(character: str) -> str:
+    return f"U+{ord(character):04X} {unicodedata.name(character, '')}".strip()

@@ -12,9 +12,10 @@ from perch_lsp.types.changes import Change, ChangeKind
 from perch_lsp.workspace import names
 from perch_lsp.workspace.git.ignore import IgnoreFiles
 from perch_lsp.workspace.names import within
-from perch_lsp.workspace.text import printable
+from perch_lsp.workspace.text import plain_spaces, printable
 
 _MAX_DEPTH = 200
+_TMP = names.real("/tmp")
 _ADD_DIR_HINT = "Only the user can approve another folder, with /add-dir."
 
 
@@ -32,6 +33,9 @@ class Roots:
     approved: Sequence[Root]
     private: Sequence[Path] = ()  # Perch's settings, keys and chats: hidden even inside a root
     denied: Callable[[Path], bool] | None = None  # whether the user's deny rules hide a path
+    # These two are not part of the workspace: they have no rules, checkpoints or review.
+    scratch: Path | None = None  # the chat's folder for temporary files, and its sandbox's /tmp
+    readable: Sequence[Path] = ()  # toolchains and package caches
 
     @property
     def first(self) -> Path:
@@ -42,7 +46,39 @@ class Roots:
     def containing(self, path: Path) -> Root | None:
         """Return the innermost root, so a read-only folder in a writable one stays read-only."""
         holders = (root for root in self.approved if within(path, root.path))
-        return max(holders, key=lambda root: len(root.path.parts), default=None)
+        root = max(holders, key=lambda root: len(root.path.parts), default=None)
+        if self.scratch and self.in_scratch(path):
+            return Root(self.scratch, searched=False)
+        if root is None and (place := next((p for p in self.readable if within(path, p)), None)):
+            return Root(place, read_only=True, searched=False)
+        return root
+
+    def in_scratch(self, path: Path) -> bool:
+        return self.scratch is not None and within(path, self.scratch)
+
+    def make_scratch(self) -> None:
+        for folder in (self.scratch.parent, self.scratch) if self.scratch else ():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def is_extra(self, path: Path) -> bool:
+        """Whether the path is usable only as the scratch folder, a toolchain or a package cache."""
+        root = self.containing(path)
+        return root is not None and root not in self.approved
+
+    def from_tmp(self, path: Path, *, write: bool = False) -> Path:
+        """Return the place in the scratch folder that a path in /tmp stands for, or else the path.
+
+        A folder of the real /tmp keeps its name. So does a real file, until it is written.
+        """
+        if self.scratch is None or not within(path, _TMP) or self.containing(path):
+            return path
+        inner = path.relative_to(_TMP)
+        if not is_free_in_tmp(path):
+            entry = _TMP / inner.parts[0]
+            is_folder = entry.is_dir() and not entry.is_symlink()
+            if is_folder or not (write or os.path.lexists(self.scratch / entry.name)):
+                return path
+        return self.scratch / inner
 
     def searched_by_default(self) -> list[Path]:
         folders = dict.fromkeys([self.first, *(r.path for r in self.approved if r.searched)])
@@ -55,14 +91,14 @@ class Roots:
 
     def resolve(self, given: str, *, write: bool = False, follow: bool = True) -> Path:
         """Return the real path, if it is allowed. `follow` follows a link at the path's end."""
-        spelled = self.spelled(given)
+        spelled = self.spelled(given, write=write)
         path = names.real(spelled) if follow and names.is_link(spelled) else spelled
         self.check([path], write=write, given=given)
         if spelled != path and self.containing(spelled):  # a link may be what .perchignore names
             self.check([spelled], write=False, given=given)
         return path
 
-    def spelled(self, given: str) -> Path:
+    def spelled(self, given: str, *, write: bool = False) -> Path:
         """Return the absolute path, with every link resolved except one at its end."""
         depth = given.replace(os.sep, "/").count("/")
         if not given or "\0" in given or len(given) > 4096 or depth > _MAX_DEPTH:
@@ -70,7 +106,11 @@ class Roots:
         if names.WINDOWS:
             given = self._for_windows(given)
         at_home = given.startswith(("~/", f"~{os.sep}"))
-        return names.real_nofollow(self.first / (os.path.expanduser(given) if at_home else given))
+        path = names.real_nofollow(self.first / (os.path.expanduser(given) if at_home else given))
+        if given.startswith("/"):
+            path = self.from_tmp(path, write=write)
+        is_missing = " " in given and self.containing(path) and not os.path.lexists(path)
+        return names.real_nofollow(_with_other_spaces(path)) if is_missing else path
 
     def _for_windows(self, given: str) -> str:
         if names.is_elsewhere(given, (root.path for root in self.approved)):
@@ -96,8 +136,12 @@ class Roots:
             root = self.containing(path)
             if root is None:
                 leads = f" (it leads to {path.as_posix()})" if Path(name) != path else ""
-                raise PerchError(f"{name} is outside the workspace{leads}. {_ADD_DIR_HINT}")
-            if not root.read_only and not root.path.is_dir():  # a write would recreate it
+                meant = self._by_tail(path) if given and not leads else None
+                hint = f"Did you mean {self.show(meant)}?" if meant else _ADD_DIR_HINT
+                raise PerchError(f"{name} is outside the workspace{leads}. {hint}")
+            if (
+                not root.read_only and root.path != self.scratch and not root.path.is_dir()
+            ):  # a write would recreate it
                 raise PerchError(f"The folder {root.path} is gone. Stop, and tell the user.")
             if hidden(path, path.is_dir()):
                 raise PerchError(
@@ -106,12 +150,21 @@ class Roots:
             if write and root.read_only:
                 raise PerchError(f"{name} is in {root.path}, which is approved for reading only.")
 
+    def _by_tail(self, path: Path) -> Path | None:
+        """Find the file in the workspace that a made-up absolute path ends with."""
+        if os.path.lexists(path):
+            return None
+        tails = (path.parts[start:] for start in range(1, len(path.parts)))
+        places = (top.joinpath(*tail) for tail in tails for top in self.searched_by_default())
+        return next(iter(self.visible([place for place in places if place.exists()])), None)
+
     def hidden_filter(self) -> Callable[[Path, bool], bool]:
         """Return a test for paths that are hidden from the model. It caches, so use it briefly."""
         ignores = functools.cache(IgnoreFiles.perch)
         # A root that lies inside a private folder was approved on purpose.
+        usable = [*(root.path for root in self.approved), *filter(None, [self.scratch])]
         private = [
-            (folder, [root.path for root in self.approved if folder in root.path.parents])
+            (folder, [place for place in usable if folder in place.parents])
             for folder in self.private
             if self.containing(folder)
         ]
@@ -132,5 +185,24 @@ class Roots:
 
     def show(self, path: Path) -> str:
         """Return the path for display: relative to the first root, if it is inside that."""
+        if self.scratch and self.in_scratch(path) and not names.WINDOWS:
+            return printable(Path("/tmp", path.relative_to(self.scratch)).as_posix())
         inside = self.approved and within(path, self.first)
         return printable((path.relative_to(self.first) if inside else path).as_posix())
+
+
+def is_free_in_tmp(path: Path) -> bool:
+    """Whether the path is in /tmp, under a name that the real /tmp doesn't have."""
+    if not within(path, _TMP):
+        return False
+    return path == _TMP or not os.path.lexists(_TMP / path.relative_to(_TMP).parts[0])
+
+
+def _with_other_spaces(path: Path) -> Path:
+    """Return the existing path that has, say, a no-break space in place of a plain one."""
+    if os.path.lexists(path) or " " not in str(path):
+        return path
+    folder = _with_other_spaces(path.parent)
+    entries = os.listdir(folder) if os.access(folder, os.R_OK) and folder.is_dir() else []
+    alike = [name for name in entries if plain_spaces(name) == path.name]
+    return folder / (alike[0] if len(alike) == 1 else path.name)

@@ -3,6 +3,7 @@
 ripgrep is only a speed-up: its results pass through the same filters as those of Python's walk.
 """
 
+import itertools
 import os
 import subprocess
 import time
@@ -12,7 +13,7 @@ from pathlib import Path
 import anyio
 import regex
 from anyio import from_thread, to_thread
-from attrs import frozen
+from attrs import evolve, frozen
 
 from perch_lsp.errors import PerchError
 from perch_lsp.pacing import Pacer
@@ -29,6 +30,12 @@ _TIMEOUT_SECONDS = 60
 _TOO_SLOW = f"The search was stopped after {_TIMEOUT_SECONDS} s. Narrow its path, glob or pattern."
 # ripgrep's word boundaries, `\<` and `\>`, which Python would take literally.
 _WORD_EDGE = regex.compile(r"\\\\(*SKIP)(*FAIL)|\\[<>]")
+_LINE_BREAK = regex.compile(
+    r"(?:\\[^n]|\[\^(?:\\.|[^\]])*\])(*SKIP)(*FAIL)|\\n|\n"
+)  # but not [^\n]
+_LISTING_COMMA = regex.compile(r"\{[^}]*\}(*SKIP)(*FAIL)|, *")
+_MAX_SPANNED_LINES = 500_000
+_ANY_NAME = "\x01"
 
 
 @frozen
@@ -37,13 +44,16 @@ class Line:
     number: int
     text: str
     column: int  # where the match starts
+    # With context: the lines just before it, and those just after.
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
 
 
 @frozen
 class SearchResults:
     lines: list[Line]  # the page that was asked for
     total: int
-    files: int
+    files: dict[Path, int]  # how many lines match in each
 
 
 def find_ripgrep(setting: str | None) -> str | None:
@@ -51,7 +61,7 @@ def find_ripgrep(setting: str | None) -> str | None:
 
 
 class Search:
-    """One search under `start`. If git ignores `start` itself, .gitignore is not applied."""
+    """One search under `start`. If git ignores all that is there, .gitignore is not applied."""
 
     def __init__(
         self,
@@ -71,7 +81,9 @@ class Search:
         self._buffers = {path: text for path, text in buffers.items() if path.is_relative_to(start)}
         self._hidden = roots.hidden_filter()
         git = IgnoreFiles.git(root.path)
-        self._git = None if git.ignores(start, is_folder=self._is_folder) else git
+        # With `scripts/*`, git ignores a name that no rule could mean, but not the folder.
+        hides_all = self._is_folder and start != root.path and git.ignores(start / _ANY_NAME)
+        self._git = None if hides_all or git.ignores(start, is_folder=self._is_folder) else git
         self._glob = _compile_glob(glob, start) if glob and self._is_folder else None
 
     async def files(self) -> list[Path]:
@@ -84,7 +96,9 @@ class Search:
 
         return await to_thread.run_sync(collect, abandon_on_cancel=True)
 
-    async def grep(self, pattern: str, skip: int, limit: int) -> SearchResults:
+    async def grep(self, pattern: str, skip: int, limit: int, context: int = 0) -> SearchResults:
+        """Find the matching lines. A pattern with a line break is matched across lines."""
+        spans = _LINE_BREAK.search(pattern) is not None
         pattern = _WORD_EDGE.sub(r"\\b", pattern)
         try:
             compiled = regex.compile(pattern, regex.MULTILINE)
@@ -94,9 +108,12 @@ class Search:
                 "Put a backslash before a literal ( [ { . * + ? or |."
             ) from None
         listing = None
-        if pattern.isascii():  # ripgrep would miss other characters in a file that is not UTF-8
+        # ripgrep would miss other characters in a file that is not UTF-8, and \n in one with CRLF.
+        if pattern.isascii() and not spans:
             listing = await self._run_ripgrep("--count", "--with-filename", "--crlf", "-e", pattern)
         deadline = time.monotonic() + _TIMEOUT_SECONDS
+
+        matching = self._spanning if spans else self._matching
 
         def collect() -> SearchResults:
             counts: dict[Path, int | None] = {}
@@ -107,18 +124,18 @@ class Search:
                     counts[Path(os.fsdecode(row[1]))] = int(row[2])
             counts.update(dict.fromkeys(self._buffers))
             page: list[Line] = []
-            total = files = 0
+            total, files = 0, dict[Path, int]()
             for path in sorted(filter(self._wanted, counts), key=str):
                 number = 0 if is_secret(path) else counts[path]
                 if number is None or (number and total + number > skip and len(page) < limit):
                     number = 0
-                    for line in self._matching(path, compiled, deadline):
+                    for line in matching(path, compiled, deadline):
                         number += 1
                         if total + number > skip and len(page) < limit:
                             page.append(line)
                 total += number
-                files += bool(number)
-            return SearchResults(page, total, files)
+                files |= {path: number} if number else {}
+            return SearchResults(self._with_context(page, context), total, files)
 
         try:
             return await to_thread.run_sync(collect, abandon_on_cancel=True)
@@ -153,6 +170,43 @@ class Search:
             left = max(deadline - time.monotonic(), 0)
             if found := pattern.search(text, timeout=left, concurrent=len(text) > 1000 or None):
                 yield Line(path, number, printable(text), found.start())
+
+    def _spanning(self, path: Path, pattern: regex.Pattern[str], deadline: float) -> Iterator[Line]:
+        """Yield each line that a match across lines touches."""
+        from_thread.check_cancelled()
+        self._pacer.yield_gil()
+        lines = list(itertools.islice(self._lines(path), _MAX_SPANNED_LINES))
+        text, done, at, row = "\n".join([*lines, ""]), 0, 0, 0
+        for found in pattern.finditer(text, timeout=max(deadline - time.monotonic(), 0)):
+            at, row = found.start(), row + text.count("\n", at, found.start())
+            end = min(row + found[0].removesuffix("\n").count("\n") + 1, len(lines))
+            yield from (
+                Line(path, n + 1, printable(lines[n]), 0) for n in range(max(row, done), end)
+            )
+            done = end
+
+    def _with_context(self, page: list[Line], context: int) -> list[Line]:
+        if not context:
+            return page
+        found = []
+        for path, group in itertools.groupby(page, lambda line: line.path):
+            lines = list(group)
+            numbered = enumerate(itertools.islice(self._lines(path), lines[-1].number + context), 1)
+            wanted = {
+                n for one in lines for n in range(one.number - context, one.number + context + 1)
+            }
+            texts = {number: printable(text) for number, text in numbered if number in wanted}
+            for line in lines:
+                before = range(line.number - context, line.number)
+                after = range(line.number + 1, line.number + context + 1)
+                found.append(
+                    evolve(
+                        line,
+                        before=tuple(texts[n] for n in before if n in texts),
+                        after=tuple(texts[n] for n in after if n in texts),
+                    )
+                )
+        return found
 
     def _lines(self, path: Path) -> Iterator[str]:
         text = self._buffers.get(path)
@@ -200,13 +254,16 @@ class Search:
 def _compile_glob(glob: str, start: Path) -> Callable[[str], bool]:
     from wcmatch import glob as wildcard
 
-    pattern = glob.removeprefix(f"{start.as_posix()}/").removeprefix("./")
-    pattern += "**" if pattern.endswith("/") else ""
-    # Also match brackets literally, since folders are named like app/[id]/page.tsx.
-    literal = [] if pattern.startswith("!") else [regex.sub(r"[][]", r"\\\g<0>", pattern)]
+    patterns = []
+    for given in dict.fromkeys([glob, *filter(None, _LISTING_COMMA.split(glob))]):
+        pattern = given.removeprefix(f"{start.as_posix()}/").removeprefix("./")
+        pattern += "**" if pattern.endswith("/") else ""
+        # Also match brackets literally, since folders are named like app/[id]/page.tsx.
+        literal = [] if pattern.startswith("!") else [regex.sub(r"[][]", r"\\\g<0>", pattern)]
+        patterns += [pattern, *literal]
     flags = wildcard.GLOBSTAR | wildcard.BRACE | wildcard.DOTGLOB | wildcard.MATCHBASE
     flags |= wildcard.NEGATE | wildcard.NEGATEALL | wildcard.FORCEUNIX
     try:
-        return wildcard.compile([pattern, *literal], flags=flags).match
+        return wildcard.compile(patterns, flags=flags).match
     except Exception:  # wcmatch's errors have no common base class
         raise PerchError(f"{glob!r} is not a valid glob, or has too many alternatives.") from None

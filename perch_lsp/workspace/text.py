@@ -129,6 +129,11 @@ def numbered(lines: list[str], first: int) -> str:
     return "\n".join(f"{n}\t{body}" for n, body in enumerate(bodies, first))
 
 
+def plain_spaces(text: str) -> str:
+    """Replace each no-break, thin or other such space by a plain one."""
+    return re.sub("[\u00a0\u2000-\u200a\u202f\u205f\u3000]", " ", text)
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

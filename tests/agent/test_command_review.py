@@ -199,7 +199,7 @@ async def test_what_cannot_be_reviewed_is_said_on_the_card(wheel, user):
     command = "echo x > dist/js/app.js; rm old.log; mkdir __pycache__; touch __pycache__/a"
     await wheel.turn(bash(f"{command}; truncate -s 30M dump"))
     assert card(wheel)["remark"] == (
-        "Can't be reviewed or taken back (ignored by git): dist/, old.log. "
+        "Can't be reviewed or taken back (ignored by git): dist/. "
         "Can't be reviewed or taken back (too large): dump."
     )
     await wheel.turn(shop.REMOVE)
@@ -313,10 +313,10 @@ async def test_accepting_a_later_turn_leaves_the_edit_beneath_it_pending(wheel, 
 
 
 async def test_a_change_to_a_file_that_stops_being_ignored_is_named(wheel, user):
-    user.write(".gitignore", "local.cfg\n")
-    user.write("local.cfg", "a\n")
-    await wheel.turn(bash(": > .gitignore; echo b >> local.cfg"))
-    assert card(wheel)["remark"].endswith("local.cfg.")
+    user.write(".gitignore", "local.env\n")
+    user.write("local.env", "a\n")
+    await wheel.turn(bash(": > .gitignore; echo b >> local.env"))
+    assert card(wheel)["remark"].endswith("local.env.")
 
 
 async def test_a_created_file_that_perch_empties_is_still_listed(wheel, user):

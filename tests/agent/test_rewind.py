@@ -272,10 +272,10 @@ async def test_whatever_everyone_did_the_users_text_survives_a_rewind(wheel, use
 
 
 async def test_the_only_copy_of_a_renamed_ignored_file_is_not_deleted_unasked(wheel, user):
-    user.write(".gitignore", "*.db\n")
-    for name in ("a.db", "plain"):
+    user.write(".gitignore", "*.env\n")
+    for name in ("a.env", "plain"):
         os.utime(user.write(name, name), (0, 0))
-    await wheel.turn(bash("mv a.db a.bak; mv plain renamed"))
+    await wheel.turn(bash("mv a.env a.bak; mv plain renamed"))
     assert "a.bak: it is older than the command" in await rewind(wheel)
     assert sorted(user.tree()) == [".gitignore", "a.bak", "plain"]
 

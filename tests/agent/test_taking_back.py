@@ -122,9 +122,9 @@ async def test_a_created_file_that_now_holds_the_users_is_not_removed_alone(whee
 
 @pytest.mark.parametrize("how", ["reject", "rewind"])
 async def test_a_file_that_came_from_an_ignored_name_stays_unless_the_user_says(wheel, user, how):
-    user.write(".gitignore", "*.local\n")
-    user.write("notes.local", "mine\n")
-    await wheel.turn(bash("mv notes.local notes.md; echo more >> notes.md"))
+    user.write(".gitignore", "*.env\n")
+    user.write("notes.env", "mine\n")
+    await wheel.turn(bash("mv notes.env notes.md; echo more >> notes.md"))
     assert "this may be its only copy" in await take_back(wheel, how)
     assert user.read("notes.md") == b"mine\nmore\n"
 

@@ -85,7 +85,7 @@ async def test_one_process_serves_two_workspaces(app, user, model):
     (prompt,) = shop.session.prompts()
     with pytest.raises(UsageError, match="no longer waiting"):
         blog.session.answer(prompt.prompt_id, PermissionAnswer(Consent.ONCE))
-    model.play(say("The shop is done."))
+    model.play(say("The shop is done."), say("It is unchecked."))
     shop.session.answer(prompt.prompt_id, PermissionAnswer(Consent.ONCE))
     assert (await shop.session.wait(shop_chat.id)).stop_reason is StopReason.DONE
 
@@ -100,7 +100,7 @@ async def test_one_process_serves_two_workspaces(app, user, model):
         assert ("mcp__lab__echo" in str(request.body["tools"])) == (own == "shop")
 
     # Each has its own chats, events, pending hunks and remembered choices.
-    assert await shop.texts(shop_chat.id, MessageItem) == ["The shop is done."]
+    assert await shop.texts(shop_chat.id, MessageItem) == ["The shop is done.", "It is unchecked."]
     for window, chat in ((shop, shop_chat), (blog, blog_chat)):
         assert [one.chat_id for one in await window.session.recent(10)] == [chat.id]
         assert {event.chat_id for event in window.events if isinstance(event, Update)} == {chat.id}

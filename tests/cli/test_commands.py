@@ -103,7 +103,7 @@ def test_ctrl_c_exits_130_and_leaves_nothing(user, model, command):
 def test_text_cannot_drive_the_terminal_or_disguise_a_command(user, model):
     model.play([say("\x1b]0;owned\x07hi"), call("bash", command="echo \u202eok\rrm x")])
     done = user.perch("run", "Go.")
-    assert done.stdout == "\\x1b]0;owned\\x07hi\n"
+    assert done.stdout == "\\x1b]0;owned\\x07hi\nDone.\n"
     assert "echo \\u202eok\\rrm x" in done.stderr
 
 

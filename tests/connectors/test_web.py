@@ -59,14 +59,17 @@ async def test_always_allow_is_for_one_site_and_a_redirect_to_another_asks_again
     assert perch.prompts[1]["title"] == f"Fetch {target}, after a redirect"
 
 
-async def test_it_is_blocked_while_planning_and_reviewed_in_auto_review(perch, site):
+async def test_it_asks_while_planning_and_reviewed_in_auto_review(perch, site):
     url = site.page("/", "Here") + "?data=1"
-    await perch.new(mode="plan")
-    assert (await perch.tool("web_fetch", url=url)).startswith("Blocked.")
-    await perch.new(permissions="auto-review")
+    for mode in ("plan", "ask"):
+        await perch.new(mode=mode, permissions="take-the-wheel")
+        assert (await perch.turn(fetch(url)))["stopReason"] == "rejected"
+    await perch.turn(fetch(site.page("/read", "A page")), answers=[ALLOW])
+    assert (len(perch.prompts), "A page" in perch.told[-1]) == (3, True)
+    await perch.new(mode="agents", permissions="auto-review")
     await perch.turn(fetch(url), verdict("allow"))
     assert json.loads(perch.model.requests[-2].user_texts[0])["action"]["request"] == url
-    assert site.paths == ["/?data=1"]
+    assert site.paths == ["/read", "/?data=1"]
 
 
 async def test_a_public_name_that_leads_inward_is_judged_again(perch, site, monkeypatch):

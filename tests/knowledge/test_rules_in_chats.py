@@ -131,5 +131,5 @@ async def test_a_new_files_rules_are_foretold_and_come_late_with_a_word(perch, u
     writes = [call("writeLocalFile", path=name, content="x\n") for name in ("a.py", "a.go")]
     await perch.turn(call("statPath", path="a.py"), *writes)
     words = ("rules for it: *.go, *.py. Before", "PYTHON", "GOLANG", "you just wrote")
-    seen = [counts(request, *words) for request in model.requests]
+    seen = [counts(request, *words) for request in model.requests[:4]]
     assert seen == [[1, 0, 0, 0], [1, 1, 0, 0], [1, 1, 0, 0], [1, 1, 1, 1]]

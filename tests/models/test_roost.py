@@ -129,7 +129,7 @@ async def test_a_bad_request_is_no_outage(perch, user, model):
 async def test_a_pinned_model_is_never_replaced_and_does_the_side_jobs(perch, user, model):
     vendors(user, model, "anthropic", "openai", more=f'model = "{OPUS}"')
     await perch.new(permissions="auto-review")
-    await perch.turn(bash("unheard-of"), verdict("deny"))
+    await perch.turn(bash("git init a"), verdict("deny"))
     assert (await perch.turn(*[OVERLOADED] * 7))["stopReason"] == "error"
     assert asked(model) == ["claude-opus-5-5"] * 10
 
@@ -137,8 +137,8 @@ async def test_a_pinned_model_is_never_replaced_and_does_the_side_jobs(perch, us
 async def test_side_jobs_go_to_the_cheapest_and_a_failed_one_is_left_to_rest(perch, user, model):
     vendors(user, model, "anthropic")
     await perch.new(permissions="auto-review")
-    script = [bash("unheard-of"), error(404, "model: not found"), verdict("deny")]
-    await perch.turn(*script, bash("unknown-too"), verdict("deny"))
+    script = [bash("git init a"), error(404, "model: not found"), verdict("deny")]
+    await perch.turn(*script, bash("git init b"), verdict("deny"))
     names = [name.split("-")[1] for name in asked(model)]
     assert names == ["opus", "haiku", "sonnet", "opus", "sonnet", "opus"]
     assert any("claude-sonnet-5-5 for reviews" in text for text in perch.texts("notice"))
@@ -153,7 +153,7 @@ async def test_a_chat_that_began_locally_stays_there_until_asked(perch, user, mo
     await perch.turn()
 
     vendors(user, model, "anthropic", more=own)
-    await perch.turn(bash("unheard-of"), verdict("deny"))
+    await perch.turn(bash("git init a"), verdict("deny"))
     assert (await perch.turn(OVERLOADED))["stopReason"] == "error"
     await perch.turn(text="/compact")
     vendors(user, model, "anthropic")

@@ -314,7 +314,7 @@ async def test_a_file_added_to_a_folder_during_the_prompt_is_not_deleted(perch, 
 @pytest.mark.parametrize(
     ("step", "message"),
     [
-        (call("readFile", path="f"), "Did you mean readLocalFile?"),
+        (call("readLocal", path="f"), "Did you mean readLocalFile?"),
         (
             call("readLocalFile"),
             "path is missing. Call it as readLocalFile(path, offset?, limit?).",

@@ -85,11 +85,28 @@ CASES = {
         {"a/b": GONE, "a": (None, b"c")},
     ),
     "file to pipe": ("one a", "rm a; mkfifo a", {}),
-    "ignored": ("echo '*.log' >.gitignore; one a.log", "two a.log b.log", {}),
-    "excluded": ("git init -q; echo a >.git/info/exclude", "two a b", {"b": NEW}),
-    "becomes excluded": ("git init -q; one d/a", "echo d >.git/info/exclude; two d/a", {}),
+    "ignored": (
+        "echo '*.db' >.gitignore; one a.db",
+        "two a.db b.db",
+        {"a.db": EDITED, "b.db": NEW},
+    ),
+    "ignored folder": (
+        "echo d >.gitignore; one d/a d/e/b",
+        "two d/a d/f/c; rm -r d/e",
+        {"d/a": EDITED, "d/e/b": GONE, "d/f/c": NEW},
+    ),
+    "ignored and empty": ("echo d >.gitignore; mkdir d", "two d/a", {"d/a": NEW}),
+    "ignored and not worth covering": (
+        "echo '*' >.gitignore; one .env a.pyc dist/a v/pyvenv.cfg v/a d/node_modules/a d/id_rsa;"
+        "head -c 6000000 /dev/zero >big; mkdir many; touch many/{0..1000}; git init -q n; one n/a",
+        "two .env a.pyc dist/a v/a d/node_modules/a d/id_rsa many/1 n/a; echo >>big",
+        {},
+    ),
+    "ignored and hidden": ("echo a >.gitignore; echo a >.perchignore; one a", "two a", {}),
+    "excluded": ("git init -q; echo dist >.git/info/exclude", "two dist/a b", {"b": NEW}),
+    "becomes excluded": ("git init -q; one out/a", "echo out >.git/info/exclude; two out/a", {}),
     "becomes ignored": ("one d/a", "printf d >.gitignore", {".gitignore": (None, b"d")}),
-    "ignores itself": ("one d/a", "echo '*' >d/.gitignore; two d/a", {}),
+    "ignores itself": ("one out/a", "echo '*' >out/.gitignore; two out/a", {}),
     "no longer ignored": (
         "printf d >.gitignore; one d/e/a",
         "rm .gitignore",
@@ -98,9 +115,9 @@ CASES = {
     "becomes large": ("one a", f"{TOO_LARGE} a", {}),
     "no longer large": (f"{TOO_LARGE} a", "two a", {}),
     "tracked but ignored": (
-        "git init -q; echo d >.gitignore; one d/a d/b d/c; git add -f d/a d/b",
-        "two d/a d/c; rm d/b",
-        {"d/a": EDITED, "d/b": GONE},
+        "git init -q; echo out >.gitignore; one out/a out/b out/c; git add -f out/a out/b",
+        "two out/a out/c; rm out/b",
+        {"out/a": EDITED, "out/b": GONE},
     ),
     "becomes tracked": ("git init -q; echo a >.gitignore; one a", "git add -f a", {}),
     "stays tracked": (
@@ -151,10 +168,11 @@ async def test_changes(checkpoints, user, setup, script, expected):
 
 
 async def test_a_tracked_but_ignored_file_that_returns_is_covered(checkpoints, user):
-    sh(user, WRITERS + "git init -q; echo d >.gitignore; one d/a d/b; git add -f d/a; rm d/a")
+    sh(user, WRITERS + "git init -q; echo out >.gitignore; one out/{a,b}; git add -f out/a")
+    sh(user, "rm out/a")
     await checkpoints.take(user.project)
-    user.write("d/a", "1")
-    assert await changed_by(checkpoints, user, "printf 2 >d/a") == {"d/a": EDITED}
+    user.write("out/a", "1")
+    assert await changed_by(checkpoints, user, "printf 2 >out/a") == {"out/a": EDITED}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -230,11 +248,11 @@ async def test_a_change_of_the_same_size_in_the_same_second(checkpoints, user, k
 
 
 async def test_a_folder_inside_a_repository_follows_its_rules(checkpoints, user):
-    user.write(".gitignore", "*.log\n/top\n/p*/app/out/\n**/app/deep\n!keep.log\n")
-    sh(user, WRITERS + "git init -q; one pkg/app/t.log; git add -f pkg/app/t.log")
-    script = WRITERS + "cd pkg/app; two a.log keep.log top out/a deep t.log ../other"
+    user.write(".gitignore", "*.o\n/top.pyc\n/p*/app/out/\n**/app/dist\n!keep.o\n")
+    sh(user, WRITERS + "git init -q; one pkg/app/t.o; git add -f pkg/app/t.o")
+    script = WRITERS + "cd pkg/app; two a.o keep.o top.pyc out/a dist/a t.o ../other"
     changes = await changed_by(checkpoints, user, script, user.project / "pkg/app")
-    assert changes == {"keep.log": NEW, "top": NEW, "t.log": EDITED}
+    assert changes == {"keep.o": NEW, "top.pyc": NEW, "t.o": EDITED}
 
 
 async def test_a_folder_that_the_repository_around_it_ignores_is_covered(checkpoints, user):

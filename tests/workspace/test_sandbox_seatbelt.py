@@ -1,5 +1,6 @@
 """The macOS profile, as text. Nothing here shows that `sandbox-exec` accepts or enforces it."""
 
+import os
 import re
 
 import pytest
@@ -25,7 +26,8 @@ def profile(user, monkeypatch):
         confinement = Confinement(Roots([Root(root)]), scratch, write_workspace, **options)
         async with sandboxes.confine(["make"], confinement, user.env) as (argv, environment):
             assert argv[:2] + argv[3:] == [seatbelt.PROGRAM, "-p", "--", "make"]
-            assert environment["TMPDIR"] == str(scratch / "tmp")
+            assert os.path.realpath(environment["TMPDIR"]) == str(scratch / "tmp")
+            assert len(environment["TMPDIR"]) < 30  # a socket's path can have only 104 bytes
             assert not (root / ".git").exists()  # a profile needs no placeholder
         assert argv[2].count("(") == argv[2].count(")")
         return argv[2].splitlines()
@@ -50,13 +52,12 @@ async def test_only_the_workspace_and_scratch_are_writable(profile, user):
 
 async def test_inner_rules_come_after_outer_ones(profile, user):
     secret = user.write("a/.env", "")
-    (user.home / ".ssh").mkdir()
     lines = await profile()
     for outer, inner in [
         (rule("allow", READING, user.project), rule("deny", READING, secret)),
-        ("(allow file-read*)", rule("deny", READING, user.home / ".ssh")),
+        ("(allow file-read*)", rule("deny", READING, user.home)),
         (
-            rule("deny", READING, user.perch_home),
+            rule("deny", READING, user.home),
             rule("allow", READING, user.perch_home / "scratch"),
         ),
     ]:
@@ -69,13 +70,33 @@ async def test_protected_names_are_denied_whether_or_not_they_exist(profile, use
     root = user.folder / 'c++ "a\\b"'
     root.mkdir()
     lines = await profile(root)
-    (quoted,) = re.findall(r'\(deny file-write\* file-link \(regex "(.*)"\)\)', "\n".join(lines))
+    both = r'file-link \(require-all \(regex "(.*)"\) \(require-not \(regex "(.*)"\)\)\)\)'
+    ((quoted, excepted),) = re.findall(both, "\n".join(lines))
+    installed = re.compile(re.sub(r"\\(.)", r"\1", excepted))
+    assert installed.search(f"{root}/a/node_modules/b/.vscode/settings.json")
+    assert not installed.search(f"{root}/a/.vscode/settings.json")
     assert not re.search(r'(?<!\\)"', quoted)
     pattern = re.compile(re.sub(r"\\(.)", r"\1", quoted))
     for name in (".git", "a/.GIT/config", ".perch/x", "a/b/AGENTS.md", ".mcp.json"):
         assert pattern.search(f"{root}/{name}")
     for name in (".gitignore", "a.git", ".github/x", "xgit"):
         assert not pattern.search(f"{root}/{name}")
+
+
+async def test_the_home_folder_is_hidden_but_for_toolchains(profile, user):
+    (user.home / ".rustup").mkdir()
+    lines = await profile()
+    hidden, shown = rule("deny", READING, user.home), rule("allow", READING, user.home / ".rustup")
+    assert lines.index(hidden) < lines.index(shown)
+
+
+async def test_terminals_certificates_and_the_systems_temporary_folder(profile, user, monkeypatch):
+    monkeypatch.setattr(seatbelt, "_system_temporary", lambda: [user.folder / "T"])
+    text = "\n".join(await profile(terminal=True))
+    assert rule("allow", "file-write*", user.folder / "T") in text
+    assert all(word in text for word in ("pseudo-tty", "^/dev/ttys", '"/dev/tty"', "trustd"))
+    assert "SecurityServer" not in text
+    assert "SecurityServer" in "\n".join(await profile(network=True))
 
 
 async def test_the_network_is_opened_only_on_request(profile):

@@ -97,7 +97,8 @@ class Approvals:
     ) -> PermissionAnswer:
         """Ask whether a call may run; "always" saves `rules`. The caller holds `prompt_lock`."""
         roots, runs = self._roots(), intent.command or intent.code
-        saves = await self._workspace.files.edited_unsaved() if runs else []
+        typed = intent.typed and intent.typed.text
+        saves = await self._workspace.files.edited_unsaved() if runs or typed else []
         always = f"Always allow {', '.join(rules)} in this workspace" if rules else None
         if rules == [READ_ONLY_COMMANDS]:
             always = "Always allow read-only commands in this workspace, in the read-only sandbox"
@@ -109,7 +110,7 @@ class Approvals:
             title=title,
             risk=rating.risk,
             reason=rating.reason,
-            command=intent.remote.request if intent.remote else runs,
+            command=intent.remote.request if intent.remote else typed or runs,
             files=previews(intent.changes, roots, self._workspace.documents.uri) or None,
             saves=[roots.show(path) for path in saves] or None,
             always=AUTO_EDITS if is_ordinary_edit(intent, rating.risk) else always,

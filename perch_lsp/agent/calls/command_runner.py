@@ -1,12 +1,13 @@
 """Runs an allowed command, in the sandbox and between checkpoints as its policy demands."""
 
 import contextlib
-import enum
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
+from anyio import to_thread
 from attrs import evolve, frozen
 
+from perch_lsp.agent.calls.containment import Protection, SandboxPolicy
 from perch_lsp.agent.changes.command_checkpoints import CommandCheckpoints
 from perch_lsp.agent.changes.effects import Effects
 from perch_lsp.agent.reporter import Reporter
@@ -14,31 +15,24 @@ from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.agent.stats import TurnStats
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.errors import PerchError
+from perch_lsp.execution import scratch
 from perch_lsp.execution.environment import command_environment
+from perch_lsp.execution.login_shell import UserEnvironment
 from perch_lsp.execution.processes import Processes, ProcessExit
 from perch_lsp.execution.sandbox import Confinement, SandboxError, Sandboxes
+from perch_lsp.execution.tasks import Tasks
 from perch_lsp.models import Models
 from perch_lsp.permissions.protected import imported_or_linked
+from perch_lsp.permissions.shell import Need, Runs
 from perch_lsp.store.workspaces import WorkspaceStore
 from perch_lsp.tools.base import CommandResult, ShellJob
+from perch_lsp.workspace.git import ignored
 from perch_lsp.workspace.git.checkpoints import CheckpointError
 from perch_lsp.workspace.programs import shell_command
 from perch_lsp.workspace.roots import Roots
 
-
-class Protection(enum.Enum):
-    NONE = enum.auto()  # it only reads
-    CHECKPOINT = enum.auto()  # if one can be taken
-    READ_ONLY = enum.auto()  # the read-only sandbox, if there is one
-    CODE = enum.auto()  # the read-only sandbox, or it doesn't run
-    FULL = enum.auto()  # the sandbox and a checkpoint, or it doesn't run
-
-
-@frozen
-class SandboxPolicy:
-    protection: Protection = Protection.FULL
-    hides_secrets: bool = True  # even in a workspace whose tests may read them
-    deletes: Sequence[Path] = ()  # as far as the command's text tells
+_LeftOut = Mapping[Path, Collection[str]]  # by root: what its checkpoint doesn't cover
+_WRITING = (Protection.SANDBOX, Protection.FULL)
 
 
 class Unprotected(PerchError):
@@ -51,9 +45,10 @@ class CommandRunner:
 
     _processes: Processes
     sandboxes: Sandboxes
-    _environ: Mapping[str, str]
+    _environment: UserEnvironment
     _models: Models
     _scratch_folder: Path
+    _tasks: Tasks
     workspace: Workspace
     _preferences: WorkspaceStore
     _options: ChatOptions
@@ -62,10 +57,12 @@ class CommandRunner:
     _reporter: Reporter
     stats: TurnStats
 
-    def environment(self) -> dict[str, str]:
+    def environment(self, folder: Path | None = None) -> dict[str, str]:
         """Return the variables that a command gets, which lack the providers' keys."""
         secrets = self._models.key_variables(self._options.config)
-        return command_environment(self._roots().first, self._environ, secrets)
+        return command_environment(
+            self._roots().first, self._environment.variables, secrets, folder
+        )
 
     async def run(
         self,
@@ -73,31 +70,37 @@ class CommandRunner:
         policy: SandboxPolicy,
         show_status: Callable[[str], None],
         on_output: Callable[[], None],
-        on_start: Callable[[CommandResult], None],
+        on_start: Callable[[CommandResult, int], None],  # with the process's id
         effects: Effects,
         *,
         background: bool = False,
     ) -> CommandResult:
         """Save Perch's edits, protect and run the command, and reload the buffers it changed."""
         files, protection = self.workspace.files, policy.protection
-        environment = self.environment()
+        environment = self.environment(job.folder)
         bare = argv = shell_command(job.command, environment)
+        await self._tasks.outer_ports(policy.local_ports)  # a server may still be starting
         saved, unsaved = await files.save_edited()
+        if job.folder == self._roots().scratch:
+            self._roots().make_scratch()
         async with contextlib.AsyncExitStack() as stack:
-            if protection in (Protection.CHECKPOINT, Protection.FULL):
-                confined = protection is Protection.FULL
+            left_out: _LeftOut = {}
+            if protection in (Protection.CHECKPOINT, *_WRITING):
                 around = self._checkpoints.around(
                     job.command,
                     self.stats,
                     effects,
                     show_status,
                     background=background,
-                    confined=confined,
+                    unasked=protection is Protection.FULL,
+                    lists_ignored=policy.containment.runs <= {Runs.OTHER},
                 )
-                await self._checkpoint(stack, around, is_required=confined)
+                left_out = await self._checkpoint(
+                    stack, around, is_required=protection is Protection.FULL
+                )
                 show_status("")
             if protection not in (Protection.NONE, Protection.CHECKPOINT):
-                confinement = await self._confinement(job, policy)
+                confinement = await self._confinement(job, policy, left_out, background=background)
                 try:
                     argv, environment = await stack.enter_async_context(
                         self.sandboxes.confine(bare, confinement, environment)
@@ -105,17 +108,23 @@ class CommandRunner:
                 except SandboxError as error:
                     if protection is not Protection.READ_ONLY:
                         raise Unprotected(str(error)) from error
+            if argv is bare or not self.sandboxes.has_own_tmp:
+                stack.enter_context(
+                    scratch.linked_into_tmp(job.command, self._scratch_folder / "tmp")
+                )
+            place = policy.containment.describe() if policy.is_announced else None
             result = CommandResult(
-                ProcessExit(None, 0), saved, unsaved, [], confined=argv is not bare
+                ProcessExit(None, 0), saved, unsaved, [], argv is not bare, place, policy.reads
             )
-            on_start(result)
             ended = await self._processes.run(
                 argv,
-                folder=self._roots().first,
+                folder=job.folder or self._roots().first,
                 environment=environment,
                 seconds=job.seconds,
                 output=job.output,
                 on_progress=on_output,
+                on_spawn=lambda pid: on_start(result, pid),
+                terminal=job.terminal,
             )
         conflicts = await files.reload_changed()
         return evolve(
@@ -125,30 +134,59 @@ class CommandRunner:
     async def _checkpoint(
         self,
         stack: contextlib.AsyncExitStack,
-        around: contextlib.AbstractAsyncContextManager[None],
+        around: contextlib.AbstractAsyncContextManager[_LeftOut],
         *,
         is_required: bool,
-    ) -> None:
+    ) -> _LeftOut:
         try:
-            await stack.enter_async_context(around)
+            return await stack.enter_async_context(around)
         except CheckpointError as error:
             self._reporter.warn_once(
                 f"The review and a rewind won't cover what commands change here. {error}"
             )
             if is_required:
                 raise Unprotected(str(error)) from error
+            return {}
 
-    async def _confinement(self, job: ShellJob, policy: SandboxPolicy) -> Confinement:
-        writes, allowed = policy.protection is Protection.FULL, await self._preferences.read()
-        roots = self._roots()
+    async def _confinement(
+        self, job: ShellJob, policy: SandboxPolicy, left_out: _LeftOut, *, background: bool
+    ) -> Confinement:
+        writes, allowed = policy.protection in _WRITING, await self._preferences.read()
+        roots, needs, loopback = self._roots(), policy.containment.needs, self._tasks.loopback
+        outside = [path for path in policy.reads if not roots.containing(path) and path.exists()]
+        # Only a background task can leave a server for other commands to reach.
+        shares_loopback = writes and (background or loopback.is_open)
         return Confinement(
             roots,
             self._scratch_folder,
             write_workspace=writes,
-            network=writes and allowed.network,
+            network=writes and policy.containment.is_online,
             secrets=writes and allowed.secrets and not policy.hides_secrets,
             also_write=job.also_write,
-            also_read=job.also_read,
+            also_read=[*job.also_read, *(outside if Need.READS in needs else ())],
             also_hide=roots.denied,
             also_protect=imported_or_linked,
+            read_only=await to_thread.run_sync(_beyond_rewind, policy, left_out),
+            packages=Need.PACKAGES in needs,
+            git=Need.GIT in needs,
+            git_settings=Need.GIT_SETTINGS in needs,
+            loopback=loopback if shares_loopback else None,
+            folder=job.folder,
+            terminal=job.terminal is not None,
         )
+
+
+def _beyond_rewind(policy: SandboxPolicy, left_out: _LeftOut) -> list[Path]:
+    """Return the files that no checkpoint covers, and that the command therefore may not write."""
+    runs, needs = policy.containment.runs, policy.containment.needs
+    if Runs.OTHER not in runs or Need.UNCOVERED in needs:
+        return []
+    builds = runs != {Runs.OTHER} or Need.PACKAGES in needs  # in another of its parts
+    return [
+        root / name
+        for root, names in left_out.items()
+        for name in names
+        if not any(map(ignored.is_cache, name.split("/")))
+        and not (builds and ignored.can_be_made_again(root, name))
+        and root / name not in left_out
+    ]

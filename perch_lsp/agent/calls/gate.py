@@ -12,15 +12,17 @@ from attrs import define, evolve, field, frozen
 
 from perch_lsp.agent.calls.approvals import Approvals, rejection
 from perch_lsp.agent.calls.batch import Batch, FilesAfter
-from perch_lsp.agent.calls.command_runner import Protection, Unprotected
+from perch_lsp.agent.calls.command_runner import Unprotected
 from perch_lsp.agent.calls.permissions import Assessment, PermissionChecker
 from perch_lsp.agent.calls.previews import describe, taken_changes
 from perch_lsp.agent.calls.registry import ToolRegistry
+from perch_lsp.agent.calls.reviewing import Reviewer
 from perch_lsp.agent.calls.shell import CallShell
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.hooks import Hooks
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.state.safety import SafetyRecord
+from perch_lsp.agent.stats import TurnStats
 from perch_lsp.errors import PerchError
 from perch_lsp.permissions.policy import Decision
 from perch_lsp.permissions.reviewer import ReviewerDecision
@@ -43,6 +45,11 @@ _log = logging.getLogger(__name__)
 _CARD_CHARACTERS = 30_000
 READ_FIRST = "Not run: first read the user's new message."
 _FILE_TOOLS = (ToolKind.EDIT, ToolKind.MOVE, ToolKind.DELETE)
+_MAX_UNANSWERED = 3
+_UNANSWERED = (
+    "Nobody was there to answer, so it was not done. Don't ask again in this turn, or reach the "
+    "same end another way. Do what you can without it, then say what is left for the user."
+)
 _REJECTED = "The user rejected this, so it was not done."
 
 
@@ -74,8 +81,10 @@ class Gate:
     _tools: ToolRegistry
     _hooks: Hooks
     _permissions: PermissionChecker
+    _reviewer: Reviewer
     _approvals: Approvals
     _safety: SafetyRecord
+    _stats: TurnStats
     _new_shell: Callable[[Callable[[str], None]], CallShell]  # TurnParts.new_shell
     _new_context: Callable[[Shell], Context]  # ConversationParts._tool_context
     cancelled_results: dict[str, str] = field(init=False, factory=dict)  # by call id
@@ -109,12 +118,19 @@ class Gate:
             trace("cancelled")
             raise
         except NobodyToAsk:
-            text = "Nobody was there to answer, so nothing was done. You may ask again later."
-            result = Result(text, failed=True, rejected=True, ends_turn=True, shown="")
+            result = self._unanswered()
         except Exception as error:
             result = Result(_explain(error), failed=True)
         trace(self._show_result(card, result), result=result.text)
         return result
+
+    def _unanswered(self) -> Result:
+        """Refuse a call whose prompt nobody could answer. A few of those end the turn."""
+        if self._stats.add_unanswered() < _MAX_UNANSWERED:
+            return Result(_UNANSWERED, failed=True, rejected=True, unanswered=True, shown="")
+        self._reporter.warn_once(f"Stopped: nobody could answer {_MAX_UNANSWERED} prompts.")
+        text = "Nobody was there to answer, so nothing was done. You may ask again later."
+        return Result(text, failed=True, rejected=True, unanswered=True, ends_turn=True, shown="")
 
     async def _check_and_run(self, call: _Call) -> Result:
         assessment = await self._assess(call, await call.tool.assess(call.context))
@@ -152,32 +168,27 @@ class Gate:
 
     async def _carry_out(self, call: _Call, assessment: Assessment, decision: Decision) -> Result:
         call.facts |= {"risk": assessment.rating.risk, "decision": decision}
-        if decision is Decision.ASK:
-            return await self._ask_user(call, assessment)
-        if decision is Decision.REVIEW:
-            return await self._ask_reviewer(call, assessment)
         try:
+            if decision is Decision.ASK:
+                return await self._ask_user(call, assessment)
+            if decision is Decision.REVIEW:
+                return await self._ask_reviewer(call, assessment)
             return await self._run(call, assessment, decision, assessment.intent)
         except Unprotected as error:
-            if assessment.ruling and assessment.ruling.effect == "confine":
-                assessment = evolve(assessment, ruling=None)
-                assessment = assessment.with_reason(f"It can't be contained here. {error}")
-                return await self._carry_out(call, assessment, Decision.ASK)
-            if call.shell.policy.protection is not Protection.FULL:
+            if not assessment.intent.command:
                 raise
-            # It was to run unasked only because it would be confined, so decide again.
-            if assessment.ruling and assessment.ruling.effect == "allow":
-                decision = Decision.RUN
-            else:
-                decision = Decision.ASK if assessment.reads_secrets else Decision.REVIEW
-            assessment = assessment.with_reason(f"It can't be contained here. {error}")
-            return await self._carry_out(call, assessment, decision)
+            # It was allowed only because it would be confined, so decide again.
+            assessment = assessment.uncontained(str(error))
+            return await self._carry_out(call, assessment, self._permissions.decide(assessment))
+        finally:
+            if assessment.may_be_a_check:
+                self._stats.tried_a_check()
 
     async def _run(
         self, call: _Call, assessment: Assessment, decision: Decision, intent: Intent
     ) -> Result:
-        call.shell.policy = assessment.sandbox_policy(decision)
-        if assessment.rating.outside:
+        policy = call.shell.policy = self._permissions.sandbox_policy(assessment, decision)
+        if assessment.rating.outside and (policy.containment.is_online or not intent.command):
             self._safety.mark_outside_text()
 
         async def apply_if_allowed(change: Change) -> tuple[Change, Applied]:
@@ -191,7 +202,7 @@ class Gate:
     async def _ask_reviewer(self, call: _Call, assessment: Assessment) -> Result:
         self._update(call.card, remark="The reviewer is looking at it.")
         new_message = self._conversation.message_arrived
-        verdict = None if new_message.is_set() else await self._permissions.review(assessment)
+        verdict = None if new_message.is_set() else await self._reviewer.review(assessment)
         self._update(call.card, remark=None)
         if verdict is None or new_message.is_set():  # it may say "stop", unseen by the reviewer
             return Result(READ_FIRST, failed=True, rejected=True)
@@ -266,13 +277,13 @@ class Gate:
         added: dict[str, Assessment] = {}
         has_gap, interrupted = False, set[Path]()
         for request in call.later:
-            kind = self._tools.offered.get(request.name)
+            kind = self._tools.understood.get(request.name)
             if kind is None or kind.only_reads or kind is UpdateTodos:
                 continue
             if kind.kind not in _FILE_TOOLS or kind.needs_editor or request.id in self.answered:
                 break
             with contextlib.suppress(PerchError, OSError):
-                tool = parse(request, self._tools.offered)
+                tool = parse(request, self._tools.understood)
                 other = await self._permissions.assess(tool.name, await tool.assess(context))
                 changes = other.intent.changes
                 removes = any(one.kind in (ChangeKind.MOVE, ChangeKind.DELETE) for one in changes)
@@ -306,7 +317,7 @@ class Gate:
         self, request: ToolCall, later: Sequence[ToolCall], card: ToolCallItem, facts: Json
     ) -> _Call:
         """Show the call's card, and gather what its tool may use."""
-        tool = parse(request, self._tools.offered)
+        tool = parse(request, self._tools.understood)
         card.title, card.status = tool.title, "waiting" if tool.waits_for_user else "running"
         card.tool_kind = tool.kind
         if tool.has_card:

@@ -1,27 +1,20 @@
-"""Decides what happens to a call, from its risk, the user's rules, the mode and the reviewer."""
+"""Decides what happens to a call, from its risk, the user's rules and the mode."""
 
-import time
 from collections.abc import Callable
 
 from anyio import to_thread
 from attrs import Factory, evolve, frozen
 
-from perch_lsp import wire
-from perch_lsp.agent.calls.command_runner import Protection, SandboxPolicy
-from perch_lsp.agent.conversation import Conversation
-from perch_lsp.agent.reporter import Reporter
+from perch_lsp.agent.calls.containment import Containment, Containments, Protection, SandboxPolicy
+from perch_lsp.agent.changes.own_work import OwnWork
 from perch_lsp.agent.role import Role
-from perch_lsp.agent.routing import Router
 from perch_lsp.agent.state.options import ChatOptions
-from perch_lsp.agent.state.safety import SafetyRecord
 from perch_lsp.agent.stats import TurnStats
 from perch_lsp.errors import PerchError
-from perch_lsp.models import Job, Model
-from perch_lsp.permissions import policy, reviewer
+from perch_lsp.permissions import policy
 from perch_lsp.permissions.policy import Decision
 from perch_lsp.permissions.protected import MASS_DELETION
 from perch_lsp.permissions.rating import Rating, rate
-from perch_lsp.permissions.reviewer import ReviewerDecision, ReviewerVerdict
 from perch_lsp.permissions.rules import (
     READ_ONLY_COMMANDS,
     RuleSet,
@@ -29,9 +22,9 @@ from perch_lsp.permissions.rules import (
     suggest_remote_rule,
     suggest_rules,
 )
+from perch_lsp.permissions.shell import Need, Runs
 from perch_lsp.store.workspaces import WorkspaceStore
 from perch_lsp.types.changes import Intent
-from perch_lsp.types.messages import Reply
 from perch_lsp.types.modes import Permissions, Risk
 from perch_lsp.workspace.roots import Roots
 
@@ -47,6 +40,7 @@ class Assessment:
     rating: Rating
     ruling: Ruling | None  # the user's rule that matches it
     suggested_rules: list[str] = Factory(list)  # what "always allow" would save
+    containment: Containment = Containment()  # of a command
 
     def with_reason(self, more: str) -> "Assessment":
         return evolve(self, rating=evolve(self.rating, reason=f"{self.rating.reason} {more}"))
@@ -59,46 +53,63 @@ class Assessment:
     @property
     def is_read_only_command(self) -> bool:
         """Whether it is a command that only reads, and that no rule has decided."""
-        return bool(self.rating.verdict) and self.rating.risk is Risk.LOW and self.ruling is None
+        return bool(self.intent.command) and self.rating.risk is Risk.LOW and self.ruling is None
 
-    def sandbox_policy(self, decision: Decision) -> SandboxPolicy:
-        only_reads = self.rating.verdict and self.rating.verdict.risk is Risk.LOW
-        needs_sandbox = self.ruling and self.ruling.effect == "confine"
-        if self.intent.code is not None or (needs_sandbox and decision is Decision.CONFINE):
-            protection = Protection.CODE
-        elif decision is Decision.CONFINE:
-            protection = Protection.READ_ONLY if only_reads else Protection.FULL
-        else:
-            protection = Protection.NONE if only_reads else Protection.CHECKPOINT
-        return SandboxPolicy(protection, self.reads_secrets, self.rating.deletes)
+    @property
+    def may_be_a_check(self) -> bool:
+        """Whether it runs code or looks at files, as opposed to only changing them."""
+        intent, only_reads = self.intent, self.rating.risk is Risk.LOW
+        return bool(self.containment.runs or intent.code or intent.typed) or only_reads
+
+    def uncontained(self, why: str) -> "Assessment":
+        """Return it for a command that turns out not to fit in the sandbox."""
+        containment = evolve(self.containment, needs=Need.EVERYTHING)
+        ruling = None if self.ruling and self.ruling.effect == "confine" else self.ruling
+        changed = evolve(self, containment=containment, ruling=ruling)
+        return changed.with_reason(f"It can't be contained here. {why}")
 
 
 @frozen
 class PermissionChecker:
     """Judges one conversation's calls. A subagent's are judged under its chat's settings."""
 
-    _chat_conversation: Conversation  # the chat's own, even for a subagent
-    _reporter: Reporter
     _role: Role
     _options: ChatOptions
-    _safety: SafetyRecord
     _preferences: WorkspaceStore
     _roots: Callable[[], Roots]
-    _router: Router
     _stats: TurnStats
+    _containments: Containments
+    _own_work: OwnWork
 
     async def assess(self, tool: str, intent: Intent) -> Assessment:
         """Rate the call's risk, and find the rule that matches it."""
         roots = self._roots()
         # Read the saved rules each time, so that one removed in another window stops counting.
-        acts = intent.command or intent.changes or intent.code or intent.remote
+        acts = intent.command or intent.changes or intent.code or intent.remote or intent.typed
         saved = await self._preferences.saved_rules() if acts else []
-        return await to_thread.run_sync(
-            self._assess, tool, intent, roots, saved, abandon_on_cancel=True
-        )
 
-    def _assess(self, tool: str, intent: Intent, roots: Roots, saved: list[str]) -> Assessment:
-        rating = self._with_earlier_deletes(rate(intent, roots))
+        async def assess(*, discards_own_work: bool) -> Assessment:
+            arguments = tool, intent, roots, saved, discards_own_work
+            return await to_thread.run_sync(self._assess, *arguments, abandon_on_cancel=True)
+
+        assessment = await assess(discards_own_work=False)
+        if intent.command is None or (verdict := assessment.rating.verdict) is None:
+            return assessment
+        if verdict.discards and await self._own_work.is_all_at(verdict.discards):
+            assessment = await assess(discards_own_work=True)
+            verdict = assessment.rating.verdict or verdict
+        if assessment.rating.risk is Risk.LOW:
+            return assessment
+        leaves = intent.leaves_sandbox or assessment.rating.risk is Risk.CRITICAL
+        containment = await self._containments.of(verdict, roots, leaves=leaves)
+        return evolve(assessment, containment=containment)
+
+    def _assess(
+        self, tool: str, intent: Intent, roots: Roots, saved: list[str], discards_own_work: bool
+    ) -> Assessment:
+        rating = self._with_earlier_deletes(
+            rate(intent, roots, discards_own_work=discards_own_work)
+        )
         verdict, configured = rating.verdict, self._options.config.rules
         # A rule that allows `pytest` doesn't allow running the agent's code outside the sandbox.
         escapes = self._options.settings.permissions is Permissions.AUTO_REVIEW and bool(
@@ -128,7 +139,7 @@ class PermissionChecker:
             suggested = [tool]
         elif intent.remote and rating.risk is not Risk.CRITICAL:
             suggested = [suggest_remote_rule(tool, intent.remote)]
-        elif verdict and rating.risk is not Risk.CRITICAL and not verdict.masked:
+        elif verdict and rating.risk is not Risk.CRITICAL and not (verdict.masked or intent.typed):
             suggested = [r + _UNSANDBOXED if escapes else r for r in suggest_rules(verdict)]
         return evolve(assessment, suggested_rules=suggested)
 
@@ -143,14 +154,47 @@ class PermissionChecker:
 
     def look_up(self, assessment: Assessment) -> Decision:
         """Return what the policy table says under the chat's current settings."""
-        options, rating = self._options, assessment.rating
-        return policy.decide(
-            assessment.intent,
-            rating.risk,
+        options, intent, risk = self._options, assessment.intent, assessment.rating.risk
+        needs_review = assessment.containment.needs_review(risk) if intent.command else None
+        decision = policy.decide(
+            intent,
+            risk,
             assessment.ruling,
             options.settings,
             options.plan_approved,
+            needs_review=needs_review,
         )
+        if Need.EVERYTHING not in assessment.containment.needs:
+            return decision
+        if decision in (Decision.CONFINE, Decision.REVIEW) and assessment.reads_secrets:
+            return Decision.ASK
+        return Decision.RUN if decision is Decision.CONFINE else decision  # by an allow rule
+
+    def sandbox_policy(self, assessment: Assessment, decision: Decision) -> SandboxPolicy:
+        """Return how a call's command is to run, once it has been allowed."""
+        rating, containment = assessment.rating, assessment.containment
+        effect = assessment.ruling.effect if assessment.ruling else None
+        only_reads = rating.verdict and rating.verdict.risk is Risk.LOW
+        is_auto = self._options.settings.permissions is Permissions.AUTO_REVIEW
+        # A rule's program may need anything, for all that Perch can tell.
+        is_known = Need.EVERYTHING not in containment.needs and (
+            containment.needs or effect != "allow"
+        )
+        if assessment.intent.code is not None or (
+            effect == "confine" and decision is Decision.CONFINE
+        ):
+            protection = Protection.CODE
+        elif decision is Decision.CONFINE:
+            protection = Protection.READ_ONLY if only_reads else Protection.FULL
+        elif is_auto and is_known and not only_reads:
+            protection = Protection.SANDBOX
+        else:
+            protection = Protection.NONE if only_reads else Protection.CHECKPOINT
+            containment = evolve(containment, needs=Need.EVERYTHING)
+        is_unknown = rating.risk is Risk.HIGH and Runs.OTHER in containment.runs
+        hides_secrets = assessment.reads_secrets or is_unknown
+        is_announced = is_auto and bool(containment.needs)
+        return SandboxPolicy(protection, containment, hides_secrets, rating.verdict, is_announced)
 
     def decide(self, assessment: Assessment) -> Decision:
         """Return whether to run, confine, review or ask. Raise PerchError if it is blocked."""
@@ -167,40 +211,3 @@ class PermissionChecker:
     def user_allowed(self, assessment: Assessment) -> None:
         if assessment.rating.risk is Risk.CRITICAL and assessment.rating.deletes:
             self._stats.approve_deletes(len(assessment.rating.deletes))
-
-    async def review(self, assessment: Assessment) -> ReviewerVerdict:
-        """Ask Auto Review's model about the call. If that fails, the verdict is to ask the user."""
-        chat, started, action = self._chat_conversation, time.time(), self._action(assessment)
-        # Only the user's own words. A subagent's task was written by the agent.
-        asked = [*chat.log.user_texts(), *(message.text for message in chat.inbox)]
-        asked += [text for turn, text in self._safety.answers if chat.log.shows(turn)]
-        facts: wire.Json = {"action": action}
-
-        async def consult(model: Model) -> Reply:
-            facts["model"] = model.name
-            rules = self._safety.rules_at_start or ""
-            return await reviewer.consult(model, asked, rules, action, chat.id)
-
-        try:
-            reply = await self._router.with_model(Job.REVIEW, consult)
-            self._stats.spend(self._reporter, facts["model"], reply.usage)
-            facts["usage"] = wire.dump(reply.usage)
-            verdict = reviewer.read_verdict(reply)
-            verdict = evolve(verdict, reason=f"The reviewer says: {verdict.reason[:1000]}")
-        except PerchError as error:
-            verdict = ReviewerVerdict(ReviewerDecision.ASK, f"The reviewer failed: {error}")
-        facts |= {"outcome": verdict.decision, "reason": verdict.reason}
-        self._reporter.trace("review", started, **facts)
-        return verdict
-
-    def _action(self, assessment: Assessment) -> wire.Json:
-        """Describe the call to the reviewer."""
-        rating = assessment.rating
-        common = {"folder": str(self._roots().first), "risk": f"{rating.risk}: {rating.reason}"}
-        if remote := assessment.intent.remote:
-            tool = next(iter(remote.names), assessment.tool)
-            return {"tool": tool, **common, "request": remote.request}
-        parts = rating.verdict.parts if rating.verdict else ()
-        risky = [part.reason for part in parts if part.risk is not Risk.LOW]
-        command = assessment.intent.command
-        return {"tool": assessment.tool, "command": command, **common, "parts": risky}

@@ -10,9 +10,10 @@ from perch_lsp.agent.role import Role
 from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.models import Model, searching
-from perch_lsp.tools import TOOLS
+from perch_lsp.tools import TOOLS, UNLISTED
 from perch_lsp.tools.arguments import spec
 from perch_lsp.tools.base import Tool
+from perch_lsp.tools.files.patching import ApplyPatch
 from perch_lsp.tools.subagents import RunFlock
 from perch_lsp.tools.web import WebSearch
 from perch_lsp.types.messages import ToolSpec
@@ -20,7 +21,7 @@ from perch_lsp.types.messages import ToolSpec
 
 @define
 class ToolRegistry(Hook):
-    """Holds the tools of a conversation's latest request, which are those its reply may call."""
+    """Holds the tools of a conversation's latest request."""
 
     _conversation: Conversation
     _reporter: Reporter
@@ -30,6 +31,11 @@ class ToolRegistry(Hook):
     _mcp: McpOffer
     model: Model = field(init=False)
     offered: dict[str, type[Tool]] = field(init=False, factory=dict)
+
+    @property
+    def understood(self) -> dict[str, type[Tool]]:
+        """The tools that a reply may call."""
+        return {tool.name: tool for tool in UNLISTED if self.offered} | self.offered
 
     def offer(self, model: Model) -> list[ToolSpec]:
         """Choose the tools for a request to this model, and return their schemas."""
@@ -41,6 +47,8 @@ class ToolRegistry(Hook):
             return []
         is_small, web = self._conversation.has_small_window, self._options.config.web
         tools = list(TOOLS.values())
+        if model.capabilities.patches:
+            tools.append(ApplyPatch)
         if web.search_url or searching.can_search(model, web.provider_search):
             tools.append(WebSearch)
         tools += self._mcp.tools(direct=not is_small)

@@ -2,17 +2,22 @@
 
 import math
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
+import anyio
 from anyio.abc import TaskGroup, TaskStatus
 from attrs import define
 
-from perch_lsp.agent.calls.command_runner import CommandRunner, SandboxPolicy
+from perch_lsp.agent.calls.command_runner import CommandRunner
+from perch_lsp.agent.calls.containment import SandboxPolicy
 from perch_lsp.agent.changes.effects import Effects
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.transcript import Transcript
 from perch_lsp.errors import PerchError
 from perch_lsp.execution.processes import ProcessExit
+from perch_lsp.execution.sandbox.forwarding import PortForwarder
 from perch_lsp.execution.tasks import Task, Tasks
+from perch_lsp.execution.terminal import Terminal
 from perch_lsp.tools.base import CommandResult, ShellJob
 from perch_lsp.types.items import TaskItem
 
@@ -47,7 +52,12 @@ class CallShell:
 
         try:
             result = await self._runner.run(
-                job, self.policy, self._show, show_output, started.append, Effects()
+                job,
+                self.policy,
+                self._show,
+                show_output,
+                lambda so_far, _: started.append(so_far),
+                Effects(),
             )
             return result
         finally:
@@ -58,18 +68,44 @@ class CallShell:
             if started and result is None:
                 show_output()
 
-    async def start(self, command: str) -> tuple[Task, CommandResult]:
+    async def start(
+        self, command: str, folder: Path | None, *, terminal: bool, wakes: bool
+    ) -> tuple[Task, CommandResult]:
         """Start a command as a background task, and return once it is running."""
         if len(self._tasks.running) >= _MAX_TASKS:
             raise PerchError(f"{_MAX_TASKS} tasks are running, which is the limit. Stop one.")
         task = self._tasks.create(command, self._runner.stats.turn.id)
-        return task, await self._task_group.start(self._run_task, task)
+        task.terminal, task.wakes = Terminal() if terminal else None, wakes
+        job = ShellJob(command, task.output, math.inf, folder=folder, terminal=task.terminal)
+        return task, await self._task_group.start(self._run_task, task, job)
 
-    async def _run_task(self, task: Task, task_status: TaskStatus[CommandResult]) -> None:
+    async def _run_task(
+        self, task: Task, job: ShellJob, task_status: TaskStatus[CommandResult]
+    ) -> None:
         item, result = TaskItem(task_id=task.id, command=task.command), None
+        containment, loopback = self.policy.containment, self._tasks.loopback
+        effects, forwarding = Effects(lambda _: show_effects()), anyio.CancelScope()
 
-        def on_start(so_far: CommandResult) -> None:
-            task.confined = so_far.confined
+        async def forward(pid: int) -> None:
+            with forwarding:
+                await PortForwarder(loopback, pid, show_ports).run()
+
+        def show_ports(ports: dict[int, int]) -> None:
+            for inner, outer in ports.items() - task.ports.items():
+                if inner != outer:
+                    self._conversation.remind(
+                        f"Port {inner} is taken outside the sandbox, so the user and browsers "
+                        f"reach task {task.id}'s at http://127.0.0.1:{outer}."
+                    )
+            task.ports = ports
+            show_effects()
+
+        def on_start(so_far: CommandResult, pid: int) -> None:
+            task.confined, task.is_online = so_far.confined, containment.is_online
+            task.is_contained = so_far.confined and not (containment.needs or task.is_online)
+            task.on_loopback = so_far.confined and loopback.is_open and not task.is_online
+            if task.on_loopback:
+                self._task_group.start_soon(forward, pid)
             self._runner.stats.expect_deletes(len(self.policy.deletes))
             self._tasks.add(task)
             self._runner.workspace.background_commands.append(task)
@@ -79,19 +115,21 @@ class CallShell:
         def show_output() -> None:
             self._transcript.update(item, text=task.output.text()[-_CARD_CHARACTERS:])
 
-        def show_effects(effects: Effects) -> None:
-            self._transcript.update(item, diff=effects.diff, remark=effects.remark)
+        def show_effects() -> None:
+            addresses = " and ".join(f"http://127.0.0.1:{port}" for port in task.ports.values())
+            remarks = [addresses and f"Open it at {addresses}", effects.remark]
+            remark = " · ".join(filter(None, remarks)) or None
+            self._transcript.update(item, diff=effects.diff, remark=remark)
 
         try:
             with task.scope:
-                job = ShellJob(task.command, task.output, math.inf)
                 result = await self._runner.run(
                     job,
                     self.policy,
                     self._show,
                     show_output,
                     on_start,
-                    Effects(show_effects),
+                    effects,
                     background=True,
                 )
         except Exception as error:
@@ -99,8 +137,12 @@ class CallShell:
                 raise  # it never started, so the tool call reports why
             self._transcript.notice(f"Task {task.id} failed: {error}", "error")
         finally:
+            forwarding.cancel()
+            if task.terminal:
+                task.terminal.close()
             if item.id:
                 show_output()
+                show_ports({})
                 await self._finish(task, item, result.ended if result else None)
 
     async def _finish(self, task: Task, item: TaskItem, ended: ProcessExit | None) -> None:
@@ -114,3 +156,5 @@ class CallShell:
             await self._store()
         finally:
             task.ended.set()
+        if task.wakes and ended and self._tasks.wake:
+            self._tasks.wake(task)

@@ -51,6 +51,8 @@ class ChangeApplier:
 
     async def apply(self, change: Change) -> tuple[Change, Applied]:
         """Make the change, and return it as it was made: the user may have typed meanwhile."""
+        if all(map(self._roots().in_scratch, change.written)):
+            return await self._apply_in_scratch(change)
         await self._hooks.before_change(change)
         running = self._workspace.tracker.running
         await running.catch_up()
@@ -58,6 +60,15 @@ class ChangeApplier:
         if change.kind is ChangeKind.MOVE:  # or a command's next changes would count as part of it
             await running.catch_up()
         return made
+
+    async def _apply_in_scratch(self, change: Change) -> tuple[Change, Applied]:
+        """Change a temporary file, which is nothing to review or rewind."""
+        roots = self._roots()
+        roots.make_scratch()
+        roots.recheck(change)
+        change = await self._workspace.files.recheck(change)
+        await to_thread.run_sync(disk.apply, change)
+        return change, Applied()
 
     async def _apply_locked(self, change: Change) -> tuple[Change, Applied]:
         deadline, pause = anyio.current_time() + _RETRY_SECONDS, 0.0

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
+from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
@@ -52,9 +53,14 @@ class CommandCheckpoints:
         on_slow: Callable[[str], None],
         *,
         background: bool,
-        confined: bool,
-    ) -> AsyncIterator[None]:
-        """Record what changes during the block. Raises CheckpointError if it can't begin."""
+        unasked: bool,
+        lists_ignored: bool,
+    ) -> AsyncIterator[dict[Path, set[str]]]:
+        """Record what changes during the block. Raises CheckpointError if it can't begin.
+
+        It yields the names that each root's checkpoint leaves out. Without `lists_ignored`, changes
+        to files that git ignores can be rewound, but are not in the review.
+        """
         running = self._workspace.tracker.running
         await running.catch_up(only_background=True)
         await self._workspace.review.refresh()
@@ -62,16 +68,21 @@ class CommandCheckpoints:
         def on_recorded(changes: list[Change], remarks: list[str]) -> None:
             stats.add_changes(*changes, by_command=True, counts_deletes=not background)
             effects.add(changes, remarks, self._roots())
-            if confined and not background:
+            if unasked and not background:
                 self._warn_of_protected(changes)
 
+        commands = await self._start(stats.turn.id, on_slow)
+        left_out = {
+            c.root: await self._checkpoints.left_out(c.root, c.checkpoint) for c in commands
+        }
         recorder = self._recorder(
             Author(self._chat_id, stats.turn.id, command),
-            await self._start(stats.turn.id, on_slow),
+            commands,
             background=background,
             on_recorded=on_recorded,
             has_outlived_turn=lambda: background and stats.turn.status == "ended",
         )
+        recorder.lists_ignored = lists_ignored
         if background or self._workspace.background_commands:
             recorder.uncertainty = Uncertainty.BACKGROUND_TASK
         polling, recorded = anyio.CancelScope(), anyio.Event()
@@ -79,7 +90,7 @@ class CommandCheckpoints:
         if background:
             self._task_group.start_soon(self._poll, recorder, polling)
         try:
-            yield
+            yield left_out
         finally:
             # Record in a task of its own, so that a cancel needn't wait for it.
             polling.cancel()

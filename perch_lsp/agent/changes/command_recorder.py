@@ -21,12 +21,14 @@ from perch_lsp.store.journal import Journal, RunningCommand, Uncertainty
 from perch_lsp.types.changes import Change, ChangeKind
 from perch_lsp.workspace.git import reflog
 from perch_lsp.workspace.git.checkpoints import Checkpoints, Difference
+from perch_lsp.workspace.git.ignore import IgnoreFiles
 from perch_lsp.workspace.git.repository import Repository
-from perch_lsp.workspace.git.stored import stashes
+from perch_lsp.workspace.git.stored import stashes, tracked
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.text import listed
 
 _LONGEST_COMMAND_SECONDS = 3600
+_MAX_NAMED = 5
 
 
 @define(eq=False)
@@ -43,6 +45,7 @@ class CommandRecorder:
     _on_recorded: Callable[[list[Change], list[str]], None]  # with remarks for the user
     _has_outlived_turn: Callable[[], bool]
     uncertainty: Uncertainty | None = None  # of every change
+    lists_ignored: bool = False  # in the review; a log never is
     run: CommandRun = field(init=False)
     _stashes: dict[Path, list[str]] = Factory(dict)
     _own_ids: set[int] = Factory(set)
@@ -64,7 +67,7 @@ class CommandRecorder:
                 self.uncertainty = self.uncertainty or Uncertainty.BACKGROUND_TASK
             for n, command in enumerate(self._commands):
                 logged = reflog.log_size_at(command.root)
-                checkpoint = await self._checkpoints.take(command.root)
+                checkpoint = await self._checkpoints.take(command.root, keeps_ignored=True)
                 following = evolve(command, checkpoint=checkpoint, started=now, git_log_size=logged)
                 with anyio.CancelScope(shield=True):
                     await self._record_root(command, following, covered)
@@ -97,13 +100,18 @@ class CommandRecorder:
         self._own_ids.update(ids)
         pairs = zip(found, ids, strict=True)
         found = [evolve(one, entry=evolve(one.entry, id=key)) for one, key in pairs]
-        made = await self._list(
-            [one for one in found if self._is_listed(one)], difference, contents
-        )
+        shown = [one for one in found if self._is_listed(one)]
+        # A deletion is always listed, since a new file may hold what it removed.
+        kept = [one.entry.paths for one in shown if one.entry.kind is not ChangeKind.DELETE]
+        unlisted = await self._unlisted_ignored(root, kept)
+        shown = [one for one in shown if one.entry.path not in unlisted]
+        made = await self._list(shown, difference, contents)
         await self._add_to_review(made)
         # Only now, or another process would take these changes for the user's.
         await self._journal.command_recorded(following, ended=self._has_ended)
         remarks = [*outside.remarks(self._roots()), *self._git_remarks(found, difference)]
+        if names := listed(map(self._roots().show, unlisted), _MAX_NAMED):
+            remarks.append(f"Ignored by git, so only /rewind takes it back: {names}.")
         self._on_recorded([one.change for one in made], remarks)
 
     async def _attribute(
@@ -138,6 +146,20 @@ class CommandRecorder:
             for one in await attribution.find(difference)
         ]
 
+    async def _unlisted_ignored(self, root: Path, changes: list[list[Path]]) -> set[Path]:
+        """Return the changed paths that stay out of the review, such as a test run's database."""
+        ignores = IgnoreFiles.git(root).ignores
+        found = await to_thread.run_sync(
+            lambda: [
+                paths[0]
+                for paths in changes
+                if not self.lists_ignored or paths[0].suffix == ".log"
+                if all(ignores(path, is_folder=path.is_dir()) for path in paths)
+            ]
+        )
+        repository = Repository.around(root) if found else None
+        return set(found) - (await tracked(repository, found) if repository else set())
+
     def _is_listed(self, found: Found) -> bool:
         if self.uncertainty is Uncertainty.PERCH_STOPPED:  # the user may have worked for days since
             return found.is_listed and not changed_on_disk(
@@ -150,10 +172,10 @@ class CommandRecorder:
     ) -> list[Made]:
         if not found:
             return []
-        files, tracked = self._workspace.files, self._workspace.tracker.tracked
+        files, states = self._workspace.files, self._workspace.tracker.tracked
         generated = [
             p
-            for p, state in tracked.items()
+            for p, state in states.items()
             if any(o.count and o.kind is ChangeKind.COPY for o in state.operations)
         ]
         groups = group(found, difference, generated)

@@ -146,7 +146,9 @@ class Rewinder:
                 "reverted too: in the terminal, Perch can't tell your save from the command's."
             )
         if by_commands:
-            lines.append("What commands changed in ignored files, if anything, stays.")
+            lines.append(
+                "What commands changed in generated folders and large files, if anything, stays."
+            )
         return lines
 
     def _announce(self, lines: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""Finds what a command has changed outside the checkpoints: ignored files, and huge ones."""
+"""Finds what a command has changed outside the checkpoints: in generated folders and huge files."""
 
 import itertools
 import os
@@ -10,14 +10,10 @@ from attrs import frozen
 
 from perch_lsp.review.running import changed_on_disk
 from perch_lsp.workspace.disk import MAX_FILE_BYTES
+from perch_lsp.workspace.git.ignored import is_cache, is_generated, is_tool_state
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.text import listed
 
-# What tools keep for their own use, and nobody wants to hear of.
-_CACHES = {"__pycache__", ".hypothesis", ".coverage", ".DS_Store", ".eslintcache", ".cache"}
-_CACHE_SUFFIXES = ("_cache", ".pyc", ".tsbuildinfo", ".swp")
-# What can be made again, so that a new file is not feared to be its only copy.
-_GENERATED = {"node_modules", ".venv", "venv", "build", "dist", "out", "target", ".next", ".tox"}
 _MAX_LOOKED_AT = 200  # files in ignored folders, for each command
 _MAX_NAMED = 5
 
@@ -44,7 +40,7 @@ class Unreviewable:
             else:
                 folders.append((path, str(path)))
         changed |= _changed_folders(folders, since)
-        return cls([*changed, *gone], [path for path in gone if path.name not in _GENERATED])
+        return cls([*changed, *gone], [path for path in gone if not is_generated(path.name)])
 
     def remarks(self, roots: Roots) -> list[str]:
         large, ignored = list[str](), list[str]()
@@ -61,7 +57,7 @@ class Unreviewable:
 
 def _is_cache(name: str) -> bool:
     last = name.rstrip("/").rpartition("/")[2]
-    return last in _CACHES or last.endswith(_CACHE_SUFFIXES)
+    return is_cache(last) or is_tool_state(last)
 
 
 def _changed_folders(queue: deque[tuple[Path, str]], since: float) -> set[Path]:

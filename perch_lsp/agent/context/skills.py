@@ -16,6 +16,8 @@ from perch_lsp.agent.state.roots import ChatRoots
 from perch_lsp.errors import PerchError
 from perch_lsp.knowledge import markdown, skill_texts
 from perch_lsp.knowledge.skills import Skill, command_name
+from perch_lsp.tools.base import Result, Tool
+from perch_lsp.types.changes import Change, ToolKind
 from perch_lsp.types.messages import ToolResult
 
 _LISTING_BYTES, _MIN_LISTING_BYTES = 24_000, 1200
@@ -40,6 +42,7 @@ class SkillContext(Hook):
         self._available: dict[str, Skill] = {}
         self._used: dict[str, Skill] = {}
         self._unchecked: dict[str, Skill] = {}  # used ones whose verification is still to do
+        self._has_changed = self._has_checked = False  # since the last skill was loaded
         self._listing: tuple[int | None, str] | None = None  # a window, and the text that fits it
         self._context_resets = conversation.context_resets
         # What slash commands have started. Each waits to learn how many bytes it may take.
@@ -72,8 +75,19 @@ class SkillContext(Hook):
         conversation.remind(*(write(self._body_room()) for write in self._unsent))
         self._unsent = []
 
+    async def before_change(self, change: Change) -> None:
+        self._has_changed, self._has_checked = True, False
+
+    async def after_tool(self, tool: Tool, result: Result) -> None:
+        """Take a command, or a look at what it has made, for the checks that a skill asks for."""
+        runs = tool.kind in (ToolKind.SHELL, ToolKind.CODE)
+        # Without a change, the first run may have been the work itself.
+        looks = tool.kind is ToolKind.READ or runs
+        self._has_checked |= self._has_changed and looks and not result.failed
+        self._has_changed |= runs
+
     async def before_stop(self) -> bool:
-        """Ask the model, once, to verify its work as the skills that it used require."""
+        """Ask the model, once, to verify its work as its skills require, if it has not done so."""
         conversation, skills = self._conversation, list(self._unchecked.values())
         # If the history ends with a result, a tool has concluded the work, and that is final.
         if not skills or isinstance(conversation.history[-1], ToolResult):
@@ -81,12 +95,14 @@ class SkillContext(Hook):
         self._unchecked.clear()
         for skill in skills:
             conversation.sent_context.pop(_UNCHECKED + skill.name, None)
+        if self._has_checked:
+            return False
         conversation.remind(
             "Before you stop, hold your work to the verification standard of what you used.",
             *(f"Skill {skill.name}:\n{skill_texts.standard(skill)}" for skill in skills),
             "Make the checks that apply and that you have not made yet, and mend what fails. "
-            f"Then {self._role.how_to_finish} what you checked, what it showed, and what you "
-            "could not check.",
+            f"Then give your whole {self._role.last_message} again, with a line at its end on "
+            "what you checked and what you could not.",
         )
         names = ", ".join(skill.name for skill in skills)
         self._reporter.notice(f"Checking the result against the standard of {names}.")
@@ -129,6 +145,7 @@ class SkillContext(Hook):
         """Mark a skill as used, and let the chat read its folder. Return the files in it."""
         if skill.verification and skill.name not in self._used:
             self._unchecked[skill.name] = skill
+            self._has_changed = self._has_checked = False
             self._keep_unchecked()
         self._used[skill.name] = skill
         files = await to_thread.run_sync(skill_texts.own_files, skill.folder)

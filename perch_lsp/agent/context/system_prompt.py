@@ -23,8 +23,9 @@ from perch_lsp.workspace.text import digest, printable
 
 _WATCHED_FILES = 50
 _UNATTENDED = (
-    " The user may be away. The project's own commands run in a sandbox with no network, and "
-    "riskier ones go to a reviewer."
+    " The user may be away. Commands run in a sandbox with no network; they share a localhost, and "
+    "/tmp with the file tools. Installs, git commits and the like are reviewed and then work as "
+    "they are: keep each in a command of its own."
 )
 _EFFORTS = {
     "off": "Effort off: the task is simple. Take the shortest path, and answer briefly.",

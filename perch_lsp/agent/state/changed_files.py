@@ -36,6 +36,11 @@ class ChangedFiles:
         shown = (files[path] for path in kept[:_MAX_LISTED])
         return sorted(shown, key=lambda file: (file.count is not None, file.path))
 
+    def diffs(self) -> dict[Path, str]:
+        """Return each text file's unified diff, since anyone else last changed it."""
+        runs = ((path, run) for path, run in self._runs.items() if path in self._files)
+        return {p: hunks.unified(r.first, hunks.between(r.first, r.last)) for p, r in runs}
+
     def is_new(self, path: Path) -> bool:
         return path in self._new_members or (
             path in self._files and self._files[path].change in _NEW

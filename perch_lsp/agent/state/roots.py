@@ -6,6 +6,7 @@ from attrs import define, evolve, frozen
 
 from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.agent.workspace import Workspace
+from perch_lsp.execution.login_shell import UserEnvironment
 from perch_lsp.permissions.rules import RuleSet
 from perch_lsp.workspace.roots import Root, Roots
 
@@ -31,14 +32,18 @@ class ChatRoots:
     _options: ChatOptions
     added: list[Root]
     output_folder: Path  # holds tool output that is too long for a result
+    scratch_folder: Path  # holds the chat's temporary files, and its sandbox's caches
+    _environment: UserEnvironment
 
     def current(self) -> Roots:
         extra = list(self.added)
         if extra or self._workspace.folders:
             extra.append(Root(self.output_folder, read_only=True, searched=False))
         roots, rules = self._workspace.roots(*extra), RuleSet(deny=self._options.config.rules.deny)
+        roots = evolve(roots, readable=self._environment.toolchains)
         hides = any(rule.tool == "read" for rule in rules.deny)
-        return evolve(roots, denied=_IsDenied(rules, roots)) if hides else roots
+        denied = _IsDenied(rules, roots) if hides else None
+        return evolve(roots, denied=denied, scratch=self.scratch_folder / "tmp")
 
     def add(self, root: Root) -> None:
         """Add a root, in place of any earlier one with its path."""

@@ -25,6 +25,8 @@ from perch_lsp.workspace.text import clipped, count, one_line, printable
 MIN_WORKERS, MAX_WORKERS = 2, 10
 _CHECKER = "Checker"
 _REPORT_CHARACTERS = 3000
+_REQUEST_CHARACTERS = 12_000
+_DIFF_CHARACTERS = 30_000
 
 
 class _VerdictListener(Hook):
@@ -135,6 +137,7 @@ class Flock:
 
     def _task(self, worker: Worker) -> str:
         parts = [
+            self._requests(),
             f"The team's goal: {self._goal}",
             f"You are {worker.name}, {worker.role}. Your goal: {worker.goal}",
             f"Your files: {', '.join(worker.files) or 'none; you only read and report'}.",
@@ -142,6 +145,15 @@ class Flock:
         if earlier := self._reports(other for other in self._workers if other.phase < worker.phase):
             parts.append(f"\nFrom earlier phases:\n{earlier}")
         return "\n".join(parts)
+
+    def _requests(self) -> str:
+        """Quote the user, since the goals are only the planner's account of what they want."""
+        texts = "\n\n".join(self._pool.chat_conversation.log.user_texts())
+        return f"What the user wrote, the latest last:\n{clipped(texts, _REQUEST_CHARACTERS)}\n"
+
+    def _diff(self) -> str:
+        diff = clipped(printable(self._stats.diff()), _DIFF_CHARACTERS)
+        return f"The changes so far:\n{diff}" if diff else "No text file has been changed."
 
     def _reports(self, workers: Iterable[Worker]) -> str:
         reports = (self._subagents[worker.name].report for worker in workers)
@@ -156,13 +168,16 @@ class Flock:
         checker = self._checker = Subagent(self._pool, card, role, self._listener)
         team = "\n".join(self.plan.steps)
         task = f"The goal: {self._goal}\n\nThe team:\n{team}\n\n{self._reports(self._workers)}"
+        task = f"{self._requests()}\n{task}\n\n{self._diff()}"
         if (check := await self._verdict(checker, task)) is None:
             return f"Flock verdict: not checked. {card.text}", False
         outcome = _outcome(check)
         if (revisions := self._revisions(check)) and not self._stopped:
             await self._run_phases(revisions)
             reports = self._reports(w for w in self._workers if w.name in revisions)
-            again = f"The workers have had one revision. Check again.\n\n{reports}"
+            again = (
+                f"The workers have had one revision. Check again.\n\n{reports}\n\n{self._diff()}"
+            )
             if recheck := None if self._stopped else await self._verdict(checker, again):
                 check, outcome = recheck, f"{_outcome(recheck)} after one revision"
             else:

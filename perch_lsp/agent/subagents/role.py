@@ -15,7 +15,7 @@ class SubagentRole(Role):
     """A subagent has no rights of its own: its calls pass the gate under its chat's settings."""
 
     is_main = False
-    how_to_finish = "give your whole report again, with"
+    last_message = "report"
 
     def __init__(
         self, prompt: str, scope: WriteScope | None = None, extra_tools: Iterable[type[Tool]] = ()

@@ -1,5 +1,6 @@
 """The slash commands that review pending hunks and attach files, as the terminal has no panel."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 
@@ -11,6 +12,7 @@ from perch_lsp.app.commands.base import Command, typed_path
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.review.review import NotRejected
 from perch_lsp.types.attachments import Attachment, AttachmentKind
+from perch_lsp.types.frontend import NobodyToAsk
 from perch_lsp.types.items import TurnItem
 from perch_lsp.types.pending import OnConflict, PendingFile, Rejected, Selection
 from perch_lsp.workspace.text import count, split_lines
@@ -83,7 +85,10 @@ async def _reject(
         if on_conflict or not error.can_discard:
             raise
         question, approvals = f"{error}\nWhat should happen to them?", turn.parts.main.approvals
-        if not (choice := _CHOICES.get(await approvals.ask_own_question(question, list(_CHOICES)))):
+        choice = None
+        with contextlib.suppress(NobodyToAsk):
+            choice = _CHOICES.get(await approvals.ask_own_question(question, list(_CHOICES)))
+        if not choice:
             advice = "To choose, add --discard, --merge or --keep."
             raise PerchError(f"{error}\n{advice}") from None
         await _reject(chat, turn, selection, choice)

@@ -131,6 +131,7 @@ class _TurnByTurn:
         self._unanswered = False
         show = _print_json if as_json else self._screen.show
         self.session = _open_session(app, options, self, show)
+        self.session.never_wake()
 
     async def ask(self, prompt: Prompt) -> object:
         self._screen.prompt(prompt)
@@ -150,12 +151,11 @@ class _TurnByTurn:
             await anyio.sleep_forever()
         except EOFError:
             pass
-        self._unanswered = True
+        advice = " Go on with `perch-lsp chat --continue`, or choose other --permissions."
         self._screen.print_wrapped(
-            "Nobody can answer here. Go on with `perch-lsp chat --continue`, "
-            "or choose other --permissions.",
-            "yellow",
+            f"Nobody can answer here.{'' if self._unanswered else advice}", "yellow"
         )
+        self._unanswered = True
         raise NobodyToAsk("Nobody could answer, so nothing was done.")
 
     def interrupt(self, chat_id: str) -> None:

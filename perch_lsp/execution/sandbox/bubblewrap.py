@@ -14,7 +14,9 @@ from perch_lsp.workspace.names import real
 
 TMP = Path("/tmp")
 ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
-SYSTEM = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+SYSTEM = ("--ro-bind", "/", "/", "--dev", "/dev")
+# Linux refuses this where a container masks parts of /proc. The outer one then stays, read-only.
+OWN_PROC = ("--proc", "/proc")
 
 _RUN = Path("/run")  # where services keep their sockets
 _VAR_TMP = Path("/var/tmp")
@@ -32,8 +34,13 @@ def arguments(
     named: Sequence[Path],
     from_tmp: set[Path],
     substitutes: Mapping[Path, Path],
+    links: Iterable[Path],
+    base: Sequence[str],
 ) -> list[str]:
-    """Return bubblewrap's options. `substitutes` maps a file to the one mounted in its place."""
+    """Return `base` and bubblewrap's other options.
+
+    `substitutes` maps a file to the one mounted in its place. `links` are kept in hidden folders.
+    """
     mounts: list[_Mount] = [(TMP, ["--bind", confinement.temporary])]
     mounts += _from_tmp(from_tmp, confinement.temporary)
     if _VAR_TMP.is_dir() and not _VAR_TMP.is_symlink():
@@ -53,9 +60,10 @@ def arguments(
             # Opening it then fails, and tools that load `.env` only if it is a file skip it.
             mounts.append((path, ["--ro-bind", os.devnull]))
     mounts += [(path, ["--ro-bind-try", copy]) for path, copy in substitutes.items()]
+    hidden_links = (link for link in links if layout.access(link.parent) is Access.NONE)
+    mounts += [(link, ["--symlink", link.readlink()]) for link in sorted(hidden_links)]
 
-    words: list[str | Path] = [*ISOLATION, *(["--share-net"] if confinement.network else [])]
-    words += SYSTEM
+    words: list[str | Path] = [*base]
     # Linux won't rename a mount point, even if a later mount covers it. Later mounts cover all
     # of these, so files can still be renamed into and out of the folders.
     for folder in reversed(layout.pinned()):
@@ -64,7 +72,7 @@ def arguments(
         words += [*options, path]
     for folder in emptied:
         words += ["--remount-ro", folder]
-    return [*map(str, words), "--chdir", str(confinement.roots.first)]
+    return [*map(str, words), "--chdir", str(confinement.working_folder)]
 
 
 def _is_masked_by_tmp(path: Path, from_tmp: set[Path], layout: Layout) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 from attrs import frozen
 
 from perch_lsp.errors import PerchError
+from perch_lsp.execution.sandbox.loopback import Loopback
 from perch_lsp.workspace.roots import Roots
 
 # Names that configure or instruct Perch or the editor. Lower case, as many disks ignore case.
@@ -53,6 +54,17 @@ class Confinement:
     also_hide: Callable[[Path], bool] | None = None
     # Takes the protected files and folders that were found, and returns more to make read-only.
     also_protect: Callable[[Sequence[Path], Roots], Iterable[Path]] | None = None
+    read_only: Sequence[Path] = ()  # in the roots
+    packages: bool = False  # it may write the project's package caches in the home folder
+    git: bool = False  # it may write the repositories, and see and write all that they track
+    git_settings: bool = False  # with `git`: their settings and hooks too
+    loopback: Loopback | None = None  # to share, if it has no network
+    folder: Path | None = None  # where it starts, if not in the first root
+    terminal: bool = False  # its standard input is a terminal, which it is to control
+
+    @property
+    def working_folder(self) -> Path:
+        return self.folder or self.roots.first
 
     @property
     def temporary(self) -> Path:

@@ -43,12 +43,12 @@ async def _write_masked(repository: Repository, names: Sequence[str], temporary:
     private = Git(temporary.parent, repository.top, {"GIT_LITERAL_PATHSPECS": "1"})
     try:
         await to_thread.run_sync(shutil.copy2, repository.index, temporary)
-        tracked = (await private.run("ls-files", "-z", "--", *names)).out
-        if tracked:
-            await private.run("update-index", "-z", "--skip-worktree", "--stdin", stdin=tracked)
+        found = (await private.run("ls-files", "-z", "--", *names)).out
+        if found:
+            await private.run("update-index", "-z", "--skip-worktree", "--stdin", stdin=found)
     except (CheckpointError, OSError):
         return False  # no git, or an index that needs its repository; the files are still hidden
-    return bool(tracked)
+    return bool(found)
 
 
 def _keep_newest(cache: Path, count: int = 64) -> None:

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from perch_lsp.execution.sandbox.confinement import PROTECTED, Confinement, SandboxError
+from perch_lsp.execution.sandbox.home_folder import HomeView
 from perch_lsp.execution.sandbox.scanner import ScanResult
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.names import real
 from perch_lsp.workspace.secrets import is_secret
 
 MAX_RULES = 1_000  # each is a mount, and bubblewrap's time grows with the square of their number
+_NOT_HOMES = (Path("/"), Path("/tmp"))  # as HOME is in some containers
 
 
 class Access(enum.IntEnum):
@@ -49,7 +51,13 @@ class Layout:
         return sorted(folder for folder in above if self.access(folder) is Access.WRITE)
 
 
-def lay_out(confinement: Confinement, private: Sequence[Path], scan: ScanResult) -> Layout:
+def lay_out(
+    confinement: Confinement,
+    private: Sequence[Path],
+    scan: ScanResult,
+    home: HomeView,
+    repositories: Sequence[Repository],
+) -> Layout:
     layout = Layout()
     for root in confinement.roots.approved:
         if real(root.path) != root.path:
@@ -66,14 +74,21 @@ def lay_out(confinement: Confinement, private: Sequence[Path], scan: ScanResult)
             raise SandboxError(f"{path} is a link that a command could have made. Remove it.")
         if path.exists():
             layout.grant(real(path), Access.WRITE)
+    if confinement.git:
+        _open_repositories(layout, repositories, home.path, settings=confinement.git_settings)
+    _hide_home(layout, home)
     for path in confinement.also_read:
-        layout.grant(real(path), Access.READ)
+        if layout.access(real(path)) is not Access.WRITE:
+            layout.grant(real(path), Access.READ)
     layout.restrict(private, Access.NONE)
+    for path in home.settings:
+        if layout.access(path) is Access.NONE and not confinement.roots.containing(path):
+            layout.rules[path] = Access.READ
     secrets = [] if confinement.secrets else filter(is_secret, scan.maybe_secret)
     layout.restrict([*scan.hidden, *secrets], Access.NONE)
     # A `.git` file may point at any folder.
     git_folders = [p for one in nested_repositories(scan) for p in (one.directory, one.common)]
-    layout.restrict([*scan.protected, *git_folders], Access.READ)
+    layout.restrict([*scan.protected, *git_folders, *confinement.read_only], Access.READ)
     if confinement.write_workspace and confinement.also_protect:
         layout.restrict(confinement.also_protect(scan.protected, confinement.roots), Access.READ)
     if len(layout.rules) > MAX_RULES:
@@ -82,6 +97,32 @@ def lay_out(confinement: Confinement, private: Sequence[Path], scan: ScanResult)
             f"its limit is {MAX_RULES:,}. Name whole folders in .perchignore, or open fewer."
         )
     return layout
+
+
+def _hide_home(layout: Layout, home: HomeView) -> None:
+    is_in_root = layout.access(home.path) is Access.WRITE or home.path in layout.rules
+    if home.path.is_dir() and not is_in_root and home.path not in _NOT_HOMES:
+        layout.rules[home.path] = Access.NONE
+    for path in home.writable:
+        layout.grant(path, Access.WRITE)
+    for path in sorted(home.shown):
+        if layout.access(path) is Access.NONE:
+            layout.rules[path] = Access.READ
+
+
+def _open_repositories(
+    layout: Layout, repositories: Sequence[Repository], home: Path, *, settings: bool
+) -> None:
+    for repository in repositories:
+        # Git changes files all over a repository, even if only a part of it is open.
+        top = [] if home.is_relative_to(repository.top) else [repository.top]
+        for path in map(real, [*top, repository.directory, repository.common]):
+            if layout.access(path) is not Access.WRITE:
+                layout.grant(path, Access.WRITE)
+        if not settings:
+            layout.restrict(
+                [repository.common / "config", repository.common / "hooks"], Access.READ
+            )
 
 
 def nested_repositories(scan: ScanResult) -> list[Repository]:

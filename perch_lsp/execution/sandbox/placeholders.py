@@ -15,8 +15,6 @@ from pathlib import Path
 
 assert sys.platform != "win32"
 
-_NAMES = (".git", ".perch", ".vscode")
-
 
 class Placeholders:
     """The placeholder folders that one command holds."""
@@ -25,10 +23,10 @@ class Placeholders:
         self._records = records
         self._held: list[int] = []
 
-    def hold(self, roots: Iterable[Path]) -> None:
+    def hold(self, paths: Iterable[Path]) -> None:
         with _locked(self._records, fcntl.LOCK_EX):
             self._remove_unheld()
-            for path in (root / name for root in roots for name in _NAMES):
+            for path in paths:
                 if not os.path.lexists(path) and os.access(path.parent, os.W_OK):
                     name = hashlib.sha256(os.fsencode(path)).hexdigest()
                     (self._records / name).symlink_to(path)

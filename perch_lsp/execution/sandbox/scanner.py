@@ -18,7 +18,7 @@ from perch_lsp.workspace.git.ignore import IgnoreFiles
 from perch_lsp.workspace.secrets import may_be_secret
 
 # Not scanned: these are huge, and full of test keys and rule files that don't apply here.
-_INSTALLED = {"node_modules", "site-packages", "__pycache__"}
+INSTALLED = {"node_modules", "site-packages", "__pycache__"}
 _MANY_ENTRIES = 20  # above this, if all are hidden, it is much faster to hide their folder
 
 _Predicate = Callable[[Path], bool]
@@ -35,6 +35,14 @@ class ScanResult:
         self.protected += other.protected
         self.hidden += other.hidden
         self.maybe_secret += other.maybe_secret
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*self.protected, *self.hidden, *self.maybe_secret]
+
+    def without(self, paths: Collection[Path]) -> "ScanResult":
+        lists = (self.protected, self.hidden, self.maybe_secret)
+        return ScanResult(*([path for path in one if path not in paths] for one in lists))
 
 
 @frozen
@@ -103,7 +111,7 @@ class Scanner:
                 found.protected.append(Path(entry.path))
             if not is_folder and may_be_secret(name):
                 found.maybe_secret.append(Path(entry.path))
-            if is_folder and name != ".git" and name not in _INSTALLED:
+            if is_folder and name != ".git" and name not in INSTALLED:
                 folders.append(entry.path)
         if len(found.hidden) == len(entries) > _MANY_ENTRIES and folder != str(self._root):
             found.hidden = [Path(folder)]

@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from perch_lsp.execution.sandbox.confinement import Confinement
+from perch_lsp.execution.toolchains import users_home
 from perch_lsp.workspace.secrets import is_secret_variable
 
 # Removed, because they point at services outside the sandbox.
@@ -34,7 +36,20 @@ _CACHES = {
     "MPLCONFIGDIR": "matplotlib",
 }
 # Linked from the user's cache folder, because the sandbox could not download them again.
-_DOWNLOADS = ("Cypress", "huggingface", "ms-playwright", "node", "puppeteer", "pypoetry", "torch")
+_DOWNLOADS = (
+    "Cypress",
+    "huggingface",
+    "ms-playwright",
+    "node",
+    "pre-commit",
+    "puppeteer",
+    "pypoetry",
+    "torch",
+)
+# Kept for an install, even with a password: without them it would turn to another registry.
+_REGISTRY = re.compile(
+    r"(PIP|UV|NPM_CONFIG|YARN|CARGO_REGISTRIES)_.*|GOPROXY|.*_PROXY", re.IGNORECASE
+)
 # Makes package managers use their caches or fail at once, instead of retrying for a minute.
 _OFFLINE = {
     "CARGO_NET_OFFLINE": "true",
@@ -46,15 +61,19 @@ _OFFLINE = {
 }
 
 
-def prepare_scratch(confinement: Confinement, users_cache: Path) -> None:
-    is_new = not confinement.cache.exists()
+def users_downloads(environ: Mapping[str, str]) -> list[Path]:
+    """Return the browsers, models and the like that tools have downloaded to the user's cache."""
+    cache = Path(environ.get("XDG_CACHE_HOME") or users_home(environ) / ".cache")
+    return [cache / name for name in _DOWNLOADS if os.path.isdir(cache / name)]
+
+
+def prepare_scratch(confinement: Confinement, environ: Mapping[str, str]) -> None:
     for folder in (confinement.scratch, confinement.temporary, confinement.cache):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     os.utime(confinement.scratch)  # so that `prune_chat_folders` sees that it is in use
-    for name in _DOWNLOADS if is_new else ():
-        if os.path.isdir(users_cache / name):
-            with contextlib.suppress(FileExistsError):
-                (confinement.cache / name).symlink_to(users_cache / name)
+    for folder in users_downloads(environ):
+        with contextlib.suppress(FileExistsError):
+            (confinement.cache / folder.name).symlink_to(folder)
 
 
 def inside(
@@ -67,8 +86,9 @@ def inside(
     if not confinement.network:
         own |= _OFFLINE
     dropped = _SERVICES | {name.upper() for name in own}  # npm reads either case
-    return {
-        name: value
-        for name, value in environment.items()
-        if name not in dropped and (confinement.secrets or not is_secret_variable(name, value))
-    } | own
+
+    def is_shown(name: str, value: str) -> bool:
+        is_for_install = confinement.packages and _REGISTRY.fullmatch(name) and "://" in value
+        return bool(confinement.secrets or is_for_install) or not is_secret_variable(name, value)
+
+    return {n: v for n, v in environment.items() if n not in dropped and is_shown(n, v)} | own

@@ -22,7 +22,11 @@ class Run:
     files: FileRater
     _rate_script: "Callable[[Run, str, ShellScope], None]"
     rate_call: "Callable[[Call], None]"
+    discards_own_work: bool  # what git would discard is known to be Perch's, and in the journal
     parts: list[Part] = Factory(list)
+    local_ports: set[int] = Factory(set)
+    discards: list[Path] | None = Factory(list)  # None if they can't be worked out
+    has_jobs: bool = False  # an earlier part was started in the background
     scripts_entered: set[tuple[Path, str]] = Factory(set)
     _depth: int = 0
     _steps: int = 0
@@ -73,7 +77,7 @@ class Call:
 
     def move_to(self, word: Word) -> None:
         """Change the folder that this call's paths start from, as `git -C` does."""
-        self.files.look(word, self.folder, self.tally)
+        self.files.enter(word, self.folder, self.tally)
         folder = join_path(word.text, self.folder) if word.known else None
         self.scope = evolve(self.scope, folder=folder and real(folder))
 

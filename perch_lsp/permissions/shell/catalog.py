@@ -10,6 +10,7 @@ from typing import Any
 
 from attrs import frozen
 
+from perch_lsp.permissions.shell.verdict import Need, Runs
 from perch_lsp.types.modes import Risk
 
 _HERE = Path(__file__).parent
@@ -47,6 +48,8 @@ class Variant:
     risk: Risk | None
     does: str
     fetches: bool
+    needs: Need
+    discards: bool  # uncommitted work
     operands: tuple[ArgumentRole, ...]
 
 
@@ -57,6 +60,8 @@ class Program:
     risk: Risk
     does: str
     fetches: bool
+    needs: Need  # if it is high
+    runs: Runs
     operands: tuple[ArgumentRole, ...]  # the last one repeats
     options: Mapping[str, ArgumentRole]  # those that take a value
     attached: frozenset[str]  # those whose value is optional, and so never the next word
@@ -109,10 +114,12 @@ def _program(table: dict[str, Any]) -> Program:
         Risk(table["risk"]),
         table["does"],
         table.get("fetches", False),
+        _needs(table["needs"]),
+        Runs[table.get("runs", "nothing").upper()],
         _roles(table["operands"]),
         {flag: ArgumentRole(role) for role, flags in options.items() for flag in flags.split()},
         frozenset(table.get("attached", "").split()),
-        tuple(map(_variant, table.get("when", ()))),
+        tuple(_variant({"needs": table["needs"]} | when) for when in table.get("when", ())),
         table.get("handler"),
         table.get("here", False),
         table.get("ordered", False),
@@ -129,8 +136,14 @@ def _variant(table: dict[str, Any]) -> Variant:
         Risk(table["risk"]) if "risk" in table else None,
         table.get("does", ""),
         table.get("fetches", False),
+        _needs(table["needs"]),
+        table.get("discards", False),
         _roles(table.get("operands", "")),
     )
+
+
+def _needs(text: str) -> Need:
+    return Need(sum(Need[name.upper()].value for name in text.split()))
 
 
 def _roles(text: str) -> tuple[ArgumentRole, ...]:

@@ -15,11 +15,13 @@ from perch_lsp.permissions.shell.handlers import (
     find,
     languages,
     project,
+    reaching,
     searching,
     settings,
     wrappers,
 )
 from perch_lsp.permissions.shell.roles import apply_variants, rate_operands, rate_options
+from perch_lsp.permissions.shell.verdict import Need, Runs
 from perch_lsp.permissions.shell.words import Word
 from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.names import join_path, real
@@ -52,7 +54,13 @@ _HANDLERS: dict[str | None, Callable[[Call, Arguments], None]] = {
     "dd": copying.dd,
     "script": project.package_script,
     "lifecycle": project.lifecycle_script,
+    "workspace": project.workspace_script,
     "make": project.make,
+    "tasks": project.task_runner,
+    "request": reaching.request,
+    "kill": reaching.kill,
+    "pip": reaching.pip_install,
+    "foreach": reaching.submodule_foreach,
 }
 
 
@@ -73,9 +81,10 @@ def rate_call(call: Call) -> None:
         if not first.known:
             tally.baseline(Risk.HIGH, "runs a program that Perch can't work out", fetches=True)
         elif is_own or project.provides(call, first.text):
-            project.rate_task(call, name)
+            project.rate_task(call, name, call.words[1:])
         else:
             tally.baseline(Risk.HIGH, "runs a program that Perch doesn't know", fetches=True)
+            tally.run(Runs.OTHER)
         for word in call.words[1:]:
             call.files.mention(word, call.folder, tally)
     resolved = all(word.known for word in call.words)
@@ -116,8 +125,12 @@ def _rate_location(call: Call, name: str) -> bool:
         folder = real(place.parent)
         is_own = roots.containing(folder) is not None
         is_own |= venv is not None and folder == real(venv / SCRIPTS)
+        is_own &= not roots.is_extra(folder)
         if not is_own:
-            tally.escalate(Risk.HIGH, "runs a program from outside the workspace", fetches=True)
+            does, needs = "runs a program from outside the workspace", call.files.to_read(place)
+            tally.escalate(Risk.HIGH, does, fetches=True, needs=needs)
+            tally.reads += [real(place)] if needs else []
+        tally.scripts.append(folder / place.name)
     if is_own:
         tally.baseline(Risk.MEDIUM, "runs one of the project's own programs")
     return is_own
@@ -130,6 +143,8 @@ def _rate_known(call: Call, name: str, entry: Program) -> tuple[Program, list[st
         call.tally.baseline(Risk.MEDIUM, "asks a program to describe itself")
         call.tally.stem.append(words[0].text)
         return entry, [words[0].text]
+    if name == "cargo" and words and words[0].text.startswith("+"):  # a toolchain's name
+        call.tally.stem.append(words.pop(0).text)
     while has_subcommands(*names):
         arguments = split(words, entry, ordered=True)
         head = arguments.operands[:1]
@@ -145,7 +160,8 @@ def _rate_known(call: Call, name: str, entry: Program) -> tuple[Program, list[st
         call.tally.stem.append(head[0].text)
         entry, words = inner, arguments.operands[1:]
     if entry.handler != "script":  # there the script decides
-        call.tally.baseline(entry.risk, entry.does, fetches=entry.fetches)
+        call.tally.baseline(entry.risk, entry.does, fetches=entry.fetches, needs=entry.needs)
+    call.tally.run(entry.runs)
     if entry.handler == "find":
         find.rate(call, words)
         return entry, [word.text for word in words]
@@ -153,6 +169,8 @@ def _rate_known(call: Call, name: str, entry: Program) -> tuple[Program, list[st
     rate_options(call, arguments)
     apply_variants(call, arguments)
     _HANDLERS[entry.handler](call, arguments)
+    if Need.PACKAGES in call.tally.worst.needs and not is_named("confinable_installer", name):
+        call.tally.need(Need.EVERYTHING)
     if name == "git":
         _check_repository(call)
     if entry.handler is None and has_subcommands(*names) and arguments.operands:

@@ -12,14 +12,15 @@ from attrs import frozen
 from perch_lsp.permissions.protected import MASS_DELETION, critical_change
 from perch_lsp.permissions.shell.catalog import is_named
 from perch_lsp.permissions.shell.disk import Disk, Entry, is_folder
-from perch_lsp.permissions.shell.verdict import Tally
+from perch_lsp.permissions.shell.verdict import Need, Tally
 from perch_lsp.permissions.shell.words import Word, exists
 from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.disk import MAX_FILE_BYTES
+from perch_lsp.workspace.git import ignored
 from perch_lsp.workspace.git.ignore import IgnoreFiles
 from perch_lsp.workspace.git.repository import repository_of
 from perch_lsp.workspace.names import is_link, join_path, real, real_nofollow
-from perch_lsp.workspace.roots import Roots
+from perch_lsp.workspace.roots import Roots, is_free_in_tmp
 from perch_lsp.workspace.secrets import CREDENTIAL_PATHS, is_secret
 
 PIPE = "/dev/fd/63"  # what a process substitution becomes
@@ -29,7 +30,7 @@ _VISIBLE_FOLDER = re.compile(r'"?((?:~?/|\.\./)(?:[\w.-]+/)*)')  # of a word tha
 _LONGEST_PATH = 4096
 _MAX_LISTED = 200  # files in a folder that is deleted or moved
 _TOO_LARGE = "which is too large for a checkpoint"
-_UNCOVERED = "which git ignores, so no checkpoint covers it"
+_UNCOVERED = "which git ignores and no checkpoint covers"
 
 
 @frozen
@@ -52,6 +53,7 @@ class FileRater:
         self.disk = disk
         self.deleted: dict[Path, None] = {}
         self._ignore_files = functools.cache(IgnoreFiles.git)
+        self._worth_covering = functools.cache(ignored.worth_covering)
 
     @staticmethod
     def is_sink(word: Word) -> bool:
@@ -62,6 +64,12 @@ class FileRater:
         verb = "looks at"
         if path := self._resolve(word, folder, tally, Risk.MEDIUM, verb, tally.reads, opens=False):
             self._within(path, word, folder, tally, verb)
+
+    def enter(self, word: Word, folder: Path | None, tally: Tally) -> None:
+        """Rate working in a folder. Whatever follows may then write there."""
+        self.look(word, folder, tally)
+        if Need.READS in tally.worst.needs:
+            tally.escalate(Risk.HIGH, "works outside the workspace", needs=Need.EVERYTHING)
 
     def read(self, word: Word, folder: Path | None, tally: Tally) -> Path | None:
         """Rate reading a file. Return its path if it is in a root, and not secret or hidden."""
@@ -74,6 +82,8 @@ class FileRater:
         """Rate an argument of unknown meaning as a read, if it looks like a path."""
         text = re.split("[=@]", word.text)[-1]
         if not word.known or not text or "://" in text or "\n" in text or folder is None:
+            return
+        if text.startswith("//") and not os.path.lexists(text):  # one of Bazel's labels
             return
         if text.startswith(("/", ".")) or os.path.isabs(text) or exists(text, folder):
             self.read(Word(text), folder, tally)
@@ -108,14 +118,15 @@ class FileRater:
                 continue
             path = Path(entry.path)
             if hides and self._hidden(path, False) and not skipped(entry):
-                tally.escalate(Risk.HIGH, "would read files that are hidden from Perch")
+                does = "would read files that are hidden from Perch"
+                tally.escalate(Risk.HIGH, does, needs=Need.EVERYTHING)
                 return
             if is_secret(path) and not skipped(entry):
                 tally.masked = True
                 does = f"would also read {self.roots.show(path)}, a likely secret"
                 tally.escalate(Risk.MEDIUM, does)
         if any(one.is_relative_to(top) and one.exists() for one in self._credentials_in_roots):
-            tally.escalate(Risk.HIGH, "would read a folder of credentials")
+            tally.escalate(Risk.HIGH, "would read a folder of credentials", needs=Need.EVERYTHING)
         if self.disk.exhausted:
             tally.escalate(Risk.HIGH if hides else Risk.MEDIUM, "reads too many files to check")
 
@@ -124,10 +135,8 @@ class FileRater:
         path = self._resolve(word, folder, tally, Risk.HIGH, "writes", tally.writes)
         if path is None or not self._rate_change(path, word, folder, tally, "writes"):
             return
-        if not keeps and os.path.isfile(path) and self._ignored(path) and not self._cached(path):
-            tally.escalate(Risk.HIGH, f"overwrites {self.roots.show(path)}, {_UNCOVERED}")
-        if not keeps and _is_large(path):
-            tally.escalate(Risk.HIGH, f"overwrites {self.roots.show(path)}, {_TOO_LARGE}")
+        if not keeps and os.path.isfile(path) and not self._cached(path):
+            self._rate_uncovered(path, tally, "overwrites")
         tally.escalate(Risk.MEDIUM, f"writes {self.roots.show(path)}")
 
     def remove(
@@ -140,6 +149,8 @@ class FileRater:
         if top is None:
             return
         self._rate_change(top, word, folder, tally, verb)
+        if self.roots.in_scratch(top):
+            return
         holders = [Path.home(), *(root.path for root in self.roots.approved)]
         if whole and any(holder.is_relative_to(top) for holder in holders):
             tally.escalate(Risk.CRITICAL, f"{verb} all of {top}")
@@ -149,10 +160,7 @@ class FileRater:
             if self._cached(path):
                 continue
             self._rate_protected(path, tally, verb)
-            if self._ignored(path, os.path.isdir(path)):
-                tally.escalate(Risk.HIGH, f"{verb} {self.roots.show(path)}, {_UNCOVERED}")
-            if _is_large(path):
-                tally.escalate(Risk.HIGH, f"{verb} {self.roots.show(path)}, {_TOO_LARGE}")
+            self._rate_uncovered(path, tally, verb)
             if not moved and not self._built(path):
                 self.deleted[path] = None
                 if len(self.deleted) >= MASS_DELETION:
@@ -172,6 +180,24 @@ class FileRater:
         entries = self.disk.below(top, lambda entry: not is_unit(Path(entry.path)))
         paths = (Path(e.path) for e in entries if not is_folder(e) or is_unit(Path(e.path)))
         yield from (path for path, _ in zip(paths, range(_MAX_LISTED), strict=False))
+
+    def _rate_uncovered(self, path: Path, tally: Tally, verb: str) -> None:
+        """Raise the risk if no checkpoint could bring the file back."""
+        root = self.roots.containing(path)
+        if root is None or self.roots.in_scratch(path):
+            return
+        why = _TOO_LARGE if _is_large(path) else None
+        if self._ignored(path, os.path.isdir(path)):
+            folders = (f for f in reversed(path.parents) if root.path in f.parents)
+            top = next((folder for folder in folders if self._ignored(folder, True)), path)
+            name = top.relative_to(root.path).as_posix() + ("/" if os.path.isdir(top) else "")
+            if path.relative_to(root.path).as_posix() not in self._worth_covering(root.path, name):
+                why = _UNCOVERED
+            else:  # high all the same, so that no rule's `*` reaches it
+                tally.escalate(Risk.HIGH, f"{verb} {self.roots.show(path)}, which git ignores")
+        if why:
+            does = f"{verb} {self.roots.show(path)}, {why}"
+            tally.escalate(Risk.HIGH, does, needs=Need.UNCOVERED)
 
     def _resolve(
         self,
@@ -204,6 +230,8 @@ class FileRater:
             record.append(joined)
             return Path("/proc/self", joined.name)  # resolved here, it would be Perch's own
         spelled = real_nofollow(joined)
+        if word.text.startswith("/") or not (folder and self.roots.containing(folder)):
+            spelled = self.roots.from_tmp(spelled, write=record is tally.writes)
         target = real(spelled) if is_link(spelled) else spelled
         if word.text.endswith(("/", "/.")):
             spelled = target
@@ -213,26 +241,43 @@ class FileRater:
             self._secret(spelled, tally, verb)
         return path
 
-    def _within(self, path: Path, word: Word, folder: Path | None, tally: Tally, verb: str) -> bool:
+    def _within(
+        self,
+        path: Path,
+        word: Word,
+        folder: Path | None,
+        tally: Tally,
+        verb: str,
+        *,
+        write: bool = False,
+    ) -> bool:
         """Whether the path is in a root and not hidden. If it isn't, raise the risk."""
-        if self.roots.containing(path):
-            if not self._hidden(path, os.path.isdir(path)):
-                return True
-            tally.escalate(Risk.HIGH, f"{verb} {self.roots.show(path)}, which is hidden from Perch")
-        elif self._is_scratch(path, word, folder):
-            tally.escalate(Risk.MEDIUM, f"{verb} {path}, in the scratch folder")
-            tally.usual = False  # outside the sandbox, that folder is everybody's
+        if self._is_scratch(path, word, folder):
+            tally.escalate(Risk.MEDIUM, f"{verb} {word.text}, in the scratch folder")
+            tally.usual = False  # outside the sandbox, /tmp is everybody's
+        elif not self.roots.containing(path):
+            needs = Need.EVERYTHING if write else self.to_read(path)
+            tally.escalate(Risk.HIGH, f"{verb} {path}, outside the workspace", needs=needs)
+        elif self._hidden(path, os.path.isdir(path)):
+            does = f"{verb} {self.roots.show(path)}, which is hidden from Perch"
+            tally.escalate(Risk.HIGH, does, needs=Need.EVERYTHING)
         else:
-            tally.escalate(Risk.HIGH, f"{verb} {path}, outside the workspace")
+            return True
         return False
 
+    def to_read(self, path: Path) -> Need:
+        """Return what reading this path needs. The sandbox shows the system's folders anyway."""
+        path = real(path)
+        is_system = is_named("system_path", path.as_posix()) and Path.home() not in path.parents
+        is_shown = is_system or self.roots.containing(path) or self.roots.from_tmp(path) != path
+        return Need.NOTHING if is_shown or not os.path.exists(path) else Need.READS
+
     def _is_scratch(self, path: Path, word: Word, folder: Path | None) -> bool:
-        """Whether the sandbox's private /tmp would do, as the path is absent from the real one."""
-        scratch = real("/tmp")
+        """Whether it is in the scratch folder, or would be in the sandbox's own /tmp."""
+        if self.roots.scratch:
+            return self.roots.in_scratch(path)
         climbs = not word.text.startswith("/") and folder and self.roots.containing(folder)
-        if climbs or not path.is_relative_to(scratch):
-            return False
-        return path == scratch or not os.path.lexists(scratch / path.relative_to(scratch).parts[0])
+        return not climbs and not self.roots.containing(path) and is_free_in_tmp(path)
 
     def _rate_change(
         self, path: Path, word: Word, folder: Path | None, tally: Tally, verb: str
@@ -240,8 +285,9 @@ class FileRater:
         self._rate_protected(path, tally, verb)
         root = self.roots.containing(path)
         if root and root.read_only:
-            tally.escalate(Risk.HIGH, f"{verb} {path}, in a folder approved for reading only")
-        return self._within(path, word, folder, tally, verb)
+            does = f"{verb} {path}, in a folder approved for reading only"
+            tally.escalate(Risk.HIGH, does, needs=Need.EVERYTHING)
+        return self._within(path, word, folder, tally, verb, write=True)
 
     def _rate_protected(self, path: Path, tally: Tally, verb: str) -> None:
         if does := critical_change(path, self.roots):
@@ -249,7 +295,8 @@ class FileRater:
         elif is_named("disk_device", path.as_posix()):
             tally.escalate(Risk.CRITICAL, f"{verb} the disk {path}")
         elif self.roots.containing(path) and self._hidden(path, False):
-            tally.escalate(Risk.HIGH, f"{verb} a file that is hidden from Perch")
+            does = f"{verb} a file that is hidden from Perch"
+            tally.escalate(Risk.HIGH, does, needs=Need.EVERYTHING)
         self._secret(path, tally, verb)
 
     def _secret(self, path: Path, tally: Tally, verb: str) -> bool:
@@ -285,10 +332,10 @@ class FileRater:
         return path.relative_to(root.path).parts if root else ()
 
     def _cached(self, path: Path) -> bool:
-        return any(is_named("cache", name) for name in self._names(path))
+        return any(map(ignored.is_cache, self._names(path)))
 
     def _built(self, path: Path) -> bool:
-        built = any(is_named("build_output", name) for name in self._names(path))
+        built = any(map(ignored.is_generated, self._names(path)))
         return built and self._ignored(path, os.path.isdir(path))
 
 

@@ -1,13 +1,17 @@
 """Rates each argument by its role, which is what the program does with it."""
 
 import re
+from collections.abc import Sequence
 
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import ArgumentRole
 from perch_lsp.permissions.shell.variables import rate_setting
+from perch_lsp.permissions.shell.verdict import Need
 from perch_lsp.permissions.shell.words import Word, exists
 from perch_lsp.types.modes import Risk
+from perch_lsp.workspace.git.repository import repository_of
+from perch_lsp.workspace.names import real_nofollow
 
 
 def apply_variants(call: Call, arguments: Arguments) -> None:
@@ -19,8 +23,30 @@ def apply_variants(call: Call, arguments: Arguments) -> None:
         if causes and not any(option.name in variant.unless for option in arguments.options):
             arguments.roles = variant.operands or arguments.roles
             if variant.risk:
-                call.tally.baseline(variant.risk, variant.does, fetches=variant.fetches)
+                risk, does = variant.risk, variant.does
+                call.tally.baseline(risk, does, fetches=variant.fetches, needs=variant.needs)
+            if variant.discards:
+                _discard(call, arguments.operands)
+            if variant.risk or variant.discards:
                 call.tally.flags += causes
+
+
+def _discard(call: Call, operands: Sequence[Word]) -> None:
+    """Rate discarding the uncommitted work at these paths, or with none in the whole repository."""
+    run, folder = call.run, call.folder
+    words = [word for word in operands if word != Word("HEAD")]
+    top = folder and repository_of(folder)
+    are_plain = all(word.known and not re.search(r"[*?:\[]", word.text) for word in words)
+    if folder and top and are_plain and run.discards is not None:
+        run.discards += [real_nofollow(folder / word.text) for word in words] or [top]
+    else:
+        run.discards = None
+    if run.discards_own_work:
+        does = "discards only changes that Perch made, and has a copy of"
+        call.tally.baseline(Risk.HIGH, does, needs=Need.GIT)
+        call.tally.usual = False
+    else:
+        call.tally.baseline(Risk.CRITICAL, "discards uncommitted work")
 
 
 def rate_options(call: Call, arguments: Arguments) -> None:
@@ -69,7 +95,7 @@ def rate_word(call: Call, word: Word, role: ArgumentRole) -> None:
             files.remove(word, folder, tally, whole=role is ArgumentRole.PURGE)
         case ArgumentRole.DISCARD:
             if folder and (exists(word.text, folder) or re.search("[*:]", word.text)):
-                tally.baseline(Risk.CRITICAL, "discards uncommitted work")
+                _discard(call, [word])
         case ArgumentRole.FOLDER:
             call.move_to(word)
         case ArgumentRole.VARIABLE:

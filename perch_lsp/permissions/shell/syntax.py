@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import regex
 from attrs import Factory, define
 
 from perch_lsp.permissions.shell.verdict import TooComplex
@@ -31,8 +32,8 @@ _WORD = re.compile(rb"(?:\\[^\n]|[^\s\\`$'\"<>|&;()]|\$\Z)*")
 _QUOTED = re.compile(rb"(?:\\.|[^\\`$\"]|\$(?![\w({\[@*#?!$\\-]))*", re.DOTALL)
 _OPENS = re.compile(rb"(?:\[\[?|\{)\s|\(\(")
 _LOST_DASH = re.compile(rb" +- +<<")
-_GAP = re.compile(rb"(?:(?:\\\n)*[ \t\n](?:\\\n)*)*+")
-_GAP_IN_LINE = re.compile(rb"(?:(?:\\\n)*[ \t](?:\\\n)*)*+")
+_GAP = regex.compile(rb"(?:(?:\\\n)*[ \t\n](?:\\\n)*)*+")
+_GAP_IN_LINE = regex.compile(rb"(?:(?:\\\n)*[ \t](?:\\\n)*)*+")
 
 
 @functools.cache

@@ -1,11 +1,37 @@
 """The results of rating a command, and the accumulator that builds them."""
 
+import enum
+import functools
+import operator
 from pathlib import Path
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.text import one_line
+
+
+class Need(enum.Flag):
+    """What a command needs beyond the usual sandbox, as far as its text tells."""
+
+    NOTHING = 0
+    LOOPBACK = enum.auto()  # a server on this machine
+    NETWORK = enum.auto()
+    PACKAGES = enum.auto()  # to write the package caches
+    GIT = enum.auto()  # to write the repository, and any file that it tracks
+    GIT_SETTINGS = enum.auto()  # to write the repository's settings and hooks too
+    UNCOVERED = enum.auto()  # to change files that no checkpoint covers
+    READS = enum.auto()  # to read the paths outside the workspace that it names
+    EVERYTHING = enum.auto()  # it can't work in the sandbox
+
+
+class Runs(enum.IntEnum):
+    """Whose code a command runs, from the best known to the least."""
+
+    NOTHING = enum.auto()  # only programs whose effects the rating lists
+    CHECKS = enum.auto()  # the project's usual tests, builds, linters and formatters
+    PROJECT = enum.auto()  # the project's other programs and scripts
+    OTHER = enum.auto()  # inline code, or anything that Perch doesn't know
 
 
 @frozen
@@ -15,6 +41,7 @@ class Effect:
     risk: Risk
     does: str  # for the user; it completes a sentence that starts with the command
     fetches: bool = False  # it may bring in outside text, or Perch can't rule that out
+    needs: Need = Need.NOTHING
 
 
 _ONLY_READS = Effect(Risk.LOW, "only reads")
@@ -42,6 +69,9 @@ class Part:
     masked: bool = False  # it would print a secret, unless the sandbox hides that
     fetches: bool = False  # `Effect.fetches` of its riskiest effect
     inherent: Effect | None = None  # set if a known program is high or critical on any files
+    needs: Need = Need.NOTHING
+    runs: Runs = Runs.NOTHING
+    scripts: tuple[Path, ...] = ()  # the files whose code it runs
 
 
 @frozen
@@ -52,6 +82,21 @@ class Verdict:
     reason: str
     parts: tuple[Part, ...]
     deletes: tuple[Path, ...]
+    local_ports: frozenset[int] = frozenset()  # on the loopback, that it sends requests to
+    # Where it discards uncommitted work. Empty if it doesn't, or if that can't be worked out.
+    discards: tuple[Path, ...] = ()
+
+    @property
+    def needs(self) -> Need:
+        return functools.reduce(operator.or_, (part.needs for part in self.parts), Need.NOTHING)
+
+    @property
+    def runs(self) -> set[Runs]:
+        return {part.runs for part in self.parts} - {Runs.NOTHING}
+
+    @property
+    def scripts(self) -> list[Path]:
+        return list(dict.fromkeys(path for part in self.parts for path in part.scripts))
 
     @property
     def masked(self) -> bool:
@@ -76,23 +121,42 @@ class Tally:
     usual: bool = True
     inline: bool = False
     masked: bool = False
+    runs: Runs = Runs.NOTHING
+    scripts: list[Path] = Factory(list)
 
     @property
     def risk(self) -> Risk:
         return self.worst.risk
 
-    def baseline(self, risk: Risk, does: str, *, fetches: bool = False) -> None:
+    def baseline(
+        self, risk: Risk, does: str, *, fetches: bool = False, needs: Need = Need.NOTHING
+    ) -> None:
         """Record an effect that the program and its flags have, whatever the other arguments."""
-        effect = Effect(risk, does, fetches)
+        effect = self._effect(risk, does, fetches, needs)
         self.inherent, self.worst = _riskier(self.inherent, effect), _riskier(self.worst, effect)
 
-    def escalate(self, risk: Risk, does: str, *, fetches: bool = False) -> None:
+    def escalate(
+        self, risk: Risk, does: str, *, fetches: bool = False, needs: Need = Need.NOTHING
+    ) -> None:
         """Record an effect that a particular argument causes."""
         if risk.rank > min(self.inherent.risk.rank, Risk.MEDIUM.rank):
             self.usual = False
-        self.worst = _riskier(self.worst, Effect(risk, does, fetches))
+        self.worst = _riskier(self.worst, self._effect(risk, does, fetches, needs))
+
+    @staticmethod
+    def _effect(risk: Risk, does: str, fetches: bool, needs: Need) -> Effect:
+        by_risk = {Risk.HIGH: needs, Risk.CRITICAL: Need.EVERYTHING}
+        return Effect(risk, does, fetches, by_risk.get(risk, Need.NOTHING))
+
+    def need(self, needs: Need) -> None:
+        """Add to the needs of a program that is high already."""
+        self.baseline(Risk.HIGH, self.inherent.does, needs=needs)
+
+    def run(self, runs: Runs) -> None:
+        self.runs = max(self.runs, runs)
 
     def part(self) -> Part:
+        is_unclear = self.risk is Risk.HIGH and not self.worst.needs and self.runs is Runs.NOTHING
         return Part(
             self.text,
             self.risk,
@@ -105,11 +169,19 @@ class Tally:
             inline=self.inline,
             masked=self.masked,
             fetches=self.worst.fetches,
+            needs=self.worst.needs,
+            runs=Runs.OTHER if self.inline or is_unclear else self.runs,
+            scripts=tuple(self.scripts),
         )
 
 
 def _riskier(first: Effect, second: Effect) -> Effect:
-    return second if second.risk.rank > first.risk.rank else first
+    """Return the riskier effect, with the needs of both."""
+    riskier, needs = (
+        second if second.risk.rank > first.risk.rank else first,
+        first.needs | second.needs,
+    )
+    return riskier if needs == riskier.needs else evolve(riskier, needs=needs)
 
 
 def sentence(text: str, does: str) -> str:

@@ -17,7 +17,7 @@ from perch_lsp.permissions.shell.expansion import Expander, group_adjacent
 from perch_lsp.permissions.shell.files import FileRater
 from perch_lsp.permissions.shell.syntax import REDIRECTS, ShellSource, Unit, flatten
 from perch_lsp.permissions.shell.variables import rate_setting
-from perch_lsp.permissions.shell.verdict import Part, Tally, TooComplex, Verdict, sentence
+from perch_lsp.permissions.shell.verdict import Part, Runs, Tally, TooComplex, Verdict, sentence
 from perch_lsp.permissions.shell.words import ShellScope, Word
 from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.names import join_path, real
@@ -35,11 +35,16 @@ _EXPRESSIONS = {"unary_expression", "binary_expression"}
 Scopes = list[ShellScope]
 
 
-def rate_command(command: str, roots: Roots) -> Verdict:
-    """Rate the risk of running `command` in the first root. The riskiest part decides."""
-    run = Run(FileRater(roots, Disk()), _rate_script, rate_call)
+def rate_command(
+    command: str, roots: Roots, folder: Path | None = None, *, discards_own_work: bool = False
+) -> Verdict:
+    """Rate the risk of running `command`, by default in the first root. The riskiest part decides.
+
+    With `discards_own_work`, having git discard uncommitted changes is high and not critical.
+    """
+    run = Run(FileRater(roots, Disk()), _rate_script, rate_call, discards_own_work)
     try:
-        run.script(command, ShellScope(roots.first))
+        run.script(command, ShellScope(folder or roots.first))
     except TooComplex as limit:
         run.parts.append(_opaque(command, str(limit)))
     except (PerchError, OSError, ValueError, RecursionError, re.error) as error:
@@ -48,15 +53,17 @@ def rate_command(command: str, roots: Roots) -> Verdict:
     deletes = tuple(run.files.deleted)
     worst = max(parts, key=lambda part: (part.risk.rank, not part.free), default=None)
     if worst is None or worst.risk is Risk.LOW:
-        return Verdict(Risk.LOW, sentence(command, "only reads"), parts, deletes)
-    if worst.risk is not Risk.CRITICAL and len(deletes) >= MASS_DELETION:
-        reason = sentence(command, f"deletes {len(deletes)} files in all")
-        return Verdict(Risk.CRITICAL, reason, parts, deletes)
-    return Verdict(worst.risk, worst.reason, parts, deletes)
+        risk, reason = Risk.LOW, sentence(command, "only reads")
+    elif worst.risk is not Risk.CRITICAL and len(deletes) >= MASS_DELETION:
+        risk, reason = Risk.CRITICAL, sentence(command, f"deletes {len(deletes)} files in all")
+    else:
+        risk, reason = worst.risk, worst.reason
+    ports, discards = frozenset(run.local_ports), tuple(run.discards or ())
+    return Verdict(risk, reason, parts, deletes, ports, discards)
 
 
 def _opaque(text: str, does: str) -> Part:
-    return Part(text, Risk.HIGH, sentence(text, does), resolved=False, opaque=True)
+    return Part(text, Risk.HIGH, sentence(text, does), resolved=False, opaque=True, runs=Runs.OTHER)
 
 
 def _rate_script(run: Run, text: str, scope: ShellScope) -> None:
@@ -88,6 +95,7 @@ class _Walk:
                 if node.is_named:
                     after = self._chain(flatten(node), scopes)
                     detached = index + 1 < len(nodes) and nodes[index + 1].type == "&"
+                    self._run.has_jobs |= detached
                     scopes = after if sure and not detached else _merged(scopes, after)
         return scopes
 
@@ -165,7 +173,9 @@ class _Walk:
     def _unclear(self, node: "Node") -> None:
         text = self._source.text(node)
         does = "uses shell features that Perch doesn't follow"
-        self._run.parts.append(Part(text, Risk.HIGH, sentence(text, does), resolved=False))
+        self._run.parts.append(
+            Part(text, Risk.HIGH, sentence(text, does), resolved=False, runs=Runs.OTHER)
+        )
 
     def _repeat(self, test: "Sequence[Node]", body: "Sequence[Node]", scope: ShellScope) -> Scopes:
         """Rate a loop again and again, until a pass produces no new scope."""
@@ -254,7 +264,7 @@ class _Walk:
             named, resolved = Path(os.path.normpath(place)), real(place)
             folders = [named] if real(named) == resolved else [named, resolved]
             for folder in folders:
-                self._run.files.look(Word(str(folder)), None, tally)
+                self._run.files.enter(Word(str(folder)), None, tally)
         else:
             tally.escalate(Risk.HIGH, "goes to a folder that Perch can't work out")
         texts = tuple(word.text for word in words)

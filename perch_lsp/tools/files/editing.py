@@ -1,9 +1,9 @@
 """Tools that change a file's text."""
 
-import functools
+import contextlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from anyio import to_thread
@@ -12,6 +12,7 @@ from attrs import frozen
 from perch_lsp.errors import PerchError
 from perch_lsp.tools.base import Context, Result, Tool, argument, template
 from perch_lsp.tools.files.reading import missing
+from perch_lsp.tools.files.slips import refuse_slips
 from perch_lsp.types.changes import Change, ChangeKind, Document, Intent, ToolKind
 from perch_lsp.workspace import disk, replace, sync
 from perch_lsp.workspace.diff import hunks, units
@@ -45,7 +46,7 @@ async def edit_intent(
         return change
 
     change = await to_thread.run_sync(work, abandon_on_cancel=True)
-    return Intent(document.path, [change], context.roots.spelled(name))
+    return Intent(document.path, [change], context.roots.spelled(name, write=True))
 
 
 def _as_cells(text: str, name: str) -> str:
@@ -72,9 +73,12 @@ def _refuse_unknown_encoding(document: Document, after: str, name: str) -> None:
 
 
 async def apply_edit(
-    context: Context, wanted: Change, name: str, content: str | None = None
+    context: Context, wanted: Change, name: str, content: str | None = None, *, is_one: bool = False
 ) -> Result:
-    """Apply an edit and describe the result. `content` is the whole text, if the model gave it."""
+    """Apply an edit and describe the result. `content` is the whole text, if the model gave it.
+
+    `is_one` says that it is one replacement, however many hunks that makes.
+    """
     change, applied = await context.apply_change(wanted)
     before = change.text_before
     if content is not None and digest(content) == digest(change.after):
@@ -84,7 +88,8 @@ async def apply_edit(
     if change.kind is ChangeKind.CREATE:
         messages = [f"Created {name} ({count(sum(len(h.new) for h in change.hunks), 'line')})."]
     else:
-        places = f" and {count(len(change.hunks) - 1, 'more place')}" if change.hunks[1:] else ""
+        others = 0 if is_one or content is not None else len(change.hunks) - 1
+        places = f" and {count(others, 'more place')}" if others else ""
         messages = [f"Edited {name} at line {change.hunks[0].start + 1}{places}."]
     if applied.in_buffer:
         messages.append(
@@ -96,6 +101,17 @@ async def apply_edit(
         )
     diff = hunks.unified(before, change.hunks)
     return Result(" ".join(messages), shown="", diff=diff, remark=applied.remark)
+
+
+@contextlib.contextmanager
+def without_quoting_secrets(roots: Roots, name: str) -> Iterator[None]:
+    """Replace the error of an edit that doesn't fit a likely secret, since it quotes the file."""
+    try:
+        yield
+    except PerchError:
+        if is_secret(roots.resolve(name)) or is_secret(roots.spelled(name)):
+            raise PerchError(f"The old text must match exactly one place in {name}.") from None
+        raise
 
 
 async def _differs(context: Context, path: Path, text: str) -> bool:
@@ -124,28 +140,32 @@ class EditLocalFile(Tool):
     async def assess(self, context: Context) -> Intent:
         path = context.roots.resolve(self.path, write=True)
         document = await context.files.read(path)
+        self._refuse_empty()
+        if document is None:
+            raise missing(context, path)
+
+        def edit(text: str) -> str:
+            with without_quoting_secrets(context.roots, self.path):
+                return self.replaced(text)
+
+        return await edit_intent(context, document, edit, self.path, mergeable=True)
+
+    def replaced(self, text: str) -> str:
+        self._refuse_empty()
+        old, new = self.old_text, self.new_text
+        after = replace.replace(text, old, new, everywhere=self.replace_all, name=self.path)
+        refuse_slips(old, new, self.path)
+        return after
+
+    def _refuse_empty(self) -> None:
         if not self.old_text:
             raise PerchError(
                 "old_text is empty. To insert, give a neighbouring line in both texts; "
                 "for a new or empty file, use writeLocalFile."
             )
-        if document is None:
-            raise missing(context, path)
-        edit = functools.partial(self._replaced, path, context.roots)
-        return await edit_intent(context, document, edit, self.path, mergeable=True)
-
-    def _replaced(self, path: Path, roots: Roots, text: str) -> str:
-        try:
-            return replace.replace(
-                text, self.old_text, self.new_text, everywhere=self.replace_all, name=self.path
-            )
-        except PerchError:
-            if is_secret(path) or is_secret(roots.spelled(self.path)):  # the usual error quotes it
-                raise PerchError(f"old_text must match exactly one place in {self.path}.") from None
-            raise
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        return await apply_edit(context, intent.changes[0], self.path)
+        return await apply_edit(context, intent.changes[0], self.path, is_one=not self.replace_all)
 
 
 @frozen
@@ -168,14 +188,15 @@ class WriteLocalFile(Tool):
             raise PerchError(f"{self.path} names a folder. For that, use createDirectory.")
         document = await context.files.read(path)
         if document is None:
+            refuse_slips("", self.content, self.path)
             is_notebook = cells.is_notebook(path.name)
             text = _as_cells(self.content, self.path) if is_notebook else self.content
             change = Change(
                 ChangeKind.CREATE, path, after=text, hunks=units.between("", text, path.name)
             )
-            return Intent(path, [change], context.roots.spelled(self.path))
-        if document.text and not context.reads.is_whole(path, document.text):
-            changed = context.reads.digest_of(path) not in (None, digest(document.text))
+            return Intent(path, [change], context.roots.spelled(self.path, write=True))
+        if document.text and not context.reads.may_replace(path, document):
+            changed = context.reads.has_changed(path, document.text)
             raise PerchError(
                 f"{self.path} has changed since you read it, so it was left alone. Read it again."
                 if changed
@@ -184,6 +205,7 @@ class WriteLocalFile(Tool):
             )
 
         def rewrite(text: str) -> str:
+            refuse_slips(text, self.content, self.path)
             return replace.rewrite(text, self.content)
 
         return await edit_intent(context, document, rewrite, self.path, mergeable=False)

@@ -67,7 +67,7 @@ def _sizes(path: Path) -> Iterator[int]:
             yield status.st_size
 
 
-async def _transfer(context: Context, kind: ChangeKind, source: Path, destination: str) -> Change:
+async def transfer(context: Context, kind: ChangeKind, source: Path, destination: str) -> Change:
     members = await _members(context, source, kind)
     target = context.roots.resolve(destination, write=True, follow=False)
     if await context.files.exists(target):
@@ -100,7 +100,7 @@ class MoveLocalFile(Tool):
 
     async def assess(self, context: Context) -> Intent:
         source = context.roots.resolve(self.source, write=True, follow=False)
-        change = await _transfer(context, ChangeKind.MOVE, source, self.destination)
+        change = await transfer(context, ChangeKind.MOVE, source, self.destination)
         # The imports go first. Afterwards the editor would offer to update them, outside review.
         return Intent(change.destination, [*await _import_edits(context, change), change])
 
@@ -140,7 +140,7 @@ class CopyLocalFile(Tool):
 
     async def assess(self, context: Context) -> Intent:
         source = context.roots.resolve(self.source)
-        change = await _transfer(context, ChangeKind.COPY, source, self.destination)
+        change = await transfer(context, ChangeKind.COPY, source, self.destination)
         if source in await context.files.unsaved_texts():
             change = evolve(change, before=await context.files.read(source))
         return Intent(source, [change])

@@ -1,9 +1,9 @@
 """Describes, for each family of languages, its strings, its comments and how its blocks nest."""
 
 import functools
-import re
 from pathlib import PurePath
 
+import regex
 from attrs import frozen
 
 
@@ -83,13 +83,13 @@ STRING, STRING_END, COMMENT, COMMENT_END = "\x02\x03\x04\x05"
 
 
 @functools.cache
-def _literals(syntax: Syntax) -> re.Pattern[str]:
-    return re.compile("|".join(syntax.comments + syntax.strings) or r"\A(?!)")
+def _literals(syntax: Syntax) -> regex.Pattern[str]:
+    return regex.compile("|".join(syntax.comments + syntax.strings) or r"\A(?!)")
 
 
 @functools.cache
-def tokens(syntax: Syntax) -> re.Pattern[str]:
-    return re.compile("|".join(filter(None, [syntax.nesting, f"[{STRING}-{COMMENT_END}]"])))
+def tokens(syntax: Syntax) -> regex.Pattern[str]:
+    return regex.compile("|".join(filter(None, [syntax.nesting, f"[{STRING}-{COMMENT_END}]"])))
 
 
 def mask(text: str, syntax: Syntax) -> str:
@@ -97,7 +97,7 @@ def mask(text: str, syntax: Syntax) -> str:
     return _literals(syntax).sub(_blank, text)
 
 
-def _blank(match: re.Match[str]) -> str:
+def _blank(match: regex.Match[str]) -> str:
     literal = match[0]
     is_comment = literal.startswith(("#", "//", "/*", "--", "<!"))
     if "\n" not in literal:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from perch_lsp.workspace.git.checkpoints import CheckpointError
+from perch_lsp.workspace.git.checkpoints.store import folders_above
 from perch_lsp.workspace.git.reflog import git_in
 from perch_lsp.workspace.git.repository import Repository
 
@@ -78,6 +79,17 @@ async def _uncommitted(repository: Repository) -> set[Path] | None:
     return files | {
         above for folder in {p.parent for p in files} for above in (folder, *folder.parents)
     }
+
+
+async def tracked(repository: Repository, paths: Collection[Path]) -> set[Path]:
+    """Return those of the files and folders in which the repository tracks something."""
+    try:
+        names = (await git_in(repository).run("ls-files", "-z")).names if paths else []
+    except CheckpointError:
+        return set()
+    known = {*names, *(folder.rstrip("/") for name in names for folder in folders_above(name))}
+    inside = (path for path in paths if repository.top in path.parents)
+    return {path for path in inside if path.relative_to(repository.top).as_posix() in known}
 
 
 def stashes(repository: Repository | None) -> list[str]:

@@ -20,7 +20,7 @@ const PERMISSIONS: Record<Permissions, Labels> = {
   "auto-review": [
     "Auto Review",
     "Run what can be rewound, and have a model judge the rest. The project's own commands " +
-      "can change ignored files, which no rewind covers.",
+      "can change build folders and large files, which no rewind covers.",
   ],
   "take-the-wheel": ["Take the Wheel", "Run everything without asking"],
 };

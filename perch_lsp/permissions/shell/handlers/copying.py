@@ -22,7 +22,8 @@ def move(call: Call, arguments: Arguments) -> None:
     for source, target in _pairs(call, arguments):
         end = real(_place(call, target))
         # A move out of the workspace counts as a deletion; the sandbox's /tmp doesn't last.
-        stays = not target.known or call.files.roots.containing(end) is not None
+        roots = call.files.roots
+        stays = not target.known or (bool(roots.containing(end)) and not roots.in_scratch(end))
         call.files.remove(source, call.folder, call.tally, whole=True, moved=stays)
         _rate_destination(call, source, target)
 

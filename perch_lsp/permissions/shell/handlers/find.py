@@ -10,6 +10,7 @@ from perch_lsp.permissions.shell.catalog import is_named
 from perch_lsp.permissions.shell.disk import is_folder
 from perch_lsp.permissions.shell.words import Word
 from perch_lsp.types.modes import Risk
+from perch_lsp.workspace.git.ignored import is_cache
 from perch_lsp.workspace.names import join_path, real
 
 _MAX_MATCHES = 200
@@ -92,7 +93,7 @@ def _matches(call: Call, starts: list[Word], tests: list[_Test]) -> list[Word] |
     if call.folder is None or not all(start.known for start in starts):
         return None
     names = {name for name, _ in tests}
-    caches = [value for name, value in tests if name == "-name" and is_named("cache", value)]
+    caches = [value for name, value in tests if name == "-name" and is_cache(value)]
     if caches and not names & (_ALTERNATIVES | _NEGATIONS):
         # There may be thousands, and one stands for them all.
         return [Word(os.path.join(start.text, caches[0])) for start in starts]

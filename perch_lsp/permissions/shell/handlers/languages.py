@@ -3,14 +3,18 @@
 import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
+import regex
 from attrs import evolve
 
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import ArgumentRole, is_named, program
 from perch_lsp.permissions.shell.files import INPUTS
+from perch_lsp.permissions.shell.handlers import project
 from perch_lsp.permissions.shell.roles import rate_operands
+from perch_lsp.permissions.shell.verdict import Need, Runs
 from perch_lsp.permissions.shell.words import Word
 from perch_lsp.types.modes import Risk
 
@@ -18,14 +22,14 @@ from perch_lsp.types.modes import Risk
 _BRACKET = r"\[\^?+\]?+(?:\[:\w+:\]|(?!{0}|\[[:.=])[^\]\n])*+\]"
 _REGEX = rf"(?:\\.|{_BRACKET}|(?!{{0}})[^\\\[\n])*+"
 _ADDRESS = rf"(?:\d+(?:~\d+)?|\$|[+~]\d+|/{_REGEX.format('/')}/[IM]*)"
-_SED_COMMAND = re.compile(
+_SED_COMMAND = regex.compile(
     rf"[\s;]*+(?:{_ADDRESS}(?:\s*,\s*{_ADDRESS})?)?[ !]*+(?:"
     rf"[sy](?P<mark>[^\w\s\\\[\]]){_REGEX.format('(?P=mark)')}(?P=mark)"
     r"(?:\\[\s\S]|(?!(?P=mark))[^\\\n])*+(?P=mark)[gpiImM\d]*+(?= *(?:[;}\n]|\Z))"
     r"|[{}=dDgGhHnNpPxz]|[lqQ] *\d*|[:btT] *\w*+(?=[;\n]|\Z)|[aic](?:\\[\s\S]|[^\\\n])*+|\Z)"
 )
 _AWK_ACTS = re.compile(r"system|getline|ENVIRON|ARG[VC]|SYMTAB|@|\\\n|(?<!\|)\|(?!\|)")
-_AWK_STRING = re.compile(r'"(?:\\.|[^"\\\n])*+"')
+_AWK_STRING = regex.compile(r'"(?:\\.|[^"\\\n])*+"')
 _STRING = re.compile(r"""["']([\w./~-]{1,200})["']""")
 
 
@@ -88,6 +92,7 @@ def interpreter(call: Call, arguments: Arguments) -> None:
         call.tally.inline = True
         call.tally.escalate(Risk.HIGH, "runs whatever it is sent", fetches=True)
     else:
+        call.tally.run(Runs.OTHER)
         call.tally.stem += [option.written for option in arguments.options[:1]]
 
 
@@ -98,8 +103,13 @@ def run_file(call: Call, words: Sequence[Word]) -> None:
         call.tally.escalate(Risk.HIGH, "runs a script that Perch can't work out", fetches=True)
     elif is_named("outward_task", words[0].text.rpartition("/")[2]):
         does = "runs a script that seems to publish or install something"
-        call.tally.baseline(Risk.HIGH, does, fetches=True)
-    call.files.read(words[0], call.folder, call.tally)
+        call.tally.baseline(Risk.HIGH, does, fetches=True, needs=Need.EVERYTHING)
+    is_own = call.files.read(words[0], call.folder, call.tally)
+    call.tally.scripts += call.tally.reads[-1:] if words[0].known else []
+    if is_own and not call.files.roots.is_extra(is_own):
+        project.rate_purpose(call, Path(words[0].text).stem, words[1:])
+    else:
+        call.tally.run(Runs.OTHER)
     for word in words[1:]:
         call.files.mention(word, call.folder, call.tally)
 

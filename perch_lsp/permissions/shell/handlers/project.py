@@ -10,8 +10,10 @@ from pathlib import Path
 from perch_lsp.execution.environment import SCRIPTS
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
-from perch_lsp.permissions.shell.catalog import ArgumentRole, is_named
+from perch_lsp.permissions.shell.catalog import ArgumentRole, is_named, program
 from perch_lsp.permissions.shell.files import FileRater
+from perch_lsp.permissions.shell.roles import rate_operands
+from perch_lsp.permissions.shell.verdict import Need, Runs
 from perch_lsp.permissions.shell.words import ShellScope, Word
 from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.names import join_path, real
@@ -37,22 +39,50 @@ def provides(call: Call, name: str) -> bool:
     return False
 
 
-def rate_task(call: Call, name: str, *, declared: bool = True) -> None:
+def is_usual_tool(name: str) -> bool:
+    """Whether it is one of the usual test, build, lint and format tools."""
+    entry = program(name)
+    return entry is not None and entry.risk is Risk.MEDIUM and entry.general
+
+
+def rate_task(call: Call, name: str, words: Sequence[Word] = (), *, declared: bool = True) -> None:
+    """Rate running a program, script or target of the project's, with those arguments."""
     if is_named("outward_task", name):
         does = f"runs {name}, which seems to publish or install something"
-        call.tally.baseline(Risk.HIGH, does, fetches=True)
+        call.tally.baseline(Risk.HIGH, does, fetches=True, needs=Need.EVERYTHING)
     elif declared or is_named("usual_task", name):
         call.tally.baseline(Risk.MEDIUM, "runs one of the project's own commands")
     else:
         does = f"runs {name}, which the project doesn't declare"
         call.tally.baseline(Risk.HIGH, does, fetches=True)
+    rate_purpose(call, Path(name).stem, words)
+
+
+def rate_purpose(call: Call, name: str, words: Sequence[Word]) -> None:
+    """Tell from its name and arguments whether the project's code checks it, or destroys data."""
+    operands = [word.text for word in words if not word.text.startswith("-")]
+    is_check = is_named("usual_task", name) or is_usual_tool(name)
+    is_check = is_check or any(is_named("usual_task", first) for first in operands[:1])
+    call.tally.run(Runs.CHECKS if is_check else Runs.PROJECT)
+    suspects = [name] if is_named("usual_task", name) else [name, *operands[:3]]
+    if task := next((one for one in suspects if is_named("destructive_task", one)), None):
+        call.tally.baseline(Risk.HIGH, f"runs {task}, which may destroy a database's data")
+        call.tally.flags.append(task)
+
+
+def task_runner(call: Call, arguments: Arguments) -> None:
+    """Rate Gradle, Rails and the like, whose operands name the tasks."""
+    rate_operands(call, arguments)
+    for word in arguments.operands or [Word("build")]:
+        if "/" not in word.text:
+            rate_purpose(call, word.text.removeprefix(":"), [])
 
 
 def package_script(call: Call, arguments: Arguments) -> None:
     """Rate `npm run NAME` or `yarn NAME`."""
     if not arguments.operands:
         entry = arguments.program
-        call.tally.baseline(entry.risk, entry.does, fetches=entry.fetches)
+        call.tally.baseline(entry.risk, entry.does, fetches=entry.fetches, needs=entry.needs)
         return
     name, *rest = arguments.operands
     call.tally.stem.append(name.text)
@@ -65,9 +95,19 @@ def lifecycle_script(call: Call, arguments: Arguments) -> None:
     _script(call, "test" if name == "t" else name, arguments.operands)
 
 
+def workspace_script(call: Call, arguments: Arguments) -> None:
+    """Rate `yarn workspace NAME …` as yarn's own arguments."""
+    if words := arguments.operands[1:]:
+        call.tally.stem.append(arguments.operands[0].text)
+        call.rate_inner(call.inner([call.words[0], *words]))
+
+
 def make(call: Call, arguments: Arguments) -> None:
     names = [word.text for word in arguments.values(ArgumentRole.READ)] or _MAKEFILES
-    texts = [_text(file) for name in names if (file := join_path(name, call.folder))]
+    files = [file for name in names if (file := join_path(name, call.folder)) and file.is_file()]
+    texts = list(map(_text, files))
+    call.tally.scripts += files
+    call.tally.run(Runs.CHECKS)
     targets = {name for text in texts for line in _TARGETS.findall(text) for name in line.split()}
     for word in arguments.operands:
         name, equals, _ = word.text.partition("=")
@@ -83,7 +123,9 @@ def make(call: Call, arguments: Arguments) -> None:
 def _script(call: Call, name: str, rest: Sequence[Word]) -> None:
     folder = next((f for f in _folders_upwards(call) if os.path.isfile(f / "package.json")), None)
     scripts = _table(_parsed(folder / "package.json", json.loads), "scripts") if folder else {}
-    rate_task(call, name, declared=name in scripts or provides(call, name))
+    is_declared = name in scripts or provides(call, name) or is_usual_tool(name)
+    rate_task(call, name, declared=is_declared)
+    call.tally.scripts += [folder / "package.json"] if folder and name in scripts else []
     for word in rest:
         call.files.mention(word, call.folder, call.tally)
     for hook in (f"pre{name}", name, f"post{name}"):
@@ -106,7 +148,8 @@ def _rate_body(call: Call, name: str, body: str, folder: Path) -> None:
             # A script may delete its own output and use unknown tools, but `git push` stays high.
             if effect := part.inherent:
                 does = f"runs the script {name}, which {effect.does}"
-                call.tally.baseline(effect.risk, does, fetches=effect.fetches)
+                call.tally.baseline(effect.risk, does, fetches=effect.fetches, needs=effect.needs)
+            call.tally.scripts += part.scripts
     finally:
         run.parts, run.files = outer
 

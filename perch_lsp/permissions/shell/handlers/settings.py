@@ -3,6 +3,7 @@
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import is_named
+from perch_lsp.permissions.shell.verdict import Need
 from perch_lsp.types.modes import Risk
 
 
@@ -19,4 +20,4 @@ def git_config(call: Call, arguments: Arguments) -> None:
         return
     if any(is_named("git_program_setting", text) for text in texts[:2]):
         call.tally.baseline(Risk.CRITICAL, "sets a program for git to run, outside any sandbox")
-    call.tally.baseline(Risk.HIGH, "changes git's settings")
+    call.tally.baseline(Risk.HIGH, "changes git's settings", needs=Need.EVERYTHING)

@@ -6,12 +6,13 @@ from attrs import evolve
 
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
-from perch_lsp.permissions.shell.catalog import ArgumentRole, program
+from perch_lsp.permissions.shell.catalog import ArgumentRole
 from perch_lsp.permissions.shell.files import INPUTS
 from perch_lsp.permissions.shell.handlers import project
 from perch_lsp.permissions.shell.handlers.languages import run_file
 from perch_lsp.permissions.shell.roles import rate_operands
 from perch_lsp.permissions.shell.variables import rate_setting, value_of
+from perch_lsp.permissions.shell.verdict import Need
 from perch_lsp.permissions.shell.words import ShellScope, Word
 from perch_lsp.types.modes import Risk
 
@@ -76,10 +77,9 @@ def npx(call: Call, arguments: Arguments) -> None:
     for code in arguments.values(ArgumentRole.CODE):
         _code(call, code)
     for word in arguments.operands[:1]:
-        entry = program(word.text)
-        is_tool = entry is not None and entry.risk is Risk.MEDIUM and entry.general
-        if not is_tool and not project.provides(call, word.text):
-            call.tally.baseline(Risk.HIGH, "may download a package and run it", fetches=True)
+        if not project.is_usual_tool(word.text) and not project.provides(call, word.text):
+            does = "may download a package and run it"
+            call.tally.baseline(Risk.HIGH, does, fetches=True, needs=Need.NETWORK | Need.PACKAGES)
     runner(call, arguments)
 
 

@@ -57,8 +57,17 @@ class Checkpoints:
         self._top = home.state / "checkpoints"
         self._left_out: dict[str, set[str]] = {}  # of the latest checkpoints, to save a git call
 
-    async def take(self, root: Path, on_slow: Callable[[str], None] | None = None) -> str:
-        """Take a checkpoint and return its id, which stays the same for as long as the files do."""
+    async def take(
+        self,
+        root: Path,
+        on_slow: Callable[[str], None] | None = None,
+        *,
+        keeps_ignored: bool = False,
+    ) -> str:
+        """Take a checkpoint and return its id, which stays the same for as long as the files do.
+
+        `keeps_ignored` still covers all the files that have become ignored since the last one.
+        """
         snapshot: Snapshot | None = None
 
         async def report(notify: Callable[[str], None]) -> None:
@@ -74,7 +83,8 @@ class Checkpoints:
                 with self._explain_errors(f"No checkpoint could be taken of {root}"):
                     store = self._store_for_taking(root)
                     async with store.locked():
-                        snapshot = Snapshot(root, store, [self._home.config, self._home.state])
+                        private = [self._home.config, self._home.state]
+                        snapshot = Snapshot(root, store, private, keeps_ignored=keeps_ignored)
                         checkpoint = await _take_with_retries(snapshot, store)
                         self._remember(checkpoint, snapshot.left_out)
                         return checkpoint

@@ -16,10 +16,13 @@ from pathlib import Path
 from anyio import from_thread, to_thread
 from attrs import define, field
 
+from perch_lsp.errors import PerchError
 from perch_lsp.workspace.disk import MAX_FILE_BYTES, version, version_of
 from perch_lsp.workspace.git.checkpoints import excludes
 from perch_lsp.workspace.git.checkpoints.git import CheckpointError, Git, GitFailed, GitOutput
 from perch_lsp.workspace.git.checkpoints.store import Store, folders_above, is_among
+from perch_lsp.workspace.git.ignore import IgnoreFiles
+from perch_lsp.workspace.git.ignored import worth_covering
 from perch_lsp.workspace.git.repository import Repository
 
 MAX_NEW_FILES = 300_000
@@ -27,6 +30,7 @@ MAX_NEW_BYTES = 2_000_000_000
 # Git looks inside a nested repository only if the index has an entry there, so each gets this one.
 DUMMY_ENTRY = ".perch-checkpoint-foothold"
 
+_MAX_IGNORED_FILES, _MAX_IGNORED_BYTES = 10_000, 250_000_000  # to add at once
 _BATCH_FILES = 5_000
 _MIN_FILES_FOR_PACK = 200
 _STATUS = ("status", "--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames")
@@ -55,8 +59,10 @@ class _IndexUpdate:
 class Snapshot:
     """Takes one checkpoint of `root`. The caller holds the store's lock."""
 
-    def __init__(self, root: Path, store: Store, private: Sequence[Path]) -> None:
-        self._root, self._store = root, store
+    def __init__(
+        self, root: Path, store: Store, private: Sequence[Path], *, keeps_ignored: bool
+    ) -> None:
+        self._root, self._store, self._keeps_ignored = root, store, keeps_ignored
         self._git = Git(store.directory, root)
         inside = (folder for folder in private if root in folder.parents)
         self._private = {f"{folder.relative_to(root).as_posix()}/" for folder in inside}
@@ -74,7 +80,9 @@ class Snapshot:
         last = self._store.read("reviewed").split()
         edited = status.changed + status.deleted
         rules_changed = rules not in last or any(map(_is_ignore_file, edited))
-        if rules_changed and await self._drop_ignored():
+        if rules_changed and self._keeps_ignored:
+            rules = "unapplied"  # so the next checkpoint drops them
+        elif rules_changed and await self._drop_ignored():
             status = await self._status()
         if rules_changed or reviewed not in last:
             status.changed += await self._tracked_among(status.ignored)
@@ -90,6 +98,7 @@ class Snapshot:
         ignored = status.ignored
         if ignored and any(is_among(name, ignored) for name in update.add):
             ignored = (await self._status()).ignored  # those folders are now only partly ignored
+        ignored = {name for name in ignored if not _is_empty_folder(self._root, name)}
         self.left_out = ignored | update.skipped | self._private
         changed = bool(status.uncommitted or update.add or update.remove)
         checkpoint = await self._store.commit(self.left_out, index_changed=changed)
@@ -162,7 +171,7 @@ class Snapshot:
         update.repositories = set(nested)
         self._recheck_backdated(status, update)
         size = 0
-        for name in status.changed:
+        for name in dict.fromkeys([*status.changed, *self._worth_covering(status.ignored)]):
             from_thread.check_cancelled()
             if self._private and is_among(name, self._private):
                 continue
@@ -193,6 +202,19 @@ class Snapshot:
                     "the bulk in a .gitignore."
                 )
         return update
+
+    def _worth_covering(self, ignored: Collection[str]) -> list[str]:
+        """Return the ignored files that people may care about, unless .perchignore hides them."""
+        found, hidden = dict[str, int](), IgnoreFiles.perch(self._root)
+        for name in sorted(set(ignored) - self._private):
+            from_thread.check_cancelled()
+            found |= worth_covering(self._root, name)
+        if len(found) > _MAX_IGNORED_FILES or sum(found.values()) > _MAX_IGNORED_BYTES:
+            return []
+        try:
+            return [name for name in found if not hidden.ignores(self._root / name)]
+        except PerchError as error:
+            raise CheckpointError(str(error)) from error
 
     def _recheck_backdated(self, status: _Status, update: _IndexUpdate) -> None:
         for record in filter(None, self._store.read("backdated").split("\0")):
@@ -260,6 +282,14 @@ def _can_be_stored(path: str, found: os.stat_result) -> bool:
     if stat.S_ISREG(found.st_mode):
         return found.st_size <= MAX_FILE_BYTES and os.access(path, os.R_OK)
     return stat.S_ISLNK(found.st_mode)
+
+
+def _is_empty_folder(root: Path, name: str) -> bool:
+    with contextlib.suppress(OSError):
+        if name.endswith("/"):
+            with os.scandir(root / name) as entries:
+                return next(entries, None) is None
+    return False
 
 
 def _is_backdated(found: os.stat_result) -> bool:
