@@ -24,7 +24,7 @@ FILE = ".mcp.json"
 # The keys that `.mcp.json` may set: what to start, but never how far to trust it.
 _FILE_KEYS = ("command", "args", "env", "cwd", "url", "headers", "type")
 # An unclosed string or comment matches to the end of the text, to avoid quadratic searching.
-_STRING = r'("(?:\\.|[^"\\])*+"?)'
+_STRING = r'("(?:\\.|[^"\\])*"?)'
 _STRING_OR_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _STRING_OR_LAST_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])", re.DOTALL)
 _converter = wire.strict_converter()

@@ -39,7 +39,9 @@ async def test_phases_a_verdict_and_one_rewind(perch, chat, user, model):
         cy=[call("editLocalFile", path="c", old_text="old", new_text="newer")],
         checker=[report()],
     )
-    turn = await perch.turn()
+    turn = await perch.turn(text="Build it, and keep the old names.")
+    assert all("keep the old names" in cast.requests[name][0].text for name in ("bo", "checker"))
+    assert "=== c\n@@ -1,1 +1,1 @@\n-old\n+newer" in cast.requests["checker"][0].text
     assert [file["path"] for file in turn["files"]] == ["a", "c", "lib/b", "lib/made"]
     assert "The name is nest()." in cast.requests["cy"][0].text
     assert "The name is nest()." not in cast.requests["bo"][-1].text

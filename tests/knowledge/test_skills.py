@@ -120,6 +120,16 @@ async def test_a_turn_that_is_cut_short_leaves_the_standard_to_the_next(perch, u
     assert held == [0, 0, 0, 1, 1]
 
 
+@pytest.mark.parametrize("checks", [True, False])
+async def test_checks_that_were_made_cost_no_further_step(perch, user, model, checks):
+    skill(user, "sums", "verification: The totals agree.")
+    await perch.new(permissions="take-the-wheel")
+    work = [load("sums"), call("writeLocalFile", path="sums.csv", content="42\n")]
+    await perch.turn(*work, *[bash("cat sums.csv")] * checks, say("42."))
+    assert len(model.requests) == 4
+    assert ("give your whole answer again" in model.requests[-1].text) != checks
+
+
 async def test_a_helper_is_held_too(perch, user, model):
     skill(user, "sums", "verification: The totals agree.")
     cast = Cast(model, main=[spawn("one")], one=[load("sums"), say("42."), say("42, checked.")])

@@ -1,11 +1,13 @@
 """The risk of commands, one a line. `⏎` stands for a line break."""
 
+import re
 import time
 
 import pytest
 
 from perch_lsp.permissions.shell import rate_command
 from perch_lsp.workspace.roots import Root, Roots
+from tests.support.user import REPO
 
 LOW = r"""
 ls -la
@@ -234,6 +236,10 @@ cat <<EOF⏎`git reset --hard`⏎EOF
 f() { git clean -fd; }
 case x in x) git stash drop;; esac
 npm run ship
+git submodule foreach git reset --hard
+git submodule foreach --recursive 'git clean -fd'
+git submodule update --force
+gh pr checkout 1 --force
 git checkout .
 git checkout -- src/a.py
 git restore src
@@ -362,3 +368,11 @@ def test_past_the_limits_it_is_refused_quickly(project, command):
     started = time.process_time()
     assert rate_command(command, project).risk in ("high", "critical")
     assert time.process_time() - started < 5
+
+
+def test_no_possessive_group_is_left_to_the_standard_library():
+    """Before Python 3.11.5, `re` matches them wrongly. Debian 12 has 3.11.2."""
+    sources = {path: path.read_text() for path in (REPO / "perch_lsp").rglob("*.py")}
+    users = {name for name, text in sources.items() if re.search(r"\)([*+?]|\{[\d,{}]+\})\+", text)}
+    assert users
+    assert [name for name in users if "regex.compile" not in sources[name]] == []

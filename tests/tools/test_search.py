@@ -111,3 +111,49 @@ async def test_every_workspace_folder_is_searched_once(user, model):
     async with Harness(user, model).running([user.project, other, user.project / "inner"]) as perch:
         told = await perch.tool("grep", pattern="needle")
     assert told == f"2 matching lines in 2 files:\ninner/a:1:needle\n{other}/b:1:needle"
+
+
+SOURCE = "".join(f"line {n}\n" for n in range(1, 41)).replace("line 10", "def Foo(\r\n  bar)")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "rows"),
+    [
+        ({"pattern": "foo", "ignore_case": True}, ["a.ts:10:def Foo("]),
+        ({"pattern": "line 4", "files_only": True}, ["a.ts (2)", "b.tsx (1)", "c.py (1)"]),
+        (
+            {"pattern": "Foo|line (11|40)", "context": 1},
+            [
+                "a.ts-9-line 9",
+                "a.ts:10:def Foo(",
+                "a.ts-11-  bar)",
+                "a.ts:12:line 11",
+                "a.ts-13-line 12",
+                "--",
+                "a.ts-40-line 39",
+                "a.ts:41:line 40",
+            ],
+        ),
+        ({"pattern": r"Foo(\|bar"}, ["a.ts:10:def Foo(", "a.ts:11:  bar)"]),
+        ({"pattern": r"nothing\|\(Foo\)"}, ["a.ts:10:def Foo("]),
+        ({"pattern": r"a\|b"}, ["c.py:2:a|b"]),
+        ({"pattern": r"Foo\(\n\s+bar"}, ["a.ts:10:def Foo(", "a.ts:11:  bar)"]),
+        ({"pattern": r"Foo[^\n]*"}, ["a.ts:10:def Foo("]),
+        ({"pattern": "line 4$", "glob": "*.ts,*.tsx"}, ["a.ts:4:line 4", "b.tsx:1:line 4"]),
+        ({"pattern": "line 4$", "glob": "*.{py,tsx}"}, ["b.tsx:1:line 4", "c.py:1:line 4"]),
+    ],
+)
+async def test_greps_arguments_and_other_spellings(perch, user, arguments, rows):
+    user.write("a.ts", SOURCE), user.write("b.tsx", "line 4\n"), user.write("c.py", "line 4\na|b\n")
+    assert (await perch.tool("grep", **arguments)).split("\n")[1:] == rows
+
+
+async def test_a_folder_whose_contents_are_ignored_is_searched_if_named(perch, user):
+    (
+        user.write(".gitignore", "scripts/*\n!scripts/keep.sh\n"),
+        user.write("scripts/a.sh", "needle\n"),
+    )
+    user.git("init", "-q")
+    assert "scripts/a.sh:1" in await perch.tool("grep", pattern="needle", path="scripts")
+    assert "scripts/a.sh" in await perch.tool("glob", pattern="*.sh", path="scripts")
+    assert "no file matches the glob" in await perch.tool("grep", pattern="needle", glob="*.sh")
