@@ -296,12 +296,25 @@ def _with_endings_of(text: str, lines: list[str]) -> list[str]:
     ]
 
 
+def _puts_back(span: Mark | Hunk, cluster: _Cluster) -> bool:
+    """Whether the span is a hunk that inserts the very lines that a mark there has removed."""
+    return (
+        isinstance(span, Hunk)
+        and not span.old
+        and any(
+            (mark.start, mark.size, mark.old) == (span.start, 0, list(span.new))
+            for mark in cluster[0]
+        )
+    )
+
+
 def _clusters(marks: list[Mark], edit: Sequence[Hunk]) -> list[_Cluster]:
     """Group the marks and hunks that overlap."""
     groups: list[_Cluster] = []
     spans: list[Mark | Hunk] = [*marks, *edit]
     for span in sorted(spans, key=lambda one: (one.start, one.end)):
-        if not (groups and span.start < groups[-1][3] and span.end > groups[-1][2]):
+        overlaps = groups and span.start < groups[-1][3] and span.end > groups[-1][2]
+        if not (overlaps or (groups and _puts_back(span, groups[-1]))):
             groups.append(([], [], span.start, span.end))
         own, changes, low, high = groups[-1]
         if isinstance(span, Mark):

@@ -38,6 +38,10 @@ _MAX_SPANNED_LINES = 500_000
 _ANY_NAME = "\x01"
 
 
+class InvalidPattern(PerchError):
+    pass
+
+
 @frozen
 class Line:
     path: Path
@@ -103,7 +107,7 @@ class Search:
         try:
             compiled = regex.compile(pattern, regex.MULTILINE)
         except (regex.error, ValueError, RecursionError, OverflowError) as error:
-            raise PerchError(
+            raise InvalidPattern(
                 f"The pattern is not a valid regular expression: {error}. "
                 "Put a backslash before a literal ( [ { . * + ? or |."
             ) from None

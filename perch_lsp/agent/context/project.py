@@ -78,7 +78,7 @@ async def _git(roots: Roots) -> str:
         status = await read_status(repository, [roots.first], untracked=True)
         letters = {repository.top / e.name: (e.staged + e.unstaged).strip() for e in status.entries}
         visible = await to_thread.run_sync(roots.visible, list(letters))
-        rows = [f"{letters[path]} {roots.show(path)}" for path in visible]
+        rows = [f"{letters[p]} {roots.show(p)}{'/' if p.is_dir() else ''}" for p in visible]
         branch = status.branch.encode()[:_BRANCH_BYTES].decode(errors="ignore")
         return f"Git branch: {branch}. Status now: {_first(rows, _STATUS_BYTES) or 'clean'}."
     return ""

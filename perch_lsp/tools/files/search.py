@@ -1,17 +1,15 @@
 """The tools that search files by content and by name."""
 
-import contextlib
 import re
 from pathlib import Path
 
 from attrs import frozen
 
-from perch_lsp.errors import PerchError
 from perch_lsp.tools.base import Context, Result, Tool, argument
 from perch_lsp.tools.files.reading import missing
 from perch_lsp.types.changes import Intent, ToolKind
 from perch_lsp.workspace.roots import Roots
-from perch_lsp.workspace.search import Line, Search, SearchResults, find_ripgrep
+from perch_lsp.workspace.search import InvalidPattern, Line, Search, SearchResults, find_ripgrep
 from perch_lsp.workspace.text import count
 
 _GREP_PAGE = 100
@@ -78,12 +76,17 @@ class Grep(Tool):
         return await _assess(context, self.path)
 
     async def run(self, context: Context, intent: Intent) -> Result:
-        searches, note = await _searches(context, intent.path, self.glob), ""
-        found = await self._grep(searches, self.pattern)
-        if not found.total and "\\|" in self.pattern:
-            with contextlib.suppress(PerchError):
-                pattern = _from_greps_syntax(self.pattern)
-                found, note = await self._grep(searches, pattern), f" for {pattern}"
+        searches = await _searches(context, intent.path, self.glob)
+        found, note = SearchResults([], 0, {}), ""
+        may_be_greps = "\\|" in self.pattern
+        try:
+            found = await self._grep(searches, self.pattern)
+        except InvalidPattern:
+            if not may_be_greps:
+                raise
+        if may_be_greps and not found.total:
+            pattern = _from_greps_syntax(self.pattern)
+            found, note = await self._grep(searches, pattern), f" for {pattern}"
         if not found.total:
             if self.glob and not any([await search.files() for search in searches]):
                 return Result(f"No matches, since no file matches the glob {self.glob}. {_IGNORED}")
