@@ -49,7 +49,7 @@ _NAMING_VARIABLES = re.compile(
     r"|(RUSTUP|JAVA|ANDROID|VOLTA|GEM|MAVEN)_HOME|(PYENV|RBENV|DOTNET)_ROOT|(NVM|ASDF_DATA)_DIR"
     r"|SSL_CERT_(FILE|DIR)|\w+_CA_(CERTS|BUNDLE)|PIP_CERT|\w+_CAINFO"
 )
-_SIGNS_OF_A_PREFIX = ("lib", "libexec", "versions", "packages")  # beside a `bin`
+_SIGNS_OF_A_PREFIX = ("lib", "libexec", "versions", "packages", "conda-meta")  # beside a `bin`
 _GIT_NAMES_FILE = re.compile(
     r'^\s*(?:path|excludesfile|attributesfile|hookspath|template)\s*=\s*"?([^"\n]*[^"\s])',
     re.IGNORECASE | re.MULTILINE,
@@ -68,15 +68,17 @@ def folders(environ: Mapping[str, str]) -> list[Path]:
     for name, value in environ.items():
         found += _paths(value) if _NAMING_VARIABLES.fullmatch(name) else []
     for folder in _paths(environ.get("PATH", "")):
-        has_links_home = within(folder, home) or (folder.parent / "pyvenv.cfg").exists()
-        found += [folder, *_prefix(folder), *(_link_targets(folder) if has_links_home else ())]
-    credentials = [home / name for name in CREDENTIAL_PATHS]
+        is_systems = folder.parent in (Path("/"), Path("/usr"))  # it has hundreds of links
+        found += [folder, *_prefix(folder), *(() if is_systems else _link_targets(folder))]
+    return [path for path in dict.fromkeys(found) if not touches_credentials(real(path), home)]
 
-    def is_safe(path: Path) -> bool:
-        path = real(path)
-        return not any(within(one, path) or within(path, one) for one in credentials)
 
-    return list(filter(is_safe, dict.fromkeys(found)))
+def touches_credentials(path: Path, home: Path) -> bool:
+    """Whether this real path is, holds, or is in one of the credentials in the home folder."""
+    if not within(path, home):
+        return within(home, path)
+    name = f"{path.relative_to(home).as_posix()}/".removeprefix("./")
+    return any(f"{one}/".startswith(name) or name.startswith(f"{one}/") for one in CREDENTIAL_PATHS)
 
 
 def caches_for_install(environ: Mapping[str, str], places: Iterable[Path]) -> list[Path]:

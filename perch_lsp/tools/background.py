@@ -8,7 +8,6 @@ from perch_lsp.execution.tasks import Task
 from perch_lsp.tools.base import Context, Result, Tool, argument, template
 from perch_lsp.tools.shell import (
     MAX_SECONDS,
-    SANDBOX,
     command_facts,
     command_intent,
     headline,
@@ -49,19 +48,17 @@ async def _wait_for_prompt(task: Task) -> None:
 
 @frozen
 class RunInBackground(Tool):
-    """Start a long command, such as a server or a slow build, and get its id at once. You are told
-    when it ends.
-    """
+    """Start a long command, such as a server. You are told when it ends."""
 
     name = "run_in_background"
     kind = ToolKind.BACKGROUND
     for_subagents = False
 
     command: str
-    sandbox: bool = argument(SANDBOX, True)
-    terminal: bool = argument("To type into it, as with a REPL or a debugger.", False)
+    sandbox: bool = True
+    terminal: bool = argument("To type in, as for a REPL.", False)
     cwd: str | None = None
-    wake: bool = argument("Start a new turn when it ends, if you have stopped.", False)
+    wake: bool = argument("Resume you when it ends.", False)
 
     @property
     def title(self) -> str:
@@ -151,7 +148,7 @@ class ListBackgroundTasks(Tool):
 
 @frozen
 class WaitForBackgroundTask(Tool):
-    """Wait until a task ends, the time is up or the user writes, then check it."""
+    """Wait until a task ends, then check it."""
 
     name = "wait_for_background_task"
     title = template("Wait for task {id}")

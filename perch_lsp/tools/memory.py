@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from perch_lsp.tools.base import Context, Result, Tool, argument
+from perch_lsp.tools.base import Context, Result, Tool
 from perch_lsp.types.changes import Intent, ToolKind
 from perch_lsp.workspace.text import one_line
 
@@ -15,7 +15,7 @@ class MemorySearch(Tool):
     kind = ToolKind.SEARCH
     only_reads = True
 
-    query: str = argument("Words to look for")
+    query: str
 
     @property
     def title(self) -> str:

@@ -16,7 +16,6 @@ from perch_lsp.types.changes import Intent, ToolKind
 from perch_lsp.workspace.text import view
 
 MAX_SECONDS = 3600
-SANDBOX = "False leaves the sandbox, if allowed. Only when the sandbox was in the way."
 _USUAL_SECONDS = 120
 _MAX_BYTES = 100_000  # Linux takes 128 kB in one argument
 _MAX_SHOWN_FILES = 20
@@ -90,7 +89,7 @@ def command_facts(context: Context, ran: CommandResult) -> tuple[list[str], list
 @frozen
 class Bash(Tool):
     """Run a command in a new shell, with the project's virtualenv.
-    It has no terminal and no input, and what it leaves in the background is stopped when it ends.
+    It has no terminal and no input, and what it leaves running is stopped.
     """
 
     name = "bash"
@@ -101,8 +100,8 @@ class Bash(Tool):
     timeout_s: float = argument(
         f"{_USUAL_SECONDS} by default; at most {MAX_SECONDS}.", _USUAL_SECONDS, minimum=0.1
     )
-    sandbox: bool = argument(SANDBOX, True)
-    cwd: str | None = argument("By default, the first workspace folder.", None)
+    sandbox: bool = argument("False only when the sandbox was in the way.", True)
+    cwd: str | None = None
 
     @property
     def title(self) -> str:

@@ -113,6 +113,7 @@ class TaskItem(Item):
     exit_code: int | None = None
     diff: str | None = None
     remark: str | None = None
+    addresses: list[str] | None = None  # at which the user can open its servers, while it runs
 
 
 @define(kw_only=True)

@@ -14,8 +14,8 @@ from perch_lsp.workspace.git.ignore import IgnoreFiles
 from perch_lsp.workspace.names import within
 from perch_lsp.workspace.text import plain_spaces, printable
 
+TMP = names.real("/tmp")
 _MAX_DEPTH = 200
-_TMP = names.real("/tmp")
 _ADD_DIR_HINT = "Only the user can approve another folder, with /add-dir."
 
 
@@ -70,15 +70,15 @@ class Roots:
 
         A folder of the real /tmp keeps its name. So does a real file, until it is written.
         """
-        if self.scratch is None or not within(path, _TMP) or self.containing(path):
+        if self.scratch is None or not within(path, TMP) or self.containing(path):
             return path
-        inner = path.relative_to(_TMP)
+        inner = path.relative_to(TMP)
         if not is_free_in_tmp(path):
-            entry = _TMP / inner.parts[0]
+            entry = TMP / inner.parts[0]
             is_folder = entry.is_dir() and not entry.is_symlink()
             if is_folder or not (write or os.path.lexists(self.scratch / entry.name)):
                 return path
-        return self.scratch / inner
+        return names.real_nofollow(self.scratch / inner)  # a command may have made links there
 
     def searched_by_default(self) -> list[Path]:
         folders = dict.fromkeys([self.first, *(r.path for r in self.approved if r.searched)])
@@ -193,9 +193,9 @@ class Roots:
 
 def is_free_in_tmp(path: Path) -> bool:
     """Whether the path is in /tmp, under a name that the real /tmp doesn't have."""
-    if not within(path, _TMP):
+    if not within(path, TMP):
         return False
-    return path == _TMP or not os.path.lexists(_TMP / path.relative_to(_TMP).parts[0])
+    return path == TMP or not os.path.lexists(TMP / path.relative_to(TMP).parts[0])
 
 
 def _with_other_spaces(path: Path) -> Path:

@@ -287,6 +287,22 @@ async def test_a_file_of_the_real_tmp_is_neither_read_nor_overwritten(perch):
         await perch.turn(read, call("writeLocalFile", path=theirs.name, content="ours"), read)
         assert Path(theirs.name).read_text() == "theirs"
     assert ("outside the workspace" in perch.told[0], "ours" in perch.told[2]) == (True, True)
+    with tempfile.NamedTemporaryFile(dir="/tmp") as theirs:
+        await perch.turn(bash(f"echo ours > {theirs.name} && cat {theirs.name}"))
+        assert (lines(perch.told[-1]), theirs.read()) == (["ours"], b"")
+
+
+async def test_a_link_in_the_scratch_folder_leads_the_file_tools_nowhere(perch, user):
+    put(user.home / "diary.txt")
+    link = f"/tmp/{uuid.uuid4().hex}"
+    install(user, f"ln -s ~ {link}")
+    await perch.turn(
+        bash("frobnicate"),
+        call("readLocalFile", path=f"{link}/diary.txt"),
+        call("writeLocalFile", path=f"{link}/new", content=""),
+        call("grep", pattern="made-up", path=link),
+    )
+    assert ["outside the workspace" in told for told in perch.told[1:]] == [True] * 3
 
 
 @pytest.mark.parametrize(
@@ -346,7 +362,10 @@ async def test_a_folder_in_a_repository_is_seen_as_from_outside(user, model):
     ruff = Path(sys.executable).with_name("ruff")
     async with Harness(user, model).running([top / "pkg"]) as perch:
         put(top / "pkg/format.sh", f"{ruff} format -q --no-cache .; {find_top}")
-        await perch.turn(bash("sh format.sh"))
+        await perch.turn(
+            bash("sh format.sh"), bash("python3 -c 'import os; os.system(\"git init\")'")
+        )
+    assert perch.texts("notice")[1].startswith(".git changed while a command ran unasked.")
     assert lines(perch.told[0]) == [str(top), "M", "pkg/b.py", "??", "pkg/format.sh"]
     assert (top / "pkg/generated/a.py").read_text() == "x=1\n"
 

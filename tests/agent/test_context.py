@@ -6,6 +6,7 @@ import json
 import pytest
 
 from perch_lsp.workspace.languages import new_syntax_fault
+from tests.server.test_intelligence import FEATURES
 from tests.support import shop
 from tests.support.harness import REJECT, Harness, bash
 from tests.support.scripted import call, say
@@ -56,6 +57,19 @@ async def test_the_first_request_is_small_and_later_ones_extend_it(perch, user, 
         assert later["tools"] == earlier["tools"]
         assert later["messages"][: len(earlier["messages"])] == earlier["messages"]
     assert model.requests[-1].text.count("Git branch") == 1
+
+
+def test_it_is_small_with_an_editors_tools_too(connect, user, model):
+    user.configure(model.config().replace("lab/main", "lab/gpt-5.2"))
+    user.write("Cargo.toml", "")
+    user.commit()
+    for number in range(500):
+        user.write(f"a-file-with-a-long-name-{number}.rs", "")
+    client = connect().initialize(features=FEATURES)
+    client.new(permissions="auto-review")
+    client.ended(client.send("Go."))
+    assert {"rename", "apply_patch"} <= set(model.requests[0].tools)
+    assert len(model.requests[0].raw) <= 14_000
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,14 @@
 
 import json
 import re
+import socket
 
 import psutil
 import pytest
 
 from tests.connectors.lab import configure
 from tests.support.chromium import QUIET, chromium
-from tests.support.harness import ALLOW, Harness
+from tests.support.harness import ALLOW, Harness, verdict
 from tests.support.processes import assert_gone
 from tests.support.scripted import call
 from tests.support.user import REPO, program
@@ -28,7 +29,8 @@ def click(request):
     return browser("click", element="The order button", target=reference)
 
 
-async def test_it_clicks_a_button_and_leaves_no_browser_behind(user, model, site):
+@pytest.fixture(autouse=True)
+def playwright(user, model):
     # No name resolves, so the browser can reach nothing but this test's page.
     offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     options = user.folder / "playwright.json"
@@ -38,6 +40,22 @@ async def test_it_clicks_a_button_and_leaves_no_browser_behind(user, model, site
     arguments += ["--timeout-action", "60000"]
     servers = {"playwright": {"command": program("node"), "args": arguments}}
     configure(user, model, provider="images = true", mcp_servers=servers)
+
+
+async def test_it_reaches_a_server_in_the_sandbox(user, model):
+    user.write("index.html", PAGE)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    async with Harness(user, model).running() as perch:
+        await perch.new(permissions="auto-review")
+        await perch.turn(call("run_in_background", command=f"python3 -m http.server {port}"))
+        await perch.until(lambda: perch.items("task")[0].get("addresses"))
+        steps = [browser("navigate", url=f"http://127.0.0.1:{port}/"), browser("snapshot")]
+        await perch.turn(steps[0], verdict("allow"), steps[1], verdict("allow"))
+    assert 'button "Place the order"' in perch.told[-1]
+
+
+async def test_it_clicks_a_button_and_leaves_no_browser_behind(user, model, site):
     before = set(psutil.Process().children(recursive=True))
     async with Harness(user, model).running() as perch:
         await perch.turn(

@@ -1,5 +1,8 @@
 """Auto Review, background tasks and rewind, from the panel."""
 
+import re
+import socket
+
 import pytest
 
 from perch_lsp.app.commands import is_command
@@ -30,6 +33,23 @@ def test_the_reviewers_words_are_on_the_cards(model, start):
     assert "The user asked for a repository." in nvim.transcript()
     assert "Nobody asked for a tag" in nvim.transcript()
     nvim.looks_like("reviewed")
+
+
+def test_a_sandboxed_server_shows_its_address_and_its_end_wakes_the_chat(user, model, start):
+    user.configure(f'permissions = "auto-review"\n{model.config()}')
+    serve = "from http.server import *; "
+    serve += "HTTPServer(('', 0), SimpleHTTPRequestHandler).handle_request()"
+    model.play(
+        call("run_in_background", command=f'python3 -c "{serve}"', wake=True), say("It is up.")
+    )
+    nvim = start()
+    nvim.turn("Serve it once.")
+    port = nvim.wait(lambda: re.search(r"http://127.0.0.1:(\d+)", nvim.screen()))[1]
+    model.play(say("Somebody has looked."))
+    with socket.create_connection(("127.0.0.1", int(port))) as browser:
+        browser.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        nvim.see("Somebody has looked.")
+    assert "http://127.0.0.1" not in nvim.transcript()
 
 
 @pytest.mark.real_process

@@ -1,7 +1,6 @@
 """Background tasks: servers on the chat's loopback, programs in a terminal, and waking a chat."""
 
 import os
-import re
 import socket
 import urllib.request
 
@@ -62,8 +61,8 @@ async def from_outside(address):
 
 
 async def address_on_card(perch):
-    remark = await perch.until(lambda: perch.items("task")[-1].get("remark"))
-    return re.fullmatch(r"Open it at (\S+)", remark)[1]
+    (address,) = await perch.until(lambda: perch.items("task")[-1].get("addresses"))
+    return address
 
 
 async def test_a_server_is_started_probed_and_restarted_with_no_review(perch, user, model, port):
@@ -93,7 +92,7 @@ async def test_the_user_can_open_it_until_it_ends(user, model, port):
         assert await from_outside(f"{address}/large.bin") == user.read("large.bin")
         started = set(psutil.Process().children(recursive=True)) - before
         await perch.turn(text="/tasks stop 1")
-        assert perch.items("task")[0]["remark"] is None
+        assert perch.items("task")[0]["addresses"] is None
     assert_gone(list(started))
     with pytest.raises(OSError, match="refused"):
         await from_outside(address)
@@ -217,6 +216,11 @@ async def test_and_otherwise_it_does_not(perch, model, gate, why_not):
     await perch.chat.tasks.get("1").ended.wait()
     await anyio.wait_all_tasks_blocked()
     assert len(perch.items("turn")) == 1
+
+
+def test_the_terminal_gives_the_address(user, model, port):
+    model.play(start(f"python3 -m http.server {port}"), bash(f"curl -s localhost:{port}/page.txt"))
+    assert f"Task 1 is at http://127.0.0.1:{port}\n" in user.perch("run", "Go.").stderr
 
 
 def test_a_run_says_that_it_cannot_be_woken(user, model):

@@ -1,6 +1,7 @@
 """The side panel's cards, its composer and its keys."""
 
 import re
+import socket
 
 from playwright.sync_api import expect
 
@@ -126,6 +127,24 @@ def test_live_output_todos_and_tasks_show_and_can_be_stopped(code, model):
     expect(code.log.get_by_role("group", name="End of the turn")).to_contain_text("Stopped")
     code.button("Stop task 1").last.click()
     expect(code.panel.locator(".dock")).to_be_hidden()
+
+
+def test_a_sandboxed_server_has_a_link_and_its_end_wakes_the_chat(code, model):
+    serve = "from http.server import *; "
+    serve += "HTTPServer(('', 0), SimpleHTTPRequestHandler).handle_request()"
+    model.play(
+        call("run_in_background", command=f'python3 -c "{serve}"', wake=True), say("It is up.")
+    )
+    code.choose("Permissions", "Auto Review")
+    code.send()
+    code.see("It is up.")
+    address = code.log.get_by_role("link", name="http://127.0.0.1").get_attribute("href")
+    code.picture("server")
+    model.play(say("Somebody has looked."))
+    with socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2]))) as browser:
+        browser.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        code.see("Somebody has looked.")
+    expect(code.log.get_by_role("link", name=address)).to_be_hidden()
 
 
 def test_mentions_complete_and_pasted_and_dropped_files_go_along(code, user, model):

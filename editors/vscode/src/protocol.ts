@@ -168,7 +168,7 @@ export interface SendParams { chatId: string; text: string; context?: ContextEnt
 export interface SendResult { turnId: string }
 export type StopReason = "done" | "cancelled" | "rejected" | "limit" | "error";
 export interface SubagentItem { id: string; turnId: string; parentId?: string; kind: "helper"; name: string; task: string; status: "queued" | "running" | "waiting" | "done" | "failed" | "cancelled"; statusText?: string; text: string; activity?: string; model?: string; phase?: number; files?: string[]; costUsd?: number }
-export interface TaskItem { id: string; turnId: string; parentId?: string; kind: "task"; taskId: string; command: string; status: "running" | "done" | "failed" | "cancelled"; statusText?: string; text: string; exitCode?: number; diff?: string; remark?: string }
+export interface TaskItem { id: string; turnId: string; parentId?: string; kind: "task"; taskId: string; command: string; status: "running" | "done" | "failed" | "cancelled"; statusText?: string; text: string; exitCode?: number; diff?: string; remark?: string; addresses?: string[] }
 export interface TextResult { text: string }
 export interface ThinkingItem { id: string; turnId: string; parentId?: string; kind: "thinking"; text: string }
 export interface TimeLearn { agent: string; agents: string[]; entries: Lesson[]; nightly?: string }

@@ -115,10 +115,12 @@ class PermissionChecker:
         escapes = self._options.settings.permissions is Permissions.AUTO_REVIEW and bool(
             intent.leaves_sandbox and verdict and verdict.risk.rank < Risk.HIGH.rank
         )
+        is_elsewhere = intent.folder is not None and roots.is_extra(intent.folder)
+        takes_rules = not (is_elsewhere or (verdict and verdict.masked))
         allowed = [
             rule.removesuffix(_UNSANDBOXED)
             for rule in [*configured.allow, *saved]
-            if (rule.endswith(_UNSANDBOXED) or not escapes) and not (verdict and verdict.masked)
+            if takes_rules and (rule.endswith(_UNSANDBOXED) or not escapes)
         ]
         rules = RuleSet(allowed, configured.ask, configured.deny)
         if intent.remote:
@@ -139,7 +141,7 @@ class PermissionChecker:
             suggested = [tool]
         elif intent.remote and rating.risk is not Risk.CRITICAL:
             suggested = [suggest_remote_rule(tool, intent.remote)]
-        elif verdict and rating.risk is not Risk.CRITICAL and not (verdict.masked or intent.typed):
+        elif verdict and rating.risk is not Risk.CRITICAL and takes_rules and not intent.typed:
             suggested = [r + _UNSANDBOXED if escapes else r for r in suggest_rules(verdict)]
         return evolve(assessment, suggested_rules=suggested)
 

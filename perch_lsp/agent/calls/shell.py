@@ -1,5 +1,6 @@
 """The `Shell` that a tool call is given. It also runs background tasks, which outlive the call."""
 
+import functools
 import math
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -84,21 +85,14 @@ class CallShell:
     ) -> None:
         item, result = TaskItem(task_id=task.id, command=task.command), None
         containment, loopback = self.policy.containment, self._tasks.loopback
-        effects, forwarding = Effects(lambda _: show_effects()), anyio.CancelScope()
+        forwarding, show_ports = (
+            anyio.CancelScope(),
+            functools.partial(self._show_ports, task, item),
+        )
 
         async def forward(pid: int) -> None:
             with forwarding:
                 await PortForwarder(loopback, pid, show_ports).run()
-
-        def show_ports(ports: dict[int, int]) -> None:
-            for inner, outer in ports.items() - task.ports.items():
-                if inner != outer:
-                    self._conversation.remind(
-                        f"Port {inner} is taken outside the sandbox, so the user and browsers "
-                        f"reach task {task.id}'s at http://127.0.0.1:{outer}."
-                    )
-            task.ports = ports
-            show_effects()
 
         def on_start(so_far: CommandResult, pid: int) -> None:
             task.confined, task.is_online = so_far.confined, containment.is_online
@@ -115,11 +109,8 @@ class CallShell:
         def show_output() -> None:
             self._transcript.update(item, text=task.output.text()[-_CARD_CHARACTERS:])
 
-        def show_effects() -> None:
-            addresses = " and ".join(f"http://127.0.0.1:{port}" for port in task.ports.values())
-            remarks = [addresses and f"Open it at {addresses}", effects.remark]
-            remark = " · ".join(filter(None, remarks)) or None
-            self._transcript.update(item, diff=effects.diff, remark=remark)
+        def show_effects(effects: Effects) -> None:
+            self._transcript.update(item, diff=effects.diff, remark=effects.remark)
 
         try:
             with task.scope:
@@ -129,7 +120,7 @@ class CallShell:
                     self._show,
                     show_output,
                     on_start,
-                    effects,
+                    Effects(show_effects),
                     background=True,
                 )
         except Exception as error:
@@ -144,6 +135,17 @@ class CallShell:
                 show_output()
                 show_ports({})
                 await self._finish(task, item, result.ended if result else None)
+
+    def _show_ports(self, task: Task, item: TaskItem, ports: dict[int, int]) -> None:
+        for inner, outer in ports.items() - task.ports.items():
+            if inner != outer:
+                self._conversation.remind(
+                    f"Port {inner} is taken outside the sandbox, so the user and browsers "
+                    f"reach task {task.id}'s at http://127.0.0.1:{outer}."
+                )
+        task.ports = ports
+        addresses = [f"http://127.0.0.1:{port}" for port in ports.values()]
+        self._transcript.update(item, addresses=addresses or None)
 
     async def _finish(self, task: Task, item: TaskItem, ended: ProcessExit | None) -> None:
         code = task.exit_code = ended.exit_code if ended else None

@@ -23,6 +23,7 @@ from perch_lsp.store.journal import Journal, RunningCommand, Uncertainty
 from perch_lsp.types.changes import Change
 from perch_lsp.workspace.git.checkpoints import Checkpoints
 from perch_lsp.workspace.git.reflog import log_size_at
+from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.roots import Roots
 
 _log = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ class CommandCheckpoints:
             stats.add_changes(*changes, by_command=True, counts_deletes=not background)
             effects.add(changes, remarks, self._roots())
             if unasked and not background:
-                self._warn_of_protected(changes)
+                self._warn_of_protected([path for one in changes for path in one.written])
 
         commands = await self._start(stats.turn.id, on_slow)
         left_out = {
@@ -89,6 +90,7 @@ class CommandCheckpoints:
         running.own.append(recorder.run)
         if background:
             self._task_group.start_soon(self._poll, recorder, polling)
+        gitless = [root for root in left_out if unasked and not Repository.at(root)]
         try:
             yield left_out
         finally:
@@ -97,6 +99,9 @@ class CommandCheckpoints:
             self._recording.add(recorded)
             self._task_group.start_soon(self._finish, recorder, recorded)
         await recorded.wait()
+        self._warn_of_protected(
+            [root / ".git" for root in gitless if not background and Repository.at(root)]
+        )
 
     def _recorder(
         self,
@@ -171,9 +176,9 @@ class CommandCheckpoints:
             commands.append(evolve(command, id=row))
         return commands
 
-    def _warn_of_protected(self, changes: list[Change]) -> None:
+    def _warn_of_protected(self, written: list[Path]) -> None:
         """Warn of changed settings and rule files. The sandbox can't stop every new one."""
-        roots, paths = self._roots(), list(dict.fromkeys(p for one in changes for p in one.written))
+        roots, paths = self._roots(), list(dict.fromkeys(written))
         imported = imported_rule(paths, roots)
         if names := [roots.show(p) for p in paths if p == imported or protected(p, roots)]:
             self._reporter.notice(

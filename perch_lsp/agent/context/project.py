@@ -29,8 +29,6 @@ _PROGRAMS = "python python3 uv node npm pnpm yarn bun go cargo java mvn gradle g
 _PROGRAMS += " ruby php dotnet"
 # In order: a file at the top, a pattern that its text must have, and the command that follows.
 _TEST_COMMANDS = [
-    ("Makefile", r"(?m)^test\s*:", "make test"),
-    ("justfile", r"(?m)^test\b.*:", "just test"),
     ("Cargo.toml", "", "cargo test"),
     ("go.mod", "", "go test ./..."),
     ("mvnw", "", "./mvnw test"),
@@ -48,6 +46,8 @@ _TEST_COMMANDS = [
     ("composer.json", r'"test"\s*:', "composer test"),
     ("mix.exs", "", "mix test"),
     ("Package.swift", "", "swift test"),
+    ("Makefile", r"(?m)^test\s*:", "make test"),
+    ("justfile", r"(?m)^test\b.*:", "just test"),
     ("CMakeLists.txt", r"enable_testing|include\(CTest", "ctest, in a build folder"),
 ]
 _NODE_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run"}

@@ -24,8 +24,7 @@ from perch_lsp.workspace.text import digest, printable
 _WATCHED_FILES = 50
 _UNATTENDED = (
     " The user may be away. Commands run in a sandbox with no network; they share a localhost, and "
-    "/tmp with the file tools. Installs, git commits and the like are reviewed and then work as "
-    "they are: keep each in a command of its own."
+    "/tmp with the file tools. Installs and git commits work too, after a review."
 )
 _EFFORTS = {
     "off": "Effort off: the task is simple. Take the shortest path, and answer briefly.",

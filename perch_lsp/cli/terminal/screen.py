@@ -120,6 +120,8 @@ class Screen:
             case TaskItem() if update.sets("status") and not is_new:
                 self.print(f"Task {item.task_id} has ended: {item.status}.", "dim")
                 self._print_effects(item.diff, item.remark)
+            case TaskItem() if item.addresses and update.sets("addresses"):
+                self.print(f"Task {item.task_id} is at {' and '.join(item.addresses)}")
             case SubagentItem() if update.sets("status"):
                 self._print_subagent(chat, item)
             case TodosItem():

@@ -14,8 +14,7 @@ from perch_lsp.execution.sandbox import variables
 from perch_lsp.execution.sandbox.confinement import Confinement
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.git.repository import Repository
-from perch_lsp.workspace.names import real, within
-from perch_lsp.workspace.secrets import CREDENTIAL_PATHS
+from perch_lsp.workspace.names import real
 
 _MAX_LINKS = 20
 _SECRETS = re.compile(
@@ -57,10 +56,9 @@ def view_of_home(
         view.links.update(_links_to(path))
         if view.path in real(path).parents:
             view.shown.append(real(path))
-    credentials = [view.path / name for name in CREDENTIAL_PATHS]
     for path in toolchains.settings(environment):
         target = real(path)
-        is_credential = any(within(one, target) or within(target, one) for one in credentials)
+        is_credential = toolchains.touches_credentials(target, view.path)
         is_for_install = confinement.packages and path.name == ".npmrc"
         if view.path in target.parents and (is_for_install or not is_credential):
             view.links.update(_links_to(path))

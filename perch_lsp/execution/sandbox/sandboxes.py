@@ -226,8 +226,8 @@ def _not_to_be_created(confinement: Confinement) -> list[Path]:
     paths = []
     for root in confinement.roots.approved if confinement.write_workspace else ():
         # Within a repository, tools would take an empty `.git` for the project's top.
-        may_hold_git = not (confinement.git or Repository.around(root.path.parent))
-        names = [".perch", ".vscode", *([".git"] if may_hold_git else [])]
+        git = [] if Repository.around(root.path.parent) else [".git"]
+        names = [".perch"] if confinement.git else [".perch", ".vscode", *git]
         paths += [] if root.read_only else [root.path / name for name in names]
     return paths
 

@@ -20,7 +20,7 @@ from perch_lsp.workspace.git import ignored
 from perch_lsp.workspace.git.ignore import IgnoreFiles
 from perch_lsp.workspace.git.repository import repository_of
 from perch_lsp.workspace.names import is_link, join_path, real, real_nofollow
-from perch_lsp.workspace.roots import Roots, is_free_in_tmp
+from perch_lsp.workspace.roots import TMP, Roots, is_free_in_tmp
 from perch_lsp.workspace.secrets import CREDENTIAL_PATHS, is_secret
 
 PIPE = "/dev/fd/63"  # what a process substitution becomes
@@ -52,6 +52,7 @@ class FileRater:
         self.roots = roots
         self.disk = disk
         self.deleted: dict[Path, None] = {}
+        self._shadowed: set[Path] = set()  # files of the real /tmp that it writes in the sandbox's
         self._ignore_files = functools.cache(IgnoreFiles.git)
         self._worth_covering = functools.cache(ignored.worth_covering)
 
@@ -230,8 +231,11 @@ class FileRater:
             record.append(joined)
             return Path("/proc/self", joined.name)  # resolved here, it would be Perch's own
         spelled = real_nofollow(joined)
-        if word.text.startswith("/") or not (folder and self.roots.containing(folder)):
-            spelled = self.roots.from_tmp(spelled, write=record is tally.writes)
+        is_all_of_tmp = not follow and spelled == TMP  # to delete; outside, that is the real one
+        if (
+            word.text.startswith("/") or not (folder and self.roots.containing(folder))
+        ) and not is_all_of_tmp:
+            spelled = self.roots.from_tmp(spelled)
         target = real(spelled) if is_link(spelled) else spelled
         if word.text.endswith(("/", "/.")):
             spelled = target
@@ -256,7 +260,9 @@ class FileRater:
             tally.escalate(Risk.MEDIUM, f"{verb} {word.text}, in the scratch folder")
             tally.usual = False  # outside the sandbox, /tmp is everybody's
         elif not self.roots.containing(path):
-            needs = Need.EVERYTHING if write else self.to_read(path)
+            if write and self.roots.from_tmp(path, write=True) != path:
+                self._shadowed.add(path)
+            needs = self.to_read(path) if not write or path in self._shadowed else Need.EVERYTHING
             tally.escalate(Risk.HIGH, f"{verb} {path}, outside the workspace", needs=needs)
         elif self._hidden(path, os.path.isdir(path)):
             does = f"{verb} {self.roots.show(path)}, which is hidden from Perch"
@@ -270,7 +276,11 @@ class FileRater:
         path = real(path)
         is_system = is_named("system_path", path.as_posix()) and Path.home() not in path.parents
         is_shown = is_system or self.roots.containing(path) or self.roots.from_tmp(path) != path
-        return Need.NOTHING if is_shown or not os.path.exists(path) else Need.READS
+        return (
+            Need.NOTHING
+            if is_shown or path in self._shadowed or not os.path.exists(path)
+            else Need.READS
+        )
 
     def _is_scratch(self, path: Path, word: Word, folder: Path | None) -> bool:
         """Whether it is in the scratch folder, or would be in the sandbox's own /tmp."""

@@ -77,6 +77,9 @@ class Log:
                 self.add(f"The plan was {item.status}.\n\n", chat)
             case TaskItem() if has_new_status and item.status != "running":
                 self.add(cards.task(item), chat)
+            case TaskItem() if item.addresses and update.sets("addresses"):
+                links = " and ".join(f"<{address}>" for address in item.addresses)
+                self.add(f"- Task {item.task_id} is at {links}\n\n", chat)
             case TodosItem():
                 self.add(cards.todos(item), chat)
             case NoticeItem():

@@ -10,7 +10,7 @@ from anyio import to_thread
 from attrs import frozen
 
 from perch_lsp.errors import PerchError
-from perch_lsp.tools.base import Context, Result, Tool, argument, template
+from perch_lsp.tools.base import Context, Result, Tool, template
 from perch_lsp.tools.files.reading import missing
 from perch_lsp.tools.files.slips import refuse_slips
 from perch_lsp.types.changes import Change, ChangeKind, Document, Intent, ToolKind
@@ -135,7 +135,7 @@ class EditLocalFile(Tool):
     path: str
     old_text: str
     new_text: str
-    replace_all: bool = argument("Replace every match.", False)
+    replace_all: bool = False
 
     async def assess(self, context: Context) -> Intent:
         path = context.roots.resolve(self.path, write=True)
@@ -170,9 +170,7 @@ class EditLocalFile(Tool):
 
 @frozen
 class WriteLocalFile(Tool):
-    """Create a file and its folders, or replace the whole of a file that you have read in full.
-    To change a part, use editLocalFile.
-    """
+    """Create a file and its folders, or replace a file that you have read in full."""
 
     name = "writeLocalFile"
     title = template("Write {path}")

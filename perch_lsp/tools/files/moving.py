@@ -136,7 +136,7 @@ class CopyLocalFile(Tool):
     kind = ToolKind.EDIT
 
     source: str
-    destination: str = argument("The full path of the copy.")
+    destination: str = argument("The full new path.")
 
     async def assess(self, context: Context) -> Intent:
         source = context.roots.resolve(self.source)
@@ -175,7 +175,7 @@ class CreateDirectory(Tool):
 
 @frozen
 class DeleteLocalFile(Tool):
-    """Delete a file, or a folder with all that is in it. Unlike rm, it keeps a copy."""
+    """Delete a file or a whole folder."""
 
     name = "deleteLocalFile"
     title = template("Delete {path}")

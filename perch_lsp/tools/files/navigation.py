@@ -24,7 +24,7 @@ class _AtSymbol(Tool):
 
     path: str
     line: int = argument("From 1.", minimum=1)
-    symbol: str = argument("Its name, as it stands on that line.")
+    symbol: str = argument("On that line.")
 
     async def _find(self, context: Context, path: Path) -> tuple[Intelligence, Document, int]:
         """Find the symbol's offset from its line and name, since models can't count columns."""
@@ -76,7 +76,7 @@ class _Locate(_AtSymbol):
 
 @frozen
 class Definition(_Locate):
-    """Where a symbol is defined, by the editor's language server."""
+    """Where a symbol is defined."""
 
     name = "definition"
     kind = ToolKind.SEARCH
@@ -85,7 +85,7 @@ class Definition(_Locate):
 
 @frozen
 class References(_Locate):
-    """Every use of a symbol, by the editor's language server: exact where grep would guess."""
+    """Every use of a symbol: exact where grep would guess."""
 
     name = "references"
     kind = ToolKind.SEARCH
@@ -94,13 +94,13 @@ class References(_Locate):
 
 @frozen
 class Rename(_AtSymbol):
-    """Rename a symbol in every file, by the editor's language server."""
+    """Rename a symbol in every file."""
 
     name = "rename"
     title = template("Rename {symbol} to {new_name}")
     kind = ToolKind.EDIT
 
-    new_name: str = argument("A valid name in that language.")
+    new_name: str = argument("A valid name.")
 
     async def assess(self, context: Context) -> Intent:
         start = context.roots.resolve(self.path, write=True)

@@ -39,9 +39,7 @@ async def _edits_intent(context: Context, name: str, edits: list[Callable[[str],
 
 @frozen
 class ApplyPatch(Tool):
-    """Edit, add, move and delete files with a patch, from *** Begin Patch to *** End Patch. If any
-    part doesn't fit, nothing is changed.
-    """
+    """Change files with a patch, from *** Begin Patch to *** End Patch."""
 
     name = "apply_patch"
     kind = ToolKind.EDIT

@@ -48,8 +48,8 @@ def missing(context: Context, path: Path) -> PerchError:
 
 @frozen
 class ReadLocalFile(Tool):
-    """Read a text file as it stands in the editor, unsaved changes included, or an image.
-    Each line comes after its number and a tab, which are not part of the file.
+    """Read a text file, unsaved changes included, or an image. The line numbers are not part of
+    the file.
     """
 
     name = "readLocalFile"
@@ -59,7 +59,7 @@ class ReadLocalFile(Tool):
 
     path: str
     offset: int = argument("First line, from 1.", 1, minimum=0)
-    limit: int = argument(f"Number of lines; at most {_PAGE_LINES}.", _PAGE_LINES, minimum=1)
+    limit: int = argument(f"Lines; at most {_PAGE_LINES}.", _PAGE_LINES, minimum=1)
 
     @property
     def title(self) -> str:
@@ -147,7 +147,7 @@ def _outputs(notebook: Document, first: int, end: int) -> list[str]:
 
 @frozen
 class StatPath(Tool):
-    """Say whether a path exists, with a file's size and date or a folder's entries."""
+    """List a folder, or give a file's size and date."""
 
     name = "statPath"
     title = template("Look at {path}")

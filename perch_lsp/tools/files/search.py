@@ -18,8 +18,7 @@ _PAGE_WITH_CONTEXT = 400  # lines
 _MAX_CONTEXT = 100
 _GREPS_OPERATOR = re.compile(r"\\\\|\\([|()+?{}])|([|()+?{}])")  # grep escapes those that count
 _LINE_CHARACTERS = 240
-_WHERE = "A folder or file. By default, every workspace folder."
-_SKIP = "Results to skip, for the next page."
+_SKIP = "Results to skip."
 _IGNORED = "Ignored files are searched only if path names them."
 
 
@@ -50,9 +49,7 @@ def _page(head: str, rows: list[str], offset: int, total: int, shown: int | None
 
 @frozen
 class Grep(Tool):
-    """Search file contents with a regular expression, unsaved buffers included. Gives the total,
-    then path:line:text.
-    """
+    """Search the workspace, or path, with a regular expression. It sees unsaved text."""
 
     name = "grep"
     kind = ToolKind.SEARCH
@@ -60,10 +57,10 @@ class Grep(Tool):
     only_reads = True
 
     pattern: str
-    path: str | None = argument(_WHERE, None)
-    glob: str | None = argument("Only these files, such as *.{ts,tsx}.", None)
+    path: str | None = None
+    glob: str | None = argument("Such as *.{ts,tsx}.", None)
     offset: int = argument(_SKIP, 0, minimum=0)
-    context: int = argument("Lines to show around each match.", 0, minimum=0)
+    context: int = argument("Lines around a match.", 0, minimum=0)
     ignore_case: bool = False
     files_only: bool = False
 
@@ -150,7 +147,7 @@ class Glob(Tool):
     only_reads = True
 
     pattern: str
-    path: str | None = argument(_WHERE, None)
+    path: str | None = None
     offset: int = argument(_SKIP, 0, minimum=0)
 
     @property

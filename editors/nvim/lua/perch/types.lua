@@ -44,6 +44,7 @@
 ---@field title? string
 ---@field diff? string
 ---@field remark? string
+---@field addresses? string[]
 ---@field uri? string
 ---@field steps? string[]
 ---@field todos? { text: string, status: string }[]

@@ -114,6 +114,9 @@ function ITEMS.task(card, item, display)
   card:paragraph({ "  " }, item.remark, "PerchWarning")
   card:diff(display.toggled and item.diff or nil, nil, "+")
   if running then
+    for _, address in ipairs(item.addresses or {}) do
+      card:add({ { "  " }, { address, "Underlined" } })
+    end
     card:add({ { "  x", "PerchKey" }, { "  stop it", "PerchDim" } })
   end
 end

@@ -108,7 +108,17 @@ export function Task({ item, isDocked }: { item: TaskItem; isDocked?: boolean })
       head={head}
       aside={isLive && <Button icon="stop-circle" label={`Stop task ${taskId}`} onClick={stop} />}
       startsOpen={isLive && !isDocked}
-      note={item.remark && <p class="remark">{item.remark}</p>}
+      note={
+        <>
+          {item.remark && <p class="remark">{item.remark}</p>}
+          {isLive &&
+            item.addresses?.map((address) => (
+              <p class="remark" key={address}>
+                <a href={address}>{address}</a>
+              </p>
+            ))}
+        </>
+      }
       body={details(text, isLive, diff)}
     />
   );
