@@ -23,7 +23,7 @@ def test_the_reviewers_words_are_on_the_cards(model, start):
         call("bash", command="git tag first && git branch release"),
         call("verdict", decision="ask", reason="Nobody asked for a tag or for a second branch."),
     )
-    nvim = start(size=(80, 30), init=STILL)
+    nvim = start(size=(80, 33), init=STILL)
     nvim.press(":Perch<CR>")
     nvim.press("<Esc>gp")
     nvim.choose("auto-review")
