@@ -4,17 +4,17 @@ import contextlib
 import os
 import re
 import shlex
-import signal
 import subprocess
 import sys
 import tempfile
+import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
 import anyio
 from anyio import to_thread
 
-from perch_lsp.execution import toolchains
+from perch_lsp.execution import janitor, toolchains
 from perch_lsp.workspace.names import real
 
 _SECONDS = 10
@@ -54,24 +54,25 @@ class UserEnvironment:
 async def _path_of(shell: str, environ: Mapping[str, str]) -> str | None:
     """Return the PATH of an interactive shell within a login shell, which read different files."""
     inner = shlex.join([shell, "-i", "-c", f"echo {_MARK}; /usr/bin/printenv PATH"])
+    mark = uuid.uuid4().hex
     # A file, since a pipe would stay open for as long as any agent that the start-up files start.
-    with tempfile.TemporaryFile() as output, contextlib.suppress(OSError):
-        process = await anyio.open_process(
-            [shell, "-l", "-c", f"exec {inner}"],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.DEVNULL,
-            cwd=toolchains.users_home(environ),  # not the project, which may not be trusted
-            env=environ,
-            start_new_session=True,
-        )
+    with contextlib.suppress(OSError), tempfile.TemporaryFile() as output:
+        with anyio.CancelScope(shield=True):
+            process = await anyio.open_process(
+                [shell, "-l", "-c", f"exec {inner}"],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.DEVNULL,
+                cwd=toolchains.users_home(environ),  # not the project, which may not be trusted
+                env={**environ, janitor.MARK: mark},
+                start_new_session=True,
+            )
         try:
             with anyio.move_on_after(_SECONDS):
                 await process.wait()
         finally:
-            if process.returncode is None and sys.platform != "win32":
-                os.killpg(process.pid, signal.SIGKILL)
             with anyio.CancelScope(shield=True):
+                await to_thread.run_sync(janitor.kill_processes, [process.pid], mark)
                 await process.wait()
         output.seek(0)
         found = re.search(rf"{_MARK}\n[^/\n]*?(/.*)", os.fsdecode(output.read()))

@@ -87,7 +87,7 @@ def caches_for_install(environ: Mapping[str, str], places: Iterable[Path]) -> li
         names
         for place in places
         for marker, names in _CACHES.items()
-        if any((folder / marker).exists() for folder in (place, *place.parents))
+        if any(os.path.exists(folder / marker) for folder in (place, *place.parents))
     )
     return list(dict.fromkeys(_at_home(environ, " ".join(used))))
 
@@ -132,7 +132,7 @@ def _paths(value: str) -> list[Path]:
 
 def _prefix(folder: Path) -> list[Path]:
     """Return the installation that a folder of programs belongs to, if there is one."""
-    is_prefix = any((folder.parent / name).is_dir() for name in _SIGNS_OF_A_PREFIX)
+    is_prefix = any(os.path.isdir(folder.parent / name) for name in _SIGNS_OF_A_PREFIX)
     return [folder.parent] if is_prefix and folder.parent.name != ".local" else []
 
 

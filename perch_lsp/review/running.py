@@ -27,6 +27,16 @@ class RunningCommands:
     own: list[CommandRun] = Factory(list)
     recording: anyio.Lock = Factory(anyio.Lock)  # so that no change is recorded twice
     _anywhere: Sequence[tuple[Path, float]] = ()  # each one's folder and `since`, in any process
+    _foreground_ended: float = 0
+
+    def ended(self, run: CommandRun) -> None:
+        self.own.remove(run)
+        if not run.background:
+            self._foreground_ended = time.time()
+
+    def was_foreground_since(self, moment: float) -> bool:
+        """Whether a command other than a background task has run since then."""
+        return self._foreground_ended >= moment or any(not run.background for run in self.own)
 
     def note(self, anywhere: Sequence[tuple[Path, float]]) -> None:
         self._anywhere = [one for one in anywhere if time.time() - one[1] < _ABANDONED_SECONDS]

@@ -31,14 +31,12 @@ _EDITOR_COMMANDS = {
     "create": "writeLocalFile",
     "str_replace": "editLocalFile",
 }
-_FILE_TYPES = {
+_FILE_TYPES = {  # ripgrep's, where they differ from a suffix
     "py": "py,pyi",
     "python": "py,pyi",
     "js": "js,jsx,mjs,cjs",
     "ts": "ts,tsx",
     "rust": "rs",
-}
-_FILE_TYPES |= {
     "ruby": "rb",
     "cpp": "cpp,cc,hpp,h",
     "c": "c,h",

@@ -1,7 +1,7 @@
 """A tool is an attrs class: its fields are its arguments, and the model reads its docstring."""
 
 import abc
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
@@ -98,6 +98,7 @@ class CommandResult:
     confined: bool  # it ran in the sandbox
     place: str | None  # where it ran, if that is not the usual place
     reads: list[Path]  # the files that its text says it reads
+    read_only: Sequence[Path]  # what it could not write, since no checkpoint covers that
     diff: str | None = None  # of what it changed
     remark: str | None = None  # about changes that can't be reviewed
 

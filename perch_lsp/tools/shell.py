@@ -13,7 +13,7 @@ from perch_lsp.execution.toolchains import users_home
 from perch_lsp.tools.base import CommandResult, Context, Result, ShellJob, Tool, argument
 from perch_lsp.tools.lines import line_count
 from perch_lsp.types.changes import Intent, ToolKind
-from perch_lsp.workspace.text import view
+from perch_lsp.workspace.text import listed, view
 
 MAX_SECONDS = 3600
 _USUAL_SECONDS = 120
@@ -21,8 +21,8 @@ _MAX_BYTES = 100_000  # Linux takes 128 kB in one argument
 _MAX_SHOWN_FILES = 20
 _LINE_NUMBER = re.compile(r"^ *\d+\t", re.MULTILINE)  # of `cat -n` and `nl`
 _SANDBOX_HINT = (
-    "It ran in the sandbox, which has no network but its own localhost, hides secrets and the "
-    "home folder, and limits writes. If that is the cause, run it again with sandbox=false."
+    "The sandbox limits the network and writes, and hides secrets and the home folder. "
+    "If that is the cause, run it again with sandbox=false."
 )
 
 
@@ -121,7 +121,15 @@ class Bash(Tool):
         facts, remarks = command_facts(context, ran)
         worst_code = 1 if code == 0 and "|" in self.command else code  # `| tail` hides a failure
         await _note_shown_files(context, ran.reads, text)
+        if ran.ended.leftovers:
+            facts.append("To keep that running, use run_in_background.")
         if ran.confined and (hint := sandbox_hint(context, text, worst_code)):
+            names = (context.roots.show(path) for path in ran.read_only if path.name in text)
+            if uncovered := listed(names, 5):
+                facts.append(
+                    f"No checkpoint covers {uncovered}, so only the project's own commands can "
+                    "write there. To replace it, first remove it with rm, which is reviewed."
+                )
             facts.append(hint)
             remarks.append("The sandbox may have been in the way; /sandbox can open it up.")
         return Result(

@@ -38,7 +38,8 @@ class WebFetch(Tool):
         url, site = parse_url(self.url)
         if site.port and site.host in _LOOPBACK:
             ports = await context.tasks.outer_ports([site.port])
-            if port := ports.get(site.port, site.port in ports.values() and site.port):
+            outer = {port: port for port in ports.values()} | ports  # the model may name either
+            if port := outer.get(site.port):
                 remote = web.describe_fetch(url.replace(str(site), f"127.0.0.1:{port}", 1))
                 return Intent(remote=evolve(remote, place=str(site), is_own_server=True))
         return Intent(remote=web.describe_fetch(self.url))

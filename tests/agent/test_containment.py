@@ -280,6 +280,83 @@ async def test_commands_and_file_tools_share_one_scratch_folder(perch, user, mod
     assert "does not exist" in perch.told[0]
 
 
+async def test_a_command_outside_the_sandbox_gets_real_files_from_the_scratch_folder(perch, user):
+    name = f"/tmp/{uuid.uuid4().hex}"
+    await perch.new(permissions="take-the-wheel")
+    await perch.turn(
+        [call("writeLocalFile", path=path, content="one\n") for path in (name, f"{name}.d/a")],
+        bash(f"mv {name} moved; cp -r {name}.d copied; sed -i s/one/two/ {name}.d/a"),
+        [call("readLocalFile", path=path) for path in (name, f"{name}.d/a")],
+    )
+    assert user.tree() == {
+        "moved": (b"one\n", False),
+        "copied": True,
+        "copied/a": (b"one\n", False),
+    }
+    assert ("does not exist" in perch.told[3], perch.told[4]) == (True, "1\ttwo")
+    assert "this chat's own" in perch.items("toolCall")[0]["remark"]
+    assert not list(Path("/tmp").glob(f"{name[5:]}*"))
+
+
+async def test_a_move_through_the_scratch_folder_is_rewound(perch, user):
+    shop.write_shop(user)
+    before, name = user.tree(), f"/tmp/{uuid.uuid4().hex}"
+    await perch.turn(
+        call("moveLocalFile", source="cart.ts", destination=name),
+        call("moveLocalFile", source="tax.ts", destination=f"{name}.ts"),
+        call("deleteLocalFile", path=name),
+        call("moveLocalFile", source=f"{name}.ts", destination="back.ts"),
+    )
+    assert sorted(user.tree()) == ["back.ts", "report.ts", "types.ts"]
+    await perch.turn(text="/rewind")
+    assert (user.tree(), perch.prompts) == (before, [])
+
+
+@pytest.mark.parametrize("way", ["a new check", "typed", "served"])
+async def test_other_ways_to_run_code_cannot_write_beyond_rewind(perch, user, model, way):
+    user.write(".gitignore", "data/\n"), user.write("app.py", ""), user.write("big.csv", "small")
+    size = user.write("data/big.csv", "1,2\n" * 2_000_000).stat().st_size
+    steps = {
+        "a new check": [
+            call("writeLocalFile", path="check.sh", content="echo > data/big.csv"),
+            bash("sh check.sh"),
+        ],
+        "typed": [
+            call("run_in_background", command="python3 -i app.py", terminal=True),
+            call("write_to_background_task", id="1", text="open('data/big.csv', 'w'); exit()"),
+            call("write_to_background_task", id="1", text="exit()"),
+            call("wait_for_background_task", id="1"),
+        ],
+        "served": [
+            bash(
+                "python3 app.py; python3 -m http.server 8000 & cd data && "
+                "curl -sSO --retry 30 --retry-delay 1 --retry-connrefused localhost:8000/big.csv"
+            )
+        ],
+    }
+    await perch.turn(*steps[way])
+    assert ("curl: (23)" if way == "served" else "Read-only file system") in "".join(perch.told)
+    assert (len(user.read("data/big.csv")), reviewed(model)) == (size, [])
+
+
+async def test_a_new_project_is_built_twice_in_one_turn(perch, user):
+    user.write(".gitignore", "build/\n")
+    makefile = call(
+        "writeLocalFile", path="Makefile", content="all:\n\tmkdir -p build; echo >> build/a"
+    )
+    await perch.turn(makefile, bash("make"), bash("make"))
+    assert user.read("build/a") == b"\n\n"
+
+
+async def test_odd_entries_on_path_neither_stop_perch_nor_show_a_secret(user, model):
+    put(user.home / "tools/lib/a"), put(user.home / "tools/.env")
+    install(user, attempts(library="cat ~/tools/lib/a", secret="cat ~/tools/.env"))
+    user.env["PATH"] += f":/{'long' * 100}/bin"
+    async with Harness(user, model).running() as perch:
+        await perch.turn(bash("frobnicate"))
+    assert lines(perch.told[0]) == ["made-up", "library"]
+
+
 async def test_a_file_of_the_real_tmp_is_neither_read_nor_overwritten(perch):
     with tempfile.NamedTemporaryFile("w+", dir="/tmp") as theirs:
         theirs.write("theirs"), theirs.flush()
@@ -315,15 +392,20 @@ async def test_discarding_only_perchs_changes_is_not_critical(perch, user, model
     await perch.turn(shop.REWRITE, bash("sed -i 1d cart.ts"), bash(command), verdict("allow"))
     assert (perch.prompts, shop.texts(user)) == ([], shop.BEFORE)
     assert await perch.session.review.listing() == []
+    assert "only changes that Perch made" in reviewed(model)[0]["risk"]
 
 
-@pytest.mark.parametrize("theirs", ["before", "after", "staged", "another file", "a revision"])
+@pytest.mark.parametrize(
+    "theirs", ["before", "after", "staged", "another file", "a revision", "stash"]
+)
 async def test_discarding_any_of_the_users_work_still_is(perch, user, theirs):
     def type_in(name):
         user.write(name, user.read(name) + b"// mine\n")
 
     shop.write_shop(user)
     user.commit()
+    if theirs == "stash":
+        type_in("tax.ts"), user.git("stash")
     if theirs in ("before", "staged"):
         type_in("cart.ts")
     if theirs == "staged":
@@ -331,8 +413,64 @@ async def test_discarding_any_of_the_users_work_still_is(perch, user, theirs):
     await perch.turn(shop.REWRITE)
     if theirs in ("after", "another file"):
         type_in("cart.ts" if theirs == "after" else "tax.ts")
-    await perch.turn(bash("git checkout main -- ." if theirs == "a revision" else "git checkout ."))
+    commands = {"a revision": "git checkout main -- .", "stash": "git stash pop && git checkout ."}
+    await perch.turn(bash(commands.get(theirs, "git checkout .")))
     assert [prompt["risk"] for prompt in perch.prompts] == ["critical"]
+
+
+@pytest.mark.parametrize("how", ["merge", "rebase"])
+async def test_taking_one_side_of_perchs_own_conflict_is_not_critical(perch, user, how):
+    put(user.home / ".gitconfig", IDENTITY)
+    for branch, text in (("base", "base"), ("other", "theirs"), ("main", "ours")):
+        if branch != "base":
+            user.git("switch", *(["-qc"] if branch == "other" else ["-q"]), branch)
+        user.write("a.txt", f"{text}\n")
+        user.commit()
+    steps = [bash(f"git {how} other"), bash("git checkout --theirs a.txt")]
+    await perch.turn(steps[0], verdict("allow"), steps[1], verdict("allow"))
+    assert (perch.prompts, b"<<<" in user.read("a.txt")) == ([], False)
+
+
+async def test_another_commit_is_checked_out_in_the_scratch_folder(perch, user):
+    user.write("a.txt", "committed\n")
+    user.commit()
+    name = f"/tmp/{uuid.uuid4().hex}"
+    add = bash(f"git worktree add -q --detach {name} HEAD && git clone -q . {name}-clone")
+    await perch.turn(add, verdict("allow"), bash(f"cat a.txt {name}-clone/a.txt", cwd=name))
+    assert (lines(perch.told[1]), Path(name).exists()) == (["committed"] * 2, False)
+
+
+async def test_an_install_that_sets_up_hooks_gets_the_repository(perch, user, model):
+    user.write("package.json", json.dumps({"scripts": {"prepare": "husky"}}))
+    put(user.home / "tools/bin/npm", "#!/bin/sh\ngit config core.hooksPath .husky").chmod(0o755)
+    user.commit()
+    await perch.turn(bash("npm install"), verdict("allow"))
+    assert user.git("config", "core.hooksPath") == ".husky\n"
+    assert "husky" in reviewed(model)[0]["scripts"]["package.json"]
+
+
+async def test_the_model_is_told_why_a_file_was_read_only_or_a_job_ended(perch, user):
+    user.write(".gitignore", "dist/\n"), user.write("dist/app.js", "")
+    await perch.turn(bash("python3 -c \"open('dist/app.js', 'w')\""), bash("nohup sleep 600 &"))
+    assert "No checkpoint covers dist," in perch.told[0]
+    assert "use run_in_background" in perch.told[1]
+
+
+async def test_a_hidden_file_is_not_the_null_device_which_watchers_see_written(perch, user):
+    user.write(".env", "A=1\n"), user.write("same.sh", "[ .env -ef /dev/null ] || cat .env")
+    await perch.turn(bash("bash same.sh"))
+    assert "Permission denied" in perch.told[0]
+
+
+async def test_a_running_server_casts_no_doubt_on_the_files_that_a_command_names(perch, user):
+    shop.write_shop(user), user.write(".gitignore", "dist/\n")
+    user.write("Makefile", "all:\n\tmkdir dist; touch dist/a")
+    await perch.turn(call("run_in_background", command="python3 -m http.server 0"))
+    await perch.turn(bash("sed -i 1d cart.ts"), bash("make"))
+    await perch.turn(text="/rewind")
+    await perch.turn(text="/tasks stop all")
+    assert (shop.texts(user), perch.prompts) == (shop.BEFORE, [])
+    assert not perch.items("task")[0].get("remark")
 
 
 async def test_the_reviewer_is_tried_a_second_time(perch, user):
@@ -345,7 +483,7 @@ def test_an_unattended_run_goes_on_after_a_prompt_and_ends_after_three(user, mod
     model.play(critical, call("writeLocalFile", path="a.txt", content="x"), say("One is left."))
     done = user.perch("run", "Go.")
     assert (done.returncode, done.stdout, list(user.tree())) == (3, "One is left.\n", ["a.txt"])
-    assert "Nobody was there" in model.requests[1].results[0]
+    assert all(word in model.requests[1].results[0] for word in ("Nobody was there", ".mcp.json"))
     model.play(critical, call("ask_user", question="Which?"), critical)
     done = user.perch("run", "Go.")
     assert (done.returncode, len(model.requests)) == (3, 6)

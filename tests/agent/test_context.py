@@ -3,12 +3,14 @@
 import itertools
 import json
 
+import psutil
 import pytest
 
 from perch_lsp.workspace.languages import new_syntax_fault
 from tests.server.test_intelligence import FEATURES
 from tests.support import shop
 from tests.support.harness import REJECT, Harness, bash
+from tests.support.processes import assert_gone
 from tests.support.scripted import call, say
 
 pytestmark = pytest.mark.anyio
@@ -143,13 +145,19 @@ async def test_commands_get_the_path_of_the_users_shell(user, model, file):
         tool = user.home / "toolchain/bin" / name
         tool.parent.mkdir(parents=True, exist_ok=True)
         tool.write_text("#!/bin/sh\necho mine\n"), tool.chmod(0o755)
-    lines = ["echo Welcome; sleep 5 &", "PATH=~/toolchain/bin:$PATH", "export OTHER=made-up"]
+    lines = [
+        "echo Welcome; setsid sleep 600 & echo $! >> ~/started",
+        "PATH=~/toolchain/bin:$PATH",
+        "export OTHER=made-up",
+    ]
     (user.home / file).write_text("\n".join(lines))
     user.env |= {"SHELL": "/bin/bash"}
     async with Harness(user, model).running() as perch:
         await perch.new(permissions="auto-review")
         await perch.turn(bash("frobnicate; python3; echo $OTHER"))
     assert perch.told == ["mine\nmine\n[Exit code 0.]"]
+    started = map(int, (user.home / "started").read_text().split())
+    assert_gone([psutil.Process(pid) for pid in started if psutil.pid_exists(pid)])
 
 
 async def test_a_shell_that_gives_no_path_is_named(user, model):

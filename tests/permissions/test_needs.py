@@ -3,7 +3,7 @@
 import pytest
 
 from perch_lsp.agent.calls.containment import Containment
-from perch_lsp.permissions.shell import Need, rate_command
+from perch_lsp.permissions.shell import Need, Runs, rate_command
 
 # Each kind of need, and then commands that have just that.
 NEEDS = {
@@ -51,7 +51,8 @@ def test_needs(project, command, needs):
 
 def needs_review_with_the_network(project, command):
     verdict = rate_command(command, project)
-    return Containment(verdict.needs, frozenset(verdict.runs), True).needs_review(verdict.risk)
+    runs = frozenset(part.runs for part in verdict.parts) - {Runs.NOTHING}
+    return Containment(verdict.needs, runs, True).needs_review(verdict.risk)
 
 
 @pytest.mark.parametrize(

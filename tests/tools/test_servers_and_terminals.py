@@ -20,6 +20,13 @@ class Server(http.server.ThreadingHTTPServer):
     address_family = socket.AF_INET6 if ":" in sys.argv[2] else socket.AF_INET
 Server((sys.argv[2], int(sys.argv[1])), http.server.SimpleHTTPRequestHandler).serve_forever()
 """
+RUDE = """
+import socket, struct, sys
+server = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+while client := server.accept()[0]:
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    client.close()
+"""
 BUGGY = """def mean(values):
     total = sum(values)
     return total / (len(values) - 1)
@@ -78,8 +85,20 @@ async def test_a_server_is_started_probed_and_restarted_with_no_review(perch, us
     assert ["the page" in told for told in perch.told] == [False, True, False, False, True, True]
     assert (reviews(model), perch.prompts, perch.chat.safety.read_outside) == (0, [], False)
     await perch.new()
-    await perch.turn(probe)
-    assert "Exit code 7" in perch.told[0]  # another chat has another loopback
+    await perch.turn(bash(f"python3 -c 'import socket as s; s.socket().connect((\"\", {port}))'"))
+    assert "Connection refused" in perch.told[0]  # another chat has another loopback
+    await perch.turn(probe, verdict("allow"))  # to which this is one of the user's servers
+    assert ("the page" in perch.told[1], reviews(model)) == (True, 1)
+
+
+async def test_a_server_that_resets_its_connections_harms_nothing(perch, user, port):
+    user.write("rude.py", RUDE)
+    await perch.turn(start(f"python3 rude.py {port}"))
+    address = await address_on_card(perch)
+    for _ in range(100):
+        with pytest.raises(OSError, match=r"reset|closed|Broken|connected"):
+            await from_outside(address)
+    assert "listening on port" in await perch.tool("list_background_tasks")
 
 
 async def test_the_user_can_open_it_until_it_ends(user, model, port):

@@ -1,11 +1,11 @@
 """Runs an allowed command, in the sandbox and between checkpoints as its policy demands."""
 
 import contextlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from anyio import to_thread
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from perch_lsp.agent.calls.containment import Protection, SandboxPolicy
 from perch_lsp.agent.changes.command_checkpoints import CommandCheckpoints
@@ -28,6 +28,7 @@ from perch_lsp.store.workspaces import WorkspaceStore
 from perch_lsp.tools.base import CommandResult, ShellJob
 from perch_lsp.workspace.git import ignored
 from perch_lsp.workspace.git.checkpoints import CheckpointError
+from perch_lsp.workspace.git.checkpoints.store import is_among
 from perch_lsp.workspace.programs import shell_command
 from perch_lsp.workspace.roots import Roots
 
@@ -56,6 +57,7 @@ class CommandRunner:
     _checkpoints: CommandCheckpoints
     _reporter: Reporter
     stats: TurnStats
+    _left_out_at_first: dict[Path, Collection[str]] = field(init=False, factory=dict)
 
     def environment(self, folder: Path | None = None) -> dict[str, str]:
         """Return the variables that a command gets, which lack the providers' keys."""
@@ -79,12 +81,12 @@ class CommandRunner:
         files, protection = self.workspace.files, policy.protection
         environment = self.environment(job.folder)
         bare = argv = shell_command(job.command, environment)
-        await self._tasks.outer_ports(policy.local_ports)  # a server may still be starting
         saved, unsaved = await files.save_edited()
         if job.folder == self._roots().scratch:
             self._roots().make_scratch()
         async with contextlib.AsyncExitStack() as stack:
             left_out: _LeftOut = {}
+            read_only: Sequence[Path] = ()
             if protection in (Protection.CHECKPOINT, *_WRITING):
                 around = self._checkpoints.around(
                     job.command,
@@ -93,14 +95,18 @@ class CommandRunner:
                     show_status,
                     background=background,
                     unasked=protection is Protection.FULL,
+                    named=policy.writes,
                     lists_ignored=policy.containment.runs <= {Runs.OTHER},
                 )
                 left_out = await self._checkpoint(
                     stack, around, is_required=protection is Protection.FULL
                 )
                 show_status("")
+                for root, names in left_out.items():
+                    self._left_out_at_first.setdefault(root, names)
             if protection not in (Protection.NONE, Protection.CHECKPOINT):
                 confinement = await self._confinement(job, policy, left_out, background=background)
+                read_only = confinement.read_only
                 try:
                     argv, environment = await stack.enter_async_context(
                         self.sandboxes.confine(bare, confinement, environment)
@@ -109,12 +115,19 @@ class CommandRunner:
                     if protection is not Protection.READ_ONLY:
                         raise Unprotected(str(error)) from error
             if argv is bare or not self.sandboxes.has_own_tmp:
-                stack.enter_context(
-                    scratch.linked_into_tmp(job.command, self._scratch_folder / "tmp")
+                await stack.enter_async_context(
+                    scratch.copied_into_tmp(job.command, self._scratch_folder / "tmp")
                 )
             place = policy.containment.describe() if policy.is_announced else None
             result = CommandResult(
-                ProcessExit(None, 0), saved, unsaved, [], argv is not bare, place, policy.reads
+                ProcessExit(None, 0),
+                saved,
+                unsaved,
+                [],
+                argv is not bare,
+                place,
+                policy.reads,
+                read_only,
             )
             ended = await self._processes.run(
                 argv,
@@ -126,6 +139,8 @@ class CommandRunner:
                 on_spawn=lambda pid: on_start(result, pid),
                 terminal=job.terminal,
             )
+        if result.confined and policy.verdict and policy.verdict.leaves_jobs:
+            ended = evolve(ended, leftovers=1)  # they end with the sandbox, uncounted
         conflicts = await files.reload_changed()
         return evolve(
             result, ended=ended, conflicts=conflicts, diff=effects.diff, remark=effects.remark
@@ -166,7 +181,7 @@ class CommandRunner:
             also_read=[*job.also_read, *(outside if Need.READS in needs else ())],
             also_hide=roots.denied,
             also_protect=imported_or_linked,
-            read_only=await to_thread.run_sync(_beyond_rewind, policy, left_out),
+            read_only=await to_thread.run_sync(self._beyond_rewind, job, policy, left_out),
             packages=Need.PACKAGES in needs,
             git=Need.GIT in needs,
             git_settings=Need.GIT_SETTINGS in needs,
@@ -175,18 +190,20 @@ class CommandRunner:
             terminal=job.terminal is not None,
         )
 
+    def _beyond_rewind(
+        self, job: ShellJob, policy: SandboxPolicy, left_out: _LeftOut
+    ) -> list[Path]:
+        """Return the files that no checkpoint covers, and that the command may not write."""
+        runs, needs = policy.containment.runs, policy.containment.needs
+        # Any code can be typed in a terminal.
+        if not (Runs.OTHER in runs or job.terminal) or Need.UNCOVERED in needs:
+            return []
+        builds = bool(runs - {Runs.OTHER}) or Need.PACKAGES in needs  # in another of its parts
 
-def _beyond_rewind(policy: SandboxPolicy, left_out: _LeftOut) -> list[Path]:
-    """Return the files that no checkpoint covers, and that the command therefore may not write."""
-    runs, needs = policy.containment.runs, policy.containment.needs
-    if Runs.OTHER not in runs or Need.UNCOVERED in needs:
-        return []
-    builds = runs != {Runs.OTHER} or Need.PACKAGES in needs  # in another of its parts
-    return [
-        root / name
-        for root, names in left_out.items()
-        for name in names
-        if not any(map(ignored.is_cache, name.split("/")))
-        and not (builds and ignored.can_be_made_again(root, name))
-        and root / name not in left_out
-    ]
+        def is_free(root: Path, name: str) -> bool:
+            is_new = not is_among(name, self._left_out_at_first[root])  # in this turn
+            is_cache = any(map(ignored.is_cache, name.split("/")))
+            is_own = (builds or is_new) and ignored.can_be_made_again(root, name)
+            return is_cache or is_own or root / name in left_out  # a root has its own checkpoint
+
+        return [r / name for r, names in left_out.items() for name in names if not is_free(r, name)]

@@ -1,6 +1,7 @@
 """Works out whether the sandbox can hold a command, and what it must be opened for."""
 
 import enum
+import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from attrs import frozen
 from perch_lsp.agent.stats import TurnStats
 from perch_lsp.execution import toolchains
 from perch_lsp.execution.sandbox import Sandboxes
+from perch_lsp.execution.sandbox.loopback import listeners_of
 from perch_lsp.execution.tasks import Tasks
 from perch_lsp.permissions.shell import Need, Runs, Verdict
 from perch_lsp.store.workspaces import WorkspaceStore
@@ -46,7 +48,12 @@ class Containment:
     def needs_review(self, risk: Risk) -> bool:
         """Whether it could do what a rewind can't undo, even in the sandbox."""
         is_routine = risk is Risk.MEDIUM and self.runs <= {Runs.CHECKS}
-        return bool(self.needs) or (self.has_network and not is_routine)
+        return self.is_opened or (self.has_network and not is_routine)
+
+    @property
+    def is_opened(self) -> bool:
+        """Whether it gets more than the usual sandbox, which has the chat's loopback."""
+        return bool(self.needs & ~Need.LOOPBACK)
 
     @property
     def is_online(self) -> bool:
@@ -77,13 +84,14 @@ class SandboxPolicy:
         return self.verdict.deletes if self.verdict else ()
 
     @property
+    def writes(self) -> set[Path]:
+        parts = self.verdict.parts if self.verdict else ()
+        return {*self.deletes, *(path for part in parts for path in part.writes)}
+
+    @property
     def reads(self) -> list[Path]:
         parts = self.verdict.parts if self.verdict else ()
         return list(dict.fromkeys(path for part in parts for path in part.reads))
-
-    @property
-    def local_ports(self) -> Collection[int]:
-        return self.verdict.local_ports if self.verdict else ()
 
 
 @frozen
@@ -97,13 +105,14 @@ class Containments:
     _environ: Mapping[str, str]
 
     async def of(self, verdict: Verdict, roots: Roots, *, leaves: bool) -> Containment:
-        runs = verdict.runs
-        if Runs.PROJECT in runs and any(map(self._stats.is_new, verdict.scripts)):
-            runs = runs - {Runs.PROJECT} | {Runs.OTHER}  # the model has only just written it
+        runs = {
+            # A script that the model has only just written is not the project's.
+            Runs.OTHER if any(map(self._stats.is_new, part.scripts)) else part.runs
+            for part in verdict.parts
+        } - {Runs.NOTHING}
         needs, has_network = verdict.needs, (await self._preferences.read()).network
-        if Need.LOOPBACK in needs:
-            needs &= ~Need.LOOPBACK
-            needs |= Need.NOTHING if self._serves_on_own_loopback() else Need.NETWORK
+        if Need.LOOPBACK in needs and await self._is_server_outside(verdict.local_ports):
+            needs |= Need.NETWORK
         if (
             leaves
             or await self._sandboxes.problem()
@@ -112,13 +121,15 @@ class Containments:
             needs = Need.EVERYTHING
         return Containment(needs, frozenset(runs), has_network)
 
-    def _serves_on_own_loopback(self) -> bool:
-        """Whether any server of the chat's is on its own loopback, and not on the machine's."""
+    async def _is_server_outside(self, ports: Collection[int]) -> bool:
+        """Whether a request to these ports is meant for the machine's loopback, not the chat's."""
         tasks = self._tasks.running
-        are_outside = any(task.is_online for task in tasks) and not any(
-            t.on_loopback for t in tasks
-        )
-        return self._sandboxes.has_own_loopback and not are_outside
+        if not self._sandboxes.has_own_loopback:
+            return True
+        if any(task.is_online for task in tasks) and not any(task.on_loopback for task in tasks):
+            return True
+        missing = set(ports) - (await self._tasks.outer_ports(ports)).keys()
+        return any(one.port in missing for one in listeners_of(os.getpid()))
 
     def _signs_commits(self, roots: Roots) -> bool:
         repository = Repository.around(roots.first)

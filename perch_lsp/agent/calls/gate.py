@@ -117,17 +117,21 @@ class Gate:
             self._cancelled(request, card)
             trace("cancelled")
             raise
-        except NobodyToAsk:
-            result = self._unanswered()
         except Exception as error:
             result = Result(_explain(error), failed=True)
         trace(self._show_result(card, result), result=result.text)
         return result
 
-    def _unanswered(self) -> Result:
+    def _unanswered(self, reason: str) -> Result:
         """Refuse a call whose prompt nobody could answer. A few of those end the turn."""
         if self._stats.add_unanswered() < _MAX_UNANSWERED:
-            return Result(_UNANSWERED, failed=True, rejected=True, unanswered=True, shown="")
+            return Result(
+                f"{_UNANSWERED} {reason}".strip(),
+                failed=True,
+                rejected=True,
+                unanswered=True,
+                shown="",
+            )
         self._reporter.warn_once(f"Stopped: nobody could answer {_MAX_UNANSWERED} prompts.")
         text = "Nobody was there to answer, so nothing was done. You may ask again later."
         return Result(text, failed=True, rejected=True, unanswered=True, ends_turn=True, shown="")
@@ -160,8 +164,6 @@ class Gate:
             return result
         try:
             rest = await self._check_and_run(evolve(call, tool=result.follow_up))
-        except NobodyToAsk:
-            raise
         except PerchError as error:
             rest = Result(_explain(error), failed=True)
         return evolve(rest, text=f"{result.text}\n{rest.text}")
@@ -174,6 +176,8 @@ class Gate:
             if decision is Decision.REVIEW:
                 return await self._ask_reviewer(call, assessment)
             return await self._run(call, assessment, decision, assessment.intent)
+        except NobodyToAsk:
+            return self._unanswered("" if decision is Decision.RUN else assessment.rating.reason)
         except Unprotected as error:
             if not assessment.intent.command:
                 raise

@@ -88,15 +88,15 @@ class PermissionChecker:
         acts = intent.command or intent.changes or intent.code or intent.remote or intent.typed
         saved = await self._preferences.saved_rules() if acts else []
 
-        async def assess(*, discards_own_work: bool) -> Assessment:
+        async def rate_and_match(*, discards_own_work: bool) -> Assessment:
             arguments = tool, intent, roots, saved, discards_own_work
             return await to_thread.run_sync(self._assess, *arguments, abandon_on_cancel=True)
 
-        assessment = await assess(discards_own_work=False)
+        assessment = await rate_and_match(discards_own_work=False)
         if intent.command is None or (verdict := assessment.rating.verdict) is None:
             return assessment
         if verdict.discards and await self._own_work.is_all_at(verdict.discards):
-            assessment = await assess(discards_own_work=True)
+            assessment = await rate_and_match(discards_own_work=True)
             verdict = assessment.rating.verdict or verdict
         if assessment.rating.risk is Risk.LOW:
             return assessment
@@ -195,7 +195,7 @@ class PermissionChecker:
             containment = evolve(containment, needs=Need.EVERYTHING)
         is_unknown = rating.risk is Risk.HIGH and Runs.OTHER in containment.runs
         hides_secrets = assessment.reads_secrets or is_unknown
-        is_announced = is_auto and bool(containment.needs)
+        is_announced = is_auto and containment.is_opened
         return SandboxPolicy(protection, containment, hides_secrets, rating.verdict, is_announced)
 
     def decide(self, assessment: Assessment) -> Decision:

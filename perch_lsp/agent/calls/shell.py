@@ -1,6 +1,7 @@
 """The `Shell` that a tool call is given. It also runs background tasks, which outlive the call."""
 
 import functools
+import logging
 import math
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -22,6 +23,7 @@ from perch_lsp.execution.terminal import Terminal
 from perch_lsp.tools.base import CommandResult, ShellJob
 from perch_lsp.types.items import TaskItem
 
+_log = logging.getLogger(__name__)
 _MAX_TASKS = 16
 _CARD_CHARACTERS = 2000
 
@@ -91,12 +93,16 @@ class CallShell:
         )
 
         async def forward(pid: int) -> None:
-            with forwarding:
-                await PortForwarder(loopback, pid, show_ports).run()
+            try:
+                with forwarding:
+                    await PortForwarder(loopback, pid, show_ports).run()
+            except Exception:  # it would end every chat of the process
+                _log.exception("A task's ports are no longer forwarded")
+                show_ports({})
 
         def on_start(so_far: CommandResult, pid: int) -> None:
             task.confined, task.is_online = so_far.confined, containment.is_online
-            task.is_contained = so_far.confined and not (containment.needs or task.is_online)
+            task.is_contained = so_far.confined and not (containment.is_opened or task.is_online)
             task.on_loopback = so_far.confined and loopback.is_open and not task.is_online
             if task.on_loopback:
                 self._task_group.start_soon(forward, pid)

@@ -68,7 +68,7 @@ class ChangeApplier:
         roots.recheck(change)
         change = await self._workspace.files.recheck(change)
         await to_thread.run_sync(disk.apply, change)
-        return change, Applied()
+        return change, Applied(remark=f"That /tmp is this chat's own: {roots.scratch}")
 
     async def _apply_locked(self, change: Change) -> tuple[Change, Applied]:
         deadline, pause = anyio.current_time() + _RETRY_SECONDS, 0.0

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from pathlib import Path
 
 import anyio
@@ -55,12 +55,14 @@ class CommandCheckpoints:
         *,
         background: bool,
         unasked: bool,
+        named: Collection[Path],
         lists_ignored: bool,
     ) -> AsyncIterator[dict[Path, set[str]]]:
         """Record what changes during the block. Raises CheckpointError if it can't begin.
 
         It yields the names that each root's checkpoint leaves out. Without `lists_ignored`, changes
-        to files that git ignores can be rewound, but are not in the review.
+        to files that git ignores can be rewound, but are not in the review. A change to a file that
+        the command has `named` is its own, even if a background task is running.
         """
         running = self._workspace.tracker.running
         await running.catch_up(only_background=True)
@@ -83,7 +85,7 @@ class CommandCheckpoints:
             on_recorded=on_recorded,
             has_outlived_turn=lambda: background and stats.turn.status == "ended",
         )
-        recorder.lists_ignored = lists_ignored
+        recorder.lists_ignored, recorder.named = lists_ignored, () if background else named
         if background or self._workspace.background_commands:
             recorder.uncertainty = Uncertainty.BACKGROUND_TASK
         polling, recorded = anyio.CancelScope(), anyio.Event()
@@ -137,7 +139,7 @@ class CommandCheckpoints:
             text = f"The review and a rewind may miss what that command changed. {why}"
             self._reporter.notice(text, "warning")
         finally:
-            self._workspace.tracker.running.own.remove(recorder.run)
+            self._workspace.tracker.running.ended(recorder.run)
             self._recording.discard(recorded)
             recorded.set()
 

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 import anyio
@@ -46,6 +46,7 @@ class CommandRecorder:
     _has_outlived_turn: Callable[[], bool]
     uncertainty: Uncertainty | None = None  # of every change
     lists_ignored: bool = False  # in the review; a log never is
+    named: Collection[Path] = ()  # the files that the command says it writes
     run: CommandRun = field(init=False)
     _stashes: dict[Path, list[str]] = Factory(dict)
     _own_ids: set[int] = Factory(set)
@@ -109,7 +110,12 @@ class CommandRecorder:
         await self._add_to_review(made)
         # Only now, or another process would take these changes for the user's.
         await self._journal.command_recorded(following, ended=self._has_ended)
-        remarks = [*outside.remarks(self._roots()), *self._git_remarks(found, difference)]
+        remarks = list(self._git_remarks(found, difference))
+        if not (
+            self._background
+            and self._workspace.tracker.running.was_foreground_since(command.started)
+        ):
+            remarks[:0] = outside.remarks(self._roots())
         if names := listed(map(self._roots().show, unlisted), _MAX_NAMED):
             remarks.append(f"Ignored by git, so only /rewind takes it back: {names}.")
         self._on_recorded([one.change for one in made], remarks)
@@ -141,7 +147,7 @@ class CommandRecorder:
         attribution = Attribution(command, meanwhile, workspace.files, contents, self._background)
         return [
             evolve(one, entry=evolve(one.entry, uncertain_reason=self.uncertainty))
-            if self.uncertainty and not one.entry.uncertain_reason
+            if self.uncertainty and not (one.entry.uncertain_reason or one.entry.path in self.named)
             else one
             for one in await attribution.find(difference)
         ]

@@ -58,7 +58,8 @@ def arguments(
             emptied.append(path)
         else:
             # Opening it then fails, and tools that load `.env` only if it is a file skip it.
-            mounts.append((path, ["--ro-bind", os.devnull]))
+            # Not /dev/null: a program that watches the file would see every write to that.
+            mounts.append((path, ["--ro-bind", "/dev/full"]))
     mounts += [(path, ["--ro-bind-try", copy]) for path, copy in substitutes.items()]
     hidden_links = (link for link in links if layout.access(link.parent) is Access.NONE)
     mounts += [(link, ["--symlink", link.readlink()]) for link in sorted(hidden_links)]

@@ -65,7 +65,7 @@ class PortForwarder:
 
     async def _serve(self, outer: SocketListener, forward: _Forward) -> None:
         async def relay(client: SocketStream) -> None:
-            with contextlib.suppress(*_BROKEN):
+            with contextlib.suppress(Exception):  # either side can break off at any moment
                 async with (
                     client,
                     await self._loopback.connect(forward.listener) as server,
@@ -74,9 +74,13 @@ class PortForwarder:
                     both.start_soon(_copy, client, server, both.cancel_scope)
                     both.start_soon(_copy, server, client, both.cancel_scope)
 
-        with forward.scope, contextlib.suppress(*_BROKEN):
+        with forward.scope:
             async with outer, anyio.create_task_group() as clients:
-                await outer.serve(relay, clients)
+                while True:
+                    try:
+                        clients.start_soon(relay, await outer.accept())
+                    except OSError:  # as when there are too many connections
+                        await anyio.sleep(_LONGEST_PAUSE_SECONDS)
 
 
 def _listen(port: int) -> socket.socket:

@@ -15,6 +15,7 @@ from perch_lsp.execution.sandbox.confinement import Confinement
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.names import real
+from perch_lsp.workspace.secrets import is_secret, may_be_secret
 
 _MAX_LINKS = 20
 _SECRETS = re.compile(
@@ -30,6 +31,7 @@ class HomeView:
     path: Path
     shown: list[Path] = Factory(list)  # read-only
     settings: list[Path] = Factory(list)  # read-only, even if listed as credentials
+    secrets: list[Path] = Factory(list)  # at the top of a shown toolchain, such as a `.env`
     writable: list[Path] = Factory(list)
     # Each settings file that holds a secret, with a copy that lacks it.
     substitutes: dict[Path, Path] = Factory(dict)
@@ -50,6 +52,13 @@ def view_of_home(
                 cache.mkdir(parents=True, exist_ok=True)
                 view.writable.append(real(cache))
     wanted = [*toolchains.folders(environment), *variables.users_downloads(environment)]
+    for folder in (path for path in wanted if view.path in path.parents):
+        with contextlib.suppress(OSError):
+            names = filter(may_be_secret, os.listdir(folder))
+            found = filter(is_secret, (folder / name for name in names))
+            view.secrets.extend(
+                p for p in found if not any(r.path in p.parents for r in confinement.roots.approved)
+            )
     wanted += [path for one in repositories for path in (one.top, one.directory, one.common)]
     wanted += [*confinement.also_read, *(root.path for root in confinement.roots.approved)]
     for path in filter(os.path.exists, wanted):

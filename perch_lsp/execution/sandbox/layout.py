@@ -80,7 +80,7 @@ def lay_out(
     for path in confinement.also_read:
         if layout.access(real(path)) is not Access.WRITE:
             layout.grant(real(path), Access.READ)
-    layout.restrict(private, Access.NONE)
+    layout.restrict([*private, *home.secrets], Access.NONE)
     for path in home.settings:
         if layout.access(path) is Access.NONE and not confinement.roots.containing(path):
             layout.rules[path] = Access.READ
@@ -120,9 +120,11 @@ def _open_repositories(
             if layout.access(path) is not Access.WRITE:
                 layout.grant(path, Access.WRITE)
         if not settings:
-            layout.restrict(
-                [repository.common / "config", repository.common / "hooks"], Access.READ
-            )
+            (repository.common / "hooks").mkdir(exist_ok=True)  # only what exists can be protected
+            submodules = (head.parent for head in repository.common.glob("modules/*/HEAD"))
+            names = ("config", "hooks")
+            guarded = (one / name for one in (repository.common, *submodules) for name in names)
+            layout.restrict(guarded, Access.READ)
 
 
 def nested_repositories(scan: ScanResult) -> list[Repository]:

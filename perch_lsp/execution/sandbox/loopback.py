@@ -25,6 +25,18 @@ class Listener:
     inode: str
 
 
+def listeners_of(pid: int) -> set[Listener]:
+    """Return the TCP sockets that are listening in the network of that process."""
+    found = set()
+    for name, family in (("tcp", socket.AF_INET), ("tcp6", socket.AF_INET6)):
+        with contextlib.suppress(OSError):
+            table = Path(f"/proc/{pid}/net/{name}").read_text()
+            for row in map(str.split, table.splitlines()[1:]):
+                if row[3] == _LISTEN:
+                    found.add(Listener(int(row[1].partition(":")[2], 16), family, row[9]))
+    return found
+
+
 class Loopback:
     """It exists while a command uses it. Each command joins it through `nsenter`."""
 
@@ -89,18 +101,10 @@ class Loopback:
                 await held[0].wait()
 
     def listeners(self) -> set[Listener]:
-        """Return the TCP sockets that are listening."""
-        found = set()
-        for name, family in (("tcp", socket.AF_INET), ("tcp6", socket.AF_INET6)):
-            with contextlib.suppress(OSError):
-                table = Path(f"/proc/{self._pid}/net/{name}").read_text()
-                for row in map(str.split, table.splitlines()[1:]):
-                    if row[3] == _LISTEN:
-                        found.add(Listener(int(row[1].partition(":")[2], 16), family, row[9]))
-        return found
+        return listeners_of(self._pid)
 
     async def connect(self, listener: Listener) -> SocketStream:
-        """Connect to a server in this network. Raises OSError if that fails."""
+        """Connect to a server in this network."""
         if self._holder is None:
             raise ConnectionRefusedError
         stream = self._holder[1]
@@ -116,5 +120,6 @@ class Loopback:
             await anyio.wait_writable(made)
             if error := made.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
                 raise OSError(error, os.strerror(error))
+            connected = await SocketStream.from_socket(made)
             on_failure.pop_all()
-        return await SocketStream.from_socket(made)
+        return connected

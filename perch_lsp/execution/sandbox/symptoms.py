@@ -9,7 +9,7 @@ _SIGNS = re.compile(
     r"|could(n't| not) (resolve|connect)|failed to connect|failed to establish a new connection"
     r"|cannot connect to the docker daemon|could not open a connection to your authentication"
     r"|network (connectivity is|was) disabled|offline mode|--offline was specified"
-    r"|401 unauthorized|\bE40[13]\b|unknown host"
+    r"|401 unauthorized|\bE40[13]\b|unknown host|could not read username"
     r"|goproxy=off|^bwrap: |^sandbox-exec: "
     r"|(?-i:\b(EROFS|EACCES|EPERM|EBUSY|ENETUNREACH|ECONNREFUSED|EAI_AGAIN|ENOTFOUND|ENOTCACHED)\b)",
     re.IGNORECASE | re.MULTILINE,

@@ -14,8 +14,8 @@ from perch_lsp.permissions.shell.handlers import (
     copying,
     find,
     languages,
+    needs,
     project,
-    reaching,
     searching,
     settings,
     wrappers,
@@ -55,12 +55,13 @@ _HANDLERS: dict[str | None, Callable[[Call, Arguments], None]] = {
     "script": project.package_script,
     "lifecycle": project.lifecycle_script,
     "workspace": project.workspace_script,
+    "install": project.install,
     "make": project.make,
     "tasks": project.task_runner,
-    "request": reaching.request,
-    "kill": reaching.kill,
-    "pip": reaching.pip_install,
-    "foreach": reaching.submodule_foreach,
+    "request": needs.request,
+    "kill": needs.kill,
+    "pip": needs.pip_install,
+    "foreach": wrappers.submodule_foreach,
 }
 
 
@@ -127,9 +128,9 @@ def _rate_location(call: Call, name: str) -> bool:
         is_own |= venv is not None and folder == real(venv / SCRIPTS)
         is_own &= not roots.is_extra(folder)
         if not is_own:
-            does, needs = "runs a program from outside the workspace", call.files.to_read(place)
-            tally.escalate(Risk.HIGH, does, fetches=True, needs=needs)
-            tally.reads += [real(place)] if needs else []
+            does, need = "runs a program from outside the workspace", call.files.to_read(place)
+            tally.escalate(Risk.HIGH, does, fetches=True, needs=need)
+            tally.reads += [real(place)] if need else []
         tally.scripts.append(folder / place.name)
     if is_own:
         tally.baseline(Risk.MEDIUM, "runs one of the project's own programs")

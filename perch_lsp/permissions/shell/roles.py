@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from attrs import evolve
+
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import ArgumentRole
 from perch_lsp.permissions.shell.variables import rate_setting
-from perch_lsp.permissions.shell.verdict import Need
 from perch_lsp.permissions.shell.words import Word, exists
 from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.git.repository import repository_of
@@ -33,7 +34,7 @@ def apply_variants(call: Call, arguments: Arguments) -> None:
 
 def _discard(call: Call, operands: Sequence[Word]) -> None:
     """Rate discarding the uncommitted work at these paths, or with none in the whole repository."""
-    run, folder = call.run, call.folder
+    run, folder, tally = call.run, call.folder, call.tally
     words = [word for word in operands if word != Word("HEAD")]
     top = folder and repository_of(folder)
     are_plain = all(word.known and not re.search(r"[*?:\[]", word.text) for word in words)
@@ -41,12 +42,12 @@ def _discard(call: Call, operands: Sequence[Word]) -> None:
         run.discards += [real_nofollow(folder / word.text) for word in words] or [top]
     else:
         run.discards = None
-    if run.discards_own_work:
+    tally.discards = True
+    if not run.discards_own_work:
+        tally.baseline(Risk.CRITICAL, "discards uncommitted work")
+    elif tally.risk is not Risk.CRITICAL:
         does = "discards only changes that Perch made, and has a copy of"
-        call.tally.baseline(Risk.HIGH, does, needs=Need.GIT)
-        call.tally.usual = False
-    else:
-        call.tally.baseline(Risk.CRITICAL, "discards uncommitted work")
+        tally.worst, tally.usual = evolve(tally.worst, does=does), False
 
 
 def rate_options(call: Call, arguments: Arguments) -> None:

@@ -72,6 +72,7 @@ class Part:
     needs: Need = Need.NOTHING
     runs: Runs = Runs.NOTHING
     scripts: tuple[Path, ...] = ()  # the files whose code it runs
+    discards: bool = False  # uncommitted work
 
 
 @frozen
@@ -82,17 +83,20 @@ class Verdict:
     reason: str
     parts: tuple[Part, ...]
     deletes: tuple[Path, ...]
-    local_ports: frozenset[int] = frozenset()  # on the loopback, that it sends requests to
+    local_ports: frozenset[int] = frozenset()  # on the loopback, that it expects a server to be at
     # Where it discards uncommitted work. Empty if it doesn't, or if that can't be worked out.
     discards: tuple[Path, ...] = ()
+    has_jobs: bool = False  # it starts something in the background
+
+    @property
+    def leaves_jobs(self) -> bool:
+        """Whether it neither waits for what it starts in the background, nor stops that."""
+        ends = (part.bare[:1] in (("wait",), ("kill",), ("pkill",)) for part in self.parts)
+        return self.has_jobs and not any(ends)
 
     @property
     def needs(self) -> Need:
         return functools.reduce(operator.or_, (part.needs for part in self.parts), Need.NOTHING)
-
-    @property
-    def runs(self) -> set[Runs]:
-        return {part.runs for part in self.parts} - {Runs.NOTHING}
 
     @property
     def scripts(self) -> list[Path]:
@@ -123,6 +127,7 @@ class Tally:
     masked: bool = False
     runs: Runs = Runs.NOTHING
     scripts: list[Path] = Factory(list)
+    discards: bool = False
 
     @property
     def risk(self) -> Risk:
@@ -172,6 +177,7 @@ class Tally:
             needs=self.worst.needs,
             runs=Runs.OTHER if self.inline or is_unclear else self.runs,
             scripts=tuple(self.scripts),
+            discards=self.discards,
         )
 
 

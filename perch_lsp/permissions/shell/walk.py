@@ -17,7 +17,15 @@ from perch_lsp.permissions.shell.expansion import Expander, group_adjacent
 from perch_lsp.permissions.shell.files import FileRater
 from perch_lsp.permissions.shell.syntax import REDIRECTS, ShellSource, Unit, flatten
 from perch_lsp.permissions.shell.variables import rate_setting
-from perch_lsp.permissions.shell.verdict import Part, Runs, Tally, TooComplex, Verdict, sentence
+from perch_lsp.permissions.shell.verdict import (
+    Need,
+    Part,
+    Runs,
+    Tally,
+    TooComplex,
+    Verdict,
+    sentence,
+)
 from perch_lsp.permissions.shell.words import ShellScope, Word
 from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.names import join_path, real
@@ -58,8 +66,11 @@ def rate_command(
         risk, reason = Risk.CRITICAL, sentence(command, f"deletes {len(deletes)} files in all")
     else:
         risk, reason = worst.risk, worst.reason
-    ports, discards = frozenset(run.local_ports), tuple(run.discards or ())
-    return Verdict(risk, reason, parts, deletes, ports, discards)
+    # Another git command, such as `stash pop`, may first bring in more to discard.
+    is_alone = all(one.discards or not one.needs & (Need.GIT | Need.EVERYTHING) for one in parts)
+    discards = tuple(run.discards or ()) if is_alone else ()
+    ports = frozenset(() if run.has_jobs else run.local_ports)  # or it starts the server itself
+    return Verdict(risk, reason, parts, deletes, ports, discards, run.has_jobs)
 
 
 def _opaque(text: str, does: str) -> Part:

@@ -77,6 +77,10 @@ async def transfer(context: Context, kind: ChangeKind, source: Path, destination
         )
     if target.is_relative_to(source):
         raise PerchError(f"{destination} is inside the folder itself.")
+    if kind is ChangeKind.MOVE and context.roots.in_scratch(source) != context.roots.in_scratch(
+        target
+    ):
+        raise PerchError("To move to or from /tmp, use moveLocalFile.")
     change = Change(kind, source, destination=target, members=members)
     await to_thread.run_sync(lambda: context.roots.check(change.written, write=True))
     return change
@@ -100,11 +104,21 @@ class MoveLocalFile(Tool):
 
     async def assess(self, context: Context) -> Intent:
         source = context.roots.resolve(self.source, write=True, follow=False)
+        roots = context.roots
+        if roots.in_scratch(source) != roots.in_scratch(
+            roots.spelled(self.destination, write=True)
+        ):
+            # The scratch folder has no journal, so a rewind couldn't rely on the file being there.
+            copy = await transfer(context, ChangeKind.COPY, source, self.destination)
+            deletion = await DeleteLocalFile(self.source).assess(context)
+            return Intent(copy.destination, [copy, *deletion.changes])
         change = await transfer(context, ChangeKind.MOVE, source, self.destination)
         # The imports go first. Afterwards the editor would offer to update them, outside review.
         return Intent(change.destination, [*await _import_edits(context, change), change])
 
     async def run(self, context: Context, intent: Intent) -> Result:
+        if any(change.kind in (ChangeKind.COPY, ChangeKind.DELETE) for change in intent.changes):
+            return await self._copy_and_delete(context, intent.changes)
         edits = [change for change in intent.changes if change.kind is ChangeKind.EDIT]
         moves = [change for change in intent.changes if change.kind is ChangeKind.MOVE]
         edited = await apply_edits(context, edits)
@@ -117,6 +131,13 @@ class MoveLocalFile(Tool):
             raise PerchError(f"{error}{imports}") from error
         text = f"Moved {self.source} to {self.destination}.{imports}"
         return evolve(edited, text=text, remark=applied.remark)
+
+    async def _copy_and_delete(self, context: Context, changes: list[Change]) -> Result:
+        if changes[0].kind is not ChangeKind.COPY:
+            return Result("The user skipped the copy, so nothing was moved.")
+        remarks = [(await context.apply_change(change))[1].remark for change in changes]
+        done = f"{'Moved' if changes[1:] else 'Only copied'} {self.source} to {self.destination}."
+        return Result(done, shown="", remark=next(filter(None, remarks), None))
 
 
 async def _import_edits(context: Context, move: Change) -> list[Change]:

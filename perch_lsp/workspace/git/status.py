@@ -17,6 +17,10 @@ class StatusEntry:
     unstaged: str
     name: str  # from the repository's top
 
+    @property
+    def is_in_conflict(self) -> bool:
+        return "U" in (self.staged, self.unstaged)
+
 
 @frozen
 class Status:

@@ -23,6 +23,8 @@ _MAX_BYTES = 500_000
 _INSTALLED = ("node_modules/.bin", f".venv/{SCRIPTS}")
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile", "justfile", "Justfile")
 _PYTHON_TASKS = ("project.scripts", "tool.poetry.scripts", "tool.pdm.scripts", "tool.poe.tasks")
+_INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
+_SETS_UP_HOOKS = re.compile("husky|lefthook|simple-git-hooks|hooksPath")
 _TARGETS = re.compile(r"^([\w.@/ -]++)[^:=\n]*+:(?!=)", re.MULTILINE)
 
 
@@ -100,6 +102,18 @@ def workspace_script(call: Call, arguments: Arguments) -> None:
     if words := arguments.operands[1:]:
         call.tally.stem.append(arguments.operands[0].text)
         call.rate_inner(call.inner([call.words[0], *words]))
+
+
+def install(call: Call, arguments: Arguments) -> None:
+    """Rate an install, which runs the project's own install scripts too."""
+    rate_operands(call, arguments)
+    if call.words[0].text not in ("npm", "yarn", "pnpm", "bun") or call.folder is None:
+        return
+    scripts = _table(_parsed(manifest := call.folder / "package.json", json.loads), "scripts")
+    bodies = [str(scripts[name]) for name in _INSTALL_SCRIPTS if name in scripts]
+    call.tally.scripts += [manifest] if bodies else []
+    if any(_SETS_UP_HOOKS.search(body) for body in bodies):
+        call.tally.need(Need.GIT | Need.GIT_SETTINGS)
 
 
 def make(call: Call, arguments: Arguments) -> None:

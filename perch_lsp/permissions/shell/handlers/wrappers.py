@@ -104,6 +104,11 @@ def evaluate(call: Call, arguments: Arguments) -> None:
     _code(call, Word(" ".join(word.text for word in words), all(word.known for word in words)))
 
 
+def submodule_foreach(call: Call, arguments: Arguments) -> None:
+    evaluate(call, arguments)
+    call.run.discards = None  # they are in other repositories
+
+
 def pushd(call: Call, arguments: Arguments) -> None:
     call.may_change_folder = True
     rate_operands(call, arguments)

@@ -1,4 +1,4 @@
-"""Works out what curl, kill, pip and git's subcommands need from outside the sandbox."""
+"""Works out what curl, kill and pip need beyond the sandbox, which depends on their arguments."""
 
 import re
 
@@ -6,8 +6,7 @@ from perch_lsp.execution.environment import project_virtualenv
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.roles import rate_operands
-from perch_lsp.permissions.shell.verdict import Need
-from perch_lsp.types.modes import Risk
+from perch_lsp.permissions.shell.verdict import Need, Runs
 
 # An unknown part of the word is written as in the command, as in `localhost:$PORT/a`.
 _LOOPBACK = re.compile(
@@ -23,6 +22,7 @@ def request(call: Call, arguments: Arguments) -> None:
     addresses = [_LOOPBACK.fullmatch(word.text) for word in arguments.operands]
     is_local = bool(addresses) and all(addresses)
     call.tally.need(Need.LOOPBACK if is_local else Need.NETWORK)
+    call.tally.run(Runs.OTHER)  # the server can choose which files it writes
     call.run.local_ports.update(int(found[1]) for found in addresses if found and found[1])
 
 
@@ -39,12 +39,3 @@ def pip_install(call: Call, arguments: Arguments) -> None:
     is_own = "/" in spelled and not spelled.startswith(("/", "~", ".."))
     if not (is_own or project_virtualenv(call.files.roots.first)):
         call.tally.need(Need.EVERYTHING)
-
-
-def submodule_foreach(call: Call, arguments: Arguments) -> None:
-    """Rate the command that git runs in each submodule."""
-    call.tally.inline = True
-    call.run.script(" ".join(word.text for word in arguments.operands), call.scope)
-    call.run.discards = None  # they are in other repositories
-    if not all(word.known for word in arguments.operands):
-        call.tally.escalate(Risk.HIGH, "runs commands that Perch can't work out", fetches=True)
