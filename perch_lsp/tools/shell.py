@@ -121,8 +121,6 @@ class Bash(Tool):
         facts, remarks = command_facts(context, ran)
         worst_code = 1 if code == 0 and "|" in self.command else code  # `| tail` hides a failure
         await _note_shown_files(context, ran.reads, text)
-        if ran.ended.leftovers:
-            facts.append("To keep that running, use run_in_background.")
         if ran.confined and (hint := sandbox_hint(context, text, worst_code)):
             names = (context.roots.show(path) for path in ran.read_only if path.name in text)
             if uncovered := listed(names, 5):

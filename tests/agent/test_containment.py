@@ -453,7 +453,7 @@ async def test_the_model_is_told_why_a_file_was_read_only_or_a_job_ended(perch, 
     user.write(".gitignore", "dist/\n"), user.write("dist/app.js", "")
     await perch.turn(bash("python3 -c \"open('dist/app.js', 'w')\""), bash("nohup sleep 600 &"))
     assert "No checkpoint covers dist," in perch.told[0]
-    assert "use run_in_background" in perch.told[1]
+    assert "left in the background was stopped" in perch.told[1]
 
 
 async def test_a_hidden_file_is_not_the_null_device_which_watchers_see_written(perch, user):
