@@ -1,11 +1,13 @@
 """Finds the toolchains, package caches and tool settings, which a command may read at home."""
 
+import contextlib
 import functools
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from perch_lsp.workspace.disk import version_of
 from perch_lsp.workspace.names import real, within
 from perch_lsp.workspace.secrets import CREDENTIAL_PATHS
 
@@ -63,6 +65,14 @@ def users_home(environ: Mapping[str, str]) -> Path:
 
 def folders(environ: Mapping[str, str]) -> list[Path]:
     """Return the toolchains and package caches, links unresolved. Some may not exist. It blocks."""
+    versions = tuple(map(version_of, _paths(environ.get("PATH", ""))))
+    return list(_folders(tuple(environ.items()), versions))
+
+
+@functools.lru_cache(maxsize=8)
+def _folders(variables: tuple[tuple[str, str], ...], versions: object) -> list[Path]:
+    """`versions` is a cache key, which changes when a program is added to a folder on PATH."""
+    environ = dict(variables)
     home = users_home(environ)
     found = _at_home(environ, " ".join([_TOOLCHAINS, _OTHER_CACHES, *_CACHES.values()]))
     for name, value in environ.items():
@@ -137,21 +147,12 @@ def _prefix(folder: Path) -> list[Path]:
 
 
 def _link_targets(folder: Path) -> Iterator[Path]:
-    try:
-        links = _links(folder, folder.stat().st_mtime_ns)
-    except OSError:
-        return
-    for link in links:
-        yield from (link, *_prefix(real(link).parent))
-
-
-@functools.lru_cache(maxsize=64)
-def _links(folder: Path, version: int) -> list[Path]:
-    """Return the links that lead out of the folder's installation. `version` is a cache key."""
-    with os.scandir(folder) as scan:
-        links = [Path(entry.path) for entry in scan if entry.is_symlink()]
+    """Yield the links that lead out of the folder's installation, and the installations there."""
     inside = real(next(iter(_prefix(folder)), folder))
-    return [link for link in links if not within(real(link), inside)]
+    with contextlib.suppress(OSError):
+        for link in filter(os.path.islink, list(folder.iterdir())):
+            if not within(target := real(link), inside):
+                yield from (link, *_prefix(target.parent))
 
 
 def _text(file: Path) -> str:

@@ -52,6 +52,7 @@ def view_of_home(
                 cache.mkdir(parents=True, exist_ok=True)
                 view.writable.append(real(cache))
     wanted = [*toolchains.folders(environment), *variables.users_downloads(environment)]
+    wanted = list(filter(os.path.exists, wanted))
     for folder in (path for path in wanted if view.path in path.parents):
         with contextlib.suppress(OSError):
             names = filter(may_be_secret, os.listdir(folder))
