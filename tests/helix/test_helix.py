@@ -15,6 +15,7 @@ def test_from_a_diagnostic_to_a_plan_an_edit_a_rejected_hunk_and_its_undo(helix,
         call("propose_plan", title="Drop the tax", steps=["Edit total"]),
         [edit("cart.py", " + tax", " * 1.2"), edit("cart.py", '"cart"', '"basket"')],
         say("The tax is a factor now."),
+        say("The tax is a factor now."),
     )
     helix.start("cart.py")
     helix.see("●")  # from ruff, which the configuration has kept

@@ -70,9 +70,9 @@ def test_three_hunks_in_two_files_are_accepted_rejected_and_rewritten(user, mode
     assert (nvim.lines("cart.py"), user.read("cart.py")) == (typed.splitlines(), landed.encode())
     assert nvim.lines("shop.py") == ["import cart", "", "NAME = 'shop'"]
     assert user.read("shop.py") == b"import cart\n\nNAME = 'shop'\n"
-    told = len(model.requests[-1].text)
+    asked, told = len(model.requests), len(model.requests[-1].text)
     nvim.send("Go on.")
-    news = model.wait_for_requests(5)[-1].text[told:]
+    news = model.wait_for_requests(asked + 1)[-1].text[told:]
     for fact in "shop.py", "rejected", "'store'", "The name is on the sign", "amount * 0.21":
         assert fact in news
     assert "sum(prices)" not in news
