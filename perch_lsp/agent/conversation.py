@@ -45,6 +45,8 @@ class Conversation:
     message_arrived: anyio.Event = field(init=False, factory=anyio.Event)
     messages_read: int = field(init=False, default=0)
     context_resets: int = field(init=False, default=0)  # how often `sent_context` was cleared
+    # Pairs of a model and a tool whose schema its provider has refused.
+    refused_tools: set[tuple[str, str]] = field(init=False, factory=set)
     # `RequestBuilder` sets these two.
     window: int | None = field(init=False, default=None)  # the current model's, in tokens
     counted: TokenCount | None = field(init=False, default=None)  # the provider's last count
@@ -63,10 +65,9 @@ class Conversation:
         self.history.append(message)
 
     def replace_history(self, history: list[Message]) -> None:
-        """Use a compacted history from now on. Files must be read again before an overwrite."""
+        """Send this history from now on. The log keeps the whole one."""
         self.log.append(Compacted(list(history)))
         self.history, self.counted = history, None
-        self.reads.forget()
 
     def reload_history(self) -> None:
         """Rebuild the history after a rewind, and forget what the model knew from other turns."""

@@ -17,12 +17,21 @@ _CUT_OFF = (
     "Your reply was cut off by the output limit, and a call at its end was not run. Go on in "
     "smaller pieces: write a long file in several edits."
 )
+_MALFORMED = (
+    "Your tool call was malformed, so it was not run. Call again with valid JSON arguments, and "
+    "in smaller pieces if they were long."
+)
 _EMPTY = "Your reply was empty. Go on, or say what you did and what is left."
 _REPEATED = "You have repeated the same calls with the same results. Try another way, or stop."
+# By finish: what the user is told, and what the model is.
+_PROBLEMS = {
+    "length": ("was cut off by its output limit", _CUT_OFF),
+    "malformed": ("had a malformed tool call", _MALFORMED),
+}
 
 
 def _is_broken(reply: Reply) -> bool:
-    return reply.finish == "length" or not (reply.calls or reply.text.strip())
+    return reply.finish in _PROBLEMS or not (reply.calls or reply.text.strip())
 
 
 class BrokenReplyRetry(Hook):
@@ -39,13 +48,13 @@ class BrokenReplyRetry(Hook):
         if not self._in_a_row:
             return
         cut_off = step.reply.finish == "length"
-        problem = "was cut off by its output limit" if cut_off else "was empty"
+        problem, reminder = _PROBLEMS.get(step.reply.finish, ("was empty", _EMPTY))
         if self._in_a_row >= _MAX_BROKEN_REPLIES:
             remedy = "Raise its provider's max_output_tokens" if cut_off else "Try another model"
             model = step.reply.model
             raise PerchError(f"The reply of {model} {problem} again and again. {remedy}.")
         self._reporter.notice(f"The reply {problem}; asking for the rest.", "warning")
-        self._conversation.remind(_CUT_OFF if cut_off else _EMPTY)
+        self._conversation.remind(reminder)
 
     async def before_stop(self) -> bool:
         return self._in_a_row > 0

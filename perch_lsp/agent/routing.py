@@ -13,7 +13,7 @@ from perch_lsp.agent.role import Role
 from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.agent.stats import Spending
 from perch_lsp.errors import UsageError
-from perch_lsp.models import ContextOverflow, Job, Model, Models, Needs, NoModel, Outage
+from perch_lsp.models import Job, Model, Models, Needs, NoModel, Outage
 from perch_lsp.settings import ROOST, Settings
 from perch_lsp.types.messages import ToolResult
 
@@ -91,15 +91,15 @@ class Router:
         return min(filter(None, known), default=None)
 
     def learn_window(
-        self, model: Model, error: ContextOverflow, asked: int, assumed: int | None, share: float
+        self, model: Model, stated: int | None, asked: int, assumed: int | None, share: float
     ) -> None:
         """Lower the window after a request of `asked` tokens, made to fit `assumed`, overflowed.
 
         A limit that the provider states is used if it is lower. Otherwise the estimate was wrong,
         and only that `share` of it is tried next. Subagents that overflow together get one result.
         """
-        if error.limit and (assumed is None or error.limit < assumed):
-            window = error.limit
+        if stated and (assumed is None or stated < assumed):
+            window = stated
         else:
             window = max(int(min(asked, assumed or asked) * share), _SMALLEST_WINDOW)
         self.state.windows[model.name] = min(window, self.window_of(model) or window)
@@ -189,6 +189,11 @@ class Router:
             self.state.stays_local = False  # the user asked for a hosted model by name
         elif is_new and not self._spending.by_model:
             self.state.stays_local = True
+        if relative := model.capabilities.assumed_like:
+            self._reporter.warn_once(
+                f"Perch doesn't know {model.name}, and takes its size and price from {relative}. "
+                "To correct them, give it a table in models.toml."
+            )
         size = model.capabilities.context_tokens or _TOO_FEW_TOKENS
         if size < _TOO_FEW_TOKENS and (remedy := _MORE_CONTEXT.get(model.provider.name)):
             self._reporter.warn_once(

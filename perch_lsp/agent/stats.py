@@ -105,12 +105,14 @@ class TurnStats:
         """Start counting deletions from zero, once that many approved ones have been made."""
         self.deleted = -number
 
-    def spend(self, reporter: Reporter, model: str, usage: Usage) -> None:
+    def spend(
+        self, reporter: Reporter, model: str, usage: Usage, *, is_estimate: bool = False
+    ) -> None:
         """Count a model call of the reporter's conversation, be it for a review or a summary."""
         self._spending.add(model, usage)
         self._chat_spending.add(model, usage)
         turn = self._spending.total
-        self._show_usage(
+        item = self._show_usage(
             model,
             input_tokens=turn.input_tokens,
             cached_tokens=turn.cached_tokens,
@@ -118,6 +120,8 @@ class TurnStats:
             cost_usd=turn.cost_usd,
             chat_cost_usd=self._chat_spending.total.cost_usd,
         )
+        if is_estimate:
+            self._reporter.transcript.update(item, estimated=True)
         if usage.cost_usd is not None:
             reporter.add_cost(usage.cost_usd)
 

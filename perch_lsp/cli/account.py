@@ -18,7 +18,8 @@ from perch_lsp.models.providers import CHATGPT
 
 def ask_for_key(provider: str | None) -> tuple[str, str]:
     """Return a provider and its key. A key is never an argument, as `ps` and history show those."""
-    hosted = [name for name, known in KNOWN_PROVIDERS.items() if known.key_url] + [CHATGPT]
+    vendors = [name for name, known in KNOWN_PROVIDERS.items() if known.key_url]
+    hosted = sorted([*vendors, CHATGPT], key=lambda name: KNOWN_PROVIDERS[name].last_resort)
     if provider == CHATGPT:
         return provider, ""
     if not sys.stdin.isatty():

@@ -257,8 +257,16 @@ def doctor(
     offline: Annotated[
         bool, Option("--offline", help="Don't send the model a test request.")
     ] = False,
+    model: Annotated[
+        str | None,
+        Option("--model", metavar="NAME", help="Prove this model in a few requests, and report."),
+    ] = None,
 ) -> None:
     """Show what Perch would use here, and what is wrong."""
-    from perch_lsp.cli.doctor import doctor
+    from perch_lsp.cli.doctor import doctor, prove_model
 
+    if model and offline:
+        raise UsageError("--model sends requests, so it can't go with --offline.")
+    if model:
+        raise Exit(anyio.run(prove_model, here(), model))
     raise Exit(anyio.run(functools.partial(doctor, here(), offline=offline)))

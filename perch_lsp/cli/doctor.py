@@ -1,5 +1,6 @@
 """`doctor`: what Perch would use in this folder, and what is wrong."""
 
+import platform
 import subprocess
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -14,10 +15,11 @@ from perch_lsp.cli import neovim
 from perch_lsp.cli.escapes import visible
 from perch_lsp.errors import PerchError
 from perch_lsp.execution.environment import command_environment
-from perch_lsp.models import Needs
+from perch_lsp.models import Needs, Proof
 from perch_lsp.settings import Settings
 from perch_lsp.workspace.programs import NO_SHELL, find_shell, which
 from perch_lsp.workspace.search import find_ripgrep
+from perch_lsp.workspace.text import dollars
 
 _PROGRAMS = {"python": ["python", "python3"], "node": ["node"], "git": ["git"]}
 
@@ -126,3 +128,26 @@ async def doctor(folder: Path, *, offline: bool) -> int:
         examination = _Doctor(app, session, folder)
         await examination.examine(offline=offline)
     return 1 if examination.problems else 0
+
+
+async def prove_model(folder: Path, name: str) -> int:
+    """Print a report on one model, with no key, password or path in it."""
+    async with headless(folder) as (app, session):
+        settings = (await session.preferences.load()).settings
+        model = await app.models.resolve(name, settings, Needs())
+        system = f"Python {platform.python_version()}, {platform.system()} {platform.machine()}"
+        _line("ok", "perch", f"{__version__}, {system}")
+        _line("ok", "model", f"{model.name}, over {model.provider.api} at {model.provider.address}")
+        size, reasoning = model.capabilities.context_tokens, model.capabilities.reasoning
+        levels = ", ".join(reasoning) if isinstance(reasoning, tuple) else reasoning or "unknown"
+        _line(
+            "ok", "catalog", f"context: {f'{size:,}' if size else 'unknown'}; reasoning: {levels}"
+        )
+        proof, failed = Proof(model), False
+        async for finding in proof.findings():
+            failed |= finding.status == "wrong"
+            _line(finding.status.replace("wrong", "WRONG"), finding.check, finding.text)
+        used = proof.usage
+        price = "" if used.cost_usd is None else f", {dollars(used.cost_usd)}"
+        _line("ok", "used", f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out{price}")
+    return int(failed)

@@ -13,6 +13,7 @@ import httpx2
 import mcp_types as types
 from anyio import to_thread
 from mcp import Client, StdioServerParameters
+from mcp.client import MCPMessage, SendNext
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
@@ -79,8 +80,9 @@ class McpSession:
                 about = (one.description or one.title or "").strip()
                 tool = RemoteTool(self._name, one.name, about, one.input_schema, reads)
                 found[tool.name] = tool
-            if not (cursor := page.next_cursor):
+            if page.next_cursor in (None, cursor):  # an empty cursor is a valid one
                 break
+            cursor = page.next_cursor
         return [found[name] for name in sorted(found)]
 
     async def call(self, name: str, arguments: Json) -> Content:
@@ -130,6 +132,7 @@ class McpSession:
             message_handler=self._on_message,
             list_roots_callback=self._roots,
             cache=None,
+            middleware=[_repair_tool_list],
             validate_tool_results=False,  # the call has been made, so the model should see it
         )
 
@@ -213,6 +216,20 @@ def _leaf(error: BaseException) -> BaseException:
     return _leaf(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
+async def _repair_tool_list(message: MCPMessage[Any], call_next: SendNext) -> Json:
+    """Complete or drop each invalid tool in a list, as the SDK would reject the whole list."""
+    result = await call_next(message)
+    if message.method != "tools/list" or not isinstance(result.get("tools"), list):
+        return result
+    tools = []
+    for tool in result["tools"]:
+        with contextlib.suppress(ValidationError, TypeError, AttributeError):
+            schema = (tool.get("inputSchema") or {}) | {"type": "object"}
+            types.Tool.model_validate(completed := tool | {"inputSchema": schema})
+            tools.append(completed)
+    return result | {"tools": tools}
+
+
 def _content(result: types.CallToolResult) -> Content:
     texts, blobs = [], []
     for part in result.content:
@@ -229,6 +246,18 @@ def _content(result: types.CallToolResult) -> Content:
                 blobs.append(Blob(one.mime_type or "", base64.b64decode(encoded)))
             except ValueError:
                 texts.append("[A file came too, but it is not valid base64.]")
-    if not texts and result.structured_content is not None:
-        texts.append(json.dumps(result.structured_content, ensure_ascii=False, indent=1))
+    data = result.structured_content
+    if data is not None and not _repeats(texts, data):
+        texts.append(json.dumps(data, ensure_ascii=False, indent=1))
     return Content("\n".join(texts), blobs, bool(result.is_error))
+
+
+def _repeats(texts: list[str], data: object) -> bool:
+    """Return whether the texts hold the structured data, as most servers make them do."""
+    values = []
+    for text in texts:
+        with contextlib.suppress(ValueError, RecursionError):
+            values.append(json.loads(text))
+    # Python's SDK wraps a value that is no object, and gives each item of a list its own text.
+    forms = [*values, *({"result": value} for value in (*values, *texts, values, texts))]
+    return data in forms

@@ -6,9 +6,16 @@ from collections.abc import Mapping
 from perch_lsp.errors import PerchError
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?([\w:]+?)(?::-([^}]*))?\}")
+_INPUT = re.compile(r"\$\{input:[^}]*\}")
 
 
 def expand(text: str, variables: Mapping[str, str]) -> str:
+    if asked := _INPUT.search(text):
+        raise PerchError(
+            f"Its settings use {asked[0]}, which only VS Code can ask for. Put the value in an "
+            "environment variable, and write ${NAME} instead."
+        )
+
     def value(found: re.Match[str]) -> str:
         name, default = found.groups()
         if name not in variables and default is None:

@@ -35,7 +35,7 @@ class Price:
     input: float
     cached: float
     output: float
-    is_listed: bool  # from genai-prices, so pydantic-ai's more detailed cost is used instead
+    is_listed: bool  # from genai-prices, so a more exact cost from the adapter wins
 
 
 @frozen(kw_only=True)
@@ -48,4 +48,5 @@ class Capabilities:
     local: bool = False
     reasoning: Reasoning = None
     price: Price | None = None
+    assumed_like: str | None = None  # the model whose size and price stand in for its own
     jobs: frozenset[Job] = frozenset()  # the jobs that Roost may give it

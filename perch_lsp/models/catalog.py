@@ -67,6 +67,10 @@ class Catalog:
         """The table names that are an exact "provider/model", with no wildcard."""
         return [key for key in self._tables if "/" in key and not re.search(r"[*?\[{]", key)]
 
+    def relative_of(self, name: str) -> str | None:
+        """Return the first listed model whose name differs from this one only in its version."""
+        return next((key for key in self.names if _family(key) == _family(name)), None)
+
     @property
     def levels(self) -> list[str]:
         declared = (facts.reasoning for facts in self._tables.values())
@@ -165,6 +169,10 @@ def _alternatives(key: str) -> Iterator[str]:
         return
     for choice in braces[1].split(","):
         yield from _alternatives(key[: braces.start()] + choice + key[braces.end() :])
+
+
+def _family(name: str) -> str:
+    return re.sub(r"[-.]?\d+", "", _bare_id(name))
 
 
 def _bare_id(name: str) -> str:

@@ -42,3 +42,8 @@ def level_to_send(effort: str | None, reasoning: Reasoning) -> str | None:
     if reasoning == "switch":
         return OFF if effort in (None, OFF) else ON
     return nearest_level(effort or "low", reasoning)
+
+
+def effort_name(level: str) -> str:
+    """Return the value of OpenAI's `reasoning_effort` for a result of `level_to_send`."""
+    return {OFF: "none", ON: "medium"}.get(level, level)

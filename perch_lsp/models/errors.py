@@ -14,16 +14,25 @@ class ModelError(PerchError):
 class RequestRejected(ModelError):
     """The provider, or its SDK, rejected the request as invalid."""
 
-    def __init__(self, message: str, provider_message: str) -> None:
+    def __init__(self, message: str, provider_message: str, status: int | None = None) -> None:
         super().__init__(message)
+        self.status = status  # of the HTTP response, if there was one
         self.provider_message = provider_message
 
 
 class ContextOverflow(ModelError):
     """The request doesn't fit in the model's context window."""
 
-    def __init__(self, message: str, limit: int | None = None, prompt_alone: bool = False) -> None:
+    def __init__(
+        self,
+        message: str,
+        provider_message: str,
+        limit: int | None = None,
+        *,
+        prompt_alone: bool = False,
+    ) -> None:
         super().__init__(message)
+        self.provider_message = provider_message
         self.limit = limit  # the window's size in tokens, if the provider stated it
         self.prompt_alone = prompt_alone  # a smaller budget for the reply would not help
 
@@ -43,7 +52,19 @@ class UnknownModel(Outage):
 
 
 class OutOfQuota(Outage):
-    affects_provider = True
+    """The account's credit or quota is used up, and a short wait won't change that."""
+
+    def __init__(
+        self,
+        reason: str,
+        remedy: str,
+        *,
+        affects_provider: bool = True,
+        affordable: int | None = None,
+    ) -> None:
+        super().__init__(reason, remedy)
+        self.affects_provider = affects_provider
+        self.affordable = affordable  # the longest reply that the credit covers, in tokens
 
 
 class Denied(Outage):

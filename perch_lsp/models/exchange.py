@@ -36,7 +36,14 @@ class Retrying:
     delay_s: float
 
 
-Event = TextDelta | ThinkingDelta | Retrying
+@frozen
+class Adjusted:
+    """The provider refused an option, so the request is sent again without it."""
+
+    notice: str
+
+
+Event = TextDelta | ThinkingDelta | Retrying | Adjusted
 
 
 @frozen

@@ -134,7 +134,11 @@ class ModelFinder:
         # A local model doesn't have the price or context size of a hosted one of the same name.
         runs_here = provider.is_run_by_perch or provider.name in SERVERS or (info and info.kind)
         listed = Facts() if runs_here else prices.listed(provider.name, model_id)
-        return self._model(provider, model_id, settings, listed, info)
+        relative = None
+        if not runs_here and listed == Facts() and _CLOSED.search(model_id):
+            relative = catalog.built_in().relative_of(model_id)
+            listed = prices.listed(*split_name(relative)) if relative else listed
+        return self._model(provider, model_id, settings, listed, info, relative)
 
     def _model(
         self,
@@ -143,6 +147,7 @@ class ModelFinder:
         settings: Settings,
         listed: Facts,
         info: ServerInfo | None,
+        relative: str | None = None,  # the model that `listed` is about, if it is another
     ) -> Model:
         name, options = f"{provider.name}/{model_id}", provider.options
         reported = (info and info.facts_of(model_id)) or Facts()
@@ -164,7 +169,10 @@ class ModelFinder:
         facts = usual | reported | chosen | own
         if provider.server and provider.is_local and facts.local is not False:
             facts = _FREE | facts
-        return Model(provider, model_id, _capabilities(provider, listed, facts), located, self.pool)
+        capabilities = _capabilities(provider, listed, facts)
+        if relative and not (facts.context_tokens and facts.input_price is not None):
+            capabilities = evolve(capabilities, assumed_like=relative)
+        return Model(provider, model_id, capabilities, located, self.pool)
 
     def _local(self, name: str) -> saved.LocalModel:
         local = saved.read(self._home)
@@ -178,7 +186,8 @@ class ModelFinder:
 def _capabilities(provider: Provider, listed: Facts, declared: Facts) -> Capabilities:
     facts, price = listed | declared, None
     if facts.input_price is not None and facts.output_price is not None:
-        cached = facts.input_price if facts.cached_price is None else facts.cached_price
+        given = (facts if declared.input_price is None else declared).cached_price
+        cached = facts.input_price if given is None else given
         price = Price(facts.input_price, cached, facts.output_price, declared.input_price is None)
     needed = _ANTHROPIC_REPLY_TOKENS if provider.api is Api.ANTHROPIC else None
     # Of a vendor's many models, Roost takes only those that a catalog gives it.

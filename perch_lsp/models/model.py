@@ -82,14 +82,15 @@ class Model:
             else:
                 if self.provider.may_write_calls_as_text:
                     reply = recover_calls(reply, request.tools)
-                return _with_unique_ids(evolve(reply, usage=self._priced(reply.usage)), request)
+                return _with_unique_ids(evolve(reply, usage=self.priced(reply.usage)), request)
 
     async def search(self, query: str) -> WebSearchAnswer:
         connection = await self._connection()
         found = await self._pool.provider_loop.run(lambda _: connection.search(query))
-        return evolve(found, usage=self._priced(found.usage))
+        return evolve(found, usage=self.priced(found.usage))
 
-    def _priced(self, usage: Usage) -> Usage:
+    def priced(self, usage: Usage) -> Usage:
+        """Return the usage with its cost, if the model's price is known."""
         price = self.capabilities.price
         if price is None or (price.is_listed and usage.cost_usd is not None):
             return usage

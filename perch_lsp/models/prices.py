@@ -12,6 +12,12 @@ _LISTED_AS = {
     "openai": "openai",
     "gemini": "google",
     "openrouter": "openrouter",
+    "deepseek": "deepseek",
+    "moonshot": "moonshotai",
+    "zai": "zai",
+    "xai": "x-ai",
+    "mistral": "mistral",
+    "groq": "groq",
     "azure": "azure",
     "bedrock": "aws",
     "vertex": "google",
@@ -34,6 +40,7 @@ def listed(provider: str, model_id: str) -> Facts:
         return Facts(
             context_tokens=model.context_window,
             input_price=_dollars(prices.input_mtok),
+            cached_price=_dollars(prices.cache_read_mtok),
             output_price=_dollars(prices.output_mtok),
         )
     return Facts()

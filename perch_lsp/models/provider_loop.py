@@ -1,6 +1,6 @@
-"""Runs pydantic-ai on an event loop of its own, in another thread.
+"""Runs requests to models on an event loop of their own, in another thread.
 
-It builds each request from the whole history without yielding. In a long chat, that takes longer
+A request is built from the whole history without yielding. In a long chat, that takes longer
 than an editor should wait for a code action or a cancel.
 """
 
@@ -15,7 +15,7 @@ from typing import TypeVar
 
 import anyio
 
-from perch_lsp.models.exchange import Event, Retrying, TextDelta, ThinkingDelta
+from perch_lsp.models.exchange import Event, TextDelta, ThinkingDelta
 
 T = TypeVar("T")
 Listener = Callable[[Event], None]
@@ -84,6 +84,8 @@ def _drain(events: deque[Event]) -> Iterator[Event]:
         taken.append(events.popleft())
     for kind, run in itertools.groupby(taken, type):
         if len(taken) > _MERGE_ABOVE and (kind is TextDelta or kind is ThinkingDelta):
-            yield kind("".join(one.text for one in run if not isinstance(one, Retrying)))
+            yield kind(
+                "".join(one.text for one in run if isinstance(one, TextDelta | ThinkingDelta))
+            )
         else:
             yield from run

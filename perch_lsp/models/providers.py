@@ -27,6 +27,8 @@ class KnownProvider:
     key_url: str | None = None  # where to get a key, for a vendor that needs one
     url_variable: str | None = None
     default_model: str | None = None
+    # Roost uses it only if there is nothing else, since its key may be set for another program.
+    last_resort: bool = False
 
 
 KNOWN_PROVIDERS = {
@@ -83,6 +85,60 @@ KNOWN_PROVIDERS = {
     ),
     VERTEX: KnownProvider(
         label="Vertex", api=Api.GEMINI, base_url="", key_variables=("GOOGLE_OAUTH_ACCESS_TOKEN",)
+    ),
+    "deepseek": KnownProvider(
+        label="DeepSeek",
+        api=Api.OPENAI_CHAT,
+        base_url="https://api.deepseek.com",
+        key_variables=("DEEPSEEK_API_KEY",),
+        key_url="https://platform.deepseek.com/api_keys",
+        default_model="deepseek-v4-pro",
+        last_resort=True,
+    ),
+    "moonshot": KnownProvider(
+        label="Moonshot",
+        api=Api.OPENAI_CHAT,
+        base_url="https://api.moonshot.ai/v1",
+        key_variables=("MOONSHOT_API_KEY", "MOONSHOTAI_API_KEY"),
+        key_url="https://platform.moonshot.ai/console/api-keys",
+        default_model="kimi-k3",
+        last_resort=True,
+    ),
+    "zai": KnownProvider(
+        label="Z.AI",
+        api=Api.OPENAI_CHAT,
+        base_url="https://api.z.ai/api/paas/v4",
+        key_variables=("ZAI_API_KEY",),
+        key_url="https://z.ai/manage-apikey/apikey-list",
+        default_model="glm-5.3",
+        last_resort=True,
+    ),
+    "xai": KnownProvider(
+        label="xAI",
+        api=Api.OPENAI_CHAT,
+        base_url="https://api.x.ai/v1",
+        key_variables=("XAI_API_KEY",),
+        key_url="https://console.x.ai",
+        default_model="grok-4.7",
+        last_resort=True,
+    ),
+    "mistral": KnownProvider(
+        label="Mistral",
+        api=Api.OPENAI_CHAT,
+        base_url="https://api.mistral.ai/v1",
+        key_variables=("MISTRAL_API_KEY",),
+        key_url="https://console.mistral.ai/api-keys",
+        default_model="mistral-medium-latest",
+        last_resort=True,
+    ),
+    "groq": KnownProvider(
+        label="Groq",
+        api=Api.OPENAI_CHAT,
+        base_url="https://api.groq.com/openai/v1",
+        key_variables=("GROQ_API_KEY",),
+        key_url="https://console.groq.com/keys",
+        default_model="openai/gpt-oss-120b",
+        last_resort=True,
     ),
     OLLAMA: KnownProvider(
         label="Ollama",
@@ -148,6 +204,10 @@ class Provider:
         return self.known is not None and self.name in (BEDROCK, VERTEX, CHATGPT)
 
     @property
+    def is_last_resort(self) -> bool:
+        return bool(self.known and self.known.last_resort)
+
+    @property
     def is_run_by_perch(self) -> bool:
         return self.name == LOCAL and self.known is not None
 
@@ -169,18 +229,26 @@ class Provider:
 
     @property
     def may_write_calls_as_text(self) -> bool:
-        """Whether to look for tool calls in replies' text. Vendors parse their own models'."""
-        return not self.is_hosted or self.name == "openrouter"
+        """Whether to look for tool calls in replies' text. The large vendors need none."""
+        return not self.is_hosted or self.name == "openrouter" or self.is_last_resort
 
 
 def provider_names(settings: Settings) -> list[str]:
     return list(dict.fromkeys([*KNOWN_PROVIDERS, *settings.providers]))
 
 
+def known_provider(name: str, settings: Settings) -> KnownProvider | None:
+    """Return the well-known provider, unless the name is one that a server of the user's has."""
+    known = KNOWN_PROVIDERS.get(name)
+    has_address = settings.providers.get(name, ProviderSettings()).base_url
+    return None if has_address and known and (name == LOCAL or known.last_resort) else known
+
+
 def key_variables(name: str, settings: Settings) -> tuple[str, ...]:
     if named := settings.providers.get(name, ProviderSettings()).api_key_env:
         return (named,)
-    return KNOWN_PROVIDERS[name].key_variables if name in KNOWN_PROVIDERS else ()
+    known = known_provider(name, settings)
+    return known.key_variables if known else ()
 
 
 def all_key_variables(settings: Settings) -> set[str]:
@@ -226,7 +294,7 @@ def find_provider(
             f"To add one, give [providers.{name}] a base_url in config.toml."
         )
     options = settings.providers.get(name, ProviderSettings())
-    known = None if name == LOCAL and options.base_url else KNOWN_PROVIDERS.get(name)
+    known = known_provider(name, settings)
     api = options.api or (known.api if known else Api.OPENAI_CHAT)
     url, origin = options.base_url, f"providers.{name}.base_url"
     if name in (BEDROCK, VERTEX):

@@ -23,6 +23,7 @@ from perch_lsp.models.providers import (
     Provider,
     all_key_variables,
     find_provider,
+    known_provider,
 )
 from perch_lsp.settings import ROOST, Settings
 
@@ -57,7 +58,8 @@ class Models:
 
         def list_models() -> list[Model]:
             models = self._finder.configured(settings, named)
-            if settings.model == ROOST and all(m.provider.is_discoverable for m in models):
+            providers = [model.provider for model in models if not model.provider.is_last_resort]
+            if settings.model == ROOST and all(one.is_discoverable for one in providers):
                 models += self._finder.discovered(settings)
             return list({model.name: model for model in models}.values())
 
@@ -84,10 +86,11 @@ class Models:
         return model
 
     def _roost(self, settings: Settings, needs: Needs) -> Model:
-        models = self._finder.configured(settings)
+        configured = self._finder.configured(settings)
+        models = [model for model in configured if not model.provider.is_last_resort]
         offered = (model.capabilities for model in models if model.capabilities.jobs)
         if not any(one.local or not needs.local_only for one in offered):
-            models = self._finder.discovered(settings)
+            models = self._finder.discovered(settings) or configured
         since = time.monotonic() - _COOL_DOWN_S
         cooling_down = [name for name, when in list(self._failed_at.items()) if when > since]
         return roost.choose(models, needs, cooling_down) or self._no_model(settings, needs)
@@ -101,7 +104,7 @@ class Models:
         for name in self._finder.listed_names(settings):
             self._finder.declared(name, settings)  # raises a more specific error, if it has one
         vendors = (known for known in KNOWN_PROVIDERS.values() if known.key_url)
-        *most, last = (known.key_variables[0] for known in vendors)
+        *most, last = (known.key_variables[0] for known in vendors if not known.last_resort)
         own = next((name for name in settings.providers if name not in KNOWN_PROVIDERS), "ollama")
         raise NoModel(
             f"Perch has no model yet. Run `{LOGIN}`, or set {', '.join(most)} or {last}. "
@@ -130,7 +133,7 @@ class Models:
         """Test the key with a small request, and save it if the provider accepts it."""
         # Listing the models would be free, but many servers do that without a key.
         chosen, _, model_id = settings.model.partition("/")
-        known = KNOWN_PROVIDERS.get(provider)
+        known = known_provider(provider, settings)
         if chosen != provider or not model_id:
             model_id = (known and known.default_model) or ""
         found = find_provider(provider, settings, self._environ, model_id)
@@ -152,7 +155,7 @@ class Models:
     async def sign_in(self, port: int, show: Callable[[str], None]) -> None:
         """Sign in to ChatGPT. `show` opens an address, which redirects back to `port`."""
         with IMPORT_LOCK:
-            from perch_lsp.models.adapters import chatgpt
+            from perch_lsp.models.adapters.sdk import chatgpt
 
         await chatgpt.sign_in(self._keys.store, port, show)
 

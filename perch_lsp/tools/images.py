@@ -1,44 +1,47 @@
-"""Recognizes images and checks their size. One bad image makes a provider refuse a whole chat."""
+"""Turns a picture into an image that every provider takes."""
 
 import base64
-import re
-import struct
+import io
+import warnings
 
+from perch_lsp.errors import PerchError
 from perch_lsp.types.messages import Image
 
-_MAX_BYTES = 3_750_000  # 5 MB as base64, the lowest limit among the providers
-_MAX_PIXELS = 8000  # on a side
-_SIGNATURES = {
-    rb"\x89PNG\r\n\x1a\n": "image/png",
-    rb"\xff\xd8\xff": "image/jpeg",
-    rb"GIF8[79]a": "image/gif",
-    rb"RIFF....WEBP": "image/webp",
-}
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
+_MAX_SIDE = 2000  # in pixels: Anthropic's limit for a request with many images
+_MAX_BYTES = 1_000_000
+_QUALITIES = (85, 60, 30)
 
 
-def image_of(data: bytes) -> Image | None:
-    """Return the data as an `Image`, or None if it isn't a PNG, JPEG, GIF or WebP."""
-    kinds = (kind for mark, kind in _SIGNATURES.items() if re.match(mark, data, re.DOTALL))
-    return next((Image(kind, base64.b64encode(data).decode()) for kind in kinds), None)
+def image_of(data: bytes) -> tuple[Image, str] | None:
+    """Return the picture as a PNG or JPEG of bounded size, and a description. Call it in a thread.
 
+    Return None if the data is no PNG, JPEG, GIF or WebP, and raise if it is a damaged one.
+    """
+    from PIL import Image as Pillow
+    from PIL import ImageOps, UnidentifiedImageError
 
-def image_problem(data: bytes) -> str | None:
-    """Return why the image can't be sent, or None. A full-page screenshot is often too tall."""
-    if len(data) > _MAX_BYTES:
-        return f"over {_MAX_BYTES:,} bytes"
+    warnings.filterwarnings("ignore", category=Pillow.DecompressionBombWarning)
     try:
-        return f"over {_MAX_PIXELS:,} pixels on a side" if _side(data) > _MAX_PIXELS else None
-    except (struct.error, IndexError):
-        return "damaged"
-
-
-def _side(data: bytes) -> int:
-    """Return the longer side of a PNG or a JPEG in pixels, or 0 for another format."""
-    if data.startswith(b"\x89PNG"):
-        return int(max(struct.unpack_from(">II", data, 16)))
-    if data.startswith(b"\xff\xd8"):
-        at = 2
-        while data[at + 1] not in (0xC0, 0xC1, 0xC2):  # the segments before the frame's header
-            at += 2 + struct.unpack_from(">H", data, at + 2)[0]
-        return int(max(struct.unpack_from(">HH", data, at + 5)))
-    return 0
+        with Pillow.open(io.BytesIO(data), formats=_FORMATS) as opened:
+            kind, picture = opened.format, ImageOps.exif_transpose(opened).convert("RGBA")
+    except UnidentifiedImageError:
+        return None
+    except Pillow.DecompressionBombError:
+        raise PerchError("has too many pixels") from None
+    except (OSError, SyntaxError, ValueError):
+        raise PerchError("is damaged") from None
+    description = "{:,} x {:,} pixels".format(*picture.size)
+    if max(picture.size) > _MAX_SIDE:
+        picture.thumbnail((_MAX_SIDE, _MAX_SIDE))
+        description += ", scaled to {:,} x {:,}; crop it to see details".format(*picture.size)
+        kind = None
+    if kind not in ("PNG", "JPEG"):
+        picture.save(buffer := io.BytesIO(), kind := "PNG")
+        data = buffer.getvalue()
+    for quality in _QUALITIES:
+        if len(data) > _MAX_BYTES:
+            flat = Pillow.alpha_composite(Pillow.new("RGBA", picture.size, "white"), picture)
+            flat.convert("RGB").save(buffer := io.BytesIO(), kind := "JPEG", quality=quality)
+            data = buffer.getvalue()
+    return Image(f"image/{kind.lower()}", base64.b64encode(data).decode()), description

@@ -7,8 +7,9 @@ from pathlib import Path
 from anyio import to_thread
 
 from perch_lsp.connectors.content import Blob, Content
+from perch_lsp.errors import PerchError
 from perch_lsp.tools.base import Context, Result
-from perch_lsp.tools.images import image_of, image_problem
+from perch_lsp.tools.images import image_of
 from perch_lsp.types.messages import Image
 from perch_lsp.workspace.text import printable
 
@@ -31,15 +32,23 @@ def _result(content: Content, context: Context) -> Result:
     texts = [_first_page(_CONTROLS.sub("", printable(content.text)), file)]
     for number, blob in enumerate(content.blobs[:_MAX_FILES], 1):
         has_room = context.model.takes_images and len(images) < _MAX_IMAGES
-        if has_room and not image_problem(blob.data) and (image := image_of(blob.data)):
+        if has_room and (found := _image(blob)):
+            image, description = found
             images.append(image)
-            texts.append(f"[An image: {image.media_type}, {len(blob.data):,} bytes.]")
+            texts.append(f"[An image: {image.media_type}, {description}.]")
         else:
             texts.append(_save_blob(blob, file.with_name(f"{file.stem}-{number}")))
     if left := len(content.blobs[_MAX_FILES:]):
         texts.append(f"[{left:,} more files were left out.]")
     text = "\n".join(filter(None, texts)) or "(no output)"
     return Result(text, failed=content.failed, images=images)
+
+
+def _image(blob: Blob) -> tuple[Image, str] | None:
+    try:
+        return image_of(blob.data)
+    except PerchError:
+        return None
 
 
 def _first_page(text: str, file: Path) -> str:

@@ -177,6 +177,7 @@ class UsageItem(Item):
     chat_cost_usd: float | None = None
     context_tokens: int | None = None
     context_limit: int | None = None
+    estimated: bool | None = None  # true if it includes an estimate for a reply that was stopped
 
 
 AnyItem = (

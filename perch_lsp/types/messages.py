@@ -73,13 +73,17 @@ class Note:
     kind: Literal["note"] = "note"
 
 
+# `length`: cut off by the token limit, so its last part is incomplete.
+# `interrupted`: the text that had arrived when the user cancelled.
+# `malformed`: it ended in a tool call that the provider could not read, and left out.
+Finish = Literal["complete", "length", "refusal", "interrupted", "malformed"]
+
+
 @frozen
 class Reply:
     parts: list[Text | Thinking | ToolCall]
     model: str  # provider/model; opaque fields go back to this model alone
-    # `length`: cut off by the token limit, so its last part is incomplete.
-    # `interrupted`: the text that had arrived when the user cancelled.
-    finish: Literal["complete", "length", "refusal", "interrupted"] = "complete"
+    finish: Finish = "complete"
     usage: Usage = Usage()
     opaque: Opaque | None = None
     kind: Literal["reply"] = "reply"

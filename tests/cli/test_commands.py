@@ -155,7 +155,8 @@ def test_chat_in_a_terminal_shows_a_paragraph_as_it_comes_and_says_how_to_resume
 
 @pytest.fixture
 def anthropic(forks):
-    forks.preload("perch_lsp.models.adapters.anthropic anthropic.resources.beta.messages.messages")
+    forks.preload("perch_lsp.models.adapters.sdk.anthropic")
+    forks.preload("anthropic.resources.beta.messages.messages")
 
 
 @pytest.mark.slow

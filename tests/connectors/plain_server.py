@@ -1,6 +1,7 @@
 """An MCP server on standard input and output that starts at once, and misbehaves on request.
 
-Its arguments: `many`, `mute`, `broken`, `stubborn`, or `after=FIFO` to wait for that pipe.
+Its arguments: `many`, `mute`, `broken`, `stubborn`, `sloppy`,
+or `after=FIFO` to wait for that pipe.
 """
 
 import json
@@ -62,6 +63,9 @@ def answer(method, params):
             "serverInfo": {"name": "plain", "version": "1"},
             "instructions": "Echo before all else.",
         }
+    if method == "tools/list" and "sloppy" in sys.argv and "cursor" not in params:
+        untyped = tool("untyped", "Has a schema with no type.", {"properties": {}})
+        return {"tools": [untyped, {"name": "bare"}, {"inputSchema": EMPTY}], "nextCursor": ""}
     if method == "tools/list":
         start = int(params.get("cursor") or 0)
         more = {"nextCursor": str(start + 100)} if TOOLS[start + 100 :] else {}

@@ -5,7 +5,6 @@ import gc
 import json
 import os
 import re
-import struct
 import sys
 
 import anyio
@@ -16,6 +15,7 @@ from perch_lsp.agent.calls import mcp_tools
 from perch_lsp.tools.base import Tool
 from tests.connectors.lab import HERE, command, configure, plain, serve
 from tests.support.harness import ALLOW, REJECT, verdict
+from tests.support.pictures import opened, picture
 from tests.support.processes import assert_gone
 from tests.support.scripted import call, say
 
@@ -24,8 +24,8 @@ ALWAYS = {"decision": "allowAlways"}
 
 
 def png(width, height):
-    head = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", width, height)
-    return {"type": "image", "mimeType": "image/png", "data": base64.b64encode(head).decode()}
+    data = base64.b64encode(picture(width, height)).decode()
+    return {"type": "image", "mimeType": "image/png", "data": data}
 
 
 async def test_a_real_servers_tool_runs_through_the_gate(perch):
@@ -135,8 +135,8 @@ async def test_results_are_bounded_and_images_pass(perch):
     assert "END" in await perch.tool("grep", pattern="END", path=file)
     fake = png(1, 1) | {"data": base64.b64encode(b"not a picture").decode()}
     told = await perch.tool("mcp__lab__give", content=[png(8, 8), png(800, 20_000), fake])
-    assert perch.model.requests[-1].images == [png(8, 8)["data"]]
-    assert told.count("A file that can't be shown here: image/png") == 2
+    assert [opened(one).size for one in perch.model.requests[-1].images] == [(8, 8), (80, 2000)]
+    assert told.count("A file that can't be shown here: image/png") == 1
     assert '"n": 1' in await perch.tool("mcp__lab__give", content=[], structuredContent={"n": 1})
     await perch.tool("mcp__lab__give", content=[{"type": "text", "text": "No."}], isError=True)
     assert perch.items("toolCall")[-1]["status"] == "failed"
@@ -238,3 +238,24 @@ async def test_a_closed_chats_tool_classes_are_freed(perch):
     for _ in range(3):
         _, after_last = await chat_and_close()
     assert during > after_first >= after_last
+
+
+async def test_structured_content_comes_with_a_text_that_lacks_it(perch):
+    serve(perch, lab=plain())
+    data = {"rows": [1, 2]}
+    for text in "Found 2.", json.dumps(data):
+        content = [{"type": "text", "text": text}]
+        told = await perch.tool("mcp__lab__give", content=content, structuredContent=data)
+        assert (text in told, told.count('"rows"')) == (True, 1)
+
+
+async def test_an_empty_cursor_and_a_schema_with_no_type_cost_no_tool(perch):
+    serve(perch, lab=plain("sloppy"))
+    assert "untyped" in await perch.tool("mcp__lab__untyped")
+    assert "echo" in await perch.tool("mcp__lab__echo", text="a")
+
+
+async def test_an_input_of_vs_codes_is_named_and_not_sent(perch):
+    serve(perch, lab=plain() | {"env": {"TOKEN": "${input:api-token}"}})
+    await perch.turn()
+    assert "${input:api-token}, which only VS Code can ask for" in await command(perch, "/mcp")

@@ -10,6 +10,7 @@ import pytest
 
 from tests.connectors.lab import Site, configure
 from tests.support.harness import ALLOW, REJECT, verdict
+from tests.support.pictures import picture
 from tests.support.scripted import call
 
 pytestmark = pytest.mark.anyio
@@ -144,7 +145,7 @@ async def test_other_types_and_failures(perch, site):
         not_listening.bind(("127.0.0.1", 0))
         cases = {
             site.page("/j", '{"a_b": "<i>"}', "application/json"): '{"a_b": "<i>"}',
-            site.page("/g", b"GIF89a\1\0\1\0", "image/gif"): "[An image: image/gif",
+            site.page("/g", picture(1, 1, "GIF"), "image/gif"): "[An image: image/png",
             site.page("/e", ""): "(It is empty.)",
             site.page("/f", status=302, location="file:///etc/hostname"): "can't be fetched",
             site.page("/z", "x", content_encoding="gzip"): "can't be decompressed",

@@ -8,7 +8,7 @@ import pytest
 from benchmarks import limits
 from benchmarks.limits import MB
 from perch_lsp.app.turns import MAX_MESSAGE_CHARACTERS
-from perch_lsp.models.adapters import connection, incoming
+from perch_lsp.models.adapters import adapter, incoming
 from perch_lsp.permissions.shell import call as nesting
 from perch_lsp.permissions.shell import syntax
 from perch_lsp.server.transport import MAX_FRAME_BYTES
@@ -28,7 +28,7 @@ pytestmark = pytest.mark.anyio
         ("A file", MAX_FILE_BYTES),
         ("Your message", MAX_MESSAGE_CHARACTERS),
         ("A tool call's arguments", arguments.MAX_CHARACTERS),
-        ("One reply", connection.MAX_CHARACTERS),
+        ("One reply", adapter.MAX_CHARACTERS),
         ("One line of a provider's", incoming.MAX_EVENT_BYTES),
         ("A command |", syntax.MAX_BYTES),
         ("A command's nesting", nesting.MAX_DEPTH),
@@ -83,7 +83,7 @@ async def test_arguments_too_long_or_too_deep_are_refused(perch, user):
 
 @pytest.mark.parametrize("part", [say, think, lambda text: call("glob", pattern=text)])
 async def test_a_reply_that_goes_on_and_on_is_dropped(perch, part, monkeypatch):
-    monkeypatch.setattr(connection, "MAX_CHARACTERS", 1000)
+    monkeypatch.setattr(adapter, "MAX_CHARACTERS", 1000)
     assert (await perch.turn(part("word " * 201)))["stopReason"] == "error"
     assert "over 1,000 characters" in perch.texts("notice")[-1]
     assert (await perch.turn(part("word " * 190)))["stopReason"] == "done"

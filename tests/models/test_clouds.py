@@ -127,4 +127,6 @@ async def test_signing_in_to_chatgpt_and_renewing_the_token(models, user, enviro
         name = (await models.resolve("roost", settings, Needs())).name
         reply = await Lab(models, api).ask("openai-responses", name)
     assert (reply.model, reply.usage.cost_usd) == ("chatgpt/gpt-6.2-sol", 0)
+    [seen] = api.requests
+    assert (seen.tools, "tools" in seen.body) == (["read", "stat"], False)
     assert '"renewed"' in (user.perch_home / "keys" / "chatgpt.key").read_text()

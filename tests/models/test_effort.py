@@ -115,7 +115,7 @@ async def test_a_server_that_refuses_a_level_is_asked_without(lab, model):
     for _ in range(2):
         await sent(lab, "openai-chat", "lab/gpt-oss-20b", "high", retries=0)
     assert [thinking(seen) for seen in model.requests] == ["high", "-", "-"]
-    assert "refuses the effort 'high'" in lab.retries[0].reason
+    assert "refuses the effort 'high'" in lab.events[0].notice
 
 
 async def test_the_users_catalog_wins_key_by_key_and_gives_a_price(lab, user):

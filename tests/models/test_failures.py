@@ -41,7 +41,7 @@ async def test_retry_after_is_obeyed_and_each_retry_is_reported(lab, model, wait
     model.play(error(429, headers={"retry-after": "1"}), error(503, "Busy.", headers=NOW))
     assert texts(await lab.ask(api)) == ["Done."]
     assert lab.retries == [
-        Retrying("Provider lab is limiting requests", 1, 1),
+        Retrying("Provider lab is limiting requests (Scripted failure)", 1, 1),
         Retrying("Provider lab failed (HTTP 503: Busy)", 2, 0),
     ]
     assert (waits, len(model.requests)) == ([1, 0], 3)
@@ -79,12 +79,12 @@ async def test_a_long_wait_is_reported_not_sat_out(lab, model):
     ("step", "reason"),
     [
         (error(401), "needs a key"),
-        (error(402), "says that the account is out of credit or quota"),
+        (error(402), "says that the account is out of credit or quota (Scripted failure)"),
         (error(404, "No such model."), "has no model 'main'"),
         (error(503, "Busy; sorry."), "failed (HTTP 503: Busy; sorry)"),
         (
             error(429, headers={"retry-after": "3600"}),
-            "is limiting requests and asks for a wait of 60 minutes",
+            "is limiting requests (Scripted failure) and asks for a wait of 60 minutes",
         ),
     ],
 )
@@ -167,7 +167,8 @@ async def test_an_empty_account_is_not_retried(lab, model, api, step):
         ("openai-chat", error(400, code="context_length_exceeded")),
         ("openai-responses", error(400, code="context_length_exceeded")),
         ("anthropic", error(400, "prompt is too long: 210000 tokens > 200000 maximum")),
-        ("anthropic", error(413)),
+        ("openai-chat", error(400, "Prompt exceeds max length")),
+        ("openai-chat", error(400, "<400> Algo: Range of input length should be [1, 16000]")),
         (
             "gemini",
             error(400, "The input token count (9) exceeds the maximum number of tokens allowed"),
@@ -229,3 +230,40 @@ async def test_an_error_in_mid_stream_is_retried(lab, model, waits):
     )
     assert texts(await lab.ask("anthropic")) == ["Done."]
     assert "Overloaded" in lab.retries[0].reason
+
+
+async def test_low_credit_shortens_the_reply(lab, model):
+    model.play(error(402, "You requested up to 128000 tokens, but can only afford 4000."))
+    for _ in range(2):
+        await lab.ask(name="openrouter/anthropic/claude-opus-5.5")
+    assert [seen.body["max_tokens"] for seen in model.requests] == [128_000, 3000, 3000]
+    assert "limited to 3,000 tokens" in lab.events[0].notice
+
+
+@pytest.mark.parametrize("api", ["openai-chat", "openai-responses"])
+@pytest.mark.parametrize(
+    ("message", "code"),
+    [
+        ("Your plan's limit is reached", "subscription_sharing_usage_limit_exceeded"),
+        ("Too large on tokens per min (TPM): Limit 30000, Requested 41000", "rate_limit_exceeded"),
+        ("Quota exceeded, limit: 0", None),
+    ],
+)
+async def test_a_limit_that_no_wait_cures_is_quoted_at_once(lab, model, api, message, code):
+    model.play(error(429, message, code=code))
+    assert message in await failure(lab, api)
+    assert len(model.requests) == 1
+
+
+@every_api
+@pytest.mark.parametrize(("words", "seconds"), [("1m30.5s", 90.5), ("250ms", 0.25), ("7 sec", 7)])
+async def test_a_wait_that_only_the_message_names_is_obeyed(lab, model, waits, api, words, seconds):
+    model.play(error(429, f"Slow down. Please try again in {words}."))
+    await lab.ask(api)
+    assert waits == [seconds]
+
+
+async def test_an_error_inside_a_chat_stream_is_explained(lab, model):
+    inner = {"code": 400, "message": "Provider returned error", "metadata": {"raw": "Bad tool"}}
+    model.play(raw({"error": inner}))
+    assert "(HTTP 400: Provider returned error: Bad tool)" in await failure(lab)

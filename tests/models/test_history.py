@@ -28,12 +28,9 @@ def sent(lab, model, api):
 
 async def test_notes_are_tagged_and_context_follows_its_message(sent):
     seen = await sent(Note("Plan mode."), UserMessage("This.", "x = 1"), UserMessage(" "))
-    assert seen.user_texts == [
-        "Fix it.",
-        "<perch-note>\nPlan mode.\n</perch-note>",
-        "This.\n\nx = 1",
-        "(empty message)",
-    ]
+    assert "\n\n".join(seen.user_texts) == (
+        "Fix it.\n\n<perch-note>\nPlan mode.\n</perch-note>\n\nThis.\n\nx = 1\n\n(empty message)"
+    )
 
 
 async def test_each_call_gets_one_result_before_anything_else(sent):
@@ -65,7 +62,8 @@ async def test_a_reply_with_nothing_to_show_is_left_out(sent, model, script):
     model.play(script)
     await sent()
     seen = await sent(UserMessage("Well?"))
-    assert [entry.kind for entry in seen.entries] == ["user", "user"]
+    assert {entry.kind for entry in seen.entries} == {"user"}
+    assert "\n\n".join(seen.user_texts) == "Fix it.\n\nWell?"
 
 
 async def test_a_call_cut_by_the_token_limit_needs_no_result(sent, model, api):

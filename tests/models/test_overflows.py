@@ -33,6 +33,7 @@ WITH_BUDGET = (
             32768,
         ),
         ("prompt token count of 70000 exceeds the limit of 64000", 64_000),
+        ("<400> InvalidParameter: Range of input length should be [1, 16000]", 16_000),
         ("Input is too long for requested model.", None),
         ("the input length exceeds the context length", None),
         ("Please reduce the length of the messages or completion.", None),

@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 from perch_lsp.models import Retrying, TextDelta, ThinkingDelta
-from perch_lsp.models.adapters.history import History
+from perch_lsp.models.adapters.history import Histories
 from perch_lsp.models.provider_loop import ProviderLoop
 from tests.models.lab import texts
 
@@ -20,16 +20,16 @@ def provider_loop():
     opened.close()
 
 
-async def test_a_request_can_be_cancelled_while_pydantic_ai_is_still_building_it(lab, monkeypatch):
-    began, may_end, convert = threading.Event(), threading.Event(), History.convert
+async def test_a_request_can_be_cancelled_while_it_is_still_being_built(lab, monkeypatch):
+    began, may_end, convert = threading.Event(), threading.Event(), Histories.convert
     released = []
 
-    def slowly(history, messages):
+    def slowly(*arguments):
         began.set()
         released.append(may_end.wait(30))
-        return convert(history, messages)
+        return convert(*arguments)
 
-    monkeypatch.setattr(History, "convert", slowly)
+    monkeypatch.setattr(Histories, "convert", slowly)
     async with anyio.create_task_group() as group:
         group.start_soon(lab.ask)
         await anyio.to_thread.run_sync(began.wait)

@@ -175,5 +175,5 @@ loaded()
     ran = subprocess.run(
         [sys.executable, "-c", program], env=user.env, capture_output=True, text=True
     )
-    assert (ran.stdout, ran.stderr) == ("\npydantic_ai httpx2 genai_prices openai\n", "")
+    assert (ran.stdout, ran.stderr) == ("\nhttpx2 genai_prices\n", "")
     assert not model.requests

@@ -8,7 +8,7 @@ import pytest
 
 from perch_lsp.models import ModelError, Request, TextDelta, ThinkingDelta
 from perch_lsp.types.messages import Note, Usage, UserMessage
-from tests.models.lab import every_api, made, texts
+from tests.models.lab import TOOLS, every_api, made, texts
 from tests.support.scripted import APIS, call, chat, error, hold, raw, say, think, truncated
 
 pytestmark = pytest.mark.anyio
@@ -184,3 +184,14 @@ async def test_a_listeners_own_failure_is_not_blamed_on_the_provider(lab):
     picked = lab.models.pick("lab/main", lab.settings())
     with pytest.raises(ZeroDivisionError):
         await picked.reply(Request("", lab.history, [], "chat-1"), lambda _: 1 / 0)
+
+
+async def test_claudes_thinking_is_left_out_once_the_tools_have_changed(lab, model):
+    model.play(WORKING, WORKING)
+    await lab.ask("anthropic")
+    picked = lab.models.pick("lab/main", lab.settings("anthropic"))
+    for _ in range(2):
+        lab.answer()
+        request = Request("Be brief.", lab.history, TOOLS[:1], "chat-1")
+        lab.history.append(await picked.reply(request, print))
+    assert [len(seen.texts("thinking")) for seen in model.requests] == [0, 0, 1]

@@ -1,13 +1,12 @@
 """The work that the adapters skip changes nothing on the wire."""
 
 import pytest
-from openai.resources.chat import AsyncCompletions
 from openai.resources.responses import AsyncResponses
 from pydantic_ai.models.google import GoogleModel
 
 from perch_lsp.models import Request
-from perch_lsp.models.adapters import gemini, openai_chat, openai_responses
-from perch_lsp.models.adapters.shortcuts import CachesToolSchemas
+from perch_lsp.models.adapters.sdk import gemini, openai_responses
+from perch_lsp.models.adapters.sdk.shortcuts import CachesToolSchemas
 from perch_lsp.types.messages import Image, Note, Reply, Text, ToolCall, ToolResult, ToolSpec
 from tests.support.scripted import call, say, think
 
@@ -17,9 +16,6 @@ pytestmark = pytest.mark.anyio
 @pytest.mark.parametrize(
     ("api", "name"),
     [
-        ("openai-chat", "lab/qwen3"),
-        ("openai-chat", "openai/gpt-4.1"),
-        ("openai-chat", "openrouter/anthropic/claude-x"),
         ("openai-responses", "lab/qwen3"),
         ("openai-responses", "openai/gpt-6.1-sol"),
         ("anthropic", "lab/claude-opus-4-6"),
@@ -38,11 +34,8 @@ async def test_the_request_is_the_one_that_the_sdk_would_make(
     lab.history.append(ToolResult(lab.history[-1].calls[0].id, "read", "No.", failed=True))
     await lab.ask(api, name, images=True)
     lab.history.pop()
-    monkeypatch.setattr(openai_chat, "_Completions", AsyncCompletions)
     monkeypatch.setattr(openai_responses, "_Responses", AsyncResponses)
     monkeypatch.setattr(gemini, "_GeminiModel", GoogleModel)
-    monkeypatch.delattr(openai_chat._ChatModel, "_map_model_response")
-    monkeypatch.delattr(openai_chat._ChatModel, "_map_user_message")
     monkeypatch.delattr(CachesToolSchemas, "customize_request_parameters")
     await lab.ask(api, name, images=True, retries=1)  # other settings get another connection
     assert model.requests[1].body == model.requests[2].body
@@ -62,11 +55,11 @@ async def test_a_history_is_sent_as_it_now_is_after_it_was_cut_or_changed(lab, m
 
 
 async def test_a_tool_that_changes_under_its_name_is_sent_as_it_now_is(lab, model):
-    picked = lab.models.pick("lab/main", lab.settings())
+    picked = lab.models.pick("lab/main", lab.settings("openai-responses"))
     for field in ("first", "first", "second"):
         tool = ToolSpec(
             "read", "A tool.", {"type": "object", "properties": {field: {"type": "string"}}}
         )
         await picked.reply(Request("", lab.history, [tool], "chat-1"), print)
         [sent] = model.requests[-1].body["tools"]
-        assert list(sent["function"]["parameters"]["properties"]) == [field]
+        assert list(sent["parameters"]["properties"]) == [field]

@@ -173,8 +173,6 @@ async def test_an_image_goes_only_to_a_model_that_takes_it(perch, user, model):
     user.configure(model.config() + "images = true\n")
     assert "image/png" in await perch.tool("readLocalFile", path="a.png")
     assert base64.b64encode(PNG) in model.requests[-1].raw
-    user.write("tall.png", PNG[:20] + (8001).to_bytes(4) + PNG[24:])
-    assert "over 8,000 pixels" in await perch.tool("readLocalFile", path="tall.png")
 
 
 async def test_create_copy_move_stat_and_delete(perch, user):

@@ -7,6 +7,12 @@ export const PROVIDERS = [
   {"name": "openai", "label": "OpenAI", "keyUrl": "https://platform.openai.com/api-keys"},
   {"name": "gemini", "label": "Gemini", "keyUrl": "https://aistudio.google.com/apikey"},
   {"name": "openrouter", "label": "OpenRouter", "keyUrl": "https://openrouter.ai/keys"},
+  {"name": "deepseek", "label": "DeepSeek", "keyUrl": "https://platform.deepseek.com/api_keys"},
+  {"name": "moonshot", "label": "Moonshot", "keyUrl": "https://platform.moonshot.ai/console/api-keys"},
+  {"name": "zai", "label": "Z.AI", "keyUrl": "https://z.ai/manage-apikey/apikey-list"},
+  {"name": "xai", "label": "xAI", "keyUrl": "https://console.x.ai"},
+  {"name": "mistral", "label": "Mistral", "keyUrl": "https://console.mistral.ai/api-keys"},
+  {"name": "groq", "label": "Groq", "keyUrl": "https://console.groq.com/keys"},
 ];
 /** The keys that an item's first update has, and a later one may lack. */
 export const ITEM_KEYS: Record<string, string[] | undefined> = {
@@ -183,6 +189,6 @@ export interface TurnItem { id: string; turnId: string; parentId?: string; kind:
 export interface UndoParams { rejectId?: string }
 export interface Update { chatId: string; seq: number; item: Patch }
 export interface Uris { uris: string[] }
-export interface UsageItem { id: string; turnId: string; parentId?: string; kind: "usage"; model: string; inputTokens: number; cachedTokens: number; outputTokens: number; costUsd?: number; chatCostUsd?: number; contextTokens?: number; contextLimit?: number }
+export interface UsageItem { id: string; turnId: string; parentId?: string; kind: "usage"; model: string; inputTokens: number; cachedTokens: number; outputTokens: number; costUsd?: number; chatCostUsd?: number; contextTokens?: number; contextLimit?: number; estimated?: boolean }
 export interface UserItem { id: string; turnId: string; parentId?: string; kind: "userMessage"; text: string; context: string[] }
 export interface Words { text?: string }

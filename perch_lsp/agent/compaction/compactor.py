@@ -15,7 +15,7 @@ from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.routing import MAX_OVERFLOWS, Router
 from perch_lsp.agent.stats import TurnStats
 from perch_lsp.agent.texts import prompt_text
-from perch_lsp.models import ContextOverflow, Job, Model, Request
+from perch_lsp.models import ContextOverflow, Job, Model, Request, RequestRejected
 from perch_lsp.types.items import UsageItem
 from perch_lsp.types.messages import Message, Note, Reply, Text, ToolCall, ToolResult, UserMessage
 from perch_lsp.workspace.text import clipped
@@ -94,7 +94,7 @@ class Compactor:
         self, text: str, summary: str, limit: int, focus: str, model: Model
     ) -> tuple[str, str]:
         """Summarise as much of `text` as the model takes. Return the rest, and the new summary."""
-        overflows = 0
+        overflows, learned = 0, self._router.state.windows
         while True:
             window = self._router.window_of(model) or _USUAL_WINDOW
             budget = min(limit, window // 6)
@@ -115,12 +115,15 @@ class Compactor:
             )
             try:
                 new = await self._ask(model, request)
-            except ContextOverflow as error:
-                if (overflows := overflows + 1) > MAX_OVERFLOWS:
+            except (ContextOverflow, RequestRejected) as error:
+                # After one overflow, a refusal is likely to be another in words of its own.
+                is_size = isinstance(error, ContextOverflow) or model.name in learned
+                if not is_size or (overflows := overflows + 1) > MAX_OVERFLOWS:
                     raise
                 reply = request.max_output_tokens or model.capabilities.max_output_tokens or 0
                 asked = tokens.of_text(request.system + task) + reply
-                self._router.learn_window(model, error, asked, window, 0.6)
+                stated = error.limit if isinstance(error, ContextOverflow) else None
+                self._router.learn_window(model, stated, asked, window, 0.6)
             else:
                 return text[end:], clipped(new, tokens.characters(new, budget)) if new else summary
 
@@ -137,6 +140,7 @@ class Compactor:
         before, after = tokens.of_history(conversation.history), tokens.of_history(history)
         if history != conversation.history:
             conversation.replace_history(list(map(trimming.unsigned, history)))
+            conversation.reads.forget()  # files must be read again before an overwrite
             self._reporter.notice(
                 f"{what}: from about {before:,} tokens to {after:,}. The stored chat is whole."
             )

@@ -6,6 +6,7 @@ from attrs import Factory, define, field
 
 from perch_lsp.agent import tokens
 from perch_lsp.agent.compaction.compactor import Compactor
+from perch_lsp.agent.context.refusals import RefusalRecovery
 from perch_lsp.agent.context.streaming import ReplyStream
 from perch_lsp.agent.context.system_prompt import system_prompt
 from perch_lsp.agent.conversation import Conversation, TokenCount
@@ -16,7 +17,7 @@ from perch_lsp.agent.routing import MAX_OVERFLOWS, Router
 from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.agent.stats import TurnStats
 from perch_lsp.errors import PerchError
-from perch_lsp.models import ContextOverflow, Job, Model, Request
+from perch_lsp.models import ContextOverflow, Job, Model, Request, RequestRejected
 from perch_lsp.types.attachments import Attachment
 from perch_lsp.types.messages import Message, Reply, ToolSpec
 
@@ -90,17 +91,17 @@ class RequestBuilder:
             if overflow and prompt >= refused_prompt and budget >= refused_budget:
                 if cannot_fit:
                     break
-                learn_window(model, overflow, asked, conversation.window, _FIRST_SHARE)
+                learn_window(model, overflow.limit, asked, conversation.window, _FIRST_SHARE)
                 continue
             try:
-                reply = await stream.reply(model, request)
+                reply = await self._reply(model, request, stream)
             except ContextOverflow as error:
                 if cannot_fit:
                     break
                 refused_prompt, refused_budget = prompt, 0 if error.prompt_alone else budget
                 asked = self._size() + refused_budget
                 share = _LATER_SHARE if overflow else _FIRST_SHARE
-                learn_window(model, error, asked, conversation.window, share)
+                learn_window(model, error.limit, asked, conversation.window, share)
                 overflow = error
                 continue
             if used := reply.usage.input_tokens:  # some servers don't count
@@ -109,15 +110,26 @@ class RequestBuilder:
             if self._role.is_main:
                 self._stats.show_context(model.name, self._size(), conversation.window)
             return reply
+        quote = f" ({overflow.provider_message})" if overflow else ""
         raise PerchError(
-            f"Even compacted, this is more than {model.name} takes. Take a long message back with "
-            "/rewind chat, or choose a model with a larger context: /model lists them."
+            f"Even compacted, this is more than {model.name} takes{quote}. Take a long message "
+            "back with /rewind chat, or choose a model with a larger context: /model lists them."
         )
+
+    async def _reply(self, model: Model, request: Request, stream: ReplyStream) -> Reply:
+        try:
+            return await stream.reply(model, request)
+        except RequestRejected as refusal:
+            parts = (self._conversation, self._reporter, self._stats, stream)
+            return await RefusalRecovery(*parts, model, request, refusal).reply()
 
     async def _build(self, model: Model) -> Request:
         conversation = self._conversation
         window = conversation.window = self._router.window_of(model)
-        system, specs = system_prompt(conversation), self._offer_tools(model)
+        system, refused = system_prompt(conversation), conversation.refused_tools
+        specs = [
+            spec for spec in self._offer_tools(model) if (model.name, spec.name) not in refused
+        ]
         self._estimate.set_prefix(system, specs)
         await self._add_context()
         budget = await self._fit(model, window) if window else None

@@ -40,6 +40,8 @@ async def _cost(chat: Chat, turn: Turn, _: str) -> None:
             rows.append(f"Context: {tokens:,} of {limit:,} tokens ({tokens / limit:.0%})")
         elif tokens:
             rows.append(f"Context: {tokens:,} tokens")
+    if any(usage.estimated for usage in turns):
+        rows.append("This includes an estimate for each reply that was stopped.")
     chat.reporter.notice("\n".join(rows))
 
 

@@ -1,1 +1,1 @@
-"""Everything that imports pydantic-ai or an SDK. `pool` imports it, in a worker thread."""
+"""Sends requests in each wire format. Importing one is slow, so only the one in use is loaded."""

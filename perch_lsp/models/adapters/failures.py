@@ -1,13 +1,13 @@
-"""Turns pydantic-ai's and the SDKs' exceptions into `ModelError`s, each with a plain remedy."""
+"""Turns whatever an adapter raises into `ModelError`s, each with a plain remedy."""
 
-import json
 import ssl
 from collections.abc import Iterator
 
 import httpx2
 from attrs import frozen
-from pydantic_ai import exceptions as ai
 
+from perch_lsp.models.adapters import rate_limits
+from perch_lsp.models.adapters.api_errors import ApiError, Kind, Unfinished
 from perch_lsp.models.adapters.network import silence_timeout_s
 from perch_lsp.models.adapters.overflows import blames_prompt, is_overflow, stated_limit
 from perch_lsp.models.adapters.text import well_formed
@@ -38,7 +38,7 @@ class ErrorTranslator:
     key: Key | None
     proxied: bool
 
-    def cut_off(self) -> Transient:
+    def _cut_off(self) -> Transient:
         return Transient(
             f"{self.provider.label} ended its reply before it was finished", _LATER, retries=3
         )
@@ -49,20 +49,13 @@ class ErrorTranslator:
                 return cause
             if self.provider.sdk_authenticates and _is_about_credentials(cause):
                 return self._wrong_key()
-        is_transport = isinstance(error, ai.ModelConnectionError | httpx2.TransportError)
-        if is_transport and not isinstance(error, ai.ModelHTTPError):
+        if isinstance(error, httpx2.TransportError):
             return self._from_transport_error(error)
-        if isinstance(error, ai.ModelEmptyResponseError):
-            return self.cut_off()
-        is_garbled = isinstance(error, ai.ModelInvalidResponseError)
-        if isinstance(error, ai.ModelAPIError) and not is_garbled:
+        if isinstance(error, Unfinished):
+            return self._cut_off()
+        if isinstance(error, ApiError):
             return self._from_api_error(error)
-        if isinstance(error, ai.UserError):
-            message = self._quote(error)
-            return RequestRejected(
-                f"{self._model} can't take this ({message}); choose another model.", message
-            )
-        # The SDKs don't validate streams, so garbage surfaces as any exception at all.
+        # Streams are not validated, so garbage surfaces as any exception at all.
         return Transient(
             f"{self.provider.label} sent a reply that Perch can't read ({self._quote(error)})",
             f"check that {self.provider.address} speaks the {self.provider.api} API",
@@ -109,47 +102,58 @@ class ErrorTranslator:
                 f"try again, or raise providers.{provider.name}.silence_timeout_s",
                 retries=1,
             )
-        return self.cut_off()
+        return self._cut_off()
 
-    def _from_api_error(self, error: ai.ModelAPIError) -> ModelError:
-        label = self.provider.label
-        status = error.status_code if isinstance(error, ai.ModelHTTPError) else None
-        message = self._quote(_body_message(error.body) or ("" if status else error.message))
+    def _from_api_error(self, error: ApiError) -> ModelError:
+        label, status, kind = self.provider.label, error.status, error.kind
+        message = self._quote(error.message)
         detail = ": ".join(filter(None, [f"HTTP {status}" if status else "", message]))
-        if isinstance(error, ai.ModelQuotaExceededError) or status == 402:
-            return OutOfQuota(
-                f"{label} says that the account is out of credit or quota",
-                "add some, or choose another model",
-            )
-        if isinstance(error, ai.ModelRateLimitError):
-            return Transient(f"{label} is limiting requests", _LATER, wait_s=error.retry_after)
-        whole = f"{message} {error.body or ''}"[:8000]  # other fields may have the details
-        too_long = isinstance(error, ai.ModelContextWindowExceededError) or status == 413
-        if too_long or is_overflow(whole):
-            return ContextOverflow(
-                f"The chat is too long for {self._model} ({message or detail}); "
-                "start a new chat, or choose a model with a larger context.",
-                limit=stated_limit(whole),
-                prompt_alone=blames_prompt(message),
-            )
+        if kind in (Kind.QUOTA, Kind.RATE_LIMIT):
+            return self._from_limit(error, message)
+        if kind is Kind.OVERFLOW or is_overflow(error.whole):
+            return self._overflow(error, message or detail, stated_limit(error.whole))
         # With a key, 403 is about a region or a permission. Gemini's wrong key is a 400.
-        denied = isinstance(error, ai.ModelAuthenticationError) and (status != 403 or not self.key)
+        denied = kind is Kind.DENIED and (status != 403 or not self.key)
         if denied or "API key not valid" in message:
             return self._wrong_key()
-        if "OpenAIResponsesModel" in message:
-            return ModelError(
-                f"{self._model} takes no tools over Chat Completions; "
-                f'set providers.{self.provider.name}.api = "openai-responses".'
-            )
-        if isinstance(error, ai.ModelNotFoundError) or status == 404:
+        if kind is Kind.NOT_FOUND:
             return self._not_found(error, message)
-        is_client_error = status and status < 500 and status not in (408, 409)
-        if isinstance(error, ai.ModelRequestRejectedError) or is_client_error:
+        if kind is not Kind.SERVER:
             return RequestRejected(
                 f"{label} refused the request ({detail}); see to that, or choose another model.",
                 message,
+                status,
             )
-        return Transient(f"{label} failed ({detail})", _LATER, wait_s=error.retry_after)
+        return Transient(f"{label} failed ({detail})", _LATER, wait_s=error.wait_s)
+
+    def _overflow(self, error: ApiError, message: str, limit: int | None) -> ContextOverflow:
+        return ContextOverflow(
+            f"The chat is too long for {self._model} ({message}); "
+            "start a new chat, or choose a model with a larger context.",
+            message,
+            limit,
+            prompt_alone=blames_prompt(error.message),
+        )
+
+    def _from_limit(self, error: ApiError, message: str) -> ModelError:
+        """Explain a rate limit or a quota, and decide whether a wait can help."""
+        label, quote = self.provider.label, f" ({message})" if message else ""
+        if error.kind is Kind.QUOTA:
+            return OutOfQuota(
+                f"{label} says that the account is out of credit or quota{quote}",
+                "add some, or choose another model",
+                affordable=rate_limits.affordable_tokens(error.whole),
+            )
+        if tokens := rate_limits.exceeded_by_one_request(error.whole):
+            return self._overflow(error, message, tokens)
+        if rate_limits.is_lasting(error.whole):
+            return OutOfQuota(
+                f"{label} has no quota left for {self.model_id}{quote}",
+                "choose another model, or a higher plan",
+                affects_provider=False,
+            )
+        wait_s = rate_limits.stated_wait_s(error.whole) if error.wait_s is None else error.wait_s
+        return Transient(f"{label} is limiting requests{quote}", _LATER, wait_s=wait_s)
 
     def _wrong_key(self) -> ModelError:
         # Leave out the provider's message, because it often quotes part of the key.
@@ -166,12 +170,12 @@ class ErrorTranslator:
             remedy = f"{login} with a valid one"
         return Denied(f"{provider.label} rejected the key from {self.key.source}", remedy)
 
-    def _not_found(self, error: ai.ModelAPIError, message: str) -> ModelError:
+    def _not_found(self, error: ApiError, message: str) -> ModelError:
         provider = self.provider
         if provider.name == "ollama":
             remedy = f"get it with `ollama pull {self.model_id}`"
-        elif close := getattr(error, "suggested_model_id", None):
-            remedy = f"try {provider.name}/{close.partition(':')[2] or close}"
+        elif error.similar_model:
+            remedy = f"try {provider.name}/{error.similar_model}"
         elif provider.is_hosted or "model" in message.lower():
             remedy = "correct the model setting"
         else:
@@ -196,14 +200,3 @@ def _is_about_credentials(error: BaseException) -> bool:
     if type(error).__module__.startswith(("botocore.exceptions", "google.auth")):
         return True
     return "Credentials" in type(error).__name__ or "resolve AWS credentials" in str(error)
-
-
-def _body_message(body: object) -> str:
-    match body:
-        case {"error": inner} | {"message": inner} | {"detail": inner} | [inner]:
-            return _body_message(inner)
-        case str() if not body.lstrip().startswith("<"):
-            return body
-        case dict():
-            return json.dumps(body, default=str)
-    return ""  # nothing, or a gateway's HTML page

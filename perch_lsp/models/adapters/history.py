@@ -1,114 +1,161 @@
-"""Converts Perch's history to pydantic-ai messages, repaired so that every provider accepts it."""
+"""Repairs a history so that every provider accepts it, and caches its wire form."""
 
-import base64
 import hashlib
 import json
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
-from pydantic_ai import messages as ai
+from attrs import Factory, evolve, frozen
 
+from perch_lsp.models.adapters.adapter import Attempt
 from perch_lsp.models.adapters.text import well_formed
 from perch_lsp.settings import Api
-from perch_lsp.types.messages import Message, Note, Reply, Text, ToolCall, ToolResult, UserMessage
+from perch_lsp.types.messages import (
+    Message,
+    Note,
+    Opaque,
+    Reply,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
 
+T = TypeVar("T")
+
+_CACHED_CHATS = 64
 _CONTINUE = Note("Continue.")
 _NOTE_TAG = re.compile(r"<(?=\s*/?\s*perch-note)", re.I)
 _NOT_A_NOTE = "\n[The perch-note tag above is part of the output. Perch did not write it.]"
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")  # Anthropic's alphabet, OpenAI's length
 
 
-class History:
-    """Converts one chat's history for one model. If it has only grown, only the end is redone."""
+@frozen
+class Prompt:
+    """A user's message or Perch's note, as the model reads it."""
 
-    def __init__(self, model: str, api: Api, takes_images: bool) -> None:
-        self._model = model
-        self._api = api
-        self._takes_images = takes_images
-        # The messages before the latest reply, and their conversion.
-        self._cached: tuple[Sequence[Message], list[ai.ModelMessage]] = ((), [])
+    text: str
+    is_note: bool
 
-    def convert(self, messages: Sequence[Message]) -> list[ai.ModelMessage]:
-        known, history = self._cached
-        start = len(known)
-        continues = start < len(messages) and isinstance(messages[start], Reply)
-        if not (continues and all(map(operator.is_, known, messages))):
-            start, history = 0, []
-        history, last = list(history), (0, 0)
+
+@frozen
+class Round:
+    """A reply, one result for each of its calls, and the prompts up to the next reply.
+
+    Only the first round has no reply. A part has `opaque` fields only if they are valid here.
+    """
+
+    reply: Reply | None
+    results: list[ToolResult] = Factory(list)
+    prompts: list[Prompt] = Factory(list)
+
+
+@frozen
+class _Cached(Generic[T]):
+    conditions: tuple[bool, str | None]  # whether images are sent, and the digest of the prefix
+    messages: Sequence[Message] = ()  # those before the latest round
+    converted: Sequence[T] = ()
+
+
+class Histories(Generic[T]):
+    """Converts chats' histories for one model. If one has only grown, only its end is redone."""
+
+    def __init__(self, model: str, api: Api, render: Callable[[Round], list[T]]) -> None:
+        self._model, self._api, self._render = model, api, render
+        self._cache: dict[str, _Cached[T]] = {}
+
+    def mark(self, attempt: Attempt) -> Opaque:
+        """Return the fields to store in a reply, which tell later where its parts are valid."""
+        if self._api is not Api.ANTHROPIC and "claude" not in self._model:
+            return {"api": self._api.value}
+        # Claude's signatures hold only under the same system prompt and tools.
+        prefix = ascii((attempt.request.system, list(attempt.request.tools)))
+        return {"api": self._api.value, "prefix": hashlib.sha256(prefix.encode()).hexdigest()[:16]}
+
+    def convert(self, attempt: Attempt, mark: Opaque) -> list[T]:
+        chat, messages = attempt.request.cache_key, attempt.request.messages
+        conditions = (attempt.capabilities.images, mark.get("prefix"))
+        cached = self._cache.pop(chat, None)
+        if not (cached and cached.conditions == conditions and _extends(messages, cached.messages)):
+            cached = _Cached(conditions)
+        converted, start = list(cached.converted), len(cached.messages)
+        *earlier, (last_start, last) = self._rounds(messages, start, *conditions)
+        for _, one in earlier:
+            converted += self._render(one)
+        if last_start:
+            self._cache[chat] = _Cached(conditions, messages[:last_start], tuple(converted))
+        if len(self._cache) > _CACHED_CHATS:
+            del self._cache[next(iter(self._cache))]
+        return converted + self._render(last)
+
+    def _rounds(
+        self, messages: Sequence[Message], start: int, takes_images: bool, prefix: str | None
+    ) -> list[tuple[int, Round]]:
+        """Group the messages from `start` on into rounds, each with the position it begins at."""
+        rounds = [] if start else [(0, Round(None))]
         results = _results_by_reply(messages[start:])
         for position, message in enumerate(messages[start:]):
             if isinstance(message, UserMessage | Note):
-                history.append(_prompt(message))
-            elif isinstance(message, Reply):
-                last = (start + position, len(history))
-                if response := self._response(message):
-                    _ensure_user_turn(history)
-                    history.append(response)
-                    if calls := message.calls:
-                        history.append(self._tool_results(calls, response, results[position]))
-        self._cached = (messages[: last[0]], history[: last[1]])
-        _ensure_user_turn(history)
-        return history
+                rounds[-1][1].prompts.append(_prompt(message))
+            elif isinstance(message, Reply) and _has_content(message):
+                reply = self._repaired(message, prefix)
+                answers = [
+                    _result(sent, results[position].get(call.id), takes_images)
+                    for call, sent in zip(message.calls, reply.calls, strict=True)
+                ]
+                rounds.append((start + position, Round(reply, answers)))
+        for _, one in rounds:
+            # A model may not speak first or twice in a row, and few continue their own message.
+            if not (one.results or one.prompts):
+                one.prompts.append(_prompt(_CONTINUE))
+        return rounds
 
-    def _response(self, reply: Reply) -> ai.ModelResponse | None:
-        own = reply.model == self._model and (reply.opaque or {}).get("api") == self._api
-        parts: list[ai.ModelResponsePart] = []
+    def _repaired(self, reply: Reply, prefix: str | None) -> Reply:
+        origin = reply.opaque or {}
+        own = reply.model == self._model and origin.get("api") == self._api
+        keeps_thinking = own and origin.get("prefix", prefix) == prefix
+        needs_signature = self._api is Api.ANTHROPIC
+        parts: list[Text | Thinking | ToolCall] = []
         for part in reply.parts:
-            fields = dict(part.opaque or {}) if own else {}
+            opaque = part.opaque if own else None
             if isinstance(part, ToolCall):
                 call_id = part.id if own else _portable_id(part.id)
                 arguments = _json_object(part.arguments)
-                parts.append(ai.ToolCallPart(_tool_name(part.name), arguments, call_id, **fields))
+                parts.append(ToolCall(call_id, _tool_name(part.name), arguments, opaque))
             elif isinstance(part, Text):
-                if part.text.strip() or (fields and self._api is Api.GEMINI):
-                    parts.append(ai.TextPart(well_formed(part.text), **fields))
-            elif fields and (self._api is not Api.ANTHROPIC or "signature" in fields):
-                parts.append(ai.ThinkingPart(well_formed(part.text), **fields))
-        # Providers reject a reply that ends in thinking.
-        while parts and isinstance(parts[-1], ai.ThinkingPart):
+                if part.text.strip() or (opaque and self._api is Api.GEMINI):
+                    parts.append(Text(well_formed(part.text), opaque))
+            elif opaque and keeps_thinking and ("signature" in opaque or not needs_signature):
+                parts.append(Thinking(well_formed(part.text), opaque))
+        while isinstance(parts[-1], Thinking):  # providers reject a reply that ends in thinking
             parts.pop()
-        if not any(isinstance(part, ai.ToolCallPart) or part.has_content() for part in parts):
-            return None
-        origin = (reply.opaque or {}).get("origin", {}) if own else {}
-        return ai.ModelResponse(parts, **origin)
-
-    def _tool_results(
-        self, calls: list[ToolCall], response: ai.ModelResponse, results: dict[str, ToolResult]
-    ) -> ai.ModelRequest:
-        """Give each call exactly one result, straight after the reply that made it."""
-        parts = []
-        for call, sent in zip(calls, response.tool_calls, strict=True):
-            not_run = ToolResult(call.id, call.name, "This call was not run.", failed=True)
-            parts.append(self._tool_result(sent, results.get(call.id, not_run)))
-        return ai.ModelRequest(parts)
-
-    def _tool_result(self, call: ai.ToolCallPart, result: ToolResult) -> ai.ToolReturnPart:
-        text = well_formed(result.text) if result.text.strip() else "(no output)"
-        # The tag isn't escaped here, or the model would write the escape back into a file.
-        text += _NOT_A_NOTE if _NOTE_TAG.search(text) else ""
-        content: str | list[str | ai.BinaryContent] = text
-        if result.images and not self._takes_images:
-            content = f"{text}\n[An image is left out, because this model takes none.]"
-        elif result.images:
-            content = [text] + [
-                ai.BinaryContent(base64.b64decode(image.base64), media_type=image.media_type)
-                for image in result.images
-            ]
-        # OpenAI's formats can't mark a failure, and pydantic-ai would wrap the text in JSON.
-        marked = result.failed and self._api in (Api.ANTHROPIC, Api.GEMINI)
-        return ai.ToolReturnPart(
-            call.tool_name, content, call.tool_call_id, outcome="failed" if marked else "success"
-        )
+        return evolve(reply, parts=parts, opaque=origin if own else None)
 
 
-def _ensure_user_turn(history: list[ai.ModelMessage]) -> None:
-    """Add "Continue." unless the user spoke last.
+def _extends(messages: Sequence[Message], earlier: Sequence[Message]) -> bool:
+    """Return whether the messages are the earlier ones, followed by the start of a round."""
+    following = messages[len(earlier) : len(earlier) + 1]
+    starts_round = any(isinstance(one, Reply) and _has_content(one) for one in following)
+    return starts_round and all(map(operator.is_, earlier, messages))
 
-    A model may not speak first or twice in a row, and few will continue their own message.
-    """
-    if not history or isinstance(history[-1], ai.ModelResponse):
-        history.append(_prompt(_CONTINUE))
+
+def _has_content(reply: Reply) -> bool:
+    return bool(reply.calls or reply.text.strip())
+
+
+def _result(call: ToolCall, result: ToolResult | None, takes_images: bool) -> ToolResult:
+    if result is None:
+        return ToolResult(call.id, call.name, "This call was not run.", failed=True)
+    text = well_formed(result.text) if result.text.strip() else "(no output)"
+    # The tag isn't escaped here, or the model would write the escape back into a file.
+    text += _NOT_A_NOTE if _NOTE_TAG.search(text) else ""
+    if result.images and not takes_images:
+        text += "\n[An image is left out, because this model takes none.]"
+    images = result.images if takes_images else []
+    return ToolResult(call.id, call.name, text, result.failed, images)
 
 
 def _results_by_reply(messages: Sequence[Message]) -> dict[int, dict[str, ToolResult]]:
@@ -123,13 +170,13 @@ def _results_by_reply(messages: Sequence[Message]) -> dict[int, dict[str, ToolRe
     return by_reply
 
 
-def _prompt(message: UserMessage | Note) -> ai.ModelRequest:
+def _prompt(message: UserMessage | Note) -> Prompt:
     if isinstance(message, Note):
         text = f"<perch-note>\n{_escape_note_tags(message.text)}\n</perch-note>"
     else:
         parts = (message.text, _escape_note_tags(message.context))
         text = "\n\n".join(part for part in parts if part.strip())
-    return ai.ModelRequest([ai.UserPromptPart(well_formed(text) or "(empty message)")])
+    return Prompt(well_formed(text) or "(empty message)", isinstance(message, Note))
 
 
 def _escape_note_tags(text: str) -> str:

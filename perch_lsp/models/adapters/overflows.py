@@ -11,7 +11,7 @@ _OVERFLOW = re.compile(
     r"|too many (input |total text )?tokens\b(?!,| per)"
     r"|input token count.{0,40}exceeds|(prompt|input) token.{0,30}exceeds? the (configured )?limit"
     r"|reduce the length of the (messages|input|prompt)|exceeded model token limit"
-    r"|max_new_tokens. must be <=",
+    r"|max_new_tokens. must be <=|prompt exceeds max length|range of input length",
     re.I | re.S,
 )
 _PROMPT_ALONE = re.compile("prompt is too long|input token count", re.I)  # Anthropic, Gemini
@@ -22,6 +22,7 @@ _LIMITS = [
         rf"n_ctx\W+{_N}",
         rf"\d(?: tokens)? > {_N}",  # Anthropic's, with or without "+ max_tokens"
         rf"must be <= {_N}",
+        rf"input length should be \[1, {_N}",
         rf"(?:context|model|prompt|sequence)[ _](?:length|size|window|limit|len)"
         rf"(?: is| of| only|[ :=(])+{_N}",
         rf"(?:tokens allowed|limit of|token limit)[ :(]+{_N}",

@@ -11,7 +11,7 @@ from attrs import frozen
 
 from perch_lsp.errors import PerchError
 from perch_lsp.tools.base import Context, Result, Tool, argument, template
-from perch_lsp.tools.images import image_of, image_problem
+from perch_lsp.tools.images import image_of
 from perch_lsp.tools.lines import line_count, some_lines
 from perch_lsp.types.changes import Document, Intent, ToolKind
 from perch_lsp.workspace import disk
@@ -81,15 +81,16 @@ class ReadLocalFile(Tool):
 
     async def _image(self, context: Context, path: Path) -> Result | None:
         data = await to_thread.run_sync(disk.read_bytes, path) or b""
-        if (image := image_of(data)) is None:
+        try:
+            found = await to_thread.run_sync(image_of, data, abandon_on_cancel=True)
+        except PerchError as problem:
+            raise PerchError(f"{self.path} {problem}. Make a new copy, and read that.") from None
+        if found is None:
             return None
         if not context.model.takes_images:
             raise PerchError(f"{self.path} is an image, and this model is not set up to take them.")
-        if why := image_problem(data):
-            raise PerchError(
-                f"{self.path} is {why}. Make a smaller or a fresh copy, and read that."
-            )
-        return Result(f"{self.path}: {image.media_type}, {len(data):,} bytes.", images=[image])
+        image, description = found
+        return Result(f"{self.path}: {image.media_type}, {description}.", images=[image])
 
     def _page(self, context: Context, document: Document) -> Result:
         total, first = line_count(document.text), max(self.offset, 1) - 1

@@ -17,9 +17,9 @@ import threading
 PRELOADED = """
     perch_lsp.server.running perch_lsp.server.server perch_lsp.cli.commands
     perch_lsp.cli.terminal.chat
-    perch_lsp.models.adapters.connection perch_lsp.models.adapters.openai_chat
+    perch_lsp.models.adapters.connection perch_lsp.models.adapters.chat.adapter
     anyio._backends._asyncio anyio._core._signals anyio._core._subprocesses filelock psutil yaml
-    openai.resources.chat.chat genai_prices.data httpcore2 jiter tree_sitter tree_sitter_bash
+    genai_prices.data httpcore2 PIL.Image tree_sitter tree_sitter_bash
 """
 SENT_OR_STORED = """
     types.items types.messages types.approvals types.modes types.changes types.views server.protocol

@@ -1,8 +1,14 @@
 """OpenAI's Chat Completions."""
 
+import re
+
 from tests.support.scripted.history import Entry, require
 
 SIGNS = None
+
+# Perch joins its notes to the message before or after them. Tests see them apart.
+_AROUND_NOTES = re.compile(r"\n\n(?=<perch-note>\n)|(?<=\n</perch-note>)\n\n")
+_LAST_NOTE = re.compile(r"\n\n(<perch-note>\n(?:(?!</?perch-note>).)*</perch-note>)\Z", re.S)
 
 
 def read(body):
@@ -15,16 +21,43 @@ def read(body):
             system.append(text)
         elif role == "tool":
             require(all("text" in block for block in blocks), "a tool message holds only text")
-            entries.append(Entry("result", text, message["tool_call_id"]))
+            entries += _result(text, message["tool_call_id"])
         elif role == "user":
             require(blocks, "a user message needs content")
-            entries.append(Entry("user", text))
+            entries += [Entry("user", piece) for piece in _AROUND_NOTES.split(text)]
             urls = [block["image_url"]["url"] for block in blocks if "image_url" in block]
             entries += [Entry("image", url.partition(",")[2]) for url in urls]
         else:
             entries += _assistant(message, text)
-    tools = [tool["function"]["name"] for tool in body.get("tools", [])]
+    tools = [tool["function"]["name"] for tool in body.get("tools", []) if "function" in tool]
     return "\n".join(system), tools, entries
+
+
+def check(body):
+    _check_roles(body["messages"])
+    _check_vendor_rules(body)
+
+
+def _check_roles(messages):
+    """The rule of Mistral's templates: but for calls and results, user and assistant take turns."""
+    turns = [m["role"] for m in messages if m["role"] != "tool" and not m.get("tool_calls")]
+    for number, role in enumerate(turns[1:] if turns[:1] == ["system"] else turns):
+        require(role == ("user", "assistant")[number % 2], "conversation roles must alternate")
+
+
+def _check_vendor_rules(body):
+    for message in body["messages"]:
+        if message["role"] == "assistant" and body["model"].startswith("deepseek"):
+            require("reasoning_content" in message, "`reasoning_content` must be passed back")
+        for call in message.get("tool_calls", []) if "stral" in body["model"] else []:
+            require(re.fullmatch("[A-Za-z0-9]{9}", call["id"]), "a call id must have length 9")
+
+
+def _result(text, call_id):
+    notes = []
+    while text.endswith("</perch-note>") and (found := _LAST_NOTE.search(text)):
+        text, notes = text[: found.start()], [Entry("user", found[1]), *notes]
+    return [Entry("result", text, call_id), *notes]
 
 
 def _assistant(message, text):

@@ -92,7 +92,8 @@ def _is_object(text):
 
 def _marks(seen):
     """A hash of each beginning of the history."""
-    marks = [0]
+    # Claude's signatures also cover the system prompt and the tools.
+    marks = [hash((seen.system, *seen.tools)) if seen.api == "anthropic" else 0]
     for entry in seen.entries:
         if entry.kind != "thinking":
             marks.append(hash((marks[-1], entry.kind, entry.text, entry.id)))
@@ -123,6 +124,10 @@ class Signatures:
             if part.kind == "call":
                 self._needed[seen.model, part.id] = {each.signature for each in signed}
 
+    def waive(self):
+        """Stop demanding the signatures so far, since a refusal may have been about them."""
+        self._needed.clear()
+
     def adopt(self, model, stream):
         """Take the signatures in a stream that the script gave verbatim as our own."""
         pattern = r'"(?:signature|encrypted_content|thoughtSignature)": ?"([^"]+)"'
@@ -133,7 +138,7 @@ class Signatures:
         sent, marks = set(), _marks(seen) if self._after else [0]
 
         def extends(history):
-            length, mark = history or (0, 0)
+            length, mark = history or (0, marks[0])
             return marks[length : length + 1] == [mark]
 
         def is_due(signature):

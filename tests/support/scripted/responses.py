@@ -9,10 +9,12 @@ error = chat.error
 
 def read(body):
     system, entries = [body.get("instructions") or ""], []
-    items = body["input"]
+    items, tools = body["input"], list(body.get("tools", []))
     for item, following in zip(items, [*items[1:], {}], strict=False):
         kind = item.get("type", "message")
-        if kind == "reasoning":
+        if kind == "additional_tools":
+            tools += item["tools"]
+        elif kind == "reasoning":
             signature = item.get("encrypted_content")
             require(signature or body.get("store", True), f"item {item['id']} was not stored")
             require(
@@ -32,7 +34,7 @@ def read(body):
         else:
             require("type" in item or item["role"] == "user", "cannot determine type of 'item'")
             entries += _content("user" if item["role"] == "user" else "text", item["content"])
-    return "\n".join(filter(None, system)), [t["name"] for t in body.get("tools", [])], entries
+    return "\n".join(filter(None, system)), [t.get("name", t["type"]) for t in tools], entries
 
 
 def _content(kind, content, call_id=""):

@@ -35,6 +35,8 @@ class ScriptedModel:
         self.usage = Tokens(input=1000, cached=600, output=50)  # what each reply reports
         self.requests = []  # those that were accepted
         self.rejections = []  # why each of the others was refused
+        self.rules = []  # functions of a request; the first to return a step answers it
+        self.refused = []  # the requests that one of them answered with an error
         self.connections = []
         self.pages = {}  # by path: JSON, or a function of what was posted
         self.paths = []  # of every request
@@ -92,11 +94,18 @@ class ScriptedModel:
             model = model or body["model"]
             seen = Seen(api, model, raw, body, headers, *_FORMATS[api][0].read(body))
             check_history(seen)
+            if api == "openai-chat":
+                chat.check(body)
             self._signatures.check(seen)
         except (Refused, LookupError, TypeError, ValueError) as problem:
             reason = str(problem) if isinstance(problem, Refused) else f"malformed: {problem!r}"
             self.rejections.append(reason)
             return None, steps.error(400, reason)
+        if step := next(filter(None, (rule(seen) for rule in self.rules)), None):
+            if isinstance(step, steps.Error):
+                self.refused.append(seen)
+                self._signatures.waive()
+            return seen, step
         with self._changed:
             step = self._script.popleft() if self._script else steps.say("Done.")
             self.requests.append(seen)

@@ -8,39 +8,18 @@ import httpx2
 from attrs import Factory, frozen
 from pydantic_ai.models import Model
 
+from perch_lsp.models.adapters.adapter import Options, ThinkingRequest
 from perch_lsp.models.providers import Key, Provider
 from perch_lsp.settings import Api
 
 # An SDK that is given no key takes one from the environment. `network` swaps in the real one.
 PLACEHOLDER_KEY = "unset"
 
-Options = dict[str, Any]
-
-# For the models that take a number of tokens instead of a level.
-_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192}
-_HIGH_BUDGET = 24_576
-
 _MODULES = {
-    Api.OPENAI_CHAT: "openai_chat",
     Api.OPENAI_RESPONSES: "openai_responses",
     Api.ANTHROPIC: "anthropic",
     Api.GEMINI: "gemini",
 }
-
-
-@frozen
-class ThinkingRequest:
-    """How much thinking a request asks for."""
-
-    level: str  # from `effort.level_to_send`
-    is_switch: bool
-    limit: int | None  # on the whole reply
-
-    @property
-    def budget(self) -> int:
-        """The tokens for thinking: at most half of the limit, to leave room for the answer."""
-        budget = _BUDGETS.get(self.level, _HIGH_BUDGET)
-        return min(budget, self.limit // 2) if self.limit else budget
 
 
 @frozen

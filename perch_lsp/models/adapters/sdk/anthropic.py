@@ -5,9 +5,10 @@ from anthropic import AsyncAnthropic, AsyncAnthropicBedrock, AsyncAnthropicVerte
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
 
-from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Backend, Options, ThinkingRequest
-from perch_lsp.models.adapters.clients import client_options, require_package
-from perch_lsp.models.adapters.shortcuts import CachesToolSchemas
+from perch_lsp.models.adapters.adapter import Options, ThinkingRequest
+from perch_lsp.models.adapters.sdk.backend import PLACEHOLDER_KEY, Backend
+from perch_lsp.models.adapters.sdk.clients import client_options, require_package
+from perch_lsp.models.adapters.sdk.shortcuts import CachesToolSchemas
 from perch_lsp.models.effort import OFF, ON
 from perch_lsp.models.providers import BEDROCK, Key, Provider
 

@@ -1,19 +1,18 @@
 """Converts pydantic-ai's stream events and responses to Perch's types."""
 
 import json
-from typing import Literal
 
 from pydantic_ai import messages as ai
 from pydantic_core import to_jsonable_python
 
 from perch_lsp.models.adapters.text import well_formed
 from perch_lsp.models.exchange import TextDelta, ThinkingDelta
-from perch_lsp.settings import Api
-from perch_lsp.types.messages import Opaque, Reply, Text, Thinking, ToolCall, Usage
+from perch_lsp.types.messages import Finish, Opaque, Reply, Text, Thinking, ToolCall, Usage
 
-_FINISHES: dict[str | None, Literal["complete", "length", "refusal"]] = {
+_FINISHES: dict[str | None, Finish] = {
     "length": "length",
     "content_filter": "refusal",
+    "error": "malformed",  # the adapter lets no other kind of error through
 }
 # The fields that pydantic-ai needs to send a part, or a response, back to its provider.
 _PART_FIELDS = ("id", "signature", "provider_name", "provider_details")
@@ -60,7 +59,7 @@ def usage_of(response: ai.ModelResponse) -> Usage:
     return Usage(tokens.input_tokens, tokens.cache_read_tokens, tokens.output_tokens, cost_usd)
 
 
-def reply_of(response: ai.ModelResponse, model: str, api: Api) -> Reply:
+def reply_of(response: ai.ModelResponse, model: str, mark: Opaque) -> Reply:
     parts: list[Text | Thinking | ToolCall] = []
     for part in response.parts:
         opaque = _fields(part, _PART_FIELDS) or None
@@ -78,7 +77,7 @@ def reply_of(response: ai.ModelResponse, model: str, api: Api) -> Reply:
         model,
         _FINISHES.get(response.finish_reason, "complete"),
         usage_of(response),
-        {"api": api.value, "origin": _fields(response, _RESPONSE_FIELDS)},
+        mark | {"origin": _fields(response, _RESPONSE_FIELDS)},
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, cast
 
 import httpx2
-from openai import OpenAI
+from openai import AsyncOpenAI, OpenAI, omit
 from openai.resources.responses import AsyncResponses
 from openai.types.responses import ResponseFunctionToolCall
 from pydantic_ai.messages import ModelResponseStreamEvent
@@ -14,10 +14,11 @@ from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesStrea
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Backend, Options, ThinkingRequest
-from perch_lsp.models.adapters.openai_client import openai_client, reasoning_effort
-from perch_lsp.models.adapters.shortcuts import CachesToolSchemas, move_to_extra_body
-from perch_lsp.models.effort import OFF
+from perch_lsp.models.adapters.adapter import Options, ThinkingRequest
+from perch_lsp.models.adapters.sdk.backend import PLACEHOLDER_KEY, Backend
+from perch_lsp.models.adapters.sdk.clients import client_options
+from perch_lsp.models.adapters.sdk.shortcuts import CachesToolSchemas, move_to_extra_body
+from perch_lsp.models.effort import OFF, effort_name
 from perch_lsp.models.providers import AZURE, CHATGPT, Key, Provider
 
 
@@ -33,6 +34,17 @@ class _Stream(OpenAIResponsesStreamedResponse):
 class _Responses(AsyncResponses):
     async def create(self, **arguments: Any) -> Any:
         return await super().create(**move_to_extra_body(arguments, "input", "tools"))
+
+
+class _SubscriptionResponses(_Responses):
+    async def create(self, **arguments: Any) -> Any:
+        """Send function tools as an input item, since a ChatGPT plan takes none in `tools`."""
+        tools = arguments.get("tools") or []
+        if functions := [tool for tool in tools if tool["type"] == "function"]:
+            item = {"type": "additional_tools", "role": "developer", "tools": functions}
+            arguments["input"] = [item, *arguments["input"]]
+            arguments["tools"] = [tool for tool in tools if tool not in functions] or omit
+        return await super().create(**arguments)
 
 
 class _ResponsesModel(CachesToolSchemas, OpenAIResponsesModel):
@@ -57,12 +69,13 @@ def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.Async
         # A gateway or a deployment may have a reasoning model under any name.
         profile["openai_supports_encrypted_reasoning_content"] = True
     if provider.name == CHATGPT and key and key.store:
-        from perch_lsp.models.adapters.chatgpt import signed_in
+        from perch_lsp.models.adapters.sdk.chatgpt import signed_in
 
         plan = signed_in(provider, key.store, http)
+        plan.client.responses = _SubscriptionResponses(plan.client)  # type: ignore[misc]
         model = _ResponsesModel(model_id, provider=plan, profile=profile)
         return Backend(model, _thinking, {"openai_store": False})
-    client = openai_client(provider, http)
+    client = AsyncOpenAI(api_key=PLACEHOLDER_KEY, **client_options(provider.base_url, http))
     client.responses = _Responses(client)  # type: ignore[misc]
     openai = OpenAIProvider(openai_client=client)
     model = _ResponsesModel(model_id, provider=openai, profile=profile)
@@ -70,8 +83,8 @@ def build(provider: Provider, model_id: str, key: Key | None, http: httpx2.Async
 
 
 def _thinking(wanted: ThinkingRequest) -> Options:
-    shown = {} if wanted.level == OFF else {"openai_reasoning_summary": "auto"}
-    return reasoning_effort(wanted) | shown
+    shown = {"openai_reasoning_summary": "auto"} if wanted.shown and wanted.level != OFF else {}
+    return {"openai_reasoning_effort": effort_name(wanted.level)} | shown
 
 
 @functools.cache

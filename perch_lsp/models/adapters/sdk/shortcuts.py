@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
-from perch_lsp.models.adapters.backend import Options
+from perch_lsp.models.adapters.adapter import Options
 
 
 class CachesToolSchemas(Model[Any]):

@@ -11,9 +11,10 @@ from pydantic_ai.models.google import GoogleModel
 from pydantic_ai.providers.google import GoogleProvider
 from pydantic_core import to_jsonable_python
 
-from perch_lsp.models.adapters.backend import PLACEHOLDER_KEY, Backend, Options, ThinkingRequest
-from perch_lsp.models.adapters.clients import require_package
-from perch_lsp.models.adapters.shortcuts import CachesToolSchemas
+from perch_lsp.models.adapters.adapter import Options, ThinkingRequest
+from perch_lsp.models.adapters.sdk.backend import PLACEHOLDER_KEY, Backend
+from perch_lsp.models.adapters.sdk.clients import require_package
+from perch_lsp.models.adapters.sdk.shortcuts import CachesToolSchemas
 from perch_lsp.models.effort import OFF, ON
 from perch_lsp.models.providers import Key, Provider
 from perch_lsp.wire import camel

@@ -1,0 +1,1 @@
+"""Anthropic, Responses and Gemini, through pydantic-ai and the vendors' SDKs."""
