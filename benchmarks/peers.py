@@ -6,6 +6,7 @@
 The network namespace keeps the peers from calling their makers. Without a folder, only Perch runs.
 """
 
+import itertools
 import json
 import shutil
 import statistics
@@ -131,7 +132,7 @@ def measure(agent):
         steps = [step for n in range(ROUNDS) for step in agent.round("values.py", n)]
         times, memory = run(command, user, model, steps)
         assert user.read("values.py").count(b"= -1") == ROUNDS, "its edits did not land"
-        gaps = [later - earlier for earlier, later in zip(times, times[1:], strict=False)]
+        gaps = [later - earlier for earlier, later in itertools.pairwise(times)]
         kinds = [f"{statistics.median(gaps[kind::3]):.0f} ms" for kind in range(3)]
         size = len(model.requests[0].raw) / 1000
         return [agent.name, f"{launch / 1000:.2f} s", *kinds, f"{memory:.0f} MB", f"{size:.1f} kB"]

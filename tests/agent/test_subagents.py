@@ -217,7 +217,7 @@ async def test_a_report_that_a_failed_turn_left_unread_survives_a_restart(user, 
 
     def failure(_):
         reported.wait(30)
-        return error(400, "No.")
+        return error(402, "No.")
 
     Cast(
         model,

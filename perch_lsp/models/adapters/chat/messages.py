@@ -45,7 +45,9 @@ def plain_messages_of(dialect: Dialect, one: Round) -> list[Options]:
     """Write calls and results as text, for a template that has no place for them."""
     messages = []
     if one.reply:
-        parts = [_as_text(part) if isinstance(part, ToolCall) else part for part in one.reply.parts]
+        parts: list[Text | Thinking | ToolCall] = [
+            _as_text(part) if isinstance(part, ToolCall) else part for part in one.reply.parts
+        ]
         messages.append(_assistant(dialect, evolve(one.reply, parts=parts)))
     outputs = [Prompt(f"<tool_response>\n{r.text}\n</tool_response>", False) for r in one.results]
     content = _user_content(one.results, outputs + one.prompts)
