@@ -229,9 +229,14 @@ class Session:
                 await self._learning.run()
 
         self._services.task_group.start_soon(learn)
+        await self.load_provider()
+
+    async def load_provider(self, model: str | None = None) -> None:
+        """Import what a request to that model, or to the usual one, will need."""
         with contextlib.suppress(PerchError):  # the first turn reports it
             settings = (await self.preferences.load()).settings
-            await self._services.models.warm(await self.preferences.usual_model(settings), settings)
+            name = model or await self.preferences.usual_model(settings)
+            await self._services.models.warm(name, settings)
 
     async def finish_learning(self) -> None:
         """Wait for the learning that turns have started, before the process exits."""

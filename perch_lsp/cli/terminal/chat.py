@@ -180,6 +180,8 @@ async def run(options: Options, text: str, *, as_json: bool) -> int:
         keyboard = Interactive if attended else None
         terminal = _TurnByTurn(app, options, keyboard, attended=attended, as_json=as_json)
         chat = await _open_chat(terminal.session, options)
+        if not text.startswith("/"):  # while the turn waits for the login shell and for git
+            app.task_group.start_soon(terminal.session.load_provider, chat.settings.model)
         async with _on_signals(app, lambda: terminal.interrupt(chat.id)):
             status = await terminal.run_turn(chat.id, text)
         if status != INTERRUPTED:

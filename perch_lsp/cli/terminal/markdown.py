@@ -1,6 +1,5 @@
 """Renders a model's Markdown on the terminal, one finished block at a time."""
 
-import re
 from typing import ClassVar
 
 from rich import markdown
@@ -10,7 +9,6 @@ from rich.syntax import Syntax
 
 from perch_lsp.cli.escapes import visible
 
-_FENCE_OR_BREAK = re.compile(r"^[ \t]*(`{3,}|~{3,})(.*)|\n\n(?=\S)", re.MULTILINE)
 _AS_TEXT = {"html_inline": "text", "html_block": "code_block"}
 
 
@@ -48,16 +46,3 @@ class Markdown(markdown.Markdown):
         rows = console.render_lines(self, pad=False)
         filled = [n for n, row in enumerate(rows) if not is_blank(row)] or [0]
         return SegmentLines(rows[filled[0] : filled[-1] + 1], new_lines=True)
-
-
-def finished(text: str) -> int:
-    """Return the length of the part of a streaming text that consists of complete blocks."""
-    end, fence = 0, ""
-    for found in _FENCE_OR_BREAK.finditer(text):
-        if not found[1]:
-            end = end if fence else found.end()
-        elif not fence:
-            fence = "" if "`" in found[2] else found[1]
-        elif found[1].startswith(fence) and not found[2].strip():
-            fence = ""
-    return end

@@ -11,7 +11,7 @@ from rich.text import Text
 from perch_lsp.cli.escapes import visible
 from perch_lsp.cli.piping import silence
 from perch_lsp.cli.terminal.answers import numbered_ids
-from perch_lsp.cli.terminal.markdown import Markdown, finished
+from perch_lsp.cli.terminal.blocks import finished
 from perch_lsp.types.approvals import FilePreview, PermissionPrompt, PlanPrompt, Prompt
 from perch_lsp.types.changes import ToolKind
 from perch_lsp.types.items import (
@@ -211,6 +211,8 @@ class Screen:
 
     def _print_markdown(self, text: str) -> None:
         if self._answers.is_terminal:
+            from perch_lsp.cli.terminal.markdown import Markdown  # slow, and a pipe needs none
+
             self._answers.print(Markdown(visible(text)).without_margins(self._answers))
         else:
             self._answers.out(visible(text))
