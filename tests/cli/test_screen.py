@@ -3,7 +3,7 @@ import re
 import pytest
 
 from perch_lsp.agent.transcript import Transcript
-from perch_lsp.cli.terminal.markdown import finished
+from perch_lsp.cli.terminal.blocks import finished
 from perch_lsp.cli.terminal.screen import Screen
 from perch_lsp.types.items import MessageItem, ToolCallItem, TurnItem
 from tests.support.scripted import call, say
