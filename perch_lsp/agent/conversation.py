@@ -1,6 +1,7 @@
 """One conversation with a model. A chat has one, and so does each subagent."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from typing import NamedTuple
 
@@ -47,6 +48,7 @@ class Conversation:
     context_resets: int = field(init=False, default=0)  # how often `sent_context` was cleared
     # Pairs of a model and a tool whose schema its provider has refused.
     refused_tools: set[tuple[str, str]] = field(init=False, factory=set)
+    thinking_refusals: Counter[str] = field(init=False, factory=Counter)  # by model
     # `RequestBuilder` sets these two.
     window: int | None = field(init=False, default=None)  # the current model's, in tokens
     counted: TokenCount | None = field(init=False, default=None)  # the provider's last count

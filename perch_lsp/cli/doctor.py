@@ -149,5 +149,10 @@ async def prove_model(folder: Path, name: str) -> int:
             _line(finding.status.replace("wrong", "WRONG"), finding.check, finding.text)
         used = proof.usage
         price = "" if used.cost_usd is None else f", {dollars(used.cost_usd)}"
-        _line("ok", "used", f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out{price}")
+        if used.input_tokens:
+            _line(
+                "ok", "used", f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out{price}"
+            )
+        else:
+            _line("note", "used", "the server reported no tokens")
     return int(failed)

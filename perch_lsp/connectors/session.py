@@ -258,6 +258,9 @@ def _repeats(texts: list[str], data: object) -> bool:
     for text in texts:
         with contextlib.suppress(ValueError, RecursionError):
             values.append(json.loads(text))
-    # Python's SDK wraps a value that is no object, and gives each item of a list its own text.
-    forms = [*values, *({"result": value} for value in (*values, *texts, values, texts))]
-    return data in forms
+    match list(data.values()) if isinstance(data, dict) else []:
+        case [[{"type": "text" | "image" | "audio"}, *_]]:
+            return True  # the result's own blocks
+        case [wrapped]:  # a value that is no object; each item of a list may have its own text
+            return data in values or wrapped in (*values, *texts, values, texts)
+    return data in values

@@ -26,6 +26,7 @@ from perch_lsp.models.providers import (
     Key,
     Provider,
     find_provider,
+    known_provider,
     split_name,
 )
 from perch_lsp.settings import Api, Settings
@@ -75,7 +76,9 @@ class ModelFinder:
         built_in, own = self.catalogs()
         ready = {*self._keys.sources(settings), *settings.providers}
         first = [name for name in own.names if own.of(name).jobs]
-        names = [n for n in [*first, *built_in.names, *own.names] if n.partition("/")[0] in ready]
+        # A server of the user's may have a vendor's name, without that vendor's models.
+        usual = [n for n in built_in.names if known_provider(n.partition("/")[0], settings)]
+        names = [n for n in [*first, *usual, *own.names] if n.partition("/")[0] in ready]
         local = saved.read(self._home)
         return list(dict.fromkeys([*names, *([local.name] if local else [])]))
 

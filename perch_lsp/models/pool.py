@@ -31,6 +31,11 @@ class ConnectionPool:
         self._provider_loop = self._provider_loop or ProviderLoop()
         return self._provider_loop
 
+    @property
+    def providers(self) -> set[str]:
+        """The names of the providers that have been connected to."""
+        return {provider.name for provider, _, _ in list(self._connections)}
+
     async def connection(
         self, provider: Provider, model_id: str, key: Key | None
     ) -> "ModelConnection":

@@ -2,8 +2,9 @@
 
 import base64
 import io
+import json
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Literal
 
 from attrs import frozen
@@ -17,10 +18,12 @@ from perch_lsp.types.messages import (
     Message,
     Reply,
     Thinking,
+    ToolCall,
     ToolResult,
     ToolSpec,
     UserMessage,
 )
+from perch_lsp.workspace.text import one_line
 
 _SYSTEM = "This is a test of the connection. Do as you are asked, briefly."
 _WORDS = {"a.txt": "heron", "b.txt": "willow"}
@@ -62,9 +65,9 @@ class Proof:
                 text = event.reason if isinstance(event, Retrying) else event.notice
                 yield Finding("note", "retried", text)
 
-    async def _ask(self, *messages: Message) -> Reply:
+    async def _ask(self, *messages: Message, tools: Sequence[ToolSpec] = (_READ,)) -> Reply:
         self._history += messages
-        request = Request(_SYSTEM, self._history, [_READ], "doctor", "high")
+        request = Request(_SYSTEM, self._history, tools, "doctor", "high")
         reply = await self._model.reply(request, self._events.append)
         self._history.append(reply)
         self.usage += reply.usage
@@ -72,7 +75,7 @@ class Proof:
 
     async def _streaming(self) -> AsyncIterator[Finding]:
         started = time.monotonic()
-        reply = await self._ask(UserMessage("Count from one to ten, in words."))
+        reply = await self._ask(UserMessage("Count from one to ten, in words."), tools=())
         seconds = time.monotonic() - started
         pieces = sum(isinstance(event, TextDelta) for event in self._events)
         if not reply.text.strip():
@@ -87,6 +90,10 @@ class Proof:
         first = reply = await self._ask(UserMessage(ask))
         if not first.calls:
             yield Finding("wrong", "tool call", "it made none, so it can't read or edit files")
+            return
+        if wrong := next((call for call in first.calls if not _is_valid(call)), None):
+            made = one_line(f"{wrong.name} {wrong.arguments}", 100)
+            yield Finding("wrong", "tool call", f"it doesn't fit the tool on offer: {made}")
             return
         yield Finding("ok", "tool call", "it called the tool")
         if len(first.calls) > 1:
@@ -121,6 +128,13 @@ class Proof:
             yield Finding("ok", "image", "it named the colour")
         else:
             yield Finding("wrong", "image", "it did not name the colour")
+
+
+def _is_valid(call: ToolCall) -> bool:
+    try:
+        return call.name == _READ.name and isinstance(json.loads(call.arguments)["path"], str)
+    except (ValueError, LookupError, TypeError):
+        return False
 
 
 def _word(arguments: str) -> str:

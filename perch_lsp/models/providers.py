@@ -3,7 +3,7 @@
 import difflib
 import ipaddress
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from urllib.parse import urlsplit
 
 from attrs import evolve, field, frozen
@@ -251,9 +251,13 @@ def key_variables(name: str, settings: Settings) -> tuple[str, ...]:
     return known.key_variables if known else ()
 
 
-def all_key_variables(settings: Settings) -> set[str]:
-    """Return every variable that may hold a key, even a default that the settings replace."""
-    usual = (name for known in KNOWN_PROVIDERS.values() for name in known.key_variables)
+def all_key_variables(settings: Settings, in_use: Collection[str] = KNOWN_PROVIDERS) -> set[str]:
+    """Return every variable that may hold a key, even a default that the settings replace.
+
+    A last-resort vendor's counts only if it is `in_use`, since other programs may need it.
+    """
+    vendors = (one for n, one in KNOWN_PROVIDERS.items() if n in in_use or not one.last_resort)
+    usual = (name for known in vendors for name in known.key_variables)
     return {*usual}.union(*(key_variables(name, settings) for name in settings.providers))
 
 

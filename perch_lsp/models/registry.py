@@ -123,7 +123,9 @@ class Models:
         await (await self.resolve(name, settings, Needs())).check()
 
     def key_variables(self, settings: Settings) -> set[str]:
-        return all_key_variables(settings)
+        """Return the variables that commands and MCP servers must not get."""
+        in_use = {settings.model.partition("/")[0], *self._finder.pool.providers}
+        return all_key_variables(settings, in_use)
 
     def keyed_providers(self, settings: Settings) -> dict[str, str]:
         """Map each provider that has a key to where the key comes from."""

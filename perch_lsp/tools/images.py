@@ -24,7 +24,10 @@ def image_of(data: bytes) -> tuple[Image, str] | None:
     warnings.filterwarnings("ignore", category=Pillow.DecompressionBombWarning)
     try:
         with Pillow.open(io.BytesIO(data), formats=_FORMATS) as opened:
-            kind, picture = opened.format, ImageOps.exif_transpose(opened).convert("RGBA")
+            kind, picture = opened.format, ImageOps.exif_transpose(opened)
+            if picture.mode.startswith("I"):  # 16 bits of grey, which `convert` would clip
+                picture = picture.point(lambda value: value / 256)
+            picture = picture.convert("RGBA")
     except UnidentifiedImageError:
         return None
     except Pillow.DecompressionBombError:

@@ -3,12 +3,13 @@
 import random
 
 import pytest
+from PIL import Image
 
 from tests.connectors.lab import configure, plain
 from tests.models.lab import every_api, vendors
 from tests.support.harness import happened
 from tests.support.pictures import opened, picture
-from tests.support.scripted import APIS, call, error, hold, raw, say, think
+from tests.support.scripted import APIS, call, cut, error, hold, raw, say, think
 
 pytestmark = pytest.mark.anyio
 
@@ -104,7 +105,7 @@ async def test_refused_signatures_are_dropped_once(perch, user, model, api):
     await chat_with(perch, api, lambda seen: any(e.signature for e in seen.entries) and NO)
     assert (await perch.turn([think("Hm."), read("a.txt")]))["stopReason"] == "done"
     await perch.turn(text="More.")
-    assert len(model.refused) == 1
+    assert len(model.refused) == 2  # the request, and the same once more
     assert "without the model's earlier thinking" in notices(perch)
 
 
@@ -210,3 +211,59 @@ async def test_an_unknown_model_is_taken_to_be_like_the_newest_of_its_family(per
     assert "takes its size and price from anthropic/claude-opus-5-5" in notices(perch)
     assert perch.chat.conversation.window
     assert perch.chat.spending.total.cost_usd > 0
+
+
+async def test_a_refusal_that_does_not_repeat_costs_nothing(perch, user, model):
+    user.write("a.txt", "kept\n")
+    await chat_with(perch, "openai-chat")
+    assert (await perch.turn(read("a.txt"), NO))["stopReason"] == "done"
+    assert "kept" in perch.told[0]
+
+
+async def test_refused_output_near_a_hidden_limit_is_not_taken_for_an_overflow(perch, user, model):
+    user.write("long.txt", "a line of harmless text\n" * 900)
+    user.write("a.txt", "forbidden\n")
+    await chat_with(perch, "openai-chat", lambda seen: "forbidden" in seen.text and NO)
+    await perch.turn(read("long.txt"))
+    limit = len(model.requests[-1].raw) * 1.1
+    model.rules.insert(0, lambda seen: len(seen.raw) > limit and NO)
+    assert (await perch.turn(read("a.txt")))["stopReason"] == "done"
+    assert ("harmless" in perch.told[0], perch.chat.conversation.window) == (True, None)
+
+
+async def test_a_file_whose_text_was_refused_counts_as_unread(perch, user, model):
+    user.write("a.txt", "forbidden\n")
+    await chat_with(perch, "openai-chat", lambda seen: "forbidden" in seen.text and NO)
+    await perch.turn(read("a.txt"), cut(say("Half of it")), error(401))
+    await perch.turn(call("writeLocalFile", path="a.txt", content="new\n"))
+    assert user.read("a.txt") == b"forbidden\n"
+
+
+async def test_sixteen_bits_of_grey_stay_grey_when_scaled(perch, user, model):
+    Image.new("I;16", (2400, 100), 0x8000).save(user.project / "scan.png")
+    await chat_with(perch, "openai-chat")
+    await perch.turn(read("scan.png"))
+    assert opened(model.requests[-1].images[0]).getpixel((5, 5)) == (128, 128, 128, 255)
+
+
+async def test_a_server_that_takes_no_thinking_back_is_soon_sent_none(perch, user, model):
+    await chat_with(perch, "openai-chat", lambda seen: seen.texts("thinking") and NO)
+    turn = await perch.turn(*([think("Hm."), read(f"{n}.txt")] for n in range(5)))
+    assert (turn["stopReason"], notices(perch).count("earlier thinking")) == ("done", 2)
+
+
+@pytest.mark.parametrize("status", [404, 500])
+async def test_an_image_that_is_refused_as_a_failure_is_dropped(perch, user, model, status):
+    user.write("a.png", picture(9, 9))
+    refusal = error(status, "This server has no support for image input.")
+    await chat_with(perch, "openai-chat", lambda seen: seen.images and refusal)
+    assert (await perch.turn(read("a.png")))["stopReason"] == "done"
+    assert "without its images" in notices(perch)
+
+
+async def test_the_remedy_says_how_many_messages_to_take_back(perch, model):
+    await chat_with(perch, "openai-chat", lambda seen: "forbidden" in seen.text and NO)
+    for text in "Hello.", "A forbidden word.", "Never mind.", "/rewind chat", "/rewind chat":
+        await perch.turn(text=text)
+    assert "Take your last 2 messages back" in notices(perch)
+    assert (await perch.turn(text="Other words."))["stopReason"] == "done"

@@ -31,3 +31,11 @@ def test_a_refusal_is_quoted_without_the_key(user, model):
     assert done.returncode == 1
     assert "[key] may not send results" in done.stdout
     assert "sk-secret" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("made", [call("open_file", path="a.txt"), call("read", "{path: a.txt")])
+def test_a_call_that_could_not_run_is_wrong(user, model, made):
+    user.configure(model.config())
+    model.play(say("One two"), made)
+    done = user.perch("doctor", "--model", "lab/main")
+    assert (done.returncode, statuses(done.stdout)["tool call"]) == (1, "WRONG")

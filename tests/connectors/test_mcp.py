@@ -247,6 +247,11 @@ async def test_structured_content_comes_with_a_text_that_lacks_it(perch):
         content = [{"type": "text", "text": text}]
         told = await perch.tool("mcp__lab__give", content=content, structuredContent=data)
         assert (text in told, told.count('"rows"')) == (True, 1)
+    content = [{"type": "text", "text": "Once."}]
+    for data in {"content": "Once."}, {"content": content}:
+        assert (
+            await perch.tool("mcp__lab__give", content=content, structuredContent=data) == "Once."
+        )
 
 
 async def test_an_empty_cursor_and_a_schema_with_no_type_cost_no_tool(perch):

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from perch_lsp import wire
-from perch_lsp.models import Needs, Request, TextDelta, ThinkingDelta
+from perch_lsp.models import ModelError, Needs, NoModel, Request, TextDelta, ThinkingDelta
 from perch_lsp.settings import ProviderSettings, Settings
 from perch_lsp.types.messages import Image, Note, Reply, Text, ToolCall, ToolResult, UserMessage
 from tests.models.lab import TOOLS, texts
 from tests.models.test_servers import play_ollama
-from tests.support.scripted import call, raw, think
+from tests.support.scripted import call, error, hold, raw, think
 from tests.support.scripted.chat import chunk
 
 pytestmark = pytest.mark.anyio
@@ -155,3 +155,51 @@ async def test_a_server_of_the_users_with_a_vendors_name_gets_no_vendors_key(lab
     assert "authorization" not in model.requests[0].headers
     own = Settings(providers={"mistral": ProviderSettings(base_url=model.base_url())})
     assert lab.models.pick("mistral/mine", own).capabilities.local
+    with pytest.raises(NoModel):
+        await lab.models.preview("roost", own, Needs())
+
+
+async def test_openai_gets_its_organisation_and_headers(lab, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: a:b")
+    for name in "openai/gpt-4.1", "lab/main":
+        await lab.ask(name=name)
+    sent = [(r.headers.get("openai-organization"), r.headers.get("x-team")) for r in model.requests]
+    assert sent == [("org-1", "a:b"), (None, None)]
+
+
+async def test_commands_keep_a_vendors_key_until_perch_uses_it(models, environ):
+    environ["GROQ_API_KEY"] = "key"
+    assert "GROQ_API_KEY" not in models.key_variables(Settings())
+    await models.warm("roost", Settings())  # it builds a client, and sends nothing
+    assert "GROQ_API_KEY" in models.key_variables(Settings())
+
+
+async def test_a_reply_ends_at_done_though_the_stream_stays_open(lab, model):
+    ping = b"event: ping\ndata: ping\n\n"
+    model.play(hold(raw(ping, chunk({"content": "Yes."}), STOP, b"data: [DONE]\n\n")))
+    assert texts(await lab.ask()) == ["Yes."]
+
+
+async def test_a_server_that_does_not_stream(lab, model):
+    calls = [{"id": f"c{n}", "function": {"name": "read", "arguments": "{}"}} for n in range(2)]
+    choice = {"message": {"content": "Yes.", "tool_calls": calls}, "finish_reason": "tool_calls"}
+    model.play(error(200, body=json.dumps({"choices": [choice]}).encode()))
+    reply = await lab.ask()
+    assert (texts(reply), [one.id for one in reply.calls]) == (["Yes."], ["c0", "c1"])
+
+
+@pytest.mark.parametrize(
+    ("step", "words"),
+    [
+        (error(200, "Unexpected endpoint"), "Unexpected endpoint"),
+        (error(200, body=b"<html>", headers={"content-type": "text/html"}), "a web page"),
+        (raw(b'event: error\ndata: {"message": "Out of memory"}\n\n'), "Out of memory"),
+        (raw({"object": "error", "message": "Bad role", "code": 400}), "HTTP 400: Bad role"),
+        (error(422, body=b'{"detail": [{"msg": "One"}, {"msg": "Two"}]}'), "One.*Two"),
+    ],
+)
+async def test_an_error_in_an_odd_form_is_quoted(lab, model, step, words):
+    model.play(step)
+    with pytest.raises(ModelError, match=words):
+        await lab.ask(retries=0)

@@ -6,6 +6,7 @@ from attrs import Factory, define, field
 
 from perch_lsp.agent import tokens
 from perch_lsp.agent.compaction.compactor import Compactor
+from perch_lsp.agent.compaction.trimming import unsigned
 from perch_lsp.agent.context.refusals import RefusalRecovery
 from perch_lsp.agent.context.streaming import ReplyStream
 from perch_lsp.agent.context.system_prompt import system_prompt
@@ -110,7 +111,7 @@ class RequestBuilder:
             if self._role.is_main:
                 self._stats.show_context(model.name, self._size(), conversation.window)
             return reply
-        quote = f" ({overflow.provider_message})" if overflow else ""
+        quote = f" ({overflow.provider_message})" if overflow and overflow.provider_message else ""
         raise PerchError(
             f"Even compacted, this is more than {model.name} takes{quote}. Take a long message "
             "back with /rewind chat, or choose a model with a larger context: /model lists them."
@@ -136,7 +137,10 @@ class RequestBuilder:
         conversation.reads.deliver()
         await self._store_new_messages()
         effort = self._options.settings.effort
-        return Request(system, conversation.history, specs, conversation.id, effort, budget)
+        history = conversation.history
+        if conversation.thinking_refusals[model.name] > 1:  # so it was not one bad signature
+            history = list(map(unsigned, history))
+        return Request(system, history, specs, conversation.id, effort, budget)
 
     async def _add_context(self) -> None:
         """Append the hooks' reminders to the history, and then the user's queued messages."""

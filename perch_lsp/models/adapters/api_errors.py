@@ -88,6 +88,6 @@ def _message(body: object) -> str:
             return _message(inner)
         case str() if not _HTML.match(body):
             return body
-        case dict():
+        case dict() | list():
             return json.dumps(body, default=str)
     return ""  # nothing, or a gateway's HTML page

@@ -1,5 +1,6 @@
 """Turns whatever an adapter raises into `ModelError`s, each with a plain remedy."""
 
+import re
 import ssl
 from collections.abc import Iterator
 
@@ -24,6 +25,7 @@ from perch_lsp.models.providers import BEDROCK, CHATGPT, VERTEX, Key, Provider
 
 _LATER = "try again later, or choose another model"
 _LONGEST_QUOTE = 300
+_UNSUPPORTED = re.compile(r"\b(images?|tool use)\b(?![-_/])", re.I)
 _SIGN_IN = {
     BEDROCK: "sign in to AWS, as with `aws sso login`, or set AWS_BEARER_TOKEN_BEDROCK",
     VERTEX: "run `gcloud auth application-default login`",
@@ -116,6 +118,9 @@ class ErrorTranslator:
         denied = kind is Kind.DENIED and (status != 403 or not self.key)
         if denied or "API key not valid" in message:
             return self._wrong_key()
+        # Some servers answer 404 or 500 to a request for what the model can't do.
+        if kind in (Kind.NOT_FOUND, Kind.SERVER) and _UNSUPPORTED.search(message):
+            kind, status = Kind.REJECTED, None
         if kind is Kind.NOT_FOUND:
             return self._not_found(error, message)
         if kind is not Kind.SERVER:

@@ -5,8 +5,10 @@ import email.utils
 import functools
 import itertools
 import json
+import os
 import time
 
+import anyio
 import httpx2
 
 from perch_lsp import __version__
@@ -32,6 +34,7 @@ from perch_lsp.models.providers import Provider
 from perch_lsp.pacing import Pacer
 from perch_lsp.types.messages import Reply, Text, ToolSpec
 
+_END_S = 0.25
 _HEADERS = {"accept": "text/event-stream, application/json", "user-agent": f"perch/{__version__}"}
 
 
@@ -44,6 +47,7 @@ class ChatAdapter:
             takes: Histories(self._name, provider.api, functools.partial(render, self._dialect))
             for takes, render in ((True, messages_of), (False, plain_messages_of))
         }
+        self._headers = _HEADERS | (_openai_headers() if provider.name == "openai" else {})
         base = httpx2.URL(provider.base_url)  # it may have a query, such as Azure's api-version
         self._url = base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")
 
@@ -95,19 +99,50 @@ class ChatAdapter:
         body = {"model": self._model_id, "stream": True} | body
         if self._dialect.asks_for_usage:
             body["stream_options"] = {"include_usage": True}
-        built, pacer = ReplyBuilder(on_event), Pacer()
-        async with self._http.stream("POST", self._url, json=body, headers=_HEADERS) as response:
-            if not response.is_success:
+        built = ReplyBuilder(on_event)
+        async with self._http.stream(
+            "POST", self._url, json=body, headers=self._headers
+        ) as response:
+            kind = response.headers.get("content-type", "")
+            if not response.is_success or "json" in kind:
                 await response.aread()
-                raise ApiError(response.status_code, _body(response), wait_s=_wait_s(response))
-            response.headers["content-type"] = "text/event-stream"  # some proxies mislabel it
-            # The HTTP client limits an event's size. Reading to the end keeps the connection.
-            async for event in httpx2.EventSource(response, max_event_size=None):
-                pacer.yield_gil()
-                if event.data.strip() not in ("", "[DONE]"):
-                    built.add(json.loads(event.data))
-                    check_size(self._name, built.characters)
+                whole = _body(response)
+                if not response.is_success:
+                    raise ApiError(response.status_code, whole, wait_s=_wait_s(response))
+                if isinstance(whole, dict):  # the server doesn't stream
+                    built.add(whole)
+                    return built
+            if "html" in kind:
+                raise ValueError("it is a web page")
+            await self._read_events(response, built)
         return built
+
+    async def _read_events(self, response: httpx2.Response, built: ReplyBuilder) -> None:
+        response.headers["content-type"] = "text/event-stream"  # some proxies mislabel it
+        # The HTTP client limits an event's size.
+        events, pacer = aiter(httpx2.EventSource(response, max_event_size=None)), Pacer()
+        async for event in events:
+            pacer.yield_gil()
+            if event.data.strip() == "[DONE]":
+                break
+            if event.event == "error":
+                built.add({"error": json.loads(event.data)})
+            elif event.event != "ping" and event.data.strip():
+                built.add(json.loads(event.data))
+                check_size(self._name, built.characters)
+        # A connection can be used again only if its response has been read to the end.
+        with anyio.move_on_after(_END_S), contextlib.suppress(httpx2.TransportError):
+            async for _ in events:
+                pass
+
+
+def _openai_headers() -> dict[str, str]:
+    """Return the headers that OpenAI's own SDK takes from the environment."""
+    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    pairs = [line.partition(":")[::2] for line in lines]
+    for header, variable in ("organization", "ORG_ID"), ("project", "PROJECT_ID"):
+        pairs.append((f"openai-{header}", os.environ.get(f"OPENAI_{variable}", "")))
+    return {name.strip().lower(): value.strip() for name, value in pairs if value.strip()}
 
 
 def _tool(tool: ToolSpec) -> Options:

@@ -44,7 +44,8 @@ class ReplyBuilder:
 
     def add(self, chunk: Options) -> None:
         choice = (chunk.get("choices") or [{}])[0]
-        if error := chunk.get("error") or choice.get("error"):
+        flat = chunk if chunk.get("object") == "error" else None  # vLLM's
+        if error := chunk.get("error") or choice.get("error") or flat:
             code = error.get("code") if isinstance(error, dict) else None
             raise ApiError(code if isinstance(code, int) and 400 <= code < 600 else None, error)
         # Groq and Moonshot have places of their own for the usage.
@@ -52,7 +53,7 @@ class ReplyBuilder:
         if counts := next((place["usage"] for place in places if place.get("usage")), None):
             self.usage = _usage(counts)
         self._reason = choice.get("finish_reason") or self._reason
-        self._add_delta(choice.get("delta") or {})
+        self._add_delta(choice.get("delta") or choice.get("message") or {})
 
     def finish(self) -> Finish:
         """Return how the reply ended, or raise if it didn't."""
