@@ -1,6 +1,7 @@
 """The terminal of a background task, in which the model can type."""
 
 import os
+import signal
 
 import anyio
 from anyio import to_thread
@@ -17,6 +18,10 @@ class Terminal:
 
     def open(self, output: Output) -> int:
         """Return the program's end of a new terminal, which the caller closes."""
+        # A script that starts Perch with `&` has it ignore Ctrl-C. The program would inherit that,
+        # but it inherits no handler.
+        if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+            signal.signal(signal.SIGINT, lambda *_: None)
         self._keyboard, theirs = output.open_terminal()
         return theirs
 

@@ -1,6 +1,7 @@
 """Background tasks: servers on the chat's loopback, programs in a terminal, and waking a chat."""
 
 import os
+import signal
 import socket
 import urllib.request
 
@@ -163,8 +164,16 @@ async def test_a_session_in_pdb(perch, user, model):
     assert ("exit code 0" in perch.told[-1], reviews(model), perch.prompts) == (True, 0, [])
 
 
+@pytest.fixture
+def ignoring_ctrl_c():
+    """Ignore Ctrl-C, as Perch does when a script has started it with `&`."""
+    usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    yield
+    signal.signal(signal.SIGINT, usual)
+
+
 @pytest.mark.parametrize("permissions", ["auto-review", "take-the-wheel"])
-async def test_a_program_gets_a_password_and_ctrl_c(perch, user, permissions):
+async def test_a_program_gets_a_password_and_ctrl_c(ignoring_ctrl_c, perch, user, permissions):
     code = "import signal\nprint(len(open('/dev/tty').readline()), 'typed')\ntry: signal.pause()\n"
     user.write(
         "ask.py", f"print('ready', end='')\n{code}except KeyboardInterrupt: print('stopped')"
