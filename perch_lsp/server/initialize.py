@@ -14,10 +14,12 @@ _ANY_FILE = {"scheme": "file", "pattern": {"glob": "**/*"}}
 _FEATURES = """
     chat/complete chat/close commands/list models/list jobs/list traces/list traces/show
     learning/list learning/undo learning/approve learning/consolidate learning/nightly
-    changes/undo changes/original
+    changes/undo changes/original edit/inline line/why debug/changed
+    notes/list notes/set notes/remove notes/send
 """
 _COMMANDS = """
     plan ask accept reject undoReject answer chat send stop newChat approve deny skipSave addToChat
+    edit dismiss why
 """
 
 

@@ -4,7 +4,9 @@ from attrs import Factory, frozen
 
 from perch_lsp.app.completion import Completions
 from perch_lsp.types import approvals, views
+from perch_lsp.types.annotations import InlineState, LineNotes, LineOrigin
 from perch_lsp.types.chats import ChatSummary, CommandSummary, RewindScope
+from perch_lsp.types.debugging import DebugState, TerminalRun
 from perch_lsp.types.modes import ChatMode, ChatSettings, Choices
 from perch_lsp.types.pending import OnConflict, PendingFile, Rejected
 from perch_lsp.types.updates import WireUpdate
@@ -23,6 +25,9 @@ class ContextEntry:
     range: approvals.Range | None = None
     message: str | None = None
     source: str | None = None
+    command: str | None = None
+    output: str | None = None
+    exit_code: int | None = None
 
 
 @frozen
@@ -250,6 +255,81 @@ class RenameEdits:
 
 
 @frozen
+class SymbolQuery:
+    query: str
+
+
+@frozen
+class Symbol(Location):
+    name: str
+    kind: int | None = None  # LSP's SymbolKind
+    container: str | None = None
+
+
+@frozen
+class Symbols:
+    symbols: list[Symbol] = Factory(list)
+
+
+@frozen
+class InlineParams(Location):
+    instruction: str
+    chat_id: str | None = None
+    context: list[Json] | None = None
+
+
+@frozen
+class EditArgument(Location):
+    instruction: str | None = None
+    context: list[Json] | None = None
+
+
+@frozen
+class DismissArgument:
+    finding_id: str
+    reason: str | None = None
+
+
+@frozen
+class AtLine:
+    uri: str
+    line: int
+
+
+@frozen
+class NoteParams(Location):
+    text: str
+    note_id: str | None = None
+
+
+@frozen
+class NoteRef:
+    note_id: str | None = None
+
+
+@frozen
+class SendNotesParams:
+    chat_id: str
+    text: str | None = None
+
+
+@frozen
+class DebugRequest:
+    command: str
+    arguments: Json
+
+
+@frozen
+class DebugResponse:
+    body: Json | None = None
+
+
+@frozen
+class BreakpointParams(AtLine):
+    on: bool
+
+
+@frozen
 class AgentRef:
     agent: str | None = None
 
@@ -322,10 +402,19 @@ NIGHTLY = Method("perch/learning/nightly", NightlyParams, TextResult, is_feature
 JOBS = Method("perch/jobs/list", Nothing, Jobs, is_feature=True)
 TRACES = Method("perch/traces/list", ListParams, TraceRows, is_feature=True)
 REPLAY = Method("perch/traces/show", Ref, Replay, is_feature=True)
+INLINE = Method("perch/edit/inline", InlineParams, PlanResult, is_feature=True)
+WHY = Method("perch/line/why", AtLine, LineOrigin, is_feature=True)
+NOTES = Method("perch/notes/list", Nothing, LineNotes, is_feature=True)
+SET_NOTE = Method("perch/notes/set", NoteParams, NoteRef, is_feature=True)
+REMOVE_NOTE = Method("perch/notes/remove", NoteRef, is_feature=True)
+SEND_NOTES = Method("perch/notes/send", SendNotesParams, SendResult, is_feature=True)
+DEBUG_CHANGED = Method("perch/debug/changed", DebugState, is_feature=True)
 
 UPDATE = Method("perch/chat/update", WireUpdate)
 CHANGED = Method("perch/changes/update", PendingFiles)
 REJECTED = Method("perch/changes/rejected", Rejected, is_feature=True)
+INLINE_CHANGED = Method("perch/edit/update", InlineState, is_feature=True)
+NOTES_CHANGED = Method("perch/notes/update", LineNotes, is_feature=True)
 DISMISS = Method("perch/prompt/dismiss", Dismissal)
 LEARNED = Method("perch/learning/update", Learned, is_feature=True)
 
@@ -338,6 +427,11 @@ SAVE = Method("perch/editor/save", Uris, SaveResult)
 DIAGNOSTICS = Method("perch/editor/diagnostics", DiagnosticsParams, Diagnostics)
 DEFINITION = Method("perch/editor/definition", AtPosition, Locations, is_feature=True)
 REFERENCES = Method("perch/editor/references", AtPosition, Locations, is_feature=True)
+HOVER = Method("perch/editor/hover", AtPosition, Words, is_feature=True)
+SYMBOLS = Method("perch/editor/symbols", SymbolQuery, Symbols, is_feature=True)
+TERMINAL = Method("perch/editor/terminal", Nothing, TerminalRun, is_feature=True)
+DEBUG = Method("perch/debug/request", DebugRequest, DebugResponse, is_feature=True)
+BREAKPOINT = Method("perch/debug/breakpoint", BreakpointParams, is_feature=True)
 RENAME = Method("perch/editor/rename", RenameParams, RenameEdits, is_feature=True)
 IMPORTS = Method("perch/editor/imports", MoveParams, RenameEdits, is_feature=True)
 RELOAD = Method("perch/editor/reload", Uris, is_feature=True)
@@ -345,6 +439,9 @@ RELOAD = Method("perch/editor/reload", Uris, is_feature=True)
 PLAN_COMMAND = Method("perch.plan", PlanArgument, PlanResult)
 ASK_COMMAND = Method("perch.ask", AskArgument, PlanResult)
 ADD_TO_CHAT_COMMAND = Method("perch.addToChat", AddToChatArgument)
+EDIT_COMMAND = Method("perch.edit", EditArgument, PlanResult)
+DISMISS_COMMAND = Method("perch.dismiss", DismissArgument)
+WHY_COMMAND = Method("perch.why", AtLine, LineOrigin)
 ACCEPT_COMMAND = Method("perch.accept", AcceptParams)
 REJECT_COMMAND = Method("perch.reject", RejectParams)
 UNDO_REJECT_COMMAND = Method("perch.undoReject", UndoParams, TextResult)

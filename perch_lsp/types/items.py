@@ -5,6 +5,7 @@ from typing import Literal
 
 from attrs import Factory, define, frozen
 
+from perch_lsp.types.annotations import Severity
 from perch_lsp.types.changes import ChangeKind, ToolKind
 from perch_lsp.types.modes import ChatSettings
 
@@ -64,6 +65,7 @@ class TurnItem(Item):
     files: list[ChangedFile] = Factory(list)
     checks: list[Check] = Factory(list)
     rewound: bool | None = None
+    inline: bool | None = None  # it is an inline edit, which is shown in its file
 
 
 @define(kw_only=True)
@@ -149,6 +151,18 @@ class SubagentItem(Item):
     cost_usd: float | None = None
 
 
+@define(kw_only=True)
+class FindingItem(Item):
+    kind: Literal["finding"] = "finding"
+    number: int
+    uri: str
+    path: str
+    line: int  # from 1
+    severity: Severity
+    text: str
+    diff: str | None = None  # of its fix
+
+
 @frozen
 class Action:
     """A button on a notice."""
@@ -190,6 +204,7 @@ AnyItem = (
     | PlanItem
     | TodosItem
     | SubagentItem
+    | FindingItem
     | NoticeItem
     | UsageItem
 )

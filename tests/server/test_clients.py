@@ -51,7 +51,7 @@ class TypeScript:
         if annotation in SCALARS:
             return SCALARS[annotation]
         if annotation == wire.Json:
-            return LOOSE[field]
+            return LOOSE.get(field, "Record<string, unknown>")
         if origin is list:
             return f"{self.type(arguments[0], field)}[]"
         if origin is typing.Literal:

@@ -9,7 +9,7 @@ import attrs
 from perch_lsp import wire
 from perch_lsp.app.completion import Completion
 from perch_lsp.server import protocol
-from perch_lsp.types import approvals, items, pending, views
+from perch_lsp.types import annotations, approvals, items, pending, views
 from perch_lsp.types.changes import ChangeKind, ToolKind
 from tests.support.user import REPO
 
@@ -62,12 +62,13 @@ def test_nested_objects():
         *[approvals.FilePreview, approvals.HunkPreview, approvals.Plan],
         *[pending.PendingFile, pending.PendingHunk, Completion],
         *[protocol.Diagnostic, protocol.Location, protocol.RenameEdit],
+        *[protocol.Symbol, annotations.LineNote],
     ]
     assert sorted(map(sorted, shapes)) == sorted(sorted(keys(cls)) for cls in nested)
 
 
 def test_enumerated_values():
-    values = {*ChangeKind, *ToolKind}
+    values = {*ChangeKind, *ToolKind, *annotations.Severity}
     for cls in [*vars(items).values(), *vars(approvals).values(), *vars(views).values()]:
         if isinstance(cls, enum.EnumType) and cls.__module__ in (
             items.__name__,

@@ -25,11 +25,12 @@ export const ITEM_KEYS: Record<string, string[] | undefined> = {
   plan: ["title", "steps", "status"],
   todos: ["todos"],
   helper: ["name", "task", "status", "text"],
+  finding: ["number", "uri", "path", "line", "severity", "text"],
   notice: ["text", "level"],
   usage: ["model", "inputTokens", "cachedTokens", "outputTokens"],
 };
 
-export type Item = TurnItem | UserItem | MessageItem | ThinkingItem | ToolCallItem | TaskItem | PlanItem | TodosItem | SubagentItem | NoticeItem | UsageItem;
+export type Item = TurnItem | UserItem | MessageItem | ThinkingItem | ToolCallItem | TaskItem | PlanItem | TodosItem | SubagentItem | FindingItem | NoticeItem | UsageItem;
 export type Patch = Pick<Item, "id" | "kind" | "turnId"> & Partial<Item> & { append?: string };
 export type Prompt = PermissionPrompt | PlanPrompt | QuestionPrompt;
 
@@ -59,9 +60,18 @@ export interface Methods {
   "perch/jobs/list": { params: Record<string, never>; result: Jobs };
   "perch/traces/list": { params: ListParams; result: TraceRows };
   "perch/traces/show": { params: Ref; result: Replay };
+  "perch/edit/inline": { params: InlineParams; result: PlanResult };
+  "perch/line/why": { params: AtLine; result: LineOrigin };
+  "perch/notes/list": { params: Record<string, never>; result: LineNotes };
+  "perch/notes/set": { params: NoteParams; result: NoteRef };
+  "perch/notes/remove": { params: NoteRef; result: null };
+  "perch/notes/send": { params: SendNotesParams; result: SendResult };
+  "perch/debug/changed": { params: DebugState; result: null };
   "perch/chat/update": { params: Update; result: null };
   "perch/changes/update": { params: PendingFiles; result: null };
   "perch/changes/rejected": { params: Rejected; result: null };
+  "perch/edit/update": { params: InlineState; result: null };
+  "perch/notes/update": { params: LineNotes; result: null };
   "perch/prompt/dismiss": { params: Dismissal; result: null };
   "perch/learning/update": { params: Learned; result: null };
   "perch/permission/request": { params: PermissionPrompt; result: PermissionAnswer };
@@ -71,12 +81,20 @@ export interface Methods {
   "perch/editor/diagnostics": { params: DiagnosticsParams; result: Diagnostics };
   "perch/editor/definition": { params: AtPosition; result: Locations };
   "perch/editor/references": { params: AtPosition; result: Locations };
+  "perch/editor/hover": { params: AtPosition; result: Words };
+  "perch/editor/symbols": { params: SymbolQuery; result: Symbols };
+  "perch/editor/terminal": { params: Record<string, never>; result: TerminalRun };
+  "perch/debug/request": { params: DebugRequest; result: DebugResponse };
+  "perch/debug/breakpoint": { params: BreakpointParams; result: null };
   "perch/editor/rename": { params: RenameParams; result: RenameEdits };
   "perch/editor/imports": { params: MoveParams; result: RenameEdits };
   "perch/editor/reload": { params: Uris; result: null };
   "perch.plan": { params: PlanArgument; result: PlanResult };
   "perch.ask": { params: AskArgument; result: PlanResult };
   "perch.addToChat": { params: AddToChatArgument; result: null };
+  "perch.edit": { params: EditArgument; result: PlanResult };
+  "perch.dismiss": { params: DismissArgument; result: null };
+  "perch.why": { params: AtLine; result: LineOrigin };
   "perch.accept": { params: AcceptParams; result: null };
   "perch.reject": { params: RejectParams; result: null };
   "perch.undoReject": { params: UndoParams; result: TextResult };
@@ -95,7 +113,9 @@ export interface Action { label: string; text: string }
 export interface AddToChatArgument { context: ContextEntry[] }
 export interface AgentRef { agent?: string }
 export interface AskArgument { context: ContextEntry[]; text: string; mode?: ChatMode }
+export interface AtLine { uri: string; line: number }
 export interface AtPosition { uri: string; position: Position }
+export interface BreakpointParams { uri: string; line: number; on: boolean }
 export type ChangeKind = "edit" | "create" | "move" | "copy" | "delete" | "mkdir";
 export interface ChangedFile { uri: string; path: string; change: ChangeKind; added: number; removed: number; count?: number }
 export interface ChangesParams { uri?: string; chatId?: string; turnId?: string }
@@ -113,18 +133,29 @@ export interface Completions { prefix: string; items: Completion[] }
 export interface ConfigureParams { mode?: ChatMode; permissions?: Permissions; autoEdits?: boolean; model?: string; effort?: string; flock?: boolean; agent?: string; chatId: string }
 export interface ConfigureResult { settings: ChatSettings }
 export type Consent = "allowOnce" | "allowAlways" | "reject";
-export interface ContextEntry { kind: string; uri?: string; range?: Range; message?: string; source?: string }
+export interface ContextEntry { kind: string; uri?: string; range?: Range; message?: string; source?: string; command?: string; output?: string; exitCode?: number }
+export interface DebugRequest { command: string; arguments: Record<string, unknown> }
+export interface DebugResponse { body?: Record<string, unknown> }
+export interface DebugState { status: "none" | "running" | "paused"; threadId?: number; frameId?: number; reason?: string }
 export interface Diagnostic { uri: string; range: Range; message: string; severity?: number; source?: string }
 export interface Diagnostics { diagnostics: Diagnostic[] }
 export interface DiagnosticsParams { uris: string[]; waitMs: number; briefly?: boolean }
+export interface DismissArgument { findingId: string; reason?: string }
 export interface Dismissal { promptId: string; chatId: string }
+export interface EditArgument { uri: string; range: Range; instruction?: string; context?: ContextEntry[] }
 export interface FilePreview { uri: string; path: string; change: ChangeKind; destination?: string; diff: string; hunks: HunkPreview[]; fileId?: string }
 export interface FileRef { uri: string }
+export interface FindingItem { id: string; turnId: string; parentId?: string; kind: "finding"; number: number; uri: string; path: string; line: number; severity: Severity; text: string; diff?: string }
 export interface HunkPreview { hunkId: string; range: Range; oldText: string; newText: string; oldParts: string[]; newParts: string[] }
+export interface InlineParams { uri: string; range: Range; instruction: string; chatId?: string; context?: ContextEntry[] }
+export interface InlineState { chatId: string; turnId: string; uri: string; status: "working" | "done" | "answered" | "failed" | "cancelled"; range: Range; preview?: string; text?: string }
 export interface JobRow { kind: string; agent: string; schedule: string; nextAt: string; lastAt?: string; outcome?: string }
 export interface Jobs { jobs: JobRow[] }
 export interface Learned { agent: string }
 export interface Lesson { id: string; kind: "memory" | "skill"; text: string; date: string; origin: string; status: "active" | "waiting"; uri?: string; line?: number }
+export interface LineNote { noteId: string; uri: string; path: string; range: Range; text: string }
+export interface LineNotes { notes: LineNote[] }
+export interface LineOrigin { text: string; chatId?: string; turnId?: string; request?: string; model?: string; date?: string }
 export interface ListParams { limit?: number }
 export interface ListResult { chats: ChatSummary[] }
 export interface LoadParams { chatId: string; before?: number; limit?: number }
@@ -137,6 +168,8 @@ export interface ModelMenu { models: ModelChoice[]; efforts: string[]; current?:
 export interface MoveParams { oldUri: string; newUri: string }
 export interface NewResult { chatId: string; settings: ChatSettings }
 export interface NightlyParams { agent?: string; on: boolean }
+export interface NoteParams { uri: string; range: Range; text: string; noteId?: string }
+export interface NoteRef { noteId?: string }
 export interface NoticeItem { id: string; turnId: string; parentId?: string; kind: "notice"; text: string; level: "info" | "warning" | "error"; settings?: ChatSettings; actions?: Action[] }
 export type OnConflict = "discard" | "merge" | "keep";
 export interface PendingFile { uri: string; path: string; version: number | null; change: ChangeKind; source?: string; added: number; removed: number; count?: number; note?: string; hunks: PendingHunk[] }
@@ -170,11 +203,17 @@ export interface RewindResult { reverted: string[]; conflicts: string[]; kept: s
 export type RewindScope = "files" | "chat" | "both";
 export type Risk = "read" | "low" | "medium" | "high" | "critical";
 export interface SaveResult { saved: string[] }
+export interface SendNotesParams { chatId: string; text?: string }
 export interface SendParams { chatId: string; text: string; context?: ContextEntry[] }
 export interface SendResult { turnId: string }
+export type Severity = "error" | "warning" | "info";
 export type StopReason = "done" | "cancelled" | "rejected" | "limit" | "error";
 export interface SubagentItem { id: string; turnId: string; parentId?: string; kind: "helper"; name: string; task: string; status: "queued" | "running" | "waiting" | "done" | "failed" | "cancelled"; statusText?: string; text: string; activity?: string; model?: string; phase?: number; files?: string[]; costUsd?: number }
+export interface Symbol { uri: string; range: Range; name: string; kind?: number; container?: string }
+export interface SymbolQuery { query: string }
+export interface Symbols { symbols: Symbol[] }
 export interface TaskItem { id: string; turnId: string; parentId?: string; kind: "task"; taskId: string; command: string; status: "running" | "done" | "failed" | "cancelled"; statusText?: string; text: string; exitCode?: number; diff?: string; remark?: string; addresses?: string[] }
+export interface TerminalRun { command?: string; output?: string; exitCode?: number }
 export interface TextResult { text: string }
 export interface ThinkingItem { id: string; turnId: string; parentId?: string; kind: "thinking"; text: string }
 export interface TimeLearn { agent: string; agents: string[]; entries: Lesson[]; nightly?: string }
@@ -185,7 +224,7 @@ export interface ToolCallItem { id: string; turnId: string; parentId?: string; k
 export type ToolKind = "read" | "search" | "edit" | "move" | "delete" | "shell" | "background" | "code" | "fetch" | "other";
 export interface TraceRow { id: string; kind: "turn" | "subagent" | "review" | "reflection" | "consolidation" | "sandbox"; date: string; title: string; costUsd?: number }
 export interface TraceRows { traces: TraceRow[] }
-export interface TurnItem { id: string; turnId: string; parentId?: string; kind: "turn"; status: "running" | "waiting" | "ended"; statusText?: string; stopReason?: StopReason; files: ChangedFile[]; checks: Check[]; rewound?: boolean }
+export interface TurnItem { id: string; turnId: string; parentId?: string; kind: "turn"; status: "running" | "waiting" | "ended"; statusText?: string; stopReason?: StopReason; files: ChangedFile[]; checks: Check[]; rewound?: boolean; inline?: boolean }
 export interface UndoParams { rejectId?: string }
 export interface Update { chatId: string; seq: number; item: Patch }
 export interface Uris { uris: string[] }
