@@ -8,13 +8,19 @@ import { PANEL, Panel } from "./chat/panel";
 import { Session } from "./chat/session";
 import { showStatus } from "./chat/status";
 import { serveBuffers } from "./editor/buffers";
+import { Debugger } from "./editor/debugger";
 import { serveDiagnostics } from "./editor/diagnostics";
 import { serveImports } from "./editor/imports";
 import { serveNavigation } from "./editor/navigation";
 import { syncNotebooks } from "./editor/notebooks";
+import { Terminals } from "./editor/terminal";
+import { inlineCommands } from "./inline/commands";
+import { InlineEdits } from "./inline/edits";
+import { InlineInput } from "./inline/input";
 import type { Services } from "./services";
 import { reviewCommands } from "./review/commands";
 import { showLenses } from "./review/lenses";
+import { Notes } from "./review/notes";
 import { PendingChanges } from "./review/pending";
 import { Proposals } from "./review/proposals";
 import { ProposalView } from "./review/proposalView";
@@ -35,13 +41,17 @@ export function activate(extension: vscode.ExtensionContext): void {
   const saved = new SavedState(extension.storageUri);
   const pending = new PendingChanges(server);
   const proposals = new Proposals(chats);
+  const session = new Session(server, chats, saved);
+  const input = new InlineInput();
   const services: Services = {
     saved,
     server,
     chats,
-    session: new Session(server, chats, saved),
+    session,
     context: new MessageContext(extension.globalStorageUri, saved),
     pending,
+    inlineEdits: new InlineEdits(server, pending, input),
+    notes: new Notes(server, session, input),
     reviewPage: new ReviewPage(extension.extensionUri, pending, chats),
     proposals,
     proposalView: new ProposalView(proposals),
@@ -49,7 +59,7 @@ export function activate(extension: vscode.ExtensionContext): void {
   const panel = new Panel(extension.extensionUri, services);
   const setup = new Setup(extension, server, program, {
     focus: (draft) => panel.focus(draft),
-    modelsChanged: () => services.session.refreshModels(),
+    modelsChanged: () => session.refreshModels(),
   });
   serveBuffers(server);
   serveNavigation(server);
@@ -61,7 +71,13 @@ export function activate(extension: vscode.ExtensionContext): void {
     services.context,
     pending,
     services.reviewPage,
-    showLenses(server, pending),
+    input,
+    services.inlineEdits,
+    inlineCommands(services.inlineEdits),
+    services.notes,
+    new Terminals(server, session),
+    new Debugger(server),
+    showLenses(services),
     services.proposalView,
     serveDiagnostics(server),
     syncNotebooks(server),

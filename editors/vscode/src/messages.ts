@@ -4,6 +4,7 @@ import type {
   Choices,
   Completions,
   Item,
+  LineNote,
   ModelMenu,
   PendingFile,
   PendingHunk,
@@ -70,6 +71,7 @@ export interface View {
   pending: PendingRow[];
   /** The turns of this chat that have pending hunks. */
   pendingTurns: string[];
+  notes: LineNote[];
   chips: Chip[];
   openFile: { label: string; isSent: boolean } | null;
   selection: string | null;
@@ -83,6 +85,7 @@ export const PANEL_COMMANDS = [
   "perch.chat.pickModel",
   "perch.chat.retry",
   "perch.chat.showWaiting",
+  "perch.note.send",
   "perch.server.install",
   "perch.server.log",
   "perch.server.restart",
@@ -106,7 +109,7 @@ export interface Actions {
   send(text: string): Promise<void>;
   /** Sends a slash command, without using up the context chips. */
   sendCommand(text: string): Promise<void>;
-  /** Returns whether the server would run `text` as a slash command. */
+  /** Returns whether the server would run `text` as a `/` or `!` command. */
   isCommand(text: string): Promise<boolean>;
   stop(): Promise<void>;
   configure(choices: Choices): Promise<void>;
@@ -128,6 +131,9 @@ export interface Actions {
   compare(uri: string): Promise<void>;
   review(verdict: "accept" | "reject", which: RejectParams): Promise<void>;
   reviewAll(scope: Scope): void;
+  /** Asks for a reason, and dismisses the finding unless the user cancels. */
+  dismissFinding(number: number): Promise<void>;
+  deleteNote(noteId: string): Promise<void>;
   attach(uris: string[]): void;
   attachBytes(name: string, base64: string): Promise<void>;
   browse(): Promise<void>;

@@ -3,6 +3,8 @@ import type { Chats } from "./chat/chats";
 import type { MessageContext } from "./chat/context";
 import type { SavedState } from "./chat/savedState";
 import type { Session } from "./chat/session";
+import type { InlineEdits } from "./inline/edits";
+import type { Notes } from "./review/notes";
 import type { PendingChanges } from "./review/pending";
 import type { Proposals } from "./review/proposals";
 import type { ProposalView } from "./review/proposalView";
@@ -16,6 +18,8 @@ export interface Services {
   session: Session;
   context: MessageContext;
   pending: PendingChanges;
+  inlineEdits: InlineEdits;
+  notes: Notes;
   reviewPage: ReviewPage;
   proposals: Proposals;
   proposalView: ProposalView;

@@ -1,15 +1,21 @@
-/** Recognizes slash commands as the server does. test_slash_commands.py compares the two. */
+/** Recognizes `/` and `!` commands as the server does. test_slash_commands.py compares the two. */
 
 // Python's `\w` and `\s`. JavaScript's `\w` is ASCII only, and its `\s` is a different set.
 const WORD = String.raw`\p{L}\p{N}_`;
 const SPACE = String.raw`\p{White_Space}\x1c-\x1f`;
 const COMMAND = new RegExp(`^[${SPACE}]*/(?!_)([${WORD}][${WORD}:-]*)(?![^${SPACE}])`, "u");
 const DOTTED = new RegExp(`^[${SPACE}]*/([${WORD}:-]+(?:\\.[${WORD}:-]+)+)(?![^${SPACE}])`, "u");
+const SHELL = new RegExp(`^[${SPACE}]*!(?![[!=])[${SPACE}]*[^${SPACE}]`, "u");
 const MAX_NAME_LENGTH = 64;
 
 /** Returns the name of the command that `text` starts with, or undefined for a message. */
 export function commandName(text: string): string | undefined {
   return COMMAND.exec(text)?.[1]?.toLowerCase();
+}
+
+/** Returns whether `text` is `!COMMAND`, which the server runs in a shell. */
+export function isShellCommand(text: string): boolean {
+  return SHELL.test(text);
 }
 
 /**

@@ -3,9 +3,10 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import { reveal } from "../editor/documents";
 import { type Actions, PANEL_COMMANDS } from "../messages";
+import { askDismissalReason } from "../review/findings";
 import type { Services } from "../services";
 import { demoProject } from "../server/client";
-import { commandName, dottedCommandName } from "../slashCommands";
+import { commandName, dottedCommandName, isShellCommand } from "../slashCommands";
 
 export function createActions(
   services: Services,
@@ -22,6 +23,7 @@ export function createActions(
     send: (text) => context.consume((entries) => session.send(text, entries)),
     sendCommand: (text) => session.send(text),
     async isCommand(text) {
+      if (isShellCommand(text)) return true;
       const dotted = dottedCommandName(text);
       if (!dotted || !server.supports("perch/commands/list")) return Boolean(commandName(text));
       const { commands } = await server.request("perch/commands/list", {});
@@ -59,6 +61,11 @@ export function createActions(
     compare: (uri) => pending.compare(uri),
     review: (verdict, which) => pending.decide(verdict, which),
     reviewAll: (scope) => reviewPage.open(scope),
+    async dismissFinding(number) {
+      const reason = await askDismissalReason();
+      if (reason !== undefined) await session.send(`/dismiss ${number} ${reason}`.trimEnd());
+    },
+    deleteNote: (noteId) => services.notes.remove(noteId),
     attach: (uris) => context.attach(uris.map((uri) => vscode.Uri.parse(uri))),
     attachBytes: (name, base64) => context.attachBytes(name, Buffer.from(base64, "base64")),
     async browse() {

@@ -2,7 +2,16 @@
 import * as vscode from "vscode";
 import { findDocument } from "../editor/documents";
 import type { Services } from "../services";
-import type { AddToChatArgument, AskArgument, PlanArgument } from "../protocol";
+import type {
+  AddToChatArgument,
+  AskArgument,
+  AtLine,
+  DismissArgument,
+  EditArgument,
+  PlanArgument,
+} from "../protocol";
+import { askDismissalReason } from "../review/findings";
+import { showOrigin } from "../review/origin";
 import { escapeMarkup, oneLine, formatTime } from "../text";
 import { registerCommands, showInfo, showError } from "../ui";
 import { pickAgent } from "../views/learning";
@@ -18,6 +27,10 @@ export function chatCommands(services: Services, panel: Panel): vscode.Disposabl
     await session.create({ agent });
     await panel.focus();
   };
+  const sendCommand = (text: string) => async () => {
+    await session.send(text);
+    await panel.focus();
+  };
   return registerCommands({
     "perch.open": () => panel.focus(),
     "perch.chat.show": show,
@@ -26,6 +39,9 @@ export function chatCommands(services: Services, panel: Panel): vscode.Disposabl
     "perch.chat.new": () => create(),
     "perch.chat.retry": () => session.retry(),
     "perch.chat.stop": () => session.stop(),
+    "perch.git.review": sendCommand("/review"),
+    "perch.git.diff": sendCommand("/diff"),
+    "perch.git.commit": sendCommand("/commit"),
     "perch.chat.history": async () => {
       const chatId = await pickChat(services);
       if (chatId) await show(chatId);
@@ -94,9 +110,9 @@ async function pickModel({ server, session }: Services): Promise<void> {
   await (await vscode.window.showQuickPick(rows, options))?.run?.();
 }
 
-/** Runs the commands of the server's code actions here, since they need the panel. */
+/** Runs the commands of the server's code actions here, since they need the panel or an input. */
 export function interceptCodeActions(services: Services, panel: Panel): void {
-  const { server, session, context, pending } = services;
+  const { server, session, context, pending, inlineEdits } = services;
   const start = async (command: "perch.plan" | "perch.ask", args: PlanArgument | AskArgument) => {
     const { chatId } = await server.execute(command, args);
     await session.resume(chatId);
@@ -115,6 +131,14 @@ export function interceptCodeActions(services: Services, panel: Panel): void {
         const question = { title: "Plan with Perch", prompt: "What should change?" };
         const text = isOpenEnded ? await vscode.window.showInputBox(question) : args.text;
         if (!isOpenEnded || text !== undefined) await start(command, { ...args, text });
+      } else if (command === "perch.edit") {
+        await inlineEdits.run(argument as EditArgument);
+      } else if (command === "perch.dismiss") {
+        const reason = await askDismissalReason();
+        const args = { ...(argument as DismissArgument), reason: reason || undefined };
+        if (reason !== undefined) await server.execute(command, args);
+      } else if (command === "perch.why") {
+        await showOrigin(server, argument as AtLine);
       } else if (command === "perch.reject") {
         await pending.decide("reject", argument ?? {});
       } else {

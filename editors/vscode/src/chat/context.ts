@@ -2,18 +2,17 @@
 import * as fs from "node:fs/promises";
 import * as path from "node:path";
 import * as vscode from "vscode";
-import { canonicalUri, toEditor, toWire } from "../editor/documents";
+import { canonicalUri, toWire } from "../editor/documents";
+import { adjustRange, lineNumbers } from "../editor/ranges";
 import type { Chip, View } from "../messages";
-import type { ContextEntry, Range } from "../protocol";
+import type { ContextEntry } from "../protocol";
 import type { SavedState } from "./savedState";
 
 const PASTED_DAYS = 30;
 
 function toChip({ kind, uri = "", range }: ContextEntry): Chip {
   const file = vscode.Uri.parse(uri);
-  const first = range ? range.start.line + 1 : 0;
-  const last = range ? Math.max(first, range.end.line + (range.end.character ? 1 : 0)) : 0;
-  const lines = range ? `:${[...new Set([first, last])].join("-")}` : "";
+  const lines = range ? `:${lineNumbers(range)}` : "";
   const detail = vscode.workspace.asRelativePath(file) + lines;
   return { kind, label: path.basename(file.fsPath) + lines, detail };
 }
@@ -23,22 +22,6 @@ function toFileUri(uri: vscode.Uri): vscode.Uri {
   if (uri.scheme === "file") return uri;
   if (uri.scheme === "vscode-remote") return vscode.Uri.file(uri.path);
   throw new Error(`${uri.toString(true)} is not a file on disk, so it can't be attached.`);
-}
-
-/** Returns the range moved so that it covers the same text after an edit. */
-function adjustRange(range: Range, change: vscode.TextDocumentContentChangeEvent): Range {
-  const { start, end } = change.range;
-  const rows = change.text.split("\n");
-  const last = start.line + rows.length - 1;
-  const column = (rows.length > 1 ? 0 : start.character) + (rows.at(-1)?.length ?? 0);
-  const move = (at: vscode.Position, isEnd: boolean) => {
-    if (isEnd ? at.isBeforeOrEqual(start) : at.isBefore(start)) return at;
-    if (at.isBefore(end)) return isEnd ? new vscode.Position(last, column) : start;
-    const character = at.line === end.line ? column + at.character - end.character : at.character;
-    return new vscode.Position(last + at.line - end.line, character);
-  };
-  const old = toEditor(range);
-  return toWire(new vscode.Range(move(old.start, false), move(old.end, true)));
 }
 
 export class MessageContext implements vscode.Disposable {

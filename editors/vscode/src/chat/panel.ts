@@ -28,7 +28,7 @@ export class Panel implements vscode.WebviewViewProvider {
     private readonly extensionUri: vscode.Uri,
     private readonly services: Services,
   ) {
-    const { server, chats, session, context, pending, proposals } = services;
+    const { server, chats, session, context, pending, proposals, notes } = services;
     this.actions = createActions(services, {
       ready: () => this.ready(),
       rendered: () => {
@@ -36,7 +36,7 @@ export class Panel implements vscode.WebviewViewProvider {
         this.schedule();
       },
     });
-    const sources = [session, context, pending, proposals];
+    const sources = [session, context, pending, proposals, notes];
     for (const event of [server.onState, ...sources.map((source) => source.onChange)]) {
       event(() => this.schedule());
     }
@@ -89,7 +89,7 @@ export class Panel implements vscode.WebviewViewProvider {
   }
 
   private buildView(): View {
-    const { server, chats, session, context, pending, proposals } = this.services;
+    const { server, chats, session, context, pending, proposals, notes } = this.services;
     const { chat } = session;
     return {
       server: server.state,
@@ -105,6 +105,7 @@ export class Panel implements vscode.WebviewViewProvider {
       othersWaiting: chats.prompts.filter((prompt) => prompt.chatId !== chat?.id).length,
       pending: pending.rows,
       pendingTurns: pending.turnsOf(chat?.id),
+      notes: notes.all,
       ...context.view(),
     };
   }

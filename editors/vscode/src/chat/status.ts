@@ -47,7 +47,7 @@ function subject(prompt: Prompt): string {
 
 function notificationText({ chat, item, newPrompt, ended }: Change): string | undefined {
   if (newPrompt) return `Perch is waiting for you: ${oneLine(subject(newPrompt))}`;
-  if (!ended || item === "all" || item?.kind !== "turn") return undefined;
+  if (!ended || item === "all" || item?.kind !== "turn" || item.inline) return undefined;
   // The user caused these two, so there is nothing to report.
   if (item.stopReason === "cancelled" || item.stopReason === "rejected") return undefined;
   return `Perch: ${statusText(item)} · ${oneLine(chat.title)}`;

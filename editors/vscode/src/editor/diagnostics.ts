@@ -2,6 +2,7 @@
 import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { Diagnostic } from "../protocol";
+import { FINDING_SOURCE } from "../review/findings";
 import type { Connection } from "../server/connection";
 import { waitUntil } from "../ui";
 import { loadDocument, toWire } from "./documents";
@@ -57,14 +58,22 @@ export function serveDiagnostics(server: Connection): vscode.Disposable {
     const names = new Set(uris.map(String));
     for (const document of vscode.workspace.textDocuments) {
       if (!names.has(document.uri.toString())) continue;
+      // Perch's own findings don't show that another server has checked the file.
+      const all = vscode.languages.getDiagnostics(document.uri);
+      if (all.length && all.every(isFinding) && !reports.has(document)) continue;
       reports.set(document, { version: document.version, time: Date.now() });
       reportingLanguages.add(document.languageId);
     }
   });
 }
 
+function isFinding({ source }: vscode.Diagnostic): boolean {
+  return source === FINDING_SOURCE;
+}
+
 function diagnosticsOf(uri: vscode.Uri): Diagnostic[] {
-  return vscode.languages.getDiagnostics(uri).map(({ range, message, severity, source }) => ({
+  const others = vscode.languages.getDiagnostics(uri).filter((one) => !isFinding(one));
+  return others.map(({ range, message, severity, source }) => ({
     uri: uri.toString(),
     range: toWire(range),
     message,

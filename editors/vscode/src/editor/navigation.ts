@@ -1,17 +1,12 @@
-/** Forwards definition, references and rename requests to the editor's other language servers. */
+/** Forwards the server's questions about code to the editor's other language servers. */
 import * as vscode from "vscode";
-import { ErrorCodes, ResponseError } from "vscode-languageclient/node";
 import type { AtPosition, Locations } from "../protocol";
-import type { Connection } from "../server/connection";
+import { type Connection, requestError } from "../server/connection";
 import { messageOf } from "../text";
 import { loadDocument, toWire } from "./documents";
 
 /** The public API lists only text edits. In this private list, type 1 is a file operation. */
 type Rename = vscode.WorkspaceEdit & { _allEntries?: () => { _type: number }[] };
-
-function requestError(message: string): ResponseError {
-  return new ResponseError(ErrorCodes.InvalidRequest, message);
-}
 
 async function query<T>(
   command: string,
@@ -47,6 +42,27 @@ export function serveNavigation(server: Connection): void {
   server.onRequest("perch/editor/references", (at) =>
     locate("vscode.executeReferenceProvider", at),
   );
+  server.onRequest("perch/editor/hover", async (at) => {
+    const hovers = (await query<vscode.Hover[]>("vscode.executeHoverProvider", at)) ?? [];
+    const parts = hovers.flatMap(({ contents }) => contents as vscode.MarkdownString[]);
+    return { text: parts.map(({ value }) => value.trim()).join("\n\n") || undefined };
+  });
+  server.onRequest("perch/editor/symbols", async (params) => {
+    const found = await vscode.commands.executeCommand<vscode.SymbolInformation[]>(
+      "vscode.executeWorkspaceSymbolProvider",
+      params.query,
+    );
+    const symbols = found
+      .filter(({ location }) => location.uri.scheme === "file")
+      .map(({ name, kind, containerName, location }) => ({
+        uri: String(location.uri),
+        range: toWire(location.range),
+        name,
+        kind: kind + 1, // LSP counts from 1
+        container: containerName || undefined,
+      }));
+    return { symbols };
+  });
   server.onRequest("perch/editor/rename", async (at) => {
     const edit = await query<Rename>("vscode.executeDocumentRenameProvider", at, at.newName);
     if (edit?._allEntries?.().some((entry) => entry._type === 1)) {

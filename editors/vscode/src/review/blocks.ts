@@ -3,6 +3,7 @@
  * the only thing in VS Code's stable API that opens a gap in an editor.
  */
 import * as vscode from "vscode";
+import { anchorAbove } from "../editor/ranges";
 import { escapeControls, escapeMarkup } from "../text";
 
 export type Side = "inserted" | "removed";
@@ -24,7 +25,7 @@ const NEAR_LINES = 100;
  * only an icon's span is a box with a background. The empty table hides the blank lines that
  * Markdown needs, and the browser moves the code out of it.
  */
-function body({ side, lines }: Block, language: string): vscode.MarkdownString {
+export function codeBlock(side: Side, lines: string[], language: string): vscode.MarkdownString {
   const code = lines.map(escapeControls).join("\n");
   const fence = (code.match(/`{3,}/g) ?? []).reduce((a, b) => (a.length > b.length ? a : b), "``");
   const colour = `background-color:var(--vscode-diffEditor-${side}LineBackground);`;
@@ -55,8 +56,7 @@ export class Blocks implements vscode.Disposable {
       for (const block of blocks) {
         const { id, line, title, lines } = block;
         const key = JSON.stringify([String(document.uri), id, line === 0, title, lines]);
-        // A thread lies below its range, and one without a range lies above the first line.
-        const range = line ? new vscode.Range(line - 1, 0, line - 1, 0) : undefined;
+        const range = anchorAbove(line);
         const known = this.threads.get(key) ?? old.get(key);
         if (known && range && known.range.end.line !== range.end.line) known.range = range;
         if (known) this.threads.set(key, known);
@@ -71,7 +71,7 @@ export class Blocks implements vscode.Disposable {
   private create(document: vscode.TextDocument, range: vscode.Range | undefined, block: Block) {
     const comment: vscode.Comment = {
       author: { name: block.side === "removed" ? "Old" : "New" },
-      body: body(block, document.languageId),
+      body: codeBlock(block.side, block.lines, document.languageId),
       mode: vscode.CommentMode.Preview,
     };
     const thread = this.controller.createCommentThread(document.uri, range as vscode.Range, [

@@ -1,11 +1,13 @@
-/** Registers the commands that accept, reject and go to hunks. */
+/** Registers the commands that accept, reject and go to hunks, and that explain a line. */
 import * as vscode from "vscode";
 import { canonicalUri, findDocument, reveal } from "../editor/documents";
 import { cellOf } from "../editor/notebooks";
+import { selectedPlace } from "../editor/selection";
 import type { Scope } from "../messages";
 import type { Services } from "../services";
 import type { AcceptParams, RejectParams } from "../protocol";
 import { registerCommands } from "../ui";
+import { showOrigin } from "./origin";
 import { type PendingChanges, lineHunks } from "./pending";
 import { type Proposals, fileIn } from "./proposals";
 import { fileOf } from "./virtualDocuments";
@@ -82,7 +84,7 @@ function promptIdFor(proposals: Proposals, uri?: vscode.Uri): string {
 }
 
 export function reviewCommands(services: Services): vscode.Disposable {
-  const { pending, proposals, proposalView, reviewPage } = services;
+  const { server, pending, proposals, proposalView, reviewPage } = services;
   return registerCommands({
     "perch.hunk.accept": async (given?: AcceptParams) =>
       pending.decide("accept", given ?? (await hunkAtCursor(pending))),
@@ -104,6 +106,10 @@ export function reviewCommands(services: Services): vscode.Disposable {
       reviewPage.open({ chatId: scope?.chatId, turnId: scope?.turnId }), // a menu passes a URI
     "perch.all.accept": () => pending.decide("accept", {}),
     "perch.all.reject": () => pending.decide("reject", {}),
+    "perch.line.why": () => {
+      const { uri, range } = selectedPlace();
+      return showOrigin(server, { uri, line: range.start.line });
+    },
     "perch.proposal.allow": async (uri?: vscode.Uri) => {
       // A key must not allow what is out of sight, so its first press scrolls there.
       const editor = vscode.window.activeTextEditor;

@@ -1,13 +1,17 @@
 /** Provides the code lenses of pending hunks: their owners, and the choices about them. */
 import * as vscode from "vscode";
 import { fromText } from "../editor/cells";
-import type { Connection } from "../server/connection";
 import type { PendingFile, PendingHunk } from "../protocol";
 import { describeWhole, obstacle } from "../reviewText";
+import type { Services } from "../services";
 import { count, escapeMarkup, lines, oneLine } from "../text";
-import type { PendingChanges } from "./pending";
 
-function lensesOf(document: vscode.TextDocument, file: PendingFile, hunk: PendingHunk) {
+function lensesOf(
+  document: vscode.TextDocument,
+  file: PendingFile,
+  hunk: PendingHunk,
+  isInline: boolean,
+) {
   const which = { uri: file.uri, hunkId: hunk.hunkId };
   const lens = (line: number, title: string, command = "", argument?: unknown, tooltip?: string) =>
     new vscode.CodeLens(document.validateRange(new vscode.Range(line, 0, line, 0)), {
@@ -32,6 +36,16 @@ function lensesOf(document: vscode.TextDocument, file: PendingFile, hunk: Pendin
     lens(top, "Say why…", "perch.hunk.rejectWithReason", which),
     lens(top, "Compare", "perch.file.compare", uri),
   ];
+  if (isInline) {
+    lenses.push(
+      lens(top, "Refine…", "perch.inline.refine", hunk.chatId, "Say what else to change"),
+      lens(top, "Open in chat", "perch.inline.openChat", hunk.chatId),
+    );
+  }
+  if (!hunk.whole && hunk.cell === undefined) {
+    const place = { uri: file.uri, range: hunk.range };
+    lenses.push(lens(top, "Note…", "perch.note.addToHunk", place, "Leave a note for Perch"));
+  }
   if (hunk.owner) {
     const turn = { chatId: hunk.chatId, turnId: hunk.turnId };
     const owner = escapeMarkup(oneLine(hunk.owner, 60));
@@ -46,7 +60,7 @@ function lensesOf(document: vscode.TextDocument, file: PendingFile, hunk: Pendin
   return [...lenses, lens(conflict, "$(warning) To reject"), ...choices];
 }
 
-export function showLenses(server: Connection, pending: PendingChanges): vscode.Disposable {
+export function showLenses({ server, pending, inlineEdits }: Services): vscode.Disposable {
   server.middleware.provideCodeLenses = () => []; // the server's own have only Accept and Reject
   return vscode.languages.registerCodeLensProvider(
     [{ scheme: "file" }, { scheme: "vscode-notebook-cell" }],
@@ -54,7 +68,9 @@ export function showLenses(server: Connection, pending: PendingChanges): vscode.
       onDidChangeCodeLenses: pending.onChange,
       provideCodeLenses(document) {
         const file = pending.inDocument(document);
-        return file?.hunks.flatMap((hunk) => lensesOf(document, file, hunk));
+        return file?.hunks.flatMap((hunk) =>
+          lensesOf(document, file, hunk, inlineEdits.all.has(hunk.chatId)),
+        );
       },
     },
   );

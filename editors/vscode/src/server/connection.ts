@@ -17,6 +17,11 @@ const CRASH_WINDOW_MS = 60_000;
 const START_MS = 60_000;
 const CONNECTION_LOST: number = ErrorCodes.PendingResponseRejected;
 
+/** Returns an error for a request's handler to throw. Its message reaches the server unchanged. */
+export function requestError(message: string): ResponseError {
+  return new ResponseError(ErrorCodes.InvalidRequest, message);
+}
+
 export class Connection implements vscode.Disposable {
   state: ServerState = { kind: "starting" };
   /** The demo's folder, while the demo is running. */
@@ -60,7 +65,7 @@ export class Connection implements vscode.Disposable {
     return this.send("workspace/executeCommand", { command, arguments: [argument] });
   }
 
-  /** Sends one of LSP's own notifications, if the server is running. */
+  /** Sends a notification, if the server is running. */
   notify(method: string, params: object): void {
     if (this.isReady) this.client?.sendNotification(method, params).catch(() => undefined);
   }

@@ -10,7 +10,7 @@ import { type State, act, attempt, request, setState } from "./host";
 import { Button } from "./widgets";
 
 const PLACEHOLDERS = {
-  idle: "Ask, or describe a change\n@ for files, / for commands",
+  idle: "Ask, or describe a change\n@ context, / commands, ! shell",
   running: "Steer the turn, or Esc to stop it",
   permission: "Reject, and say what to do instead",
   plan: "Say what to change in the plan",

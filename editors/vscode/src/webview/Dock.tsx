@@ -1,14 +1,14 @@
-/** Renders the area above the composer: to-dos, live subagents and tasks, and files to review. */
+/** Renders the area above the composer: to-dos, live subagents and tasks, notes and files to review. */
 import type { View } from "../messages";
 import type { Item } from "../protocol";
-import { count, statusText } from "../text";
+import { count, escapeControls, statusText } from "../text";
 import { Todos } from "./cards/Card";
 import { FileRow } from "./cards/TurnEnd";
 import { Task } from "./cards/ToolCall";
 import { act } from "./host";
 import { Button, Collapsible, Icon, StatusIcon } from "./widgets";
 
-const MAX_EXPANDED_FILES = 4;
+const MAX_EXPANDED_ROWS = 4;
 const MAX_LISTED_FILES = 50;
 
 function Changes({ files }: { files: View["pending"] }) {
@@ -50,7 +50,44 @@ function Changes({ files }: { files: View["pending"] }) {
     <div role="group" aria-label="Changes to review">
       <Collapsible
         kind="changes"
-        startsOpen={files.length <= MAX_EXPANDED_FILES}
+        startsOpen={files.length <= MAX_EXPANDED_ROWS}
+        {...{ head, aside, body }}
+      />
+    </div>
+  );
+}
+
+function Notes({ notes }: { notes: View["notes"] }) {
+  const head = [<Icon name="note" />, <span class="title">Notes</span>];
+  const aside = (
+    <Button variant="link" onClick={() => act("command", "perch.note.send")}>
+      Send {count(notes.length, "note")}
+    </Button>
+  );
+  const body = () =>
+    notes.map(({ noteId, uri, path, range, text }) => {
+      const line = range.start.line + 1;
+      const place = `${escapeControls(path.slice(path.lastIndexOf("/") + 1))}:${line}`;
+      return (
+        <div key={noteId} class="bar">
+          <button type="button" class="head" title={text} onClick={() => act("open", uri, line)}>
+            <span class="title">
+              {place} <span class="dim">{text}</span>
+            </span>
+          </button>
+          <Button
+            icon="trash"
+            label={`Delete the note on ${place}`}
+            onClick={() => act("deleteNote", noteId)}
+          />
+        </div>
+      );
+    });
+  return (
+    <div role="group" aria-label="Notes for Perch">
+      <Collapsible
+        kind=""
+        startsOpen={notes.length <= MAX_EXPANDED_ROWS}
         {...{ head, aside, body }}
       />
     </div>
@@ -91,6 +128,7 @@ export function Dock({ view, items }: { view: View; items: Item[] }) {
       {tasks.map(
         (task) => task.status === "running" && <Task key={task.id} item={task} isDocked />,
       )}
+      {view.notes.length > 0 && <Notes notes={view.notes} />}
       {view.pending.length > 0 && <Changes files={view.pending} />}
     </div>
   );

@@ -2,7 +2,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { View } from "../messages";
 import type { Item, TurnItem, UsageItem } from "../protocol";
-import { commandName } from "../slashCommands";
+import { commandName, isShellCommand } from "../slashCommands";
 import { Card, type Row } from "./cards/Card";
 import { PromptCard } from "./cards/Prompt";
 import { usedTokens } from "./cards/TurnEnd";
@@ -25,7 +25,7 @@ function arrange(items: Item[], isAsking: boolean): Row[] {
   const bySubagent = new Map<string, Item[]>();
   let open: { item: TurnItem; usage?: UsageItem } | undefined;
   let lastUserTurnId = "";
-  /** Whether the turn calls the model, rather than only running a slash command. */
+  /** Whether the turn calls the model, rather than only running a command. */
   let usesModel = true;
   for (const item of items) {
     const nested = bySubagent.get(item.parentId ?? "");
@@ -44,7 +44,8 @@ function arrange(items: Item[], isAsking: boolean): Row[] {
     } else if (item.kind === "userMessage") {
       const isFirst = lastUserTurnId !== item.turnId;
       const command = commandName(item.text); // the server has already turned `/a.b` into `/a-b`
-      if (isFirst) usesModel = !command || command === "continue" || usedTokens(open?.usage);
+      const isMessage = !command && !isShellCommand(item.text);
+      if (isFirst) usesModel = isMessage || command === "continue" || usedTokens(open?.usage);
       rows.push({ item, mayRewind: isFirst && usesModel });
       lastUserTurnId = item.turnId;
     } else if (!(isAsking && awaitsAnswer(item))) {

@@ -7,6 +7,7 @@ import { act, attempt, focusComposer } from "../host";
 import { Markdown } from "../Markdown";
 import { Menu } from "../Menu";
 import { Button, Copy, Collapsible, Icon, StatusIcon, InlineText } from "../widgets";
+import { Finding } from "./Finding";
 import { TurnEnd } from "./TurnEnd";
 import { Task, ToolCall } from "./ToolCall";
 
@@ -195,6 +196,8 @@ function ItemCard({ item, usage, mayContinue, mayRewind, subagentItems = [] }: R
       return item.todos.length ? <Todos todos={item.todos} /> : null;
     case "helper":
       return <Subagent item={item} subagentItems={subagentItems} />;
+    case "finding":
+      return <Finding item={item} />;
     case "notice":
       return <Notice item={item} />;
     case "turn":

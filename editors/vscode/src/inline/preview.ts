@@ -1,0 +1,119 @@
+/** Shows an inline edit above its lines: the new lines as they stream, or its answer or error. */
+import * as vscode from "vscode";
+import { findDocument, toEditor } from "../editor/documents";
+import { anchorAbove, toLines } from "../editor/ranges";
+import { codeBlock } from "../review/blocks";
+import { escapeMarkup, lines, oneLine } from "../text";
+import { setPathsContext } from "../ui";
+import { type InlineEdit, type InlineEdits, isShown } from "./edits";
+
+/** A thread is slow to lay out, so a stream is drawn at most this often. */
+const FRAME_MS = 80;
+
+interface Drawn {
+  thread: vscode.CommentThread;
+  /** VS Code draws a comment in place only if it is the same object. */
+  comment: vscode.Comment;
+  line: number;
+  content?: string;
+}
+
+function heading({ status, preview }: InlineEdit): string {
+  if (status === "working") return preview ? "Perch is writing…" : "Perch is working…";
+  return status === "answered" ? "Perch answered, and changed nothing" : "The edit failed";
+}
+
+function body({ uri, status, preview, text = "" }: InlineEdit): string | vscode.MarkdownString {
+  // An image would be loaded from an address that the model chose.
+  if (status === "answered") return new vscode.MarkdownString(text.replaceAll("![", "!\u200b["));
+  if (status === "failed") return text;
+  return preview ? codeBlock("inserted", lines(preview), findDocument(uri)?.languageId ?? "") : "";
+}
+
+export class InlinePreview implements vscode.Disposable {
+  private readonly controller = vscode.comments.createCommentController(
+    "perch.inline",
+    "Perch's inline edits",
+  );
+  private readonly highlight = vscode.window.createTextEditorDecorationType({
+    isWholeLine: true,
+    backgroundColor: new vscode.ThemeColor("editor.inactiveSelectionBackground"),
+  });
+  /** By chat id. */
+  private readonly drawn = new Map<string, Drawn>();
+  private readonly listeners: vscode.Disposable[];
+  private timer?: NodeJS.Timeout;
+
+  constructor(private readonly edits: InlineEdits) {
+    const schedule = () => (this.timer ??= setTimeout(() => this.draw(), FRAME_MS));
+    this.listeners = [
+      edits.onChange(schedule),
+      vscode.window.onDidChangeVisibleTextEditors(schedule),
+    ];
+  }
+
+  chatIdOf(thread: unknown): string | undefined {
+    return [...this.drawn].find(([, one]) => one.thread === thread)?.[0];
+  }
+
+  private draw(): void {
+    this.timer = undefined;
+    const shown = [...this.edits.all.values()].filter(isShown);
+    for (const [chatId, { thread, line }] of this.drawn) {
+      const edit = shown.find((one) => one.chatId === chatId);
+      // A thread above the first line has no range, and can't gain or lose one.
+      if (edit && (line === 0) === (edit.range.start.line === 0)) continue;
+      thread.dispose();
+      this.drawn.delete(chatId);
+    }
+    for (const edit of shown) this.drawThread(edit);
+    const replacing = shown.filter(
+      (one) => one.status === "working" && !toEditor(one.range).isEmpty,
+    );
+    for (const editor of vscode.window.visibleTextEditors) {
+      const here = replacing.filter(({ uri }) => uri === String(editor.document.uri));
+      editor.setDecorations(
+        this.highlight,
+        here.map(({ range }) => toLines(range)),
+      );
+    }
+    setPathsContext(
+      "inlinePaths",
+      shown.map(({ uri }) => uri),
+    );
+  }
+
+  private drawThread(edit: InlineEdit): void {
+    const { line } = edit.range.start;
+    const drawn = this.drawn.get(edit.chatId) ?? this.create(edit);
+    const { thread, comment } = drawn;
+    const anchor = anchorAbove(line);
+    if (anchor && drawn.line !== line) thread.range = anchor;
+    drawn.line = line;
+    const content = JSON.stringify([edit.status, edit.preview, edit.text, edit.instruction]);
+    if (content === drawn.content) return;
+    drawn.content = content;
+    thread.label = escapeMarkup(oneLine(edit.instruction ?? "Inline edit"));
+    thread.contextValue = edit.status;
+    thread.comments = [
+      Object.assign(comment, { author: { name: heading(edit) }, body: body(edit) }),
+    ];
+    thread.collapsibleState = vscode.CommentThreadCollapsibleState.Expanded;
+  }
+
+  private create(edit: InlineEdit): Drawn {
+    const { line } = edit.range.start;
+    const comment = { author: { name: "" }, body: "", mode: vscode.CommentMode.Preview };
+    const [uri, anchor] = [vscode.Uri.parse(edit.uri), anchorAbove(line) as vscode.Range];
+    const thread = this.controller.createCommentThread(uri, anchor, [comment]);
+    thread.canReply = false;
+    const drawn = { thread, comment, line };
+    this.drawn.set(edit.chatId, drawn);
+    return drawn;
+  }
+
+  dispose(): void {
+    clearTimeout(this.timer);
+    vscode.Disposable.from(...this.listeners, this.highlight, this.controller).dispose();
+  }
+}

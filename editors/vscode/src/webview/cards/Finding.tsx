@@ -1,0 +1,32 @@
+/** Renders a problem that `/review` has found, with its fix. */
+import type { FindingItem } from "../../protocol";
+import { capitalize, escapeControls } from "../../text";
+import { act } from "../host";
+import { Markdown } from "../Markdown";
+import { Button, Icon } from "../widgets";
+import { Diff } from "./Diff";
+
+const TONES = { error: "bad", warning: "warning", info: "dim" };
+
+export function Finding({ item }: { item: FindingItem }) {
+  const { number, uri, path, line, severity, text, diff } = item;
+  const place = `${escapeControls(path)}:${line}`;
+  return (
+    <article class="box finding" aria-label={`Finding ${number}`}>
+      <div class="bar">
+        <div class="head">
+          <Icon name={severity} tone={TONES[severity]} label={capitalize(severity)} />
+          <span class="dim">{number}.</span>
+          <Button variant="link" hint={place} onClick={() => act("open", uri, line)}>
+            <span class="title">{place}</span>
+          </Button>
+        </div>
+        <Button variant="link" onClick={() => act("dismissFinding", number)}>
+          Dismiss
+        </Button>
+      </div>
+      <Markdown text={text} />
+      {diff && <Diff diff={diff} path={path} />}
+    </article>
+  );
+}
