@@ -37,6 +37,9 @@ from perch_lsp.agent.context.skills import SkillContext
 from perch_lsp.agent.context.system_prompt import SituationContext
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.hooks import Hook, Hooks
+from perch_lsp.agent.inline.calls import InlineCalls
+from perch_lsp.agent.inline.edit import InlineEdit
+from perch_lsp.agent.inline.role import InlineRole
 from perch_lsp.agent.loop import Loop
 from perch_lsp.agent.reply_checks import BrokenReplyRetry, RepetitionGuard
 from perch_lsp.agent.reporter import Reporter
@@ -51,7 +54,7 @@ from perch_lsp.types.items import TurnItem
 class TurnParts:
     """The parts that a turn's conversations share, and the chat's own loop."""
 
-    def __init__(self, chat: Chat, turn: TurnItem) -> None:
+    def __init__(self, chat: Chat, turn: TurnItem, inline: InlineEdit | None = None) -> None:
         self.chat, services, workspace = chat, chat.services, chat.workspace
         conversation, reporter, options = chat.conversation, chat.reporter, chat.options
         roots, uri = chat.roots.current, workspace.documents.uri
@@ -81,7 +84,9 @@ class TurnParts:
             chat.transcript,
             chat.try_to_store,
         )
-        self.main = ConversationParts(self, conversation, reporter, Role())
+        target = inline and inline.target
+        role = InlineRole(target.path, is_empty=not target.text) if target else Role()
+        self.main = ConversationParts(self, conversation, reporter, role)
         self.subagents = SubagentManager(
             pool, conversation, roots, chat.tasks, services.task_group, self.main.approvals, stats
         )
@@ -95,7 +100,9 @@ class TurnParts:
             CorrectionContext(chat.conversation, workspace),
             UncheckedCode(conversation, reporter, options, stats),
         ]
-        self.loop = self.main.loop(hooks, self.subagents)
+        self.loop = (
+            self.main.inline_loop(inline) if inline else self.main.loop(hooks, self.subagents)
+        )
 
     def _subagent_loop(
         self, conversation: Conversation, reporter: Reporter, role: Role, hooks: Iterable[Hook]
@@ -178,23 +185,49 @@ class ConversationParts:
         )
 
     def loop(self, extra_hooks: Iterable[Hook], subagents: Subagents | None) -> Loop:
-        chat, stats, hooks = self._chat, self._turn.stats, self._hooks(extra_hooks)
-        conversation, reporter, role = self._conversation, self._reporter, self._role
-        router, tools, options, roots = self._router, self._tools, chat.options, chat.roots.current
-        requests = RequestBuilder(
-            conversation=conversation,
-            reporter=reporter,
-            role=role,
-            options=options,
-            router=router,
-            stats=stats,
+        hooks = self._hooks(extra_hooks)
+        gate = self._gate(hooks, subagents)
+        calls = CallRunner(self._conversation, self._tools, gate, self._chat.store)
+        return Loop(self._conversation, self._requests(hooks).send, calls.run, hooks)
+
+    def inline_loop(self, inline: InlineEdit) -> Loop:
+        """Build an inline edit's loop. It has only the hooks that don't keep the user waiting."""
+        chat, conversation, reporter = self._chat, self._conversation, self._reporter
+        hooks = Hooks(
+            inline,
+            BrokenReplyRetry(conversation, reporter),
+            *([CorrectionContext(conversation, chat.workspace)] if conversation.history else []),
+            self._memory,
+            InstructionContext(conversation, reporter, chat.loader, self.skills),
+        )
+        gate = self._gate(hooks, None)
+        usual = CallRunner(conversation, self._tools, gate, chat.store)
+        calls = InlineCalls(
+            inline.target, conversation, self._tools, chat.roots.current, gate, usual
+        )
+        return Loop(conversation, self._requests(hooks).send, calls.run, hooks)
+
+    def _requests(self, hooks: Hooks) -> RequestBuilder:
+        chat = self._chat
+        return RequestBuilder(
+            conversation=self._conversation,
+            reporter=self._reporter,
+            role=self._role,
+            options=chat.options,
+            router=self._router,
+            stats=self._turn.stats,
             compactor=self.compactor,
             hooks=hooks,
-            offer_tools=tools.offer,
+            offer_tools=self._tools.offer,
             describe_attachments=chat.attachments.describe,
             store=chat.store,
             store_new_messages=chat.store_new_messages,
         )
+
+    def _gate(self, hooks: Hooks, subagents: Subagents | None) -> Gate:
+        chat, stats = self._chat, self._turn.stats
+        conversation, reporter, role = self._conversation, self._reporter, self._role
+        router, tools, options, roots = self._router, self._tools, chat.options, chat.roots.current
         applier = ChangeApplier(
             workspace=chat.workspace,
             journal=chat.services.journal,
@@ -218,7 +251,7 @@ class ConversationParts:
         reviewer = Reviewer(chat.conversation, reporter, safety, roots, files, router, stats)
         shell = self._turn.new_shell
         context = functools.partial(self._tool_context, applier, subagents)
-        gate = Gate(
+        return Gate(
             conversation,
             reporter,
             tools,
@@ -231,8 +264,6 @@ class ConversationParts:
             shell,
             context,
         )
-        calls = CallRunner(conversation, tools, gate, chat.store)
-        return Loop(conversation, requests.send, calls.run, hooks)
 
     def _tool_context(
         self, applier: ChangeApplier, subagents: Subagents | None, shell: Shell

@@ -71,6 +71,7 @@ class Chat:
         self.pending_approvals = pending_approvals
         self.prompt_lock = anyio.Lock(fast_acquire=True)  # the user is asked one thing at a time
         self.closed = False
+        self.is_listed = state.listed  # false while it has had only inline edits
 
         transcript = self.transcript = Transcript(head.id, emit, stored.items, head.seq)
         reporter = self.reporter = Reporter(transcript)
@@ -146,6 +147,7 @@ class Chat:
         unread = [_UNREAD + message.text for message in conversation.inbox]
         return ChatState(
             settings=self.options.settings,
+            listed=self.is_listed,
             model_chosen=self.options.model_chosen,
             plan_approved=self.options.plan_approved,
             added_roots=self.roots.added,

@@ -23,6 +23,7 @@ class QueuedMessage:
 
     text: str
     attachments: list[Attachment] = Factory(list)
+    context: str = ""  # goes with it, before the text of the attachments
 
 
 class TokenCount(NamedTuple):
@@ -95,7 +96,8 @@ class Conversation:
     async def read_inbox(self, describe: Callable[[list[Attachment]], Awaitable[str]]) -> None:
         """Move the queued messages into the history, each with the text of its attachments."""
         while self.inbox:
-            context = await describe(self.inbox[0].attachments)
+            parts = self.inbox[0].context, await describe(self.inbox[0].attachments)
+            context = "\n\n".join(filter(None, parts))
             self.record(UserMessage(self.inbox.pop(0).text, context))
             self.messages_read += 1
         self.clear_inbox()

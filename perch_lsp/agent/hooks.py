@@ -2,6 +2,7 @@
 
 from attrs import Factory, frozen
 
+from perch_lsp.models import Event
 from perch_lsp.tools.base import Result, Tool
 from perch_lsp.types.changes import Change, Intent
 from perch_lsp.types.items import StopReason
@@ -48,6 +49,9 @@ class Hook:
     async def before_request(self) -> None:
         """Runs once the model is chosen. It runs again if the request is compacted or retried."""
 
+    def on_reply_event(self, event: Event) -> None:
+        """Runs for each piece of the reply, as it streams in. It must not block or raise."""
+
     async def before_tool(self, tool: Tool, intent: Intent) -> None:
         """Runs before permissions are checked. Raise PerchError to refuse the call."""
 
@@ -79,6 +83,10 @@ class Hooks(Hook):
     async def before_request(self) -> None:
         for hook in self._hooks:
             await hook.before_request()
+
+    def on_reply_event(self, event: Event) -> None:
+        for hook in self._hooks:
+            hook.on_reply_event(event)
 
     async def before_tool(self, tool: Tool, intent: Intent) -> None:
         for hook in self._hooks:

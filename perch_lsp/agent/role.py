@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from perch_lsp.agent.state.options import ChatOptions
+from perch_lsp.permissions.policy import effective_permissions
 from perch_lsp.settings import Settings
 from perch_lsp.tools.base import Tool
-from perch_lsp.types.modes import ChatMode
+from perch_lsp.types.modes import ChatMode, ChatSettings, Permissions
 from perch_lsp.workspace.roots import Roots
 
 ASK_MODE = (
@@ -25,6 +26,16 @@ class Role:
     is_main = True
     may_edit = True
     last_message = "answer"  # what its last message is called
+    system_prompt: str | None = None  # a file in `texts/`, in place of the usual one
+    streams_calls = False
+
+    def settings(self, options: ChatOptions) -> ChatSettings:
+        """Return the mode, permissions and effort that this conversation works under."""
+        return options.settings
+
+    def is_read_only(self, options: ChatOptions) -> bool:
+        settings = self.settings(options)
+        return effective_permissions(settings, options.plan_approved) is Permissions.PLAN
 
     def tools(self, available: list[type[Tool]]) -> list[type[Tool]]:
         """Return the tools that this conversation is offered."""

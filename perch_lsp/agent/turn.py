@@ -10,6 +10,7 @@ from perch_lsp.agent.assembly import TurnParts
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.context.system_prompt import remind_of_changed_files
 from perch_lsp.agent.conversation import QueuedMessage
+from perch_lsp.agent.inline.edit import InlineEdit, Target
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.knowledge.rules import project_rules
 from perch_lsp.types.attachments import Attachment
@@ -21,16 +22,21 @@ _log = logging.getLogger(__name__)
 
 
 class Turn:
-    def __init__(self, chat: Chat) -> None:
-        self.item = chat.transcript.add(TurnItem())
-        self.parts = TurnParts(chat, self.item)
-        self.closing = False  # it takes no more messages
+    def __init__(self, chat: Chat, inline: Target | None = None) -> None:
+        """With `inline`, the turn is an inline edit of those lines."""
+        self.item = chat.transcript.add(TurnItem(inline=True if inline else None))
+        parts = chat.conversation, self.item.id, chat.workspace, chat.roots.current
+        self._inline = InlineEdit(inline, *parts) if inline else None
+        self.parts = TurnParts(chat, self.item, self._inline)
+        self.closing = bool(inline)  # it takes no more messages
+        chat.is_listed |= not inline
         self.ended = anyio.Event()
         self.failure: Exception | None = None
         self.command_attachments: list[Attachment] = []  # sent with the latest slash command
         self._chat, self._transcript = chat, chat.transcript
         self._scope = anyio.CancelScope()
         self._command: Callable[[], Awaitable[None]] | None = None
+        self._beside: dict[anyio.CancelScope, anyio.Event] = {}  # each is set at its end
         self._continues = self._in_loop = False
         self._task: anyio.TaskInfo | None = None
 
@@ -38,6 +44,22 @@ class Turn:
         """Run the turn in the background. After a `command`, the loop runs if a message waits."""
         self._command = command
         self._chat.services.task_group.start_soon(self._run)
+
+    def start_beside(self, command: Callable[[], Awaitable[None]]) -> None:
+        """Run a slow command while the turn goes on. The turn waits for it, or stops it."""
+        scope = anyio.CancelScope()
+
+        async def run() -> None:
+            try:
+                with scope:
+                    await command()
+            except Exception as error:
+                self._report(error)
+            finally:
+                self._beside.pop(scope).set()
+
+        self._beside[scope] = anyio.Event()
+        self._chat.services.task_group.start_soon(run)
 
     def cancel(self) -> None:
         self.closing = True
@@ -74,14 +96,34 @@ class Turn:
                     except UsageError as error:  # the command may be the /rewind that mends them
                         chat.reporter.warn_once(str(error))
                     await self._command()
-                has_work = chat.conversation.inbox or not self._command
-                reason = await self._run_loop() if has_work else StopReason.DONE
+                reason = await (self._edit(self._inline) if self._inline else self._work())
         except Exception as error:
             reason = self._fail(error)
         finally:
             self.closing = True
             with anyio.CancelScope(shield=True):
                 await self._end(reason)
+
+    async def _work(self) -> StopReason:
+        """Run the loop if there is work for the model, and wait for the commands beside it."""
+        reason, inbox = StopReason.DONE, self._chat.conversation.inbox
+        if not self._command:
+            reason = await self._run_loop()
+        while self._beside or (inbox and reason is StopReason.DONE):
+            if inbox and reason is StopReason.DONE:
+                reason = await self._run_loop()
+            else:
+                await next(iter(self._beside.values())).wait()
+        return reason
+
+    async def _edit(self, inline: InlineEdit) -> StopReason:
+        self._in_loop = True
+        self._chat.services.task_group.start_soon(inline.show_progress)
+        await self._read_settings()
+        stop = await self.parts.loop.run(self._chat.options.config.max_steps)
+        if stop.message:
+            raise PerchError(stop.message)
+        return stop.reason
 
     async def _run_loop(self) -> StopReason:
         chat, self._in_loop = self._chat, True
@@ -116,21 +158,28 @@ class Turn:
             chat.reporter.warn_once(
                 f"The workspace folder {folder} is gone. Put it back, or open it in its new place."
             )
-        await explain_auto_review(chat)
+        if not self._inline:
+            await explain_auto_review(chat)
         if not chat.options.model_chosen:
             chat.options.use_configured_model()
 
     def _fail(self, error: Exception) -> StopReason:
         self.failure = error
+        self._report(error)
+        return StopReason.ERROR
+
+    def _report(self, error: Exception) -> None:
         if isinstance(error, PerchError):
             self._transcript.notice(str(error), "error")
         else:
             _log.error("A turn failed", exc_info=error)
             self._transcript.notice(f"The turn failed through a fault in Perch: {error!r}", "error")
-        return StopReason.ERROR
 
     async def _end(self, reason: StopReason) -> None:
         chat, conversation, stats = self._chat, self._chat.conversation, self.parts.stats
+        for scope, ended in list(self._beside.items()):
+            scope.cancel()
+            await ended.wait()
         await self.parts.subagents.stop_all()
         conversation.answer_open_calls("Not run: the turn was stopped first.")
         if reason is not StopReason.DONE and self._in_loop:
@@ -154,6 +203,8 @@ class Turn:
             self._transcript.update(self.item, status="ended", stop_reason=StopReason.ERROR)
         finally:
             conversation.clear_inbox()
+            if self._inline:
+                self._inline.end(reason, str(self.failure or ""))
             self.ended.set()
             chat.observer.turn_ended(chat)
 

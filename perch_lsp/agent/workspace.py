@@ -15,8 +15,7 @@ from perch_lsp.review.watcher import Watcher
 from perch_lsp.settings import LoadedSettings
 from perch_lsp.store.reviews import ReviewStore
 from perch_lsp.store.workspaces import WorkspaceStore, workspace_key
-from perch_lsp.types.frontend import Documents
-from perch_lsp.types.pending import PendingFile, Rejected
+from perch_lsp.types.frontend import Documents, Event
 from perch_lsp.workspace.files import Files
 from perch_lsp.workspace.roots import Root, Roots
 
@@ -38,17 +37,17 @@ class Workspace:
         folders: Sequence[Path],
         documents: Documents,
         settings: SettingsSource,
-        on_review_event: Callable[[PendingFile | Rejected], None],
+        emit: Callable[[Event], None],
     ) -> None:
         self._database, self._settings = services.database, settings
         self.folders = list(folders)
-        self.home, self.documents = services.home, documents
+        self.home, self.documents, self.emit = services.home, documents, emit
         self.files = Files(documents, services.file_locks)
         self.review_store = ReviewStore(services.database)
-        self.tracker = Tracker(self.files, self.review_store, self.folders, on_review_event)
+        self.tracker = Tracker(self.files, self.review_store, self.folders, emit)
         self.watcher = Watcher(self.tracker)
         self.review = Review(
-            self.tracker, self.watcher, services.journal, services.checkpoints, on_review_event
+            self.tracker, self.watcher, services.journal, services.checkpoints, emit
         )
         self.background_commands: list[Task] = []  # those running now, in any of its chats
         self.mcp_servers = McpServers(

@@ -11,6 +11,7 @@ from attrs import define, evolve, field
 from perch_lsp import wire
 from perch_lsp.agent.calls.pending import PendingApprovals
 from perch_lsp.agent.chat import Chat, ChatObserver
+from perch_lsp.agent.inline.edit import Target
 from perch_lsp.agent.services import Services
 from perch_lsp.agent.state.stored import ChatState
 from perch_lsp.agent.turn import Turn
@@ -36,8 +37,8 @@ class OpenChat:
     def running(self) -> Turn | None:
         return self.turn if self.turn and not self.turn.ended.is_set() else None
 
-    def new_turn(self) -> Turn:
-        self.turn = Turn(self.chat)
+    def new_turn(self, inline: Target | None = None) -> Turn:
+        self.turn = Turn(self.chat, inline)
         return self.turn
 
     async def cancel(self) -> None:

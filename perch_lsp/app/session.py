@@ -18,6 +18,7 @@ from perch_lsp.app.commands.models import model_menu
 from perch_lsp.app.commands.options import add_root
 from perch_lsp.app.completion import Completer
 from perch_lsp.app.config import SettingsLayers
+from perch_lsp.app.inline import InlineEdits
 from perch_lsp.app.learning.service import LearningService
 from perch_lsp.app.preferences import Preferences
 from perch_lsp.app.traces import Traces
@@ -74,6 +75,7 @@ class Session:
         self._chats = OpenChats(
             services, workspace, self.preferences, self._approvals, learning, self._emit
         )
+        self.inline = InlineEdits(workspace, self._chats)
 
     # Events
 

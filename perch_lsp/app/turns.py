@@ -16,10 +16,8 @@ from perch_lsp.workspace.text import printable
 MAX_MESSAGE_CHARACTERS = 1_000_000
 
 
-async def send_message(
-    entry: OpenChat, commands: SlashCommands, text: str, given: Sequence[Attachment]
-) -> Turn:
-    """Give a message or a slash command to the running turn, or else to a new one."""
+def checked_message(text: str) -> str:
+    """Return what the user wrote as it can be stored, or raise if it is empty or too long."""
     if not text.strip():
         raise UsageError("The message is empty.")
     if len(text) > MAX_MESSAGE_CHARACTERS:
@@ -27,8 +25,15 @@ async def send_message(
             f"The message is over {MAX_MESSAGE_CHARACTERS:,} characters. "
             "Put it in a file, and name that."
         )
+    return printable(text)
+
+
+async def send_message(
+    entry: OpenChat, commands: SlashCommands, text: str, given: Sequence[Attachment]
+) -> Turn:
+    """Give a message or a slash command to the running turn, or else to a new one."""
     chat = entry.chat
-    text = await commands.normalize(chat, printable(text))
+    text = await commands.normalize(chat, checked_message(text))
     while entry.running and entry.running.closing:
         await entry.running.ended.wait()
     attachments = list(given) if is_command(text) else chat.attachments.collect(given, text)

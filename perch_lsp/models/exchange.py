@@ -15,6 +15,7 @@ class Request:
     cache_key: str  # the chat's id: requests that share it share a prefix
     effort: str | None = None  # as the user chose it; the model translates it
     max_output_tokens: int | None = None  # a lower limit than the model's usual one
+    streams_calls: bool = False  # whether `CallDelta`s are wanted
 
 
 @frozen
@@ -24,6 +25,14 @@ class TextDelta:
 
 @frozen
 class ThinkingDelta:
+    text: str
+
+
+@frozen
+class CallDelta:
+    """More of a tool call's arguments."""
+
+    index: int  # the same for each delta of one call
     text: str
 
 
@@ -43,7 +52,7 @@ class Adjusted:
     notice: str
 
 
-Event = TextDelta | ThinkingDelta | Retrying | Adjusted
+Event = TextDelta | ThinkingDelta | CallDelta | Retrying | Adjusted
 
 
 @frozen

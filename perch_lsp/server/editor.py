@@ -12,14 +12,15 @@ from perch_lsp.errors import PerchError
 from perch_lsp.server import protocol
 from perch_lsp.server.client import Client
 from perch_lsp.server.connection import Connection, RequestRefused
+from perch_lsp.server.diagnostics import Diagnostics
 from perch_lsp.server.documents import OpenDocuments
 from perch_lsp.server.edits import REPLY_SECONDS, Edits
 from perch_lsp.server.intelligence import EditorIntelligence
 from perch_lsp.server.plain.display import Display
 from perch_lsp.server.plain.file import ChatFile
-from perch_lsp.server.plain.hints import hints
 from perch_lsp.server.progress import Progress
 from perch_lsp.server.renames import Renames
+from perch_lsp.types.annotations import FileFindings, InlineState, LineNotes
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.changes import Change, ChangeKind
 from perch_lsp.types.frontend import Applied, Buffer, Event, Intelligence
@@ -38,6 +39,7 @@ class Editor:
         self.client = Client()
         self.documents = OpenDocuments()
         self.renames = Renames()
+        self._diagnostics = Diagnostics(connection, self.documents)
         self.progress = Progress(connection)
         self.intelligence: Intelligence | None = None
         self._lenses_stale = asyncio.Event()
@@ -57,12 +59,24 @@ class Editor:
             self._show_update(event)
         elif isinstance(event, Rejected):
             self._show_reject(event)
-        elif self.client.supports(protocol.LEARNED):
-            self._connection.notify(protocol.LEARNED.name, protocol.Learned(event.agent))
+        elif isinstance(event, InlineState):
+            self._notify(protocol.INLINE_CHANGED, event)
+            if self.plain:
+                self.plain.show_inline(event)
+        elif isinstance(event, LineNotes):
+            self._notify(protocol.NOTES_CHANGED, event)
+        elif isinstance(event, FileFindings):
+            self._diagnostics.show_findings(event)
+        else:
+            self._notify(protocol.LEARNED, protocol.Learned(event.agent))
+
+    def _notify(self, method: protocol.Method, params: object) -> None:
+        if self.client.supports(method):
+            self._connection.notify(method.name, params)
 
     def _show_changes(self, file: PendingFile) -> None:
         if self.plain:
-            self._connection.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, hints(file))
+            self._diagnostics.show_hunks(file)
         elif self.client.speaks_perch:
             if not self._changed_files:  # those of one command go in one notification
                 asyncio.get_running_loop().call_soon(self._send_changes)
@@ -79,8 +93,7 @@ class Editor:
             text = f'{rejected.text} The code action "Undo the last reject" takes that back.'
             message = types.ShowMessageParams(types.MessageType.Info, text)
             self._connection.notify(types.WINDOW_SHOW_MESSAGE, message)
-        elif self.client.supports(protocol.REJECTED):
-            self._connection.notify(protocol.REJECTED.name, rejected)
+        self._notify(protocol.REJECTED, rejected)
 
     async def refresh_lenses(self) -> None:
         """Ask the editor to refresh stale code lenses, with one request at a time."""

@@ -7,8 +7,10 @@ import re
 from attrs import frozen
 from lsprotocol import types
 
+from perch_lsp.errors import UsageError
 from perch_lsp.types.approvals import Range
 from perch_lsp.types.changes import Hunk
+from perch_lsp.workspace.diff.following import Lines
 from perch_lsp.workspace.text import ending, split_lines
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
@@ -19,6 +21,14 @@ _ANY_BREAK = re.compile(r"\r\n|\r|\n")
 
 def lsp_range(span: Range) -> types.Range:
     return types.Range(*(types.Position(end.line, end.character) for end in (span.start, span.end)))
+
+
+def touched_lines(span: Range) -> Lines:
+    """Return the lines that a range touches. One that stops at a line's start doesn't touch it."""
+    start, end = span.start, span.end
+    if not 0 <= start.line <= end.line < 2**31 - 1 or min(start.character, end.character) < 0:
+        raise UsageError("a range must not be negative, or run backwards")
+    return Lines(start.line, max(start.line + 1, end.line + bool(end.character)))
 
 
 @frozen

@@ -24,6 +24,7 @@ from perch_lsp.server.handlers.changes import ChangeMethods
 from perch_lsp.server.handlers.chats import ChatMethods
 from perch_lsp.server.handlers.code_actions import CodeActions
 from perch_lsp.server.handlers.commands import CommandMethods
+from perch_lsp.server.handlers.lines import LineMethods
 from perch_lsp.server.handlers.views import ViewMethods
 from perch_lsp.server.initialize import InitializeParams, dig, initialize_result
 from perch_lsp.server.plain.chat import PlainChat
@@ -85,7 +86,9 @@ class LanguageServer:
         editor.documents.on_change = session.document_changed
         editor.renames.on_rename = session.file_renamed
         methods = chats.handlers() | ChangeMethods(session.review).handlers()
-        methods |= ViewMethods(session).handlers()
+        methods |= (
+            ViewMethods(session).handlers() | LineMethods(session, editor.documents).handlers()
+        )
         for method, handler in methods.items():
             request(method.name, method.params, handler)
         request(protocol.ANSWER.name, dict, chats.answer)
@@ -129,9 +132,10 @@ class LanguageServer:
     def _offer_actions(self) -> None:
         """Register the code actions and commands, which depend on the kind of client."""
         session, display, request = self._session, self._editor.plain, self._connection.on_request
-        plain = PlainChat(session, display) if display else None
+        lines = LineMethods(session, self._editor.documents)
+        plain = PlainChat(session, display, lines.edit) if display else None
         actions = CodeActions(session, self._editor, plain)
-        commands = CommandMethods(session, plain)
+        commands = CommandMethods(session, lines, plain)
         request(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionParams, actions.actions)
         request(types.TEXT_DOCUMENT_CODE_LENS, types.CodeLensParams, actions.lenses)
         request(types.WORKSPACE_EXECUTE_COMMAND, types.ExecuteCommandParams, commands.execute)

@@ -124,7 +124,9 @@ class ChatStore:
 
     async def recent(self, workspace: str, limit: int) -> list[ChatHead]:
         query = """SELECT id, title, seq, state, updated_at FROM chats
-            WHERE workspace = ? ORDER BY updated_at DESC LIMIT ?"""
+            WHERE workspace = ?
+                AND (NOT json_valid(state) OR json_extract(state, '$.listed') IS NOT 0)
+            ORDER BY updated_at DESC LIMIT ?"""
         return await self._database.read(
             lambda db: [_head(*row) for row in db.execute(query, (workspace, limit))]
         )

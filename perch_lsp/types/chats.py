@@ -60,3 +60,9 @@ class RewindOutcome:
     reverted: list[Path]
     conflicts: list[Path]
     kept: list[Path]  # left alone, because the change may not be Perch's
+
+
+@frozen
+class StartedTurn:
+    chat_id: str
+    turn_id: str

@@ -7,6 +7,7 @@ from typing import Protocol
 from attrs import define, frozen
 
 from perch_lsp.errors import PerchError
+from perch_lsp.types.annotations import FileFindings, InlineState, LineNotes
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.changes import Change, Document
 from perch_lsp.types.pending import PendingFile, Rejected
@@ -20,8 +21,8 @@ class LessonsChanged:
     agent: str
 
 
-# A change in a chat, the pending hunks that a file has now, a reject, or a change in lessons.
-Event = Update | PendingFile | Rejected | LessonsChanged
+# A change in a chat, a reject, a change in lessons, or what is now shown in a file.
+Event = Update | Rejected | LessonsChanged | PendingFile | FileFindings | LineNotes | InlineState
 
 
 @define

@@ -23,6 +23,7 @@ from perch_lsp.workspace.text import (
 
 _TAB_WIDTHS = (4, 2, 8, 3)
 _MAX_REINDENTED_LINES = 1000  # they become one regex, which holds the GIL while it runs
+_MAX_PLACES = 1000  # that `made_unique` chooses among
 
 
 @frozen
@@ -221,3 +222,23 @@ def describe_nearest(plain: str, old: str) -> str:
 
 def _name(character: str) -> str:
     return f"U+{ord(character):04X} {unicodedata.name(character, '')}".strip()
+
+
+def made_unique(text: str, old: str, new: str, lines: range) -> tuple[str, str]:
+    """Add context to a replacement that fits several places, if just one is on those `lines`."""
+    text = view(text)
+    if not old or not 1 < text.count(old) < _MAX_PLACES:
+        return old, new
+    places = [found.span() for found in re.finditer(re.escape(old), text)]
+    inside = [
+        (start, end)
+        for start, end in places
+        if text.count("\n", 0, start) < lines.stop and text.count("\n", 0, end - 1) >= lines.start
+    ]
+    if len(inside) != 1:
+        return old, new
+    first, last = start, end = inside[0]
+    step = 16
+    while text.find(text[first:last]) != text.rfind(text[first:last]):
+        first, last, step = max(first - step, 0), last + step, step * 2
+    return text[first:last], text[first:start] + new + text[end:last]

@@ -41,7 +41,7 @@ def test_actions_are_offered_only_where_they_apply(client, model):
         {"range": span(0), "message": "undefined\nname", "source": "lint"},
         {"range": span(0), "message": "Perch replaced: x", "source": "perch"},
     ]
-    fix = ["Plan with Perch: fix undefined name"]
+    fix = ["Fix with Perch: undefined name", "Plan with Perch: fix undefined name"]
     for only, expected in [
         ("", fix + ON_A_SELECTION),
         ("quickfix", fix),

@@ -162,7 +162,7 @@ class PermissionChecker:
             intent,
             risk,
             assessment.ruling,
-            options.settings,
+            self._role.settings(options),
             options.plan_approved,
             needs_review=needs_review,
         )

@@ -70,7 +70,7 @@ class RequestBuilder:
     async def send(self) -> Reply:
         """Get the model's next reply. It is in the history, and stored, when this returns."""
         self._stats.check_cap()
-        stream = ReplyStream(self._conversation, self._reporter, self._stats)
+        stream = ReplyStream(self._conversation, self._reporter, self._stats, self._hooks)
         reply = await self._router.with_model(Job.MAIN, lambda model: self._ask(model, stream))
         await self._store()
         if reply.finish == "refusal":
@@ -127,7 +127,7 @@ class RequestBuilder:
     async def _build(self, model: Model) -> Request:
         conversation = self._conversation
         window = conversation.window = self._router.window_of(model)
-        system, refused = system_prompt(conversation), conversation.refused_tools
+        system, refused = system_prompt(conversation, self._role), conversation.refused_tools
         specs = [
             spec for spec in self._offer_tools(model) if (model.name, spec.name) not in refused
         ]
@@ -136,11 +136,13 @@ class RequestBuilder:
         budget = await self._fit(model, window) if window else None
         conversation.reads.deliver()
         await self._store_new_messages()
-        effort = self._options.settings.effort
+        effort = self._role.settings(self._options).effort
         history = conversation.history
         if conversation.thinking_refusals[model.name] > 1:  # so it was not one bad signature
             history = list(map(unsigned, history))
-        return Request(system, history, specs, conversation.id, effort, budget)
+        return Request(
+            system, history, specs, conversation.id, effort, budget, self._role.streams_calls
+        )
 
     async def _add_context(self) -> None:
         """Append the hooks' reminders to the history, and then the user's queued messages."""

@@ -8,10 +8,11 @@ import anyio
 from perch_lsp import wire
 from perch_lsp.agent import tokens
 from perch_lsp.agent.conversation import Conversation
+from perch_lsp.agent.hooks import Hook
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.stats import TurnStats
 from perch_lsp.errors import PerchError
-from perch_lsp.models import Adjusted, Event, Model, Request, Retrying, TextDelta
+from perch_lsp.models import Adjusted, CallDelta, Event, Model, Request, Retrying, TextDelta
 from perch_lsp.types.items import MessageItem, ThinkingItem
 from perch_lsp.types.messages import Reply, Text, Usage
 
@@ -19,7 +20,10 @@ from perch_lsp.types.messages import Reply, Text, Usage
 class ReplyStream:
     """Serves every attempt at one reply, so that a new attempt can clear a failed one's text."""
 
-    def __init__(self, conversation: Conversation, reporter: Reporter, stats: TurnStats) -> None:
+    def __init__(
+        self, conversation: Conversation, reporter: Reporter, stats: TurnStats, hooks: Hook
+    ) -> None:
+        self._hooks = hooks
         self._conversation, self._reporter, self._stats = conversation, reporter, stats
         self._transcript = reporter.transcript
         self._shown: list[MessageItem | ThinkingItem] = []
@@ -81,6 +85,7 @@ class ReplyStream:
         self._shown = []
 
     def _show(self, event: Event) -> None:
+        self._hooks.on_reply_event(event)
         if isinstance(event, Adjusted):
             self._clear()
             self._reporter.notice(event.notice, "warning")
@@ -91,6 +96,8 @@ class ReplyStream:
             self._reporter.notice(f"{event.reason.rstrip('.')}; {again}.", "warning")
             return
         self._accept()
+        if isinstance(event, CallDelta):
+            return
         kind = MessageItem if isinstance(event, TextDelta) else ThinkingItem
         if self._shown and isinstance(self._shown[-1], kind):
             self._transcript.append(self._shown[-1], event.text)

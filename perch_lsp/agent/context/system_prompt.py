@@ -1,7 +1,7 @@
 """The system prompt, and the notes on folders, date, mode and effort.
 
-The system prompt depends only on the size of the model's window, so that providers' caches stay
-valid. Whatever can change during a chat is sent as a reminder instead.
+The system prompt depends only on the role and the size of the model's window, so that providers'
+caches stay valid. Whatever can change during a chat is sent as a reminder instead.
 """
 
 import datetime
@@ -37,8 +37,9 @@ _FLOCK = (
 )
 
 
-def system_prompt(conversation: Conversation) -> str:
-    return prompt_text("system_short" if conversation.has_small_window else "system")
+def system_prompt(conversation: Conversation, role: Role) -> str:
+    usual = "system_short" if conversation.has_small_window else "system"
+    return prompt_text(role.system_prompt or usual)
 
 
 @define
@@ -51,7 +52,7 @@ class SituationContext(Hook):
     _roots: ChatRoots
 
     async def before_request(self) -> None:
-        conversation, settings = self._conversation, self._options.settings
+        conversation, settings = self._conversation, self._role.settings(self._options)
         day = f"Date: {datetime.date.today()}. System: {platform.system()}."
         effort = _EFFORTS.get(settings.effort, "")
         uses_flock = settings.flock and self._role.is_main and settings.mode is not ChatMode.ASK
@@ -71,7 +72,7 @@ class SituationContext(Hook):
         return printable(f"Workspace folders: {', '.join(folders) or 'none'}.")
 
     def _mode(self) -> str:
-        if self._options.is_read_only:
+        if self._role.is_read_only(self._options):
             return self._role.read_only_note(self._options)
         allowed = "edit files and run commands" if self._role.may_edit else "run commands"
         text = f"You may {allowed}. Perch asks the user where that is needed."

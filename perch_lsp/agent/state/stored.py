@@ -35,6 +35,8 @@ class ChatState:
     settings: ChatSettings
     model_chosen: bool = False
     plan_approved: bool = False
+    # Chat
+    listed: bool = True
     # ChatRoots
     added_roots: list[Root] = Factory(list)
     # SafetyRecord

@@ -14,7 +14,7 @@ from perch_lsp.models.adapters.text import well_formed
 from perch_lsp.models.capabilities import Capabilities
 from perch_lsp.models.effort import level_to_send
 from perch_lsp.models.errors import OutOfQuota, RequestRejected
-from perch_lsp.models.exchange import Adjusted, Request, WebSearchAnswer
+from perch_lsp.models.exchange import Adjusted, CallDelta, Event, Request, WebSearchAnswer
 from perch_lsp.models.providers import Key, Provider
 from perch_lsp.network import proxy_for
 from perch_lsp.settings import Api
@@ -49,11 +49,16 @@ class ModelConnection:
         self, request: Request, capabilities: Capabilities, on_event: Listener
     ) -> Reply:
         """Stream one reply. If an option is refused, say so and ask again without it."""
+
+        def pass_on(event: Event) -> None:
+            if request.streams_calls or not isinstance(event, CallDelta):
+                on_event(event)
+
         while True:
             attempt = self._attempt(request, capabilities)
             try:
                 with self._explained():
-                    reply = await self._adapter.complete(attempt, on_event)
+                    reply = await self._adapter.complete(attempt, pass_on)
             except (RequestRejected, OutOfQuota) as error:
                 if (notice := self._adjust(error, attempt)) is None:
                     raise

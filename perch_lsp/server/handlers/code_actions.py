@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from lsprotocol import types
 
 from perch_lsp.app.session import Session
+from perch_lsp.server import protocol
 from perch_lsp.server.actions import hunks
 from perch_lsp.server.actions.answers import answers
 from perch_lsp.server.actions.choice import Choice
@@ -40,6 +41,8 @@ class CodeActions:
         elif path := real_path(uri):
             buffer = documents.buffers.get(path)
             yield from hunks.in_file(self._session.review, path, params.range)
-            yield from about_code(params, buffer.text if buffer else None, documents.positions)
+            can_ask = bool(plain) or self._editor.client.supports(protocol.INLINE_CHANGED)
+            text = buffer.text if buffer else None
+            yield from about_code(params, text, documents.positions, can_ask=can_ask)
         if plain:
             yield from hunks.undo(self._session.review)

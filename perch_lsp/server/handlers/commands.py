@@ -12,7 +12,9 @@ from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.server import protocol
 from perch_lsp.server.attachments import attachments
 from perch_lsp.server.handlers.changes import ChangeMethods
+from perch_lsp.server.handlers.lines import LineMethods
 from perch_lsp.server.plain.chat import PlainChat
+from perch_lsp.types.chats import StartedTurn
 from perch_lsp.types.modes import ChatMode, Choices
 
 _DEFAULT_REQUEST = "Plan an improvement to this code. If it is unclear what I want, ask me first."
@@ -29,12 +31,13 @@ _FOR_PLAIN: dict[protocol.Method, Callable[[PlainChat, Any], Awaitable[None]]] =
 
 
 class CommandMethods:
-    def __init__(self, session: Session, plain: PlainChat | None) -> None:
-        self._session, self._plain = session, plain
+    def __init__(self, session: Session, lines: LineMethods, plain: PlainChat | None) -> None:
+        self._session, self._lines, self._plain = session, lines, plain
         changes = ChangeMethods(session.review)
         self._handlers: dict[protocol.Method, Callable[[Any], Awaitable[object]]] = {
             protocol.PLAN_COMMAND: self._plan,
             protocol.ASK_COMMAND: self._ask,
+            protocol.EDIT_COMMAND: self._edit,
             protocol.ACCEPT_COMMAND: changes.accept,
             protocol.REJECT_COMMAND: changes.reject,
             protocol.UNDO_REJECT_COMMAND: changes.undo_reject,
@@ -74,6 +77,15 @@ class CommandMethods:
         if self._plain:
             await self._plain.switch(chat.id)
         return protocol.PlanResult(chat.id, turn_id)
+
+    async def _edit(self, given: protocol.EditArgument) -> StartedTurn | None:
+        params = protocol.InlineParams(
+            given.uri, given.range, given.instruction or "", context=given.context
+        )
+        if self._plain and not given.instruction:
+            self._plain.ask_for_instruction(params)
+            return None
+        return await self._lines.edit(params)
 
     async def _answer(self, answer: wire.Json) -> None:
         prompt_id = wire.load(answer, protocol.PromptRef).prompt_id

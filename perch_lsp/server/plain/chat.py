@@ -1,8 +1,9 @@
 """The commands of the chat document, which stand in for a plugin's chat panel."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
 import anyio
+from attrs import evolve
 from lsprotocol import types
 
 from perch_lsp import wire
@@ -15,16 +16,26 @@ from perch_lsp.server.documents import real_path
 from perch_lsp.server.plain import cards
 from perch_lsp.server.plain.display import Display
 from perch_lsp.server.plain.page import MARKER, Page
+from perch_lsp.server.positions import touched_lines
 from perch_lsp.types.approvals import PermissionPrompt, PlanPrompt, Prompt, QuestionPrompt
 from perch_lsp.types.attachments import Attachment
+from perch_lsp.workspace.diff import hunks
 
 
 class PlainChat:
-    def __init__(self, session: Session, display: Display) -> None:
+    def __init__(
+        self,
+        session: Session,
+        display: Display,
+        edit: Callable[[protocol.InlineParams], Awaitable[object]],
+    ) -> None:
         self._session, self.display, self._document = session, display, display.document
         self._chat_id: str | None = None  # where the next message goes
         self._attached: list[Attachment] = []
         self._sending = anyio.Lock()
+        self._edit = edit
+        # An inline edit that waits for its instruction, and its buffer's text when it was chosen.
+        self._inline: tuple[protocol.InlineParams, str | None] | None = None
 
     def is_document(self, uri: str) -> bool:
         path, file = real_path(uri), self._document.file
@@ -35,6 +46,8 @@ class PlainChat:
 
     def choices(self, *, in_document: bool) -> Iterator[Choice]:
         running = self.display.running
+        if self._inline:
+            yield Choice("Perch: Cancel the inline edit", protocol.STOP_COMMAND)
         if self.display.save_waits:
             yield Choice("Perch: Run without saving", protocol.SKIP_SAVE_COMMAND)
         if in_document and self.visible_draft() and not self._question():
@@ -59,6 +72,24 @@ class PlainChat:
         self.display.inform(note)
         self._document.show()
 
+    def ask_for_instruction(self, params: protocol.InlineParams) -> None:
+        """Take the next message as an inline edit's instruction. LSP can't ask for a text."""
+        self._inline = params, self.display.text_of(params.uri)
+        note = "Say what should change in the selection, and send that."
+        self.display.log.add(cards.notice(note))
+        self.display.inform(note)
+        self._document.show(asked=True)
+
+    async def _edit_inline(
+        self, params: protocol.InlineParams, then: str | None, text: str
+    ) -> None:
+        self._inline = None
+        if then is not None and (now := self.display.text_of(params.uri)) not in (None, then):
+            moved = touched_lines(params.range).after(hunks.between(then, now or ""))
+            params = evolve(params, range=moved.range)
+        await self._edit(evolve(params, instruction=text))
+        self._clear_draft(text)
+
     async def send(self, words: protocol.Words) -> None:
         async with self._sending:  # or a second press would send the draft again
             chat_id = self._chat_id = self._chat_id or (await self._session.new_chat()).id
@@ -71,12 +102,18 @@ class PlainChat:
             if (question := self._question()) and not is_command:
                 self.answer(question.prompt_id, {"answer": text})
                 return
+            if self._inline and not is_command:
+                await self._edit_inline(*self._inline, text)
+                return
             attached = [] if is_command else list(self._attached)
             await self._session.send(chat_id, text, attached)
             del self._attached[: len(attached)]
             self._clear_draft(text)
 
     async def stop(self, _: protocol.Nothing) -> None:
+        if self._inline:
+            self._inline = None
+            return
         for chat_id in list(self.display.running):
             await self._session.cancel(chat_id)
 

@@ -10,12 +10,13 @@ from lsprotocol import types
 from perch_lsp.server.actions.answers import subject
 from perch_lsp.server.client import Client
 from perch_lsp.server.connection import Connection
-from perch_lsp.server.documents import OpenDocuments
+from perch_lsp.server.documents import OpenDocuments, real_path
 from perch_lsp.server.plain import cards
 from perch_lsp.server.plain.document import ChatDocument
 from perch_lsp.server.plain.file import ChatFile
 from perch_lsp.server.plain.log import Log
 from perch_lsp.server.plain.page import inline
+from perch_lsp.types.annotations import InlineState
 from perch_lsp.types.approvals import PlanPrompt, Prompt
 from perch_lsp.types.items import NoticeItem, StopReason, TurnItem
 from perch_lsp.types.updates import TextAppended, Update
@@ -33,6 +34,7 @@ class Display:
         self.document = ChatDocument(connection, client, file, self.warn)
         self.log = Log(self.document.append)
         self.running: set[str] = set()  # the ids of the chats that have a running turn
+        self._inline: set[str] = set()  # those of them whose turn is an inline edit
         self.save_waits: list[anyio.CancelScope] = []  # cancel one to go on without the save
 
     def on_update(self, update: Update) -> None:
@@ -45,12 +47,30 @@ class Display:
                 self._report_end(chat, item)
             elif chat not in self.running:
                 self.running.add(chat)
-                self.document.show()
-        self.log.on_update(update)
+                if item.inline:
+                    self._inline.add(chat)
+                else:
+                    self.document.show()
+        if chat not in self._inline:
+            self.log.on_update(update)
+
+    def show_inline(self, state: InlineState) -> None:
+        """Say how an inline edit has ended. It is kept out of the chat document."""
+        if state.status != "working":
+            self._inline.discard(state.chat_id)
+        if state.status == "done":
+            self.inform("Edited. Accept or reject the change with a code action.")
+        elif state.status == "answered" and state.text:
+            self.log.add(cards.notice(state.text))
+            self.inform(one_line(state.text, 200), state.text)
+
+    def text_of(self, uri: str) -> str | None:
+        path = real_path(uri)
+        return buffer.text if path and (buffer := self._project.buffers.get(path)) else None
 
     def _report_end(self, chat: str, turn: TurnItem) -> None:
-        if turn.stop_reason in (StopReason.ERROR, StopReason.LIMIT):
-            return  # another message would replace the warning that explains it
+        if turn.inline or turn.stop_reason in (StopReason.ERROR, StopReason.LIMIT):
+            return  # this would replace the message that explains it
         answer = self.log.last_message(chat) if turn.stop_reason is StopReason.DONE else ""
         self.inform(one_line(answer) or f"{turn.status_text}.", answer)
 

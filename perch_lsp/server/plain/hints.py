@@ -12,13 +12,12 @@ from perch_lsp.workspace.text import count, split_lines, view
 _OLD_LINES = 12
 
 
-def hints(file: PendingFile) -> types.PublishDiagnosticsParams:
+def hints(file: PendingFile) -> list[types.Diagnostic]:
     severity = types.DiagnosticSeverity.Hint
-    found = [
+    return [
         types.Diagnostic(lsp_range(hunk.range), _message(file, hunk), severity, source=HINT_SOURCE)
         for hunk in file.hunks
     ]
-    return types.PublishDiagnosticsParams(file.uri, found, file.version)
 
 
 def _message(file: PendingFile, hunk: PendingHunk) -> str:

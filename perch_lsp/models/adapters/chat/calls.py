@@ -4,12 +4,13 @@ import json
 
 from attrs import define
 
-from perch_lsp.models.adapters.adapter import Options
+from perch_lsp.models.adapters.adapter import Listener, Options
 from perch_lsp.models.adapters.text import well_formed
+from perch_lsp.models.exchange import CallDelta
 from perch_lsp.types.messages import ToolCall
 
 
-@define
+@define(eq=False)
 class _PartialCall:
     index: int | None  # as the server gave it
     id: str = ""
@@ -30,7 +31,8 @@ class _PartialCall:
 class CallBuilder:
     """Collects the calls of one reply."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_event: Listener) -> None:
+        self._on_event = on_event
         self._calls: list[_PartialCall] = []
 
     def add(self, delta: Options) -> int:
@@ -52,6 +54,8 @@ class CallBuilder:
         call.name += "" if name == call.name else name
         call.arguments += fragment
         call.extra_content = delta.get("extra_content") or call.extra_content
+        if fragment:
+            self._on_event(CallDelta(self._calls.index(call), well_formed(fragment)))
         return len(name) + len(fragment)
 
     def calls(self) -> list[ToolCall]:

@@ -36,7 +36,7 @@ class ReplyBuilder:
         self._on_event = on_event
         self._thoughts: dict[Hashable, _Thought] = {}
         self._text: list[str] = []
-        self._calls = CallBuilder()
+        self._calls = CallBuilder(on_event)
         self._reason: str | None = None
         self._refused = False
         self._in_think_tag = False

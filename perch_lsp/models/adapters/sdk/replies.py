@@ -6,7 +6,7 @@ from pydantic_ai import messages as ai
 from pydantic_core import to_jsonable_python
 
 from perch_lsp.models.adapters.text import well_formed
-from perch_lsp.models.exchange import TextDelta, ThinkingDelta
+from perch_lsp.models.exchange import CallDelta, TextDelta, ThinkingDelta
 from perch_lsp.types.messages import Finish, Opaque, Reply, Text, Thinking, ToolCall, Usage
 
 _FINISHES: dict[str | None, Finish] = {
@@ -19,7 +19,7 @@ _PART_FIELDS = ("id", "signature", "provider_name", "provider_details")
 _RESPONSE_FIELDS = ("model_name", "provider_name", "canonical_system")
 
 
-def delta_of(event: ai.ModelResponseStreamEvent) -> TextDelta | ThinkingDelta | None:
+def delta_of(event: ai.ModelResponseStreamEvent) -> TextDelta | ThinkingDelta | CallDelta | None:
     match event:
         case ai.PartStartEvent(part=ai.TextPart(content=text)) if text:
             return TextDelta(well_formed(text))
@@ -29,6 +29,11 @@ def delta_of(event: ai.ModelResponseStreamEvent) -> TextDelta | ThinkingDelta | 
             return ThinkingDelta(well_formed(text))
         case ai.PartDeltaEvent(delta=ai.ThinkingPartDelta(content_delta=thought)) if thought:
             return ThinkingDelta(well_formed(thought))
+        case (
+            ai.PartStartEvent(part=ai.ToolCallPart(args=str(text)))
+            | ai.PartDeltaEvent(delta=ai.ToolCallPartDelta(args_delta=str(text)))
+        ) if text:
+            return CallDelta(event.index, well_formed(text))
     return None
 
 

@@ -1,0 +1,1 @@
+"""Inline edits: one request that changes one file, and is previewed there as it streams."""
