@@ -19,7 +19,18 @@ end, {
   end,
 })
 
-for _, name in ipairs({ "open", "add", "plan", "accept", "reject", "reject-why" }) do
+for _, name in ipairs({
+  "open",
+  "add",
+  "plan",
+  "accept",
+  "reject",
+  "reject-why",
+  "edit",
+  "fix",
+  "note",
+  "delete-note",
+}) do
   vim.keymap.set({ "n", "x" }, ("<Plug>(perch-%s)"):format(name), (":Perch %s<CR>"):format(name), {
     silent = true,
   })
@@ -47,6 +58,12 @@ for _, name in ipairs({
   "reject-file",
   "reject-all",
   "undo-reject",
+  "edit-chat",
+  "why",
+  "notes",
+  "send-notes",
+  "delete-notes",
+  "findings",
 }) do
   vim.keymap.set("n", ("<Plug>(perch-%s)"):format(name), ("<Cmd>Perch %s<CR>"):format(name))
 end
@@ -82,6 +99,36 @@ vim.api.nvim_create_autocmd("LspNotify", {
   callback = function(event)
     require("perch.lsp_bridge.published").record_sent(event.data)
     require("perch.lsp_bridge.published").pull_if_missed(event)
+  end,
+})
+
+vim.api.nvim_create_autocmd({ "TermOpen", "TermEnter", "BufEnter", "BufLeave" }, {
+  group = group,
+  callback = function(event)
+    if vim.bo[event.buf].buftype == "terminal" then
+      require("perch.terminal.commands").use(event.buf)
+    end
+  end,
+})
+vim.api.nvim_create_autocmd("TermRequest", {
+  group = group,
+  callback = function(event)
+    require("perch.terminal.commands").on_request(event)
+  end,
+})
+vim.api.nvim_create_autocmd("TermClose", {
+  group = group,
+  callback = function(event)
+    require("perch.terminal.commands").on_close(event.buf, vim.v.event.status --[[@as integer]])
+  end,
+})
+
+-- nvim-dap fires this whenever its active session changes, however late it was loaded.
+vim.api.nvim_create_autocmd("User", {
+  group = group,
+  pattern = "DapProgressUpdate",
+  callback = function()
+    require("perch.debugger").watch()
   end,
 })
 

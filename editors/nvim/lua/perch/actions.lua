@@ -1,19 +1,10 @@
 --- Runs the code action commands that need the editor, such as "Plan with Perch".
 local client = require("perch.client")
+local diagnostics = require("perch.editor.diagnostics")
 local notify = require("perch.notify")
+local spans = require("perch.editor.spans")
 
 local M = {}
-
---- Converts a row and a byte column to an LSP position in the server's encoding.
----@param buf integer
----@param row integer
----@param byte integer
----@return lsp.Position
-local function position(buf, row, byte)
-  local line = vim.api.nvim_buf_get_lines(buf, row, row + 1, false)[1] or ""
-  local encoding = assert(client.get()).offset_encoding
-  return { line = row, character = vim.str_utfindex(line, encoding, byte, false) }
-end
 
 --- Returns code action params that carry every source's diagnostics. By default Neovim sends a
 --- server only its own, and Perch offers to fix those of the others.
@@ -21,23 +12,30 @@ end
 ---@return lsp.CodeActionParams
 function M.with_all_diagnostics(params)
   local buf = vim.uri_to_bufnr(params.textDocument.uri)
-  local diagnostics = {}
-  for _, found in ipairs(vim.diagnostic.get(buf)) do
-    if found.lnum <= params.range["end"].line and found.end_lnum >= params.range.start.line then
-      table.insert(diagnostics, {
-        range = {
-          start = position(buf, found.lnum, found.col),
-          ["end"] = position(buf, found.end_lnum, found.end_col),
-        },
-        message = found.message,
-        severity = found.severity,
-        source = found.source,
-      })
-    end
-  end
+  local lines = { params.range.start.line + 1, params.range["end"].line + 1 }
+  local found = diagnostics.on_lines(buf, lines, assert(client.get()).offset_encoding)
   -- Copy the context, since the requests to other servers share it.
-  local context = vim.tbl_extend("force", params.context, { diagnostics = diagnostics })
+  local context = vim.tbl_extend("force", params.context, { diagnostics = found })
   return vim.tbl_extend("force", params, { context = context })
+end
+
+--- Wraps the callback of a code action request, to give each edit the version that Neovim has for
+--- the buffer. Neovim compares the two before it applies an edit, and the plugin numbers its own.
+---@param params lsp.CodeActionParams
+---@param callback fun(err?: lsp.ResponseError, result: any, ...)
+---@return fun(err?: lsp.ResponseError, result: any, ...)
+function M.with_editor_versions(params, callback)
+  local version = vim.lsp.util.buf_versions[vim.uri_to_bufnr(params.textDocument.uri)]
+  return function(err, result, ...)
+    for _, action in ipairs(type(result) == "table" and result or {}) do
+      for _, change in ipairs(vim.tbl_get(action, "edit", "documentChanges") or {}) do
+        if change.textDocument then
+          change.textDocument.version = version
+        end
+      end
+    end
+    return callback(err, result, ...)
+  end
 end
 
 --- Leaves Visual mode, if it is active.
@@ -89,6 +87,35 @@ function M.add_to_chat(argument)
   vim.tbl_map(require("perch.attachments").add_context, argument.context)
   require("perch.ui.panel").show()
   require("perch.session").ensure()
+end
+
+---@param argument { range: lsp.Range, instruction?: string, context?: perch.Context[] }
+function M.edit(argument)
+  deselect()
+  local range = argument.range
+  local is_cursor = vim.deep_equal(range.start, range["end"]) and not argument.instruction
+  local lines = not is_cursor and spans.lines(range) or nil
+  require("perch.inline.commands").edit(argument.instruction, lines, argument.context)
+end
+
+---@param argument { findingId: string }
+function M.dismiss(argument)
+  deselect()
+  require("perch.review.findings").ask_reason(function(reason)
+    local arguments = { { findingId = argument.findingId, reason = reason } }
+    local params = { command = "perch.dismiss", arguments = arguments }
+    client.request("workspace/executeCommand", params, function(problem)
+      if problem then
+        notify.problem(problem)
+      end
+    end)
+  end)
+end
+
+---@param argument { line: integer }
+function M.why(argument)
+  deselect()
+  require("perch.why").ask(argument.line + 1)
 end
 
 return M

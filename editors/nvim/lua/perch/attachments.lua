@@ -3,6 +3,7 @@ local buffers = require("perch.editor.buffers")
 local documents = require("perch.editor.documents")
 local notify = require("perch.notify")
 local paths = require("perch.paths")
+local spans = require("perch.editor.spans")
 
 local M = {}
 
@@ -26,11 +27,7 @@ local function context(buf, lines)
   return {
     kind = lines and "selection" or "file",
     uri = vim.uri_from_bufnr(buf),
-    -- Use whole lines, so that the range is the same in every position encoding.
-    range = lines and {
-      start = { line = lines[1] - 1, character = 0 },
-      ["end"] = { line = lines[2], character = 0 },
-    },
+    range = lines and spans.range(lines),
   }
 end
 

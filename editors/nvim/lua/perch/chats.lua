@@ -260,7 +260,9 @@ end
 function M.release(chat)
   if not (M.is_running(chat) or M.tasks(chat)[1]) then
     chats[chat.id] = nil
-    if not chat.disconnected and client.supports("perch/chat/close") then
+    -- The server closes an inline edit's chat itself. Closing it here could stop a refinement.
+    local is_inline = chat.turn and chat.turn.inline
+    if not (chat.disconnected or is_inline) and client.supports("perch/chat/close") then
       client.request("perch/chat/close", { chatId = chat.id }, function() end)
     end
   end

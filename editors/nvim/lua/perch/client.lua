@@ -10,12 +10,20 @@ local SHUTDOWN_MS = 3000
 local STARTUP_MS = 60000
 local FEATURES = {
   "perch/changes/rejected",
+  "perch/debug/breakpoint",
+  "perch/debug/changed",
+  "perch/debug/request",
+  "perch/edit/update",
+  "perch/editor/hover",
   "perch/editor/imports",
   "perch/editor/reload",
   "perch/editor/definition",
   "perch/editor/references",
   "perch/editor/rename",
+  "perch/editor/symbols",
+  "perch/editor/terminal",
   "perch/learning/update",
+  "perch/notes/update",
 }
 
 ---@alias perch.Reply fun(problem?: string, result?: any) with a problem comes the error's `data`
@@ -109,7 +117,9 @@ local function on_exit(code, signal, expected)
     notify.background(problem, vim.log.levels.WARN)
   end
   require("perch.chats").disconnect(problem)
+  require("perch.inline.edits").disconnect(problem)
   require("perch.review.pending").clear()
+  require("perch.notes.state").update({ notes = {} })
   local replies = unanswered
   unanswered = {}
   for reply in pairs(replies) do
@@ -142,14 +152,15 @@ local function spawn(cmd, dispatchers)
       asked_to_stop = true
       rpc.terminate()
     end,
-    request = function(method, params, ...)
+    request = function(method, params, callback, ...)
       documents.flush()
       if method == "shutdown" then
         asked_to_stop = true
       elseif method == "textDocument/codeAction" then
         params = require("perch.actions").with_all_diagnostics(params)
+        callback = require("perch.actions").with_editor_versions(params, callback)
       end
-      return rpc.request(method, params, ...)
+      return rpc.request(method, params, callback, ...)
     end,
     notify = function(method, params)
       -- Drop Neovim's document notifications: `perch.editor.documents` sends exact ones instead.
@@ -164,10 +175,15 @@ local function on_init(started)
   client, stopped = started, false
   -- Stop Neovim from computing changes that would be dropped anyway.
   started.server_capabilities.textDocumentSync = { change = 0 }
-  local pending = require("perch.review.pending")
-  documents.connect(started, pending.on_buffer_synced)
+  local pending, notes = require("perch.review.pending"), require("perch.notes.state")
+  documents.connect(started, function(buf)
+    pending.on_buffer_synced(buf)
+    notes.on_buffer_synced(buf)
+  end)
   M.sync_root()
   pending.fetch()
+  notes.fetch()
+  require("perch.debugger").watch()
   finish_connect()
 end
 
@@ -201,6 +217,13 @@ local function start(cmd)
       ["perch/editor/definition"] = handler("perch.lsp_bridge.symbols", "definition"),
       ["perch/editor/references"] = handler("perch.lsp_bridge.symbols", "references"),
       ["perch/editor/rename"] = handler("perch.lsp_bridge.symbols", "rename"),
+      ["perch/editor/hover"] = handler("perch.lsp_bridge.symbols", "hover"),
+      ["perch/editor/symbols"] = handler("perch.lsp_bridge.workspace_symbols", "answer"),
+      ["perch/editor/terminal"] = handler("perch.terminal.commands", "last"),
+      ["perch/debug/request"] = handler("perch.debugger", "request"),
+      ["perch/debug/breakpoint"] = handler("perch.debugger", "breakpoint"),
+      ["perch/edit/update"] = handler("perch.inline.edits", "update"),
+      ["perch/notes/update"] = handler("perch.notes.state", "update"),
       ["perch/editor/imports"] = handler("perch.lsp_bridge.imports", "answer"),
       ["perch/changes/update"] = handler("perch.review.pending", "update"),
       ["perch/changes/rejected"] = handler("perch.review.decisions", "announce_reject"),
@@ -221,6 +244,9 @@ local function start(cmd)
       ["perch.plan"] = action("plan"),
       ["perch.ask"] = action("ask"),
       ["perch.addToChat"] = action("add_to_chat"),
+      ["perch.edit"] = action("edit"),
+      ["perch.dismiss"] = action("dismiss"),
+      ["perch.why"] = action("why"),
     },
     on_init = on_init,
   }, { attach = false, silent = true })
@@ -328,6 +354,7 @@ function M.sync_root()
     client.workspace_folders = event.added
     client:notify("workspace/didChangeWorkspaceFolders", { event = event })
     require("perch.review.pending").fetch()
+    require("perch.notes.state").fetch()
   end
 end
 

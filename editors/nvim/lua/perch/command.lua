@@ -58,6 +58,36 @@ local SUBCOMMANDS = {
       require("perch.actions").plan({ context = { context }, text = text })
     end
   end,
+  edit = function(text, lines)
+    require("perch.inline.commands").edit(text, lines)
+  end,
+  ["edit-chat"] = function()
+    require("perch.inline.commands").open_chat()
+  end,
+  fix = function(text, lines)
+    require("perch.fix").run(text, lines)
+  end,
+  why = function(_, lines)
+    require("perch.why").ask(lines and lines[1] or vim.fn.line("."))
+  end,
+  note = function(text, lines)
+    require("perch.notes.commands").note(text, lines)
+  end,
+  notes = function()
+    require("perch.notes.commands").list()
+  end,
+  ["delete-note"] = function(_, lines)
+    require("perch.notes.commands").delete(lines)
+  end,
+  ["delete-notes"] = function()
+    require("perch.notes.commands").delete_all()
+  end,
+  ["send-notes"] = function(text)
+    require("perch.notes.commands").send(text)
+  end,
+  findings = function()
+    require("perch.review.findings").list()
+  end,
   add = function(_, lines)
     if attachments.add(lines) then
       panel.show()
@@ -111,7 +141,11 @@ local SUBCOMMANDS = {
   end,
   history = session.history,
   next = session.next_waiting,
-  cancel = session.cancel,
+  cancel = function()
+    if not require("perch.inline.commands").cancel() then
+      session.cancel()
+    end
+  end,
   mode = configure("mode"),
   permissions = configure("permissions"),
   edits = configure("edits"),

@@ -6,7 +6,7 @@ local M = {}
 ---@field settings? table<string, any> the server's settings
 ---@field side? "left"|"right" where the panel opens
 ---@field width? number the panel's columns, or below 1 its share of the screen
----@field hint? boolean whether to show the accept and reject keys on the hunk under the cursor
+---@field hint? boolean whether to show the keys for a hunk, an inline edit or a failed command
 
 local DEFAULTS = { settings = {}, side = "right", width = 0.4, hint = true }
 

@@ -15,8 +15,8 @@ M.SCOPES = {
   { "chat", "forget the turns, and keep the files" },
 }
 
---- Returns whether a message is a slash command, by the rule of the server's `is_command`: a slash,
---- a name, and then a space or the end. So "/etc/hosts is odd" is an ordinary message.
+--- Returns whether a message is a command, by the server's rules: `!COMMAND`, or a slash, a name,
+--- and then a space or the end. So "/etc/hosts is odd" and "![a](a.png)" are ordinary messages.
 ---@param text string
 ---@return boolean
 local function is_command(text)
@@ -26,10 +26,11 @@ local function is_command(text)
     local class = vim.fn.charclass(character)
     return (class == 2 or class > 3) and "a" or class == 0 and " " or nil
   end)
-  return (ascii .. " "):find("^/%w[%w_:-]*%s") ~= nil
+  local is_shell = ascii:find("^![^[!=]") ~= nil
+  return is_shell or (ascii .. " "):find("^/%w[%w_:-]*%s") ~= nil
 end
 
---- Returns the message that started each turn, newest first, without slash commands.
+--- Returns the message that started each turn, newest first, without commands.
 ---@param chat perch.Chat
 ---@return perch.Item[]
 local function turn_messages(chat)

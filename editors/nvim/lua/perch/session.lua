@@ -139,13 +139,17 @@ end
 
 --- Shows a chat in the panel, leaving the cursor where it is.
 ---@param id string
-function M.resume(id)
+---@param done? fun() called once it is shown
+function M.resume(id, done)
   chats.load(id, function(problem, chat)
     if problem then
       return notify.problem(problem)
     end
     switch(chat)
     require("perch.ui.panel").show()
+    if done then
+      done()
+    end
   end)
 end
 

@@ -1,6 +1,7 @@
---- Builds the statusline text: the chats' state, the hunks to review and the running tasks.
+--- Builds the statusline text: the chats' state, the hunks to review, the notes and the running tasks.
 local block = require("perch.ui.block")
 local chats = require("perch.chats")
+local notes = require("perch.notes.state")
 local pending = require("perch.review.pending")
 
 local M = {}
@@ -20,6 +21,9 @@ function M.text()
   if hunks > 0 then
     local spread = files[2] and (" in %d files"):format(#files) or ""
     table.insert(parts, block.plural(hunks, "hunk") .. spread)
+  end
+  if notes.all()[1] then
+    table.insert(parts, block.plural(#notes.all(), "note"))
   end
   if tasks > 0 then
     table.insert(parts, block.plural(tasks, "task"))

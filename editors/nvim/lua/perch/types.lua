@@ -21,9 +21,14 @@
 ---@field steps string[]
 
 ---@class perch.Context
----@field kind "file"|"attachment"|"selection"|"diagnostic"
----@field uri string
+---@field kind "file"|"attachment"|"selection"|"diagnostic"|"terminal"
+---@field uri? string
 ---@field range? lsp.Range
+---@field message? string
+---@field source? string
+---@field command? string
+---@field output? string
+---@field exitCode? integer
 
 ---@class perch.Item
 ---@field id string
@@ -55,6 +60,11 @@
 ---@field outputTokens? integer
 ---@field costUsd? number
 ---@field rewound? boolean
+---@field inline? boolean
+---@field number? integer
+---@field path? string
+---@field line? integer
+---@field severity? "error"|"warning"|"info"
 ---@field taskId? string
 ---@field command? string
 ---@field exitCode? integer
@@ -107,6 +117,21 @@
 ---@field chatId string
 ---@field seq integer
 ---@field item perch.Item
+
+---@class perch.InlineUpdate
+---@field chatId string
+---@field uri string
+---@field status "working"|"done"|"answered"|"failed"|"cancelled"
+---@field range lsp.Range
+---@field preview? string
+---@field text? string
+
+---@class perch.Note
+---@field noteId string
+---@field uri string
+---@field path string
+---@field range lsp.Range
+---@field text string
 
 ---@class perch.Prompt
 ---@field promptId string

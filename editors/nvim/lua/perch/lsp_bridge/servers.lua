@@ -6,6 +6,16 @@ local M = {}
 
 local POLL_MS = 10
 
+M.DEADLINE_MS = 9000 -- just under the ten seconds that Perch's server waits
+
+--- Returns what a handler returns to fail its request.
+---@param message string
+---@return nil
+---@return lsp.ResponseError
+function M.failure(message)
+  return nil, { code = vim.lsp.protocol.ErrorCodes.RequestFailed, message = message }
+end
+
 --- Suspends a request's handler until the condition holds or the time is up.
 ---@async
 ---@param deadline integer by `vim.uv.now()`
@@ -49,7 +59,7 @@ function M.open(uris, unlisted)
 end
 
 --- Returns a buffer's language servers other than Perch, including those that are still starting.
----@param buf integer
+---@param buf? integer nil for those of all buffers
 ---@return vim.lsp.Client[]
 function M.of(buf)
   return vim.tbl_filter(function(other)

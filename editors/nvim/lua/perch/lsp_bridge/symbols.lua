@@ -1,12 +1,10 @@
---- Answers `perch/editor/definition`, `/references` and `/rename` through the other servers.
+--- Answers `perch/editor/definition`, `/references`, `/hover` and `/rename` through the other servers.
 local client = require("perch.client")
 local imports = require("perch.lsp_bridge.imports")
 local positions = require("perch.lsp_bridge.positions")
 local servers = require("perch.lsp_bridge.servers")
 
 local M = {}
-
-local DEADLINE_MS = 9000 -- just under the ten seconds that Perch's server waits
 
 ---@class perch.SymbolParams
 ---@field uri string
@@ -15,22 +13,16 @@ local DEADLINE_MS = 9000 -- just under the ten seconds that Perch's server waits
 
 ---@alias perch.Locate fun(uri: string, range: lsp.Range): { uri: string, range: lsp.Range }
 
----@param message string
----@return nil
----@return lsp.ResponseError
-local function failure(message)
-  return nil, { code = vim.lsp.protocol.ErrorCodes.RequestFailed, message = message }
-end
-
 --- Sends a request to each of the file's servers that supports it, and collects the results.
 ---@async
----@param what "definition"|"references"|"rename"
+---@param what "definition"|"references"|"hover"|"rename"
 ---@param params perch.SymbolParams
 ---@param extra table
 ---@return { result: any, locate: perch.Locate, encoding: perch.Encoding }[] answers if not empty
 ---@return string? problem why there are no answers; nil if the servers just found nothing
 local function request_all(what, params, extra)
-  local deadline, encoding = vim.uv.now() + DEADLINE_MS, assert(client.get()).offset_encoding
+  local deadline, encoding =
+    vim.uv.now() + servers.DEADLINE_MS, assert(client.get()).offset_encoding
   local method, buf = "textDocument/" .. what, servers.open({ params.uri })[1]
   local name = vim.fn.fnamemodify(vim.uri_to_fname(params.uri), ":.")
   if not buf then
@@ -86,7 +78,7 @@ end
 local function find(what, params, extra)
   local answers, problem = request_all(what, params, extra)
   if problem then
-    return failure(problem)
+    return servers.failure(problem)
   end
   local locations, seen = {}, {}
   for _, answer in ipairs(answers) do
@@ -116,17 +108,34 @@ function M.references(params)
   return find("references", params, { context = { includeDeclaration = true } })
 end
 
+--- Returns what the servers say of a position, as Markdown.
+---@async
+---@param params perch.SymbolParams
+function M.hover(params)
+  local answers, problem = request_all("hover", params, {})
+  if problem then
+    return servers.failure(problem)
+  end
+  local texts = {}
+  for _, answer in ipairs(answers) do
+    local lines = vim.lsp.util.convert_input_to_markdown_lines(answer.result.contents or "")
+    local text = vim.trim(table.concat(lines, "\n"))
+    texts[#texts + 1] = text ~= "" and text or nil
+  end
+  return texts[1] and { text = table.concat(texts, "\n\n") } or vim.empty_dict()
+end
+
 --- Returns the rename edits of the first server that has any. Two servers' edits would overlap.
 ---@async
 ---@param params perch.SymbolParams
 function M.rename(params)
   local answers, problem = request_all("rename", params, { newName = params.newName })
   if not answers[1] then
-    return failure(problem or "The language server finds nothing to rename there.")
+    return servers.failure(problem or "The language server finds nothing to rename there.")
   end
   local edits = imports.text_edits(answers[1].result, answers[1].encoding)
   if not edits then
-    return failure("This rename would also create, move or delete files.")
+    return servers.failure("This rename would also create, move or delete files.")
   end
   return { edits = edits }
 end

@@ -1,5 +1,6 @@
 --- Shows the keys that accept and reject the hunk under the cursor, as virtual text.
 local config = require("perch.config")
+local key_names = require("perch.ui.key_names")
 
 local M = {}
 
@@ -7,19 +8,6 @@ local NAMESPACE = vim.api.nvim_create_namespace("perch.hint")
 
 ---@type integer? the buffer that has the hint
 local hint_buf
-
---- Returns the key that the user has mapped to a subcommand, if any.
----@param name string
----@return string?
-local function key_for(name)
-  local wanted = { ("<plug>(perch-%s)"):format(name), ("<cmd>perch %s<cr>"):format(name) }
-  local maps = vim.list_extend(vim.api.nvim_buf_get_keymap(0, "n"), vim.api.nvim_get_keymap("n"))
-  for _, map in ipairs(maps) do
-    if vim.list_contains(wanted, (map.rhs or ""):lower()) and not map.lhs:find("^<Plug>") then
-      return (map.lhs:gsub(" ", "<Space>"))
-    end
-  end
-end
 
 ---@param region? perch.HunkRegion nil removes the hint
 function M.show(region)
@@ -30,7 +18,7 @@ function M.show(region)
   if not (region and hint_buf) then
     return
   end
-  local accept, reject = key_for("accept"), key_for("reject")
+  local accept, reject = key_names.find("accept"), key_names.find("reject")
   local keys = accept and reject and ("%s accept · %s reject"):format(accept, reject)
   local state = region.hunk.rewritten and "rewritten · " or ""
   vim.api.nvim_buf_set_extmark(hint_buf, NAMESPACE, vim.fn.line(".") - 1, 0, {

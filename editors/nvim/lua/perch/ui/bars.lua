@@ -3,6 +3,7 @@ local block = require("perch.ui.block")
 local chats = require("perch.chats")
 local format = require("perch.ui.format")
 local install = require("perch.install")
+local notes = require("perch.notes.state")
 local pending = require("perch.review.pending")
 
 local M = {}
@@ -44,6 +45,7 @@ local function settings_row(chat, brevity)
   local model = menu.current or settings.model
   local name = brevity >= 1 and model:match("[^/]*$") or model
   add(tasks > 0 and "● " .. block.plural(tasks, "task"), "PerchRunning")
+  add(notes.all()[1] and block.plural(#notes.all(), "note"), "PerchUser")
   add(settings.agent ~= "assistant" and settings.agent, "PerchUser")
   add((brevity < 3 or settings.mode ~= "agents") and settings.mode)
   add(
@@ -56,7 +58,7 @@ local function settings_row(chat, brevity)
   return row
 end
 
---- Returns the bar above the transcript: running tasks, agent, modes, model and effort.
+--- Returns the bar above the transcript: running tasks, notes, agent, modes, model and effort.
 ---@param chat? perch.Chat
 ---@param problem? string
 ---@param width integer
@@ -102,6 +104,8 @@ local function next_action(chat, attached, answer_hint)
     return { (" %s: :Perch next"):format(who), "PerchWarning" }
   elseif chat and chats.is_running(chat) then
     return { " <CR> steer · <C-c> stop", "PerchDim" }, " <C-c> stop"
+  elseif notes.all()[1] then
+    return { (" %s: :Perch send-notes"):format(block.plural(#notes.all(), "note")), "PerchUser" }
   elseif pending.files()[1] then
     local files = block.plural(#pending.files(), "file")
     return { (" %s to review: :Perch review"):format(files), "PerchPath" }

@@ -145,6 +145,22 @@ function ITEMS.todos(card, item)
   end
 end
 
+function ITEMS.finding(card, item, display)
+  local place = { uri = item.uri, line = item.line }
+  local diff_lines = #block.split(item.diff)
+  local open = (diff_lines <= FOLDED_DIFF_LINES) ~= (display.toggled == true)
+  card.uri, card.foldable = item.uri, diff_lines > 0
+  card:add({
+    { ("%d. "):format(item.number), "PerchDim" },
+    { ("%s:%d"):format(item.path, item.line), "PerchPath" },
+    { " · ", "PerchDim" },
+    { item.severity or "", NOTICE_HIGHLIGHTS[item.severity] or "PerchRunning" },
+    { card.foldable and (open and " · fix ▾" or " · fix ▸") or "", "PerchDim" },
+  }, place)
+  card:paragraph({ "  " }, item.text)
+  card:diff(open and item.diff or nil, item.uri, "-")
+end
+
 function ITEMS.notice(card, item)
   local group = NOTICE_HIGHLIGHTS[item.level]
   card:paragraph({ group and "! " or "· ", group or "PerchDim" }, item.text, group or "PerchDim")
@@ -258,7 +274,7 @@ function M.welcome(problem)
   })
   card:add({})
   for _, tip in ipairs({
-    { "/", "commands" },
+    { "/ @ !", "commands, context, shell" },
     { "gm gp", "mode, permissions" },
     { "gM ge", "model, effort" },
     { "gh gn", "earlier chats, new chat" },

@@ -69,7 +69,7 @@ local function open_file()
   end
 end
 
---- Skips the proposed hunk under the cursor, or stops the task.
+--- Skips the proposed hunk under the cursor, stops the task, or dismisses the finding.
 local function skip_or_stop()
   local target, item = transcript.target(vim.fn.line(".")), transcript.item(vim.fn.line("."))
   local proposal = proposals.of(panel.prompt())
@@ -82,6 +82,10 @@ local function skip_or_stop()
     panel.redraw_at(line)
   elseif item and item.kind == "task" and item.status == "running" then
     session.stop_task(item.taskId)
+  elseif item and item.kind == "finding" then
+    require("perch.review.findings").ask_reason(function(reason)
+      send(vim.trim(("/dismiss %d %s"):format(item.number, reason or "")))
+    end)
   end
 end
 
@@ -166,7 +170,7 @@ end
 function M.transcript(buf)
   map_shared(buf)
   map(buf, "n", "<CR>", "open or fold", activate)
-  map(buf, "n", "x", "skip the hunk, or stop the task", skip_or_stop)
+  map(buf, "n", "x", "skip the hunk, stop the task or dismiss the finding", skip_or_stop)
   map(buf, "n", "gb", "go back to before this turn", rewind)
   map(buf, "n", "za", "fold", fold)
   map(buf, "n", "gf", "open the file", open_file)

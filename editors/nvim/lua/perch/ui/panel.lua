@@ -178,6 +178,16 @@ function M.focus()
   end
 end
 
+--- Enters the transcript, at the start of a turn if that is among the loaded ones.
+---@param turn_id? string
+function M.go_to_turn(turn_id)
+  M.enter("transcript")
+  local line = transcript.line_of_turn(turn_id)
+  if line then
+    M.redraw_at(line)
+  end
+end
+
 --- Returns the prompt whose card is currently drawn.
 ---@return perch.Prompt?
 function M.prompt()
@@ -209,7 +219,7 @@ local function notify_if_unseen(chat, event)
     subject = prompt.helper and ("%s asks: %s"):format(prompt.helper, subject) or subject
     local command = in_panel and ":Perch" or ":Perch next"
     notify.background(("Waiting for you (%s): %s"):format(command, subject), vim.log.levels.WARN)
-  else
+  elseif not assert(chat.turn).inline then -- an inline edit shows its end in the file
     local ending = format.status(assert(chat.turn))
     notify.background(in_panel and ending .. "." or ending .. ", in another chat.")
   end

@@ -256,6 +256,19 @@ function M.item(line)
   return entry and entry.block.item
 end
 
+--- Returns the line on which a turn starts, if it is drawn.
+---@param turn_id? string
+---@return integer?
+function M.line_of_turn(turn_id)
+  local row = 0
+  for _, entry in ipairs(shown) do
+    if entry.block.item and entry.block.item.turnId == turn_id then
+      return row + entry.gap + 1
+    end
+    row = row + height(entry)
+  end
+end
+
 --- Folds or unfolds the block at a line.
 ---@param line integer
 ---@return integer? first the block's first line, if it folds

@@ -121,6 +121,12 @@ function M.scratch(name)
   return buf
 end
 
+--- Returns the border for a floating window, which needs one for its title: the user's, if any.
+---@return "rounded"?
+function M.border()
+  return vim.list_contains({ "", "none", "shadow" }, vim.o.winborder) and "rounded" or nil
+end
+
 --- Sets Perch's window options, replacing those that the window inherited from a file's window.
 ---@param win integer
 function M.reset_options(win)
