@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import { canonicalUri, toEditor, toWire } from "../editor/documents";
 import { adjustRange, describeLines, sharesLine } from "../editor/ranges";
 import type { Place } from "../editor/selection";
-import type { ContextEntry, EditArgument, InlineState, Range } from "../protocol";
+import type { ContextEntry, EditArgument, InlineState, PlanResult, Range } from "../protocol";
 import type { PendingChanges } from "../review/pending";
 import type { Connection } from "../server/connection";
 import { showError } from "../ui";
@@ -27,7 +27,7 @@ export class InlineEdits implements vscode.Disposable {
   readonly all = new Map<string, InlineEdit>();
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChange = this.changed.event;
-  /** By turn id, the instructions of turns whose first update has not arrived. */
+  /** By chat id, the instructions of turns whose first update has not arrived. */
   private readonly instructions = new Map<string, string>();
   private readonly listener = vscode.workspace.onDidChangeTextDocument((event) => this.move(event));
 
@@ -65,8 +65,7 @@ export class InlineEdits implements vscode.Disposable {
   /** Runs a code action's `perch.edit`. */
   async run(argument: EditArgument): Promise<void> {
     if (!argument.instruction) return this.open(argument, argument.context);
-    const { turnId } = await this.server.execute("perch.edit", argument);
-    this.remember(turnId, argument.instruction);
+    this.remember(await this.server.execute("perch.edit", argument), argument.instruction);
   }
 
   /** Cancels an edit that is working, and otherwise hides its answer or error. */
@@ -91,7 +90,7 @@ export class InlineEdits implements vscode.Disposable {
     const { uri, range, text: instruction } = entered;
     const params = { uri, range, instruction, chatId: earlier?.chatId, context };
     try {
-      this.remember((await this.server.request("perch/edit/inline", params)).turnId, instruction);
+      this.remember(await this.server.request("perch/edit/inline", params), instruction);
     } catch (error) {
       showError(error);
       await this.ask(entered, { value: instruction, context });
@@ -103,10 +102,10 @@ export class InlineEdits implements vscode.Disposable {
   }
 
   /** Records a turn's instruction. The turn's updates may come before or after its id does. */
-  private remember(turnId: string, instruction: string): void {
-    const edit = [...this.all.values()].find((one) => one.turnId === turnId);
-    if (edit) edit.instruction = instruction;
-    else this.instructions.set(turnId, instruction);
+  private remember({ chatId, turnId }: PlanResult, instruction: string): void {
+    const edit = this.all.get(chatId);
+    if (edit?.turnId === turnId) edit.instruction = instruction;
+    else this.instructions.set(chatId, instruction);
     this.changed.fire();
   }
 
@@ -115,8 +114,8 @@ export class InlineEdits implements vscode.Disposable {
     const same = last?.turnId === state.turnId ? last : undefined;
     const selected = toEditor(same?.scope ?? state.range);
     const scope = state.status === "done" ? selected.union(toEditor(state.range)) : selected;
-    const instruction = same?.instruction ?? this.instructions.get(state.turnId);
-    this.instructions.delete(state.turnId);
+    const instruction = same?.instruction ?? this.instructions.get(state.chatId);
+    this.instructions.delete(state.chatId);
     const uri = canonicalUri(state.uri);
     this.all.set(state.chatId, { ...state, uri, scope: toWire(scope), instruction });
     this.changed.fire();

@@ -3,12 +3,14 @@ import * as vscode from "vscode";
 import { findDocument, toEditor } from "../editor/documents";
 import { anchorAbove, toLines } from "../editor/ranges";
 import { codeBlock } from "../review/blocks";
-import { escapeMarkup, lines, oneLine } from "../text";
+import { capitalize, escapeMarkup, lines, oneLine } from "../text";
 import { setPathsContext } from "../ui";
 import { type InlineEdit, type InlineEdits, isShown } from "./edits";
 
 /** A thread is slow to lay out, so a stream is drawn at most this often. */
 const FRAME_MS = 80;
+/** A longer preview would push away the lines where the user may be typing. */
+const MAX_PREVIEW_LINES = 8;
 
 interface Drawn {
   thread: vscode.CommentThread;
@@ -18,16 +20,22 @@ interface Drawn {
   content?: string;
 }
 
-function heading({ status, preview }: InlineEdit): string {
-  if (status === "working") return preview ? "Perch is writing…" : "Perch is working…";
-  return status === "answered" ? "Perch answered, and changed nothing" : "The edit failed";
+function title({ status, instruction }: InlineEdit): string {
+  const state = status === "working" ? "Editing" : capitalize(status);
+  return escapeMarkup(instruction ? `${state}: ${oneLine(instruction)}` : state);
 }
 
-function body({ uri, status, preview, text = "" }: InlineEdit): string | vscode.MarkdownString {
+function body({ uri, status, preview, text }: InlineEdit): string | vscode.MarkdownString {
+  if (status === "working") {
+    const latest = lines(preview ?? "").slice(-MAX_PREVIEW_LINES);
+    const language = findDocument(uri)?.languageId ?? "";
+    return latest.length ? codeBlock("inserted", latest, language) : "Working…";
+  }
+  if (!text) return "Nothing was changed.";
   // An image would be loaded from an address that the model chose.
-  if (status === "answered") return new vscode.MarkdownString(text.replaceAll("![", "!\u200b["));
-  if (status === "failed") return text;
-  return preview ? codeBlock("inserted", lines(preview), findDocument(uri)?.languageId ?? "") : "";
+  return status === "answered"
+    ? new vscode.MarkdownString(text.replaceAll("![", "!\u200b["))
+    : text;
 }
 
 export class InlinePreview implements vscode.Disposable {
@@ -93,17 +101,16 @@ export class InlinePreview implements vscode.Disposable {
     const content = JSON.stringify([edit.status, edit.preview, edit.text, edit.instruction]);
     if (content === drawn.content) return;
     drawn.content = content;
-    thread.label = escapeMarkup(oneLine(edit.instruction ?? "Inline edit"));
+    thread.label = title(edit);
     thread.contextValue = edit.status;
-    thread.comments = [
-      Object.assign(comment, { author: { name: heading(edit) }, body: body(edit) }),
-    ];
+    comment.body = body(edit);
+    thread.comments = [comment];
     thread.collapsibleState = vscode.CommentThreadCollapsibleState.Expanded;
   }
 
   private create(edit: InlineEdit): Drawn {
     const { line } = edit.range.start;
-    const comment = { author: { name: "" }, body: "", mode: vscode.CommentMode.Preview };
+    const comment = { author: { name: "Perch" }, body: "", mode: vscode.CommentMode.Preview };
     const [uri, anchor] = [vscode.Uri.parse(edit.uri), anchorAbove(line) as vscode.Range];
     const thread = this.controller.createCommentThread(uri, anchor, [comment]);
     thread.canReply = false;
