@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import sys
 import time
+from pathlib import Path
 
 import psutil
 import pynvim
@@ -24,6 +26,19 @@ def prefer(encoding):
           capabilities.general.positionEncodings = {{ "{encoding}" }}
           return capabilities
         end
+    """
+
+
+def serve(name, options=""):
+    """An init.lua that enables a server for Python."""
+    return f"""
+        vim.lsp.config("{name}", {{
+          cmd = {{ [[{Path(sys.executable).with_name(name)}]], "server" }},
+          filetypes = {{ "python" }},
+          root_dir = function(_, found) found(vim.fn.getcwd()) end,
+          {options}
+        }})
+        vim.lsp.enable("{name}")
     """
 
 

@@ -70,7 +70,7 @@ function M.run(text, lines)
     if run.output and (terminals.has_failed(run) or (in_terminal and run.exitCode ~= 0)) then
       fix_command(text, run)
     else
-      notify.problem("There is no diagnostic here, and no failed command in a terminal.")
+      notify.problem("There is no diagnostic here, and no failed command.")
     end
   end)
 end

@@ -179,7 +179,11 @@ function M.next_waiting()
   local following = vim.iter(waiting):find(function(chat)
     return M.chat ~= nil and chat.id > M.chat.id
   end)
-  switch(following or waiting[1])
+  local chat = following or waiting[1]
+  if not chat.settings then -- an inline edit's chat, which was never loaded
+    return M.resume(chat.id, require("perch.ui.panel").focus)
+  end
+  switch(chat)
   require("perch.ui.panel").focus()
 end
 

@@ -18,14 +18,16 @@ local MAX_WIDTH, MAX_HEIGHT = 72, 6
 ---@type fun(submitted: boolean)? closes the input that is open
 local finish
 
---- Places the input above the lines, or at the cursor if there is no room for it there.
+--- Places the input above the lines, or else below them, or else at the cursor.
 ---@param lines perch.Lines
 ---@return vim.api.keyset.win_config
 local function placement(lines)
   local info = vim.fn.getwininfo(vim.api.nvim_get_current_win())[1]
   local top = info.winrow + info.winbar
   local first = vim.fn.screenpos(0, lines[1], 1).row
-  local last = vim.fn.screenpos(0, lines[2], 1).row
+  -- Count from the next line, so as not to cover a message in virtual lines.
+  local last = lines[2] < vim.fn.line("$") and vim.fn.screenpos(0, lines[2] + 1, 1).row - 1
+    or vim.fn.screenpos(0, lines[2], 1).row
   local above = first - top >= 3
   local fits_below = last > 0 and last + 3 < top + info.height
   return {

@@ -15,7 +15,10 @@ local function wrap(text, width)
   local rows = {}
   for _, line in ipairs(block.split(text)) do
     local row = ""
-    for word in block.printable((line:gsub("\t", "  "))):gmatch("%s*%S+") do
+    -- Mark the space in a command with a control character, so that no row ends there.
+    local marked = block.printable((line:gsub("\t", "  "))):gsub(":Perch ", ":Perch\1")
+    for piece in marked:gmatch("%s*%S+") do
+      local word = piece:gsub("\1", " ")
       if row ~= "" and vim.fn.strdisplaywidth(row .. word) > width then
         table.insert(rows, row)
         row, word = "", vim.trim(word)
