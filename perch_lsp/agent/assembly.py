@@ -46,7 +46,9 @@ from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.role import Role
 from perch_lsp.agent.stats import TurnStats
 from perch_lsp.agent.subagents.manager import SubagentManager
+from perch_lsp.agent.subagents.role import SubagentRole
 from perch_lsp.agent.subagents.subagent import SubagentPool
+from perch_lsp.models import Job, Model
 from perch_lsp.tools.base import Context, Shell, Subagents
 from perch_lsp.types.items import TurnItem
 
@@ -59,7 +61,7 @@ class TurnParts:
         conversation, reporter, options = chat.conversation, chat.reporter, chat.options
         roots, uri = chat.roots.current, workspace.documents.uri
         stats = self.stats = TurnStats(turn, reporter, options, chat.spending, roots, uri)
-        pool = SubagentPool(conversation, reporter, options, self._subagent_loop)
+        pool = self.pool = SubagentPool(conversation, reporter, options, self._subagent_loop)
         runner = self.runner = CommandRunner(
             processes=services.processes,
             sandboxes=services.sandboxes,
@@ -108,6 +110,15 @@ class TurnParts:
         self, conversation: Conversation, reporter: Reporter, role: Role, hooks: Iterable[Hook]
     ) -> Loop:
         return ConversationParts(self, conversation, reporter, role).loop(hooks, None)
+
+    async def subagent_window(self) -> int | None:
+        """Return the context window of the subagents' model."""
+        router = evolve(self.chat.router, role=SubagentRole("subagent"))
+
+        async def window(model: Model) -> int | None:
+            return router.window_of(model)
+
+        return await router.with_model(Job.MAIN, window)
 
     async def _before_compacting(self) -> None:
         await self.chat.store()
@@ -286,6 +297,7 @@ class ConversationParts:
             spend=functools.partial(self._turn.stats.spend, self._reporter),
             settings=chat.options.config,
             environ=chat.services.environ,
+            secrets=chat.secrets,
             load_skill=self.skills.load,
             search_memory=self._memory.search,
         )

@@ -33,6 +33,7 @@ from perch_lsp.store.chats import ChatHead, Origin, StoredChat, Unstored
 from perch_lsp.store.workspaces import WorkspaceStore
 from perch_lsp.tools.read_tracker import ReadTracker
 from perch_lsp.types.updates import Update
+from perch_lsp.workspace.redaction import Secrets
 from perch_lsp.workspace.text import one_line
 
 _UNREAD = "The user wrote this just before Perch stopped, and you had not read it:\n"
@@ -95,7 +96,7 @@ class Chat:
             routing, models, options, self.spending, conversation, reporter, Role()
         )
         self.attachments = Attachments(
-            state.attached, workspace, roots, options, conversation, reporter
+            state.attached, workspace, roots, options, conversation, reporter, self.secrets
         )
         self.loader = InstructionLoader(workspace, stored.workspace, options, roots)
         self.mcp_trust = McpTrust(workspace, self.preferences, options, reporter)
@@ -126,6 +127,16 @@ class Chat:
             "Perch stopped before this call finished. It may have taken effect: check before "
             "you repeat it."
         )
+
+    async def secrets(self) -> Secrets:
+        """Return the values to hide in terminal output and variables, those of `.env` included."""
+        keys = self.services.models.key_variables(self.options.config)
+        secrets = Secrets.of_variables(self.services.user_environment.variables, keys)
+        for folder in self.workspace.folders:
+            with contextlib.suppress(PerchError, OSError):
+                if document := await self.workspace.files.read(folder / ".env"):
+                    secrets.collect_variables(document.text)
+        return secrets
 
     def mark_closed(self) -> None:
         """Stop storing the chat, since another process may own it from now on."""

@@ -3,6 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import anyio
@@ -24,6 +25,7 @@ class QueuedMessage:
     text: str
     attachments: list[Attachment] = Factory(list)
     context: str = ""  # goes with it, before the text of the attachments
+    about: list[Path] = Factory(list)  # more files whose rules apply
 
 
 class TokenCount(NamedTuple):
@@ -50,6 +52,7 @@ class Conversation:
     # Pairs of a model and a tool whose schema its provider has refused.
     refused_tools: set[tuple[str, str]] = field(init=False, factory=set)
     thinking_refusals: Counter[str] = field(init=False, factory=Counter)  # by model
+    has_debug_tools: bool = field(init=False, default=False)  # they stay, for the cache's sake
     # `RequestBuilder` sets these two.
     window: int | None = field(init=False, default=None)  # the current model's, in tokens
     counted: TokenCount | None = field(init=False, default=None)  # the provider's last count

@@ -37,6 +37,7 @@ class Turn:
         self._scope = anyio.CancelScope()
         self._command: Callable[[], Awaitable[None]] | None = None
         self._beside: dict[anyio.CancelScope, anyio.Event] = {}  # each is set at its end
+        self._woken = anyio.Event()  # by a message, or by the end of one of those
         self._continues = self._in_loop = False
         self._task: anyio.TaskInfo | None = None
 
@@ -57,6 +58,7 @@ class Turn:
                 self._report(error)
             finally:
                 self._beside.pop(scope).set()
+                self._woken.set()
 
         self._beside[scope] = anyio.Event()
         self._chat.services.task_group.start_soon(run)
@@ -72,6 +74,7 @@ class Turn:
         chat.name_after(message.text)
         chat.conversation.post(message)
         self.parts.subagents.relay(message)
+        self._woken.set()
         chat.services.task_group.start_soon(chat.try_to_store)  # it may be read much later
 
     @property
@@ -113,7 +116,8 @@ class Turn:
             if inbox and reason is StopReason.DONE:
                 reason = await self._run_loop()
             else:
-                await next(iter(self._beside.values())).wait()
+                self._woken = anyio.Event()
+                await self._woken.wait()
         return reason
 
     async def _edit(self, inline: InlineEdit) -> StopReason:

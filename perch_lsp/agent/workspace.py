@@ -9,10 +9,13 @@ from anyio import to_thread
 from perch_lsp.agent.services import Services
 from perch_lsp.connectors.servers import McpServers
 from perch_lsp.execution.tasks import Task
+from perch_lsp.review.annotations.findings import Findings
+from perch_lsp.review.annotations.notes import Notes
 from perch_lsp.review.review import Review
 from perch_lsp.review.tracker import Tracker
 from perch_lsp.review.watcher import Watcher
 from perch_lsp.settings import LoadedSettings
+from perch_lsp.store.annotations import AnnotationStore
 from perch_lsp.store.reviews import ReviewStore
 from perch_lsp.store.workspaces import WorkspaceStore, workspace_key
 from perch_lsp.types.frontend import Documents, Event
@@ -26,7 +29,7 @@ class SettingsSource(Protocol):
 
 
 class Workspace:
-    """Owns a project's folders, its pending changes and its MCP servers.
+    """Owns a project's folders, its pending changes, findings and notes, and its MCP servers.
 
     Each chat works in one workspace, and a process can have several.
     """
@@ -49,6 +52,8 @@ class Workspace:
         self.review = Review(
             self.tracker, self.watcher, services.journal, services.checkpoints, emit
         )
+        annotations = AnnotationStore(services.database), self.tracker, lambda: self.key, emit
+        self.findings, self.notes = Findings(*annotations), Notes(*annotations)
         self.background_commands: list[Task] = []  # those running now, in any of its chats
         self.mcp_servers = McpServers(
             services.home, services.environ, services.task_group, services.processes

@@ -10,12 +10,14 @@ from attrs import frozen
 
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.app.commands import SlashCommands
-from perch_lsp.types.attachments import PROBLEMS
+from perch_lsp.types.attachments import MENTIONS, AttachmentKind
 from perch_lsp.workspace.search import Search, find_ripgrep
 from perch_lsp.workspace.text import printable
 
 _MAX_ITEMS = 30
 _CACHE_SECONDS = 5
+_SYMBOL_LETTERS = 3  # from so many on, symbols are offered beside files, if they come at once
+_SYMBOL_SECONDS, _ASKED_SYMBOL_SECONDS = 0.3, 3
 
 
 @frozen
@@ -57,15 +59,43 @@ class Completer:
         return Completions("", [])
 
     async def _mentions(self, typed: str) -> list[Completion]:
+        if "#" in typed:
+            file, _, name = typed.rpartition("#")
+            return await self._symbols(file, name, _ASKED_SYMBOL_SECONDS)
         names = await to_thread.run_sync(_best, typed.lower(), await self._workspace_names())
-        items = [
-            Completion(
-                f'@"{name}"' if " " in name else f"@{name}", "folder" if name[-1] == "/" else "file"
-            )
-            for name in map(printable, names[:_MAX_ITEMS])
+        files = [
+            Completion(_mention(name), "folder" if name[-1] == "/" else "file")
+            for name in names[:_MAX_ITEMS]
         ]
-        problems = [Completion(f"@{PROBLEMS}", "the editor's errors and warnings")]
-        return problems + items if PROBLEMS.startswith(typed) else items
+        special = [
+            Completion(f"@{name}", description)
+            for name, (kind, description) in MENTIONS.items()
+            if name.startswith(typed) and self._is_available(kind)
+        ]
+        may_be_symbol = len(typed) >= _SYMBOL_LETTERS and typed.isidentifier()
+        symbols = await self._symbols("", typed, _SYMBOL_SECONDS) if may_be_symbol else []
+        return special + files + symbols
+
+    def _is_available(self, kind: AttachmentKind) -> bool:
+        documents = self._workspace.documents
+        if kind is AttachmentKind.DEBUG:
+            return documents.debugger is not None and documents.debugger.state.status == "paused"
+        return kind is not AttachmentKind.TERMINAL or documents.intelligence is not None
+
+    async def _symbols(self, file: str, typed: str, seconds: float) -> list[Completion]:
+        source, roots = self._workspace.documents.intelligence, self._workspace.roots()
+        found = (await source.symbols(typed, seconds) if source else None) or []
+        inside = [path for path in {one.path for one in found} if roots.containing(path)]
+        visible = set(await to_thread.run_sync(roots.visible, inside))
+        items = {
+            Completion(_mention(f"{roots.show(one.path)}#{one.short_name}"), "symbol"): None
+            for one in sorted(found, key=lambda one: len(one.short_name))
+            if one.path in visible
+            and file in roots.show(one.path)
+            and typed.lower() in one.short_name.lower()
+            and re.fullmatch(r"[\w$]+", one.short_name)
+        }
+        return list(items)[:_MAX_ITEMS]
 
     def _paths_starting_with(self, typed: str) -> list[str]:
         head, slash, start = typed.rpartition("/")
@@ -94,6 +124,10 @@ class Completer:
             folders = {name.rpartition("/")[0] + "/" for name in files if "/" in name}
             self._names, self._listed_at = [*files, *folders], time.monotonic()
         return self._names
+
+
+def _mention(name: str) -> str:
+    return printable(f'@"{name}"' if " " in name else f"@{name}")
 
 
 def _best(typed: str, names: list[str]) -> list[str]:

@@ -55,8 +55,8 @@ class InlineEdits:
         turn = entry.new_turn(target)
         label = Attachment(AttachmentKind.SELECTION, path, (lines.start + 1, lines.end)).label
         chat.transcript.add(UserItem(text=instruction, context=[label]))
-        given = [Attachment(AttachmentKind.OPEN, path), *attachments]
-        turn.post(QueuedMessage(instruction, chat.attachments.collect(given, instruction)))
+        attached = chat.attachments.collect(attachments, instruction)
+        turn.post(QueuedMessage(instruction, attached, about=[path]))
         turn.start()
         if chat_id is None:
             self._started.append(chat.id)

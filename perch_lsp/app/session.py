@@ -23,8 +23,10 @@ from perch_lsp.app.learning.service import LearningService
 from perch_lsp.app.preferences import Preferences
 from perch_lsp.app.traces import Traces
 from perch_lsp.app.turns import send_message, start_rewind
+from perch_lsp.app.why import LineHistory
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.knowledge.skills import Skill
+from perch_lsp.review.operation import PathRename
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.attachments import Attachment
 from perch_lsp.types.chats import (
@@ -46,7 +48,7 @@ class Session:
     """One front end's connection to one workspace. `App.open_session` makes it.
 
     A method that takes a chat's id also opens that chat, if it is only stored. What isn't about a
-    chat is grouped under `review`, `preferences`, `lessons`, `scheduler`, `traces` and `completer`.
+    chat is grouped under attributes, such as `review`, `inline`, `notes` and `preferences`.
     """
 
     def __init__(
@@ -61,7 +63,14 @@ class Session:
         layers = SettingsLayers(services.home, flags)
         workspace = self._workspace = Workspace(services, folders, documents, layers, self._emit)
         self.preferences = Preferences(workspace, layers)
-        self.review = workspace.review
+        self.review, self.findings, self.notes = (
+            workspace.review,
+            workspace.findings,
+            workspace.notes,
+        )
+        self.line_history = LineHistory(services, workspace)
+        self._anchors = workspace.findings.anchors, workspace.notes.anchors
+        self._sending_notes = anyio.Lock()
         self.traces = Traces(services.database, workspace)
         learning = self._learning = LearningService(services, workspace, self._emit)
         self.lessons, self.scheduler = learning.lessons, learning.scheduler
@@ -142,13 +151,32 @@ class Session:
 
     # Turns
 
-    async def send(self, chat_id: str, text: str, attachments: Sequence[Attachment] = ()) -> str:
-        """Start a turn, or steer the running one. Return its id without waiting for the model."""
+    async def send(
+        self,
+        chat_id: str,
+        text: str,
+        attachments: Sequence[Attachment] = (),
+        *,
+        shell: bool = False,
+    ) -> str:
+        """Start a turn, or steer the running one. Return its id without waiting for the model.
+
+        With `shell`, a text that starts with `!` runs as the user's own command, with no check.
+        """
         entry = await self._chats.open(chat_id)
-        return (await send_message(entry, self._commands, text, attachments)).item.id
+        return (await send_message(entry, self._commands, text, attachments, shell=shell)).item.id
+
+    async def send_notes(self, chat_id: str, lead: str = "") -> str:
+        """Send the user's notes on lines as one message, after `lead`, and remove them."""
+        async with self._sending_notes:  # or a second press would send them again
+            message = await self.notes.as_message(lead)
+            text = f"My notes: {message.text}" if is_command(message.text) else message.text
+            turn_id = await self.send(chat_id, text, message.attachments)
+            await self.notes.anchors.remove(message.ids)
+        return turn_id
 
     async def is_command(self, chat_id: str, text: str) -> bool:
-        """Whether `send` would run the text as a slash command, so it can't be an answer."""
+        """Whether `send` would run the text as a command, so it can't be an answer."""
         chat = (await self._chats.open(chat_id)).chat
         return is_command(await self._commands.normalize(chat, text))
 
@@ -202,13 +230,19 @@ class Session:
     def document_changed(self, path: Path) -> None:
         """Report that a buffer was opened, changed, saved or closed, so its hunks can follow."""
         self._workspace.watcher.touched(path)
+        for anchors in self._anchors:
+            anchors.touched(path)
 
     def file_renamed(self, old: Path, new: Path) -> None:
         self._workspace.watcher.renamed(old, new)
+        for anchors in self._anchors:
+            anchors.renamed(PathRename(old, new))
 
     async def watch_changes(self) -> None:
-        """Keep the pending hunks in step with the files, for as long as an editor shows them."""
-        await self._workspace.watcher.watch()
+        """Keep hunks, findings and notes in step with the files, while an editor shows them."""
+        async with anyio.create_task_group() as group:
+            for watcher in (self._workspace.watcher, *self._anchors):
+                group.start_soon(watcher.watch)
 
     async def commands(self, chat_id: str | None = None) -> list[CommandSummary]:
         """List the slash commands of that chat, or of a new one."""

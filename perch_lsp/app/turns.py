@@ -7,6 +7,7 @@ from perch_lsp.agent.conversation import QueuedMessage
 from perch_lsp.agent.turn import Turn
 from perch_lsp.app.chats import OpenChat
 from perch_lsp.app.commands import SlashCommands, is_command
+from perch_lsp.app.commands.shell import shell_text
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.types.attachments import Attachment, AttachmentKind
 from perch_lsp.types.chats import RewindOutcome, RewindScope
@@ -29,26 +30,29 @@ def checked_message(text: str) -> str:
 
 
 async def send_message(
-    entry: OpenChat, commands: SlashCommands, text: str, given: Sequence[Attachment]
+    entry: OpenChat, commands: SlashCommands, text: str, given: Sequence[Attachment], *, shell: bool
 ) -> Turn:
-    """Give a message or a slash command to the running turn, or else to a new one."""
+    """Give a message or a command to the running turn, or else to a new one."""
     chat = entry.chat
     text = await commands.normalize(chat, checked_message(text))
     while entry.running and entry.running.closing:
         await entry.running.ended.wait()
-    attachments = list(given) if is_command(text) else chat.attachments.collect(given, text)
+    runs = is_command(text) and (shell or not shell_text(text))
+    attachments = list(given) if runs else chat.attachments.collect(given, text)
     running = entry.running
     turn = running or entry.new_turn()
     labels = [one.label for one in attachments if one.kind is not AttachmentKind.OPEN]
     chat.transcript.add(UserItem(text=text, context=labels))
     command = None
-    if is_command(text):
+    if runs:
         turn.command_attachments = attachments
         command = functools.partial(commands.run, chat, turn, text)
     else:
         turn.post(QueuedMessage(text, attachments))
     if not running:
         turn.start(command)
+    elif command and commands.is_slow(text):
+        turn.start_beside(command)
     elif command:
         try:
             await command()

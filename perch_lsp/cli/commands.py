@@ -164,6 +164,17 @@ def explain(
 
 
 @cli.command()
+def why(
+    place: Annotated[str, Argument(metavar="PATH:LINE", help="Such as src/cart.py:12.")],
+    as_json: AsJson = False,
+) -> None:
+    """Show the request and the chat behind a line, if Perch wrote it."""
+    from perch_lsp.cli import inspection
+
+    anyio.run(functools.partial(inspection.why, here(), place, as_json=as_json))
+
+
+@cli.command()
 def allowed(
     remove: Annotated[
         str | None, Option(metavar="RULE", help="A rule, its number, or all.")

@@ -1,14 +1,18 @@
-"""`explain` and `allowed`: show what Perch would allow."""
+"""`explain`, `allowed` and `why`: show what Perch would allow, and what it has written."""
 
 import json
+import os
+import re
 import sys
 from pathlib import Path
 
+from perch_lsp import wire
 from perch_lsp.app.headless import headless
 from perch_lsp.cli.escapes import visible
 from perch_lsp.errors import UsageError
 from perch_lsp.home import Home
 from perch_lsp.permissions.shell import rate_command
+from perch_lsp.workspace.names import real
 from perch_lsp.workspace.roots import Root, Roots
 
 
@@ -46,3 +50,12 @@ async def allowed(folder: Path, remove: str | None) -> None:
         if remove is not None:
             await session.preferences.remove_rule(remove)
         print(visible(await session.preferences.describe_rules()))
+
+
+async def why(folder: Path, place: str, *, as_json: bool) -> None:
+    if not (given := re.fullmatch(r"(.+?):(\d{1,9})(?::\d+)?:?", place, re.DOTALL)):
+        raise UsageError("Name a file and a line, such as src/cart.py:12.")
+    path = real(folder / os.path.expanduser(given[1]))
+    async with headless(folder) as (_, session):
+        origin = await session.line_history.why(path, int(given[2]) - 1)
+    print(json.dumps(wire.dump(origin)) if as_json else visible(origin.text))

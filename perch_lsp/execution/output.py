@@ -84,14 +84,14 @@ class Output:
         with self._lock:
             buffer, size, in_file = bytes(self._buffer), self.size, self._bytes_in_file
         if size == len(buffer) or size - offset <= _TAIL_BYTES:
-            return _plain(buffer[len(buffer) - (size - offset) :]), size
+            return plain_text(buffer[len(buffer) - (size - offset) :]), size
         head, tail = buffer[offset:_HEAD_BYTES], buffer[_HEAD_BYTES:]
         head, tail = head.rpartition(b"\n")[0] or head, tail.partition(b"\n")[2] or tail
         part = "The whole output is" if in_file == size else f"The first {in_file:,} bytes are"
         file = self._overflow.as_posix()
         where = f" {part} in {file}: use grep or readLocalFile." if in_file else ""
         gap = f"[{size - offset - len(head) - len(tail):,} bytes left out.{where}]"
-        return f"{_plain(head)}\n{gap}\n{_plain(tail)}".lstrip("\n"), size
+        return f"{plain_text(head)}\n{gap}\n{plain_text(tail)}".lstrip("\n"), size
 
 
 def prune_chat_folders(top: Path) -> None:
@@ -102,7 +102,7 @@ def prune_chat_folders(top: Path) -> None:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def _plain(data: bytes) -> str:
+def plain_text(data: bytes) -> str:
     """Decode output as a terminal would show it: no escape codes, no overwritten progress bars."""
     text = _ESCAPE.sub("", data.decode("utf-8", "replace")).replace("\0", "")
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))

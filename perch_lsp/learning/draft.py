@@ -15,7 +15,7 @@ from perch_lsp.learning import guards
 from perch_lsp.learning.lesson_files import skill_source, skill_text
 from perch_lsp.learning.lessons import LessonChange, StoredLesson, added, removed
 from perch_lsp.learning.scope import Scope, of_memory
-from perch_lsp.learning.secrets import Secrets
+from perch_lsp.workspace.redaction import Secrets
 from perch_lsp.workspace.text import one_line
 
 _SKILL_CHARACTERS = 12_000

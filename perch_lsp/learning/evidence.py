@@ -171,6 +171,11 @@ def _parse_answer(stored: str) -> tuple[str, str, bool]:
 def _correction(one: Correction) -> tuple[list[str], list[str]]:
     """Return the lines that describe a correction, and the text in it that the user wrote."""
     subject = one_line(one.path, 200)
+    if one.kind == "dismissed":
+        finding = "" if may_be_secret(PurePath(one.path).name) else one_line(one.new, 500)
+        return [
+            f"Correction: the user dismissed a code review's finding in {subject}: {finding}"
+        ], []
     if one.kind == "restored":
         return [f"Correction: the user put the agent's change to {subject} back after all."], []
     if one.line is None and "\n" not in one.new:

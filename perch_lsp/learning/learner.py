@@ -23,7 +23,6 @@ from perch_lsp.learning import tools
 from perch_lsp.learning.draft import Draft
 from perch_lsp.learning.ledger import new_pass_id
 from perch_lsp.learning.lessons import LessonChange
-from perch_lsp.learning.secrets import Secrets
 from perch_lsp.models import ContextOverflow, Model, Models, Request
 from perch_lsp.settings import Settings
 from perch_lsp.store.chats import TraceStep
@@ -32,8 +31,8 @@ from perch_lsp.store.lessons import LessonStore
 from perch_lsp.store.traces import TraceStore
 from perch_lsp.types.items import StopReason
 from perch_lsp.types.messages import NOTHING_USED, Reply, ToolResult, Usage, UserMessage
+from perch_lsp.workspace.redaction import Secrets
 from perch_lsp.workspace.roots import Root, Roots
-from perch_lsp.workspace.secrets import is_secret_variable
 from perch_lsp.workspace.text import dollars, printable
 
 _USUAL_WINDOW = 100_000
@@ -70,8 +69,7 @@ class Resources:
 
     def secrets(self, settings: Settings) -> Secrets:
         """Collect the values of the environment's keys and tokens, which no lesson may hold."""
-        keys, pairs = self.models.key_variables(settings), self.environ.items()
-        return Secrets(v for name, v in pairs if name in keys or is_secret_variable(name, v))
+        return Secrets.of_variables(self.environ, self.models.key_variables(settings))
 
     async def taken_skill_names(self, agent: str) -> list[str]:
         """Return the names of other skills, which would hide a learned one of the same name."""

@@ -24,6 +24,14 @@ _DOES = {
     ChangeKind.DELETE: "It deletes files; Perch keeps a copy.",
     ChangeKind.MKDIR: "It creates a folder.",
 }
+_IN_THE_DEBUGGER = {
+    RemoteKind.DEBUG_EVALUATE: (
+        Risk.HIGH,
+        "It runs code in your paused program, outside the sandbox; Perch can't undo that.",
+    ),
+    RemoteKind.DEBUG_STEP: (Risk.HIGH, "It lets your paused program go on; Perch can't undo that."),
+    RemoteKind.DEBUG_BREAKPOINT: (Risk.MEDIUM, "It changes your breakpoints."),
+}
 
 
 @frozen
@@ -53,6 +61,8 @@ def rate(intent: Intent, roots: Roots, *, discards_own_work: bool = False) -> Ra
 
 
 def _rate(intent: Intent, roots: Roots, discards_own_work: bool) -> Rating:
+    if intent.remote and intent.remote.kind in _IN_THE_DEBUGGER:
+        return Rating(*_IN_THE_DEBUGGER[intent.remote.kind])
     if intent.remote:
         return Rating(*_rate_remote(intent.remote), outside=not intent.remote.is_own_server)
     if intent.typed:

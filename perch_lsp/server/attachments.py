@@ -5,10 +5,11 @@ from perch_lsp.errors import UsageError
 from perch_lsp.server import protocol
 from perch_lsp.server.documents import real_path
 from perch_lsp.types.attachments import Attachment, AttachmentKind
+from perch_lsp.types.debugging import TerminalRun
 from perch_lsp.workspace.text import printable
 
 _MAX_ATTACHMENTS = 100
-_KNOWN_KINDS = ("file", "attachment", "selection", "diagnostic")
+_KNOWN_KINDS = ("file", "attachment", "selection", "diagnostic", "terminal")
 
 
 def attachments(context: list[wire.Json] | None) -> list[Attachment]:
@@ -20,6 +21,9 @@ def attachments(context: list[wire.Json] | None) -> list[Attachment]:
 
 
 def _attachment(entry: protocol.ContextEntry) -> Attachment:
+    if entry.kind == "terminal":
+        run = TerminalRun(entry.command, entry.output, entry.exit_code)
+        return Attachment(AttachmentKind.TERMINAL, run=run)
     path = real_path(entry.uri or "")
     if path is None:
         raise UsageError(f"a {entry.kind} in context needs the uri of a file")

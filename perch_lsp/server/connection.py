@@ -92,6 +92,12 @@ class Connection:
         except JsonRpcException as error:
             raise RequestRefused(f"The editor refused {method}: {error.message}") from None
 
+    async def ask(self, method: str, params: object, result: type[T], seconds: float) -> T:
+        """Send a request and parse its result, or raise a PerchError if none comes in time."""
+        with anyio.move_on_after(seconds):
+            return wire.load(await self.request(method, params) or {}, result)
+        raise PerchError(f"The editor gave no answer in {seconds:g} s.")
+
     async def try_request(self, method: str, params: object, seconds: float) -> bool:
         """Send a request whose result isn't needed, and return whether it succeeded in time."""
         with anyio.move_on_after(seconds), contextlib.suppress(RequestRefused):

@@ -12,6 +12,7 @@ from perch_lsp.errors import PerchError
 from perch_lsp.server import protocol
 from perch_lsp.server.client import Client
 from perch_lsp.server.connection import Connection, RequestRefused
+from perch_lsp.server.debugger import EditorDebugger
 from perch_lsp.server.diagnostics import Diagnostics
 from perch_lsp.server.documents import OpenDocuments
 from perch_lsp.server.edits import REPLY_SECONDS, Edits
@@ -23,6 +24,7 @@ from perch_lsp.server.renames import Renames
 from perch_lsp.types.annotations import FileFindings, InlineState, LineNotes
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.types.debugging import Debugger, DebugState, TerminalRun
 from perch_lsp.types.frontend import Applied, Buffer, Event, Intelligence
 from perch_lsp.types.pending import PendingFile, Rejected
 from perch_lsp.types.updates import Update
@@ -42,6 +44,7 @@ class Editor:
         self._diagnostics = Diagnostics(connection, self.documents)
         self.progress = Progress(connection)
         self.intelligence: Intelligence | None = None
+        self.debugger: Debugger | None = None
         self._lenses_stale = asyncio.Event()
         self._changed_files: dict[str, PendingFile] = {}
 
@@ -49,6 +52,10 @@ class Editor:
         self.client, self.documents.positions = client, client.positions
         if client.speaks_perch:
             self.intelligence = EditorIntelligence(self._connection, self.documents, client)
+            if client.supports(protocol.DEBUG):
+                debugger = self.debugger = EditorDebugger(self._connection, self.documents)
+                name = protocol.DEBUG_CHANGED.name
+                self._connection.on_notification(name, DebugState, debugger.on_changed)
         else:
             self.plain = Display(self._connection, client, self.documents, chat_file)
 
@@ -115,6 +122,15 @@ class Editor:
         if change.kind is ChangeKind.MOVE and change.destination:
             self.renames.expect(change.path, change.destination)
         return await Edits(self._connection, self.documents, self.client).apply(change)
+
+    async def last_terminal_run(self) -> TerminalRun:
+        if not self.client.supports(protocol.TERMINAL):
+            raise PerchError("This editor doesn't share its terminal. Send !COMMAND instead.")
+        method, nothing = protocol.TERMINAL.name, protocol.Nothing()
+        run = await self._connection.ask(method, nothing, TerminalRun, REPLY_SECONDS)
+        if not (run.command or run.output):
+            raise PerchError("No command has been run in the editor's terminal.")
+        return run
 
     async def changed(self, path: Path) -> None:
         changed = anyio.Event()

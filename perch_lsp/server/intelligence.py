@@ -1,4 +1,4 @@
-"""Queries the editor's other language servers for diagnostics, locations and renames."""
+"""Queries the editor's other language servers for diagnostics, symbols and renames."""
 
 import functools
 import time
@@ -6,11 +6,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-import anyio
-
-from perch_lsp import wire
 from perch_lsp.errors import PerchError
 from perch_lsp.server import protocol
+from perch_lsp.server.actions.code import REVIEW_SOURCE
 from perch_lsp.server.client import Client
 from perch_lsp.server.connection import Connection
 from perch_lsp.server.documents import OpenDocuments, real_path
@@ -18,19 +16,21 @@ from perch_lsp.server.edits import REPLY_SECONDS
 from perch_lsp.server.positions import lsp_range
 from perch_lsp.types.approvals import Position
 from perch_lsp.types.changes import Document
-from perch_lsp.types.frontend import Problem
+from perch_lsp.types.frontend import Problem, Symbol
 from perch_lsp.workspace.text import printable
 
 T = TypeVar("T")
 _METHODS = {"definition": protocol.DEFINITION, "references": protocol.REFERENCES}
 _BACKOFF_SECONDS = 60  # how long to stop asking an editor that didn't answer
+_MAX_SYMBOLS = 2000
 _ERROR, _WARNING = 1, 2
 
 
 class EditorIntelligence:
     def __init__(self, connection: Connection, documents: OpenDocuments, client: Client) -> None:
         self._connection, self._documents = connection, documents
-        methods = _METHODS | {"rename": protocol.RENAME}
+        methods = _METHODS | {"rename": protocol.RENAME, "hover": protocol.HOVER}
+        methods["workspace_symbols"] = protocol.SYMBOLS
         self.tools = [name for name, method in methods.items() if client.supports(method)]
         self._knows_imports = client.supports(protocol.IMPORTS)
         self._retry_at = 0.0
@@ -38,9 +38,7 @@ class EditorIntelligence:
     async def _ask(
         self, method: protocol.Method, params: object, result: type[T], seconds: float
     ) -> T:
-        with anyio.move_on_after(seconds):
-            return wire.load(await self._connection.request(method.name, params) or {}, result)
-        raise PerchError(f"The editor gave no answer in {seconds:g} s.")
+        return await self._connection.ask(method.name, params, result, seconds)
 
     async def problems(
         self, paths: Sequence[Path], wait_s: float, *, briefly: bool = False
@@ -63,7 +61,9 @@ class EditorIntelligence:
                 is_error=(one.severity or _ERROR) == _ERROR,
             )
             for one in reply.diagnostics
-            if (one.severity or _ERROR) <= _WARNING and (path := real_path(one.uri))
+            if (one.severity or _ERROR) <= _WARNING
+            and one.source != REVIEW_SOURCE
+            and (path := real_path(one.uri))
         ]
 
     def _at(self, document: Document, offset: int) -> tuple[str, Position]:
@@ -75,6 +75,25 @@ class EditorIntelligence:
         reply = await self._ask(_METHODS[what], params, protocol.Locations, REPLY_SECONDS)
         places = ((real_path(one.uri), one.range.start.line) for one in reply.locations)
         return [(path, line) for path, line in places if path]
+
+    async def hover(self, document: Document, offset: int) -> str:
+        params = protocol.AtPosition(*self._at(document, offset))
+        reply = await self._ask(protocol.HOVER, params, protocol.Words, REPLY_SECONDS)
+        return printable(reply.text or "").strip()
+
+    async def symbols(self, query: str, seconds: float) -> list[Symbol] | None:
+        if "workspace_symbols" not in self.tools:
+            return None
+        try:
+            params = protocol.SymbolQuery(query)
+            reply = await self._ask(protocol.SYMBOLS, params, protocol.Symbols, seconds)
+        except PerchError:
+            return None
+        return [
+            Symbol(printable(one.name), printable(one.container or ""), path, one.range.start.line)
+            for one in reply.symbols[:_MAX_SYMBOLS]
+            if one.range.start.line >= 0 and (path := real_path(one.uri))
+        ]
 
     async def rename(
         self, document: Document, offset: int, new_name: str

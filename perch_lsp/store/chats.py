@@ -122,6 +122,25 @@ class ChatStore:
 
         return await self._database.read(work)
 
+    async def turn_facts(
+        self, chat_id: str, turn_id: str, at: float
+    ) -> tuple[list[str], str | None]:
+        """Return the requests behind a turn, and the model that had last replied at that moment.
+
+        A turn that only went on, after `/continue` or a task's end, has an earlier turn's requests.
+        """
+        messages = """SELECT json_extract(body, '$.turnId'), json_extract(body, '$.text') FROM items
+            WHERE chat_id = ? AND json_extract(body, '$.kind') = 'userMessage'
+                AND CAST(json_extract(body, '$.turnId') AS INTEGER) <= ?
+                AND json_extract(body, '$.text') != '/continue'
+            ORDER BY position"""
+        models = """SELECT json_extract(body, '$.model') FROM trace_steps
+            WHERE chat_id = ? AND turn_id = ? AND kind = 'model'
+            ORDER BY at + seconds > ?, abs(at + seconds - ?) LIMIT 1"""
+        sent = await self._database.fetch(messages, (chat_id, turn_id))
+        model = await self._database.fetch(models, (chat_id, turn_id, at, at))
+        return [text for turn, text in sent if turn == sent[-1][0]], model[0][0] if model else None
+
     async def recent(self, workspace: str, limit: int) -> list[ChatHead]:
         query = """SELECT id, title, seq, state, updated_at FROM chats
             WHERE workspace = ?

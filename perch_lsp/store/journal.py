@@ -67,6 +67,13 @@ class JournalEntry:
         return [self.path, self.destination] if self.destination else [self.path]
 
 
+@frozen
+class Authored:
+    chat_id: str
+    turn_id: str
+    entry: JournalEntry
+
+
 def kind_of(before: Side | None, after: Side | None) -> ChangeKind:
     return ChangeKind.DELETE if not after else ChangeKind.EDIT if before else ChangeKind.CREATE
 
@@ -153,6 +160,26 @@ class Journal:
         """Return the last changes of a file, newest first."""
         where = "id IN (SELECT id FROM changes WHERE path = ? ORDER BY id DESC LIMIT ?)"
         return await self._select(where, os.fsencode(path), most)
+
+    async def previous(self, paths: Collection[Path], before: int | None) -> Authored | None:
+        """Return the last change of one of these files, or move onto one, before that entry."""
+        names = list(map(os.fsencode, paths))
+        targets = [os.fsencode(place) for path in paths for place in (path, *path.parents)]
+        earlier = f"status != 'failed' AND id < {before or 2**62}"
+        query = f"""SELECT id, chat_id, turn_id FROM changes INDEXED BY changes_by_path
+                WHERE path IN ({", ".join("?" * len(names))}) AND destination IS NULL AND {earlier}
+            UNION ALL SELECT id, chat_id, turn_id FROM changes INDEXED BY moves
+                WHERE destination IS NOT NULL AND {earlier}
+                    AND destination IN ({", ".join("?" * len(targets))})
+            ORDER BY id DESC LIMIT 1"""
+        for key, chat_id, turn_id in await self._database.fetch(query, [*names, *targets]):
+            return Authored(chat_id, turn_id, (await self.by_ids([key]))[0])
+        return None
+
+    async def of_turn(self, chat_id: str, turn_id: str, most: int) -> list[JournalEntry]:
+        """Return a turn's last edits and deletions, newest first."""
+        where = "chat_id = ? AND turn_id = ? AND NOT by_rewind AND before IS NOT NULL"
+        return (await self._select(where, chat_id, turn_id))[:most]
 
     async def _select(self, where: str, *values: object) -> list[JournalEntry]:
         query = f"""SELECT {_COLUMNS}, coalesce(doubt, (

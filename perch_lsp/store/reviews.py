@@ -16,7 +16,8 @@ from perch_lsp.wire import Json
 
 # `discarded`: the change was lost with its unsaved buffer or its file, so this is no judgement.
 # `restored`: the user has taken an earlier correction back.
-Kind = Literal["rejected", "rewritten", "discarded", "restored"]
+# `dismissed`: it is about a review's finding, whose message is in `new`.
+Kind = Literal["rejected", "rewritten", "discarded", "restored", "dismissed"]
 _UNDO_SECONDS = 30 * 24 * 3600
 
 

@@ -185,5 +185,16 @@ MIGRATIONS: list[list[str]] = [
             at REAL NOT NULL,
             body TEXT NOT NULL
         )""",
+        # A review's findings, and the user's notes on lines.
+        """CREATE TABLE annotations (
+            id TEXT PRIMARY KEY,
+            revision TEXT NOT NULL UNIQUE,
+            workspace TEXT NOT NULL,
+            kind TEXT NOT NULL,
+            path BLOB NOT NULL,
+            base BLOB NOT NULL,
+            body TEXT NOT NULL
+        )""",
+        "CREATE INDEX moves ON changes (id) WHERE destination IS NOT NULL",
     ],
 ]

@@ -32,6 +32,8 @@ _ALL: list[type[Tool]] = [
     web.WebFetch,
     navigation.Definition,
     navigation.References,
+    navigation.Hover,
+    navigation.WorkspaceSymbols,
     navigation.Rename,
 ]
 TOOLS = {tool.name: tool for tool in _ALL}

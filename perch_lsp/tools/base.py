@@ -22,6 +22,7 @@ from perch_lsp.types.frontend import Applied
 from perch_lsp.types.items import Todo
 from perch_lsp.types.messages import Image, Usage
 from perch_lsp.workspace.files import Files
+from perch_lsp.workspace.redaction import Secrets
 from perch_lsp.workspace.roots import Roots
 
 
@@ -136,6 +137,7 @@ class Context:
     spend: Callable[[str, Usage], None]  # counts a model call that the tool makes itself
     settings: Settings
     environ: Mapping[str, str]
+    secrets: Callable[[], Awaitable[Secrets]]  # the values to hide
     load_skill: Callable[[str], Awaitable[str]]
     search_memory: Callable[[str], Awaitable[str]]
 

@@ -108,11 +108,14 @@ class RemoteKind(enum.StrEnum):
     SEARCH = "search"
     MCP = "mcp"
     MCP_LISTING = "mcp-listing"  # lists a server's tools, from Perch's own copy
+    DEBUG_EVALUATE = "debug-evaluate"
+    DEBUG_STEP = "debug-step"
+    DEBUG_BREAKPOINT = "debug-breakpoint"
 
 
 @frozen
 class Remote:
-    """The request that a tool call would send to the web or to an MCP server."""
+    """The request that a tool call would send to the web, an MCP server or the debugger."""
 
     kind: RemoteKind
     place: str = ""  # the host, the search service or the server

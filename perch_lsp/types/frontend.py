@@ -1,5 +1,6 @@
 """What a front end provides, `Frontend` and `Documents`, and the events that it is sent."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -10,6 +11,7 @@ from perch_lsp.errors import PerchError
 from perch_lsp.types.annotations import FileFindings, InlineState, LineNotes
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.changes import Change, Document
+from perch_lsp.types.debugging import Debugger, TerminalRun
 from perch_lsp.types.pending import PendingFile, Rejected
 from perch_lsp.types.updates import Update
 
@@ -73,10 +75,27 @@ class Problem:
     is_error: bool  # or else a warning
 
 
+@frozen
+class Symbol:
+    name: str
+    container: str | None
+    path: Path
+    line: int  # from 0
+
+    @property
+    def short_name(self) -> str:
+        """The name without what some servers add: its container, and its parameters."""
+        return re.split(r"[.:/]", self.name.partition("(")[0].strip())[-1]
+
+    @property
+    def qualified_name(self) -> str:
+        return ".".join(filter(None, [self.container, self.name]))
+
+
 class Intelligence(Protocol):
     """An editor's other language servers."""
 
-    tools: list[str]  # those of `definition`, `references` and `rename` that it can serve
+    tools: list[str]  # the names of the tools that it can serve
 
     async def problems(
         self, paths: Sequence[Path], wait_s: float, *, briefly: bool = False
@@ -88,6 +107,12 @@ class Intelligence(Protocol):
 
     async def locate(self, what: str, document: Document, offset: int) -> list[tuple[Path, int]]:
         """Return the files and lines of a symbol's `definition` or `references`."""
+
+    async def hover(self, document: Document, offset: int) -> str:
+        """Return a symbol's type and documentation, which may be empty."""
+
+    async def symbols(self, query: str, seconds: float) -> list[Symbol] | None:
+        """Search the workspace's symbols. None if there is no answer in time."""
 
     async def rename(
         self, document: Document, offset: int, new_name: str
@@ -102,6 +127,7 @@ class Documents(Protocol):
     """The editor's buffers, and the way to change files. `DiskDocuments` serves without one."""
 
     intelligence: Intelligence | None
+    debugger: Debugger | None
     reports_saves: bool  # so a user's save during a command can be told from the command's work
 
     def buffers(self) -> Mapping[Path, Buffer]:
@@ -115,6 +141,9 @@ class Documents(Protocol):
 
     async def apply(self, change: Change) -> Applied:
         """Make the change if the file still holds `change.before`, or raise a PerchError."""
+
+    async def last_terminal_run(self) -> TerminalRun:
+        """Return the last command in the editor's terminal, or raise a PerchError."""
 
     async def changed(self, path: Path) -> None:
         """Wait for the next change to that buffer."""

@@ -9,8 +9,8 @@ from perch_lsp.knowledge.memory_file import MemoryEntry
 from perch_lsp.learning import guards, tools
 from perch_lsp.learning.draft import ChatFacts, Draft
 from perch_lsp.learning.lessons import StoredLesson, added, removed
-from perch_lsp.learning.secrets import Secrets
 from perch_lsp.types.messages import ToolCall
+from perch_lsp.workspace.redaction import Secrets
 
 SHOP = "/home/ann/shop"
 TODAY = str(datetime.date.today())

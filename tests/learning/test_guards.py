@@ -8,7 +8,7 @@ import pytest
 
 from perch_lsp.errors import PerchError
 from perch_lsp.learning import guards
-from perch_lsp.learning.secrets import Secrets
+from perch_lsp.workspace.redaction import Secrets
 from tests.learning.school import TABS, learned, remember, skill, texts, timelearn
 from tests.support.harness import ALLOW
 from tests.support.scripted import call, say

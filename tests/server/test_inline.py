@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.actions import execute, offered, run, span
-from tests.support.client import RpcError
+from tests.support.client import Client, RpcError
 from tests.support.scripted import call, error, hold, raw, say, truncated
 
 OLD = "def total(items):\n" + "".join(f"    step_{n}(items)\n" for n in range(19))
@@ -220,3 +220,17 @@ def test_a_plain_editor_fixes_a_diagnostic_and_edits_a_selection(connect, user, 
     landed(2)
     assert "lines 5-24" in model.requests[1].text
     assert client.text("cart.py") == "# typed\nimport re\n\n\n" + NEW + TAIL
+
+
+def test_the_demo_shows_one(user, tmp_path):
+    (folder := tmp_path / "demo").mkdir()
+    client = Client(user, arguments=["demo", "--serve", str(folder)])
+    user.project = folder / "shop"
+    try:
+        client.initialize(features=["perch/edit/update"]).open("cart.py")
+        started = start(client, "Document it.", span(10, 14))
+        assert end(client, started)["status"] == "done"
+        assert '-> int:\n    """Return what the customer pays' in client.text("cart.py")
+        assert any("preview" in state for state in states(client, started))
+    finally:
+        client.close()

@@ -7,14 +7,14 @@ def span(first, last=None, column=0, start=0):
 
 
 def offered(client, uri, where=None, **context):
-    """The commands of the code actions, by title."""
+    """The commands of the code actions, by title. One with an edit is given whole."""
     actions = client.request(
         "textDocument/codeAction",
         textDocument={"uri": uri},
         range=where or span(0),
         context={"diagnostics": []} | context,
     )
-    return {action["title"]: action["command"] for action in actions}
+    return {action["title"]: action.get("command", action) for action in actions}
 
 
 def run(client, command, *arguments):

@@ -25,7 +25,7 @@ def path_of(uri):
 
 
 class Client(Updates):
-    def __init__(self, user, command=None):
+    def __init__(self, user, command=None, arguments=("serve",)):
         super().__init__()
         self.user = user
         self.received = []
@@ -42,7 +42,7 @@ class Client(Updates):
         self._changed = threading.Condition()
         self._writing = threading.Lock()
         self.process = subprocess.Popen(
-            [command or user.command, "serve"],
+            [command or user.command, *arguments],
             cwd=user.project,
             env=user.env,
             stdin=subprocess.PIPE,

@@ -13,6 +13,7 @@ from perch_lsp.models import Model, searching
 from perch_lsp.tools import TOOLS, UNLISTED
 from perch_lsp.tools.arguments import spec
 from perch_lsp.tools.base import Tool
+from perch_lsp.tools.debugging.tools import DEBUG_TOOLS
 from perch_lsp.tools.files.patching import ApplyPatch
 from perch_lsp.tools.subagents import RunFlock
 from perch_lsp.tools.web import WebSearch
@@ -54,6 +55,10 @@ class ToolRegistry(Hook):
         tools += self._mcp.tools(direct=not is_small)
         if self._options.settings.flock:
             tools.append(RunFlock)
+        debugger = self._workspace.documents.debugger
+        self._conversation.has_debug_tools |= bool(debugger and debugger.state.status != "none")
+        if self._conversation.has_debug_tools:
+            tools += DEBUG_TOOLS
         editor = self._workspace.documents.intelligence
         from_editor = editor.tools if editor else []
         self.offered = {

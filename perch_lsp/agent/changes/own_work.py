@@ -30,7 +30,7 @@ class OwnWork:
         if repository is None or any(Repository.around(one) != repository for one in places):
             return False
         try:
-            status = await read_status(repository, places, untracked=False)
+            status = await read_status(repository, places, untracked="no")
             changed = [repository.top / entry.name for entry in status.entries]
             # An operand that is no path is a revision, whose files would replace others.
             are_paths = all(place.exists() or place in changed for place in places)

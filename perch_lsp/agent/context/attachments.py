@@ -2,21 +2,22 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 from anyio import to_thread
 from attrs import define
 
-from perch_lsp.agent.context.diagnostics import list_problems
+from perch_lsp.agent.context.mentions import Mentions
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.agent.state.roots import ChatRoots
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.errors import PerchError, UsageError
-from perch_lsp.types.attachments import PROBLEMS, Attachment, AttachmentKind
+from perch_lsp.types.attachments import MENTIONS, Attachment, AttachmentKind
 from perch_lsp.workspace.names import join_path, real
+from perch_lsp.workspace.redaction import Secrets
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.search import Search, find_ripgrep
 from perch_lsp.workspace.secrets import is_secret
@@ -24,6 +25,7 @@ from perch_lsp.workspace.text import NotText, numbered, printable, split_lines
 
 _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n\0]+)"|([^\s\0]+))')
 _CODE = re.compile(r"```.*?(```|\Z)|`[^`\n]*`", re.DOTALL)
+_SYMBOL = re.compile(r"(.*)#([\w$]+(?:\.[\w$]+)*)")
 _MAX_MENTIONS = 20
 _MAX_LINES, _MAX_CHARACTERS = 400, 24_000  # of one file
 _MAX_FOLDER_FILES = 100
@@ -37,6 +39,7 @@ class Attachments:
     _options: ChatOptions
     _conversation: Conversation
     _reporter: Reporter
+    _secrets: Callable[[], Awaitable[Secrets]]
 
     def attach(self, path: Path) -> None:
         """Keep a file for the next message."""
@@ -46,32 +49,46 @@ class Attachments:
     def collect(self, given: Sequence[Attachment], text: str) -> list[Attachment]:
         """Return all that goes with a message: `given`, the waiting files, and its mentions."""
         waiting = [Attachment(AttachmentKind.ATTACHED, path) for path in self.waiting]
-        found = list(dict.fromkeys([*given, *waiting, *self._mentioned(text)]))
-        for attachment in (one for one in found if one.kind is AttachmentKind.ATTACHED):
-            self._allow_reading(attachment.path)
+        found = list(dict.fromkeys([*given, *waiting, *self._mentioned(text, given)]))
+        for one in found:
+            if one.path and one.kind is AttachmentKind.ATTACHED:
+                self._allow_reading(one.path)
         self.waiting = []
         return found
 
-    def _mentioned(self, text: str) -> list[Attachment]:
+    def _mentioned(self, text: str, given: Sequence[Attachment]) -> list[Attachment]:
         """Find the mentions. Pasted text has `@` too, so only real paths outside code count."""
-        found, base = [], self._workspace.main_folder or Path()
-        buffers = self._workspace.documents.buffers()
+        found: list[Attachment] = []
         for quoted, bare in _MENTION.findall(_CODE.sub(" ", text))[:200]:
-            for name in dict.fromkeys([quoted or bare, quoted or bare.rstrip(".,;:!?)")]):
-                place = join_path(os.path.expanduser(name), base) if name else None
-                path = place and real(place)
-                if name == PROBLEMS:
-                    found.append(Attachment(AttachmentKind.PROBLEMS))
-                elif not (path and (os.path.exists(path) or path in buffers)):
-                    continue
-                elif self._roots.current().containing(path):
-                    found.append(Attachment(AttachmentKind.ATTACHED, path))
-                else:
-                    self._reporter.defer_warning(
-                        f"@{name} is outside the workspace; /attach would send it."
-                    )
-                break
-        return list(dict.fromkeys(found))[:_MAX_MENTIONS]
+            names = dict.fromkeys([quoted or bare, quoted or bare.rstrip(".,;:!?)")])
+            found += next((one for one in map(self._resolve, names) if one is not None), [])
+        given_terminal = any(one.kind is AttachmentKind.TERMINAL for one in given)
+        wanted = (
+            one for one in found if not (given_terminal and one.kind is AttachmentKind.TERMINAL)
+        )
+        return list(dict.fromkeys(wanted))[:_MAX_MENTIONS]
+
+    def _resolve(self, name: str) -> list[Attachment] | None:
+        """Return what a mention stands for, or None if it is not one."""
+        path, symbol = self._existing(name), _SYMBOL.fullmatch(name)
+        special = [Attachment(MENTIONS[name][0])] if name in MENTIONS else []
+        if path is None and symbol:
+            path = self._existing(symbol[1])
+            if not symbol[1] or (path and self._roots.current().containing(path)):
+                return [Attachment(AttachmentKind.SYMBOL, path, symbol=symbol[2])]
+        if path is None:
+            return special or None
+        if self._roots.current().containing(path):
+            return [*special, Attachment(AttachmentKind.ATTACHED, path)]
+        self._reporter.defer_warning(f"@{name} is outside the workspace; /attach would send it.")
+        return special
+
+    def _existing(self, name: str) -> Path | None:
+        base = self._workspace.main_folder or Path()
+        place = join_path(os.path.expanduser(name), base) if name else None
+        path = place and real(place)
+        is_there = path and (os.path.exists(path) or path in self._workspace.documents.buffers())
+        return path if is_there else None
 
     def _allow_reading(self, path: Path) -> None:
         """Make an attached file that is outside the roots a read-only root of this chat."""
@@ -86,8 +103,8 @@ class Attachments:
         """Return the text that the model gets. The open file is named only when it changes."""
         parts, roots, sent = [], self._roots.current(), self._conversation.sent_context
         for attachment in attachments:
-            if attachment.kind is AttachmentKind.PROBLEMS:
-                parts.append(await self._problems(roots))
+            if attachment.path is None or attachment.kind is AttachmentKind.SYMBOL:
+                parts += await self._mention(roots, attachment)
             elif attachment.kind is not AttachmentKind.OPEN:
                 parts.append(await self._content(roots, attachment))
             elif roots.hidden_filter()(attachment.path, False):
@@ -97,20 +114,32 @@ class Attachments:
                 parts.append(f"The user has {name} open.")
         return "\n\n".join(parts)
 
-    async def _problems(self, roots: Roots) -> str:
-        source = self._workspace.documents.intelligence
-        found = await source.problems([], 0) if source else None
-        if found is None:
-            return "The user mentioned the editor's problems, but no editor gave any."
-        errors_first = sorted(found, key=lambda problem: not problem.is_error)
-        return f"The editor's problems:\n{list_problems(errors_first, roots, 50) or 'None.'}"
+    async def _mention(self, roots: Roots, attachment: Attachment) -> list[str]:
+        """Describe a mention, or tell both the user and the model why that can't be done."""
+        window = self._conversation.window
+        mentions = Mentions(self._workspace, roots, self._reporter, self._secrets, window)
+        try:
+            if attachment.kind is not AttachmentKind.SYMBOL:
+                return [await mentions.describe(attachment)]
+            return [
+                await self._content(roots, one) for one in await mentions.definitions(attachment)
+            ]
+        except (PerchError, OSError) as error:
+            problem = f"Nothing was attached for @{attachment.label}. {error}"
+            self._reporter.notice(problem, "warning")
+            return [problem]
 
     async def _content(self, roots: Roots, attachment: Attachment) -> str:
+        assert attachment.path
         path, kind, name = attachment.path, attachment.kind, roots.show(attachment.path)
         first, last = attachment.lines or (1, None)
         head = f"The user attached {name}"
         if kind is AttachmentKind.SELECTION:
             head = f"The user selected lines {first}-{last} of {name}"
+        elif kind is AttachmentKind.SYMBOL:
+            head = f"The user mentioned {attachment.symbol}, in {name}"
+        elif kind is AttachmentKind.NOTE:
+            head = f"The lines of the note at {name}{attachment.line_numbers}"
         elif kind is AttachmentKind.DIAGNOSTIC and last:
             message = attachment.message[:4000]
             head = f"The editor reports at {name}:{first}: {message}\nThe lines there"
@@ -135,7 +164,8 @@ class Attachments:
             return f"{head}:\n{body[:_MAX_CHARACTERS]}\n[Cut short; read the rest.]"
         if document and kind is AttachmentKind.ATTACHED:
             self._conversation.reads.read(path, document.text, [(0, len(lines))])
-        return f"{head}:\n{body}"
+        more = attachment.message if kind is AttachmentKind.NOTE else ""
+        return "\n".join(filter(None, [f"{head}:\n{body}", more]))
 
     async def _list_folder(self, roots: Roots, folder: Path) -> str:
         roots.check([folder], write=False)

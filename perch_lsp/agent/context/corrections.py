@@ -44,6 +44,8 @@ def _describe(one: Correction) -> str:
     if one.line is None:
         return f"The user rejected your {one.new} of {one.path}, and it is undone.{feedback}"
     where = f"{one.path}:{one.line}"
+    if one.kind == "dismissed":
+        return f"The user dismissed the review's finding at {where}.{feedback}"
     if one.kind == "restored":
         return f"The user has put your change at {where} back."
     if one.kind == "discarded":

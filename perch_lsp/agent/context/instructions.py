@@ -14,7 +14,6 @@ from perch_lsp.knowledge.reader import Reader
 from perch_lsp.knowledge.rules import RuleBook
 from perch_lsp.knowledge.skills import Skill
 from perch_lsp.tools.base import Tool
-from perch_lsp.types.attachments import AttachmentKind
 from perch_lsp.types.changes import Intent
 
 _MAX_TOUCHED_PATHS = 200  # of one call
@@ -54,8 +53,8 @@ class InstructionContext(Hook):
 
     async def before_request(self) -> None:
         conversation = self._conversation
-        attachments = (one for message in conversation.inbox for one in message.attachments)
-        self._touch([one.path for one in attachments if one.kind is not AttachmentKind.PROBLEMS])
+        for message in conversation.inbox:
+            self._touch([*message.about, *(one.path for one in message.attachments if one.path)])
         must_refit = self._book is None or self._window != conversation.window
         if self._book is None:
             (self._book, skills), _ = await self._loader.read(self._read_files)

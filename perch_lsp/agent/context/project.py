@@ -75,7 +75,7 @@ async def _git(roots: Roots) -> str:
     if (repository := Repository.around(roots.first)) is None:
         return "It is not a git repository."
     with anyio.move_on_after(_GIT_SECONDS), contextlib.suppress(PerchError):
-        status = await read_status(repository, [roots.first], untracked=True)
+        status = await read_status(repository, [roots.first], untracked="normal")
         letters = {repository.top / e.name: (e.staged + e.unstaged).strip() for e in status.entries}
         visible = await to_thread.run_sync(roots.visible, list(letters))
         rows = [f"{letters[p]} {roots.show(p)}{'/' if p.is_dir() else ''}" for p in visible]

@@ -3,12 +3,19 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from attrs import evolve
+
 from perch_lsp.agent.role import Role
 from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.agent.subagents.write_scope import WriteScope
 from perch_lsp.settings import INHERIT, Settings
 from perch_lsp.tools.base import Tool
+from perch_lsp.tools.shell import Bash
+from perch_lsp.types.changes import ToolKind
+from perch_lsp.types.modes import ChatMode, ChatSettings
 from perch_lsp.workspace.roots import Roots
+
+_LOCAL_READS = (ToolKind.READ, ToolKind.SEARCH)
 
 
 class SubagentRole(Role):
@@ -36,3 +43,14 @@ class SubagentRole(Role):
     def check_writes(self, paths: Iterable[Path], roots: Roots) -> None:
         if self._scope:
             self._scope.check(paths, roots)
+
+
+class ReadOnlyRole(SubagentRole):
+    """A subagent that only reads the project, whatever its chat may do."""
+
+    def settings(self, options: ChatOptions) -> ChatSettings:
+        return evolve(options.settings, mode=ChatMode.ASK)
+
+    def tools(self, available: list[type[Tool]]) -> list[type[Tool]]:
+        own = [t for t in available if t is Bash or (t.only_reads and t.kind in _LOCAL_READS)]
+        return super().tools(own)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable
 from itertools import takewhile
+from pathlib import Path
 
 from attrs import Factory, frozen
 
@@ -59,13 +60,16 @@ class Subagent:
             self._relayed.append(message)
             self._conversation.post(QueuedMessage(_RELAYED + message.text))
 
-    async def work(self, task: str) -> None:
-        """Do a task, and put the result or the failure in `report`. Further tasks may follow."""
+    async def work(self, task: str, about: Iterable[Path] = ()) -> None:
+        """Do a task, and put the result or the failure in `report`. Further tasks may follow.
+
+        It is given the rules for the files in `about`.
+        """
         pool, conversation = self._pool, self._conversation
         if not conversation.history:
             task = f"{prompt_text(self._role.prompt)}\n\n{task}"
         self._tasks.append(task)
-        conversation.post(QueuedMessage(task))
+        conversation.post(QueuedMessage(task, about=list(about)))
         for message in pool.chat_conversation.inbox:
             self.relay(message)
         pool.running.append(self)

@@ -7,8 +7,9 @@ from attrs import evolve
 
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.turn import Turn
-from perch_lsp.app.commands import context, knowledge, mcp, models, options, review, safety
+from perch_lsp.app.commands import context, git, knowledge, mcp, models, options, review, safety
 from perch_lsp.app.commands.base import Command
+from perch_lsp.app.commands.shell import run_as_user, shell_text
 from perch_lsp.app.config import suggest
 from perch_lsp.errors import UsageError
 from perch_lsp.knowledge.skills import command_name
@@ -17,11 +18,12 @@ from perch_lsp.knowledge.skills import command_name
 _COMMAND = re.compile(r"/([^\W_][\w:-]*)(?:\s+(.*))?", re.DOTALL)
 _DOTTED = re.compile(r"\s*/([\w:-]+(?:\.[\w:-]+)+)(?!\S)")
 _SHADOWED = "my:"  # before a skill's or a prompt file's name, if a built-in command has that too
-_FAMILIES = (context, knowledge, mcp, models, options, review, safety)
+_FAMILIES = (context, git, knowledge, mcp, models, options, review, safety)
 
 
 def is_command(text: str) -> bool:
-    return _COMMAND.fullmatch(text.strip()) is not None
+    """Whether it is a slash command or a `!` command."""
+    return bool(_COMMAND.fullmatch(text.strip()) or shell_text(text))
 
 
 class SlashCommands:
@@ -55,7 +57,16 @@ class SlashCommands:
                 return f"/{name}{text[typed.end() :]}"
         return text
 
+    def is_slow(self, text: str) -> bool:
+        found = _COMMAND.fullmatch(text.strip())
+        own = self._built_in.get(found[1].lower()) if found else None
+        return found is None or bool(own and own.is_slow)
+
     async def run(self, chat: Chat, turn: Turn, text: str) -> None:
+        if command := shell_text(text):
+            chat.name_after(text)
+            await run_as_user(chat, turn, command)
+            return
         found = _COMMAND.fullmatch(text.strip())
         assert found
         name, table = found[1].lower(), await self.table(chat)
@@ -71,4 +82,5 @@ class SlashCommands:
     async def _help(self, chat: Chat, turn: Turn, _: str) -> None:
         commands = (await self.table(chat)).values()
         rows = (f"/{c.name} {c.arguments}".strip() + f": {c.description}" for c in commands)
-        chat.reporter.notice("\n".join(rows))
+        own = "!COMMAND: Run a command yourself, and add its output to the chat"
+        chat.reporter.notice("\n".join([*rows, own]))

@@ -18,6 +18,7 @@ class Command:
     arguments: str  # as /help shows them
     description: str
     run: Callable[[Chat, Turn, str], Awaitable[None]]  # is given the text after the name
+    is_slow: bool = False  # sent during a turn, it runs in the background of that turn
 
 
 def typed_path(chat: Chat, given: str) -> Path:

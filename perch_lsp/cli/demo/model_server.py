@@ -12,7 +12,7 @@ from perch_lsp.cli.demo import tour
 from perch_lsp.wire import Json
 
 _NOTE = re.compile(r"<perch-note>.*?</perch-note>", re.DOTALL)
-_SECONDS_A_WORD = 0.015  # slow enough to be seen streaming
+_SECONDS_A_WORD = 0.02  # slow enough to be seen streaming
 
 
 @contextlib.contextmanager
@@ -52,6 +52,8 @@ def _answer(body: Json, place: tour.Place) -> tour.TourLine:
     results = [_text(message) for message in messages[start:] if message["role"] == "tool"]
     if any(tool["function"]["name"] == "save_memory" for tool in body.get("tools", [])):
         return tour.lesson(typed[start], results)
+    if len(body.get("tools", [])) == 1:
+        return tour.inline_edit(typed[start])
     notes = "\n".join(note for message in messages for note in _NOTE.findall(_text(message)))
     return tour.next_line(typed[start].partition("\n")[0], results, place, notes)
 
@@ -65,7 +67,8 @@ def _choices(line: tour.TourLine) -> Iterator[Json]:
     for word in re.findall(r"\S+\s*", line.text):
         yield {"delta": {"content": word}}
     for index, (name, arguments) in enumerate(line.calls):
-        function = {"name": name, "arguments": json.dumps(arguments)}
-        call = {"index": index, "id": f"call_{index}", "type": "function", "function": function}
-        yield {"delta": {"tool_calls": [call]}}
+        call = {"index": index, "id": f"call_{index}", "type": "function"}
+        yield {"delta": {"tool_calls": [call | {"function": {"name": name}}]}}
+        for word in re.findall(r"\S+\s*", json.dumps(arguments)):
+            yield {"delta": {"tool_calls": [{"index": index, "function": {"arguments": word}}]}}
     yield {"delta": {}, "finish_reason": "tool_calls" if line.calls else "stop"}

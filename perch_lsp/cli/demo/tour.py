@@ -1,6 +1,7 @@
 """The demo's script. Each reply depends on what the tools really returned."""
 
 import enum
+import itertools
 import re
 import shutil
 
@@ -11,6 +12,14 @@ from perch_lsp.wire import Json
 _BUG = "    goods -= percent_off\n"
 _FIX = "    goods -= goods * percent_off // 100\n"
 _GOODS = "    goods = subtotal(items)\n"
+_DOCSTRINGS = {
+    "def subtotal(": '    """Add up the pairs of a price and a quantity."""',
+    "def total(": (
+        '    """Return what the customer pays, in cents.\n\n'
+        "    The discount applies to the goods alone. Shipping is free if they\n"
+        '    still come to FREE_SHIPPING_FROM after it.\n    """'
+    ),
+}
 _MORE = "Send `more` to see rewind and learning."
 _LESSON = "Rejected a debug print, saying: "
 
@@ -22,6 +31,10 @@ class Place(enum.Enum):
 
 
 _UNDO = {Place.NEOVIM: "`u`", Place.VSCODE: "Undo"}
+_INLINE = {
+    Place.NEOVIM: "run `:Perch edit`",
+    Place.VSCODE: "press Ctrl+Alt+E (Ctrl+Cmd+E on a Mac)",
+}
 
 
 @frozen
@@ -49,6 +62,27 @@ def lesson(evidence: str, results: list[str]) -> TourLine:
         return TourLine("That is all.")
     memory = {"file": "USER.md", "text": _LESSON + reason[1], "quote": reason[1]}
     return TourLine("", [("save_memory", memory)])
+
+
+def inline_edit(request: str) -> TourLine:
+    """Return the reply to an inline edit, which documents the function at the selection."""
+    file, _, rest = request.rpartition("\n</file>\n")
+    lines = file.partition('<file path="cart.py">\n')[2].split("\n")
+    where = re.search(r"lines? (?:\d+-)?(\d+)", rest)
+    above = [line for line in lines[: int(where[1]) if where else 0] if line.startswith("def ")]
+    undocumented = [
+        line
+        for line, below in itertools.pairwise(lines)
+        if line.startswith(tuple(_DOCSTRINGS)) and '"""' not in below
+    ]
+    if not undocumented:
+        return TourLine(
+            "My script only documents the functions in cart.py. A real model would do as you say."
+        )
+    chosen = next((line for line in above[-1:] if line in undocumented), undocumented[0])
+    docstring = next(text for start, text in _DOCSTRINGS.items() if chosen.startswith(start))
+    edit = {"path": "cart.py", "old_text": chosen, "new_text": f"{chosen}\n{docstring}"}
+    return TourLine("", [("editLocalFile", edit)])
 
 
 def _python() -> str:
@@ -113,5 +147,9 @@ def _fix(results: list[str], place: Place, real: str) -> TourLine | None:
     if len(results) == 5 and "Exit code 0" in last:
         undo = f" In `cart.py`, {_UNDO.get(place)} now takes back my edit and keeps your typing."
         fixed = "Fixed: the discount is a percentage, and the tests pass."
-        return TourLine(f"{fixed}{undo if in_editor else ''}\n\n{_MORE} {real}")
+        inline = (
+            f"**Try an inline edit**: select `total`, {_INLINE.get(place)}, and say *document it*."
+        )
+        tips = f"{undo}\n\n{inline}" if in_editor else ""
+        return TourLine(f"{fixed}{tips}\n\n{_MORE} {real}")
     return None

@@ -161,9 +161,9 @@ class _TurnByTurn:
     def interrupt(self, chat_id: str) -> None:
         self._app.task_group.start_soon(self.session.cancel, chat_id)
 
-    async def run_turn(self, chat_id: str, text: str) -> int:
+    async def run_turn(self, chat_id: str, text: str, *, shell: bool = False) -> int:
         """Send a message, wait for its turn to end, and return the exit status."""
-        await self.session.send(chat_id, text)
+        await self.session.send(chat_id, text, shell=shell)
         outcome = await self.session.wait(chat_id)
         if outcome.stop_reason is StopReason.CANCELLED:
             return INTERRUPTED
@@ -205,7 +205,7 @@ async def chat(options: Options) -> int:
                     if line == "/new":
                         current = await terminal.session.new_chat(options.choices)
                     elif line:
-                        status = await terminal.run_turn(current.id, line)
+                        status = await terminal.run_turn(current.id, line, shell=True)
     return INTERRUPTED if reading.cancel_called else status
 
 
@@ -287,7 +287,7 @@ class _InteractiveChat:
                 self._waiting = None
         elif line:
             steers = self._is_working
-            await session.send(self._chat_id, line)
+            await session.send(self._chat_id, line, shell=True)
             if line == "/help":
                 if not steers:
                     await session.wait(self._chat_id)

@@ -16,6 +16,7 @@ from perch_lsp.types.approvals import FilePreview, PermissionPrompt, PlanPrompt,
 from perch_lsp.types.changes import ToolKind
 from perch_lsp.types.items import (
     AnyItem,
+    FindingItem,
     MessageItem,
     NoticeItem,
     StopReason,
@@ -124,6 +125,8 @@ class Screen:
                 self.print(f"Task {item.task_id} is at {' and '.join(item.addresses)}")
             case SubagentItem() if update.sets("status"):
                 self._print_subagent(chat, item)
+            case FindingItem():
+                self._print_finding(item)
             case TodosItem():
                 for todo in item.todos:
                     self.print(f"  {_TODO_MARKS[todo.status]} {todo.text}", "dim")
@@ -220,6 +223,14 @@ class Screen:
     def _prefix(self, chat: str, item: AnyItem) -> str:
         name = self._items.subagent_name(chat, item)
         return f"{name}: " if name else ""
+
+    def _print_finding(self, item: FindingItem) -> None:
+        """Print one line to standard output, as a compiler would, and the fix to standard error."""
+        text = " ".join(item.text.split())
+        self._answers.out(
+            visible(f"{item.path}:{item.line}: {item.severity}: {text} [{item.number}]")
+        )
+        self._print_effects(item.diff, None)
 
     def _print_subagent(self, chat: str, item: SubagentItem) -> None:
         """Print a subagent's start or its end. Its calls show what it does in between."""

@@ -51,7 +51,9 @@ class ChatMethods:
 
     async def _send(self, params: protocol.SendParams) -> protocol.SendResult:
         attached = attachments(params.context)
-        return protocol.SendResult(await self._session.send(params.chat_id, params.text, attached))
+        return protocol.SendResult(
+            await self._session.send(params.chat_id, params.text, attached, shell=True)
+        )
 
     async def _cancel(self, params: protocol.ChatRef) -> None:
         await self._session.load(params.chat_id, 1)  # an unknown id is an error

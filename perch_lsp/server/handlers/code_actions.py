@@ -1,14 +1,17 @@
 """Lists the code actions and lenses that apply, without calling a model or reading a file."""
 
+import contextlib
 from collections.abc import Iterator
+from pathlib import Path
 
 from lsprotocol import types
 
 from perch_lsp.app.session import Session
+from perch_lsp.errors import PerchError
 from perch_lsp.server import protocol
-from perch_lsp.server.actions import hunks
+from perch_lsp.server.actions import findings, hunks
 from perch_lsp.server.actions.answers import answers
-from perch_lsp.server.actions.choice import Choice
+from perch_lsp.server.actions.choice import REFACTOR, Choice
 from perch_lsp.server.actions.code import about_code
 from perch_lsp.server.documents import real_path
 from perch_lsp.server.editor import Editor
@@ -19,11 +22,28 @@ class CodeActions:
     def __init__(self, session: Session, editor: Editor, plain: PlainChat | None) -> None:
         self._session, self._editor, self._plain = session, editor, plain
 
-    def actions(self, params: types.CodeActionParams) -> list[types.CodeAction]:
+    async def actions(self, params: types.CodeActionParams) -> list[types.CodeAction]:
         only = [getattr(kind, "value", kind) for kind in params.context.only or [""]]
         # Kinds are dotted paths, and the empty one is the root of all.
         wanted = tuple(f"{kind}." if kind else "" for kind in only)
-        return [c.action() for c in self._choices(params) if f"{c.kind.value}.".startswith(wanted)]
+        uri, path = params.text_document.uri, real_path(params.text_document.uri)
+        actions = [choice.action() for choice in self._choices(params)]
+        if path:
+            file = self._session.findings.in_file(path)
+            actions[:0] = findings.in_file(file, params.range, self._editor.documents)
+        if path and await self._offers_why(params, path):
+            at = protocol.AtLine(uri, params.range.start.line)
+            why = Choice("Perch: Why is this line here?", protocol.WHY_COMMAND, at, REFACTOR)
+            actions.append(why.action())
+        return [one for one in actions if f"{getattr(one.kind, 'value', '')}.".startswith(wanted)]
+
+    async def _offers_why(self, params: types.CodeActionParams, path: Path) -> bool:
+        """Offer it in files that Perch has changed, but don't light a bulb on their every line."""
+        if params.context.trigger_kind == types.CodeActionTriggerKind.Automatic:
+            return False
+        with contextlib.suppress(PerchError):
+            return await self._session.line_history.has_changed(path)
+        return False
 
     def lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
         path = real_path(params.text_document.uri)

@@ -14,6 +14,7 @@ from perch_lsp.server.attachments import attachments
 from perch_lsp.server.handlers.changes import ChangeMethods
 from perch_lsp.server.handlers.lines import LineMethods
 from perch_lsp.server.plain.chat import PlainChat
+from perch_lsp.types.annotations import LineOrigin
 from perch_lsp.types.chats import StartedTurn
 from perch_lsp.types.modes import ChatMode, Choices
 
@@ -38,6 +39,8 @@ class CommandMethods:
             protocol.PLAN_COMMAND: self._plan,
             protocol.ASK_COMMAND: self._ask,
             protocol.EDIT_COMMAND: self._edit,
+            protocol.DISMISS_COMMAND: self._dismiss,
+            protocol.WHY_COMMAND: self._why,
             protocol.ACCEPT_COMMAND: changes.accept,
             protocol.REJECT_COMMAND: changes.reject,
             protocol.UNDO_REJECT_COMMAND: changes.undo_reject,
@@ -86,6 +89,15 @@ class CommandMethods:
             self._plain.ask_for_instruction(params)
             return None
         return await self._lines.edit(params)
+
+    async def _dismiss(self, given: protocol.DismissArgument) -> None:
+        await self._session.findings.dismiss(given.finding_id, given.reason)
+
+    async def _why(self, given: protocol.AtLine) -> LineOrigin:
+        origin = await self._lines.why(given)
+        if self._plain:
+            self._plain.display.explain(origin.text)
+        return origin
 
     async def _answer(self, answer: wire.Json) -> None:
         prompt_id = wire.load(answer, protocol.PromptRef).prompt_id

@@ -4,6 +4,7 @@ from perch_lsp.server.plain.page import excerpt, fenced, inline, quoted
 from perch_lsp.types.approvals import PermissionPrompt, PlanPrompt, Prompt
 from perch_lsp.types.changes import ToolKind
 from perch_lsp.types.items import (
+    FindingItem,
     NoticeItem,
     SubagentItem,
     TaskItem,
@@ -98,6 +99,12 @@ def subagent(item: SubagentItem) -> str:
     return paragraphs(
         f"{head}, {item.status_text}{cost}", report and fenced(excerpt(report, _OUTPUT_LINES))
     )
+
+
+def finding(item: FindingItem) -> str:
+    head = f"- Finding {item.number}, {item.severity}, at {inline(item.path)}:{item.line}"
+    fix = fenced(excerpt(item.diff, _DIFF_LINES), "diff") if item.diff else None
+    return paragraphs(f"{head}: {inline(item.text)}", fix)
 
 
 def actions(item: NoticeItem) -> str:

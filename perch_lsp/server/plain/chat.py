@@ -106,7 +106,7 @@ class PlainChat:
                 await self._edit_inline(*self._inline, text)
                 return
             attached = [] if is_command else list(self._attached)
-            await self._session.send(chat_id, text, attached)
+            await self._session.send(chat_id, text, attached, shell=True)
             del self._attached[: len(attached)]
             self._clear_draft(text)
 

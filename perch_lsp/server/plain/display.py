@@ -61,8 +61,12 @@ class Display:
         if state.status == "done":
             self.inform("Edited. Accept or reject the change with a code action.")
         elif state.status == "answered" and state.text:
-            self.log.add(cards.notice(state.text))
-            self.inform(one_line(state.text, 200), state.text)
+            self.explain(state.text)
+
+    def explain(self, text: str) -> None:
+        """Show the start of a text as a message, and all of it in the chat document."""
+        self.log.add(cards.notice(text))
+        self.inform(one_line(text, 200), text)
 
     def text_of(self, uri: str) -> str | None:
         path = real_path(uri)

@@ -7,6 +7,7 @@ from perch_lsp.server.plain import cards
 from perch_lsp.server.plain.page import quoted
 from perch_lsp.types.approvals import PermissionPrompt, Prompt
 from perch_lsp.types.items import (
+    FindingItem,
     MessageItem,
     NoticeItem,
     PlanItem,
@@ -80,6 +81,8 @@ class Log:
             case TaskItem() if item.addresses and update.sets("addresses"):
                 links = " and ".join(f"<{address}>" for address in item.addresses)
                 self.add(f"- Task {item.task_id} is at {links}\n\n", chat)
+            case FindingItem():
+                self.add(cards.finding(item), chat)
             case TodosItem():
                 self.add(cards.todos(item), chat)
             case NoticeItem():

@@ -13,9 +13,11 @@ from perch_lsp.tools.files.refactoring import apply_edits, plan_edits
 from perch_lsp.types.changes import Document, Intent, ToolKind
 from perch_lsp.types.frontend import Intelligence
 from perch_lsp.workspace.secrets import is_secret
-from perch_lsp.workspace.text import count, one_line, split_lines
+from perch_lsp.workspace.text import clipped, count, one_line, split_lines
 
 _LISTED = 100
+_HOVER_CHARACTERS = 6000
+_SYMBOL_SECONDS = 10
 
 
 @frozen
@@ -90,6 +92,51 @@ class References(_Locate):
     name = "references"
     kind = ToolKind.SEARCH
     noun = "reference"
+
+
+@frozen
+class Hover(_AtSymbol):
+    """A symbol's type and docs."""
+
+    name = "hover"
+    title = template("Look up {symbol}")
+    kind = ToolKind.SEARCH
+    only_reads = True
+
+    async def assess(self, context: Context) -> Intent:
+        return Intent(context.roots.resolve(self.path), shows_text=True)
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        assert intent.path
+        source, document, offset = await self._find(context, intent.path)
+        text = clipped(await source.hover(document, offset), _HOVER_CHARACTERS)
+        return Result(text or f"The editor knows nothing of {self.symbol}. Try definition.")
+
+
+@frozen
+class WorkspaceSymbols(Tool):
+    """Find definitions by name."""
+
+    name = "workspace_symbols"
+    title = template("Find symbols like {query}")
+    kind = ToolKind.SEARCH
+    only_reads = needs_editor = True
+
+    query: str
+
+    async def run(self, context: Context, intent: Intent) -> Result:
+        source, roots = context.files.documents.intelligence, context.roots
+        assert source
+        if (found := await source.symbols(self.query, _SYMBOL_SECONDS)) is None:
+            raise PerchError("The editor's language servers gave no answer. Use grep.")
+        hidden = roots.hidden_filter()
+        found = [one for one in found if not (hidden(one.path, False) or is_secret(one.path))]
+        found.sort(key=lambda one: (one.short_name != self.query, not roots.containing(one.path)))
+        rows = [
+            f"{roots.show(s.path)}:{s.line + 1}: {one_line(s.qualified_name, 200)}" for s in found
+        ]
+        rest = [f"[{len(rows) - _LISTED:,} more.]"] if rows[_LISTED:] else []
+        return Result("\n".join(rows[:_LISTED] + rest) or "The editor knows none. Try grep.")
 
 
 @frozen

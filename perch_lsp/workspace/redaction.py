@@ -1,7 +1,7 @@
-"""Detects and redacts secrets in prose."""
+"""Detects and redacts secrets in prose, output and values."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from perch_lsp.workspace.secrets import is_secret_variable
 
@@ -61,6 +61,11 @@ class Secrets:
         """`known` are secret values, such as those of the environment's secret variables."""
         self._known = {v for v in known if len(v) >= _SHORTEST_KNOWN and not v.startswith("/")}
 
+    @classmethod
+    def of_variables(cls, environ: Mapping[str, str], keys: Collection[str]) -> "Secrets":
+        """Start from the secret variables' values. `keys` names those that hold providers' keys."""
+        return cls(v for name, v in environ.items() if name in keys or is_secret_variable(name, v))
+
     def collect(self, text: str) -> None:
         """Remember the values that this text calls secrets, to redact them wherever they appear."""
         named = (found["value"] for found in _NAMED.finditer(text) if _is_value(found))
@@ -82,6 +87,17 @@ class Secrets:
             lambda m: m[0].removesuffix(m["value"]) + _HIDDEN if _is_value(m) else m[0], text
         )
         return _LONG.sub(lambda m: _HIDDEN if _is_random(m[0]) else m[0], text)
+
+    def redact_value(self, name: str, value: str) -> str:
+        """Redact a value as a debugger shows it. A string with a secret's name is hidden."""
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).strip("_").lower()
+        text = re.fullmatch(r"""\w?(['"`])(.*)\1""", value, re.DOTALL)
+        # Many a `key` or `token` is a loop's or a parser's, and those are short or plain words.
+        is_plain = text and words in ("key", "token") and (len(text[2]) < 16 or text[2].isalpha())
+        if text and text[2] and not is_plain and is_secret_variable(words, text[2]):
+            self._known |= {text[2]} if len(text[2]) >= _SHORTEST_KNOWN else set()
+            return _HIDDEN
+        return self.redact(value)
 
     def is_in(self, text: str) -> bool:
         return _HIDDEN in text or self.redact(text) != text

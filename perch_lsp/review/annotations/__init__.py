@@ -1,0 +1,1 @@
+"""Findings and notes. Each keeps the text that it was made on, from which its place follows."""

@@ -1,0 +1,108 @@
+"""The findings of a workspace's latest review."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from attrs import frozen
+
+from perch_lsp.errors import UsageError
+from perch_lsp.review.annotations.anchors import Anchors, Placed
+from perch_lsp.review.tracker import Tracker
+from perch_lsp.store.annotations import AnnotationStore
+from perch_lsp.store.reviews import Correction
+from perch_lsp.types.annotations import FileFindings, Finding, Severity
+from perch_lsp.types.changes import Hunk
+from perch_lsp.workspace.diff import hunks
+from perch_lsp.workspace.diff.following import Lines
+from perch_lsp.workspace.text import printable, split_lines
+
+
+@frozen
+class Reported:
+    """A finding as it was reported. It is stored as JSON, so field names must not change."""
+
+    chat_id: str
+    turn_id: str
+    number: int
+    line: int  # from 0
+    message: str
+    severity: Severity
+    fix: list[Hunk]
+
+
+class Findings:
+    def __init__(
+        self,
+        store: AnnotationStore,
+        tracker: Tracker,
+        workspace_key: Callable[[], str],
+        emit: Callable[[FileFindings], None],
+    ) -> None:
+        self._tracker, self._emit = tracker, emit
+        self.anchors = Anchors(
+            "finding", Reported, store, tracker.files, workspace_key, self._publish
+        )
+        self._published: dict[Path, FileFindings] = {}
+
+    def in_file(self, path: Path) -> FileFindings:
+        """Return the file's findings, but for those that are fixed or whose line is gone."""
+        placed = self.anchors.placed(path)
+        text = (placed[0].text if placed else None) or ""
+        lines = split_lines(text)
+        return FileFindings(path, text, list(filter(None, (_shown(one, lines) for one in placed))))
+
+    async def dismiss(self, key: str | int, reason: str | None) -> str:
+        """Remove a finding, given its id or number, and keep the reason for the learner."""
+        await self.anchors.refresh()
+        one = next((one for one in self.anchors.all if key in (one.id, one.body.number)), None)
+        if one is None:
+            raise UsageError("The latest review has no such finding, or it has been dismissed.")
+        body, name = one.body, self._tracker.roots.show(one.path)
+        correction = Correction(
+            one.id,
+            body.chat_id,
+            body.turn_id,
+            "dismissed",
+            name,
+            body.line + 1,
+            new=body.message,
+            feedback=printable(reason or "").strip() or None,
+        )
+        self._tracker.queue_correction(correction)
+        await self._tracker.flush()
+        await self.anchors.remove([one.id])
+        return f"Dismissed finding {body.number}, in {name}."
+
+    def _publish(self) -> None:
+        for path in {one.path for one in self.anchors.all} | self._published.keys():
+            now, before = self.in_file(path), self._published.pop(path, None)
+            if now.findings:
+                self._published[path] = now
+            if now != before and (before or now.findings):
+                self._emit(now)
+
+
+def _shown(placed: Placed[Reported], lines: list[str]) -> Finding | None:
+    body, base = placed.original.body, placed.original.base
+    where = Lines(body.line, body.line + 1).after(placed.changes)
+    if placed.text is None or where.start == where.end or where.start >= len(lines):
+        return None
+    if body.fix and all(_is_made(hunk, base, placed.text) for hunk in body.fix):
+        return None
+    starts = [hunks.place(hunk, placed.changes) for hunk in body.fix]
+    moved = zip(starts, body.fix, strict=True)
+    fix = [Hunk(start, hunk.old, hunk.new) for start, hunk in moved if start is not None]
+    return Finding(
+        id=placed.original.id,
+        line=where.start,
+        line_text=lines[where.start],
+        message=body.message,
+        severity=body.severity,
+        fix=[] if None in starts else fix,
+    )
+
+
+def _is_made(hunk: Hunk, base: str, text: str) -> bool:
+    """Whether the text has the hunk's new lines more often than before, or its old ones less."""
+    old, new = "".join(hunk.old), "".join(hunk.new)
+    return text.count(new) > base.count(new) if new else text.count(old) < base.count(old)

@@ -1,0 +1,1 @@
+"""Lets the model look into, and drive, the program that is paused in the editor's debugger."""
