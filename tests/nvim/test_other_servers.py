@@ -1,12 +1,10 @@
 """What the editor's other language servers know, from real ones."""
 
-import sys
 import time
-from pathlib import Path
 
 import pytest
 
-from tests.support.nvim import prefer
+from tests.support.nvim import prefer, serve
 from tests.support.scripted import call
 
 # With the pull capability removed on both sides, a server publishes its diagnostics.
@@ -17,19 +15,6 @@ PUSH = """
 UTF8 = "capabilities = { general = { positionEncodings = { 'utf-8' } } },"
 LIBRARY = "def total(prices):\n    return sum(prices)\n"
 USE = 'from cart import total\n# Use it.\nprint("ö😀", total([1]))\n'
-
-
-def serve(name, options=""):
-    """An init.lua that enables a server for Python."""
-    return f"""
-        vim.lsp.config("{name}", {{
-          cmd = {{ [[{Path(sys.executable).with_name(name)}]], "server" }},
-          filetypes = {{ "python" }},
-          root_dir = function(_, found) found(vim.fn.getcwd()) end,
-          {options}
-        }})
-        vim.lsp.enable("{name}")
-    """
 
 
 def span(line, start, end):
@@ -196,3 +181,25 @@ def test_the_imports_that_a_server_updates_are_part_of_a_move(user, model, start
     nvim.turn()
     assert user.read("main.lua") == b'local cart = require("lib.basket")\n'
     nvim.has_pending("2 hunks in 2 files")
+
+
+def test_the_model_hovers_and_finds_symbols_and_the_user_mentions_one(user, model, start):
+    user.write("cart.py", LIBRARY.replace(":\n", ':\n    """Adds them up."""\n'))
+    user.write("use.py", USE)
+    model.play(
+        call("hover", path="use.py", line=3, symbol="total"),
+        call("workspace_symbols", query="tota"),
+    )
+    nvim = start("use.py", init=prefer("utf-16") + serve("ty", UTF8))
+    nvim.turn()
+    hover, symbols = model.requests[-1].results
+    assert "Adds them up." in hover
+    assert "cart.py:1" in symbols
+
+    nvim.press(":Perch<CR>")
+    for typed in "@#tot", "@cart.py#t":
+        nvim.press("<C-u>" + typed)
+        nvim.wait(lambda typed=typed: nvim.draft() == typed and "#total" in nvim.screen())
+    nvim.press("<C-n><CR><CR>")
+    nvim.wait(lambda: nvim.turns_ended() == 2)
+    assert "sum(prices)" in model.requests[-1].text

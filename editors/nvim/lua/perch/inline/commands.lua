@@ -13,12 +13,13 @@ local M = {}
 ---@type string[] the instructions so far, oldest first
 local history = {}
 
---- Returns the current buffer's latest edit on some lines, or at the cursor.
+--- Returns the current buffer's latest edit on some lines, or at the cursor, unless it is settled.
 ---@param lines? perch.Lines
 ---@return perch.InlineEdit?
 local function edit_on(lines)
   return vim.iter(edits.of(vim.api.nvim_get_current_buf())):rfind(function(edit)
-    return edit.span:overlaps(lines or { vim.fn.line("."), vim.fn.line(".") })
+    local is_settled = edit.status == "done" and not edit.has_hunks
+    return not is_settled and edit.span:overlaps(lines or { vim.fn.line("."), vim.fn.line(".") })
   end)
 end
 

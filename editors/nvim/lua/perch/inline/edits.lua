@@ -150,6 +150,7 @@ local function apply(edit, update)
     -- Cover both, so that the user can refine the edit from wherever they began it.
     move(edit, { math.min(selected[1], written[1]), math.max(selected[2], written[2]) })
     edit.status, edit.text = "done", update.text
+    check_hunks(edit)
     redraw(edit.span.buf)
   else
     reset(edit)
