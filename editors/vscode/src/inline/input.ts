@@ -7,21 +7,22 @@ import type { Range } from "../protocol";
 import { escapeMarkup } from "../text";
 import { registerCommands, waitUntil } from "../ui";
 
-const HINT = "Enter confirms · Shift+Enter starts a new line · Esc cancels";
-const BOX_MS = 2000;
+const HINT = "Enter confirms, Esc cancels";
+const BOX_MS = 10_000;
+const { Collapsed, Expanded } = vscode.CommentThreadCollapsibleState;
 
 export interface Entered extends Place {
   text: string;
 }
 
 interface Box extends Place {
-  thread: vscode.CommentThread;
+  thread?: vscode.CommentThread;
+  wasExpanded?: boolean;
   resolve(entered?: Entered): void;
 }
 
 export class InlineInput implements vscode.Disposable {
   private box?: Box;
-  private isOpening = false;
   private readonly controller = vscode.comments.createCommentController("perch.input", "Perch");
   private readonly highlight = vscode.window.createTextEditorDecorationType({
     isWholeLine: true,
@@ -42,8 +43,7 @@ export class InlineInput implements vscode.Disposable {
     }),
     // VS Code has no event for a click on the thread's own button, which collapses it.
     vscode.window.onDidChangeTextEditorSelection(() => {
-      const state = this.box?.thread.collapsibleState;
-      if (!this.isOpening && state === vscode.CommentThreadCollapsibleState.Collapsed) this.close();
+      if (this.box?.wasExpanded && this.box.thread?.collapsibleState === Collapsed) this.close();
     }),
   );
 
@@ -53,58 +53,61 @@ export class InlineInput implements vscode.Disposable {
     const editor = await showFile(uri);
     this.close();
     deselect(editor, place.range);
-    // If the first lines are scrolled out of view, the box goes at the top of those in view.
-    const [first, last] = lineSpan(place.range);
-    const top = editor.visibleRanges[0]?.start.line ?? 0;
-    const line = first < top && top < last ? top + 1 : first;
-    const anchor = anchorAbove(line);
-    const thread = this.controller.createCommentThread(
-      editor.document.uri,
-      anchor as vscode.Range,
-      [{ author: { name: HINT }, body: value, mode: vscode.CommentMode.Editing }],
-    );
-    thread.label = escapeMarkup(title);
-    thread.canReply = false;
-    thread.collapsibleState = vscode.CommentThreadCollapsibleState.Collapsed;
-    const entered = new Promise<Entered | undefined>((resolve) => {
-      this.box = { uri, range: place.range, thread, resolve };
+    return new Promise((resolve) => {
+      const box: Box = { uri, range: place.range, resolve };
+      this.box = box;
+      this.draw();
+      if (canHoldBox(editor)) void this.showInFile(box, editor, title, value);
+      else void this.showInWindow(box, title, value);
     });
-    this.draw();
-    void this.focus(thread).then(() => {
-      const around = new vscode.Range(Math.max(0, line - 1), 0, line, 0);
-      if (thread === this.box?.thread) editor.revealRange(around);
-    });
-    return entered;
   }
 
-  /** Expands the thread once its text box exists, which is how the stable API can focus that. */
-  private async focus(thread: vscode.CommentThread): Promise<void> {
-    const boxes = () =>
-      vscode.workspace.textDocuments.filter(({ uri }) => uri.scheme === "comment");
-    const before = boxes();
-    const exists = () => boxes().some((one) => !before.includes(one));
-    this.isOpening = true;
+  private async showInWindow(box: Box, title: string, value: string): Promise<void> {
+    const text = (await vscode.window.showInputBox({ title, value }))?.trim();
+    if (box === this.box) this.close(text);
+  }
+
+  private async showInFile(box: Box, editor: vscode.TextEditor, title: string, value: string) {
+    // If the first lines are scrolled out of view, the box goes at the top of those in view.
+    const [first, last] = lineSpan(box.range);
+    const top = editor.visibleRanges[0]?.start.line ?? 0;
+    const line = first < top && top < last ? top + 1 : first;
+    const around = new vscode.Range(Math.max(0, line - 1), 0, line, 0);
+    if (!editor.visibleRanges.some((range) => range.contains(around.end)))
+      editor.revealRange(around);
+    const anchor = anchorAbove(line) as vscode.Range;
+    const comment = { author: { name: HINT }, body: value, mode: vscode.CommentMode.Editing };
+    const thread = this.controller.createCommentThread(editor.document.uri, anchor, [comment]);
+    thread.label = escapeMarkup(title);
+    thread.canReply = false;
+    thread.collapsibleState = Collapsed;
+    box.thread = thread;
+
+    // The stable API can focus the text box only by expanding its thread, once that box exists.
+    const before = textBoxes();
+    const exists = () => textBoxes().some((one) => !before.includes(one));
     await waitUntil(vscode.workspace.onDidOpenTextDocument, exists, BOX_MS);
-    if (thread !== this.box?.thread) return;
-    thread.collapsibleState = vscode.CommentThreadCollapsibleState.Expanded;
-    this.isOpening = false;
-    const hasFocus = () => vscode.window.activeTextEditor?.document.uri.scheme === "comment";
+    if (box !== this.box) return;
+    thread.collapsibleState = Expanded;
+    box.wasExpanded = true;
+    const hasFocus = () =>
+      textBoxes().some((one) => one === vscode.window.activeTextEditor?.document);
     await waitUntil(vscode.window.onDidChangeActiveTextEditor, hasFocus, BOX_MS);
+    if (box === this.box) editor.revealRange(around);
   }
 
   /** Closes the box, and gives the keyboard back to its file. */
   private async finish(text?: string): Promise<void> {
-    const { box } = this;
-    if (!box) return;
     const focusing = vscode.commands.executeCommand("workbench.action.focusActiveEditorGroup");
-    this.close(text === undefined ? undefined : { uri: box.uri, range: box.range, text });
+    this.close(text);
     await focusing;
   }
 
-  private close(entered?: Entered): void {
-    this.box?.thread.dispose();
-    this.box?.resolve(entered);
+  private close(text?: string): void {
+    const { box } = this;
     this.box = undefined;
+    box?.thread?.dispose();
+    box?.resolve(text ? { uri: box.uri, range: box.range, text } : undefined);
     this.draw();
   }
 
@@ -121,6 +124,17 @@ export class InlineInput implements vscode.Disposable {
   dispose(): void {
     vscode.Disposable.from(this.listeners, this.highlight, this.controller).dispose();
   }
+}
+
+/** Returns whether a thread would show in this editor alone. In several, any may take the focus. */
+function canHoldBox({ document }: vscode.TextEditor): boolean {
+  const editors = vscode.window.visibleTextEditors.filter((one) => one.document === document);
+  const showsComments = vscode.workspace.getConfiguration("comments").get("visible") !== false;
+  return editors.length === 1 && showsComments;
+}
+
+function textBoxes(): vscode.TextDocument[] {
+  return vscode.workspace.textDocuments.filter(({ uri }) => uri.scheme === "comment");
 }
 
 /** Moves the cursor to the selection's end, so that a stray key doesn't replace the lines. */
