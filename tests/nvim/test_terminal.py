@@ -28,7 +28,7 @@ def test_a_shell_with_marks_gives_each_command_and_offers_to_fix_a_failed_one(us
     nvim.see("ready>")
     nvim.press("seq 300<CR>")
     nvim.wait(lambda: last(nvim).get("exitCode") == 0)
-    assert last(nvim)["output"].endswith("\n299\n300")
+    nvim.wait(lambda: last(nvim)["output"].endswith("\n299\n300"))
 
     # The scrollback is full by now, and both the command and its output are wider than the window.
     long = f"seq 20; printf 'ö%s' {'x' * 90}"

@@ -1,4 +1,4 @@
---- Builds the statusline text: the chats' state, the hunks to review, the notes and the running tasks.
+--- Builds the statusline text: the chats' state, the hunks to review, the notes and the tasks.
 local block = require("perch.ui.block")
 local chats = require("perch.chats")
 local notes = require("perch.notes.state")

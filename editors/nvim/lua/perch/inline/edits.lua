@@ -1,4 +1,4 @@
---- Tracks the inline edits, from their request until their hunks are settled or the user hides them.
+--- Tracks each inline edit, from its request until its hunks are settled or the user hides it.
 local buffers = require("perch.editor.buffers")
 local client = require("perch.client")
 local draw = require("perch.inline.draw")

@@ -1,4 +1,4 @@
---- Answers `perch/editor/definition`, `/references`, `/hover` and `/rename` through the other servers.
+--- Answers `perch/editor/definition`, `/references`, `/hover` and `/rename` through other servers.
 local client = require("perch.client")
 local imports = require("perch.lsp_bridge.imports")
 local positions = require("perch.lsp_bridge.positions")

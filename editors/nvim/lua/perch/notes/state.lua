@@ -71,8 +71,8 @@ function M.fetch()
   end
 end
 
---- Refetches the notes after the text of a buffer that has some was sent. The server sends no update
---- if no note moved, but a buffer that was just loaded or reloaded has no marks for them.
+--- Refetches the notes after the text of a buffer that has some was sent. The server sends no
+--- update if no note moved, but a buffer that was just loaded or reloaded has no marks for them.
 ---@param buf integer
 function M.on_buffer_synced(buf)
   local path = notes[1] and documents.is_file(buf) and vim.api.nvim_buf_get_name(buf)

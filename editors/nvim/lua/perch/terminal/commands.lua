@@ -1,7 +1,7 @@
 --- Tracks the last command of each terminal buffer, and answers `perch/editor/terminal`.
 ---
---- A shell that sends OSC 133 marks says where each command and its output are: A starts the prompt,
---- B the command, C the output, and D ends it. Any other job is one command.
+--- A shell that sends OSC 133 marks says where each command and its output are: A starts the
+--- prompt, B the command, C the output, and D ends it. Any other job is one command.
 local offer = require("perch.terminal.offer")
 local screen = require("perch.terminal.screen")
 
@@ -115,7 +115,7 @@ local function read(terminal)
   return { command = marked.command, output = output, exitCode = marked.exitCode }
 end
 
---- Returns whether a command failed, as opposed to succeeding, running or being stopped by the user.
+--- Returns whether a command has failed. One that the user stopped has not.
 ---@param run perch.TerminalRun
 ---@return boolean
 function M.has_failed(run)
