@@ -32,6 +32,10 @@ _Codes = types.ErrorCodes
 class RequestRefused(PerchError):
     """The client answered a request with an error."""
 
+    def __init__(self, method: str, reason: str) -> None:
+        super().__init__(f"The editor refused {method}: {reason}")
+        self.reason = reason
+
 
 class _Endpoint(JsonRPCServer):
     def report_server_error(self, error: Exception, source: object) -> None:
@@ -90,7 +94,7 @@ class Connection:
         try:
             return await self._protocol.send_request_async(method, self.unstructure(params))
         except JsonRpcException as error:
-            raise RequestRefused(f"The editor refused {method}: {error.message}") from None
+            raise RequestRefused(method, error.message) from None
 
     async def ask(self, method: str, params: object, result: type[T], seconds: float) -> T:
         """Send a request and parse its result, or raise a PerchError if none comes in time."""

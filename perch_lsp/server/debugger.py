@@ -4,8 +4,9 @@ from pathlib import Path
 
 import anyio
 
+from perch_lsp.errors import PerchError
 from perch_lsp.server import protocol
-from perch_lsp.server.connection import Connection
+from perch_lsp.server.connection import Connection, RequestRefused
 from perch_lsp.server.documents import OpenDocuments
 from perch_lsp.server.edits import REPLY_SECONDS
 from perch_lsp.types.debugging import DebugState
@@ -26,7 +27,10 @@ class EditorDebugger:
 
     async def request(self, command: str, arguments: Json) -> Json:
         params, result = protocol.DebugRequest(command, arguments), protocol.DebugResponse
-        reply = await self._connection.ask(protocol.DEBUG.name, params, result, REPLY_SECONDS)
+        try:
+            reply = await self._connection.ask(protocol.DEBUG.name, params, result, REPLY_SECONDS)
+        except RequestRefused as refusal:
+            raise PerchError(f"The debugger says: {refusal.reason}") from None
         return reply.body or {}
 
     async def resume(self, command: str, seconds: float) -> None:

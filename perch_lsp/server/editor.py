@@ -127,7 +127,10 @@ class Editor:
         if not self.client.supports(protocol.TERMINAL):
             raise PerchError("This editor doesn't share its terminal. Send !COMMAND instead.")
         method, nothing = protocol.TERMINAL.name, protocol.Nothing()
-        run = await self._connection.ask(method, nothing, TerminalRun, REPLY_SECONDS)
+        try:
+            run = await self._connection.ask(method, nothing, TerminalRun, REPLY_SECONDS)
+        except RequestRefused as refusal:
+            raise PerchError(refusal.reason) from None
         if not (run.command or run.output):
             raise PerchError("No command has been run in the editor's terminal.")
         return run

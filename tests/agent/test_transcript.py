@@ -41,7 +41,7 @@ def test_an_item_stored_without_them_gets_them_when_loaded(stored, derived):
 
 
 def test_an_item_of_a_later_version_is_shown_as_a_notice_and_never_overwritten():
-    transcript = Transcript("chat", print, [{"id": "1", "turnId": "1", "kind": "finding"}], 1)
+    transcript = Transcript("chat", print, [{"id": "1", "turnId": "1", "kind": "hologram"}], 1)
     (item,) = transcript.page(None, 1)[0]
     assert (item.id, item.text) == ("1", "A newer Perch is needed to show this item.")
     assert transcript.take_unstored() == {}

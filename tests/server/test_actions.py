@@ -110,7 +110,7 @@ def test_hunks_moves_deletions_and_copies_have_actions_and_lenses(connect, user,
     client.until(lambda: client.sent("workspace/codeLens/refresh"))
 
     def at(name, where=None):
-        return offered(client, client.uri(name), where)
+        return offered(client, client.uri(name), where, triggerKind=2)
 
     wider = both("all changes in this file", "all changes in all files")
     assert list(at("f")) == list(at("f", span(4))) == both("this hunk") + wider

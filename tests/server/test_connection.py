@@ -110,6 +110,7 @@ def test_the_greeting_names_what_the_server_then_handles(client):
 
     methods = [m for m in vars(protocol).values() if isinstance(m, protocol.Method)]
     features = {m.name for m in methods if m.is_feature and handled(m.name)}
+    features.add(protocol.DEBUG_CHANGED.name)  # a notification, which has no answer
     commands = {m.name for m in methods if m.name.startswith("perch.")}
     perch = client.capabilities["experimental"]["perch"]
     assert (perch["version"], set(perch["features"])) == (initialize.VERSION, features)

@@ -213,3 +213,12 @@ def test_commit_takes_only_what_is_staged_and_reports_a_failed_hook(client, user
     (user.project / ".git/hooks/pre-commit").unlink()
     client.turn("/commit Add b")
     assert (user.git("status", "--porcelain"), model.requests) == (" M a.py\n", [])
+
+
+def test_a_teams_own_command_of_that_name_keeps_it(client, user, model):
+    assert shown(client, "/perch:diff") == ["=== a.py"]
+    user.write(".claude/commands/diff.md", "Explain the changes.")
+    client.turn("/diff")
+    assert "Explain the changes." in model.requests[0].text
+    assert "/diff is yours. Perch's own is /perch:diff." in client.texts("notice")
+    assert "=== a.py" in shown(client, "/perch:diff")

@@ -9,7 +9,9 @@ from tests.support.harness import ALLOW
 from tests.support.scripted import call
 from tests.support.user import program
 
-FEATURES = [f"perch/editor/{name}" for name in ("definition", "references", "rename")]
+FEATURES = [
+    f"perch/editor/{name}" for name in ("definition", "references", "rename", "hover", "symbols")
+]
 
 
 def span(line, start=0, end=0):
@@ -136,7 +138,7 @@ def test_completion(client, user):
     user.write(".gitignore", "*.log\n")
     user.write(".perchignore", "hidden/\n")
     expected = {
-        "/re": ("/re", ["/reset", "/rewind", "/research"]),
+        "/re": ("/re", ["/reset", "/review", "/rewind", "/research"]),
         "/permissions a": ("a", ["auto-review"]),
         "see @CAR": ("@CAR", ["@src/cart.py", "@docs/scarf.md", '@"src/a cart.txt"']),
         "@pr": ("@pr", ["@problems"]),

@@ -18,6 +18,7 @@ from perch_lsp.knowledge.skills import command_name
 _COMMAND = re.compile(r"/([^\W_][\w:-]*)(?:\s+(.*))?", re.DOTALL)
 _DOTTED = re.compile(r"\s*/([\w:-]+(?:\.[\w:-]+)+)(?!\S)")
 _SHADOWED = "my:"  # before a skill's or a prompt file's name, if a built-in command has that too
+_OWN = "perch:"  # before a built-in command's name, if it has given way
 _FAMILIES = (context, git, knowledge, mcp, models, options, review, safety)
 
 
@@ -45,7 +46,11 @@ class SlashCommands:
         agent = chat.options.settings.agent if chat else await self._usual_agent()
         table = dict(self._built_in)
         for command in await self._skills.commands(agent):
-            name = _SHADOWED + command.name if command.name in self._built_in else command.name
+            name, own = command.name, self._built_in.get(command.name)
+            if own and own.gives_way:
+                table[_OWN + name] = evolve(own, name=_OWN + name)
+            elif own:
+                name = _SHADOWED + name
             table[name] = evolve(command, name=name)
         return table
 
@@ -59,7 +64,7 @@ class SlashCommands:
 
     def is_slow(self, text: str) -> bool:
         found = _COMMAND.fullmatch(text.strip())
-        own = self._built_in.get(found[1].lower()) if found else None
+        own = self._built_in.get(found[1].lower().removeprefix(_OWN)) if found else None
         return found is None or bool(own and own.is_slow)
 
     async def run(self, chat: Chat, turn: Turn, text: str) -> None:
@@ -74,6 +79,10 @@ class SlashCommands:
             chat.reporter.warn_once(
                 f"/{name} is built in. Yours of that name is /{_SHADOWED}{name}."
             )
+        if _OWN + name in table:
+            chat.reporter.warn_once(f"/{name} is yours. Perch's own is /{_OWN}{name}.")
+        if name not in table:
+            name = name.removeprefix(_OWN)
         if name not in table:
             hint = suggest(f"/{name}", [f"/{other}" for other in table]) or " /help lists them."
             raise UsageError(f"There is no command /{name}.{hint}")

@@ -19,6 +19,7 @@ class Command:
     description: str
     run: Callable[[Chat, Turn, str], Awaitable[None]]  # is given the text after the name
     is_slow: bool = False  # sent during a turn, it runs in the background of that turn
+    gives_way: bool = False  # to a skill or a prompt file of its name, as many teams have one
 
 
 def typed_path(chat: Chat, given: str) -> Path:

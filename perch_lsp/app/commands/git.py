@@ -4,6 +4,8 @@ import re
 import shlex
 import time
 
+from attrs import evolve
+
 from perch_lsp import wire
 from perch_lsp.agent import tokens
 from perch_lsp.agent.chat import Chat
@@ -127,7 +129,7 @@ async def _write_message(
     return message
 
 
-COMMANDS = [
+_OWN = [
     Command("commit", "[MESSAGE]", "Commit what is staged, or else all changes", _commit),
     Command("diff", "[BASE]", "Show the uncommitted changes, a branch or a commit", _diff),
     Command("dismiss", "NUMBER [REASON]", "Drop a review's finding, and say why", _dismiss),
@@ -139,3 +141,4 @@ COMMANDS = [
         is_slow=True,
     ),
 ]
+COMMANDS = [evolve(command, gives_way=True) for command in _OWN]

@@ -84,7 +84,7 @@ class Inspector:
         rows += filter(None, [await self._lines(chosen)])
         for scope in (await self._scopes(chosen))[:_SCOPES]:
             listed = "(not listed)" if scope.expensive else await self._children(scope, _VARIABLES)
-            rows.append(f"{one_line(scope.name)}:\n{listed}")
+            rows += [f"{one_line(scope.name)}:\n{listed}"] if listed else []
         return printable("\n".join(rows))
 
     async def variable(self, number: int | None, dotted: str) -> str:
