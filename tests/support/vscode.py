@@ -18,6 +18,7 @@ TIMEOUT_MS = 45_000
 SETTINGS = {
     "[ini]": {"files.insertFinalNewline": True, "files.trimTrailingWhitespace": True},
     "chat.disableAIFeatures": True,
+    "debug.openDebug": "neverOpen",  # or its view would hide the chat
     "editor.cursorBlinking": "solid",
     "editor.minimap.enabled": False,
     "editor.quickSuggestions": {"other": "off", "comments": "off", "strings": "off"},
@@ -293,6 +294,45 @@ class VSCode:
                     .join('').replaceAll('\u00a0', ' '),
             ]))"""
         return self.editor.evaluate(read)
+
+    def block(self, text):
+        """Locate the block between the editor's lines that holds this text."""
+        return self.editor.locator(".review-widget", has_text=text).filter(visible=True)
+
+    def inline_box(self, title):
+        """Wait for the text box with this title, between the editor's lines, to have the focus."""
+        box = self.block(title).locator(".monaco-editor.focused")
+        expect(box).to_be_visible()
+        return box
+
+    def enter_inline(self, title, text):
+        """Type in that box and confirm it, which gives the keyboard back to the file."""
+        self.inline_box(title)
+        self.page.keyboard.insert_text(text)
+        self.press("Enter")
+        expect(self.block("Enter confirms")).to_be_hidden()
+        expect(self.editor).to_have_class(re.compile(r"\bfocused\b"))
+
+    def go_to_line(self, number):
+        self.press("Control+Home", *["ArrowDown"] * (number - 1))
+
+    def code_action(self, title):
+        """Choose a code action at the cursor, once the server offers it."""
+        menu = self.page.locator(".action-widget").first
+        entry = menu.locator(".monaco-list-row", has_text=title).first
+
+        def is_offered():
+            with contextlib.suppress(Timeout):
+                if menu.is_visible():
+                    self.press("Escape")
+                self.press("Control+.")
+                entry.wait_for(timeout=3000)
+                return True
+
+        self.wait(is_offered)
+        entry.hover(force=True)  # the menu takes no click until the mouse has moved over it
+        entry.click()
+        self.page.mouse.move(0, 0)
 
     def lenses(self, title):
         found = self.editor.locator(".codelens-decoration a").get_by_text(title, exact=True)

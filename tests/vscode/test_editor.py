@@ -128,16 +128,23 @@ def test_edits_land_on_their_own_lines_while_the_user_types(code, user, model):
 
 
 def test_the_editors_other_servers_answer(code, user, model):
+    code.open("guide.md", "Hello.\n\n# Shipping rates\n")
     code.open("site.css", ":root { --ink: red; }\np { color: var(--ink); }\nb { color }\n")
     at = {"path": "site.css", "line": 2, "symbol": "--ink"}
     model.play(
-        call("definition", **at), call("references", **at), call("rename", **at, new_name="--paint")
+        call("definition", **at),
+        call("references", **at),
+        call("hover", path="site.css", line=2, symbol="color"),
+        call("workspace_symbols", query="Shipping"),
+        call("rename", **at, new_name="--paint"),
     )
     expect(code.editor.locator(".squiggly-error")).not_to_have_count(0)
     code.choose("Permissions", "Take the Wheel")
     code.turn("See @problems please")
     assert "site.css:3: colon expected" in model.requests[0].text
-    definition, references, _ = model.requests[-1].results
+    definition, references, hover, symbols, _ = model.requests[-1].results
     assert "site.css:1" in definition
     assert "site.css:2" in references
+    assert "color of an element" in hover
+    assert "guide.md:3" in symbols
     assert user.read("site.css").count(b"--paint") == 2

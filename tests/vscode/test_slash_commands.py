@@ -91,6 +91,13 @@ def test_both_sides_agree_on_every_character(extension):
     assert [text for text in texts if bool(names[text]) != is_command(text)] == []
 
 
+def test_a_shell_command_is_told_from_text_that_starts_with_an_exclamation_mark(extension):
+    commands = ["!ls", " \n! git status", "!\nls", "!./run --all", "! [ -f a ]"]
+    messages = ["!", "! ", "!!", "!= is wrong", "![a picture](a.png)", "no!", "/help"]
+    expected = dict.fromkeys(commands, True) | dict.fromkeys(messages, False)
+    assert extension("isShellCommand", list(expected)) == expected
+
+
 def test_a_dotted_name_is_spelled_as_the_server_names_its_file(extension):
     stems = ["a.b", "Release.Notes", "team:v1.2", "_a.-b_", "é.ü", "𠮷." * 40 + "z"]
     expected = {f" /{stem} now": command_name(stem) for stem in stems}

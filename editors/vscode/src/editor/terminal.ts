@@ -32,7 +32,10 @@ function tail(output: string): string {
 }
 
 function toWire({ command, output, exitCode }: Run): TerminalRun {
-  return { command, output, exitCode };
+  // Even a silent command has the shell's own marks in its output. In a remote window, VS Code
+  // drops the output that arrives in the same instant as the command's start.
+  const isLost = !output && exitCode !== undefined;
+  return { command, output: isLost ? "[VS Code didn't report any output.]" : output, exitCode };
 }
 
 export class Terminals implements vscode.Disposable {
