@@ -16,6 +16,7 @@ from perch_lsp.connectors.content import escape_unprintable
 from perch_lsp.connectors.variables import expand, expand_headers
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.execution.environment import command_environment
+from perch_lsp.knowledge import jsonc
 from perch_lsp.settings.connectors import McpServer, Transport
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.text import digest, view
@@ -23,10 +24,6 @@ from perch_lsp.workspace.text import digest, view
 FILE = ".mcp.json"
 # The keys that `.mcp.json` may set: what to start, but never how far to trust it.
 _FILE_KEYS = ("command", "args", "env", "cwd", "url", "headers", "type")
-# An unclosed string or comment matches to the end of the text, to avoid quadratic searching.
-_STRING = r'("(?:\\.|[^"\\])*"?)'
-_STRING_OR_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_STRING_OR_LAST_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])", re.DOTALL)
 _converter = wire.strict_converter()
 
 
@@ -112,10 +109,7 @@ def _problem(server: McpServer) -> str | None:
 def _read(folder: Path, warnings: list[str]) -> dict[str, McpServer]:
     try:
         document = disk.read(disk.any_case(folder / FILE))
-        text = view(document.text) if document else ""
-        for pattern in (_STRING_OR_COMMENT, _STRING_OR_LAST_COMMA):
-            text = pattern.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
-        whole = json.loads(text) if text.strip() else {}
+        whole = jsonc.loads(view(document.text) if document else "")
         entries = whole.get("mcpServers", whole.get("servers", whole)) if whole else {}
         if not isinstance(entries, dict):
             raise ValueError("mcpServers must be an object")

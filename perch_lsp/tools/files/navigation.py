@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 from typing import ClassVar
 
-from attrs import frozen
+from attrs import field, frozen
 
 from perch_lsp.errors import PerchError
-from perch_lsp.tools.base import Context, Result, Tool, argument, template
+from perch_lsp.tools.base import Context, Result, Tool, template
 from perch_lsp.tools.files.reading import missing
 from perch_lsp.tools.files.refactoring import apply_edits, plan_edits
 from perch_lsp.types.changes import Document, Intent, ToolKind
@@ -25,8 +25,8 @@ class _AtSymbol(Tool):
     needs_editor = True
 
     path: str
-    line: int = argument("From 1.", minimum=1)
-    symbol: str = argument("On that line.")
+    line: int = field(metadata={"minimum": 1})
+    symbol: str
 
     async def _find(self, context: Context, path: Path) -> tuple[Intelligence, Document, int]:
         """Find the symbol's offset from its line and name, since models can't count columns."""
@@ -147,7 +147,7 @@ class Rename(_AtSymbol):
     title = template("Rename {symbol} to {new_name}")
     kind = ToolKind.EDIT
 
-    new_name: str = argument("A valid name.")
+    new_name: str
 
     async def assess(self, context: Context) -> Intent:
         start = context.roots.resolve(self.path, write=True)
