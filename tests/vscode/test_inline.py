@@ -18,7 +18,7 @@ def edit(path, old, new):
 
 
 def held_after(text, step):
-    """Hold the call's stream after `text`. A hold comes at the first space, so escape the others."""
+    """Hold the call's stream after `text`. It stops at a space, so escape the earlier ones."""
     head, found, tail = step.text.replace('": "', '":"').replace('", "', '","').partition(text)
     return hold(call(step.name, (head + found).replace(" ", "\\u0020") + tail))
 
@@ -100,6 +100,9 @@ def test_an_edit_is_refined_cancelled_explained_and_carried_into_the_chat(code, 
     code.picture("why")
     code.toast("As a fraction").get_by_role("button", name="Open the Chat").click()
     code.see("Double it")
+    code.open("tax.py")
+    code.code_action("Why is this line here?")
+    expect(code.toast("As a fraction")).to_be_visible()
 
 
 def test_a_problem_is_fixed_with_no_typing_and_a_failure_keeps_the_instruction(code, model):

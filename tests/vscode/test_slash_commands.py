@@ -86,16 +86,17 @@ def test_both_sides_agree_on_every_character(extension):
     # Node.js and Python may have different versions of Unicode, so take one that both know.
     known = unicodedata.ucd_3_2_0.category
     characters = [c for c in map(chr, range(sys.maxunicode)) if known(c) not in ("Cn", "Co", "Cs")]
-    texts = [text for c in characters for text in (f"/{c}", f"/a{c}b", f"{c}/a")]
-    names = extension("commandName", texts)
-    assert [text for text in texts if bool(names[text]) != is_command(text)] == []
+    texts = [text for c in characters for text in (f"/{c}", f"/a{c}b", f"{c}/a", f"!{c}")]
+    names, shell = extension("commandName", texts), extension("isShellCommand", texts)
+    assert [text for text in texts if bool(names[text] or shell[text]) != is_command(text)] == []
 
 
 def test_a_shell_command_is_told_from_text_that_starts_with_an_exclamation_mark(extension):
     commands = ["!ls", " \n! git status", "!\nls", "!./run --all", "! [ -f a ]"]
-    messages = ["!", "! ", "!!", "!= is wrong", "![a picture](a.png)", "no!", "/help"]
+    messages = ["!", "! ", "!!", "!= is wrong", "![a picture](a.png)", "no!"]
     expected = dict.fromkeys(commands, True) | dict.fromkeys(messages, False)
     assert extension("isShellCommand", list(expected)) == expected
+    assert {text: is_command(text) for text in expected} == expected
 
 
 def test_a_dotted_name_is_spelled_as_the_server_names_its_file(extension):

@@ -13,6 +13,8 @@ const QUIET_MS = 300;
 
 export function serveDiagnostics(server: Connection): vscode.Disposable {
   const reports = new WeakMap<vscode.TextDocument, { version: number; time: number }>();
+  /** Each document's findings, as JSON. */
+  const findings = new WeakMap<vscode.TextDocument, string>();
   const reportingLanguages = new Set<string>();
   const isCurrent = (one: vscode.TextDocument) => reports.get(one)?.version === one.version;
   const hasLanguageServer = ({ languageId }: vscode.TextDocument) =>
@@ -58,9 +60,11 @@ export function serveDiagnostics(server: Connection): vscode.Disposable {
     const names = new Set(uris.map(String));
     for (const document of vscode.workspace.textDocuments) {
       if (!names.has(document.uri.toString())) continue;
-      // Perch's own findings don't show that another server has checked the file.
-      const all = vscode.languages.getDiagnostics(document.uri);
-      if (all.length && all.every(isFinding) && !reports.has(document)) continue;
+      // A change in Perch's own findings doesn't show that another server has checked the file.
+      const before = findings.get(document) ?? "[]";
+      const now = JSON.stringify(vscode.languages.getDiagnostics(document.uri).filter(isFinding));
+      findings.set(document, now);
+      if (now !== before) continue;
       reports.set(document, { version: document.version, time: Date.now() });
       reportingLanguages.add(document.languageId);
     }

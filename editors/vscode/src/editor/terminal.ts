@@ -11,7 +11,7 @@ const MAX_OUTPUT_CHARACTERS = 100_000;
 const INTERRUPTED = [130, 146, 148, 0xc000013a, 0xc000013a | 0];
 const NO_INTEGRATION =
   "VS Code can't read this terminal, because its shell integration is not active. " +
-  "Turn on terminal.integrated.shellIntegration.enabled and open a new terminal, or paste the output.";
+  "Turn that on in the settings and open a new terminal, or paste the output.";
 
 interface Run extends Required<Pick<TerminalRun, "command" | "output">> {
   execution: vscode.TerminalShellExecution;
