@@ -6,7 +6,7 @@ import { messageOf } from "../text";
 import { waitUntil } from "../ui";
 import { canonicalUri } from "./documents";
 
-const BREAKPOINT_MS = 1500;
+const BREAKPOINT_MS = 5000;
 /** VS Code's command for each request that steps. */
 const STEPS: Record<string, string | undefined> = {
   next: "workbench.action.debug.stepOver",
@@ -37,7 +37,7 @@ function isWithin(
 
 export class Debugger implements vscode.Disposable {
   private readonly pauses = new Map<vscode.DebugSession, Pause>();
-  private readonly breakpointsSet = new vscode.EventEmitter<void>();
+  private readonly breakpointsSet = new vscode.EventEmitter<vscode.DebugSession>();
   /** The last state that the server was sent, as JSON. */
   private sent = "";
   private readonly listeners = vscode.Disposable.from(
@@ -86,7 +86,7 @@ export class Debugger implements vscode.Disposable {
           const isPausedThread = body.threadId === this.pauses.get(session)?.threadId;
           if (isPausedThread || body.allThreadsContinued !== false) this.setPause(session);
         } else if (type === "response" && command === "setBreakpoints") {
-          this.breakpointsSet.fire();
+          this.breakpointsSet.fire(session);
         } else if (type === "response" && RESUMES.includes(command) && !success) {
           this.setPause(session, left);
         }
@@ -138,9 +138,10 @@ export class Debugger implements vscode.Disposable {
     if (present.length) vscode.debug.removeBreakpoints(present);
     const location = new vscode.Location(vscode.Uri.parse(uri), new vscode.Position(line, 0));
     if (on) vscode.debug.addBreakpoints([new vscode.SourceBreakpoint(location)]);
-    // Wait for the adapter to have it, or a `continue` that follows could run past it.
-    let isSet = !this.session;
-    const listener = this.breakpointsSet.event(() => (isSet = true));
+    // Wait for this session's own adapter to have it, or a `continue` could run past it.
+    const { session } = this;
+    let isSet = !session;
+    const listener = this.breakpointsSet.event((one) => (isSet ||= one === session));
     await waitUntil(this.breakpointsSet.event, () => isSet, BREAKPOINT_MS);
     listener.dispose();
     return null;
