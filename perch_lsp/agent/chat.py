@@ -135,7 +135,7 @@ class Chat:
         for folder in self.workspace.folders:
             with contextlib.suppress(PerchError, OSError):
                 if document := await self.workspace.files.read(folder / ".env"):
-                    secrets.collect_variables(document.text)
+                    secrets.collect_dotenv(document.text)
         return secrets
 
     def mark_closed(self) -> None:

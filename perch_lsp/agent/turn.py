@@ -39,14 +39,27 @@ class Turn:
         self._beside: dict[anyio.CancelScope, anyio.Event] = {}  # each is set at its end
         self._woken = anyio.Event()  # by a message, or by the end of one of those
         self._continues = self._in_loop = False
+        self._is_wanted = False  # a message has come that the loop should answer
         self._task: anyio.TaskInfo | None = None
 
-    def start(self, command: Callable[[], Awaitable[None]] | None = None) -> None:
-        """Run the turn in the background. After a `command`, the loop runs if a message waits."""
-        self._command = command
+    def start(
+        self, command: Callable[[], Awaitable[None]] | None = None, *, takes_messages: bool = False
+    ) -> None:
+        """Run the turn in the background. After a `command`, the loop runs if a message waits.
+
+        With `takes_messages`, a message doesn't wait for the command, which may never end.
+        """
+
+        async def start_it() -> None:
+            assert command
+            self.start_beside(command, fails_turn=True)
+
+        self._command = start_it if command and takes_messages else command
         self._chat.services.task_group.start_soon(self._run)
 
-    def start_beside(self, command: Callable[[], Awaitable[None]]) -> None:
+    def start_beside(
+        self, command: Callable[[], Awaitable[None]], *, fails_turn: bool = False
+    ) -> None:
         """Run a slow command while the turn goes on. The turn waits for it, or stops it."""
         scope = anyio.CancelScope()
 
@@ -55,7 +68,7 @@ class Turn:
                 with scope:
                     await command()
             except Exception as error:
-                self._report(error)
+                (self._fail if fails_turn else self._report)(error)
             finally:
                 self._beside.pop(scope).set()
                 self._woken.set()
@@ -71,6 +84,7 @@ class Turn:
         """Queue a message for the model. `continues` keeps the last turn's plan approved."""
         chat = self._chat
         self._continues |= continues
+        self._is_wanted = True
         chat.name_after(message.text)
         chat.conversation.post(message)
         self.parts.subagents.relay(message)
@@ -110,15 +124,19 @@ class Turn:
     async def _work(self) -> StopReason:
         """Run the loop if there is work for the model, and wait for the commands beside it."""
         reason, inbox = StopReason.DONE, self._chat.conversation.inbox
-        if not self._command:
-            reason = await self._run_loop()
-        while self._beside or (inbox and reason is StopReason.DONE):
-            if inbox and reason is StopReason.DONE:
-                reason = await self._run_loop()
-            else:
+        self._is_wanted = bool(inbox) or not self._command
+        while self._is_wanted or self._beside:
+            if not self._is_wanted:
                 self._woken = anyio.Event()
                 await self._woken.wait()
-        return reason
+                continue
+            try:
+                self.failure = None
+                reason = await self._run_loop()
+            except Exception as error:  # no reason to stop a command of the user's
+                reason = self._fail(error)
+            self._is_wanted = reason is StopReason.DONE and bool(inbox)
+        return StopReason.ERROR if self.failure else reason
 
     async def _edit(self, inline: InlineEdit) -> StopReason:
         self._in_loop = True

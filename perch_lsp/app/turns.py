@@ -50,7 +50,7 @@ async def send_message(
     else:
         turn.post(QueuedMessage(text, attachments))
     if not running:
-        turn.start(command)
+        turn.start(command, takes_messages=bool(runs and shell_text(text)))
     elif command and commands.is_slow(text):
         turn.start_beside(command)
     elif command:

@@ -97,6 +97,8 @@ class Origins:
                 return None
             elif source := await self._taken_from(one, found):
                 line, names, before_id = source[0], {source[1].path}, source[1].id
+            elif source := await self._restored_from(entry, found, names):
+                line, before_id = source[0], source[1].id
             else:
                 return one
         return None
@@ -131,15 +133,52 @@ class Origins:
 
     async def _taken_from(self, one: Authored, line: _Line) -> tuple[_Line, JournalEntry] | None:
         """Return where the line was, if the same turn removed it from some file: it was moved."""
-        if not _is_distinct([line.text]):
-            return None
         for entry in await self._journal.of_turn(one.chat_id, one.turn_id, _MAX_SIBLINGS):
             old, new = await self._sides(entry) or ([], [])
             is_later_here = entry.path == one.entry.path and entry.id >= one.entry.id
-            if not is_later_here and old.count(line.text) > new.count(line.text):
-                with contextlib.suppress(KeyError):
-                    return _Line(old, _removed(old, new)[line.text]), entry
+            if not is_later_here and (was := await to_thread.run_sync(_lost, line, old, new, 1)):
+                return was, entry
         return None
+
+    async def _restored_from(
+        self, writer: JournalEntry, line: _Line, names: set[Path]
+    ) -> tuple[_Line, JournalEntry] | None:
+        """Return where the line was, if an earlier change removed it from the same neighbours."""
+        before_id = writer.id
+        for _ in range(_MAX_SIBLINGS):
+            if (one := await self._journal.previous(names, before_id)) is None:
+                break
+            entry, before_id = one.entry, one.entry.id
+            if not (entry.destination or entry.by_rewind):
+                old, new = await self._sides(entry) or ([], [])
+                if was := await to_thread.run_sync(_lost, line, old, new, min(2, len(old))):
+                    return was, entry
+        return None
+
+
+def _lost(line: _Line, old: list[str], new: list[str], fewest: int) -> _Line | None:
+    """Return the line in `old`, if `new` has lost it and a distinct run of `fewest` lines match."""
+    if old.count(line.text) <= new.count(line.text):
+        return None
+    changes = hunks.between_lines(old, new)
+    places = (n for h in changes for n, text in enumerate(h.old, h.start) if text == line.text)
+    runs = {n: _shared_run(line, _Line(old, n)) for n in itertools.islice(places, _MAX_SIBLINGS)}
+    best = max(runs, key=lambda n: len(runs[n]), default=None)
+    is_sure = best is not None and len(runs[best]) >= fewest and _is_distinct(runs[best])
+    return _Line(old, best) if best is not None and is_sure else None
+
+
+def _shared_run(one: _Line, other: _Line) -> list[str]:
+    """Return the lines around the two places, and at them, that are the same."""
+
+    def same(first: list[str], second: list[str]) -> list[str]:
+        pairs = itertools.takewhile(
+            lambda pair: pair[0] == pair[1], zip(first, second, strict=False)
+        )
+        return [text for text, _ in pairs]
+
+    above = same(one.lines[: one.number][::-1], other.lines[: other.number][::-1])
+    return above + same(one.lines[one.number :], other.lines[other.number :])
 
 
 def _before_change(line: _Line, old: list[str]) -> _Line | None:

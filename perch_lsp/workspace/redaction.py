@@ -1,7 +1,10 @@
 """Detects and redacts secrets in prose, output and values."""
 
+import io
 import re
 from collections.abc import Collection, Iterable, Mapping
+
+from dotenv.parser import parse_stream
 
 from perch_lsp.workspace.secrets import is_secret_variable
 
@@ -28,6 +31,8 @@ _POINTER = re.compile(
     r"[$<{%~/.\[*].*|[A-Z]+(_[A-Z\d]+)+|https?://.*|\w+(\.\w+)*[(\[].*|\w+\.[a-z.]+"
 )
 _VARIABLE = re.compile(r"\b([A-Z][A-Z\d_]{2,60})=[\"']?([^\s\"']{8,200})")
+# A member in a debugger's summary of a dictionary or an object.
+_MEMBER = re.compile(r"""\b(?P<name>\w{1,60})['"]?\s?[:=]\s?(?P<value>'[^']*'?|"[^"]*"?)""")
 _LONG = re.compile(r"(?<![\w+/=-])[A-Za-z\d+/]{32,}={0,2}")
 
 
@@ -79,6 +84,11 @@ class Secrets:
             if is_secret_variable(name, value) and not is_plain:
                 self._known.add(value)
 
+    def collect_dotenv(self, text: str) -> None:
+        """Remember the values of a `.env` file's secret variables."""
+        pairs = {one.key: one.value for one in parse_stream(io.StringIO(text)) if one.key}
+        self._known |= self.of_variables({k: v or "" for k, v in pairs.items()}, ())._known
+
     def redact(self, text: str) -> str:
         for value in sorted(self._known, key=len, reverse=True):  # one may be a part of another
             text = text.replace(value, _HIDDEN)
@@ -90,14 +100,25 @@ class Secrets:
 
     def redact_value(self, name: str, value: str) -> str:
         """Redact a value as a debugger shows it. A string with a secret's name is hidden."""
-        words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).strip("_").lower()
-        text = re.fullmatch(r"""\w?(['"`])(.*)\1""", value, re.DOTALL)
-        # Many a `key` or `token` is a loop's or a parser's, and those are short or plain words.
-        is_plain = text and words in ("key", "token") and (len(text[2]) < 16 or text[2].isalpha())
-        if text and text[2] and not is_plain and is_secret_variable(words, text[2]):
-            self._known |= {text[2]} if len(text[2]) >= _SHORTEST_KNOWN else set()
+        if self._hides(name, value):
             return _HIDDEN
-        return self.redact(value)
+        return self.redact(_MEMBER.sub(self._redact_member, value))
+
+    def _hides(self, name: str, value: str) -> bool:
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).strip("_").lower()
+        # An adapter may put an address or a type around the string, and may cut it short.
+        found = re.match(r"""[^'"`{[]*(['"`])((?:\\.|(?!\1).)+)""", value, re.DOTALL)
+        if not (text := found and found[2]) or not is_secret_variable(words, text):
+            return False
+        # Many a `key` or `token` is a loop's or a parser's, and those are short or plain words.
+        if words in ("key", "token") and (len(text) < 16 or text.isalpha()):
+            return False
+        self._known |= {text} if len(text) >= _SHORTEST_KNOWN else set()
+        return True
+
+    def _redact_member(self, found: re.Match[str]) -> str:
+        name, value = found["name"], found["value"]
+        return found[0].removesuffix(value) + (_HIDDEN if self._hides(name, value) else value)
 
     def is_in(self, text: str) -> bool:
         return _HIDDEN in text or self.redact(text) != text

@@ -65,6 +65,15 @@ def may_be_secret(name: str) -> bool:
     return bool(_SECRET_NAME.fullmatch(name) or _AMBIGUOUS_NAME.fullmatch(name))
 
 
+def is_secret_text(name: str, text: str) -> bool:
+    """Do as `is_secret` does, for a version of a file that is not the one on disk."""
+    name = folded(name)
+    if _SECRET_NAME.fullmatch(name):
+        return not _SAMPLE.search(name)
+    data = text.encode(errors="replace")
+    return bool(_AMBIGUOUS_NAME.fullmatch(name) and _SECRET_CONTENT.search(data))
+
+
 def is_secret(path: Path) -> bool:
     """Whether the file likely holds a secret: by its name, and for a few names by its content."""
     name = folded(path.name)

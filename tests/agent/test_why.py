@@ -121,3 +121,19 @@ def test_the_command_and_the_code_action(client, user, model):
     assert user.perch("why", "a.py:1").stdout == "a.py:1 isn't Perch's.\n"
     for wrong in ("a.py", "a.py:0", "a.py:99", "absent.py:1"):
         assert user.perch("why", wrong).returncode == 2
+
+
+async def test_the_users_lines_stay_theirs_when_they_are_put_back(perch, user, written):
+    await perch.turn(edit("    return open(path).read()\n", "    pass\n"), text="Empty it.")
+    await perch.turn(edit("    pass\n", "    return open(path).read()\n"), text="Put it back.")
+    assert await credited(perch) == SAVE
+    await perch.turn(edit("import os\n", ""))
+    await perch.turn(bash("git show HEAD:a.py > a.py"))
+    assert await credited(perch) == {}
+
+
+async def test_short_lines_stay_the_users_when_they_move_to_another_file(perch, user, written):
+    mine = "def positive(x):\n    if x:\n        return x\n    else:\n        return 0\n"
+    user.write("m.py", "import re\n" + mine)
+    await perch.turn([call("writeLocalFile", path="n.py", content=mine), edit(mine, "", "m.py")])
+    assert await credited(perch, "n.py") == {}

@@ -222,3 +222,46 @@ def test_a_teams_own_command_of_that_name_keeps_it(client, user, model):
     assert "Explain the changes." in model.requests[0].text
     assert "/diff is yours. Perch's own is /perch:diff." in client.texts("notice")
     assert "=== a.py" in shown(client, "/perch:diff")
+
+
+def test_a_secret_that_is_deleted_or_renamed_stays_out_of_a_diff(client, user):
+    settings = "".join(f"setting_{n}: {n}\n" for n in range(20))
+    user.write("server.key", "-----BEGIN PRIVATE KEY-----\nswordfish\n")
+    user.write("secrets.yaml", settings + "password: swordfish\n")
+    user.write("private.yaml", settings.upper() + "plan: swordfish\n")
+    user.write(".perchignore", "private.yaml\n")
+    user.commit()
+    user.git("rm", "-q", "server.key", "secrets.yaml", "private.yaml")
+    user.write("settings.yaml", settings)
+    user.write("public.yaml", settings.upper())
+    user.write("a.py", BASE)
+    user.commit()
+    assert shown(client, "/diff HEAD") == ["=== a.py"]
+    assert "swordfish" not in client.texts("message")[-1]
+
+
+def test_a_commits_message_is_drafted_from_what_is_staged(client, user, model):
+    user.git("add", "a.py")
+    user.write("a.py", BASE + BUG + "# not staged\n")
+    client.answers.append({"answer": "Cancel"})
+    client.turn("/commit")
+    assert "+def mean" in model.requests[0].text
+    assert "not staged" not in model.requests[0].text
+
+
+def test_commit_is_refused_beside_a_command(client):
+    client.send("!sleep 600")
+    client.send("/commit")
+    assert client.texts("notice")[-1].startswith("Another command is running.")
+    client.request("perch/chat/cancel", chatId=client.chat_id)
+
+
+def test_only_its_own_fix_clears_a_finding(client, model):
+    client.open("a.py")
+    old = "    return sum(items) / len(items)\n"
+    model.play(finding(line=41, old_text=old, new_text=old.lstrip()))
+    client.turn("/review")
+    client.type("a.py", old.lstrip() + BASE + BUG)
+    lines_shown(client, [41])
+    client.type("a.py", BASE + BUG.replace(old, old.lstrip()))
+    lines_shown(client, [])

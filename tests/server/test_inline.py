@@ -234,3 +234,10 @@ def test_the_demo_shows_one(user, tmp_path):
         assert any("preview" in state for state in states(client, started))
     finally:
         client.close()
+
+
+def test_ambiguous_edits_on_neighbouring_lines_do_not_get_in_each_others_way(editor, model):
+    editor.type("cart.py", "x = foo(1)\ny = foo(1)\nz = bar(2)\nw = bar(2)\n")
+    model.play([edit("foo(1)", "FOO(1)"), edit("bar(2)", "BAR(2)")])
+    end(editor, start(editor, where=span(1, 3)))
+    assert editor.text("cart.py") == "x = foo(1)\ny = FOO(1)\nz = BAR(2)\nw = bar(2)\n"

@@ -2,9 +2,10 @@
 
 import pytest
 
+from perch_lsp.workspace.redaction import Secrets
 from tests.support.actions import span
 from tests.support.harness import ALLOW, REJECT
-from tests.support.scripted import call, hold, say
+from tests.support.scripted import call, error, hold, say
 
 METHODS = "editor/terminal editor/symbols editor/hover debug/request debug/breakpoint"
 TOKEN = "ghp_" + "a1B2" * 9
@@ -197,3 +198,50 @@ def test_driving_the_debugger_passes_the_gate(editor, model):
     assert late.startswith("No program is running")
     assert asked.count("evaluate") == 1
     assert {"uri": editor.uri("cart.py"), "line": 7, "on": True} in asked
+
+
+def test_a_command_that_runs_on_outlasts_a_failed_request_and_is_read_when_stopped(client, model):
+    turn = client.send("!echo listening; sleep 600")
+    client.until(lambda: any("listening" in card["text"] for card in client.items("toolCall")))
+    model.play(error(401), say("Yes."))
+    assert client.send("Is it up?") == turn
+    client.until(lambda: client.texts("notice"))
+    assert client.send("Is it up now?") == turn
+    client.until(lambda: "Yes." in client.texts("message"))
+    assert client.items("toolCall")[0]["status"] == "running"
+    client.request("perch/chat/cancel", chatId=client.chat_id)
+    client.turn("What did it say?")
+    assert "$ echo listening; sleep 600\nlistening" in model.requests[-1].text
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "DB_PASSWORD=correcthorsebattery",
+        "DB_PASSWORD = hunter2hunter2",
+        "export db_password=hunter2hunter2",
+        "DB_PASSWORD=$up3rS3cret99",
+        'DB_PASSWORD="two words99 here"',
+        "DB_PASSWORD=Tr0ub(4dor3",
+    ],
+)
+def test_every_form_of_a_dotenv_secret_is_hidden(line):
+    secrets = Secrets([])
+    secrets.collect_dotenv(f"not a pair\nREGION=eu-central-1\n{line}\n")
+    value = line.split("=")[1].strip(' "')
+    assert secrets.redact(f"{value} in eu-central-1") == "[secret] in eu-central-1"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "shown"),
+    [
+        ("password", '0x5555 "hunter2hunter2"', "[secret]"),
+        ("password", 'String("hunter2hunter2")', "[secret]"),
+        ("api_secret", "'cut short", "[secret]"),
+        ("config", "{'db_pass': 'hunter2', 'port': '80'}", "{'db_pass': [secret], 'port': '80'}"),
+        ("password", "''", "''"),
+        ("password", "None", "None"),
+    ],
+)
+def test_a_string_with_a_secrets_name_is_hidden_however_a_debugger_writes_it(name, value, shown):
+    assert Secrets([]).redact_value(name, value) == shown

@@ -15,9 +15,9 @@ from perch_lsp.workspace.git import history
 from perch_lsp.workspace.git.ignore import IgnoreFiles
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.git.status import read_status
-from perch_lsp.workspace.git.stored import StoredFiles
+from perch_lsp.workspace.git.stored import INDEX, StoredFiles
 from perch_lsp.workspace.roots import Roots
-from perch_lsp.workspace.secrets import is_secret
+from perch_lsp.workspace.secrets import is_secret, is_secret_text
 from perch_lsp.workspace.text import NotText, gist, listed, printable, view
 
 _MAX_FILES = 1000
@@ -52,17 +52,23 @@ class GitChanges:
         return "\n".join(parts), too_long
 
 
-async def collect(workspace: Workspace, roots: Roots, revision: str = "") -> GitChanges:
-    """Return the changes in the first folder. Outside git, those that wait for review stand in."""
+async def collect(
+    workspace: Workspace, roots: Roots, revision: str = "", *, staged: bool = False
+) -> GitChanges:
+    """Return the changes in the first folder. Outside git, those that wait for review stand in.
+
+    With `staged`, the uncommitted changes end at the index, and not at the files as they are.
+    """
     if (repository := Repository.around(roots.first)) is None:
         return await _pending(workspace, roots, revision)
     compared = await history.comparison(repository, revision)
     sources = await _changed(workspace, roots, repository, compared)
-    paths, left_out = await _choose(roots, sorted(sources))
+    paths, left_out = await _choose(roots, sources)
     stored, files = StoredFiles([*paths, *(sources[path] for path in paths)]), []
+    new = INDEX if staged else compared.new
 
     async def version(commit: str | None, path: Path) -> str | None:
-        data = await stored.content(repository, commit, path) if commit else None
+        data = await stored.content(repository, commit, path) if commit is not None else None
         if data is None:
             return None
         return (await to_thread.run_sync(workspace.files.decode, path, data))[0]
@@ -70,10 +76,15 @@ async def collect(workspace: Workspace, roots: Roots, revision: str = "") -> Git
     for path in paths:
         try:
             before = await version(compared.old, sources[path])
-            after = await (version(compared.new, path) if compared.new else _now(workspace, path))
+            after = await (_now(workspace, path) if new is None else version(new, path))
         except (PerchError, OSError) as error:
             why = "not text" if isinstance(error, NotText) else "can't be read"
             left_out.append(f"{roots.show(path)} ({why})")
+            continue
+        if is_secret_text(sources[path].name, before or "") or is_secret_text(
+            path.name, after or ""
+        ):
+            left_out.append(f"{roots.show(path)} (may hold secrets)")
         else:
             files.append(await to_thread.run_sync(_diff, roots, sources[path], path, before, after))
     return GitChanges(compared.title, list(filter(None, files)), left_out)
@@ -98,13 +109,14 @@ async def _changed(
     return {new: old for new, old in found.items() if any(map(new.is_relative_to, folders))}
 
 
-async def _choose(roots: Roots, paths: list[Path]) -> tuple[list[Path], list[str]]:
-    """Return the paths that may be shown, and why each of the others isn't."""
+async def _choose(roots: Roots, sources: dict[Path, Path]) -> tuple[list[Path], list[str]]:
+    """Return the paths that may be shown under both their names, and why the others aren't."""
 
     def work() -> tuple[list[Path], list[str]]:
-        visible, shown, left_out = set(roots.visible(paths)), list[Path](), []
-        for path in paths:
-            if path not in visible:
+        visible = set(roots.visible([*sources, *sources.values()]))
+        shown, left_out = list[Path](), []
+        for path in sorted(sources):
+            if not {path, sources[path]} <= visible:
                 left_out.append("files that are hidden from Perch")
             elif is_secret(path):
                 left_out.append(f"{roots.show(path)} (may hold secrets)")
@@ -128,11 +140,14 @@ async def _pending(workspace: Workspace, roots: Roots, revision: str) -> GitChan
     pending = [path for path, file in workspace.tracker.published.items() if not file.count]
     if revision or not pending:
         raise UsageError(f"{roots.first.name} is not in a git repository, so there is no diff.")
-    (paths, left_out), files = await _choose(roots, sorted(pending)), []
+    (paths, left_out), files = await _choose(roots, {path: path for path in pending}), []
     for path in paths:
         with contextlib.suppress(PerchError, OSError):
             before, after = await workspace.review.original(path), await _now(workspace, path)
-            files.append(_diff(roots, path, path, before or None, after))
+            if is_secret_text(path.name, before or ""):
+                left_out.append(f"{roots.show(path)} (may hold secrets)")
+            else:
+                files.append(_diff(roots, path, path, before or None, after))
     return GitChanges("Perch's pending changes", list(filter(None, files)), left_out)
 
 

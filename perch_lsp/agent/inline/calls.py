@@ -19,7 +19,8 @@ from perch_lsp.tools.arguments import parse
 from perch_lsp.tools.files.editing import EditLocalFile
 from perch_lsp.tools.files.patching import MultiEdit, Replacement
 from perch_lsp.types.messages import Reply, ToolCall, ToolResult
-from perch_lsp.workspace.replace import made_unique
+from perch_lsp.workspace.diff import hunks
+from perch_lsp.workspace.replace import made_unique, replace
 from perch_lsp.workspace.roots import Roots
 
 
@@ -36,9 +37,10 @@ class InlineCalls:
         if reply.finish == "length":  # half of the change would be worse than none
             self._conversation.answer_open_calls("Not run: the reply was cut off.")
             return Step(reply)
-        edits = list(filter(None, map(self._replacement, reply.calls)))
-        if not edits or len(edits) < len(reply.calls):
+        asked = list(filter(None, map(self._replacement, reply.calls)))
+        if not asked or len(asked) < len(reply.calls):
             return await self._usual.run(reply)
+        edits = _within(self._target, asked)
         name = self._roots().show(self._target.path)
         arguments = {"path": name, "edits": list(map(attrs.asdict, edits))}
         merged = ToolCall(reply.calls[0].id, MultiEdit.name, json.dumps(arguments))
@@ -51,13 +53,24 @@ class InlineCalls:
         return Step(reply, results, rejected=result.ends_turn)
 
     def _replacement(self, call: ToolCall) -> Replacement | None:
-        """Return what the call replaces in the target. An ambiguous one means the selection."""
+        """Return what the call replaces in the target, if that is what it does."""
         target, tools = self._target, self._tools.understood
         with contextlib.suppress(PerchError):
             tool = parse(translate(call, tools), tools)
             if isinstance(tool, EditLocalFile) and self._roots().resolve(tool.path) == target.path:
-                if tool.replace_all:
-                    return Replacement(tool.old_text, tool.new_text, replace_all=True)
-                lines = range(target.lines.start, target.lines.end)
-                return Replacement(*made_unique(target.text, tool.old_text, tool.new_text, lines))
+                return Replacement(tool.old_text, tool.new_text, replace_all=tool.replace_all)
         return None
+
+
+def _within(target: Target, asked: list[Replacement]) -> list[Replacement]:
+    """Make each ambiguous replacement mean the selection, once the earlier ones are made."""
+    text, lines, edits = target.text, target.lines, []
+    for one in asked:
+        old, new = one.old_text, one.new_text
+        if not one.replace_all:
+            old, new = made_unique(text, old, new, range(lines.start, lines.end))
+        edits.append(Replacement(old, new, replace_all=one.replace_all))
+        with contextlib.suppress(PerchError):  # the tool will report it
+            after = replace(text, old, new, everywhere=one.replace_all, name="")
+            text, lines = after, lines.after(hunks.between(text, after))
+    return edits

@@ -57,6 +57,7 @@ class CodeReview(Hook):
             reporter.notice(f"{text}, and may not read them.", "warning")
         what = f"Review {changes.title}, in {count(len(changes.files), 'file')}"
         role = ReadOnlyRole("code_review", extra_tools=[ReportFinding])
+        role.hears_user = False
         reviewer = Subagent(self._pool, SubagentItem(name="Reviewer", task=what), role, self)
         try:
             paths = [file.path for file in changes.files[:_MAX_ATTACHED]]

@@ -23,6 +23,7 @@ class SubagentRole(Role):
 
     is_main = False
     last_message = "report"
+    hears_user = True  # it is told what the user writes while it works
 
     def __init__(
         self, prompt: str, scope: WriteScope | None = None, extra_tools: Iterable[type[Tool]] = ()

@@ -56,7 +56,8 @@ class Subagent:
 
     def relay(self, message: QueuedMessage) -> None:
         """Pass on a message from the user, which can't wait until the main agent reads it."""
-        if not any(message is earlier for earlier in self._relayed):
+        is_new = not any(message is earlier for earlier in self._relayed)
+        if is_new and self._role.hears_user:
             self._relayed.append(message)
             self._conversation.post(QueuedMessage(_RELAYED + message.text))
 

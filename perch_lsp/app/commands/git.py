@@ -68,6 +68,8 @@ async def _commit(chat: Chat, turn: Turn, message: str) -> None:
     roots, approvals = chat.roots.current(), turn.parts.main.approvals
     if turn.has_model_work:
         raise UsageError("The agent may still be changing files. Wait for it, or stop it.")
+    if turn.caller_runs_beside:
+        raise UsageError("Another command is running. Send /commit when it has ended.")
     if (repository := Repository.around(roots.first)) is None:
         raise UsageError(f"{roots.first.name} is not in a git repository.")
     _, unsaved = await chat.workspace.files.save_edited()
@@ -85,7 +87,7 @@ async def _commit(chat: Chat, turn: Turn, message: str) -> None:
     if names := listed(map(roots.show, unsaved)):
         chat.reporter.notice(f"The commit won't have the unsaved text of {names}.", "warning")
     if not (message := message.strip()):
-        changes = await git_changes.collect(chat.workspace, roots)
+        changes = await git_changes.collect(chat.workspace, roots, staged=bool(staged))
         files = [file for file in changes.files if file.path in set(paths)]
         message = await _write_message(chat, turn, repository, GitChanges("", files, []))
         what = f"{count(len(paths), 'staged file' if staged else 'file')}"

@@ -3,6 +3,7 @@
 import re
 import uuid
 
+import anyio
 from anyio import to_thread
 
 from perch_lsp.agent.chat import Chat
@@ -21,6 +22,7 @@ from perch_lsp.workspace.text import listed
 # Markdown's `![image]`, an operator's `!=` and an exclamation are ordinary text.
 _SHELL_COMMAND = re.compile(r"\s*!(?![\[!=])\s*(\S.*)", re.DOTALL)
 _MAX_BYTES = 100_000  # Linux takes 128 kB in one argument
+_RELOAD_SECONDS = 5
 
 
 def shell_text(text: str) -> str | None:
@@ -61,9 +63,11 @@ async def run_as_user(chat: Chat, turn: Turn, command: str) -> int | None:
         is_plain = ended and code == 0 and not ended.leftovers
         shown = text if is_plain else f"{text}\n{how}".lstrip("\n")
         chat.transcript.update(card, status=status, text=shown)
-    if (await to_thread.run_sync(rate, Intent(command=command), roots)).outside:
-        chat.safety.mark_outside_text()
-    run = TerminalRun(command, text, code)
-    chat.conversation.remind(describe_run(run, await chat.secrets()))
-    await files.reload_changed()
+        with anyio.CancelScope(shield=True):  # the output of a stopped command matters too
+            if (await to_thread.run_sync(rate, Intent(command=command), roots)).outside:
+                chat.safety.mark_outside_text()
+            run = TerminalRun(command, text, code)
+            chat.conversation.remind(describe_run(run, await chat.secrets()))
+            with anyio.move_on_after(_RELOAD_SECONDS):
+                await files.reload_changed()
     return code

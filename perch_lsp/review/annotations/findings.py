@@ -1,6 +1,6 @@
 """The findings of a workspace's latest review."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from attrs import frozen
@@ -83,11 +83,11 @@ class Findings:
 
 
 def _shown(placed: Placed[Reported], lines: list[str]) -> Finding | None:
-    body, base = placed.original.body, placed.original.base
+    body = placed.original.body
     where = Lines(body.line, body.line + 1).after(placed.changes)
     if placed.text is None or where.start == where.end or where.start >= len(lines):
         return None
-    if body.fix and all(_is_made(hunk, base, placed.text) for hunk in body.fix):
+    if body.fix and _is_fixed(body.fix, placed):
         return None
     starts = [hunks.place(hunk, placed.changes) for hunk in body.fix]
     moved = zip(starts, body.fix, strict=True)
@@ -102,7 +102,21 @@ def _shown(placed: Placed[Reported], lines: list[str]) -> Finding | None:
     )
 
 
-def _is_made(hunk: Hunk, base: str, text: str) -> bool:
-    """Whether the text has the hunk's new lines more often than before, or its old ones less."""
-    old, new = "".join(hunk.old), "".join(hunk.new)
-    return text.count(new) > base.count(new) if new else text.count(old) < base.count(old)
+def _is_fixed(fix: list[Hunk], placed: Placed[Reported]) -> bool:
+    """Whether the text has the fix's result at each of its places, whatever else has changed."""
+
+    def touches(changes: Sequence[Hunk], start: int, end: int) -> bool:
+        if start == end:
+            return any(change.start <= start <= change.end for change in changes)
+        return any(change.start < end and change.end > start for change in changes)
+
+    reach = sum(len(hunk.old) + len(hunk.new) for hunk in fix)  # a diff may place it that far off
+    if not all(touches(placed.changes, h.start - reach, h.end + reach) for h in fix):
+        return False
+    since = hunks.between(hunks.apply(placed.original.base, fix), placed.text or "")
+    shift = 0
+    for hunk in fix:
+        if touches(since, hunk.start + shift, hunk.start + shift + len(hunk.new)):
+            return False
+        shift += len(hunk.new) - len(hunk.old)
+    return True

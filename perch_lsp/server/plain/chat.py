@@ -83,11 +83,11 @@ class PlainChat:
     async def _edit_inline(
         self, params: protocol.InlineParams, then: str | None, text: str
     ) -> None:
-        self._inline = None
         if then is not None and (now := self.display.text_of(params.uri)) not in (None, then):
             moved = touched_lines(params.range).after(hunks.between(then, now or ""))
             params = evolve(params, range=moved.range)
         await self._edit(evolve(params, instruction=text))
+        self._inline = None  # only now: after a failure, the draft is still its instruction
         self._clear_draft(text)
 
     async def send(self, words: protocol.Words) -> None:
