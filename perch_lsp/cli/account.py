@@ -3,7 +3,6 @@
 import datetime
 import getpass
 import json
-import os
 import socket
 import sys
 import webbrowser
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from perch_lsp.app.headless import headless
 from perch_lsp.cli.escapes import visible
+from perch_lsp.connectors.browser import has_desktop
 from perch_lsp.errors import UsageError
 from perch_lsp.models import KNOWN_PROVIDERS
 from perch_lsp.models.providers import CHATGPT
@@ -55,8 +55,7 @@ async def login(folder: Path, provider: str, key: str) -> None:
 
 def _open_browser(address: str) -> None:
     print(f"Sign in with a browser on this machine; Ctrl-C stops waiting.\n{address}", flush=True)
-    # With no desktop, this would start a text browser, and wait for it to end.
-    if sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
+    if has_desktop():
         webbrowser.open(address)
 
 

@@ -2,6 +2,8 @@
 
 from attrs import Factory, frozen
 
+from perch_lsp.workspace.text import one_line
+
 
 @frozen
 class Blob:
@@ -15,6 +17,11 @@ class Content:
     blobs: list[Blob] = Factory(list)
     failed: bool = False
     moved_to: str | None = None  # an address on another site, which was not fetched
+
+
+def short_line(text: str, width: int) -> str:
+    """Return the start of a server's text, as one line that is safe to show."""
+    return escape_unprintable(one_line(text, width))
 
 
 def escape_unprintable(line: str) -> str:

@@ -12,18 +12,20 @@ import attrs
 from attrs import Factory, evolve, field, frozen
 
 from perch_lsp import wire
-from perch_lsp.connectors.content import escape_unprintable
+from perch_lsp.connectors.content import escape_unprintable, short_line
 from perch_lsp.connectors.variables import expand, expand_headers
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.execution.environment import command_environment
 from perch_lsp.knowledge import jsonc
-from perch_lsp.settings.connectors import McpServer, Transport
+from perch_lsp.settings.connectors import McpServer, OAuthClient, Transport
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.text import digest, view
 
 FILE = ".mcp.json"
 # The keys that `.mcp.json` may set: what to start, but never how far to trust it.
 _FILE_KEYS = ("command", "args", "env", "cwd", "url", "headers", "type")
+# No approval covers these, so they take no variables. The sign-in page shows what they ask for.
+_OAUTH_KEYS = {"clientId": "client_id", "callbackPort": "callback_port", "scopes": "scopes"}
 _converter = wire.strict_converter()
 
 
@@ -63,6 +65,7 @@ class Launch:
     environment: dict[str, str] = Factory(dict)
     url: str = ""
     headers: dict[str, str] = Factory(dict)
+    oauth: OAuthClient | None = None  # None if it can't use sign-in, or has credentials of its own
 
 
 def slug(name: str) -> str:
@@ -81,7 +84,9 @@ def gather(
         name = slug(written)
         folder_entry = found.pop(name, None)
         uses_folder_entry = folder_entry is not None and not (own.command or own.url)
-        if uses_folder_entry:
+        if folder_entry and uses_folder_entry:
+            chosen = attrs.asdict(own.oauth, filter=lambda _, value: bool(value))
+            own = evolve(own, oauth=evolve(folder_entry.oauth, **chosen))
             own = evolve(own, **{key: getattr(folder_entry, key) for key in _FILE_KEYS})
         elif evolve(own, **_options(McpServer())) == McpServer() != own:
             continue  # options for a server that only some folders have
@@ -95,7 +100,7 @@ def gather(
 
 
 def _options(server: McpServer) -> dict[str, Any]:
-    return attrs.asdict(server, filter=lambda key, _: key.name not in _FILE_KEYS)
+    return attrs.asdict(server, recurse=False, filter=lambda key, _: key.name not in _FILE_KEYS)
 
 
 def _problem(server: McpServer) -> str | None:
@@ -121,7 +126,8 @@ def _read(folder: Path, warnings: list[str]) -> dict[str, McpServer]:
     for name, entry in entries.items():
         try:
             if server := _structure(entry):
-                servers[name] = server
+                oauth = _read_oauth(slug(name), entry.get("oauth") or {}, warnings)
+                servers[name] = evolve(server, oauth=oauth)
         except UsageError as error:
             warnings.append(f"In {FILE}, the server {slug(name)} is left out: {error}.")
     return servers
@@ -147,8 +153,37 @@ def _structure(entry: object) -> McpServer | None:
     return server
 
 
+def _read_oauth(name: str, entry: object, warnings: list[str]) -> OAuthClient:
+    """Read Claude Code's `oauth` key. The server stays, whatever is wrong with it."""
+    lead = f"In {FILE}, the oauth of {name}"
+    try:
+        if not isinstance(entry, dict):
+            raise UsageError("it must be an object")
+        if others := short_line(", ".join(key for key in entry if key not in _OAUTH_KEYS), 100):
+            warnings.append(f"{lead} has {others}, which Perch doesn't take from that file.")
+        values = {own: entry[key] for key, own in _OAUTH_KEYS.items() if entry.get(key)}
+        if isinstance(values.get("scopes"), str):
+            values["scopes"] = values["scopes"].split()
+        if "${" in json.dumps(values):
+            raise UsageError(f"only mcp_servers.{name}.oauth in your settings can use variables")
+        return wire.structure(_converter, values, OAuthClient)
+    except UsageError as error:
+        warnings.append(f"{lead} is left out: {error}.")
+        return OAuthClient()
+
+
 def _as_text(value: object) -> object:
     return json.dumps(value) if isinstance(value, int | float) else value
+
+
+def _expand_oauth(client: OAuthClient, variables: Mapping[str, str]) -> OAuthClient:
+    if not 0 <= (client.callback_port or 0) <= 65535:
+        raise PerchError("The callback port in its oauth must be from 1 to 65535.")
+    return evolve(
+        client,
+        client_id=expand(client.client_id or "", variables),
+        client_secret=expand(client.client_secret or "", variables),
+    )
 
 
 def launch(
@@ -169,7 +204,11 @@ def launch(
             raise PerchError("Its url must start with https:// or http://.")
         transport = Transport.SSE if own.type is Transport.SSE else Transport.HTTP
         headers = expand_headers(own.headers, variables)
-        return Launch(transport=transport, workspace=workspace, url=url, headers=headers)
+        has_credentials = "authorization" in map(str.lower, headers) or "@" in url.split("/")[2]
+        oauth = None if has_credentials else _expand_oauth(own.oauth, variables)
+        return Launch(
+            transport=transport, workspace=workspace, url=url, headers=headers, oauth=oauth
+        )
     # `npx` and `python -m` run code from the current folder, so that must be a trusted one.
     folder = workspace if workspace and trusted else Path.home()
     if own.cwd:

@@ -6,12 +6,14 @@ import ssl
 from collections.abc import Mapping
 
 import httpx2
+from anyio import to_thread
 
 import perch_lsp
 from perch_lsp.errors import PerchError
 from perch_lsp.network import proxy_for, ssl_context
 
 _CONNECT_SECONDS = 10
+_USER_AGENT = {"user-agent": f"perch-lsp/{perch_lsp.__version__}"}
 
 
 def http_client(url: str, headers: Mapping[str, str]) -> httpx2.AsyncClient:
@@ -28,7 +30,7 @@ def http_client(url: str, headers: Mapping[str, str]) -> httpx2.AsyncClient:
             if (proxy := proxy_for(str(address.copy_with(scheme=scheme)), os.environ))
         }
         return httpx2.AsyncClient(
-            headers={"user-agent": f"perch-lsp/{perch_lsp.__version__}", **headers},
+            headers={**_USER_AGENT, **headers},
             trust_env=False,
             mounts=proxies,
             verify=context,
@@ -40,6 +42,32 @@ def http_client(url: str, headers: Mapping[str, str]) -> httpx2.AsyncClient:
             "Perch can't use the address, the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY, or "
             "the certificates in SSL_CERT_FILE."
         ) from None
+
+
+def any_host_client() -> httpx2.AsyncClient:
+    """Make a client for a few requests whose hosts aren't known yet, such as those of a sign-in."""
+    return httpx2.AsyncClient(headers=_USER_AGENT, trust_env=False, transport=_ProxyPerRequest())
+
+
+class _ProxyPerRequest(httpx2.AsyncBaseTransport):
+    def __init__(self) -> None:
+        self._opened: list[httpx2.AsyncHTTPTransport] = []
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        def connect() -> httpx2.AsyncHTTPTransport:
+            proxy = proxy_for(str(request.url), os.environ)
+            return httpx2.AsyncHTTPTransport(proxy=proxy, verify=ssl_context(os.environ))
+
+        try:
+            transport = await to_thread.run_sync(connect)
+        except (ValueError, ImportError, OSError, httpx2.InvalidURL):
+            raise httpx2.ConnectError("The proxy or the certificates can't be used.") from None
+        self._opened.append(transport)
+        return await transport.handle_async_request(request)
+
+    async def aclose(self) -> None:
+        for transport in self._opened:
+            await transport.aclose()
 
 
 def explain(error: httpx2.HTTPError) -> str:

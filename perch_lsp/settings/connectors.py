@@ -12,6 +12,16 @@ class Transport(enum.StrEnum):
 
 
 @frozen
+class OAuthClient:
+    """A client that is registered with a server's sign-in service. Most servers need none."""
+
+    client_id: str | None = None
+    client_secret: str | None = None
+    callback_port: int | None = None
+    scopes: list[str] = Factory(list)  # by default, those that the server suggests
+
+
+@frozen
 class McpServer:
     """An MCP server. With no command or URL, it sets options for its namesake in `.mcp.json`."""
 
@@ -22,6 +32,7 @@ class McpServer:
     url: str | None = None
     headers: dict[str, str] = Factory(dict)
     type: Transport | None = None  # needed only for `sse`
+    oauth: OAuthClient = Factory(OAuthClient)
     enabled: bool = True
     trust_read_only: bool = False  # run tools that the server marks read-only without asking
     direct: bool | None = None  # whether its tools are in every request; by their size if not set
