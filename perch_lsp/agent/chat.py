@@ -13,6 +13,7 @@ from perch_lsp.agent.calls.pending import PendingApprovals
 from perch_lsp.agent.changes.command_checkpoints import CommandCheckpoints
 from perch_lsp.agent.context.attachments import Attachments
 from perch_lsp.agent.context.loader import InstructionLoader
+from perch_lsp.agent.context.mcp_content import McpContent
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.role import Role
@@ -95,8 +96,9 @@ class Chat:
         self.router = Router(
             routing, models, options, self.spending, conversation, reporter, Role()
         )
+        mcp = self.mcp_content = McpContent(workspace, roots, options, self.safety)
         self.attachments = Attachments(
-            state.attached, workspace, roots, options, conversation, reporter, self.secrets
+            state.attached, workspace, roots, options, conversation, reporter, self.secrets, mcp
         )
         self.loader = InstructionLoader(workspace, stored.workspace, options, roots)
         self.mcp_trust = McpTrust(workspace, self.preferences, options, reporter)

@@ -211,7 +211,7 @@ class Turn:
             await chat.workspace.tracker.running.catch_up(only_background=True)
         totals = {"files": stats.files, "checks": stats.checks}
         try:
-            await conversation.read_inbox(chat.attachments.describe)  # unanswered, but not lost
+            await conversation.read_inbox(chat.attachments.describe_local)  # unanswered, not lost
             await chat.workspace.tracker.flush()
             if reason is StopReason.CANCELLED:
                 conversation.record(Note("The user stopped the turn here."))

@@ -49,6 +49,9 @@ class Completer:
             return Completions(found[1], [Completion(printable(n), "") for n in names[:_MAX_ITEMS]])
         if found := re.search(r'(?<![^\s(])@("[^"\n\0]*|[^\s"\0]*)\Z', text):
             return Completions(found[0], await self._mentions(found[1].removeprefix('"')))
+        if found := re.fullmatch(r"/mcp +(?:login|logout|cancel|restart|allow) +(\S*)", text):
+            servers = (one for one in self._workspace.mcp_servers if one.name.startswith(found[1]))
+            return Completions(found[1], [Completion(one.name, one.status) for one in servers])
         if (found := re.fullmatch(r"/([\w:-]+) +(?:\S+ +)*(\S*)", text)) and (
             command := (await self._commands.table()).get(found[1])
         ):
@@ -59,6 +62,9 @@ class Completer:
         return Completions("", [])
 
     async def _mentions(self, typed: str) -> list[Completion]:
+        resources = self._resources(typed)
+        if resources and ":" in typed:
+            return resources
         if "#" in typed:
             file, _, name = typed.rpartition("#")
             return await self._symbols(file, name, _ASKED_SYMBOL_SECONDS)
@@ -74,7 +80,22 @@ class Completer:
         ]
         may_be_symbol = len(typed) >= _SYMBOL_LETTERS and typed.isidentifier()
         symbols = await self._symbols("", typed, _SYMBOL_SECONDS) if may_be_symbol else []
-        return special + files + symbols
+        return special + files + symbols + resources
+
+    def _resources(self, typed: str) -> list[Completion]:
+        """Complete `server:uri` from the running MCP servers' lists."""
+        name, colon, part = typed.lower().partition(":")
+        return [
+            Completion(_mention(f"{server.name}:{one.uri}"), one.description)
+            for server in self._workspace.mcp_servers
+            for one in server.resources
+            if one.uri.isprintable()
+            and (
+                server.name.lower() == name and part in one.uri.lower()
+                if colon
+                else name in f"{server.name}:{one.uri}".lower()
+            )
+        ][:_MAX_ITEMS]
 
     def _is_available(self, kind: AttachmentKind) -> bool:
         documents = self._workspace.documents

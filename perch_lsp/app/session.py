@@ -78,7 +78,10 @@ class Session:
         self._background = anyio.CancelScope()
         self._skills = SkillCommands(workspace)
         self._commands = SlashCommands(
-            self._skills, LearningCommands(learning).table(), self.preferences.usual_agent
+            self._skills,
+            LearningCommands(learning).table(),
+            self.preferences.usual_agent,
+            workspace.mcp_servers,
         )
         self.completer = Completer(workspace, self._commands)
         self._chats = OpenChats(
@@ -165,6 +168,13 @@ class Session:
         """
         entry = await self._chats.open(chat_id)
         return (await send_message(entry, self._commands, text, attachments, shell=shell)).item.id
+
+    async def run_command(self, text: str) -> None:
+        """Run a slash command to its end, in a chat that is left out of the list of chats."""
+        chat = await self._chats.create(Choices())
+        await self.send(chat.id, text)
+        chat.is_listed = False
+        await self.wait(chat.id)
 
     async def send_notes(self, chat_id: str, lead: str = "") -> str:
         """Send the user's notes on lines as one message, after `lead`, and remove them."""

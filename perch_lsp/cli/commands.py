@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Exit, Option
 
 from perch_lsp import __version__
-from perch_lsp.cli import learning, local, piping, skills, traces
+from perch_lsp.cli import learning, local, mcp, piping, skills, traces
 from perch_lsp.cli.flags import (
     AddDirs,
     Agent,
@@ -44,7 +44,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
 )
 
-for family in (learning, local, skills, traces):
+for family in (learning, local, mcp, skills, traces):
     cli.add_typer(family.cli)
 
 

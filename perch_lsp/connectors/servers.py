@@ -50,16 +50,18 @@ class McpServers:
                 how = str(error)
             server = before.pop(definition.name, None)
             if server is None:
-                log = self._home.state / "output" / "mcp" / f"{definition.name}.log"
-                server = Server(definition, how, self._tasks, self._processes.new_mark, log)
+                server = Server(definition, how, self._tasks, self._processes.new_mark, self._home)
             server.definition, self._servers[server.name] = definition, server
             if server.state is ServerState.STOPPED or server.launch != how:
                 server.launch, server.tools, server.error = how, {}, None
+                server.prompts, server.resources, server.needs_sign_in = [], [], False
+                server.cancel_login()
                 server.start()
                 started.append(server)
             elif server.state is ServerState.FAILED and definition.settings.url:
-                server.start()  # it may be up by now, and connecting is cheap
+                server.start()  # it may be up or signed in to by now, and connecting is cheap
         for server in before.values():
+            server.cancel_login()
             server.stop()
         return started
 
@@ -71,3 +73,11 @@ async def wait_until_started(servers: Sequence[Server], seconds: float) -> None:
     with anyio.move_on_after(seconds):
         for server in servers:
             await server.settled.wait()
+
+
+async def wait_until_listed(servers: Sequence[Server], seconds: float) -> None:
+    """As `wait_until_started`, but also wait for their lists of prompts and resources."""
+    await wait_until_started(servers, 0)
+    with anyio.move_on_after(seconds):
+        for server in servers:
+            await server.listed.wait()

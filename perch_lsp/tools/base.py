@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol
 import attrs
 from attrs import Factory, frozen
 
+from perch_lsp.connectors.elicitation import User
 from perch_lsp.connectors.servers import McpServers
 from perch_lsp.execution.output import Output
 from perch_lsp.execution.processes import ProcessExit
@@ -50,7 +51,7 @@ class Result:
     follow_up: "Tool | None" = None  # the rest of the call, which passes the gate again
 
 
-class UserPrompts(Protocol):
+class UserPrompts(User, Protocol):
     """How a tool asks the user, and shows its todos."""
 
     async def propose(self, plan: Plan) -> Result: ...

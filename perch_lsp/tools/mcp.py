@@ -66,7 +66,7 @@ class _RemoteCall(Tool):
 
     async def run(self, context: Context, intent: Intent) -> Result:
         server, tool, arguments = self._resolve(context.mcp_servers)
-        result = await result_of(await server.call(tool, arguments), context)
+        result = await result_of(await server.call(tool, arguments, context.approvals), context)
         conflicts = context.roots.visible(await context.files.reload_changed())
         if names := ", ".join(map(context.roots.show, conflicts)):
             conflict = f"Conflict: {names} changed on disk and has unsaved text in the editor."

@@ -24,14 +24,20 @@ _MAX_FILES = 20
 
 async def result_of(content: Content, context: Context) -> Result:
     """Return the first page of text and a few images, and save the rest to files."""
-    return await to_thread.run_sync(_result, content, context, abandon_on_cancel=True)
+    arguments = content, context.output_file, context.model.takes_images
+    return await to_thread.run_sync(_result, *arguments, abandon_on_cancel=True)
 
 
-def _result(content: Content, context: Context) -> Result:
-    file, images = context.output_file, list[Image]()
+async def text_of(content: Content, file: Path) -> str:
+    """Return the first page of text, and save the rest and any images as or beside `file`."""
+    return (await to_thread.run_sync(_result, content, file, False, abandon_on_cancel=True)).text
+
+
+def _result(content: Content, file: Path, takes_images: bool) -> Result:
+    images = list[Image]()
     texts = [_first_page(_CONTROLS.sub("", printable(content.text)), file)]
     for number, blob in enumerate(content.blobs[:_MAX_FILES], 1):
-        has_room = context.model.takes_images and len(images) < _MAX_IMAGES
+        has_room = takes_images and len(images) < _MAX_IMAGES
         if has_room and (found := _image(blob)):
             image, description = found
             images.append(image)

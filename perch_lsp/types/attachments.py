@@ -20,6 +20,7 @@ class AttachmentKind(enum.Enum):
     DIFF = enum.auto()
     TERMINAL = enum.auto()
     DEBUG = enum.auto()
+    RESOURCE = enum.auto()  # an MCP server's
 
 
 # The mentions that name no file, each with what it stands for.
@@ -39,6 +40,7 @@ class Attachment:
     message: str = ""  # a diagnostic's, or what else is known of a note's lines
     symbol: str = ""
     run: TerminalRun | None = None  # without one, the editor is asked for its latest
+    resource: str = ""  # as `server:uri`
 
     @property
     def line_numbers(self) -> str:
@@ -48,5 +50,5 @@ class Attachment:
     def label(self) -> str:
         """A short name, such as `cart.py:3-7`. Bytes of the name that aren't UTF-8 are replaced."""
         if self.symbol or self.path is None:
-            return self.symbol or self.kind.name.lower()
+            return self.symbol or self.resource or self.kind.name.lower()
         return os.fsencode(self.path.name).decode(errors="replace") + self.line_numbers

@@ -15,6 +15,7 @@ from perch_lsp.connectors.servers import wait_until_started
 from perch_lsp.models import Models
 from perch_lsp.tools.base import Tool
 from perch_lsp.tools.mcp import DirectTools, McpCall, McpSearch
+from perch_lsp.types.items import Action, NoticeItem
 from perch_lsp.types.messages import ToolSpec
 
 _START_SECONDS = 8  # that a turn waits for new servers; slower ones are reached through search
@@ -35,6 +36,7 @@ class McpOffer:
     _reporter: Reporter
     _direct: dict[str, list[str]] = field(init=False, factory=dict)  # tool names, by server
     _classes: DirectTools = field(init=False, factory=DirectTools)
+    _offered_sign_in: set[str] = field(init=False, factory=set)  # servers' names
 
     def start_servers(self, status: TrustStatus) -> list[Server]:
         """Have just the allowed servers running. Return those that were started now."""
@@ -61,17 +63,27 @@ class McpOffer:
         for server in (server for server in servers if server.name not in direct):
             listable = [tool for tool in server.tools.values() if tool.spec]
             size, wanted = sum(_size(t.spec) for t in listable), server.definition.settings.direct
-            if wanted and not server.tools:
-                continue  # the user wants them listed, even if that changes the list later
+            if (wanted or server.needs_sign_in) and not server.tools:
+                continue  # the user will want them listed, even if that changes the list later
             is_direct = size <= room if wanted is None else wanted
             direct[server.name] = [tool.name for tool in listable] if is_direct else []
             room -= size if is_direct else 0
 
+    def offer_sign_in(self, *, again: bool = False) -> None:
+        """Show a notice with a button for each server that has come to need a sign-in."""
+        names = [server.name for server in self._workspace.mcp_servers if server.needs_sign_in]
+        for name in (name for name in names if again or name not in self._offered_sign_in):
+            text = f"The MCP server {name} needs you to sign in."
+            button = Action("Sign in", f"/mcp login {name}")
+            self._reporter.show(NoticeItem(text=text, level="warning", actions=[button]))
+        self._offered_sign_in = set(names)
+
     def tools(self, *, direct: bool) -> list[type[Tool]]:
         """Return mcp_search and mcp_call, after the listed tools if `direct` is set."""
         servers, found = list(self._workspace.mcp_servers), []
+        self.offer_sign_in()
         for server in servers:
-            if server.state is ServerState.FAILED:
+            if server.state is ServerState.FAILED and not server.needs_sign_in:
                 self._reporter.warn_once(
                     f"The MCP server {server.name} is not running. {server.error} /mcp says more."
                 )
@@ -95,6 +107,8 @@ def _unlisted(server: Server, listed: Container[str]) -> str | None:
         return f"- {prefix}*: {', '.join(names)}"
     if server.tools or server.state is ServerState.READY:
         return None
+    if server.needs_sign_in:
+        return f"- {prefix}*: its server needs the user to sign in, with /mcp login {server.name}"
     why = "is not running; the user can look at /mcp" if server.error else "is still starting"
     return f"- {prefix}*: its server {why}"
 

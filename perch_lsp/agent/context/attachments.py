@@ -8,6 +8,7 @@ from pathlib import Path
 from anyio import to_thread
 from attrs import define
 
+from perch_lsp.agent.context.mcp_content import McpContent
 from perch_lsp.agent.context.mentions import Mentions
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.reporter import Reporter
@@ -26,6 +27,7 @@ from perch_lsp.workspace.text import NotText, numbered, printable, split_lines
 _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n\0]+)"|([^\s\0]+))')
 _CODE = re.compile(r"```.*?(```|\Z)|`[^`\n]*`", re.DOTALL)
 _SYMBOL = re.compile(r"(.*)#([\w$]+(?:\.[\w$]+)*)")
+_RESOURCE = re.compile(r"([\w-]+):.+")
 _MAX_MENTIONS = 20
 _MAX_LINES, _MAX_CHARACTERS = 400, 24_000  # of one file
 _MAX_FOLDER_FILES = 100
@@ -40,6 +42,7 @@ class Attachments:
     _conversation: Conversation
     _reporter: Reporter
     _secrets: Callable[[], Awaitable[Secrets]]
+    _mcp: McpContent
 
     def attach(self, path: Path) -> None:
         """Keep a file for the next message."""
@@ -61,7 +64,8 @@ class Attachments:
         found: list[Attachment] = []
         for quoted, bare in _MENTION.findall(_CODE.sub(" ", text))[:200]:
             names = dict.fromkeys([quoted or bare, quoted or bare.rstrip(".,;:!?)")])
-            found += next((one for one in map(self._resolve, names) if one is not None), [])
+            local = next((one for one in map(self._resolve, names) if one is not None), None)
+            found += self._resource(list(names)) if local is None else local
         given_terminal = any(one.kind is AttachmentKind.TERMINAL for one in given)
         wanted = (
             one for one in found if not (given_terminal and one.kind is AttachmentKind.TERMINAL)
@@ -82,6 +86,16 @@ class Attachments:
             return [*special, Attachment(AttachmentKind.ATTACHED, path)]
         self._reporter.defer_warning(f"@{name} is outside the workspace; /attach would send it.")
         return special
+
+    def _resource(self, spellings: list[str]) -> list[Attachment]:
+        """Read `server:uri`. Punctuation at its end counts only if the server lists it so."""
+        found = _RESOURCE.fullmatch(spellings[-1])
+        if not (found and self._mcp.is_server(found[1])):
+            return []
+        server = self._workspace.mcp_servers.get(found[1])
+        known = {f"{found[1]}:{one.uri}" for one in server.resources} if server else set()
+        name = next((one for one in spellings if one in known), spellings[-1])
+        return [Attachment(AttachmentKind.RESOURCE, resource=name)]
 
     def _existing(self, name: str) -> Path | None:
         base = self._workspace.main_folder or Path()
@@ -114,11 +128,17 @@ class Attachments:
                 parts.append(f"The user has {name} open.")
         return "\n\n".join(parts)
 
+    async def describe_local(self, attachments: list[Attachment]) -> str:
+        """As `describe`, but without MCP resources, since a turn's end can't wait for a server."""
+        return await self.describe([one for one in attachments if not one.resource])
+
     async def _mention(self, roots: Roots, attachment: Attachment) -> list[str]:
         """Describe a mention, or tell both the user and the model why that can't be done."""
         window = self._conversation.window
         mentions = Mentions(self._workspace, roots, self._reporter, self._secrets, window)
         try:
+            if attachment.kind is AttachmentKind.RESOURCE:
+                return [await self._mcp.resource(*attachment.resource.split(":", 1))]
             if attachment.kind is not AttachmentKind.SYMBOL:
                 return [await mentions.describe(attachment)]
             return [
@@ -127,7 +147,8 @@ class Attachments:
         except (PerchError, OSError) as error:
             problem = f"Nothing was attached for @{attachment.label}. {error}"
             self._reporter.notice(problem, "warning")
-            return [problem]
+            # A server's error is outside text too, and the model would take it for the user's.
+            return [f"@{attachment.label} could not be read." if attachment.resource else problem]
 
     async def _content(self, roots: Roots, attachment: Attachment) -> str:
         assert attachment.path

@@ -7,10 +7,22 @@ from attrs import evolve
 
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.turn import Turn
-from perch_lsp.app.commands import context, git, knowledge, mcp, models, options, review, safety
+from perch_lsp.app.commands import (
+    context,
+    git,
+    knowledge,
+    mcp,
+    mcp_prompts,
+    models,
+    options,
+    review,
+    safety,
+)
 from perch_lsp.app.commands.base import Command
 from perch_lsp.app.commands.shell import run_as_user, shell_text
 from perch_lsp.app.config import suggest
+from perch_lsp.connectors.library import COMMAND_PREFIX
+from perch_lsp.connectors.servers import McpServers
 from perch_lsp.errors import UsageError
 from perch_lsp.knowledge.skills import command_name
 
@@ -35,7 +47,9 @@ class SlashCommands:
         skills: knowledge.SkillCommands,
         more: Iterable[Command],
         usual_agent: Callable[[], Awaitable[str]],
+        mcp_servers: McpServers,
     ) -> None:
+        self._mcp_servers = mcp_servers
         self._skills, self._usual_agent = skills, usual_agent
         own: list[Command] = [command for family in _FAMILIES for command in family.COMMANDS]
         own += [*more, Command("help", "", "List the commands", self._help)]
@@ -52,7 +66,7 @@ class SlashCommands:
             elif own:
                 name = _SHADOWED + name
             table[name] = evolve(command, name=name)
-        return table
+        return table | mcp_prompts.commands(self._mcp_servers)
 
     async def normalize(self, chat: Chat, text: str) -> str:
         """Turn `/a.b` into `/a-b` if `a.b.md` is a prompt file. Otherwise it is just a path."""
@@ -65,7 +79,11 @@ class SlashCommands:
     def is_slow(self, text: str) -> bool:
         found = _COMMAND.fullmatch(text.strip())
         own = self._built_in.get(found[1].lower().removeprefix(_OWN)) if found else None
-        return found is None or bool(own and own.is_slow)
+        return (
+            found is None
+            or found[1].lower().startswith(COMMAND_PREFIX)
+            or bool(own and own.is_slow)
+        )
 
     async def run(self, chat: Chat, turn: Turn, text: str) -> None:
         if command := shell_text(text):
@@ -74,6 +92,7 @@ class SlashCommands:
             return
         found = _COMMAND.fullmatch(text.strip())
         assert found
+        await mcp_prompts.start_server_of(found[1].lower(), chat, turn)
         name, table = found[1].lower(), await self.table(chat)
         if name in self._built_in and _SHADOWED + name in table:
             chat.reporter.warn_once(
