@@ -14,3 +14,12 @@ def _patience(monkeypatch):
 def site():
     with Site() as one:
         yield one
+
+
+@pytest.fixture(scope="module", params=["older", "modern"])
+def desk(request):
+    """The settings of a server with prompts, resources and questions, in each protocol."""
+    from tests.connectors.desk_server import desk
+
+    with desk(modern=request.param == "modern") as settings:
+        yield settings

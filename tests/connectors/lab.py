@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import socket
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -33,6 +34,38 @@ async def command(perch, text, answers=()):
     """Run a slash command, and return its notice."""
     await perch.turn(text=text, answers=answers)
     return perch.texts("notice")[-1]
+
+
+@contextlib.contextmanager
+def listening(app=None, *, build=None):
+    """Serve `app`, or the one that `build` makes for the address."""
+    import uvicorn
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        app = app or build(url)
+        config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=0)
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join(30)
+
+
+def guarded(app, refuses):
+    """`refuses` gives a status for a request's headers, or None to let it through."""
+
+    async def guard(scope, receive, send):
+        if scope["type"] == "http" and (status := refuses(dict(scope["headers"]))):
+            await send({"type": "http.response.start", "status": status, "headers": []})
+            await send({"type": "http.response.body"})
+        else:
+            await app(scope, receive, send)
+
+    return guard
 
 
 class Site:
