@@ -80,6 +80,13 @@ def test_a_job_is_one_command_and_a_plain_shell_gives_its_last_lines(user, model
     assert "expr 800 + 15\n815" in model.requests[1].text
 
 
+def test_the_end_of_a_shell_commands_output_stays_in_sight(start):
+    nvim = start()
+    nvim.turn("!seq 101 150")
+    assert "  … 30 earlier lines\n  131\n" in nvim.transcript()
+    assert "  150\n" in nvim.transcript()
+
+
 def test_a_shell_command_in_the_input_runs_and_is_no_turn_to_go_back_to(model, start):
     nvim = start()
     nvim.turn("!expr 4700 + 11")

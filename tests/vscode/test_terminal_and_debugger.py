@@ -58,6 +58,12 @@ def test_a_failed_command_is_offered_for_fixing_and_can_be_mentioned(code, user,
     code.command("Terminal: Kill All Terminals")
 
 
+def test_a_shell_commands_output_stays_in_sight(code):
+    code.turn("!expr 4700 + 11")
+    expect(code.log.get_by_role("img", name="Done")).to_be_visible()
+    expect(code.log.get_by_role("group", name="Output")).to_have_text("4711")
+
+
 def test_a_shell_command_does_not_answer_a_waiting_question(code, model):
     model.play(call("ask_user", question="Which one?"), say("Noted."))
     code.send("Look around")

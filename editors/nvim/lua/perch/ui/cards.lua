@@ -7,6 +7,7 @@ local subagent_card = require("perch.ui.subagent_card")
 local M = {}
 
 local LIVE_LINES = 5 -- how many of a running command's last output lines are shown
+local OWN_COMMAND_LINES = 20 -- the same for a command of the user's, which stay once it has ended
 local LISTED_FILES = 12 -- at the end of a turn, until it is unfolded
 local FOLDED_DIFF_LINES = 12 -- a longer diff starts folded
 
@@ -74,6 +75,11 @@ function ITEMS.toolCall(card, item, display)
   card:paragraph({ "  " }, item.remark, "PerchWarning")
   if open and #diff > 0 and not is_command then
     return card:diff(item.diff, item.uri, "+")
+  elseif not open and is_command and vim.startswith(item.title or "", "You ran ") then
+    local hidden = #output - OWN_COMMAND_LINES
+    if hidden > 1 then
+      output = { ("… %d earlier lines"):format(hidden), unpack(output, hidden + 1) }
+    end
   elseif not open and item.status == "running" then
     output = vim.list_slice(output, math.max(1, #output - LIVE_LINES + 1))
   elseif not open then

@@ -59,6 +59,7 @@ export function ToolCall({ item }: { item: ToolCallItem }) {
   );
   const isCommand = ["shell", "background", "code"].includes(item.toolKind ?? "");
   const isShort = !!diff && !isCommand && diff.split("\n").length <= MAX_EXPANDED_DIFF_LINES;
+  const isUsersCommand = isCommand && item.title.startsWith("You ran ");
   // A file tool's text only repeats its diff, but a command's is its output.
   const body = details(diff && !isCommand ? "" : text, status === "running", diff, uri);
   return (
@@ -75,7 +76,7 @@ export function ToolCall({ item }: { item: ToolCallItem }) {
         )
       }
       note={item.remark && <p class="remark">{item.remark}</p>}
-      startsOpen={isShort || ["running", "failed", "rejected"].includes(status)}
+      startsOpen={isShort || isUsersCommand || ["running", "failed", "rejected"].includes(status)}
       body={body}
     />
   );
