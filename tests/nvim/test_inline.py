@@ -73,6 +73,32 @@ def test_an_edit_is_refined_and_carried_into_the_chat(model, nvim):
     assert "No slice." in model.requests[3].text
 
 
+def test_a_distant_hunk_does_not_claim_the_lines_in_between(model, nvim):
+    model.play([edit("def total", "import os\ndef total"), edit("print(total([1]))", "a()\nb()")])
+    nvim.press("GV<C-k>Call both.<CR>")
+    nvim.has_pending("2 hunks")
+    nvim.see("to refine")
+    nvim.press("3G<C-k>")
+    nvim.see("Edit at line 3")
+    nvim.press("<C-c>gg<C-k>")
+    nvim.see("Refine the edit")
+    nvim.press("Again.<CR>")
+    assert "lines 6-7 of" in model.wait_for_requests(2)[1].user_texts[-1]
+
+
+def test_a_mention_is_completed_in_the_instruction(user, model, nvim):
+    user.write("rates.py", "VAT = 4711\n")
+    nvim.press("<C-k>Use @rat")
+    nvim.see("@rates.py")
+    nvim.press("<C-n><CR>")
+    nvim.see("│Use @rates.py")
+    nvim.press(" and @car")
+    nvim.see("@cart.py")
+    nvim.press("<CR>")
+    assert "4711" in model.wait_for_requests(1)[0].text
+    assert nvim.lines("cart.py") == CART.splitlines()
+
+
 def test_an_edit_is_cancelled_and_a_failed_one_keeps_its_instruction(model, nvim):
     model.play(hold(edit("[1:]", "")), error(401, "Bad key."), say("Which prices do you mean?"))
     nvim.press("j:Perch edit Count all.<CR>")

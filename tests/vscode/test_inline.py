@@ -67,6 +67,22 @@ def test_an_edit_is_previewed_lands_while_the_user_types_and_is_one_undo(code, u
     expect(code.toast("Perch")).to_have_count(0)
 
 
+def test_a_distant_hunk_does_not_claim_the_lines_in_between(code, model):
+    model.play([edit("far.py", "a = 1", "import os\na = 1"), edit("far.py", "d = 4", "e()\nf()")])
+    code.open("far.py", "a = 1\nb = 2\nc = 3\nd = 4\n")
+    code.go_to_line(4)
+    code.press("Control+Alt+e")
+    code.enter_inline("Edit line 4 with Perch", "Call both")
+    expect(code.lenses("Refine…")).to_have_count(2)
+    for line, title in (3, "Edit line 3 with Perch"), (1, "Refine the edit of lines 5-6"):
+        code.go_to_line(line)
+        code.press("Control+Alt+e")
+        code.inline_box(title)
+        code.press("Escape")
+        expect(code.block(title)).to_be_hidden()
+        expect(code.editor).to_have_class(re.compile(r"\bfocused\b"))
+
+
 def test_an_edit_is_refined_cancelled_explained_and_carried_into_the_chat(code, model):
     model.play(edit("tax.py", "0.1", "0.2"), stall(), edit("tax.py", "0.2", "1 / 5"))
     code.open("tax.py", "rate = 0.1\nmine = True\n")

@@ -1,7 +1,7 @@
 /** Starts inline edits, and tracks each one's state and lines. */
 import * as vscode from "vscode";
 import { canonicalUri, toEditor, toWire } from "../editor/documents";
-import { adjustRange, describeLines, sharesLine } from "../editor/ranges";
+import { adjustRange, describeLines, lineSpan, sharesLine } from "../editor/ranges";
 import type { Place } from "../editor/selection";
 import type { ContextEntry, EditArgument, InlineState, PlanResult, Range } from "../protocol";
 import type { PendingChanges } from "../review/pending";
@@ -10,7 +10,7 @@ import { showError } from "../ui";
 import type { InlineInput } from "./input";
 
 export interface InlineEdit extends InlineState {
-  /** The lines that the user selected, together with those that were written. */
+  /** The lines that the user selected, as they have moved since. */
   scope: Range;
   instruction?: string;
   /** Whether the user has closed its answer or its error. */
@@ -49,14 +49,14 @@ export class InlineEdits implements vscode.Disposable {
   async open(place: Place, context?: ContextEntry[]): Promise<void> {
     const uri = canonicalUri(place.uri);
     const edit = [...this.all.values()].findLast(
-      (one) => one.uri === uri && sharesLine(one.scope, place.range) && this.isUnderReview(one),
+      (one) => one.uri === uri && this.isOn(one, place.range) && this.isUnderReview(one),
     );
     if (!edit) return this.ask(place, { context });
-    await this.refine(edit, toEditor(place.range).isEmpty ? edit.scope : place.range);
+    await this.refine(edit, toEditor(place.range).isEmpty ? undefined : place.range);
   }
 
   /** Asks for another instruction in an edit's chat. After a failure it offers the same one. */
-  async refine(edit: InlineEdit, range = edit.scope): Promise<void> {
+  async refine(edit: InlineEdit, range = this.linesOf(edit)): Promise<void> {
     if (edit.status === "working") throw new Error("These lines are still being edited.");
     const value = edit.status === "failed" ? edit.instruction : undefined;
     await this.ask({ uri: edit.uri, range }, { earlier: edit, value });
@@ -97,6 +97,28 @@ export class InlineEdits implements vscode.Disposable {
     }
   }
 
+  private hunkRanges({ uri, chatId }: InlineEdit): Range[] {
+    const hunks = this.pending.files.get(uri)?.hunks ?? [];
+    return hunks.filter((hunk) => hunk.chatId === chatId).map((hunk) => hunk.range);
+  }
+
+  private isOn(edit: InlineEdit, range: Range): boolean {
+    return [edit.scope, ...this.hunkRanges(edit)].some((own) => sharesLine(own, range));
+  }
+
+  /**
+   * Returns the selected lines with the hunks that touch them. A distant hunk, such as a new import,
+   * is left out, or a refinement would select all the code in between.
+   */
+  private linesOf(edit: InlineEdit): Range {
+    const [first, last] = lineSpan(edit.scope);
+    const around = new vscode.Range(first, 0, last + 1, 0);
+    const touching = this.hunkRanges(edit)
+      .map(toEditor)
+      .filter((hunk) => hunk.intersection(around));
+    return toWire(touching.reduce((all, hunk) => all.union(hunk), toEditor(edit.scope)));
+  }
+
   private isUnderReview(edit: InlineEdit): boolean {
     return isShown(edit) || this.pending.turnsOf(edit.chatId).length > 0;
   }
@@ -112,12 +134,11 @@ export class InlineEdits implements vscode.Disposable {
   private update(state: InlineState): void {
     const last = this.all.get(state.chatId);
     const same = last?.turnId === state.turnId ? last : undefined;
-    const selected = toEditor(same?.scope ?? state.range);
-    const scope = state.status === "done" ? selected.union(toEditor(state.range)) : selected;
+    const scope = same?.scope ?? state.range;
     const instruction = same?.instruction ?? this.instructions.get(state.chatId);
     this.instructions.delete(state.chatId);
     const uri = canonicalUri(state.uri);
-    this.all.set(state.chatId, { ...state, uri, scope: toWire(scope), instruction });
+    this.all.set(state.chatId, { ...state, uri, scope, instruction });
     this.changed.fire();
   }
 

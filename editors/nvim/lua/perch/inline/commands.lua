@@ -19,7 +19,7 @@ local history = {}
 local function edit_on(lines)
   return vim.iter(edits.of(vim.api.nvim_get_current_buf())):rfind(function(edit)
     local is_settled = edit.status == "done" and not edit.has_hunks
-    return not is_settled and edit.span:overlaps(lines or { vim.fn.line("."), vim.fn.line(".") })
+    return not is_settled and edits.is_on(edit, lines or { vim.fn.line("."), vim.fn.line(".") })
   end)
 end
 
@@ -79,6 +79,7 @@ function M.edit(instruction, selected, context)
     lines = span:lines(),
     text = failed.instruction,
     history = history,
+    has_mentions = true,
     done = send,
   })
 end

@@ -2,6 +2,7 @@
 local buffers = require("perch.editor.buffers")
 local client = require("perch.client")
 local draw = require("perch.inline.draw")
+local marks = require("perch.review.marks")
 local notify = require("perch.notify")
 local pending = require("perch.review.pending")
 local spans = require("perch.editor.spans")
@@ -73,6 +74,42 @@ function M.forget(edit)
   redraw(edit.span.buf)
 end
 
+--- Returns the lines of each of an edit's pending hunks.
+---@param edit perch.InlineEdit
+---@return perch.Lines[]
+local function hunk_lines(edit)
+  local buf, found = edit.span.buf, {}
+  for _, region in ipairs(marks.regions(buf)) do
+    if edit.chatId and region.hunk.chatId == edit.chatId then
+      table.insert(found, { marks.lines(buf, region) })
+    end
+  end
+  return found
+end
+
+--- Returns whether some lines overlap an edit's own, or one of its hunks elsewhere in the file.
+---@param edit perch.InlineEdit
+---@param lines perch.Lines
+---@return boolean
+function M.is_on(edit, lines)
+  return edit.span:overlaps(lines)
+    or vim.iter(hunk_lines(edit)):any(function(hunk)
+      return hunk[1] <= lines[2] and hunk[2] >= lines[1]
+    end)
+end
+
+--- Extends an edit's lines over the hunks that touch them. A distant one, such as a new import,
+--- stays outside, or a refinement would select all the code in between.
+---@param edit perch.InlineEdit
+local function cover_hunks(edit)
+  for _, hunk in ipairs(hunk_lines(edit)) do
+    if edit.span:overlaps({ hunk[1] - 1, hunk[2] + 1 }) then
+      local own = edit.span:lines()
+      move(edit, { math.min(own[1], hunk[1]), math.max(own[2], hunk[2]) })
+    end
+  end
+end
+
 --- Notes whether an edit has pending hunks, and forgets a finished one once they are settled.
 ---@param edit perch.InlineEdit
 local function check_hunks(edit)
@@ -84,6 +121,8 @@ local function check_hunks(edit)
   end)
   if edit.status == "done" and had_hunks and not edit.has_hunks then
     M.forget(edit)
+  elseif edit.status == "done" then
+    cover_hunks(edit)
   end
 end
 
@@ -146,9 +185,6 @@ local function apply(edit, update)
   if status == "answered" or status == "failed" then
     show_text(edit, status --[[@as "answered"|"failed"]], update.text)
   elseif status == "done" then
-    local selected, written = edit.span:lines(), spans.lines(update.range)
-    -- Cover both, so that the user can refine the edit from wherever they began it.
-    move(edit, { math.min(selected[1], written[1]), math.max(selected[2], written[2]) })
     edit.status, edit.text = "done", update.text
     check_hunks(edit)
     redraw(edit.span.buf)

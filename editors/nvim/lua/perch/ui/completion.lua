@@ -18,10 +18,12 @@ local function text_before_cursor(buf)
 end
 
 ---@param buf integer the input
-function M.offer(buf)
+---@param only_mentions? boolean
+function M.offer(buf, only_mentions)
   local text, before = text_before_cursor(buf), last
   last = text
-  local wanted = text and (text:find("^/[^\n]*$") or (" " .. text):find("%s@%S*$"))
+  local is_command = text and not only_mentions and text:find("^/[^\n]*$")
+  local wanted = is_command or text and (" " .. text):find("%s@%S*$")
   local has_selection = vim.fn.complete_info({ "selected" }).selected >= 0
   if
     not wanted
@@ -30,7 +32,7 @@ function M.offer(buf)
     or not client.supports("perch/chat/complete")
   then
     return
-  elseif require("perch.ui.input").is_recalled() then
+  elseif not only_mentions and require("perch.ui.input").is_recalled() then
     return -- an open menu would capture the next <Up>
   end
   client.request("perch/chat/complete", { text = text }, function(_, result)

@@ -1,4 +1,5 @@
 --- Asks for a sentence in a small floating window, beside the lines that it is about.
+local completion = require("perch.ui.completion")
 local highlights = require("perch.ui.highlights")
 local windows = require("perch.ui.windows")
 
@@ -13,6 +14,7 @@ local MAX_WIDTH, MAX_HEIGHT = 72, 6
 ---@field lines perch.Lines of the current window; they are highlighted meanwhile
 ---@field text? string to start with
 ---@field history string[] for <Up>, oldest first; the text is added to it, even if it is cancelled
+---@field has_mentions? boolean `@` completes
 ---@field done fun(text?: string) called with the trimmed text, or with nil if it was cancelled
 
 ---@type fun(submitted: boolean)? closes the input that is open
@@ -77,7 +79,10 @@ local function map_keys(buf, history)
   end
   -- Leave Insert mode first, or the cursor in the file would move a column to the left.
   local close = "<C-\\><C-n><Cmd>lua require('perch.ui.floating_input').close(%s)<CR>"
-  map({ "n", "i" }, "<CR>", "submit", close:format(true))
+  map("n", "<CR>", "submit", close:format(true))
+  vim.keymap.set("i", "<CR>", function()
+    return vim.fn.complete_info({ "selected" }).selected >= 0 and "<C-y>" or close:format(true)
+  end, { buffer = buf, expr = true, desc = "Perch: submit" })
   map({ "n", "i" }, "<C-c>", "cancel", close:format(false))
   map("n", "<Esc>", "cancel", close:format(false))
   map("n", "q", "cancel", close:format(false))
@@ -158,6 +163,19 @@ function M.open(request)
     { "TextChanged", "TextChangedI" },
     { group = group, buffer = buf, callback = fit }
   )
+  if request.has_mentions then
+    vim.bo[buf].completeopt = "menuone,noselect"
+    vim.api.nvim_create_autocmd({ "TextChangedI", "TextChangedP" }, {
+      group = group,
+      buffer = buf,
+      callback = function()
+        -- A menu on a recalled text would capture the next <Up>.
+        if not vim.list_contains(request.history, text_of(buf)) then
+          completion.offer(buf, true)
+        end
+      end,
+    })
+  end
   vim.api.nvim_create_autocmd({ "WinLeave", "BufUnload" }, {
     group = group,
     buffer = buf,
