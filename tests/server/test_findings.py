@@ -197,7 +197,7 @@ def test_commit_asks_about_the_models_message_and_leaves_secrets_out(
 ):
     user.write(".env", "KEY=swordfish\n")
     model.play(say("Add mean"))
-    client.answers.append({"answer": answer})
+    client.answers += [{"answer": answer}, {"answer": "It is the message"}]
     assert client.turn("/commit")["stopReason"] == "done"
     assert "+def mean" in model.requests[0].text
     assert user.git("log", "-1", "--format=%s").strip() == subject
@@ -265,3 +265,18 @@ def test_only_its_own_fix_clears_a_finding(client, model):
     lines_shown(client, [41])
     client.type("a.py", BASE + BUG.replace(old, old.lstrip()))
     lines_shown(client, [])
+
+
+@pytest.mark.parametrize(("answer", "text"), [("Save it", FIXED), ("Commit without it", BUG)])
+def test_commit_offers_to_save_a_fix_and_drafts_from_what_it_commits(
+    client, user, model, answer, text
+):
+    client.open("a.py", BASE + FIXED)
+    model.play(say("A long subject"), say("Short"))
+    words = answer, "make it shorter", "It says how to rewrite the draft", "Commit"
+    client.answers += [{"answer": one} for one in words]
+    client.turn("/commit")
+    assert user.git("show", "HEAD:a.py") == BASE + text
+    assert text.splitlines()[1] in model.requests[0].text
+    assert "Draft: A long subject\nUser: make it shorter" in model.requests[1].text
+    assert user.git("log", "-1", "--format=%s").strip() == "Short"

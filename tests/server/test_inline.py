@@ -116,6 +116,7 @@ def test_a_refinement_has_the_first_request_and_the_present_text(editor, model):
     assert end(editor, refined)["status"] == "done"
     assert "Improve it." in model.requests[1].text
     assert HEAD + NEW in model.requests[1].user_texts[-1]
+    assert model.requests[1].text.count("<file path=") == 1
     editor.request("perch/changes/reject")
     assert editor.text("cart.py") == HEAD + OLD + TAIL
 

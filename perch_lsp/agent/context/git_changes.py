@@ -4,12 +4,14 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 from anyio import to_thread
 from attrs import frozen
 
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.errors import PerchError, UsageError
+from perch_lsp.workspace import disk
 from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.git import history
 from perch_lsp.workspace.git.ignore import IgnoreFiles
@@ -53,11 +55,15 @@ class GitChanges:
 
 
 async def collect(
-    workspace: Workspace, roots: Roots, revision: str = "", *, staged: bool = False
+    workspace: Workspace,
+    roots: Roots,
+    revision: str = "",
+    *,
+    until: Literal["buffers", "disk", "index"] = "buffers",
 ) -> GitChanges:
     """Return the changes in the first folder. Outside git, those that wait for review stand in.
 
-    With `staged`, the uncommitted changes end at the index, and not at the files as they are.
+    `until` says which version of the files the uncommitted changes end at.
     """
     if (repository := Repository.around(roots.first)) is None:
         return await _pending(workspace, roots, revision)
@@ -65,7 +71,7 @@ async def collect(
     sources = await _changed(workspace, roots, repository, compared)
     paths, left_out = await _choose(roots, sources)
     stored, files = StoredFiles([*paths, *(sources[path] for path in paths)]), []
-    new = INDEX if staged else compared.new
+    new = INDEX if until == "index" else compared.new
 
     async def version(commit: str | None, path: Path) -> str | None:
         data = await stored.content(repository, commit, path) if commit is not None else None
@@ -73,10 +79,18 @@ async def collect(
             return None
         return (await to_thread.run_sync(workspace.files.decode, path, data))[0]
 
+    async def latest(path: Path) -> str | None:
+        if new is not None:
+            return await version(new, path)
+        if until == "disk":
+            document = await to_thread.run_sync(disk.read, path)
+            return document.text if document else None
+        return await _now(workspace, path)
+
     for path in paths:
         try:
             before = await version(compared.old, sources[path])
-            after = await (_now(workspace, path) if new is None else version(new, path))
+            after = await latest(path)
         except (PerchError, OSError) as error:
             why = "not text" if isinstance(error, NotText) else "can't be read"
             left_out.append(f"{roots.show(path)} ({why})")

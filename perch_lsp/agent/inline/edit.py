@@ -20,6 +20,7 @@ from perch_lsp.tools.base import Result, Tool
 from perch_lsp.types.annotations import InlineState
 from perch_lsp.types.changes import Change, ChangeKind, Intent
 from perch_lsp.types.items import StopReason
+from perch_lsp.types.messages import UserMessage
 from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.diff.following import Lines, written_by
 from perch_lsp.workspace.roots import Roots
@@ -76,6 +77,16 @@ class InlineEdit(Hook):
         if problems := list_problems(own, roots, _MAX_PROBLEMS):
             context += f"\nThe editor's problems in this file, the nearest first:\n{problems}"
         inbox[0] = evolve(inbox[0], context=context)
+        self._drop_older_copies(f'<file path="{roots.show(target.path)}"')
+
+    def _drop_older_copies(self, tag: str) -> None:
+        history = self._conversation.history
+        shorter = [
+            evolve(one, context="") if isinstance(one, UserMessage) and tag in one.context else one
+            for one in history
+        ]
+        if shorter != history:
+            self._conversation.replace_history(shorter)
 
     def on_reply_event(self, event: Event) -> None:
         if isinstance(event, CallDelta):

@@ -47,6 +47,12 @@ def next_line(request: str, results: list[str], place: Place, notes: str) -> Tou
     """Return the next reply, given this turn's tool results and all Perch's notes to the model."""
     how = "**Perch: Enter a Key**" if place is Place.VSCODE else "`perch-lsp login`"
     real = f"For a real model, leave and run {how}."
+    if re.search(r"^Review .*, in \d+ files?:$", request, re.MULTILINE):
+        return TourLine(
+            f"My script can't review. A real model marks each finding at its line. {real}"
+        )
+    if "The changes:\n===" in request:
+        return TourLine("Take the discount as a percentage")
     is_second = re.search(r"\bmore\b", request, re.IGNORECASE)
     line = _rewind_and_learn(results, notes, real) if is_second else _fix(results, place, real)
     return line or TourLine(
