@@ -45,9 +45,14 @@ from perch_lsp.agent.reply_checks import BrokenReplyRetry, RepetitionGuard
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.role import Role
 from perch_lsp.agent.stats import TurnStats
+from perch_lsp.agent.subagents.agent_files import AgentFiles
 from perch_lsp.agent.subagents.manager import SubagentManager
 from perch_lsp.agent.subagents.role import SubagentRole
 from perch_lsp.agent.subagents.subagent import SubagentPool
+from perch_lsp.agent.user_hooks.events import Events
+from perch_lsp.agent.user_hooks.runner import HookRunner
+from perch_lsp.agent.user_hooks.tool_events import ToolEvents
+from perch_lsp.agent.user_hooks.turn_events import TurnEvents
 from perch_lsp.models import Job, Model
 from perch_lsp.tools.base import Context, Shell, Subagents
 from perch_lsp.types.items import TurnItem
@@ -68,6 +73,7 @@ class TurnParts:
             environment=services.user_environment,
             models=services.models,
             scratch_folder=chat.roots.scratch_folder,
+            variables_file=chat.roots.variables_file,
             tasks=chat.tasks,
             workspace=workspace,
             preferences=chat.preferences,
@@ -89,8 +95,16 @@ class TurnParts:
         target = inline and inline.target
         role = InlineRole(target.path, is_empty=not target.text) if target else Role()
         self.main = ConversationParts(self, conversation, reporter, role)
+        agent_files = AgentFiles(conversation, chat.loader, chat.router)
         self.subagents = SubagentManager(
-            pool, conversation, roots, chat.tasks, services.task_group, self.main.approvals, stats
+            pool,
+            conversation,
+            roots,
+            chat.tasks,
+            services.task_group,
+            self.main.approvals,
+            stats,
+            agent_files,
         )
         self.main.compactor.before_compacting = self._before_compacting
         self.main.compactor.facts = functools.partial(
@@ -99,6 +113,7 @@ class TurnParts:
         # The hooks that only the chat's own conversation has.
         hooks = [
             self.subagents,
+            agent_files,
             CorrectionContext(chat.conversation, workspace),
             UncheckedCode(conversation, reporter, options, stats),
         ]
@@ -120,7 +135,8 @@ class TurnParts:
 
         return await router.with_model(Job.MAIN, window)
 
-    async def _before_compacting(self) -> None:
+    async def _before_compacting(self, focus: str | None) -> None:
+        await self.main.turn_events.before_compacting(focus)
         await self.chat.store()
         self.chat.observer.compacting(self.chat)
 
@@ -150,7 +166,7 @@ class ConversationParts:
     ) -> None:
         chat, workspace = turn.chat, turn.chat.workspace
         self._turn, self._chat = turn, chat
-        self._conversation, self._reporter, self._role = conversation, reporter, role
+        self._conversation, self._reporter, self.role = conversation, reporter, role
         self._router = evolve(chat.router, conversation=conversation, reporter=reporter, role=role)
         self._memory = MemoryContext(
             conversation, reporter, chat.options, workspace, chat.preferences.key
@@ -174,6 +190,20 @@ class ConversationParts:
             lock=chat.prompt_lock,
             store=chat.store,
         )
+        task_group = chat.services.task_group
+        runner = HookRunner(
+            processes=chat.services.processes,
+            task_group=task_group,
+            commands=turn.runner,
+            checkpoints=chat.checkpoints,
+            roots=chat.roots,
+            reporter=reporter,
+            apply=self._applier(Hooks()).apply,
+            remind=conversation.remind,
+        )
+        session = chat.hook_session, chat.options, chat.roots
+        self.events = Events(*session, role, conversation.id, self.approvals, runner, task_group)
+        self.turn_events = TurnEvents(self.events, conversation, reporter, role)
 
     def _hooks(self, extra: Iterable[Hook]) -> Hooks:
         """List the hooks of every conversation. They run in this order."""
@@ -192,12 +222,14 @@ class ConversationParts:
             self._memory,
             InstructionContext(conversation, reporter, chat.loader, self.skills),
             self.skills,  # after InstructionContext, which finds the skills
-            SituationContext(conversation, self._role, chat.options, chat.roots),
+            SituationContext(conversation, self.role, chat.options, chat.roots),
+            self.turn_events,  # last, since the user's Stop hooks should see the finished work
         )
 
     def loop(self, extra_hooks: Iterable[Hook], subagents: Subagents | None) -> Loop:
         hooks = self._hooks(extra_hooks)
         gate = self._gate(hooks, subagents)
+        self.skills.run_command = gate.run_command
         calls = CallRunner(self._conversation, self._tools, gate, self._chat.store)
         return Loop(self._conversation, self._requests(hooks).send, calls.run, hooks)
 
@@ -223,7 +255,7 @@ class ConversationParts:
         return RequestBuilder(
             conversation=self._conversation,
             reporter=self._reporter,
-            role=self._role,
+            role=self.role,
             options=chat.options,
             router=self._router,
             stats=self._turn.stats,
@@ -235,21 +267,24 @@ class ConversationParts:
             store_new_messages=chat.store_new_messages,
         )
 
-    def _gate(self, hooks: Hooks, subagents: Subagents | None) -> Gate:
-        chat, stats = self._chat, self._turn.stats
-        conversation, reporter, role = self._conversation, self._reporter, self._role
-        router, tools, options, roots = self._router, self._tools, chat.options, chat.roots.current
-        applier = ChangeApplier(
+    def _applier(self, hooks: Hooks) -> ChangeApplier:
+        chat = self._chat
+        return ChangeApplier(
             workspace=chat.workspace,
             journal=chat.services.journal,
             task_group=chat.services.task_group,
-            roots=roots,
-            stats=stats,
+            roots=chat.roots.current,
+            stats=self._turn.stats,
             hooks=hooks,
             chat_conversation=chat.conversation,
             transcript=chat.transcript,
             store=chat.store,
         )
+
+    def _gate(self, hooks: Hooks, subagents: Subagents | None) -> Gate:
+        chat, stats = self._chat, self._turn.stats
+        conversation, reporter, role = self._conversation, self._reporter, self.role
+        router, tools, options, roots = self._router, self._tools, chat.options, chat.roots.current
         safety, preferences, approvals = chat.safety, chat.preferences, self.approvals
         services, files = chat.services, chat.workspace.files
         containments = Containments(
@@ -261,12 +296,13 @@ class ConversationParts:
         )
         reviewer = Reviewer(chat.conversation, reporter, safety, roots, files, router, stats)
         shell = self._turn.new_shell
-        context = functools.partial(self._tool_context, applier, subagents)
+        context = functools.partial(self._tool_context, self._applier(hooks), subagents)
         return Gate(
             conversation,
             reporter,
             tools,
             hooks,
+            ToolEvents(self.events, roots, reporter, conversation.remind),
             permissions,
             reviewer,
             approvals,

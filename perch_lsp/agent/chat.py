@@ -26,6 +26,9 @@ from perch_lsp.agent.state.safety import SafetyRecord
 from perch_lsp.agent.state.stored import ChatState
 from perch_lsp.agent.stats import Spending
 from perch_lsp.agent.transcript import Transcript
+from perch_lsp.agent.user_hooks.events import HookSession
+from perch_lsp.agent.user_hooks.transcript_file import TranscriptFile
+from perch_lsp.agent.user_hooks.trust import HookTrust
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.errors import PerchError
 from perch_lsp.execution.tasks import Tasks
@@ -103,6 +106,11 @@ class Chat:
         self.loader = InstructionLoader(workspace, stored.workspace, options, roots)
         self.mcp_trust = McpTrust(workspace, self.preferences, options, reporter)
         self.mcp_offer = McpOffer(workspace, models, options, reporter)
+        self.hook_session = HookSession(
+            head.id,
+            HookTrust(home, self.preferences, reporter),
+            TranscriptFile(output / "transcript.jsonl", log),
+        )
         self.checkpoints = CommandCheckpoints(
             chat_id=head.id,
             checkpoints=services.checkpoints,
@@ -139,6 +147,11 @@ class Chat:
                 if document := await self.workspace.files.read(folder / ".env"):
                     secrets.collect_dotenv(document.text)
         return secrets
+
+    async def end_session(self) -> None:
+        """Run the user's SessionEnd hooks, and store what came of them."""
+        if await self.hook_session.end():
+            await self.try_to_store()
 
     def mark_closed(self) -> None:
         """Stop storing the chat, since another process may own it from now on."""

@@ -1,11 +1,10 @@
 """What a conversation may do. `SubagentRole` overrides what is different for a subagent."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.permissions.policy import effective_permissions
-from perch_lsp.settings import Settings
 from perch_lsp.tools.base import Tool
 from perch_lsp.types.modes import ChatMode, ChatSettings, Permissions
 from perch_lsp.workspace.roots import Roots
@@ -28,6 +27,8 @@ class Role:
     last_message = "answer"  # what its last message is called
     system_prompt: str | None = None  # a file in `texts/`, in place of the usual one
     streams_calls = False
+    kind = "general-purpose"  # a subagent's type, for hooks
+    model: str | None = None  # one that a command's or a subagent's file asks for
 
     def settings(self, options: ChatOptions) -> ChatSettings:
         """Return the mode, permissions and effort that this conversation works under."""
@@ -41,9 +42,13 @@ class Role:
         """Return the tools that this conversation is offered."""
         return available
 
-    def own_model(self, config: Settings) -> str | None:
-        """Return the model that the settings name for this role, in place of the chat's."""
-        return None
+    def may_call(self, names: Sequence[str]) -> bool:
+        """Whether it may call a tool that isn't listed for it, and that has these names."""
+        return True
+
+    def own_model(self, options: ChatOptions) -> str | None:
+        """Return this role's model, if it has one in place of the chat's."""
+        return self.model
 
     def read_only_note(self, options: ChatOptions) -> str:
         """Return what the model is told while nothing may be changed."""

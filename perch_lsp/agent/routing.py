@@ -12,10 +12,11 @@ from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.role import Role
 from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.agent.stats import Spending
-from perch_lsp.errors import UsageError
+from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.models import Job, Model, Models, Needs, NoModel, Outage
 from perch_lsp.settings import ROOST, Settings
 from perch_lsp.types.messages import ToolResult
+from perch_lsp.workspace.text import one_line
 
 T = TypeVar("T")
 
@@ -76,6 +77,29 @@ class Router:
             with contextlib.suppress(UsageError):
                 return await self._models.preview(self.state.roost_pick, config, needs)
         return await self._models.preview(name, config, needs)
+
+    async def find_model(self, wanted: str, who: str) -> str | None:
+        """Return the model that a file asks for, or else say that it isn't there and return None.
+
+        A file never takes a local chat to a hosted model. A family's name, such as `sonnet`, never
+        takes a chat from the provider that the user chose to another.
+        """
+        options, word = self._options, wanted.lower()
+        with contextlib.suppress(PerchError):
+            now = await self.next_model(options.config)
+            models = await self._models.reachable(options.config, [now.name, wanted])
+            is_local, is_roost = now.capabilities.local, options.settings.model == ROOST
+            for model in sorted([now, *models], key=lambda m: m.provider.name != now.provider.name):
+                name, is_near = model.name.lower(), model.provider.name == now.provider.name
+                is_kin = word in name.partition("/")[2] and (is_near or is_roost)
+                is_it = word == name or ("/" not in word and is_kin)
+                if is_it and options.user_is_trainer and (model.capabilities.local or not is_local):
+                    return model.name
+        self._reporter.warn_once(
+            f"{who} asks for the model {one_line(wanted)}, which this chat can't use, so it gets "
+            "the usual one."
+        )
+        return None
 
     def forget_pick(self) -> None:
         """Have Roost choose again."""
@@ -147,7 +171,7 @@ class Router:
         if job is Job.REVIEW:
             own = options.config.reviewer_model
         elif job is Job.MAIN:
-            own = self._role.own_model(options.config)
+            own = self._role.own_model(options)
         name = own or options.settings.model
         return name, name != ROOST and bool(own or options.model_chosen)
 

@@ -1,5 +1,6 @@
 """A turn: all that happens from the user's message until the chat is idle again."""
 
+import functools
 import logging
 from collections.abc import Awaitable, Callable
 
@@ -40,6 +41,7 @@ class Turn:
         self._woken = anyio.Event()  # by a message, or by the end of one of those
         self._continues = self._in_loop = False
         self._is_wanted = False  # a message has come that the loop should answer
+        self._has_screened = False  # the user's hooks have seen the messages that were queued
         self._task: anyio.TaskInfo | None = None
 
     def start(
@@ -82,9 +84,18 @@ class Turn:
 
     def post(self, message: QueuedMessage, *, continues: bool = False) -> None:
         """Queue a message for the model. `continues` keeps the last turn's plan approved."""
-        chat = self._chat
         self._continues |= continues
-        self._is_wanted = True
+        if self._has_screened and self.parts.main.turn_events.screens:
+            self.start_beside(functools.partial(self._screen_and_queue, message))
+        else:
+            self._queue(message)
+
+    async def _screen_and_queue(self, message: QueuedMessage) -> None:
+        if await self.parts.main.turn_events.screen(message):
+            self._queue(message)
+
+    def _queue(self, message: QueuedMessage) -> None:
+        chat, self._is_wanted = self._chat, True
         chat.name_after(message.text)
         chat.conversation.post(message)
         self.parts.subagents.relay(message)
@@ -142,6 +153,8 @@ class Turn:
         self._in_loop = True
         self._chat.services.task_group.start_soon(inline.show_progress)
         await self._read_settings()
+        if not await self.parts.main.turn_events.screen_inbox():
+            raise PerchError("A hook has blocked the instruction.")
         stop = await self.parts.loop.run(self._chat.options.config.max_steps)
         if stop.message:
             raise PerchError(stop.message)
@@ -153,10 +166,14 @@ class Turn:
         await chat.services.user_environment.load()
         if problem := chat.services.user_environment.problem:
             chat.reporter.warn_once(problem)
+        if not await self._run_opening_hooks():
+            return StopReason.REJECTED
         if not self._continues:
             chat.options.end_plan()
         if chat.safety.rules_at_start is None:
-            rules = await to_thread.run_sync(project_rules, chat.roots.current())
+            rules = await to_thread.run_sync(
+                project_rules, chat.roots.current(), chat.workspace.sources
+            )
             chat.safety.set_rules_at_start(rules)
         await chat.mcp_offer.prepare(await chat.mcp_trust.check(self.parts.main.approvals))
         await chat.checkpoints.wait_until_recorded()
@@ -168,6 +185,15 @@ class Turn:
         if stop.reason is StopReason.DONE:
             chat.options.end_plan()
         return stop.reason
+
+    async def _run_opening_hooks(self) -> bool:
+        """Run the user's hooks on the session and the messages. False if they blocked them all."""
+        main = self.parts.main
+        if await main.events.ask_about_hooks():
+            await self._read_settings()  # the folder may now be trusted
+        await main.turn_events.start_session()
+        has_work, self._has_screened = await main.turn_events.screen_inbox(), True
+        return has_work
 
     async def _read_settings(self) -> None:
         chat, loaded = self._chat, await self._chat.workspace.load_settings()
@@ -203,6 +229,8 @@ class Turn:
             scope.cancel()
             await ended.wait()
         await self.parts.subagents.stop_all()
+        self.parts.main.turn_events.drop_unscreened()
+        self.parts.main.events.notify("idle_prompt", "Perch is waiting for you.", when_idle=True)
         conversation.answer_open_calls("Not run: the turn was stopped first.")
         if reason is not StopReason.DONE and self._in_loop:
             for task in chat.tasks.all.values():  # only the user restarts what was stopped

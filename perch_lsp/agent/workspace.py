@@ -9,6 +9,7 @@ from anyio import to_thread
 from perch_lsp.agent.services import Services
 from perch_lsp.connectors.servers import McpServers
 from perch_lsp.execution.tasks import Task
+from perch_lsp.knowledge.sources import Sources
 from perch_lsp.review.annotations.findings import Findings
 from perch_lsp.review.annotations.notes import Notes
 from perch_lsp.review.review import Review
@@ -24,8 +25,8 @@ from perch_lsp.workspace.roots import Root, Roots
 
 
 class SettingsSource(Protocol):
-    def read(self, folder: Path | None, *, trusted: bool) -> LoadedSettings:
-        """Read the settings that apply in that folder. This blocks."""
+    def read(self, folders: Sequence[Path], *, trusted: bool) -> LoadedSettings:
+        """Read the settings that apply in these folders. This blocks."""
 
 
 class Workspace:
@@ -45,6 +46,7 @@ class Workspace:
         self._database, self._settings = services.database, settings
         self.folders = list(folders)
         self.home, self.documents, self.emit = services.home, documents, emit
+        self.sources = Sources()  # of rules, skills and prompts, as the settings last had them
         self.files = Files(documents, services.file_locks)
         self.review_store = ReviewStore(services.database)
         self.tracker = Tracker(self.files, self.review_store, self.folders, emit)
@@ -88,5 +90,7 @@ class Workspace:
         return Roots(approved, private=[self.home.config, self.home.state])
 
     async def load_settings(self) -> LoadedSettings:
-        folder, trusted = self.main_folder, (await self.preferences.read()).trusted
-        return await to_thread.run_sync(lambda: self._settings.read(folder, trusted=trusted))
+        folders, trusted = list(self.folders), (await self.preferences.read()).trusted
+        loaded = await to_thread.run_sync(lambda: self._settings.read(folders, trusted=trusted))
+        self.sources = Sources.of(loaded.settings)
+        return loaded

@@ -65,6 +65,10 @@ class App:
                 yield app
             except Exception as error:  # the task group would wrap it in an ExceptionGroup
                 failure = error
+            finally:
+                with anyio.CancelScope(shield=True):
+                    for session in list(app._sessions):
+                        await session.end_hooks()
             task_group.cancel_scope.cancel()
         if failure:
             raise failure

@@ -32,6 +32,7 @@ class OpenChat:
     chat: Chat
     ownership: Ownership  # the lock that keeps other processes from opening it
     turn: Turn | None = None  # the latest
+    has_mentioned: bool = False  # what is not used from the files that set Perch up
 
     @property
     def running(self) -> Turn | None:
@@ -145,6 +146,7 @@ class OpenChats:
             await entry.cancel()
             for task in entry.chat.tasks.running:
                 await task.stop()
+            await entry.chat.end_session()
             await entry.chat.checkpoints.wait_until_recorded()
             if not entry.running:
                 break
@@ -157,6 +159,12 @@ class OpenChats:
         async with anyio.create_task_group() as closing:
             for chat_id in self._open:
                 closing.start_soon(self.close, chat_id)
+
+    async def end_sessions(self) -> None:
+        """Run the SessionEnd hooks of all the chats, as the process is about to end."""
+        async with anyio.create_task_group() as ending:
+            for entry in self._open.values():
+                ending.start_soon(entry.chat.end_session)
 
     def release(self) -> None:
         for entry in self._open.values():

@@ -6,7 +6,7 @@ from perch_lsp.app.config import suggest
 from perch_lsp.errors import UsageError
 from perch_lsp.models import Models
 from perch_lsp.models.effort import STANDARD_LEVELS
-from perch_lsp.settings import ROOST, Settings
+from perch_lsp.settings import INHERIT, ROOST, Settings
 from perch_lsp.types.modes import FLOCK, Choices
 
 
@@ -25,6 +25,8 @@ def validate(chat: Chat, choices: Choices) -> None:
             raise UsageError(f"This chat is with {settings.agent}. Start a new one first.")
     if choices.model not in (None, ROOST):
         models.pick(choices.model or "", config)
+    if choices.subagent_model not in (None, ROOST, INHERIT):
+        models.pick(choices.subagent_model or "", config)
     if choices.effort is not None:
         _check_effort(models, choices.effort, "There is no effort")
     elif settings.effort == config.effort.lower() and not chat.transcript.turn_id:
@@ -44,9 +46,10 @@ def _check_effort(models: Models, effort: str, lead: str) -> None:
 async def configure(chat: Chat, choices: Choices) -> None:
     """Apply the user's choices, and remember them for the workspace's next chats."""
     options = chat.options
-    if (choices.model, choices.agent) != (None, None):
+    if choices.model or choices.agent or choices.subagent_model:
         options.set_config((await chat.workspace.load_settings()).settings)
-    if choices.model not in (None, options.settings.model) and not options.user_is_trainer:
+    is_new = choices.model not in (None, options.settings.model) or choices.subagent_model
+    if is_new and not options.user_is_trainer:
         raise UsageError(f"Only the trainers of {options.settings.agent} can change its model.")
     validate(chat, choices)
     if choices.model == ROOST:

@@ -2,10 +2,11 @@
 
 import difflib
 import math
+import os
 import re
 import tomllib
 import typing
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,13 @@ from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.home import Home
 from perch_lsp.knowledge.reader import read_text
 from perch_lsp.permissions.rules import RuleSet
-from perch_lsp.settings import LoadedSettings, Settings
+from perch_lsp.settings import LoadedSettings, Rules, Settings
 from perch_lsp.settings.agents import narrowed
+from perch_lsp.settings.hooks import HookSource
+from perch_lsp.setups.settings_files import OtherSettings
 from perch_lsp.types.modes import Permissions
 from perch_lsp.workspace import disk
+from perch_lsp.workspace.names import real
 
 PROJECT_FILE = Path(".perch/config.toml")
 _CAPS = ("max_turn_cost_usd", "max_chat_cost_usd")
@@ -48,31 +52,76 @@ class SettingsLayers:
     flags: wire.Json
     editor: EditorSettings = attrs.Factory(EditorSettings)
 
-    def read(self, folder: Path | None, *, trusted: bool) -> LoadedSettings:
+    def read(self, folders: Sequence[Path], *, trusted: bool) -> LoadedSettings:
         home, editor, flags = self.home, self.editor, self.flags
         warnings: list[str] = []
-        merged = _checked(_read(home.config_file), str(home.config_file), warnings)
-        editors = _checked(editor.user, "the editor's settings for Perch", warnings)
-        options = _checked(editor.options, "the initialization options", warnings)
         limits: list[Permissions] = []
+        hooks: list[tuple[object, HookSource]] = []
+        plugins: dict[Path, bool] = {}  # with whether the project names it
 
-        def project(values: object, source: str, name: str, base: wire.Json) -> wire.Json:
-            layer = _checked(values, source, warnings)
-            if not trusted:
-                layer = _only_tighter(layer, _structure(base), name, warnings)
-            limits.extend([Permissions(layer["permissions"])] if "permissions" in layer else [])
-            return _merge(base, layer)
+        def layer(values: object, source: str, name: str, base: wire.Json | None) -> wire.Json:
+            """Check one layer. A project's has the `base` that it may loosen only if trusted."""
+            is_folders = base is not None
+            if isinstance(values, dict) and "hooks" in values:
+                hooks.append((values["hooks"], HookSource(name=name, is_folders=is_folders)))
+                values = {key: value for key, value in values.items() if key != "hooks"}
+            own = _checked(values, source, warnings)
+            if base is not None and not trusted:
+                own = _only_tighter(own, _structure(base), name, warnings)
+            if is_folders and "permissions" in own:
+                limits.append(Permissions(own["permissions"]))
+            start = folders[0] if is_folders and folders else home.config
+            for plugin in filter(str.isprintable, own.pop("plugins", [])):
+                plugins.setdefault(real(start / os.path.expanduser(plugin)), is_folders)
+            return own
 
-        if folder:
-            file = folder / PROJECT_FILE
-            merged = project(_read(file), str(file), str(PROJECT_FILE), merged)
+        merged = layer(_read(home.config_file), str(home.config_file), str(home.config_file), None)
+        name = "the editor's settings for Perch"
+        editors = layer(editor.user, name, name, None)
+        name = "the initialization options"
+        options = layer(editor.options, name, name, None)
+        for file in (folder / PROJECT_FILE for folder in folders[:1]):
+            merged = _merge(merged, layer(_read(file), str(file), PROJECT_FILE.as_posix(), merged))
         merged = _merge(merged, editors)
-        merged = project(editor.folder, "this folder's editor settings", "This folder", merged)
+        name = "this folder's editor settings"
+        merged = _merge(merged, layer(editor.folder, name, "This folder", merged))
         settings = _structure(_merge(_merge(merged, options), flags))
         if "model" in flags:
             agents = {name: attrs.evolve(one, model=None) for name, one in settings.agents.items()}
             settings = attrs.evolve(settings, agents=agents)
-        return LoadedSettings(settings, warnings, settings.permissions if limits else None)
+        loaded = LoadedSettings(settings, warnings, settings.permissions if limits else None)
+        return _with_other_files(loaded, OtherSettings(folders, trusted), hooks, plugins)
+
+
+def _with_other_files(
+    loaded: LoadedSettings,
+    others: OtherSettings,
+    hooks: list[tuple[object, HookSource]],
+    plugins: dict[Path, bool],
+) -> LoadedSettings:
+    """Add the rules of other tools' settings, and the hooks of all files."""
+    try:
+        if loaded.settings.other_tools:
+            others.read_claude_and_codex()
+    except UsageError as error:
+        raise SettingsError(str(error)) from None
+    for folder, is_folders in plugins.items():
+        others.read_plugin(folder, is_folders=is_folders)
+    for table, source in hooks:
+        others.add_hooks(table, source)
+    own = attrs.asdict(loaded.settings.rules)
+    rules = Rules(**{key: list(dict.fromkeys(own[key] + others.rules[key])) for key in own})
+    settings = attrs.evolve(
+        loaded.settings, rules=rules, hooks=others.hooks, plugins=list(map(str, plugins))
+    )
+    serious = [
+        f"Not in force, from {file.name}: {one.what}: {one.why}."
+        for file in others.reports
+        for one in file.skipped
+        if one.is_serious
+    ]
+    warnings = [*loaded.warnings, *serious]
+    return attrs.evolve(loaded, settings=settings, warnings=warnings, files=others.reports)
 
 
 def _read(file: Path) -> wire.Json:

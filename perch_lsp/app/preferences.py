@@ -4,9 +4,10 @@ import contextlib
 
 from attrs import evolve
 
-from perch_lsp.agent.calls.mcp_trust import set_trust
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.app.config import SettingsLayers
+from perch_lsp.app.setup_report import setup_report
+from perch_lsp.app.trust import set_trust
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.settings import LoadedSettings, Rules, Settings
 from perch_lsp.store.workspaces import WorkspaceStore
@@ -44,6 +45,11 @@ class Preferences:
     async def set_trust(self, *, trusted: bool) -> str:
         """Trust the workspace's folder, or revoke that. Return what to tell the user."""
         return await set_trust(self._workspace, self._workspace.preferences, trusted=trusted)
+
+    async def describe_setup(self) -> str:
+        """List the files that set Perch up, with what was and wasn't taken from each."""
+        loaded = await self.load()
+        return (await setup_report(self._workspace, loaded, await self.usual_agent())).text()
 
     async def remove_rule(self, which: str) -> None:
         await remove_rule(self._workspace.preferences, which)

@@ -288,6 +288,10 @@ class Session:
         """Wait for the learning that turns have started, before the process exits."""
         await self._learning.drain()
 
+    async def end_hooks(self) -> None:
+        """Run the user's SessionEnd hooks. Only `App` calls this."""
+        await self._chats.end_sessions()
+
     async def release(self) -> None:
         """Stop learning and the MCP servers, and give up the chats. Only `App` calls this."""
         self._background.cancel()

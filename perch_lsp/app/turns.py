@@ -1,13 +1,16 @@
 """Starts turns: for a message, a slash command or a rewind."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 
+from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.conversation import QueuedMessage
 from perch_lsp.agent.turn import Turn
 from perch_lsp.app.chats import OpenChat
 from perch_lsp.app.commands import SlashCommands, is_command
 from perch_lsp.app.commands.shell import shell_text
+from perch_lsp.app.setup_report import setup_report, unmentioned
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.types.attachments import Attachment, AttachmentKind
 from perch_lsp.types.chats import RewindOutcome, RewindScope
@@ -51,6 +54,9 @@ async def send_message(
         turn.post(QueuedMessage(text, attachments))
     if not running:
         turn.start(command, takes_messages=bool(runs and shell_text(text)))
+        if not (runs or entry.has_mentioned):
+            entry.has_mentioned = True
+            turn.start_beside(functools.partial(_mention_unused, chat))
     elif command and commands.is_slow(text):
         turn.start_beside(command)
     elif command:
@@ -59,6 +65,14 @@ async def send_message(
         except PerchError as error:  # no reason to end the running turn
             chat.reporter.notice(str(error), "error")
     return turn
+
+
+async def _mention_unused(chat: Chat) -> None:
+    with contextlib.suppress(PerchError, OSError):  # the turn itself reports broken settings
+        loaded = await chat.workspace.load_settings()
+        report = await setup_report(chat.workspace, loaded, chat.options.settings.agent)
+        if text := await unmentioned(chat.workspace, report):
+            chat.reporter.notice(text)
 
 
 async def start_rewind(entry: OpenChat, turn_id: str, scope: RewindScope) -> RewindOutcome:

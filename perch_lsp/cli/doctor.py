@@ -33,7 +33,7 @@ class _Doctor:
     async def examine(self, *, offline: bool) -> None:
         _line("ok", "perch", f"{__version__}, in {self._folder}")
         await self._check("storage", self._storage)
-        if await self._check("settings", self._read_settings):
+        if has_settings := await self._check("settings", self._read_settings):
             await self._check("model", lambda: self._model(offline))
         secrets = self._app.models.key_variables(self._settings)
         user = self._app.user_environment
@@ -60,6 +60,9 @@ class _Doctor:
             _line("ok", "neovim", "{}.{}".format(*version))
         else:
             _line("note", "neovim", "the plugin needs {}.{} or later".format(*neovim.OLDEST))
+        if has_settings:
+            for row in (await self._preferences.describe_setup()).split("\n"):
+                _line("note" if row.startswith("  -") else "ok", "set-up", row)
 
     async def _check(self, label: str, check: Callable[[], Awaitable[str]]) -> bool:
         try:

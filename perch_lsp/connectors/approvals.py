@@ -1,14 +1,19 @@
-"""Remembers whether the user approved each server in a folder's `.mcp.json`, by its exact entry."""
+"""Remembers whether the user approved each of a folder's MCP servers and hooks, as it stood."""
 
 import json
 from collections.abc import Iterable
+from typing import Protocol
 
-from perch_lsp.connectors.definitions import ServerDefinition
 from perch_lsp.home import Home
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.text import digest
 
 _FOLDER = "mcp-approvals"
+
+
+class _Identified(Protocol):
+    @property
+    def fingerprint(self) -> str: ...
 
 
 class ServerApprovals:
@@ -25,7 +30,7 @@ class ServerApprovals:
         except (OSError, ValueError, AttributeError):
             return {}
 
-    def record(self, definitions: Iterable[ServerDefinition], *, approved: bool) -> None:
+    def record(self, definitions: Iterable[_Identified], *, approved: bool) -> None:
         """Add these answers. Earlier ones stay, so switching back to a branch asks nothing."""
         if added := {definition.fingerprint: approved for definition in definitions}:
             file = self._home.state_folder(_FOLDER) / self._name

@@ -9,6 +9,7 @@ import sys
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import IO
 
 import anyio
 from anyio import to_thread
@@ -33,6 +34,7 @@ _GRACE_SECONDS = 0.04  # for git and the like to remove their lock files
 
 # Takes whether a command was interrupted, kills its remaining processes, and returns their number.
 _Sweep = Callable[[bool], int]
+_Redirected = tuple[IO[bytes], IO[bytes]]
 
 
 @frozen
@@ -85,9 +87,11 @@ class Processes:
         on_progress: Callable[[], None],
         on_spawn: Callable[[int], None] = lambda pid: None,
         terminal: Terminal | None = None,
+        redirected: _Redirected | None = None,
     ) -> ProcessExit:
+        """With `redirected`, the standard input and output are files, and `output` has errors."""
         marked = {**environment, janitor.MARK: self.new_mark()}
-        process, sweep = await self._start(argv, folder, marked, output, terminal)
+        process, sweep = await self._start(argv, folder, marked, output, terminal, redirected)
         try:
             on_spawn(process.pid)
             with anyio.move_on_after(seconds):
@@ -109,15 +113,17 @@ class Processes:
         environment: dict[str, str],
         output: Output,
         terminal: Terminal | None,
+        redirected: _Redirected | None,
     ) -> tuple[Process, _Sweep]:
         writing = terminal.open(output) if terminal else output.open_pipe()
+        stdin, stdout = redirected or (writing if terminal else subprocess.DEVNULL, writing)
         try:
             # In its own session it lacks the user's terminal, and can be killed as a group.
             with anyio.CancelScope(shield=True):
                 process = await anyio.open_process(
                     argv,
-                    stdin=writing if terminal else subprocess.DEVNULL,
-                    stdout=writing,
+                    stdin=stdin,
+                    stdout=stdout,
                     stderr=writing,
                     cwd=folder,
                     env=environment,

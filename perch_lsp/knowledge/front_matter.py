@@ -50,6 +50,12 @@ def get(fields: Mapping[str, Any], *keys: str) -> Any:
     return next((plain[key] for key in map(_normalized, keys) if plain.get(key)), "")
 
 
+def other_keys(fields: Mapping[str, Any], known: str) -> tuple[str, ...]:
+    """Return the keys with a value that are not among the space-separated `known` ones."""
+    usual = set(map(_normalized, known.split()))
+    return tuple(key for key, value in fields.items() if value and _normalized(key) not in usual)
+
+
 def as_text(value: Any) -> str:
     if isinstance(value, dict):
         return "\n".join(f"{key}: {as_text(one)}" for key, one in value.items())

@@ -8,11 +8,12 @@ from attrs import frozen
 
 from perch_lsp.home import Home
 from perch_lsp.knowledge import markdown
-from perch_lsp.knowledge.front_matter import as_text, get, split
-from perch_lsp.knowledge.reader import Reader, documents_folder
+from perch_lsp.knowledge.front_matter import as_text, get, other_keys, split
+from perch_lsp.knowledge.reader import Reader
 from perch_lsp.knowledge.skills import command_name
+from perch_lsp.knowledge.sources import Place
 
-_PROJECT_FOLDERS = (".perch/commands", ".claude/commands")
+_KEYS = "description argument-hint model disable-model-invocation name category tags"
 _PLACEHOLDER = re.compile(r"\$ARGUMENTS(?:\[(\d{1,2})\]|\b)|\$(\d)(?![\d]|[.,]\d)")
 
 
@@ -23,23 +24,23 @@ class PromptFile:
     description: str
     hint: str  # describes its arguments
     body: str
+    model: str | None = None
+    ignored: tuple[str, ...] = ()  # the keys that have no effect
 
 
 def find_prompt_files(reader: Reader, home: Home) -> dict[str, PromptFile]:
     """Find prompt files by name: `folder:name` in a subfolder. A project's override the user's."""
-    places = [(top, name, False) for top in reader.tops for name in _PROJECT_FOLDERS]
-    places += [(folder, "commands", True) for folder in (home.config, documents_folder())]
     prompts: dict[str, PromptFile] = {}
-    for top, relative, own in places:
-        for folder in reader.find(top, relative):
-            for file in reader.files(folder, (".md",), own=own):
-                if prompt := _read(reader, file, folder, own):
-                    prompts.setdefault(prompt.name, prompt)
+    for place in reader.sources.places("commands", reader.tops, home.config):
+        for folder in reader.find(place.top, place.relative):
+            for file in reader.files(folder, (".md",), own=place.is_own):
+                if prompt := _read(reader, file, folder, place):
+                    reader.note_hidden(file, prompts.setdefault(prompt.name, prompt).path)
     return prompts
 
 
-def _read(reader: Reader, file: Path, folder: Path, own: bool) -> PromptFile | None:
-    if (text := reader.text(file, own=own)) is None:
+def _read(reader: Reader, file: Path, folder: Path, place: Place) -> PromptFile | None:
+    if (text := reader.text(file, own=place.is_own)) is None:
         return None
     fields, body = split(text)
     name = command_name(":".join(file.relative_to(folder).with_suffix("").parts))
@@ -49,11 +50,13 @@ def _read(reader: Reader, file: Path, folder: Path, own: bool) -> PromptFile | N
     hint = get(fields, "argument-hint")
     hint = f"[{', '.join(map(as_text, hint))}]" if isinstance(hint, list) else as_text(hint)
     description = as_text(get(fields, "description")) or markdown.title(body)
-    return PromptFile(name, file, description, hint, body)
+    name, body = command_name(place.named(name)), place.expanded(body)
+    model, ignored = as_text(get(fields, "model")) or None, other_keys(fields, _KEYS)
+    return PromptFile(name, file, description, hint, body, model, ignored)
 
 
-def fill(body: str, arguments: str, *, numbered: bool) -> str:
-    """Substitute `$ARGUMENTS`, `$ARGUMENTS[0]` and the like, and if `numbered` also `$1`."""
+def fill(body: str, arguments: str) -> str:
+    """Substitute `$ARGUMENTS`, `$ARGUMENTS[0]`, `$1` and the like."""
     try:
         words = shlex.split(arguments.replace("\\", "\\\\"))
     except ValueError:  # an unmatched quote, such as an apostrophe
@@ -64,7 +67,7 @@ def fill(body: str, arguments: str, *, numbered: bool) -> str:
         if found[2]:
             # With no such argument, it is more likely a price or part of a script.
             index = int(found[2]) - first
-            return words[index] if numbered and 0 <= index < len(words) else found[0]
+            return words[index] if 0 <= index < len(words) else found[0]
         return "".join(words[int(found[1]) :][:1]) if found[1] else arguments
 
     return _PLACEHOLDER.sub(value, body)

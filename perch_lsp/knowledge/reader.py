@@ -8,19 +8,15 @@ from pathlib import Path
 
 from perch_lsp.errors import PerchError
 from perch_lsp.knowledge.decoding import decode_text
+from perch_lsp.knowledge.sources import Sources
 from perch_lsp.workspace.names import is_link, real
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
 from perch_lsp.workspace.text import printable, view
 
-DOCUMENTS = "Documents/Perch"  # in the user's home
 _MAX_BYTES = 500_000  # far more than a model is given
 _DEEPEST = 6
 _TICK_SECONDS = 2  # the resolution of the coarsest file system's timestamps
-
-
-def documents_folder() -> Path:
-    return Path.home() / DOCUMENTS
 
 
 def read_text(path: Path, *, whole: bool = False) -> str | None:
@@ -51,8 +47,14 @@ class Reader:
     It blocks, and it caches listings, so make a new one for each job.
     """
 
-    def __init__(self, roots: Roots, unsaved: Mapping[Path, str] | None = None) -> None:
-        self.roots, self.unsaved = roots, unsaved or {}
+    def __init__(
+        self,
+        roots: Roots,
+        unsaved: Mapping[Path, str] | None = None,
+        sources: Sources | None = None,
+    ) -> None:
+        self.roots, self.unsaved, self.sources = roots, unsaved or {}, sources or Sources()
+        self.skipped: dict[Path, str] = {}  # with the cause, even one that needs no warning
         self.problems: list[str] = []
         self._hidden = roots.hidden_filter()
         self._listings: dict[Path, list[str]] = {}
@@ -88,10 +90,16 @@ class Reader:
             self._real[path] = known
         return known
 
-    def skip(self, path: Path, cause: object) -> None:
+    def skip(self, path: Path, cause: object, *, quietly: bool = False) -> None:
+        self.skipped.setdefault(path, printable(str(cause)))
         problem = f"Skipped {self.roots.show(path)}: {printable(str(cause))}."
-        if problem not in self.problems:
+        if not quietly and problem not in self.problems:
             self.problems.append(problem)
+
+    def note_hidden(self, path: Path | None, first: Path | None) -> None:
+        """Note a file that isn't used because another one has its name."""
+        if path and first and self.real(path) != self.real(first):
+            self.skip(path, f"{self.roots.show(first)} has that name too", quietly=True)
 
     def names(self, folder: Path) -> list[str]:
         """List a folder, including new files that exist only as unsaved buffers."""
@@ -152,6 +160,7 @@ class Reader:
                 self.skip(path, f"it leads outside the workspace, to {target}. Copy it in instead")
                 return False
             if any(self._hidden(one, is_folder) for one in {path, target}):
+                self.skip(path, "a deny rule or .perchignore hides it", quietly=True)
                 return False
         if not is_folder and (is_secret(target) or ".git" in target.parts):
             self.skip(path, "it may hold secrets")

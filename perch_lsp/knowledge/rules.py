@@ -1,14 +1,15 @@
 """Collects a project's rules, and tracks which of them are active."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from attrs import evolve
 
 from perch_lsp.knowledge.fitting import fit, scope
-from perch_lsp.knowledge.reader import DOCUMENTS, Reader
+from perch_lsp.knowledge.reader import Reader
 from perch_lsp.knowledge.rule_files import InstructionRule, When, may_be_rule, read_rule, rule_files
+from perch_lsp.knowledge.sources import DOCUMENTS, Sources, claude_folder, codex_folder
 from perch_lsp.workspace.git.repository import repository_of
 from perch_lsp.workspace.roots import Root, Roots
 
@@ -38,12 +39,17 @@ class RuleBook:
         self.imported: set[Path] = set()  # imported rule files, even empty or missing ones
         self._entered = set(reader.tops)
         self._matched: set[Path] = set()
-        for file in reader.find(Path.home(), f"{DOCUMENTS}/PERCH.md"):
+        for file in _users_files(reader):
             self._add(reader, file, reader.tops[0] if reader.tops else file.parent, own=True)
         for top in reader.tops:
             self._add_from_above(top)
-            for file in rule_files(reader, top, ("PERCH.md", *_PLACES)):
+            for file in rule_files(reader, top, self._in_use("PERCH.md", *_PLACES)):
                 self._add(reader, file, top)
+
+    def _in_use(self, *places: str) -> tuple[str, ...]:
+        if self.reader.sources.other_tools:
+            return places
+        return tuple(one for one in places if one.startswith((".perch/", "PERCH.", "AGENTS.")))
 
     def _add(
         self, reader: Reader, file: Path, folder: Path, *, nested: bool = False, own: bool = False
@@ -61,9 +67,9 @@ class RuleBook:
             return
         approved = [*roots.approved, Root(repository)]
         wider = Reader(evolve(roots, approved=approved), self.reader.unsaved)
-        wider.problems = self.reader.problems
+        wider.problems, wider.skipped = self.reader.problems, self.reader.skipped
         for folder in reversed([one for one in top.parents if one.is_relative_to(repository)]):
-            for file in rule_files(wider, folder, _SHARED):
+            for file in rule_files(wider, folder, self._in_use(*_SHARED)):
                 self._add(wider, file, folder)
 
     def enter(self, folder: Path) -> None:
@@ -74,7 +80,7 @@ class RuleBook:
             for inner in itertools.accumulate(names, Path.joinpath, initial=top):
                 if inner not in self._entered:
                     self._entered.add(inner)
-                    for file in rule_files(self.reader, inner, _PLACES):
+                    for file in rule_files(self.reader, inner, self._in_use(*_PLACES)):
                         self._add(self.reader, file, inner, nested=True)
 
     def activate_for(self, path: Path) -> None:
@@ -103,6 +109,15 @@ class RuleBook:
         ]
 
 
+def _users_files(reader: Reader) -> Iterator[Path]:
+    yield from reader.find(Path.home(), f"{DOCUMENTS}/PERCH.md")
+    if reader.sources.other_tools:
+        yield from reader.find(claude_folder(), "CLAUDE.md")
+        for folder in reader.find(claude_folder(), "rules"):
+            yield from reader.files(folder, (".md",), own=True)
+        yield from rule_files(reader, codex_folder(), ("AGENTS.md",))
+
+
 def imported_rule(paths: Iterable[Path], roots: Roots) -> Path | None:
     """Return the first of these paths that is a rule because a rule file imports it."""
     if not (texts := list(filter(may_be_rule, paths))):
@@ -114,10 +129,10 @@ def imported_rule(paths: Iterable[Path], roots: Roots) -> Path | None:
     return next((path for path in texts if str(path).lower() in imported), None)
 
 
-def project_rules(roots: Roots) -> str:
+def project_rules(roots: Roots, sources: Sources | None = None) -> str:
     """Format the rules for the reviewer: only those that the agent can't change unasked."""
     kinds = (When.ALWAYS, When.MATCHED)  # the reviewer touches no files, so it gets both kinds
-    book = RuleBook(Reader(roots))
+    book = RuleBook(Reader(roots, sources=sources))
     rules = [rule for rule in book.rules if rule.when in kinds and not rule.is_reference]
     sections = []
     for one in fit(rules, _REVIEWERS_CHARACTERS):

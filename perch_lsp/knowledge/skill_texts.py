@@ -62,11 +62,15 @@ def own_files(folder: Path) -> list[str]:
     return found[: _NAMED_FILES + 1]
 
 
-def instructions(skill: Skill, files: list[str], arguments: str | None, room: int) -> str:
-    """Format a loaded skill. `arguments` are what the user typed after its slash command."""
+def filled_body(skill: Skill, arguments: str | None) -> str:
+    """Fill in a skill's placeholders. `arguments` are what the user typed after its command."""
+    body = skill.body.replace("${CLAUDE_SKILL_DIR}", printable(str(skill.folder)))
+    return body if arguments is None else fill(body, arguments)
+
+
+def instructions(skill: Skill, body: str, files: list[str], room: int) -> str:
+    """Format a loaded skill, whose `body` has been filled in."""
     folder = printable(str(skill.folder))
-    body = skill.body.replace("${CLAUDE_SKILL_DIR}", folder)
-    body = body if arguments is None else fill(body, arguments, numbered=False)
     shown = markdown.head(body, room)
     parts = [markdown.tagged("skill", shown, name=skill.name)]
     if shown != body:

@@ -6,19 +6,24 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from perch_lsp.errors import PerchError
 from perch_lsp.home import Home
 from perch_lsp.knowledge import markdown
-from perch_lsp.knowledge.front_matter import as_flag, as_list, as_text, get, split
-from perch_lsp.knowledge.reader import Reader, documents_folder, read_text
+from perch_lsp.knowledge.front_matter import as_flag, as_list, as_text, get, other_keys, split
+from perch_lsp.knowledge.reader import Reader, read_text
+from perch_lsp.knowledge.sources import Place
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.text import printable
 
 BUILT_IN = Path(__file__).resolve().with_name("builtin_skills")
 _FILE = "SKILL.md"
-_PROJECT_FOLDERS = (".perch/skills", ".agents/skills", ".claude/skills")
+_KEYS = (
+    "name description when-to-use metadata recommended-tools verification verification-standard "
+    "project disable-model-invocation user-invocable model argument-hint "
+    "license compatibility version author tags category"
+)
 _DEEPEST = 3  # collections sort their skills into folders
 
 
@@ -43,6 +48,8 @@ class Skill:
     project: str = ""  # the one workspace in which a learned skill is offered
     for_model: bool = True
     for_user: bool = True
+    model: str | None = None  # for a turn that the user starts with it
+    ignored: tuple[str, ...] = ()  # the keys that have no effect
 
 
 def command_name(given: str) -> str:
@@ -61,20 +68,17 @@ def read_skill(folder: Path) -> Skill:
 
 
 def find_skills(reader: Reader, home: Home, agent: str, workspace: str) -> dict[str, Skill]:
-    places = [
-        (folder, SkillSource.PROJECT)
-        for top in reader.tops
-        for name in _PROJECT_FOLDERS
-        for folder in reader.find(top, name)
+    places: list[tuple[Path, SkillSource, Place | None]] = [
+        (folder, SkillSource.USER if place.is_own else SkillSource.PROJECT, place)
+        for place in reader.sources.places("skills", reader.tops, home.config)
+        for folder in reader.find(place.top, place.relative)
     ]
-    for own in (home.config, documents_folder()):
-        places += [(folder, SkillSource.USER) for folder in reader.find(own, "skills")]
-    places.append((BUILT_IN, SkillSource.BUILT_IN))
-    places.append((home.agent_folder(agent) / "skills", SkillSource.LEARNED))
+    places.append((BUILT_IN, SkillSource.BUILT_IN, None))
+    places.append((home.agent_folder(agent) / "skills", SkillSource.LEARNED, None))
     skills: dict[str, Skill] = {}
-    for place, source in places:
+    for folder, source, place in places:
         own_place, here = source is not SkillSource.PROJECT, dict[str, Path]()
-        for file in _skill_files(reader, place, own_place, _DEEPEST):
+        for file in _skill_files(reader, folder, own_place, _DEEPEST):
             if (text := reader.text(file, own=own_place)) is None:
                 continue
             try:
@@ -84,9 +88,14 @@ def find_skills(reader: Reader, home: Home, agent: str, workspace: str) -> dict[
                 continue
             if source is SkillSource.LEARNED and skill.project not in ("", workspace):
                 continue
+            if place and place.plugin:
+                name = command_name(place.named(skill.name))
+                skill = evolve(skill, name=name, body=place.expanded(skill.body))
             if reader.real(first := here.setdefault(skill.name, file)) != reader.real(file):
                 reader.skip(file, f"{reader.roots.show(first)} has the same name. Rename one")
-            skills.setdefault(skill.name, skill)
+            winner = skills.setdefault(skill.name, skill)
+            if place:
+                reader.note_hidden(file, winner.folder / file.name)
     return skills
 
 
@@ -129,4 +138,6 @@ def _parse(text: str, folder: Path, source: SkillSource) -> Skill:
         project=as_text(get(extra, "project")),
         for_model=not as_flag(get(fields, "disable-model-invocation")),
         for_user=as_flag(get(fields, "user-invocable")) is not False,
+        model=as_text(get(fields, "model")) or None,
+        ignored=other_keys(fields, _KEYS),
     )

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from perch_lsp.errors import PerchError
 from perch_lsp.execution.sandbox.confinement import CONFIG_NAMES, COPILOTS_RULES
-from perch_lsp.knowledge.reader import DOCUMENTS, Reader, documents_folder
+from perch_lsp.knowledge.reader import Reader
 from perch_lsp.knowledge.rules import RuleBook
+from perch_lsp.knowledge.sources import DOCUMENTS, claude_folder, documents_folder
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.git.repository import repository_of
 from perch_lsp.workspace.names import caseless, folded, real
@@ -34,6 +35,7 @@ def critical_change(path: Path, roots: Roots) -> str | None:
     if ".git" in names:
         return f"changes {roots.show(path)}, which is git's own data"
     places = _users_folders(os.path.expanduser("~"), *roots.private)
+    places += tuple(map(_prefix, roots.governing))
     if root:
         places += tuple(map(_prefix, _link_targets(root.path)))
     if _governs(*names) or _prefix(path).startswith(places):
@@ -44,6 +46,7 @@ def critical_change(path: Path, roots: Roots) -> str | None:
 def imported_or_linked(governing: Sequence[Path], roots: Roots) -> list[Path]:
     """Return the files that the `governing` files import or link to, which govern Perch too."""
     linked = [one for root in roots.approved for one in _link_targets(root.path)]
+    linked += filter(roots.containing, roots.governing)
     if not _may_import(governing, roots):
         return linked
     book = RuleBook(Reader(roots))
@@ -55,7 +58,8 @@ def imported_or_linked(governing: Sequence[Path], roots: Roots) -> list[Path]:
 def _may_import(governing: Sequence[Path], roots: Roots) -> bool:
     """Whether any rule file may import another. This spares most commands a load of the rules."""
     tops = [root.path for root in roots.approved if root.searched]
-    if documents_folder().exists() or any(repository_of(top) not in (None, top) for top in tops):
+    has_own = documents_folder().exists() or (claude_folder() / "CLAUDE.md").exists()
+    if has_own or any(repository_of(top) not in (None, top) for top in tops):
         return True  # there may be rule files outside the roots
     files = (path for path in governing if path.suffix.lower() == ".md")
     try:

@@ -1,6 +1,5 @@
 """Parses and matches allow, ask and deny rules, and suggests rules for the user to save."""
 
-import fnmatch
 import functools
 import os
 import re
@@ -13,9 +12,10 @@ from attrs import field, frozen
 from pathspec import GitIgnoreSpec
 
 from perch_lsp.errors import UsageError
-from perch_lsp.permissions import hosts
+from perch_lsp.permissions import command_text, hosts
+from perch_lsp.permissions.command_text import matches_wildcards
 from perch_lsp.permissions.shell import Part, Verdict
-from perch_lsp.types.changes import Remote, RemoteKind
+from perch_lsp.types.changes import Intent, Remote, RemoteKind
 from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.names import WINDOWS, caseless, from_bash, real
 from perch_lsp.workspace.programs import plain_name
@@ -28,7 +28,9 @@ _EXAMPLES = (
     "web_fetch(example.com)."
 )
 READ_ONLY_COMMANDS = "read_only_commands"  # as an allow rule, it runs them in the sandbox
-_FETCH = "web_fetch"
+_FETCH, _COMMAND = "web_fetch", "command"
+_BY_NAME = ("spawn_subagent", "load_skill")  # their pattern is a subagent's or a skill's name
+_NO_INTENT = Intent()
 _MAX_SUGGESTED = 5  # rules for one command
 _LONGEST_SUGGESTED = 120  # characters
 
@@ -36,7 +38,7 @@ _LONGEST_SUGGESTED = 120  # characters
 @frozen
 class PermissionRule:
     text: str
-    tool: str  # `bash`, `read`, `edit` or `web_fetch` if there is a pattern
+    tool: str
     pattern: str | None = None
     words: tuple[str, ...] = ()  # a command's pattern, split
     site: hosts.Site | None = None
@@ -63,12 +65,14 @@ def parse_rule(text: str) -> PermissionRule:
         tool = tool.lower()
     elif tool.lower() in (_FETCH, "webfetch"):
         tool = _FETCH
-    elif pattern is not None:
+    elif pattern is not None and tool not in (_COMMAND, *_BY_NAME):
         raise UsageError(f"In the rule {text}, {tool} can't take a pattern. {_EXAMPLES}")
     if pattern is None:
         return PermissionRule(text, tool, "**" if tool in ("read", "edit") else None)
     if not (pattern := pattern.strip()):
         raise UsageError(f"The rule {text} has nothing in its brackets. {_EXAMPLES}")
+    if tool in (_COMMAND, *_BY_NAME):
+        return PermissionRule(text, tool, pattern)
     try:
         if tool == "bash":
             return PermissionRule(text, tool, pattern, _command_words(pattern))
@@ -144,18 +148,21 @@ class RuleSet:
         reads: Sequence[Path],
         writes: Sequence[Path],
         roots: Roots,
+        intent: Intent = _NO_INTENT,
     ) -> Ruling | None:
         """Match a tool call against the rules. `verdict` is the rating of its command, if any."""
         parts = verdict.parts if verdict else ()
-        tools = [tool, "bash"] if verdict else [tool]
+        tools, command = [tool, "bash"] if verdict else [tool], intent.command or ""
         read = [*reads, *(path for part in parts for path in part.reads)]
         written = [*writes, *(path for part in parts for path in part.writes)]
         written += verdict.deletes if verdict else ()
         restrictions = (*self.deny, *self.ask)
 
         def catches(rule: PermissionRule) -> bool:
-            if rule.pattern is None or rule.site:
-                return _names_tool(rule, tools)
+            if rule.pattern is None or rule.site or rule.tool in _BY_NAME:
+                return _names_tool(rule, tools) or _names_subject(rule, tool, intent)
+            if rule.tool == _COMMAND:
+                return bool(parts) and command_text.forbids(rule.pattern, command, parts)
             if rule.words:
                 spellings = (words for part in parts for words in (part.bare, part.words))
                 return any(_resembles(rule.words, words) for words in spellings)
@@ -168,10 +175,11 @@ class RuleSet:
                 return Ruling("deny" if rule in self.deny else "ask", rule.text)
         for rule in restrictions:
             # An unknown program could be the very one that a rule forbids.
-            if rule.words and any(part.opaque for part in parts):
+            if (rule.words or rule.tool == _COMMAND) and any(part.opaque for part in parts):
                 return Ruling("ask", rule.text)
         for rule in self.allow:
-            if _names_tool(rule, tools):
+            is_it = rule.tool == _COMMAND and command_text.is_exactly(rule.pattern or "*", command)
+            if is_it or _names_tool(rule, tools) or _names_subject(rule, tool, intent):
                 return Ruling("allow", rule.text)
         if verdict:
             covers = [self._cover(part, roots) for part in parts if not part.free]
@@ -201,6 +209,9 @@ class RuleSet:
         return any(rule.tool == "read" and _forbids(rule, path, roots) for rule in self.deny)
 
     def _cover(self, part: Part, roots: Roots) -> PermissionRule | None:
+        for rule in self.allow:
+            if rule.tool == _COMMAND and rule.pattern and command_text.allows(rule.pattern, part):
+                return rule
         if part.words or not part.resolved:
             return next((rule for rule in self.allow if _covers(rule, part)), None)
         paths = part.writes or part.reads  # a redirection
@@ -213,12 +224,16 @@ class RuleSet:
 
 
 def _names_tool(rule: PermissionRule, tools: Sequence[str]) -> bool:
-    return rule.pattern is None and any(_matches_word(rule.tool, tool) for tool in tools)
+    return rule.pattern is None and any(matches_wildcards(rule.tool, tool) for tool in tools)
 
 
-def _matches_word(pattern: str, word: str) -> bool:
-    """Match a word against a pattern in which only `*` is special."""
-    return fnmatch.fnmatchcase(word, re.sub(r"[?\[]", r"[\g<0>]", pattern))
+def _names_subject(rule: PermissionRule, tool: str, intent: Intent) -> bool:
+    """Whether the rule names the subagent or the skill, with or without its plugin's name."""
+    if rule.tool != tool or tool not in _BY_NAME or not rule.pattern:
+        return False
+    pattern = re.sub(r"[^\w:*]+", "-", rule.pattern.lower())
+    patterns = {pattern, pattern.rpartition(":")[2].strip("*") or pattern}
+    return any(matches_wildcards(one, name) for one in patterns for name in intent.subject)
 
 
 def _covers(rule: PermissionRule, part: Part) -> bool:
@@ -228,7 +243,7 @@ def _covers(rule: PermissionRule, part: Part) -> bool:
     is_open = rule.words[-1] == "*"
     fixed = rule.words[:-1] if is_open else rule.words
     words = part.words[: len(fixed)] if is_open else part.words
-    if len(words) != len(fixed) or not all(map(_matches_word, fixed, words)):
+    if len(words) != len(fixed) or not all(map(matches_wildcards, fixed, words)):
         return False
     if not any("*" in word for word in rule.words):
         return True
@@ -241,7 +256,7 @@ def _is_program(pattern: str, word: str) -> bool:
     """Whether the pattern names this program. `npm` is `npm.cmd`, but `*.cmd` is not `*`."""
     wanted, name = os.path.basename(pattern).lower(), plain_name(word)
     spellings = (name, os.path.basename(word).lower())
-    return plain_name(pattern) == name or any(_matches_word(wanted, one) for one in spellings)
+    return plain_name(pattern) == name or any(matches_wildcards(wanted, one) for one in spellings)
 
 
 def _resembles(pattern: Sequence[str], words: Sequence[str]) -> bool:
@@ -252,7 +267,7 @@ def _resembles(pattern: Sequence[str], words: Sequence[str]) -> bool:
     letters = {letter for word in options if not word.startswith("--") for letter in word}
     for wanted in (word for word in pattern[1:] if word.startswith("-")):
         clustered = not wanted.startswith("--") and letters.issuperset(wanted)
-        spelled = any(_matches_word(wanted, w) or w.startswith(f"{wanted}=") for w in options)
+        spelled = any(matches_wildcards(wanted, w) or w.startswith(f"{wanted}=") for w in options)
         if not (clustered or spelled):
             return False
     places = {1}  # where the next operand may be
@@ -264,7 +279,9 @@ def _resembles(pattern: Sequence[str], words: Sequence[str]) -> bool:
             if index in reach and passed:
                 reach.add(index + 1)
         if wanted != "*":
-            reach = {at + 1 for at in reach if at < len(words) and _matches_word(wanted, words[at])}
+            reach = {
+                at + 1 for at in reach if at < len(words) and matches_wildcards(wanted, words[at])
+            }
         places = reach
     return bool(places)
 

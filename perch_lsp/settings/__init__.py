@@ -6,9 +6,11 @@ from attrs import Factory, frozen
 
 from perch_lsp.settings.agents import AgentSettings, admits
 from perch_lsp.settings.connectors import McpServer, WebSettings
+from perch_lsp.settings.hooks import UserHook
 from perch_lsp.settings.providers import Api as Api
 from perch_lsp.settings.providers import LocalSettings
 from perch_lsp.settings.providers import ProviderSettings as ProviderSettings
+from perch_lsp.settings.setup import FileReport
 from perch_lsp.types.modes import DEFAULT_AGENT, DEFAULT_EFFORT, ChatMode, Permissions
 
 ROOST = "roost"
@@ -47,6 +49,9 @@ class Settings:
     agents: dict[str, AgentSettings] = Factory(dict)
     mcp_servers: dict[str, McpServer] = Factory(dict)
     web: WebSettings = Factory(WebSettings)
+    other_tools: bool = True  # whether the files of Claude Code, Codex, Cursor and others are read
+    plugins: list[str] = Factory(list)  # folders, which are absolute once loaded
+    hooks: list[UserHook] = Factory(list)  # those of all files, Perch's own and others'
 
     @property
     def user_id(self) -> str:
@@ -78,3 +83,4 @@ class LoadedSettings:
     settings: Settings
     warnings: list[str]  # about what was ignored, and why
     project_limit: Permissions | None = None  # no remembered choice may be looser
+    files: list[FileReport] = Factory(list)  # those that have rules or hooks

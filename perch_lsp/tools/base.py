@@ -74,7 +74,9 @@ class Worker:
 
 
 class Subagents(Protocol):
-    async def spawn(self, task: str, name: str | None, *, background: bool) -> Result: ...
+    async def spawn(
+        self, task: str, name: str | None, agent: str | None, *, background: bool
+    ) -> Result: ...
 
     async def flock(self, goal: str, workers: list[Worker]) -> Result: ...
 

@@ -62,7 +62,8 @@ class _RemoteCall(Tool):
         lines = json.dumps(arguments, ensure_ascii=False, indent=1).split("\n")
         request = f"{tool.name} " + "\n".join(map(escape_unprintable, lines))
         only_reads = tool.only_reads and server.definition.settings.trust_read_only
-        return Intent(remote=Remote(RemoteKind.MCP, server.name, request, names, only_reads))
+        facts = RemoteKind.MCP, server.name, request, names, only_reads
+        return Intent(remote=Remote(*facts, arguments=json.dumps(arguments)))
 
     async def run(self, context: Context, intent: Intent) -> Result:
         server, tool, arguments = self._resolve(context.mcp_servers)

@@ -2,6 +2,7 @@
 
 from attrs import field, frozen
 
+from perch_lsp.knowledge.skills import command_name
 from perch_lsp.tools.base import Context, Result, Tool
 from perch_lsp.types.changes import Intent
 from perch_lsp.workspace.text import one_line
@@ -20,6 +21,9 @@ class LoadSkill(Tool):
     @property
     def title(self) -> str:
         return f"Load the skill {one_line(self.skill)}"
+
+    async def assess(self, context: Context) -> Intent:
+        return Intent(subject=(command_name(self.skill),))
 
     async def run(self, context: Context, intent: Intent) -> Result:
         return Result(await context.load_skill(self.skill), shown="")

@@ -3,9 +3,12 @@
 from attrs import Factory, field, frozen
 
 from perch_lsp.errors import PerchError
+from perch_lsp.knowledge.skills import command_name
 from perch_lsp.tools.base import Context, Result, Tool, Worker, argument
 from perch_lsp.types.changes import Intent
 from perch_lsp.workspace.text import one_line
+
+_EXPLORER = ("explorer", "explore")  # its name in Perch, and in Claude Code
 
 
 @frozen
@@ -21,16 +24,24 @@ class SpawnSubagent(Tool):
     task: str = argument("All it must know: it sees none of this chat.")
     background: bool = False
     label: str | None = field(default=None, metadata={"called": "name"})
+    agent: str | None = argument("explorer only reads.", None)
 
     @property
     def title(self) -> str:
         return f"Ask a helper: {one_line(self.task)}"
 
+    async def assess(self, context: Context) -> Intent:
+        name = command_name(self.agent or "") or "general-purpose"
+        names = name, name.rpartition(":")[2]
+        return Intent(subject=_EXPLORER if name in _EXPLORER else names)
+
     async def run(self, context: Context, intent: Intent) -> Result:
         assert context.subagents
         if not self.task.strip():
             raise PerchError("The task is empty.")
-        return await context.subagents.spawn(self.task, self.label, background=self.background)
+        return await context.subagents.spawn(
+            self.task, self.label, self.agent, background=self.background
+        )
 
 
 @frozen

@@ -124,6 +124,7 @@ class Remote:
     only_reads: bool = False  # its server says so, and the user trusts that server
     private_address: str | None = None  # the private address that a public host name resolved to
     is_own_server: bool = False  # one that the chat runs in its sandbox, with no network
+    arguments: str = "{}"  # an MCP call's, as JSON
 
 
 @frozen
@@ -149,3 +150,4 @@ class Intent:
     typed: Typed | None = None
     code: str | None = None  # to run in the read-only sandbox
     remote: Remote | None = None
+    subject: tuple[str, ...] = ()  # the names of the subagent or the skill that it starts

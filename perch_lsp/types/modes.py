@@ -52,6 +52,7 @@ class ChatSettings:
     effort: str = DEFAULT_EFFORT  # off, low, medium, high, or a model's own level
     flock: bool = False
     agent: str = DEFAULT_AGENT
+    subagent_model: str | None = None  # if it is chosen, and not left to the settings files
 
     def stricter_than(self, other: "ChatSettings") -> bool:
         stricter_mode = self.mode.stricter_than(other.mode)
@@ -62,9 +63,10 @@ class ChatSettings:
         edits = ", with edits applied unasked" if unasked else ""
         effort = f"{self.effort}, with Flock" if self.flock else self.effort
         agent = f"; agent {self.agent}" if self.agent != DEFAULT_AGENT else ""
+        subagents = f"; subagents' model {self.subagent_model}" if self.subagent_model else ""
         return (
             f"Mode {self.mode}; permissions {self.permissions}{edits}; "
-            f"model {self.model}; effort {effort}{agent}."
+            f"model {self.model}; effort {effort}{agent}{subagents}."
         )
 
 
@@ -79,6 +81,7 @@ class Choices:
     effort: str | None = None
     flock: bool | None = None
     agent: str | None = None
+    subagent_model: str | None = None
 
     def __attrs_post_init__(self) -> None:
         effort = self.effort and self.effort.lower()

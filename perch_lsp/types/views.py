@@ -17,6 +17,7 @@ class ModelMenu:
     efforts: list[str]
     current: str | None = None
     effort: str | None = None
+    subagent_model: str | None = None  # a model's name, `roost`, or `inherit` for the chat's
 
 
 @frozen(kw_only=True)

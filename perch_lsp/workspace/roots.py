@@ -36,6 +36,7 @@ class Roots:
     # These two are not part of the workspace: they have no rules, checkpoints or review.
     scratch: Path | None = None  # the chat's folder for temporary files, and its sandbox's /tmp
     readable: Sequence[Path] = ()  # toolchains and package caches
+    governing: Sequence[Path] = ()  # hooks' scripts and plugins' folders: a change is critical
 
     @property
     def first(self) -> Path:

@@ -7,7 +7,7 @@ from perch_lsp.home import Home
 def load(user, *, trusted=False, editor=None, folder=None, flags=None):
     home = Home(user.perch_home, user.perch_home)
     editor = config.EditorSettings(editor, folder)
-    return config.SettingsLayers(home, flags or {}, editor).read(user.project, trusted=trusted)
+    return config.SettingsLayers(home, flags or {}, editor).read([user.project], trusted=trusted)
 
 
 def test_each_layer_overrides_the_one_below(user):

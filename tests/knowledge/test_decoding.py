@@ -34,7 +34,7 @@ def test_a_stray_byte_affects_no_other_character(data, text):
 def test_a_stray_byte_in_a_comment_leaves_a_deny_rule_whole(tmp_path):
     rule = '[rules]\ndeny = ["read(données/**)"]\n'
     (tmp_path / "config.toml").write_bytes(b"# it\x92s private\n" + rule.encode())
-    loaded = SettingsLayers(Home(tmp_path, tmp_path), {}).read(None, trusted=False)
+    loaded = SettingsLayers(Home(tmp_path, tmp_path), {}).read([], trusted=False)
     assert loaded.settings.rules.deny == ["read(données/**)"]
 
 

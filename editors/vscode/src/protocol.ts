@@ -121,16 +121,16 @@ export interface ChangedFile { uri: string; path: string; change: ChangeKind; ad
 export interface ChangesParams { uri?: string; chatId?: string; turnId?: string }
 export type ChatMode = "ask" | "plan" | "agents";
 export interface ChatRef { chatId: string }
-export interface ChatSettings { mode: ChatMode; permissions: Permissions; autoEdits: boolean; model: string; effort: string; flock: boolean; agent: string }
+export interface ChatSettings { mode: ChatMode; permissions: Permissions; autoEdits: boolean; model: string; effort: string; flock: boolean; agent: string; subagentModel?: string }
 export interface ChatSummary { chatId: string; title: string; updatedAt: string; running: boolean }
 export interface Check { command: string; exitCode?: number }
-export interface Choices { mode?: ChatMode; permissions?: Permissions; autoEdits?: boolean; model?: string; effort?: string; flock?: boolean; agent?: string }
+export interface Choices { mode?: ChatMode; permissions?: Permissions; autoEdits?: boolean; model?: string; effort?: string; flock?: boolean; agent?: string; subagentModel?: string }
 export interface CommandSummary { name: string; arguments: string; description: string }
 export interface CommandsResult { commands: CommandSummary[] }
 export interface CompleteParams { text: string }
 export interface Completion { text: string; description: string }
 export interface Completions { prefix: string; items: Completion[] }
-export interface ConfigureParams { mode?: ChatMode; permissions?: Permissions; autoEdits?: boolean; model?: string; effort?: string; flock?: boolean; agent?: string; chatId: string }
+export interface ConfigureParams { mode?: ChatMode; permissions?: Permissions; autoEdits?: boolean; model?: string; effort?: string; flock?: boolean; agent?: string; subagentModel?: string; chatId: string }
 export interface ConfigureResult { settings: ChatSettings }
 export type Consent = "allowOnce" | "allowAlways" | "reject";
 export interface ContextEntry { kind: string; uri?: string; range?: Range; message?: string; source?: string; command?: string; output?: string; exitCode?: number }
@@ -164,7 +164,7 @@ export interface Location { uri: string; range: Range }
 export interface Locations { locations: Location[] }
 export interface MessageItem { id: string; turnId: string; parentId?: string; kind: "message"; text: string }
 export interface ModelChoice { name: string; detail: string }
-export interface ModelMenu { models: ModelChoice[]; efforts: string[]; current?: string; effort?: string }
+export interface ModelMenu { models: ModelChoice[]; efforts: string[]; current?: string; effort?: string; subagentModel?: string }
 export interface MoveParams { oldUri: string; newUri: string }
 export interface NewResult { chatId: string; settings: ChatSettings }
 export interface NightlyParams { agent?: string; on: boolean }

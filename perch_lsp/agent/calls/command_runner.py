@@ -49,6 +49,7 @@ class CommandRunner:
     _environment: UserEnvironment
     _models: Models
     _scratch_folder: Path
+    _variables_file: Path
     _tasks: Tasks
     workspace: Workspace
     _preferences: WorkspaceStore
@@ -62,9 +63,10 @@ class CommandRunner:
     def environment(self, folder: Path | None = None) -> dict[str, str]:
         """Return the variables that a command gets, which lack the providers' keys."""
         secrets = self._models.key_variables(self._options.config)
-        return command_environment(
-            self._roots().first, self._environment.variables, secrets, folder
-        )
+        variables = self._environment.variables
+        if self._variables_file.exists():
+            variables = {**variables, "BASH_ENV": self._variables_file.as_posix()}
+        return command_environment(self._roots().first, variables, secrets, folder)
 
     async def run(
         self,

@@ -2,14 +2,17 @@
 
 import contextlib
 import functools
+import json
 import logging
 import time
+import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import anyio
 from attrs import define, evolve, field, frozen
 
+from perch_lsp.agent.calls.advice import Advice, CallHooks
 from perch_lsp.agent.calls.approvals import Approvals, rejection
 from perch_lsp.agent.calls.batch import Batch, FilesAfter
 from perch_lsp.agent.calls.command_runner import Unprotected
@@ -28,9 +31,11 @@ from perch_lsp.permissions.policy import Decision
 from perch_lsp.permissions.reviewer import ReviewerDecision
 from perch_lsp.permissions.rules import READ_ONLY_COMMANDS, Ruling
 from perch_lsp.store.database import StoreError
+from perch_lsp.tools.aliases import translate
 from perch_lsp.tools.arguments import parse
 from perch_lsp.tools.base import Context, Result, Shell, Tool
 from perch_lsp.tools.planning import UpdateTodos
+from perch_lsp.tools.shell import Bash
 from perch_lsp.tools.subagents import RunFlock, SpawnSubagent
 from perch_lsp.types.approvals import Consent, PermissionAnswer
 from perch_lsp.types.changes import Change, ChangeKind, Intent, ToolKind
@@ -62,6 +67,7 @@ class _Call:
     context: Context
     shell: CallShell
     facts: Json  # for the trace
+    has_told_hooks: bool = False  # that the user is about to be asked
 
 
 @frozen
@@ -80,6 +86,7 @@ class Gate:
     _reporter: Reporter
     _tools: ToolRegistry
     _hooks: Hooks
+    _user_hooks: CallHooks
     _permissions: PermissionChecker
     _reviewer: Reviewer
     _approvals: Approvals
@@ -122,6 +129,13 @@ class Gate:
         trace(self._show_result(card, result), result=result.text)
         return result
 
+    async def run_command(self, command: str) -> Result:
+        """Take a command from a prompt's or a skill's file through the gate."""
+        arguments = json.dumps({"command": command})
+        result = await self.call(ToolCall(uuid.uuid4().hex[:12], Bash.name, arguments), [])
+        is_deferred = result.text == READ_FIRST
+        return evolve(result, text="Not run. Run it if you need it.") if is_deferred else result
+
     def _unanswered(self, reason: str) -> Result:
         """Refuse a call whose prompt nobody could answer. A few of those end the turn."""
         if self._stats.add_unanswered() < _MAX_UNANSWERED:
@@ -138,8 +152,27 @@ class Gate:
 
     async def _check_and_run(self, call: _Call) -> Result:
         assessment = await self._assess(call, await call.tool.assess(call.context))
+        self._permissions.decide(assessment)  # raises for a denied call, which no hook may save
+        advice = await self._user_hooks.before_call(call.id, call.tool, assessment.intent)
+        return await self._follow_up(call, await self._take_advice(call, assessment, advice))
+
+    async def _take_advice(self, call: _Call, assessment: Assessment, advice: Advice) -> Result:
+        """Go on as the user's hooks say. A call that they rewrite is assessed again."""
+        if advice.refusal:
+            return advice.refusal
+        if advice.new_call:
+            tools = self._tools.understood
+            call = evolve(call, tool=parse(translate(advice.new_call, tools), tools))
+            if call.card.id:
+                self._update(call.card, title=call.tool.title)
+            assessment = await self._assess(call, await call.tool.assess(call.context), advice)
+        elif advice.allows or advice.asks:
+            assessment = await self._permissions.assess(call.tool.name, assessment.intent, advice)
         result = await self._carry_out(call, assessment, self._permissions.decide(assessment))
-        return await self._follow_up(call, result)
+        if advice.new_call:
+            note = f"A hook changed your input to: {advice.new_call.arguments[:1000]}"
+            return evolve(result, text=f"{result.text}\n{note}")
+        return result
 
     async def _run_answered(self, call: _Call, answered: _Answered) -> Result:
         """Run what the user took of a call at an earlier prompt, if the rules still let it."""
@@ -148,16 +181,21 @@ class Gate:
         if not answered.changes:
             return Result(_REJECTED, failed=True, rejected=True, shown="")
         now = await self._assess(call, evolve(asked.intent, changes=answered.changes))
-        decision = self._permissions.decide(now)
-        if now.rating.risk.rank > asked.rating.risk.rank:  # as when deletions add up
-            return await self._follow_up(call, await self._carry_out(call, now, decision))
+        self._permissions.decide(now)
+        advice = await self._user_hooks.before_call(call.id, call.tool, now.intent)
+        is_riskier = now.rating.risk.rank > asked.rating.risk.rank  # as when deletions add up
+        if is_riskier or advice.refusal or advice.asks or advice.new_call:
+            advice = evolve(advice, allows=False)  # the user may have taken only a part
+            return await self._follow_up(call, await self._take_advice(call, now, advice))
         return await self._follow_up(call, await self._run_taken(call, answered, None))
 
-    async def _assess(self, call: _Call, intent: Intent) -> Assessment:
+    async def _assess(
+        self, call: _Call, intent: Intent, advice: Advice | None = None
+    ) -> Assessment:
         if intent.path and call.card.id:
             self._update(call.card, uri=call.context.files.documents.uri(intent.path))
         await self._hooks.before_tool(call.tool, intent)
-        return await self._permissions.assess(call.tool.name, intent)
+        return await self._permissions.assess(call.tool.name, intent, advice)
 
     async def _follow_up(self, call: _Call, result: Result) -> Result:
         if result.follow_up is None:
@@ -201,6 +239,7 @@ class Gate:
             return await call.context.apply_change(change)
 
         result = await call.tool.run(evolve(call.context, apply_change=apply_if_allowed), intent)
+        result = await self._user_hooks.after_call(call.id, call.tool, intent, result)
         return await self._hooks.after_tool(call.tool, result)
 
     async def _ask_reviewer(self, call: _Call, assessment: Assessment) -> Result:
@@ -224,12 +263,18 @@ class Gate:
 
     async def _ask_user(self, call: _Call, assessment: Assessment) -> Result:
         permissions, approvals, intent = self._permissions, self._approvals, assessment.intent
+        if not call.has_told_hooks:
+            call = evolve(call, has_told_hooks=True)
+            advice = await self._user_hooks.before_prompt(call.id, call.tool, intent)
+            if advice.refusal or advice.allows or advice.new_call:
+                return await self._take_advice(call, assessment, advice)
         self._update(call.card, status="waiting")
         was_queued = approvals.is_busy and permissions.look_up(assessment) is Decision.ASK
         async with approvals.prompt_lock():
             # While this call waited, the user may have answered another subagent with "always".
-            reassessed = await permissions.assess(assessment.tool, intent) if was_queued else None
-            asked = None
+            reassessed, asked = None, None
+            if was_queued:
+                reassessed = await permissions.assess(assessment.tool, intent, assessment.advice)
             if reassessed is None or permissions.decide(reassessed) is Decision.ASK:
                 asked = await self._prompt(call, assessment)
         if asked is None:  # it no longer needs asking
@@ -262,6 +307,7 @@ class Gate:
         if assessment.is_read_only_command and not await call.shell.sandbox_problem():
             rules = [READ_ONLY_COMMANDS]
         shown = evolve(intent, changes=batch.shown)
+        self._user_hooks.on_prompt(title)
         answer = await self._approvals.ask_permission(call.tool, title, shown, rating, rules)
         if answer.decision is Consent.ALWAYS and rules == [READ_ONLY_COMMANDS]:
             assessment = evolve(assessment, ruling=Ruling("confine", READ_ONLY_COMMANDS))

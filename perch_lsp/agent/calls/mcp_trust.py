@@ -67,13 +67,9 @@ class McpTrust:
         self, approvals: Approvals, asked: list[ServerDefinition], trusted: bool
     ) -> bool:
         """Return True if the user approved the servers."""
-        yes, answer = START if trusted else TRUST, ""
-        if approvals.attended:
-            with contextlib.suppress(NobodyToAsk):
-                answer = await approvals.ask_own_question(_question(asked, trusted), [yes, REFUSE])
-        meanings = {yes.lower(): True, "y": True, "yes": True}
-        meanings |= {REFUSE.lower(): False, "n": False, "no": False}
-        approved = meanings.get(answer.lower())
+        approved = await ask_for_trust(
+            approvals, _question(asked, trusted), START if trusted else TRUST
+        )
         if approved is None:
             self._unanswered.update(one.fingerprint for one in asked)
         else:
@@ -87,6 +83,17 @@ class McpTrust:
                 "warning" if approved is None else "info",
             )
         return bool(approved)
+
+
+async def ask_for_trust(approvals: Approvals, question: str, yes: str) -> bool | None:
+    """Return the user's yes or no, or None if there is neither."""
+    answer = ""
+    if approvals.attended:
+        with contextlib.suppress(NobodyToAsk):
+            answer = await approvals.ask_own_question(question, [yes, REFUSE])
+    meanings = {yes.lower(): True, "y": True, "yes": True}
+    meanings |= {REFUSE.lower(): False, "n": False, "no": False}
+    return meanings.get(answer.lower())
 
 
 def _question(asked: Sequence[ServerDefinition], trusted: bool) -> str:
@@ -104,7 +111,9 @@ def _rows(definitions: Sequence[ServerDefinition]) -> str:
     return "\n".join(f"    {one.describe()}" for one in definitions)
 
 
-async def set_trust(workspace: Workspace, preferences: WorkspaceStore, *, trusted: bool) -> str:
+async def set_server_trust(
+    workspace: Workspace, preferences: WorkspaceStore, *, trusted: bool
+) -> str:
     """Trust the folder and its servers as they are now, or revoke that. Return what to show."""
     await preferences.set_switch("trusted", trusted)
     theirs, _ = await to_thread.run_sync(gather, {}, workspace.main_folder)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from anyio import to_thread
 from attrs import Factory, evolve, frozen
 
+from perch_lsp.agent.calls.advice import Advice
 from perch_lsp.agent.calls.containment import Containment, Containments, Protection, SandboxPolicy
 from perch_lsp.agent.changes.own_work import OwnWork
 from perch_lsp.agent.role import Role
@@ -29,6 +30,7 @@ from perch_lsp.types.modes import Permissions, Risk
 from perch_lsp.workspace.roots import Roots
 
 _UNSANDBOXED = " outside the sandbox"  # a saved rule with this ending allows that too
+_HOOK = "from a hook"  # in place of a rule's text
 
 
 @frozen
@@ -41,6 +43,7 @@ class Assessment:
     ruling: Ruling | None  # the user's rule that matches it
     suggested_rules: list[str] = Factory(list)  # what "always allow" would save
     containment: Containment = Containment()  # of a command
+    advice: Advice | None = None  # from the user's hooks
 
     def with_reason(self, more: str) -> "Assessment":
         return evolve(self, rating=evolve(self.rating, reason=f"{self.rating.reason} {more}"))
@@ -81,7 +84,7 @@ class PermissionChecker:
     _containments: Containments
     _own_work: OwnWork
 
-    async def assess(self, tool: str, intent: Intent) -> Assessment:
+    async def assess(self, tool: str, intent: Intent, advice: Advice | None = None) -> Assessment:
         """Rate the call's risk, and find the rule that matches it."""
         roots = self._roots()
         # Read the saved rules each time, so that one removed in another window stops counting.
@@ -89,7 +92,7 @@ class PermissionChecker:
         saved = await self._preferences.saved_rules() if acts else []
 
         async def rate_and_match(*, discards_own_work: bool) -> Assessment:
-            arguments = tool, intent, roots, saved, discards_own_work
+            arguments = tool, intent, roots, saved, advice, discards_own_work
             return await to_thread.run_sync(self._assess, *arguments, abandon_on_cancel=True)
 
         assessment = await rate_and_match(discards_own_work=False)
@@ -105,7 +108,13 @@ class PermissionChecker:
         return evolve(assessment, containment=containment)
 
     def _assess(
-        self, tool: str, intent: Intent, roots: Roots, saved: list[str], discards_own_work: bool
+        self,
+        tool: str,
+        intent: Intent,
+        roots: Roots,
+        saved: list[str],
+        advice: Advice | None,
+        discards_own_work: bool,
     ) -> Assessment:
         rating = self._with_earlier_deletes(
             rate(intent, roots, discards_own_work=discards_own_work)
@@ -126,8 +135,13 @@ class PermissionChecker:
         if intent.remote:
             ruling = rules.match_remote(tool, intent.remote)
         else:
-            ruling = rules.match(tool, verdict, rating.reads, rating.writes, roots)
-        assessment = Assessment(tool, intent, rating, ruling)
+            ruling = rules.match(tool, verdict, rating.reads, rating.writes, roots, intent)
+        if advice and advice.asks and (ruling is None or ruling.effect == "allow"):
+            asked = Assessment(tool, intent, rating, Ruling("ask", _HOOK), advice=advice)
+            return asked.with_reason(f"A hook says to ask: {advice.asks}")
+        if advice and advice.allows and ruling is None and takes_rules and not escapes:
+            ruling = Ruling("allow", _HOOK)
+        assessment = Assessment(tool, intent, rating, ruling, advice=advice)
         if (
             assessment.is_read_only_command
             and READ_ONLY_COMMANDS in (*configured.allow, *saved)
@@ -207,6 +221,9 @@ class PermissionChecker:
         if decision is Decision.DENY:
             assert assessment.ruling
             raise PerchError(f"Blocked by the user's rule {assessment.ruling.rule}.")
+        remote = assessment.intent.remote
+        if remote and remote.names and not self._role.may_call(remote.names):
+            raise PerchError(f"Blocked. {remote.names[0]} is not among your tools.")
         self._role.check_writes(assessment.rating.written, self._roots())
         return decision
 

@@ -36,7 +36,8 @@ class ToolRegistry(Hook):
     @property
     def understood(self) -> dict[str, type[Tool]]:
         """The tools that a reply may call."""
-        return {tool.name: tool for tool in UNLISTED if self.offered} | self.offered
+        unlisted = (tool for tool in UNLISTED if self.offered and self._role.may_call([tool.name]))
+        return {tool.name: tool for tool in unlisted} | self.offered
 
     def offer(self, model: Model) -> list[ToolSpec]:
         """Choose the tools for a request to this model, and return their schemas."""

@@ -1,6 +1,7 @@
 """What a command's card shows of its changes."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from attrs import Factory, define
 
@@ -19,6 +20,7 @@ class Effects:
     """What a command has changed so far, for its card."""
 
     on_change: Callable[["Effects"], None] = lambda _: None
+    paths: set[Path] = Factory(set)
     _sections: list[str] = Factory(list)
     _room: int = _DIFF_CHARACTERS
     _left_out: int = 0
@@ -41,6 +43,7 @@ class Effects:
             self._sections += [section] if section else []
             self._room -= len(section)
             self._left_out += not section
+        self.paths |= {change.destination or change.path for change in changes}
         self._remarks |= dict.fromkeys(remarks)
         if changes or remarks:
             self.on_change(self)

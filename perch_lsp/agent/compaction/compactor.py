@@ -32,8 +32,8 @@ class Compactor:
     _reporter: Reporter
     _router: Router
     _stats: TurnStats
-    # Only a chat's own conversation has these two.
-    before_compacting: Callable[[], Awaitable[None]] | None = None
+    # Only a chat's own conversation has these two. The first is given the user's focus, if any.
+    before_compacting: Callable[[str | None], Awaitable[None]] | None = None
     facts: Callable[[], Iterable[str]] = tuple  # kept word for word beside the summary
 
     async def make_room(self, room: int) -> None:
@@ -47,7 +47,7 @@ class Compactor:
             recent = trimming.shortened(history[start:], room * 2 // 5)
         trimmed = [*map(trimming.without_output, history[:start]), *recent]
         if self.before_compacting:
-            await self.before_compacting()
+            await self.before_compacting(None)
         is_enough = bool(recent) and tokens.of_history(trimmed) <= room * 2 // 3
         if is_enough or tokens.of_history(trimmed[:start]) < room // 4:
             self._replace(trimmed, "Cut tool output to make room")
@@ -57,7 +57,7 @@ class Compactor:
     async def compact(self, focus: str) -> None:
         """Summarise the whole history, for /compact. `focus` is what the user wants kept."""
         if self.before_compacting:
-            await self.before_compacting()
+            await self.before_compacting(focus)
         conversation, usages = self._conversation, self._reporter.transcript.items_of(UsageItem)
         last = next((usage for usage in reversed(usages) if usage.context_tokens), None)
         window = last.context_limit if last else None

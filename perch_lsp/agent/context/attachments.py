@@ -59,6 +59,17 @@ class Attachments:
         self.waiting = []
         return found
 
+    def files_named_in(self, text: str) -> list[Attachment]:
+        """Return the files that a prompt file mentions. It isn't the user, so never a secret."""
+        roots = self._roots.current()
+        names = (
+            quoted or bare.rstrip(".,;:!?)")
+            for quoted, bare in _MENTION.findall(_CODE.sub(" ", text))[:200]
+        )
+        paths = roots.visible([path for path in map(self._existing, names) if path])
+        files = [path for path in dict.fromkeys(paths) if path.is_file() and not is_secret(path)]
+        return [Attachment(AttachmentKind.ATTACHED, path) for path in files[:_MAX_MENTIONS]]
+
     def _mentioned(self, text: str, given: Sequence[Attachment]) -> list[Attachment]:
         """Find the mentions. Pasted text has `@` too, so only real paths outside code count."""
         found: list[Attachment] = []

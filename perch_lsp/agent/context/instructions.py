@@ -74,11 +74,12 @@ class InstructionContext(Hook):
         self._touched.update(paths)
 
     def _read_files(self, reader: Reader) -> tuple[RuleBook, dict[str, Skill]]:
-        """Read rules, skills and prompt files with one reader, which collects their problems."""
+        """Read all kinds of files with one reader, which collects their problems."""
         book = RuleBook(reader)
         book.reactivate(rules.sent_sources(list(self._conversation.sent_context)))
         skills = self._loader.skills(reader)
         self._loader.prompt_files(reader)
+        self._loader.agent_files(reader)
         return book, skills
 
     async def _update_notes(self, book: RuleBook, *, must_refit: bool) -> None:

@@ -1,7 +1,7 @@
 """Lists the skills for the model, loads them, and has it check its work against them."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from anyio import to_thread
@@ -9,15 +9,17 @@ from anyio import to_thread
 from perch_lsp.agent.context.loader import InstructionLoader
 from perch_lsp.agent.context.rules import room_for
 from perch_lsp.agent.conversation import Conversation
-from perch_lsp.agent.hooks import Hook
+from perch_lsp.agent.hooks import Hook, StopLoop
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.role import Role
 from perch_lsp.agent.state.roots import ChatRoots
 from perch_lsp.errors import PerchError
 from perch_lsp.knowledge import markdown, skill_texts
+from perch_lsp.knowledge.embedded_commands import run_embedded
 from perch_lsp.knowledge.skills import Skill, command_name
 from perch_lsp.tools.base import Result, Tool
 from perch_lsp.types.changes import Change, ToolKind
+from perch_lsp.types.items import StopReason
 from perch_lsp.types.messages import ToolResult
 
 _LISTING_BYTES, _MIN_LISTING_BYTES = 24_000, 1200
@@ -46,8 +48,10 @@ class SkillContext(Hook):
         self._listing: tuple[int | None, str] | None = None  # a window, and the text that fits it
         self._context_resets = conversation.context_resets
         # What slash commands have started. Each waits to learn how many bytes it may take.
-        self._unsent: list[Callable[[int], str]] = []
+        self._unsent: list[Callable[[int], Awaitable[str]]] = []
         self._sent_prompts: list[str] = []
+        # Takes a !`command` through the gate. It is set once the loop has one.
+        self.run_command: Callable[[str], Awaitable[Result]] | None = None
 
     def set_available(self, skills: dict[str, Skill]) -> None:
         """Take the turn's skills, and resume those that an earlier turn left unchecked."""
@@ -72,8 +76,8 @@ class SkillContext(Hook):
             conversation.remind(*self._sent_prompts)
             if names := ", ".join(self._used):
                 conversation.remind(f"You were following these skills; load them again: {names}.")
-        conversation.remind(*(write(self._body_room()) for write in self._unsent))
-        self._unsent = []
+        while self._unsent:
+            conversation.remind(await self._unsent.pop(0)(self._body_room()))
 
     async def before_change(self, change: Change) -> None:
         self._has_changed, self._has_checked = True, False
@@ -116,28 +120,44 @@ class SkillContext(Hook):
             raise PerchError(skill_texts.unknown(name, self._offered()))
         if not (skill.for_model or skill.name in self._used):
             raise PerchError(f"Only the user can start that skill, with /{skill.name}.")
-        return skill_texts.instructions(skill, await self._use(skill), None, self._body_room())
+        body = await self._with_outputs(skill_texts.filled_body(skill, None), may_stop=False)
+        return skill_texts.instructions(skill, body, await self._use(skill), self._body_room())
+
+    async def _with_outputs(self, text: str, *, may_stop: bool) -> str:
+        """Run the text's commands. With `may_stop`, the user's rejection of one ends the turn."""
+
+        async def output(command: str) -> str:
+            assert self.run_command
+            result = await self.run_command(command)
+            if result.ends_turn and may_stop:
+                raise StopLoop(StopReason.REJECTED)
+            return result.text
+
+        return await run_embedded(text, output)
 
     async def start_skill(self, skill: Skill, arguments: str) -> None:
         """Queue the instructions of a skill that the user named in a slash command."""
         files, lead = await self._use(skill), f"The user's /{skill.name} loads this skill."
-        self._unsent.append(
-            lambda room: f"{lead}\n{skill_texts.instructions(skill, files, arguments, room)}"
-        )
+
+        async def write(room: int) -> str:
+            body = skill_texts.filled_body(skill, arguments)
+            body = await self._with_outputs(body, may_stop=True)
+            return f"{lead}\n{skill_texts.instructions(skill, body, files, room)}"
+
+        self._unsent.append(write)
 
     def start_prompt(self, name: str, text: str, source: str = "") -> None:
         """Queue a prompt file's text as a reminder. Only what the user typed counts as theirs."""
         self._unsent.append(functools.partial(self._write_prompt, name, text, source))
 
-    def _write_prompt(self, name: str, text: str, source: str, room: int) -> str:
+    async def _write_prompt(self, name: str, text: str, source: str, room: int) -> str:
+        text = await self._with_outputs(text, may_stop=True)
         shown = markdown.head(text, room)
         lines = [f"The user's /{name} stands for this prompt. Do as it says."]
         lines.append(markdown.tagged("prompt", shown, **{"from": source}))
         if shown != text:
             lines.append("That is only its start. Read the rest in its file.")
             self._reporter.notice(f"/{name} is too long, so it was cut short.", "warning")
-        if "!`" in shown:
-            lines.append("No !`command` in it has been run. Run those that you need.")
         self._sent_prompts.append("\n".join(lines))
         return self._sent_prompts[-1]
 

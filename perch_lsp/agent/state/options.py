@@ -47,6 +47,10 @@ class ChatOptions:
     def user_is_trainer(self) -> bool:
         return self._config.trains(self._settings.agent)
 
+    @property
+    def subagent_model(self) -> str:
+        return self._settings.subagent_model or self._config.subagent_model
+
     def set_config(self, config: Settings) -> None:
         self._config = config
 
@@ -69,6 +73,7 @@ class ChatOptions:
     def reset(self) -> None:
         """Go back to what the settings files say."""
         config, model = self._config, self._config.model_of(self._settings.agent)
+        self._settings = evolve(self._settings, subagent_model=None)
         self.choose(Choices(config.mode, config.permissions, False, model, config.effort, False))
         self._model_chosen = False
 

@@ -43,7 +43,17 @@ class ChatRoots:
         roots = evolve(roots, readable=self._environment.toolchains)
         hides = any(rule.tool == "read" for rule in rules.deny)
         denied = _IsDenied(rules, roots) if hides else None
-        return evolve(roots, denied=denied, scratch=self.scratch_folder / "tmp")
+        config = self._options.config
+        scripts = dict.fromkeys(script for hook in config.hooks for script in hook.scripts)
+        governing = (*scripts, *map(Path, config.plugins))
+        return evolve(
+            roots, denied=denied, scratch=self.scratch_folder / "tmp", governing=governing
+        )
+
+    @property
+    def variables_file(self) -> Path:
+        """Where a SessionStart hook may export variables for the chat's commands."""
+        return self.output_folder / "variables.sh"
 
     def add(self, root: Root) -> None:
         """Add a root, in place of any earlier one with its path."""

@@ -10,6 +10,7 @@ from perch_lsp.agent.calls.approvals import Approvals
 from perch_lsp.agent.conversation import Conversation, QueuedMessage
 from perch_lsp.agent.hooks import Hook, StopLoop
 from perch_lsp.agent.stats import TurnStats
+from perch_lsp.agent.subagents.agent_files import AgentFiles
 from perch_lsp.agent.subagents.flock import Flock
 from perch_lsp.agent.subagents.role import SubagentRole
 from perch_lsp.agent.subagents.subagent import Subagent, SubagentPool
@@ -34,6 +35,7 @@ class SubagentManager(Hook):
     _task_group: TaskGroup
     _approvals: Approvals
     _stats: TurnStats
+    _agent_files: AgentFiles
     _slots: anyio.Semaphore = field(init=False, factory=lambda: anyio.Semaphore(_MAX_PARALLEL))
     _names: set[str] = field(init=False, factory=set)
     _background: list[Task] = field(init=False, factory=list)
@@ -41,9 +43,12 @@ class SubagentManager(Hook):
     _wake: anyio.Event = field(init=False, factory=anyio.Event)
     _flock_approved: bool = field(init=False, default=False)
 
-    async def spawn(self, task: str, name: str | None, *, background: bool) -> Result:
-        card = SubagentItem(name=self._unique_name(name), task=printable(task))
-        subagent = Subagent(self._pool, card, SubagentRole("subagent"))
+    async def spawn(
+        self, task: str, name: str | None, agent: str | None, *, background: bool
+    ) -> Result:
+        role = await self._agent_files.role(agent) if agent else SubagentRole("subagent")
+        card = SubagentItem(name=self._unique_name(name or agent), task=printable(task))
+        subagent = Subagent(self._pool, card, role)
         if not background:
             await self._run(subagent)
             return Result(subagent.report, ends_turn=subagent.stop_reason is StopReason.REJECTED)

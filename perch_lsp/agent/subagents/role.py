@@ -8,7 +8,7 @@ from attrs import evolve
 from perch_lsp.agent.role import Role
 from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.agent.subagents.write_scope import WriteScope
-from perch_lsp.settings import INHERIT, Settings
+from perch_lsp.settings import INHERIT
 from perch_lsp.tools.base import Tool
 from perch_lsp.tools.shell import Bash
 from perch_lsp.types.changes import ToolKind
@@ -24,6 +24,8 @@ class SubagentRole(Role):
     is_main = False
     last_message = "report"
     hears_user = True  # it is told what the user writes while it works
+    instructions = ""  # from its file
+    max_steps: int | None = None
 
     def __init__(
         self, prompt: str, scope: WriteScope | None = None, extra_tools: Iterable[type[Tool]] = ()
@@ -35,8 +37,9 @@ class SubagentRole(Role):
     def tools(self, available: list[type[Tool]]) -> list[type[Tool]]:
         return [tool for tool in available if tool.for_subagents] + self.extra_tools
 
-    def own_model(self, config: Settings) -> str | None:
-        return None if config.subagent_model == INHERIT else config.subagent_model
+    def own_model(self, options: ChatOptions) -> str | None:
+        name = self.model or options.subagent_model
+        return None if name == INHERIT else name
 
     def read_only_note(self, options: ChatOptions) -> str:
         return "Nothing can be changed now, and only commands that just read can run."
@@ -53,5 +56,9 @@ class ReadOnlyRole(SubagentRole):
         return evolve(options.settings, mode=ChatMode.ASK)
 
     def tools(self, available: list[type[Tool]]) -> list[type[Tool]]:
-        own = [t for t in available if t is Bash or (t.only_reads and t.kind in _LOCAL_READS)]
-        return super().tools(own)
+        return super().tools(reading_tools(available))
+
+
+def reading_tools(available: list[type[Tool]]) -> list[type[Tool]]:
+    """Return the tools that read the project. A read-only mode keeps the shell to that too."""
+    return [t for t in available if t is Bash or (t.only_reads and t.kind in _LOCAL_READS)]

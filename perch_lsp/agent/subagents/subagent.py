@@ -68,7 +68,8 @@ class Subagent:
         """
         pool, conversation = self._pool, self._conversation
         if not conversation.history:
-            task = f"{prompt_text(self._role.prompt)}\n\n{task}"
+            parts = prompt_text(self._role.prompt), self._role.instructions, task
+            task = "\n\n".join(filter(None, parts))
         self._tasks.append(task)
         conversation.post(QueuedMessage(task, about=list(about)))
         for message in pool.chat_conversation.inbox:
@@ -77,7 +78,8 @@ class Subagent:
         self._reporter.update_card(status="running")
         self.stop_reason, problem = StopReason.CANCELLED, "It was stopped."
         try:
-            stop = await self._loop.run(pool.options.config.max_steps)
+            most = pool.options.config.max_steps
+            stop = await self._loop.run(min(self._role.max_steps or most, most))
             self.stop_reason, problem = stop.reason, stop.message
             if stop.reason is StopReason.REJECTED:
                 problem = "The user rejected one of its calls, or was not there to answer."

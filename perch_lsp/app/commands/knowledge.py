@@ -13,6 +13,7 @@ from perch_lsp.agent.conversation import QueuedMessage
 from perch_lsp.agent.turn import Turn
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.app.commands.base import Command
+from perch_lsp.app.setup_report import setup_report
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.knowledge import markdown
 from perch_lsp.knowledge.fitting import Fitted, scope
@@ -21,6 +22,7 @@ from perch_lsp.knowledge.reader import Reader
 from perch_lsp.knowledge.rule_files import InstructionRule, When
 from perch_lsp.knowledge.rules import RuleBook
 from perch_lsp.knowledge.skills import Skill, find_skills
+from perch_lsp.settings import INHERIT
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.search import Search, find_ripgrep
 from perch_lsp.workspace.text import one_line
@@ -49,7 +51,8 @@ class SkillCommands:
         workspace, home = self._workspace, self._workspace.home
 
         def work(reader: Reader) -> SkillFiles:
-            key, cached = (agent, list(workspace.folders), reader.unsaved), self._cached
+            key = agent, list(workspace.folders), reader.unsaved, reader.sources
+            cached = self._cached
             if cached and cached[0] == key and cached[1].is_current():
                 return cached[2]
             skills = find_skills(reader, home, agent, workspace.key)
@@ -57,7 +60,7 @@ class SkillCommands:
             self._cached = (key, reader, found)
             return found
 
-        return (await loader.read(workspace.files, workspace.roots(), work))[0]
+        return (await loader.read(workspace, workspace.roots(), work))[0]
 
     async def commands(self, agent: str) -> list[Command]:
         """Return the commands, sorted. A prompt file replaces a skill of the same name."""
@@ -76,9 +79,16 @@ class SkillCommands:
         return [commands[name] for name in sorted(commands)]
 
 
-def _post(chat: Chat, turn: Turn, name: str, arguments: str) -> None:
-    """Send the command, as the user typed it, to the model."""
+async def _use_model(chat: Chat, turn: Turn, name: str, model: str | None) -> None:
+    """Have the model that a command's file asks for take this turn, unless it is under way."""
+    if model and model.lower() != INHERIT and not turn.has_model_work:
+        turn.parts.main.role.model = await chat.router.find_model(model, f"/{name}")
+
+
+def _post(chat: Chat, turn: Turn, name: str, arguments: str, body: str = "") -> None:
+    """Send the command as the user typed it, with the files that its `body` mentions."""
     attachments = chat.attachments.collect(turn.command_attachments, arguments)
+    attachments = list(dict.fromkeys([*attachments, *chat.attachments.files_named_in(body)]))
     turn.post(QueuedMessage(f"/{name} {arguments}".strip(), attachments))
 
 
@@ -103,16 +113,18 @@ async def _skill(name: str, chat: Chat, turn: Turn, arguments: str) -> None:
     if name not in skills:
         raise _off_limits(name)
     await turn.parts.main.skills.start_skill(skills[name], arguments)
-    _post(chat, turn, name, arguments)
+    await _use_model(chat, turn, name, skills[name].model)
+    _post(chat, turn, name, arguments, fill(skills[name].body, arguments))
 
 
 async def _prompt(name: str, chat: Chat, turn: Turn, arguments: str) -> None:
     prompts = (await _find(chat)).prompts
     if name not in prompts:
         raise _off_limits(name)
-    text = fill(prompts[name].body, arguments, numbered=True)
+    text = fill(prompts[name].body, arguments)
     turn.parts.main.skills.start_prompt(name, text, chat.roots.current().show(prompts[name].path))
-    _post(chat, turn, name, arguments)
+    await _use_model(chat, turn, name, prompts[name].model)
+    _post(chat, turn, name, arguments, text)
 
 
 async def _init(chat: Chat, turn: Turn, wishes: str) -> None:
@@ -130,6 +142,12 @@ async def _skills(chat: Chat, turn: Turn, _: str) -> None:
     files = [f"/{prompt.name}: {show(prompt.path)}" for prompt in prompts.values()]
     sections = {"Skills": rows, "Prompt files": files, "Not loaded": found.problems}
     chat.reporter.notice(_sections(sections) or "There are no skills.")
+
+
+async def _setup(chat: Chat, turn: Turn, _: str) -> None:
+    loaded = await chat.workspace.load_settings()
+    report = await setup_report(chat.workspace, loaded, chat.options.settings.agent)
+    chat.reporter.notice(report.text())
 
 
 async def _rules(chat: Chat, turn: Turn, _: str) -> None:
@@ -195,5 +213,8 @@ def _sections(sections: dict[str, list[str]]) -> str:
 COMMANDS = [
     Command("init", "[WISHES]", "Draft .perch/PERCH.md for this project", _init),
     Command("rules", "", "Show the rules in force, and those that wait", _rules),
+    Command(
+        "setup", "", "List the files that set Perch up, and what each gave", _setup, gives_way=True
+    ),
     Command("skills", "", "List the skills and prompt files", _skills),
 ]

@@ -9,7 +9,7 @@ from perch_lsp.app.commands.base import Command
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.models import Capabilities, Model
 from perch_lsp.models.effort import STANDARD_LEVELS, nearest_level, offered_levels
-from perch_lsp.settings import ROOST, Settings
+from perch_lsp.settings import INHERIT, ROOST, Settings
 from perch_lsp.types.modes import FLOCK, Choices
 from perch_lsp.types.views import ModelChoice, ModelMenu
 
@@ -31,8 +31,9 @@ async def _current(chat: Chat, config: Settings) -> tuple[Model | None, str]:
 
 
 async def _menu(chat: Chat, config: Settings, current: Model | None) -> ModelMenu:
+    in_use = [*([current.name] if current else []), chat.options.subagent_model]
     try:
-        reachable = await chat.services.models.reachable(config, [current.name] if current else [])
+        reachable = await chat.services.models.reachable(config, in_use)
     except UsageError:  # a turn reports it, as /model does
         reachable = []
     picks = f"; now {current.name}" if current and chat.options.settings.model == ROOST else ""
@@ -46,6 +47,7 @@ async def _menu(chat: Chat, config: Settings, current: Model | None) -> ModelMen
         efforts=list(offered_levels(reasoning)),
         current=current.name if current else None,
         effort=nearest_level(chat.options.settings.effort, reasoning),
+        subagent_model=chat.options.settings.subagent_model or config.subagent_model,
     )
 
 
@@ -89,6 +91,18 @@ async def _model(chat: Chat, turn: Turn, name: str) -> None:
         chat.reporter.notice(problem, "warning")
 
 
+async def _subagent_model(chat: Chat, turn: Turn, name: str) -> None:
+    if name:
+        await configure_and_show(chat, Choices(subagent_model=name))
+        return
+    menu = await model_menu(chat)
+    rows = (
+        f"- {one.name}{' (chosen)' if one.name == menu.subagent_model else ''}: {one.detail}"
+        for one in [ModelChoice(name=INHERIT, detail="the chat's own model"), *menu.models]
+    )
+    chat.reporter.notice("\n".join(["Models, for /subagent-model NAME:", *rows]))
+
+
 async def _effort(chat: Chat, turn: Turn, level: str) -> None:
     await configure_and_show(chat, Choices(effort=level, flock=False) if level else Choices())
     current, _ = await _current(chat, chat.options.config)
@@ -118,4 +132,7 @@ COMMANDS = [
     Command("effort", "|".join([*STANDARD_LEVELS, FLOCK]), "Set how hard the model works", _effort),
     Command("flock", "[on|off]", "Have a team of workers do each task", _flock),
     Command("model", "[PROVIDER/MODEL|roost]", "List the models, or choose one", _model),
+    Command(
+        "subagent-model", "[PROVIDER/MODEL|inherit]", "Choose the subagents' model", _subagent_model
+    ),
 ]

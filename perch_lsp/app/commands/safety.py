@@ -1,10 +1,10 @@
 """The slash commands about what runs unasked, and about undoing it."""
 
-from perch_lsp.agent.calls.mcp_trust import set_trust
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.turn import Turn
 from perch_lsp.app.commands.base import Command
 from perch_lsp.app.preferences import describe_rules, remove_rule
+from perch_lsp.app.trust import set_trust
 from perch_lsp.errors import UsageError
 from perch_lsp.types.chats import RewindScope
 from perch_lsp.workspace.text import count, one_line

@@ -22,6 +22,7 @@ CONFIG_NAMES = frozenset(
         ".agents",
         ".claude",
         ".clinerules",
+        ".codex",
         ".cursor",
         ".cursorrules",
         "agents.md",

@@ -1,0 +1,1 @@
+"""Reads what people have set up for Claude Code and Codex: permission rules, hooks and plugins."""
