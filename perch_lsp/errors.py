@@ -7,6 +7,7 @@ class PerchError(Exception):
     """An expected failure. Its text says what happened, to what, and what to do next."""
 
     facts: Mapping[str, object] | None = None  # for a client, as a JSON-RPC error's `data`
+    needs_key = False  # whether a provider's key would mend it
 
 
 class UsageError(PerchError):

@@ -155,6 +155,7 @@ class TurnParts:
             ask=self.main.approvals.ask_own_question,
             store=chat.store,
             apply_rewinds=chat.apply_rewinds,
+            is_in_worktree=workspace.project is not None,
         )
 
 

@@ -1,7 +1,7 @@
 """A chat: the parts that last from turn to turn, and how they are loaded and stored."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 import anyio
@@ -77,6 +77,9 @@ class Chat:
         self.prompt_lock = anyio.Lock(fast_acquire=True)  # the user is asked one thing at a time
         self.closed = False
         self.is_listed = state.listed  # false while it has had only inline edits
+        self.is_unread, self.marks_unread = state.unread, False  # only an editor reports reading
+        self.worktree, self.follow_ups = state.worktree, state.follow_ups
+        self.prepare: Callable[[], Awaitable[None]] | None = None  # runs at the start of each turn
 
         transcript = self.transcript = Transcript(head.id, emit, stored.items, head.seq)
         reporter = self.reporter = Reporter(transcript)
@@ -85,7 +88,12 @@ class Chat:
         )
         conversation = Conversation(head.id, log, ReadTracker(stored.seen), state.news, state.told)
         options = ChatOptions(
-            state.settings, config, state.model_chosen, state.plan_approved, transcript
+            state.settings,
+            config,
+            state.model_chosen,
+            state.plan_approved,
+            transcript,
+            state.waiting_plan,
         )
         output, scratch = (home.state / name / head.id for name in ("output", "scratch"))
         roots = ChatRoots(
@@ -125,6 +133,11 @@ class Chat:
         self._unstored = Unstored()
         self._store_lock = anyio.Lock(fast_acquire=True)
         self._report_interrupted_work()
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether it is in the list of chats. One with only commands, such as /help, isn't."""
+        return self.is_listed and bool(self.title)
 
     def _report_interrupted_work(self) -> None:
         """Tell the model what was still running when the chat's last process ended."""
@@ -173,7 +186,11 @@ class Chat:
         unread = [_UNREAD + message.text for message in conversation.inbox]
         return ChatState(
             settings=self.options.settings,
-            listed=self.is_listed,
+            listed=self.is_shown,
+            unread=self.is_unread,
+            worktree=self.worktree,
+            follow_ups=self.follow_ups,
+            waiting_plan=self.options.waiting_plan,
             model_chosen=self.options.model_chosen,
             plan_approved=self.options.plan_approved,
             added_roots=self.roots.added,

@@ -53,7 +53,8 @@ class Conversation:
     refused_tools: set[tuple[str, str]] = field(init=False, factory=set)
     thinking_refusals: Counter[str] = field(init=False, factory=Counter)  # by model
     has_debug_tools: bool = field(init=False, default=False)  # they stay, for the cache's sake
-    # `RequestBuilder` sets these two.
+    # `RequestBuilder` sets these three.
+    fixed_tokens: int = field(init=False, default=0)  # of the system prompt and the tools
     window: int | None = field(init=False, default=None)  # the current model's, in tokens
     counted: TokenCount | None = field(init=False, default=None)  # the provider's last count
 

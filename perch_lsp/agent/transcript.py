@@ -104,6 +104,12 @@ class Transcript:
         """Return the items of that class, without those of rewound turns. Don't change them."""
         return [i for i in self._items if isinstance(i, cls) and i.turn_id not in self._rewound]
 
+    def remove_action(self, text: str) -> None:
+        """Take the button for that command off every notice, now that it has been used."""
+        for notice in self.items_of(NoticeItem):
+            if notice.actions:
+                self.update(notice, actions=[one for one in notice.actions if one.text != text])
+
     def mark_rewound(self, is_rewound: Callable[[str], bool]) -> None:
         """Bring each turn's `rewound` flag up to date. `is_rewound` takes a turn's id."""
         for item in self._items:
@@ -169,7 +175,7 @@ def _end_if_abandoned(item: Item) -> bool:
         case SubagentItem(status="queued" | "running" | "waiting"):
             item.status, item.activity = "cancelled", None
         case PlanItem(status="proposed"):
-            item.status = "rejected"
+            item.status = "cancelled"
         case _:
             return False
     return True

@@ -15,7 +15,7 @@ from perch_lsp.agent.inline.edit import InlineEdit, Target
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.knowledge.rules import project_rules
 from perch_lsp.types.attachments import Attachment
-from perch_lsp.types.items import StopReason, TurnItem
+from perch_lsp.types.items import NoticeItem, StopReason, TurnItem
 from perch_lsp.types.messages import Note
 from perch_lsp.types.modes import Permissions
 
@@ -96,6 +96,7 @@ class Turn:
 
     def _queue(self, message: QueuedMessage) -> None:
         chat, self._is_wanted = self._chat, True
+        chat.options.waiting_plan = None
         chat.name_after(message.text)
         chat.conversation.post(message)
         self.parts.subagents.relay(message)
@@ -118,6 +119,8 @@ class Turn:
         chat.observer.turn_started(chat)
         try:
             with self._scope:
+                if chat.prepare:
+                    await chat.prepare()
                 if self._command:
                     try:
                         await self._read_settings()
@@ -218,7 +221,9 @@ class Turn:
 
     def _report(self, error: Exception) -> None:
         if isinstance(error, PerchError):
-            self._transcript.notice(str(error), "error")
+            self._transcript.add(
+                NoticeItem(text=str(error), level="error", needs_key=error.needs_key or None)
+            )
         else:
             _log.error("A turn failed", exc_info=error)
             self._transcript.notice(f"The turn failed through a fault in Perch: {error!r}", "error")
@@ -237,6 +242,8 @@ class Turn:
                 task.wakes = False
         if chat.tasks.running and reason is not StopReason.CANCELLED:
             await chat.workspace.tracker.running.catch_up(only_background=True)
+        if self._in_loop and not self._inline:
+            chat.is_unread = chat.marks_unread and reason is not StopReason.CANCELLED
         totals = {"files": stats.files, "checks": stats.checks}
         try:
             await conversation.read_inbox(chat.attachments.describe_local)  # unanswered, not lost

@@ -4,6 +4,7 @@ import contextlib
 import re
 import uuid
 from collections.abc import Callable
+from pathlib import Path
 
 import anyio
 from attrs import define, evolve, field
@@ -18,6 +19,7 @@ from perch_lsp.agent.turn import Turn
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.app.choices import check_agent, validate
 from perch_lsp.app.preferences import Preferences, default_agent
+from perch_lsp.app.worktrees.worktree import Worktree
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.execution.tasks import Task
 from perch_lsp.settings import Settings
@@ -33,6 +35,8 @@ class OpenChat:
     ownership: Ownership  # the lock that keeps other processes from opening it
     turn: Turn | None = None  # the latest
     has_mentioned: bool = False  # what is not used from the files that set Perch up
+    is_closing: bool = False
+    sending: anyio.Lock = field(factory=lambda: anyio.Lock(fast_acquire=True))
 
     @property
     def running(self) -> Turn | None:
@@ -57,13 +61,18 @@ class OpenChats:
     _observer: ChatObserver
     _emit: Callable[[Update], None]
     wakes_chats: bool = field(init=False, default=True)
+    marks_unread: bool = field(init=False, default=False)
     _open: dict[str, OpenChat] = field(init=False, factory=dict)
     _opening: anyio.Lock = field(init=False, factory=lambda: anyio.Lock(fast_acquire=True))
 
     def get(self, chat_id: str) -> OpenChat | None:
         return self._open.get(chat_id)
 
-    async def create(self, choices: Choices) -> Chat:
+    @property
+    def all(self) -> list[OpenChat]:
+        return list(self._open.values())
+
+    async def create(self, choices: Choices, *, in_worktree: bool = False) -> Chat:
         """Start a chat from the settings files, then the remembered choices, then `choices`."""
         loaded, remembered = await self._preferences.load(), await self._preferences.remembered()
         settings = loaded.settings
@@ -71,7 +80,11 @@ class OpenChats:
         check_agent(agent, settings)
         model = settings.model_of(agent)
         defaults = ChatSettings(settings.mode, settings.permissions, False, model, agent=agent)
-        head = ChatHead(uuid.uuid4().hex[:12], "", 0, wire.dump(ChatState(defaults)))
+        chat_id, services, folder = uuid.uuid4().hex[:12], self._services, None
+        if in_worktree:
+            project = self._workspace.main_folder
+            folder = Worktree.plan(services.home, chat_id, project, services.environ).folder
+        head = ChatHead(chat_id, "", 0, wire.dump(ChatState(defaults, worktree=folder)))
         chat = self._build(StoredChat(head, self._workspace.key, [], [], {}), settings)
         options = chat.options
         options.choose(Choices(effort=settings.effort))
@@ -124,9 +137,12 @@ class OpenChats:
     def _build(self, stored: StoredChat, config: Settings) -> Chat:
         services, workspace = self._services, self._workspace
         services.task_group.start_soon(services.user_environment.load)  # the first turn needs it
+        if folder := stored.head.state.get("worktree"):
+            workspace = workspace.for_worktree(services, Path(folder))
         chat = Chat(
             stored, config, services, workspace, self._approvals, self._observer, self._emit
         )
+        chat.marks_unread = self.marks_unread
         if self.wakes_chats:
             chat.tasks.wake = lambda task: services.task_group.start_soon(self._wake, chat.id, task)
         return chat
@@ -143,6 +159,7 @@ class OpenChats:
     async def close(self, chat_id: str) -> None:
         # Repeat, since a message may start another turn during these waits.
         while entry := self._open.get(chat_id):
+            entry.is_closing = True
             await entry.cancel()
             for task in entry.chat.tasks.running:
                 await task.stop()
@@ -154,6 +171,8 @@ class OpenChats:
             del self._open[chat_id]
             entry.chat.mark_closed()
             entry.ownership.release()
+            if entry.chat.workspace.project:
+                await entry.chat.workspace.close()
 
     async def close_all(self) -> None:
         async with anyio.create_task_group() as closing:
@@ -166,6 +185,8 @@ class OpenChats:
             for entry in self._open.values():
                 ending.start_soon(entry.chat.end_session)
 
-    def release(self) -> None:
-        for entry in self._open.values():
+    async def release(self) -> None:
+        for entry in self.all:
+            if entry.chat.workspace.project:
+                await entry.chat.workspace.close()
             entry.ownership.release()

@@ -1,6 +1,7 @@
 """The interface that every front end uses. No chat or turn crosses it, only ids and plain data."""
 
 import contextlib
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -18,15 +19,18 @@ from perch_lsp.app.commands.models import model_menu
 from perch_lsp.app.commands.options import add_root
 from perch_lsp.app.completion import Completer
 from perch_lsp.app.config import SettingsLayers
+from perch_lsp.app.follow_ups import FollowUps
 from perch_lsp.app.inline import InlineEdits
 from perch_lsp.app.learning.service import LearningService
 from perch_lsp.app.preferences import Preferences
+from perch_lsp.app.summaries import Summaries
 from perch_lsp.app.traces import Traces
-from perch_lsp.app.turns import send_message, start_rewind
+from perch_lsp.app.turns import ask_about_waiting_plan, send_message, start_rewind
 from perch_lsp.app.why import LineHistory
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.knowledge.skills import Skill
 from perch_lsp.review.operation import PathRename
+from perch_lsp.store.chats import ChatHead
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.attachments import Attachment
 from perch_lsp.types.chats import (
@@ -42,6 +46,8 @@ from perch_lsp.types.frontend import Documents, Event, Frontend
 from perch_lsp.types.modes import ChatSettings, Choices
 from perch_lsp.types.views import ModelMenu
 from perch_lsp.wire import Json
+
+_NO_CHOICES = Choices()
 
 
 class Session:
@@ -88,6 +94,8 @@ class Session:
             services, workspace, self.preferences, self._approvals, learning, self._emit
         )
         self.inline = InlineEdits(workspace, self._chats)
+        self._summaries = Summaries(workspace, self._chats, services.task_group, self._emit)
+        self._follow_ups = FollowUps(self._commands, self._summaries.refresh)
 
     # Events
 
@@ -96,30 +104,47 @@ class Session:
         self._listeners.append(listener)
         return lambda: self._listeners.remove(listener)
 
+    def report_status(self) -> None:
+        """Emit a `ChatSummary` when a chat's changes, and keep chats unread until `mark_read`."""
+        self._chats.marks_unread = True
+        self.subscribe(self._summaries.on_event)
+
     def _emit(self, event: Event) -> None:
         for listener in tuple(self._listeners):
             listener(event)
 
     # Chats
 
-    async def new_chat(self, choices: Choices = Choices()) -> ChatInfo:  # noqa: B008
-        """Start a chat. It is stored from its first message on."""
-        chat = await self._chats.create(choices)
-        return ChatInfo(chat.id, chat.options.settings)
+    async def new_chat(self, choices: Choices = _NO_CHOICES, *, worktree: bool = False) -> ChatInfo:
+        """Start a chat. It is stored, and gets its `worktree`, at its first message."""
+        chat = await self._chats.create(choices, in_worktree=worktree)
+        return ChatInfo(chat.id, chat.options.settings, chat.worktree)
 
     async def resume(self, chat_id: str, choices: Choices) -> ChatInfo:
         """Open a stored chat, with choices that apply to it alone and are not remembered."""
         chat = (await self._chats.open(chat_id)).chat
         chat_choices.validate(chat, choices)
         chat.options.choose(choices)
-        return ChatInfo(chat.id, chat.options.settings)
+        return ChatInfo(chat.id, chat.options.settings, chat.worktree)
 
     async def load(self, chat_id: str, limit: int, before: int | None = None) -> ChatPage:
         """Return the chat's last items, or those before an earlier page."""
         chat = (await self._chats.open(chat_id)).chat
         items, before = chat.transcript.page(before, limit)
         prompts, settings = self.prompts(chat_id), chat.options.settings
-        return ChatPage(items, chat.transcript.seq, prompts, settings, chat.title, before)
+        (summary,) = self._summaries.of([ChatHead(chat.id, chat.title, 0, {}, time.time())])
+        return ChatPage(items, chat.transcript.seq, prompts, settings, chat.title, before, summary)
+
+    async def ask_again(self, chat_id: str) -> None:
+        """Start a turn that asks about the plan that was waiting when the chat was last closed."""
+        ask_about_waiting_plan(await self._chats.open(chat_id))
+
+    async def mark_read(self, chat_id: str) -> None:
+        chat = (await self._chats.open(chat_id)).chat
+        if chat.is_unread:
+            chat.is_unread = False
+            self._summaries.refresh()
+            await chat.store()
 
     async def requests(self, chat_id: str) -> list[str]:
         """Return the message that began each of the chat's turns, oldest first."""
@@ -128,7 +153,7 @@ class Session:
     async def recent(self, limit: int) -> list[ChatSummary]:
         """List the workspace's chats, newest first."""
         heads = await self._services.chats.recent(self._workspace.key, limit)
-        return [ChatSummary(h.id, h.title, h.when, self.is_running(h.id)) for h in heads]
+        return self._summaries.of(heads)
 
     async def configure(self, chat_id: str, choices: Choices) -> ChatSettings:
         """Change the chat's settings, and remember the choices for the workspace's next chats."""
@@ -161,13 +186,36 @@ class Session:
         attachments: Sequence[Attachment] = (),
         *,
         shell: bool = False,
+        queue: bool = False,
     ) -> str:
         """Start a turn, or steer the running one. Return its id without waiting for the model.
 
         With `shell`, a text that starts with `!` runs as the user's own command, with no check.
+        With `queue`, it doesn't steer a running turn, but starts the next one.
         """
         entry = await self._chats.open(chat_id)
-        return (await send_message(entry, self._commands, text, attachments, shell=shell)).item.id
+        if queue and (running := entry.running):
+            await self._follow_ups.add(entry, text, attachments, shell=shell)
+            return running.item.id
+        turn = await send_message(entry, self._commands, text, attachments, shell=shell)
+        self._follow_ups.watch(entry)
+        return turn.item.id
+
+    async def change_queued(
+        self, chat_id: str, key: str, text: str | None, *, send: bool = False
+    ) -> None:
+        """Give a queued message another text, or send it now. With neither, remove it."""
+        await self._follow_ups.change(await self._chats.open(chat_id), key, text, send=send)
+
+    async def press(self, chat_id: str, command: str) -> str:
+        """Run a button's slash command, which isn't shown as a message. Return its turn's id."""
+        entry = await self._chats.open(chat_id)
+        if not (command.startswith("/") and await self._commands.is_command(entry.chat, command)):
+            raise UsageError("A button's text must be a slash command.")
+        if command.startswith("/learn "):  # these work only once
+            entry.chat.transcript.remove_action(command)
+        turn = await send_message(entry, self._commands, command, (), shell=False, is_button=True)
+        return turn.item.id
 
     async def run_command(self, text: str) -> None:
         """Run a slash command to its end, in a chat that is left out of the list of chats."""
@@ -188,7 +236,7 @@ class Session:
     async def is_command(self, chat_id: str, text: str) -> bool:
         """Whether `send` would run the text as a command, so it can't be an answer."""
         chat = (await self._chats.open(chat_id)).chat
-        return is_command(await self._commands.normalize(chat, text))
+        return await self._commands.is_command(chat, await self._commands.normalize(chat, text))
 
     async def wait(self, chat_id: str) -> TurnOutcome:
         """Wait until the turn that was last started in the chat has ended."""
@@ -201,6 +249,7 @@ class Session:
     async def cancel(self, chat_id: str) -> None:
         """Stop the chat's turn and wait for its end. A chat that isn't open has none."""
         if entry := self._chats.get(chat_id):
+            entry.chat.options.waiting_plan = None
             await entry.cancel()
 
     async def rewind(self, chat_id: str, turn_id: str, scope: RewindScope) -> RewindOutcome:
@@ -295,8 +344,5 @@ class Session:
     async def release(self) -> None:
         """Stop learning and the MCP servers, and give up the chats. Only `App` calls this."""
         self._background.cancel()
-        for server in self._workspace.mcp_servers:
-            server.stop()
-        with contextlib.suppress(PerchError):  # hunks can be worked out again from what is stored
-            await self._workspace.tracker.flush()
-        self._chats.release()
+        await self._workspace.close()
+        await self._chats.release()

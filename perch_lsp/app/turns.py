@@ -8,9 +8,10 @@ from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.conversation import QueuedMessage
 from perch_lsp.agent.turn import Turn
 from perch_lsp.app.chats import OpenChat
-from perch_lsp.app.commands import SlashCommands, is_command
+from perch_lsp.app.commands import SlashCommands
 from perch_lsp.app.commands.shell import shell_text
 from perch_lsp.app.setup_report import setup_report, unmentioned
+from perch_lsp.app.worktrees.chats import enter_worktree, moved_into_worktree
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.types.attachments import Attachment, AttachmentKind
 from perch_lsp.types.chats import RewindOutcome, RewindScope
@@ -33,19 +34,32 @@ def checked_message(text: str) -> str:
 
 
 async def send_message(
-    entry: OpenChat, commands: SlashCommands, text: str, given: Sequence[Attachment], *, shell: bool
+    entry: OpenChat,
+    commands: SlashCommands,
+    text: str,
+    given: Sequence[Attachment],
+    *,
+    shell: bool,
+    is_button: bool = False,
 ) -> Turn:
-    """Give a message or a command to the running turn, or else to a new one."""
+    """Give a message or a command to the running turn, or else to a new one.
+
+    A button's command isn't shown as a message of the user's.
+    """
     chat = entry.chat
-    text = await commands.normalize(chat, checked_message(text))
+    async with entry.sending:  # so that messages keep their order
+        text = await commands.normalize(chat, checked_message(text))
+        runs = await commands.is_command(chat, text) and (shell or not shell_text(text))
+        await enter_worktree(chat, text, is_command=runs)
+        given = await moved_into_worktree(chat, given)
     while entry.running and entry.running.closing:
         await entry.running.ended.wait()
-    runs = is_command(text) and (shell or not shell_text(text))
     attachments = list(given) if runs else chat.attachments.collect(given, text)
     running = entry.running
     turn = running or entry.new_turn()
     labels = [one.label for one in attachments if one.kind is not AttachmentKind.OPEN]
-    chat.transcript.add(UserItem(text=text, context=labels))
+    if not is_button:
+        chat.transcript.add(UserItem(text=text, context=labels))
     command = None
     if runs:
         turn.command_attachments = attachments
@@ -73,6 +87,22 @@ async def _mention_unused(chat: Chat) -> None:
         report = await setup_report(chat.workspace, loaded, chat.options.settings.agent)
         if text := await unmentioned(chat.workspace, report):
             chat.reporter.notice(text)
+
+
+def ask_about_waiting_plan(entry: OpenChat) -> None:
+    """Ask again about a plan that was unanswered when the chat was last closed."""
+    chat = entry.chat
+    if (plan := chat.options.waiting_plan) is None or entry.turn:
+        return
+    turn = entry.new_turn()
+
+    async def ask() -> None:
+        result = await turn.parts.main.approvals.propose(plan)
+        chat.conversation.remind(f"Your plan was shown again after a restart. {result.text}")
+        if not result.ends_turn:
+            turn.post(QueuedMessage("Continue."), continues=True)
+
+    turn.start(ask)
 
 
 async def start_rewind(entry: OpenChat, turn_id: str, scope: RewindScope) -> RewindOutcome:

@@ -67,7 +67,8 @@ def fill(body: str, arguments: str) -> str:
         if found[2]:
             # With no such argument, it is more likely a price or part of a script.
             index = int(found[2]) - first
-            return words[index] if 0 <= index < len(words) else found[0]
+            is_awks = "awk" in body[body.rfind("\n", 0, found.start()) + 1 : found.start()]
+            return words[index] if 0 <= index < len(words) and not is_awks else found[0]
         return "".join(words[int(found[1]) :][:1]) if found[1] else arguments
 
     return _PLACEHOLDER.sub(value, body)

@@ -6,6 +6,8 @@ from perch_lsp.errors import PerchError, UsageError
 class NoModel(UsageError):
     """No model can be used: there is no key for the one that was named, or for any."""
 
+    needs_key = True
+
 
 class ModelError(PerchError):
     """A failed request. Its text is one sentence with the remedy, and never contains a key."""
@@ -71,6 +73,10 @@ class Denied(Outage):
     """The key or sign-in is missing or invalid."""
 
     affects_provider = True
+
+
+class WrongKey(Denied):
+    needs_key = True
 
 
 class Transient(Outage):

@@ -24,6 +24,7 @@ from perch_lsp.server.renames import Renames
 from perch_lsp.types.annotations import FileFindings, InlineState, LineNotes
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.types.chats import ChatSummary
 from perch_lsp.types.debugging import Debugger, DebugState, TerminalRun
 from perch_lsp.types.frontend import Applied, Buffer, Event, Intelligence
 from perch_lsp.types.pending import PendingFile, Rejected
@@ -64,6 +65,8 @@ class Editor:
             self._show_changes(event)
         elif isinstance(event, Update):
             self._show_update(event)
+        elif isinstance(event, ChatSummary):
+            self._notify(protocol.STATUS, protocol.ChatStatus(event))
         elif isinstance(event, Rejected):
             self._show_reject(event)
         elif isinstance(event, InlineState):

@@ -35,10 +35,16 @@ class ChatRef:
     chat_id: str
 
 
+@frozen(kw_only=True)
+class NewParams(Choices):
+    worktree: bool | None = None
+
+
 @frozen
 class NewResult:
     chat_id: str
     settings: ChatSettings
+    worktree: str | None = None
 
 
 @frozen
@@ -46,6 +52,26 @@ class SendParams:
     chat_id: str
     text: str
     context: list[Json] | None = None  # each a ContextEntry, unless its kind is unknown
+    queue: bool | None = None
+
+
+@frozen
+class QueueParams:
+    chat_id: str
+    id: str
+    text: str | None = None
+    send: bool | None = None
+
+
+@frozen
+class ButtonParams:
+    chat_id: str
+    text: str
+
+
+@frozen
+class ChatStatus:
+    chat: ChatSummary
 
 
 @frozen
@@ -78,6 +104,7 @@ class LoadResult:
     settings: ChatSettings
     title: str
     before: int | None = None
+    chat: ChatSummary | None = None
 
 
 @frozen
@@ -377,7 +404,7 @@ class Method:
     is_feature: bool = False  # sent only to a side that lists it
 
 
-NEW = Method("perch/chat/new", Choices, NewResult)
+NEW = Method("perch/chat/new", NewParams, NewResult)
 SEND = Method("perch/chat/send", SendParams, SendResult)
 CANCEL = Method("perch/chat/cancel", ChatRef)
 CONFIGURE = Method("perch/chat/configure", ConfigureParams, ConfigureResult)
@@ -392,6 +419,9 @@ UNDO_REJECT = Method("perch/changes/undo", UndoParams, TextResult, is_feature=Tr
 ORIGINAL = Method("perch/changes/original", FileRef, TextResult, is_feature=True)
 COMPLETE = Method("perch/chat/complete", CompleteParams, Completions, is_feature=True)
 CLOSE = Method("perch/chat/close", ChatRef, is_feature=True)
+QUEUE = Method("perch/chat/queue", QueueParams, is_feature=True)
+BUTTON = Method("perch/chat/command", ButtonParams, SendResult, is_feature=True)
+READ = Method("perch/chat/read", ChatRef, is_feature=True)
 COMMANDS = Method("perch/commands/list", Nothing, CommandsResult, is_feature=True)
 MODELS = Method("perch/models/list", ChatRef, views.ModelMenu, is_feature=True)
 LESSONS = Method("perch/learning/list", AgentRef, views.TimeLearn, is_feature=True)
@@ -411,6 +441,7 @@ SEND_NOTES = Method("perch/notes/send", SendNotesParams, SendResult, is_feature=
 DEBUG_CHANGED = Method("perch/debug/changed", DebugState, is_feature=True)
 
 UPDATE = Method("perch/chat/update", WireUpdate)
+STATUS = Method("perch/chat/status", ChatStatus, is_feature=True)
 CHANGED = Method("perch/changes/update", PendingFiles)
 REJECTED = Method("perch/changes/rejected", Rejected, is_feature=True)
 INLINE_CHANGED = Method("perch/edit/update", InlineState, is_feature=True)

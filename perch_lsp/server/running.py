@@ -117,6 +117,8 @@ class LanguageServer:
     def on_initialize(self, params: InitializeParams) -> None:
         client = Client.of(params)
         self._editor.on_initialize(client, ChatFile(self._home, self._session.folders))
+        if client.supports(protocol.STATUS):
+            self._session.report_status()
         options = params.initialization_options
         self._session.preferences.set_editor_settings(
             user=dig(options, "settings"),

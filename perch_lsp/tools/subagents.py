@@ -13,7 +13,7 @@ _EXPLORER = ("explorer", "explore")  # its name in Perch, and in Claude Code
 
 @frozen
 class SpawnSubagent(Tool):
-    """Give a wide search, a separate piece of work or a review to a helper with a fresh context,
+    """Give a wide search, a separate job or a review to a helper with a fresh context,
     and get its report. Several in one reply run at once.
     """
 
@@ -24,7 +24,7 @@ class SpawnSubagent(Tool):
     task: str = argument("All it must know: it sees none of this chat.")
     background: bool = False
     label: str | None = field(default=None, metadata={"called": "name"})
-    agent: str | None = argument("explorer only reads.", None)
+    agent: str | None = argument("explorer: read-only.", None)
 
     @property
     def title(self) -> str:

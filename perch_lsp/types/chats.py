@@ -2,10 +2,12 @@
 
 import enum
 from pathlib import Path
+from typing import Literal
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from perch_lsp.types.approvals import Prompt
+from perch_lsp.types.attachments import Attachment
 from perch_lsp.types.items import AnyItem, StopReason
 from perch_lsp.types.modes import ChatSettings
 
@@ -14,6 +16,23 @@ from perch_lsp.types.modes import ChatSettings
 class ChatInfo:
     id: str
     settings: ChatSettings
+    worktree: Path | None = None
+
+
+@frozen
+class FollowUp:
+    """A message that waits for the running turn to end. It is stored as JSON."""
+
+    id: str
+    text: str
+    attachments: list[Attachment] = Factory(list)
+    shell: bool = False  # a `!` at its start makes it a command
+
+
+@frozen
+class QueuedText:
+    id: str
+    text: str
 
 
 @frozen
@@ -22,6 +41,15 @@ class ChatSummary:
     title: str
     updated_at: str  # ISO 8601
     running: bool
+    status: Literal["running", "waiting", "idle"] | None = None
+    status_text: str | None = None  # unless it is idle and read
+    unread: bool | None = None  # its last turn has ended, and the user hasn't looked at it since
+    cost_usd: float | None = None
+    tasks: int | None = None  # running in the background
+    pending_files: int | None = None
+    worktree: str | None = None  # its folder's URI
+    queued: list[QueuedText] | None = None
+    snippet: str | None = None  # in a search's result: the text around the match
 
 
 @frozen
@@ -34,6 +62,7 @@ class ChatPage:
     settings: ChatSettings
     title: str
     before: int | None  # asks for the page before this one, if there is one
+    summary: ChatSummary
 
 
 @frozen

@@ -11,6 +11,7 @@ from perch_lsp.errors import PerchError
 from perch_lsp.types.annotations import FileFindings, InlineState, LineNotes
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.changes import Change, Document
+from perch_lsp.types.chats import ChatSummary
 from perch_lsp.types.debugging import Debugger, TerminalRun
 from perch_lsp.types.pending import PendingFile, Rejected
 from perch_lsp.types.updates import Update
@@ -24,7 +25,16 @@ class LessonsChanged:
 
 
 # A change in a chat, a reject, a change in lessons, or what is now shown in a file.
-Event = Update | Rejected | LessonsChanged | PendingFile | FileFindings | LineNotes | InlineState
+Event = (
+    Update
+    | ChatSummary
+    | Rejected
+    | LessonsChanged
+    | PendingFile
+    | FileFindings
+    | LineNotes
+    | InlineState
+)
 
 
 @define

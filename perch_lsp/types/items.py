@@ -102,6 +102,7 @@ class ToolCallItem(Item):
     diff: str | None = None
     remark: str | None = None
     uri: str | None = None
+    by_user: bool | None = None  # the user ran it, with `!`
 
 
 @define(kw_only=True)
@@ -123,8 +124,9 @@ class PlanItem(Item):
     kind: Literal["plan"] = "plan"
     title: str
     steps: list[str]
-    status: Literal["proposed", "approved", "revised", "rejected"] = "proposed"
+    status: Literal["proposed", "approved", "revised", "rejected", "cancelled"] = "proposed"
     status_text: str | None = None
+    feedback: str | None = None  # what the user said with their answer
 
 
 @define(kw_only=True)
@@ -178,6 +180,7 @@ class NoticeItem(Item):
     level: Literal["info", "warning", "error"] = "info"
     settings: ChatSettings | None = None
     actions: list[Action] | None = None
+    needs_key: bool | None = None  # a provider's key would mend it
 
 
 @define(kw_only=True)

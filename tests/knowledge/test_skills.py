@@ -192,7 +192,7 @@ async def test_a_prompt_file_is_a_command_but_not_the_users_words(perch, user, m
     assert shadowed == "/help is built in. Yours of that name is /my:help."
     assert "/team:review [file]: Review: closely" in listed
     for _ in range(2):
-        await perch.turn(text="/team:review @a.py")
+        await perch.turn(text="/team:review @a.py", answers=[{"feedback": "Skip it."}])
     assert model.requests[-1].text.count("Review @a.py.") == 2
     assert "x = 1" in model.requests[0].text
     assert perch.chat.log.user_texts() == ["/team:review @a.py"] * 2
@@ -211,4 +211,4 @@ async def test_a_prompt_file_is_a_command_but_not_the_users_words(perch, user, m
     ],
 )
 def test_arguments(body, arguments, filled):
-    assert fill(body, arguments, numbered=True) == filled
+    assert fill(body, arguments) == filled

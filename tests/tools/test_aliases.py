@@ -66,7 +66,7 @@ list_dir {"dir_path": "a", "depth": 2} statPath {"path": "a"}
 TodoWrite {"todos": [{"content": "x", "status": "completed", "activeForm": "y"}]} update_todos {"todos": [{"text": "x", "status": "done"}]}
 update_plan {"explanation": "y", "plan": [{"step": "x", "status": "in_progress"}]} update_todos {"todos": [{"text": "x", "status": "in_progress"}]}
 AskUserQuestion {"questions": [{"question": "x", "options": [{"label": "y"}]}]} ask_user {"question": "x", "options": ["y"]}
-Task {"description": "x", "prompt": "y", "subagent_type": "z"} spawn_subagent {"name": "x", "task": "y"}
+Task {"description": "x", "prompt": "y", "subagent_type": "z"} spawn_subagent {"name": "x", "task": "y", "agent": "z"}
 Skill {"skill": "x"} load_skill {"name": "x"}
 WebFetch {"url": "x", "prompt": "y"} web_fetch {"url": "x"}
 google_web_search {"query": "x"} web_search {"query": "x"}

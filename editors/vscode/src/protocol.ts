@@ -35,7 +35,7 @@ export type Patch = Pick<Item, "id" | "kind" | "turnId"> & Partial<Item> & { app
 export type Prompt = PermissionPrompt | PlanPrompt | QuestionPrompt;
 
 export interface Methods {
-  "perch/chat/new": { params: Choices; result: NewResult };
+  "perch/chat/new": { params: NewParams; result: NewResult };
   "perch/chat/send": { params: SendParams; result: SendResult };
   "perch/chat/cancel": { params: ChatRef; result: null };
   "perch/chat/configure": { params: ConfigureParams; result: ConfigureResult };
@@ -50,6 +50,9 @@ export interface Methods {
   "perch/changes/original": { params: FileRef; result: TextResult };
   "perch/chat/complete": { params: CompleteParams; result: Completions };
   "perch/chat/close": { params: ChatRef; result: null };
+  "perch/chat/queue": { params: QueueParams; result: null };
+  "perch/chat/command": { params: ButtonParams; result: SendResult };
+  "perch/chat/read": { params: ChatRef; result: null };
   "perch/commands/list": { params: Record<string, never>; result: CommandsResult };
   "perch/models/list": { params: ChatRef; result: ModelMenu };
   "perch/learning/list": { params: AgentRef; result: TimeLearn };
@@ -68,6 +71,7 @@ export interface Methods {
   "perch/notes/send": { params: SendNotesParams; result: SendResult };
   "perch/debug/changed": { params: DebugState; result: null };
   "perch/chat/update": { params: Update; result: null };
+  "perch/chat/status": { params: ChatStatus; result: null };
   "perch/changes/update": { params: PendingFiles; result: null };
   "perch/changes/rejected": { params: Rejected; result: null };
   "perch/edit/update": { params: InlineState; result: null };
@@ -116,15 +120,16 @@ export interface AskArgument { context: ContextEntry[]; text: string; mode?: Cha
 export interface AtLine { uri: string; line: number }
 export interface AtPosition { uri: string; position: Position }
 export interface BreakpointParams { uri: string; line: number; on: boolean }
+export interface ButtonParams { chatId: string; text: string }
 export type ChangeKind = "edit" | "create" | "move" | "copy" | "delete" | "mkdir";
 export interface ChangedFile { uri: string; path: string; change: ChangeKind; added: number; removed: number; count?: number }
 export interface ChangesParams { uri?: string; chatId?: string; turnId?: string }
 export type ChatMode = "ask" | "plan" | "agents";
 export interface ChatRef { chatId: string }
 export interface ChatSettings { mode: ChatMode; permissions: Permissions; autoEdits: boolean; model: string; effort: string; flock: boolean; agent: string; subagentModel?: string }
-export interface ChatSummary { chatId: string; title: string; updatedAt: string; running: boolean }
+export interface ChatStatus { chat: ChatSummary }
+export interface ChatSummary { chatId: string; title: string; updatedAt: string; running: boolean; status?: "running" | "waiting" | "idle"; statusText?: string; unread?: boolean; costUsd?: number; tasks?: number; pendingFiles?: number; worktree?: string; queued?: QueuedText[]; snippet?: string }
 export interface Check { command: string; exitCode?: number }
-export interface Choices { mode?: ChatMode; permissions?: Permissions; autoEdits?: boolean; model?: string; effort?: string; flock?: boolean; agent?: string; subagentModel?: string }
 export interface CommandSummary { name: string; arguments: string; description: string }
 export interface CommandsResult { commands: CommandSummary[] }
 export interface CompleteParams { text: string }
@@ -159,18 +164,19 @@ export interface LineOrigin { text: string; chatId?: string; turnId?: string; re
 export interface ListParams { limit?: number }
 export interface ListResult { chats: ChatSummary[] }
 export interface LoadParams { chatId: string; before?: number; limit?: number }
-export interface LoadResult { items: Item[]; seq: number; prompts: Prompt[]; settings: ChatSettings; title: string; before?: number }
+export interface LoadResult { items: Item[]; seq: number; prompts: Prompt[]; settings: ChatSettings; title: string; before?: number; chat?: ChatSummary }
 export interface Location { uri: string; range: Range }
 export interface Locations { locations: Location[] }
 export interface MessageItem { id: string; turnId: string; parentId?: string; kind: "message"; text: string }
 export interface ModelChoice { name: string; detail: string }
 export interface ModelMenu { models: ModelChoice[]; efforts: string[]; current?: string; effort?: string; subagentModel?: string }
 export interface MoveParams { oldUri: string; newUri: string }
-export interface NewResult { chatId: string; settings: ChatSettings }
+export interface NewParams { mode?: ChatMode; permissions?: Permissions; autoEdits?: boolean; model?: string; effort?: string; flock?: boolean; agent?: string; subagentModel?: string; worktree?: boolean }
+export interface NewResult { chatId: string; settings: ChatSettings; worktree?: string }
 export interface NightlyParams { agent?: string; on: boolean }
 export interface NoteParams { uri: string; range: Range; text: string; noteId?: string }
 export interface NoteRef { noteId?: string }
-export interface NoticeItem { id: string; turnId: string; parentId?: string; kind: "notice"; text: string; level: "info" | "warning" | "error"; settings?: ChatSettings; actions?: Action[] }
+export interface NoticeItem { id: string; turnId: string; parentId?: string; kind: "notice"; text: string; level: "info" | "warning" | "error"; settings?: ChatSettings; actions?: Action[]; needsKey?: boolean }
 export type OnConflict = "discard" | "merge" | "keep";
 export interface PendingFile { uri: string; path: string; version: number | null; change: ChangeKind; source?: string; added: number; removed: number; count?: number; note?: string; hunks: PendingHunk[] }
 export interface PendingFiles { files: PendingFile[] }
@@ -182,13 +188,15 @@ export interface Plan { title: string; steps: string[] }
 export interface PlanAnswer { decision: PlanDecision; plan?: Plan; permissions?: Permissions; autoEdits?: boolean; feedback?: string }
 export interface PlanArgument { context: ContextEntry[]; text?: string }
 export type PlanDecision = "approve" | "revise" | "reject";
-export interface PlanItem { id: string; turnId: string; parentId?: string; kind: "plan"; title: string; steps: string[]; status: "proposed" | "approved" | "revised" | "rejected"; statusText?: string }
+export interface PlanItem { id: string; turnId: string; parentId?: string; kind: "plan"; title: string; steps: string[]; status: "proposed" | "approved" | "revised" | "rejected" | "cancelled"; statusText?: string; feedback?: string }
 export interface PlanPrompt { promptId: string; chatId: string; kind: "plan"; plan: Plan }
 export interface PlanResult { chatId: string; turnId: string }
 export interface Position { line: number; character: number }
 export interface PromptRef { promptId: string }
 export interface QuestionAnswer { answer?: string }
 export interface QuestionPrompt { promptId: string; chatId: string; kind: "question"; question: string; options: string[]; helper?: string }
+export interface QueueParams { chatId: string; id: string; text?: string; send?: boolean }
+export interface QueuedText { id: string; text: string }
 export interface Range { start: Position; end: Position }
 export interface Ref { id: string }
 export interface RejectParams { uri?: string; chatId?: string; turnId?: string; hunkId?: string; feedback?: string; onConflict?: OnConflict }
@@ -204,7 +212,7 @@ export type RewindScope = "files" | "chat" | "both";
 export type Risk = "read" | "low" | "medium" | "high" | "critical";
 export interface SaveResult { saved: string[] }
 export interface SendNotesParams { chatId: string; text?: string }
-export interface SendParams { chatId: string; text: string; context?: ContextEntry[] }
+export interface SendParams { chatId: string; text: string; context?: ContextEntry[]; queue?: boolean }
 export interface SendResult { turnId: string }
 export type Severity = "error" | "warning" | "info";
 export type StopReason = "done" | "cancelled" | "rejected" | "limit" | "error";
@@ -220,7 +228,7 @@ export interface TimeLearn { agent: string; agents: string[]; entries: Lesson[];
 export interface Todo { text: string; status: TodoStatus }
 export type TodoStatus = "pending" | "in_progress" | "done";
 export interface TodosItem { id: string; turnId: string; parentId?: string; kind: "todos"; todos: Todo[] }
-export interface ToolCallItem { id: string; turnId: string; parentId?: string; kind: "toolCall"; tool: string; toolKind?: ToolKind; title: string; status: "running" | "waiting" | "done" | "failed" | "rejected" | "cancelled"; statusText?: string; text: string; diff?: string; remark?: string; uri?: string }
+export interface ToolCallItem { id: string; turnId: string; parentId?: string; kind: "toolCall"; tool: string; toolKind?: ToolKind; title: string; status: "running" | "waiting" | "done" | "failed" | "rejected" | "cancelled"; statusText?: string; text: string; diff?: string; remark?: string; uri?: string; byUser?: boolean }
 export type ToolKind = "read" | "search" | "edit" | "move" | "delete" | "shell" | "background" | "code" | "fetch" | "other";
 export interface TraceRow { id: string; kind: "turn" | "subagent" | "review" | "reflection" | "consolidation" | "sandbox"; date: string; title: string; costUsd?: number }
 export interface TraceRows { traces: TraceRow[] }

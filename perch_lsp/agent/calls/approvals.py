@@ -139,16 +139,22 @@ class Approvals:
             raise PerchError(f"Blocked. {ASK_MODE}")
         item = transcript.add(PlanItem(title=plan.title, steps=plan.steps))
         prompt = PlanPrompt(prompt_id=_new_id(), chat_id=self._chat_id, plan=plan)
-        answer = PlanAnswer()
+        options.waiting_plan = plan
         try:
             async with self.prompt_lock():
                 answer = await self._ask(prompt, PlanAnswer)
+        except BaseException as error:
+            transcript.update(item, status="cancelled")
+            if isinstance(error, Exception):  # a cancel may be the editor's exit
+                options.waiting_plan = None
+            raise
         finally:
             options.end_plan()  # the new plan takes the place of any earlier one
-            approved = answer.decision is PlanDecision.APPROVE
-            final = (approved and answer.plan) or plan
-            status = {"approve": "approved", "revise": "revised"}.get(answer.decision, "rejected")
-            transcript.update(item, status=status, title=final.title, steps=final.steps)
+        options.waiting_plan, approved = None, answer.decision is PlanDecision.APPROVE
+        final = (approved and answer.plan) or plan
+        status = {"approve": "approved", "revise": "revised"}.get(answer.decision, "rejected")
+        shown, words = answer.plan or plan, printable(answer.feedback or "") or None
+        transcript.update(item, status=status, title=shown.title, steps=shown.steps, feedback=words)
         if answer.feedback:
             self._safety.add_answer(self._turn.id, "A plan", answer.feedback)
         if not approved or final != plan:

@@ -49,6 +49,7 @@ from perch_lsp.workspace.text import printable
 _log = logging.getLogger(__name__)
 _CARD_CHARACTERS = 30_000
 READ_FIRST = "Not run: first read the user's new message."
+STEERED = "Not run, so that the model reads your new message first."
 _FILE_TOOLS = (ToolKind.EDIT, ToolKind.MOVE, ToolKind.DELETE)
 _MAX_UNANSWERED = 3
 _UNANSWERED = (
@@ -135,6 +136,13 @@ class Gate:
         result = await self.call(ToolCall(uuid.uuid4().hex[:12], Bash.name, arguments), [])
         is_deferred = result.text == READ_FIRST
         return evolve(result, text="Not run. Run it if you need it.") if is_deferred else result
+
+    def show_skipped(self, request: ToolCall, why: str) -> None:
+        """Show a card for a call that is not run."""
+        with contextlib.suppress(PerchError):
+            tool = parse(request, self._tools.understood)
+            facts: Json = {"tool": tool.name, "tool_kind": tool.kind, "title": tool.title}
+            self._reporter.show(ToolCallItem(**facts, status="cancelled", remark=why))
 
     def _unanswered(self, reason: str) -> Result:
         """Refuse a call whose prompt nobody could answer. A few of those end the turn."""
@@ -248,7 +256,7 @@ class Gate:
         verdict = None if new_message.is_set() else await self._reviewer.review(assessment)
         self._update(call.card, remark=None)
         if verdict is None or new_message.is_set():  # it may say "stop", unseen by the reviewer
-            return Result(READ_FIRST, failed=True, rejected=True)
+            return Result(READ_FIRST, failed=True, rejected=True, shown="", remark=STEERED)
         if verdict.decision is ReviewerDecision.DENY:
             text = f"Denied. {verdict.reason} Don't reach the same end another way."
             return Result(text, failed=True, rejected=True, shown="", remark=verdict.reason)

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 from attrs import Factory, frozen
 
-from perch_lsp.agent.calls.gate import READ_FIRST, Gate
+from perch_lsp.agent.calls.gate import READ_FIRST, STEERED, Gate
 from perch_lsp.agent.calls.registry import ToolRegistry
 from perch_lsp.agent.conversation import Conversation
 from perch_lsp.agent.hooks import Step
@@ -67,6 +67,8 @@ class CallRunner:
                 skipped = why_not or (_AFTER_FAILURE if has_failed_edit and kind in _RUNS else "")
                 if skipped and together[0].id not in self._gate.answered:
                     for call in together:
+                        if skipped == READ_FIRST:
+                            self._gate.show_skipped(call, STEERED)
                         self._record(call, Result(skipped, failed=True))
                     continue
                 results = await self._run_together(together, calls[done:])

@@ -40,6 +40,7 @@ class Rewinder:
     _ask: Callable[[str, list[str]], Awaitable[str]]
     _store: Callable[[], Awaitable[None]]
     _apply_rewinds: Callable[[], None]
+    _is_in_worktree: bool
     # Files left alone because the change may not be Perch's, each with the reason.
     _kept: dict[Path, str] = field(init=False, factory=dict)
 
@@ -112,6 +113,9 @@ class Rewinder:
         entries = await self._journal.standing(self._conversation.id, first)
         for path in await _written_by_git_since(entries):
             self._kept[path] = "git has put it there since"
+        if self._is_in_worktree:
+            applied = (e.path for e in entries if not self._roots().containing(e.path))
+            self._kept |= dict.fromkeys(applied, "it was applied to your files, so reject it there")
         entries = [entry for entry in entries if entry.path not in self._kept]
         uncertain = {e.path: e.uncertain_reason.value for e in entries if e.uncertain_reason}
         if uncertain:

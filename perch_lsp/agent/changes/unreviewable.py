@@ -45,7 +45,8 @@ class Unreviewable:
     def remarks(self, roots: Roots) -> list[str]:
         large, ignored = list[str](), list[str]()
         for path in self.changed:
-            if not any(path.is_relative_to(folder) for folder in roots.private):
+            private = (f for f in roots.private if f not in roots.first.parents)  # of a worktree
+            if not any(map(path.is_relative_to, private)):
                 is_large = path.is_file() and path.stat().st_size > MAX_FILE_BYTES
                 (large if is_large else ignored).append(roots.show(path) + "/" * path.is_dir())
         return [

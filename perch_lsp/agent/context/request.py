@@ -132,6 +132,7 @@ class RequestBuilder:
             spec for spec in self._offer_tools(model) if (model.name, spec.name) not in refused
         ]
         self._estimate.set_prefix(system, specs)
+        conversation.fixed_tokens = self._estimate.fixed
         await self._add_context()
         budget = await self._fit(model, window) if window else None
         conversation.reads.deliver()

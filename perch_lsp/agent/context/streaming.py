@@ -13,7 +13,7 @@ from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.stats import TurnStats
 from perch_lsp.errors import PerchError
 from perch_lsp.models import Adjusted, CallDelta, Event, Model, Request, Retrying, TextDelta
-from perch_lsp.types.items import MessageItem, ThinkingItem
+from perch_lsp.types.items import MessageItem, NoticeItem, ThinkingItem
 from perch_lsp.types.messages import Reply, Text, Usage
 
 
@@ -28,6 +28,7 @@ class ReplyStream:
         self._transcript = reporter.transcript
         self._shown: list[MessageItem | ThinkingItem] = []
         self._on_accepted: Callable[[], None] | None = None
+        self._retries: NoticeItem | None = None
 
     async def reply(
         self, model: Model, request: Request, on_accepted: Callable[[], None] | None = None
@@ -93,7 +94,11 @@ class ReplyStream:
         if isinstance(event, Retrying):
             self._clear()
             again = f"trying again in {event.delay_s:.2g} s (retry {event.attempt})"
-            self._reporter.notice(f"{event.reason.rstrip('.')}; {again}.", "warning")
+            text = f"{event.reason.rstrip('.')}; {again}."
+            if self._retries:
+                self._transcript.update(self._retries, text=text)
+            else:
+                self._retries = self._reporter.show(NoticeItem(text=text, level="warning"))
             return
         self._accept()
         if isinstance(event, CallDelta):

@@ -6,6 +6,7 @@ from attrs import define, evolve
 from perch_lsp.agent.transcript import Transcript
 from perch_lsp.permissions.policy import effective_permissions
 from perch_lsp.settings import Settings
+from perch_lsp.types.approvals import Plan
 from perch_lsp.types.items import NoticeItem
 from perch_lsp.types.modes import ChatSettings, Choices, Permissions
 
@@ -17,6 +18,7 @@ class ChatOptions:
     _model_chosen: bool
     _plan_approved: bool
     _transcript: Transcript
+    waiting_plan: Plan | None = None  # unanswered, so it is asked about again after a restart
 
     @property
     def settings(self) -> ChatSettings:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from attrs import Factory, frozen
 
+from perch_lsp.types.approvals import Plan
+from perch_lsp.types.chats import FollowUp
 from perch_lsp.types.messages import Usage
 from perch_lsp.types.modes import ChatSettings
 from perch_lsp.workspace.roots import Root
@@ -35,8 +37,12 @@ class ChatState:
     settings: ChatSettings
     model_chosen: bool = False
     plan_approved: bool = False
+    waiting_plan: Plan | None = None
     # Chat
     listed: bool = True
+    unread: bool = False
+    worktree: Path | None = None
+    follow_ups: list[FollowUp] = Factory(list)
     # ChatRoots
     added_roots: list[Root] = Factory(list)
     # SafetyRecord

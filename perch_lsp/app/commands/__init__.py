@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterable
 
 from attrs import evolve
+from rapidfuzz.distance import OSA
 
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.turn import Turn
@@ -17,6 +18,7 @@ from perch_lsp.app.commands import (
     options,
     review,
     safety,
+    worktree,
 )
 from perch_lsp.app.commands.base import Command
 from perch_lsp.app.commands.shell import run_as_user, shell_text
@@ -31,7 +33,17 @@ _COMMAND = re.compile(r"/([^\W_][\w:-]*)(?:\s+(.*))?", re.DOTALL)
 _DOTTED = re.compile(r"\s*/([\w:-]+(?:\.[\w:-]+)+)(?!\S)")
 _SHADOWED = "my:"  # before a skill's or a prompt file's name, if a built-in command has that too
 _OWN = "perch:"  # before a built-in command's name, if it has given way
-_FAMILIES = (context, git, knowledge, mcp, models, options, review, safety)
+_SENTENCE_WORDS = 2
+_FAMILIES = (context, git, knowledge, mcp, models, options, review, safety, worktree)
+_ELSEWHERE = {  # other tools' commands, which are the front end's here
+    "new clear": "Start a new chat with your editor's New Chat command.",
+    "resume history chats": "Open an earlier chat from your editor's list, or with --resume.",
+    "exit quit": "Just close the editor: the chat is stored.",
+    "login": "Enter a key with your editor's command for that, or with `perch-lsp login`.",
+    "hooks agents doctor config": "/setup lists what sets Perch up.",
+    "undo": "/rewind takes a turn back.",
+    "memory": "/timelearn lists what Perch has learned.",
+}
 
 
 def is_command(text: str) -> bool:
@@ -76,6 +88,15 @@ class SlashCommands:
                 return f"/{name}{text[typed.end() :]}"
         return text
 
+    async def is_command(self, chat: Chat, text: str) -> bool:
+        """Whether to run it. `/health returns 500, why?` is a message, but `/modle x` a mistake."""
+        found = _COMMAND.fullmatch(text.strip())
+        if not found or len((found[2] or "").split()) < _SENTENCE_WORDS:
+            return is_command(text)
+        name, table = found[1].lower(), await self.table(chat)
+        is_typo = any(OSA.distance(name, other) <= len(name) // 5 for other in table)
+        return is_typo or ":" in name or name.startswith(COMMAND_PREFIX)
+
     def is_slow(self, text: str) -> bool:
         found = _COMMAND.fullmatch(text.strip())
         own = self._built_in.get(found[1].lower().removeprefix(_OWN)) if found else None
@@ -103,7 +124,11 @@ class SlashCommands:
         if name not in table:
             name = name.removeprefix(_OWN)
         if name not in table:
-            hint = suggest(f"/{name}", [f"/{other}" for other in table]) or " /help lists them."
+            close = [f"/{one}" for one in table if OSA.distance(name, one) <= 1 + len(name) // 6]
+            pointer = next(
+                (f" {t}" for names, t in _ELSEWHERE.items() if name in names.split()), ""
+            )
+            hint = pointer or suggest(f"/{name}", close) or " /help lists them."
             raise UsageError(f"There is no command /{name}.{hint}")
         await table[name].run(chat, turn, found[2] or "")
 

@@ -1,12 +1,15 @@
-"""The slash commands that continue a chat, compact it, and show its cost."""
+"""The slash commands that continue a chat, compact it, and show its context and cost."""
 
+from collections import Counter
+
+from perch_lsp.agent import tokens
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.conversation import QueuedMessage
 from perch_lsp.agent.turn import Turn
 from perch_lsp.app.commands.base import Command
 from perch_lsp.errors import UsageError
 from perch_lsp.types.items import UsageItem
-from perch_lsp.types.messages import Reply, Usage
+from perch_lsp.types.messages import Reply, ToolResult, Usage, UserMessage
 from perch_lsp.workspace.text import dollars
 
 
@@ -24,6 +27,32 @@ async def _compact(chat: Chat, turn: Turn, focus: str) -> None:
     if not any(isinstance(message, Reply) for message in chat.conversation.history):
         raise UsageError("There is nothing to compact yet.")
     await turn.parts.main.compactor.compact(focus)
+
+
+async def _context(chat: Chat, turn: Turn, _: str) -> None:
+    history, parts = chat.conversation.history, Counter[str]()
+    usage = next((u for u in chat.transcript.items_of(UsageItem)[::-1] if u.context_tokens), None)
+    if usage is None or not usage.context_tokens:
+        chat.reporter.notice("The context is empty: this chat has called no model yet.")
+        return
+    for message in history:
+        size = tokens.of_message(message)
+        if isinstance(message, UserMessage):
+            attached = min(tokens.of_text(message.context), size)
+            parts.update({"Your messages": size - attached, "Attachments": attached})
+        elif isinstance(message, ToolResult):
+            parts[f"Results of {message.name}"] += size
+        else:
+            is_reply = isinstance(message, Reply)
+            parts["The model's replies" if is_reply else "Rules, skills, memory and notes"] += size
+    parts["The system prompt and the tools"] = chat.conversation.fixed_tokens or max(
+        usage.context_tokens - parts.total(), 0
+    )
+    used, limit = parts.total(), usage.context_limit
+    room = f" of {limit:,} ({used / limit:.0%})" if limit else ""
+    rows = [f"- {name}: {size:,} ({size / used:.0%})" for name, size in parts.most_common() if size]
+    lead = f"The context holds about {used:,} tokens{room}, estimated from the text's length:"
+    chat.reporter.notice("\n".join([lead, *rows, "/compact summarises it."]))
 
 
 async def _cost(chat: Chat, turn: Turn, _: str) -> None:
@@ -53,6 +82,7 @@ def _described(used: Usage) -> str:
 
 COMMANDS = [
     Command("compact", "[WHAT TO KEEP]", "Summarise the chat, to free the context", _compact),
+    Command("context", "", "Show what fills the context window", _context),
     Command("continue", "", "Go on after a limit, an error or a stop", _continue),
     Command("cost", "", "Show tokens, cache hits, context and money", _cost),
 ]

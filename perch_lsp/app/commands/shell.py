@@ -42,6 +42,7 @@ async def run_as_user(chat: Chat, turn: Turn, command: str) -> int | None:
     card = ToolCallItem(
         tool=Bash.name,
         tool_kind=ToolKind.SHELL,
+        by_user=True,
         title=f"You ran {headline(command, None)}",
         remark=f"It doesn't see the unsaved text of {names}." if names else None,
     )

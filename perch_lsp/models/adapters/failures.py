@@ -20,6 +20,7 @@ from perch_lsp.models.errors import (
     RequestRejected,
     Transient,
     UnknownModel,
+    WrongKey,
 )
 from perch_lsp.models.providers import BEDROCK, CHATGPT, VERTEX, Key, Provider
 
@@ -168,12 +169,12 @@ class ErrorTranslator:
             return Denied(f"{provider.label} has no valid credentials", _SIGN_IN[provider.name])
         if self.key is None:
             ways = " or ".join([login, *(f"set {name}" for name in provider.key_variables[:1])])
-            return Denied(f"{provider.label} needs a key", ways)
+            return WrongKey(f"{provider.label} needs a key", ways)
         if self.key.source in provider.key_variables:
             remedy = f"correct that variable, or unset it and {login}"
         else:
             remedy = f"{login} with a valid one"
-        return Denied(f"{provider.label} rejected the key from {self.key.source}", remedy)
+        return WrongKey(f"{provider.label} rejected the key from {self.key.source}", remedy)
 
     def _not_found(self, error: ApiError, message: str) -> ModelError:
         provider = self.provider

@@ -37,6 +37,9 @@ class ChatMethods:
             protocol.REWIND: self._rewind,
             protocol.COMPLETE: self._complete,
             protocol.CLOSE: self._close,
+            protocol.QUEUE: self._queue,
+            protocol.BUTTON: self._button,
+            protocol.READ: self._read,
             protocol.COMMANDS: self._commands,
             protocol.MODELS: self._models,
         }
@@ -45,15 +48,30 @@ class ChatMethods:
         """Answer a prompt. The other keys depend on its kind, and are checked when it ends."""
         self._session.answer(wire.load(params, protocol.PromptRef).prompt_id, params)
 
-    async def _new(self, choices: Choices) -> protocol.NewResult:
-        chat = await self._session.new_chat(choices)
-        return protocol.NewResult(chat.id, chat.settings)
+    async def _new(self, params: protocol.NewParams) -> protocol.NewResult:
+        choices = wire.load(wire.dump(params), Choices)
+        chat = await self._session.new_chat(choices, worktree=bool(params.worktree))
+        return protocol.NewResult(
+            chat.id, chat.settings, chat.worktree.as_uri() if chat.worktree else None
+        )
 
     async def _send(self, params: protocol.SendParams) -> protocol.SendResult:
         attached = attachments(params.context)
         return protocol.SendResult(
-            await self._session.send(params.chat_id, params.text, attached, shell=True)
+            await self._session.send(
+                params.chat_id, params.text, attached, shell=True, queue=bool(params.queue)
+            )
         )
+
+    async def _queue(self, params: protocol.QueueParams) -> None:
+        send = bool(params.send)
+        await self._session.change_queued(params.chat_id, params.id, params.text, send=send)
+
+    async def _button(self, params: protocol.ButtonParams) -> protocol.SendResult:
+        return protocol.SendResult(await self._session.press(params.chat_id, params.text))
+
+    async def _read(self, params: protocol.ChatRef) -> None:
+        await self._session.mark_read(params.chat_id)
 
     async def _cancel(self, params: protocol.ChatRef) -> None:
         await self._session.load(params.chat_id, 1)  # an unknown id is an error
@@ -66,9 +84,12 @@ class ChatMethods:
     async def _load(self, params: protocol.LoadParams) -> protocol.LoadResult:
         limit = positive("limit", params.limit, _PAGE)
         before = positive("before", params.before, 0) or None
+        await self._session.ask_again(params.chat_id)
         page = await self._session.load(params.chat_id, limit, before)
         items, prompts = wire.dump(page.items), wire.dump(page.prompts)
-        return protocol.LoadResult(items, page.seq, prompts, page.settings, page.title, page.before)
+        return protocol.LoadResult(
+            items, page.seq, prompts, page.settings, page.title, page.before, page.summary
+        )
 
     async def _list(self, params: protocol.ListParams) -> protocol.ListResult:
         limit = positive("limit", params.limit, _PAGE)
