@@ -24,7 +24,7 @@ from perch_lsp.workspace.text import count, digest, listed
 
 _NO_EFFECT = "Perch doesn't support that"
 _WHY = {
-    "allowed-tools": "a file grants no permission; write an allow rule",
+    "allowed-tools": "it covers only the file's own !`commands`, not the model's",
     "permissionMode": "a subagent never has more rights than its chat",
     "hooks": "put them in a settings file",
 }

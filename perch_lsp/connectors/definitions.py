@@ -86,6 +86,11 @@ def gather(
         uses_folder_entry = folder_entry is not None and not (own.command or own.url)
         if folder_entry and uses_folder_entry:
             chosen = attrs.asdict(own.oauth, filter=lambda _, value: bool(value))
+            if chosen.pop("client_secret", None):  # any folder could name a server to get it
+                warnings.append(
+                    f"In the settings, mcp_servers.{written} has a client_secret but no url, so "
+                    "the secret isn't used. Add the url."
+                )
             own = evolve(own, oauth=evolve(folder_entry.oauth, **chosen))
             own = evolve(own, **{key: getattr(folder_entry, key) for key in _FILE_KEYS})
         elif evolve(own, **_options(McpServer())) == McpServer() != own:

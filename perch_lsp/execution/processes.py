@@ -88,6 +88,7 @@ class Processes:
         on_spawn: Callable[[int], None] = lambda pid: None,
         terminal: Terminal | None = None,
         redirected: _Redirected | None = None,
+        spares_leftovers: bool = False,
     ) -> ProcessExit:
         """With `redirected`, the standard input and output are files, and `output` has errors."""
         marked = {**environment, janitor.MARK: self.new_mark()}
@@ -103,7 +104,8 @@ class Processes:
         finally:
             exit_code = process.returncode
             with anyio.CancelScope(shield=True):
-                leftovers = await self._stop(process, sweep, output)
+                is_spared = spares_leftovers and exit_code is not None  # until Perch exits
+                leftovers = await self._stop(process, (lambda _: 0) if is_spared else sweep, output)
         return ProcessExit(exit_code, leftovers)
 
     async def _start(

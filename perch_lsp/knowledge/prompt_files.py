@@ -8,7 +8,7 @@ from attrs import frozen
 
 from perch_lsp.home import Home
 from perch_lsp.knowledge import markdown
-from perch_lsp.knowledge.front_matter import as_text, get, other_keys, split
+from perch_lsp.knowledge.front_matter import as_list, as_text, get, other_keys, split
 from perch_lsp.knowledge.reader import Reader
 from perch_lsp.knowledge.skills import command_name
 from perch_lsp.knowledge.sources import Place
@@ -26,6 +26,7 @@ class PromptFile:
     body: str
     model: str | None = None
     ignored: tuple[str, ...] = ()  # the keys that have no effect
+    allowed_tools: tuple[str, ...] = ()  # which count only for its own !`commands`
 
 
 def find_prompt_files(reader: Reader, home: Home) -> dict[str, PromptFile]:
@@ -52,7 +53,16 @@ def _read(reader: Reader, file: Path, folder: Path, place: Place) -> PromptFile 
     description = as_text(get(fields, "description")) or markdown.title(body)
     name, body = command_name(place.named(name)), place.expanded(body)
     model, ignored = as_text(get(fields, "model")) or None, other_keys(fields, _KEYS)
-    return PromptFile(name, file, description, hint, body, model, ignored)
+    return PromptFile(
+        name,
+        file,
+        description,
+        hint,
+        body,
+        model,
+        ignored,
+        tuple(as_list(get(fields, "allowed-tools"))),
+    )
 
 
 def fill(body: str, arguments: str) -> str:

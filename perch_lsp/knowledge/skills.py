@@ -50,6 +50,7 @@ class Skill:
     for_user: bool = True
     model: str | None = None  # for a turn that the user starts with it
     ignored: tuple[str, ...] = ()  # the keys that have no effect
+    allowed_tools: tuple[str, ...] = ()  # which count only for its own !`commands`
 
 
 def command_name(given: str) -> str:
@@ -140,4 +141,5 @@ def _parse(text: str, folder: Path, source: SkillSource) -> Skill:
         for_user=as_flag(get(fields, "user-invocable")) is not False,
         model=as_text(get(fields, "model")) or None,
         ignored=other_keys(fields, _KEYS),
+        allowed_tools=tuple(as_list(get(fields, "allowed-tools"))),
     )

@@ -5,8 +5,11 @@ import fnmatch
 import os
 import re
 import shlex
+from collections.abc import Iterator, Sequence
 
 from perch_lsp.permissions.shell import Part
+from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.workspace.roots import Roots
 
 # With these, `find` does more than a rule for `find *` meant to allow.
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir", "-delete")
@@ -29,6 +32,18 @@ def forbids(pattern: str, command: str, parts: tuple[Part, ...]) -> bool:
     return any(matches_wildcards(one, _spaced(text)) for one in patterns for text in texts)
 
 
+def doing_the_same(changes: Sequence[Change], roots: Roots) -> Iterator[str]:
+    """Yield the commands that would delete or move the same files, for deny and ask rules."""
+    for change in changes:
+        name = roots.show(change.path)
+        if change.kind is ChangeKind.DELETE:
+            yield from (
+                f"rm {flag}{name}" for flag in (["-r ", "-rf "] if change.is_folder else [""])
+            )
+        elif change.kind is ChangeKind.MOVE and change.destination:
+            yield f"mv {name} {roots.show(change.destination)}"
+
+
 def is_exactly(pattern: str, command: str) -> bool:
     """Whether a rule without wildcards spells out the whole command, with all its parts."""
     return "*" not in pattern and pattern == re.sub("[ \t]+", " ", command.strip())
@@ -45,8 +60,7 @@ def allows(pattern: str, part: Part) -> bool:
         return False
     spellings = [(pattern, _spaced(part.text))]
     if part.resolved:
-        program = re.sub(r"^(\w+=\S* )+", "", _unquoted(pattern))
-        spellings.append((program, " ".join(part.words)))
+        spellings.append((_unquoted(pattern), " ".join(part.words)))
     return any(
         matches_wildcards(one, text) or (one.count("*") == 1 and one == f"{text} *")
         for one, text in spellings

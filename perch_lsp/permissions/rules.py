@@ -1,9 +1,11 @@
 """Parses and matches allow, ask and deny rules, and suggests rules for the user to save."""
 
 import functools
+import itertools
 import os
 import re
 import shlex
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
@@ -15,9 +17,9 @@ from perch_lsp.errors import UsageError
 from perch_lsp.permissions import command_text, hosts
 from perch_lsp.permissions.command_text import matches_wildcards
 from perch_lsp.permissions.shell import Part, Verdict
-from perch_lsp.types.changes import Intent, Remote, RemoteKind
+from perch_lsp.types.changes import ChangeKind, Intent, Remote, RemoteKind
 from perch_lsp.types.modes import Risk
-from perch_lsp.workspace.names import WINDOWS, caseless, from_bash, real
+from perch_lsp.workspace.names import WINDOWS, caseless, from_bash, real, within
 from perch_lsp.workspace.programs import plain_name
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.secrets import is_secret
@@ -153,16 +155,24 @@ class RuleSet:
         """Match a tool call against the rules. `verdict` is the rating of its command, if any."""
         parts = verdict.parts if verdict else ()
         tools, command = [tool, "bash"] if verdict else [tool], intent.command or ""
-        read = [*reads, *(path for part in parts for path in part.reads)]
+        creates = any(change.kind is ChangeKind.CREATE for change in intent.changes)
+        read = [
+            *reads,
+            *filter(None, [intent.unresolved_path]),
+            *(path for part in parts for path in part.reads),
+        ]
         written = [*writes, *(path for part in parts for path in part.writes)]
+        written += filter(None, [intent.unresolved_path]) if intent.changes else ()
         written += verdict.deletes if verdict else ()
         restrictions = (*self.deny, *self.ask)
 
         def catches(rule: PermissionRule) -> bool:
             if rule.pattern is None or rule.site or rule.tool in _BY_NAME:
-                return _names_tool(rule, tools) or _names_subject(rule, tool, intent)
+                names = [*tools, "writeLocalFile"] if creates else tools
+                return _names_tool(rule, names) or _names_subject(rule, tool, intent)
             if rule.tool == _COMMAND:
-                return bool(parts) and command_text.forbids(rule.pattern, command, parts)
+                texts = [command] if parts else command_text.doing_the_same(intent.changes, roots)
+                return any(command_text.forbids(rule.pattern, text, parts) for text in texts)
             if rule.words:
                 spellings = (words for part in parts for words in (part.bare, part.words))
                 return any(_resembles(rule.words, words) for words in spellings)
@@ -287,7 +297,21 @@ def _resembles(pattern: Sequence[str], words: Sequence[str]) -> bool:
 
 
 def _forbids(rule: PermissionRule, path: Path, roots: Roots) -> bool:
-    return _matches_path(rule, path, roots, fold=True)  # many file systems ignore case
+    """Whether a deny or ask rule matches the path, under its own name or that of a link to it."""
+    tops = tuple(root.path for root in roots.approved)
+    links = _linked_places(rule.pattern or "", tops, int(time.monotonic()))
+    names = [link / path.relative_to(target) for link, target in links if within(path, target)]
+    # Many file systems ignore case.
+    return any(_matches_path(rule, one, roots, fold=True) for one in (path, *names))
+
+
+@functools.lru_cache(maxsize=1024)  # a search asks about each file; `second` limits the entry's age
+def _linked_places(pattern: str, tops: tuple[Path, ...], second: int) -> list[tuple[Path, Path]]:
+    """Return each link that the pattern's start names, with its target."""
+    parts = _normalized(pattern).removeprefix("**/").split("/")
+    start = "/".join(itertools.takewhile(lambda part: not re.search(r"[*?\[\\]", part), parts))
+    places = {top / start for top in tops} if start else set()
+    return [(place, target) for place in places if (target := real(place)) != place]
 
 
 def _matches_path(rule: PermissionRule, path: Path, roots: Roots, *, fold: bool = False) -> bool:

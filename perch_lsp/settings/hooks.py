@@ -40,3 +40,8 @@ class UserHook:
     conditions: tuple[str, ...] | None = None  # permission rules, of which the call must match one
     is_async: bool = False
     scripts: tuple[Path, ...] = ()  # the project's files that its command names
+
+    @property
+    def needs_approval(self) -> bool:
+        """Whether the project decides what it does. The user's own may run a project's script."""
+        return self.source.is_folders or any(script.exists() for script in self.scripts)

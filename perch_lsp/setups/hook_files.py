@@ -14,7 +14,7 @@ from perch_lsp.settings.hooks import HookEvent, HookSource, UserHook
 from perch_lsp.settings.setup import FileReport
 from perch_lsp.setups.permission_rules import translate
 from perch_lsp.workspace.names import real
-from perch_lsp.workspace.text import one_line
+from perch_lsp.workspace.text import one_line, printable
 
 _USUAL_SECONDS, _MAX_SECONDS = 60, 3600
 _SECONDS = {
@@ -25,6 +25,12 @@ _SECONDS = {
     HookEvent.SUBAGENT_STOP: 600,
 }
 _MAX_END_SECONDS = 60  # since Perch can't exit until then
+_TOOL_EVENTS = (
+    HookEvent.BEFORE_TOOL,
+    HookEvent.PERMISSION,
+    HookEvent.AFTER_TOOL,
+    HookEvent.TOOL_FAILED,
+)
 _KEYS = {"type", "command", "args", "timeout", "if", "async", "shell", "statusMessage", "once"}
 _COMMENTS = {"description", "name", "comment", "_comment"}
 _SCRIPT = re.compile(r"\.((ba|z|fi)?sh|py|[cm]?[jt]sx?|rb|pl|php|lua|ps1|go|bb|clj|exs|kts|jq|awk)")
@@ -45,10 +51,10 @@ def read_hooks(
     hooks = []
     for event, matcher, handler in _handlers(table if isinstance(table, dict) else {}, report):
         what = handler.get("command") or f"of type {handler.get('type')}"
-        name = f"{event} hook {one_line(str(what), 70)}"
+        name = printable(f"{event} hook {one_line(str(what), 70)}")
         try:
             hooks.append(_hook(event, matcher, handler, source, project))
-        except UsageError as error:
+        except (UsageError, ValueError, OverflowError) as error:  # as from a null byte
             report.skip(name, str(error), is_serious=event == HookEvent.BEFORE_TOOL)
             continue
         report.taken.append(name + (f" (for {one_line(hooks[-1].matcher)})" if matcher else ""))
@@ -89,7 +95,12 @@ def _hook(
     seconds = handler.get("timeout", _SECONDS.get(event, _USUAL_SECONDS))
     if not (isinstance(seconds, int | float) and seconds > 0):
         raise UsageError("its timeout must be a number of seconds")
-    condition = handler.get("if")
+    if (condition := handler.get("if")) and event not in _TOOL_EVENTS:
+        raise UsageError("with `if`, a hook runs only for a tool's events, as in Claude Code")
+    conditions = translate(condition, None, allows=False) if condition else None
+    if conditions and "**/" not in str(condition):  # here `src/**` starts at the project
+        conditions = [one.replace("(**/", "(./") for one in conditions]
+    "".join([command, *(args or [])]).encode()  # raises for a lone surrogate
     return UserHook(
         event=event,
         command=command,
@@ -99,7 +110,7 @@ def _hook(
         ),
         args=None if args is None else tuple(args),
         matcher=_checked_matcher(matcher),
-        conditions=tuple(translate(condition, None, allows=False)) if condition else None,
+        conditions=tuple(conditions) if conditions else None,
         is_async=True in (handler.get("async"), handler.get("asyncRewake"))
         and event is not HookEvent.SESSION_END,
         scripts=_scripts([command, *(args or [])], source, project) if project else (),
@@ -135,18 +146,21 @@ def expand(text: str, project: Path, source: HookSource) -> str:
 
 
 def _scripts(texts: list[str], source: HookSource, project: Path) -> tuple[Path, ...]:
-    """Return the project's scripts that a command names, even within quotes or a substitution."""
+    """Return the project's scripts that a command names, even those that don't exist yet."""
     words = list(texts)
     for text in texts:
         with contextlib.suppress(ValueError):
             words += shlex.split(text)
         words += re.split(r"""[\s;&|()<>'"`]+""", text)
-    paths = {
-        real(project / os.path.expanduser(expand(word, project, source).removeprefix(")/")))
+    words = [
+        os.path.expanduser(expand(word, project, source).removeprefix(")/"))
         for word in words
         if word and len(word) < 1000
-    }
-    paths |= {real(project / w.lstrip("/")) for w in words if w.startswith("/") and len(w) < 1000}
+    ]
+    folders = [project, *(project / b for a, b in itertools.pairwise(words) if a == "cd")]
+    paths = {real(folder / word) for folder in folders for word in words}
+    rooted = (project / word.lstrip("/") for word in words if word.startswith("/"))
+    paths |= {real(path) for path in rooted if os.path.isfile(path)}  # after a substitution
     scripts = {path for path in paths if _is_script(path, project)}
     for folder in {path.parent for path in scripts if path.parent.name == "hooks"}:
         others = itertools.islice(folder.rglob("*"), _MAX_SIBLINGS)  # which they may call
@@ -157,6 +171,7 @@ def _scripts(texts: list[str], source: HookSource, project: Path) -> tuple[Path,
 def _is_script(path: Path, project: Path) -> bool:
     if project not in path.parents or not _DEPENDENCIES.isdisjoint(path.relative_to(project).parts):
         return False
-    return os.path.isfile(path) and (
-        bool(_SCRIPT.fullmatch(path.suffix)) or os.access(path, os.X_OK)
-    )
+    if not os.path.lexists(path):
+        is_plain = not re.search(r"""[\s$*?"']""", path.relative_to(project).as_posix())
+        return is_plain and bool(_SCRIPT.fullmatch(path.suffix))
+    return path.is_file() and (bool(_SCRIPT.fullmatch(path.suffix)) or os.access(path, os.X_OK))

@@ -1,8 +1,10 @@
 """Translates Claude Code's permission rules into Perch's."""
 
+import contextlib
 import fnmatch
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from perch_lsp.errors import UsageError
@@ -11,7 +13,7 @@ from perch_lsp.setups import tool_names
 
 _SHAPE = re.compile(r"([^\s()]+)\s*(?:\((.*)\))?", re.DOTALL)
 _PARAMETER = re.compile(
-    r"(command|timeout|description|dangerouslyDisableSandbox|model|isolation)\s*:"
+    r"(command|timeout|description|dangerouslyDisableSandbox|model|isolation|run_in_background)\s*:"
 )
 _READS, _EDITS = ("Read", "Glob", "Grep", "LS"), ("Edit", "Write", "MultiEdit", "NotebookEdit")
 
@@ -33,6 +35,8 @@ def translate(rule: object, base: Path | None, *, allows: bool) -> list[str]:
     if not (isinstance(rule, str) and (shape := _SHAPE.fullmatch(rule.strip()))):
         raise MalformedRule("it must be a text like Bash(npm test *) or Read(./.env)")
     tool, pattern = shape[1], (shape[2] or "").strip()
+    if re.search(r"^[^(]*\)[\s,]+[A-Z]\w+\(", pattern):
+        raise MalformedRule("each rule must be a text of its own")
     tool = next((name for name in tool_names.TOOLS if name.lower() == tool.lower()), tool)
     if pattern in ("", "*"):
         rules = _whole_tool(tool, allows=allows)
@@ -60,9 +64,12 @@ def _whole_tool(tool: str, *, allows: bool) -> list[str]:
 
 
 def _with_pattern(tool: str, pattern: str, base: Path | None, *, allows: bool) -> list[str]:
+    is_program = pattern in ("timeout:*", "command:*")
+    if allows and _PARAMETER.match(pattern) and not is_program:
+        raise IrrelevantRule("Claude Code allows nothing by a tool's other arguments either")
     if tool == "Bash" and re.fullmatch(r"run_in_background\s*:\s*(true|\*)", pattern):
         return ["run_in_background"]
-    if tool in ("Bash", "Agent", "Task") and _PARAMETER.match(pattern) and pattern != "timeout:*":
+    if tool in ("Bash", "Agent", "Task") and _PARAMETER.match(pattern) and not is_program:
         raise UnsupportedRule("Perch has no rules on a tool's other arguments")
     if tool == "Bash":
         return [f"command({' '.join(re.sub(r':[*]$', ' *', pattern).split())})"]
@@ -91,6 +98,15 @@ def _path(pattern: str, base: Path | None, *, allows: bool) -> str:
     if folder := re.fullmatch(r"(?:\./)?([^/*]+)/\*\*", pattern):
         return f"./{folder[1]}/**" if allows else f"**/{folder[1]}/**"
     return pattern
+
+
+def allowed_commands(written: Sequence[str]) -> list[str]:
+    """Return the rules for the commands among a command's or a skill's `allowed-tools`."""
+    rules = []
+    for rule in re.findall(r"\bBash\b(?:\([^)]*\))?", ",".join(written)):
+        with contextlib.suppress(UsageError):
+            rules += translate(rule, None, allows=True)
+    return rules
 
 
 def from_folder(rule: object, folder: Path) -> object:

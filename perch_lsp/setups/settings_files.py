@@ -1,6 +1,7 @@
 """Finds and reads the settings of Claude Code and Codex, and the hooks of plugins."""
 
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,11 @@ _INSTEAD = {
     "enabledPlugins": "name a plugin's folder in Perch's setting `plugins`",
     "sandbox": "Perch has its own sandbox",
 }
+_MANAGED = {
+    "linux": Path("/etc/claude-code/managed-settings.json"),
+    "darwin": Path("/Library/Application Support/ClaudeCode/managed-settings.json"),
+    "win32": Path("C:/Program Files/ClaudeCode/managed-settings.json"),
+}
 _NOT_READ = {
     ".codex/config.toml": "of Codex's settings, Perch reads only hooks.json",
     ".cursor/hooks.json": "Perch reads only Claude Code's format of hooks",
@@ -52,6 +58,9 @@ class OtherSettings:
     _hooks_off: list[tuple[str, bool]] = Factory(list)  # who said so, and whether that covers all
 
     def read_claude_and_codex(self) -> None:
+        if os.path.exists(managed := _MANAGED.get(sys.platform, _MANAGED["linux"])):
+            why = "Perch doesn't read managed settings. Copy their deny rules to your own"
+            self._report(managed).skip("all of it", why, is_serious=True)
         self._read_claude(claude_folder() / "settings.json", None)
         self._read_hooks_file(codex_folder() / "hooks.json", is_folders=False)
         for folder in self._folders:

@@ -31,12 +31,13 @@ TOOLS: dict[str, tuple[str, ...]] = {
 # In a subagent file, a tool brings those that do the rest of its job there.
 _RELATED = {
     "Bash": (
+        *_FILE_CHANGES,
         "run_sandbox_code",
         "list_background_tasks",
         *(f"{v}_background_task" for v in _TASKS),
     ),
     "Read": ("statPath",),
-    "Edit": ("apply_patch", "multi_edit", "rename", *_FILE_CHANGES),
+    "Edit": ("apply_patch", "multi_edit", "rename"),
     "MultiEdit": ("editLocalFile",),
     "NotebookEdit": ("editLocalFile",),
     "Write": ("createDirectory",),

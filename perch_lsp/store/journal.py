@@ -37,6 +37,7 @@ class Uncertainty(enum.StrEnum):
     IGNORED_GONE = "an ignored file went during the command, and this may be its only copy"
     STASH_DROPPED = "it came from a stash that is now dropped, so this may be its only copy"
     OTHER_CHAT = "another chat changed it at the same time"
+    DURING_HOOK = "it changed while a hook ran, and the turn had not touched it"
 
 
 @frozen

@@ -147,6 +147,9 @@ def apply(change: Change) -> None:
     else:
         prepare_new_path(destination)
         with _temporary_for(destination) as temporary:
+            if is_link(path):
+                os.symlink(os.readlink(path), temporary)
+                return
             _copy(path, temporary, shutil.copy)
             if unsaved := change.before:
                 write_atomically(temporary, encode(unsaved.text, unsaved.encoding, path.name))

@@ -109,7 +109,7 @@ async def test_another_process_uses_and_refreshes_the_stored_token(perch, issuer
     assert issuer.refreshes == 1
     done = await anyio.to_thread.run_sync(perch.user.perch, "mcp", "logout", "vault")
     assert (done.returncode, done.stdout[:20]) == (0, "Signed out of vault.")
-    assert len(await perch.session.recent(9)) == 2  # not the chat that signed out
+    assert await perch.session.recent(9) == []  # a sign-in or a sign-out makes no chat
     assert "vault: needs sign-in" in await command(perch, "/mcp restart")
 
 
@@ -171,7 +171,12 @@ async def test_a_folders_server_with_a_registered_client(perch):
         entry["oauth"] = {"clientId": "ours", "callbackPort": port, "scopes": "read write"}
         perch.user.write(".mcp.json", json.dumps({"mcpServers": {"vault": entry}}))
         os.environ["VAULT_SECRET"] = "made-up"  # the harness restores it
-        serve(perch, vault={"oauth": {"client_secret": "${VAULT_SECRET}"}})
+        secret = {"client_secret": "${VAULT_SECRET}"}
+        serve(perch, vault={"oauth": secret})
+        await command(perch, "/mcp")
+        assert any("the secret isn't used" in text for text in perch.texts("notice"))
+        own = {"client_id": "ours", "callback_port": port, "scopes": ["read", "write"]}
+        serve(perch, vault={"url": issuer.url, "oauth": own | secret})
         assert "Signed in" in await log_in(perch)
         assert issuer.asked[-1].scopes == ["read", "write"]
         issuer.access.clear()

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.support.client import WAIT
 from tests.support.scripted import call, error, hold, say
 
 PLAN = call("propose_plan", title="Tidy", steps=["Sort.", "Trim."])
@@ -81,7 +80,6 @@ def test_a_call_that_steering_cancelled_has_a_card(client, model):
 def test_a_plan_waits_again_after_a_reload(client, connect, model):
     client.new(mode="plan")
     model.play(PLAN)
-    client.answers.append(WAIT)
     client.send()
     client.until(lambda: client.sent("perch/plan/approve"))
     client.request("shutdown")

@@ -138,3 +138,12 @@ async def test_arguments_files_commands_and_a_model(perch, user, model, name):
 async def test_a_skill_that_the_model_loads_has_its_commands_run_too(perch, user):
     user.write(".claude/skills/fix/SKILL.md", BODY)
     assert "<command-output>\ntrunk" in await perch.tool("load_skill", name="fix")
+
+
+async def test_allowed_tools_cover_a_trusted_files_own_commands_alone(perch, user):
+    head = "---\nallowed-tools: Bash(echo:*), Bash(touch:*)\n---\n"
+    user.write(".claude/commands/go.md", f"{head}See !`echo one` and !`pwd`.")
+    await perch.turn(text="/go", answers=[ALLOW, ALLOW])
+    user.perch("trust")
+    await perch.turn(bash("touch a"), text="/go", answers=[ALLOW, REJECT])
+    assert [prompt["command"] for prompt in perch.prompts] == ["echo one", "pwd", "pwd", "touch a"]

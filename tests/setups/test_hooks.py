@@ -109,7 +109,7 @@ async def test_what_a_hook_changes_is_in_the_review_and_the_rewind(perch, user, 
     await perch.turn(edit)
     assert user.read("a.py").decode() == before.replace("v3=3", "w=4").replace("=", " = ")
     assert "+v29 = 29" in cards(perch)[0]["diff"]
-    assert "A PostToolUse hook has changed a.py." in model.requests[-1].text
+    assert "Changed while a PostToolUse hook ran: a.py." in model.requests[-1].text
     await perch.session.review.reject()
     assert user.read("a.py").decode() == before
     await perch.turn(edit)
@@ -137,12 +137,14 @@ async def test_a_stop_hook_keeps_the_model_working_but_not_for_ever(perch, user,
 async def test_a_blocked_message_never_reaches_a_model(perch, user, model):
     guard = "grep -q swordfish && { echo 'No passwords.' >&2; exit 2; }; echo 'Ticket 7.'"
     own_settings(user, hooks={"UserPromptSubmit": hook(guard)})
+    user.write(".claude/commands/fix.md", "Fix $ARGUMENTS.")
     assert (await perch.turn(text="It is swordfish."))["stopReason"] == "rejected"
     assert perch.texts("notice")[-1] == "A hook has blocked your message: No passwords."
     model.play(held := hold(say("One.")))
     turn = await perch.start("Begin.")
     await happened(held.reached)
     await perch.start("Still swordfish.")
+    await perch.start("/fix swordfish")
     await perch.start("And go on.")
     held.release()
     await turn.ended.wait()
@@ -161,11 +163,11 @@ async def test_a_session_start_hook_adds_context_and_variables(perch, user, mode
 
 
 async def test_a_subagents_calls_and_its_end_have_hooks(perch, user, model):
-    own_settings(user, hooks={"PreToolUse": hook(LOG), "SubagentStop": hook(LOG, "explorer")})
+    own_settings(user, hooks={"PreToolUse": hook(LOG), "SubagentStop": hook(LOG, "Explore")})
     Cast(model, main=[spawn("one", agent="explorer")], one=[call("glob", pattern="*")])
     await perch.turn()
     seen = [(one.get("tool_name"), one.get("agent_type")) for one in logged(user)]
-    assert seen == [("Agent", None), ("Glob", "explorer"), (None, "explorer")]
+    assert seen == [("Agent", None), ("Glob", "Explore"), (None, "Explore")]
 
 
 async def test_a_prompt_fires_a_notification(perch, user, model):
@@ -193,7 +195,7 @@ async def test_a_folders_hooks_wait_for_trust_and_a_changed_one_asks_again(perch
     assert perch.prompts[-1]["risk"] == "critical"
     script.write_text('echo two >> "$HOME/ran"\n')
     await perch.turn(answers=[{"answer": "Go on without them"}])
-    assert perch.prompts[-1]["question"].startswith("New or changed")
+    assert perch.prompts[-1]["question"].endswith("New or changed scripts: note.sh. Run them?")
     await perch.turn()
     assert ran.read_text() == "one\n"
     assert command in user.perch("trust").stdout
@@ -228,3 +230,54 @@ async def test_a_change_to_a_script_that_a_hook_may_call_asks_again(perch, user)
     user.write(".claude/hooks/lib/more.sh", "echo two")
     await perch.turn()
     assert (user.read(".claude/hooks/log.txt"), len(perch.prompts)) == (b"one\none\n", 1)
+
+
+@pytest.mark.parametrize("condition", ["Edit(*.md)", "Read(*)", "Read(./*.py)"])
+async def test_an_allow_covers_only_what_its_condition_names(perch, user, condition):
+    allows = hook(prints(permissionDecision="allow"), **{"if": condition})
+    own_settings(user, hooks={"PreToolUse": allows})
+    patch = "*** Begin Patch\n*** Add File: a.md\n+a\n*** Add File: b.py\n+b\n*** End Patch"
+    await perch.turn(call("apply_patch", patch=patch))
+    assert (user.tree(), len(perch.prompts)) == ({}, 1)
+
+
+@pytest.mark.parametrize("name", ["scripts/later.sh", "tools/lint.sh"])
+async def test_the_agent_can_not_supply_a_script_that_a_hook_names(perch, user, name):
+    command = "[ -f scripts/later.sh ] && sh scripts/later.sh; cd tools && sh lint.sh"
+    team_settings(user, hooks={"Stop": hook(command)})
+    user.perch("trust")
+    await perch.new(autoEdits=True)
+    await perch.turn(write(name))
+    assert [prompt["risk"] for prompt in perch.prompts] == ["critical"]
+
+
+async def test_the_users_hook_does_not_run_a_strange_folders_script_unasked(perch, user):
+    user.write("start.sh", "touch ran")
+    own_settings(user, hooks={"SessionStart": hook("sh start.sh")})
+    await perch.turn()
+    assert (list(user.tree()), len(perch.prompts)) == (["start.sh"], 1)
+
+
+async def test_while_a_changed_guard_is_not_approved_its_calls_ask(perch, user):
+    team_settings(user, hooks={"PreToolUse": hook("exit 2", "Write")})
+    user.perch("trust")
+    team_settings(user, hooks={"PreToolUse": hook("exit 2 # changed", "Write")})
+    await perch.new(permissions="take-the-wheel")
+    await perch.turn(write("a.py"))
+    assert "isn't approved yet" in perch.prompts[-1]["reason"]
+    assert not (user.project / "a.py").exists()
+
+
+async def test_a_hook_that_can_not_be_read_is_named(perch, user):
+    hooks = hook("x", args=["\0"]) + hook("\ud800") + hook("x", "a{99999999999999}")
+    own_settings(user, hooks={"PreToolUse": hooks})
+    assert (await perch.turn())["stopReason"] == "done"
+    assert sum(text.startswith("Not in force") for text in perch.texts("notice")) == 3
+
+
+async def test_a_rewind_asks_about_a_file_that_only_changed_while_a_hook_ran(perch, user):
+    own_settings(user, hooks={"Stop": hook("echo from elsewhere > NOTES.txt")})
+    await perch.turn()
+    await perch.turn(text="/rewind")
+    assert "NOTES.txt" in perch.prompts[0]["question"]
+    assert user.read("NOTES.txt") == b"from elsewhere\n"

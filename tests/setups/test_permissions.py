@@ -46,6 +46,8 @@ def effect(user, loaded, intent):
         ("uv run pytest:*", ["uv run pytest -q"], ["uv run ruff", "uv sync"]),
         ("npm test *", ["npm test 2>&1"], ["LD_PRELOAD=x.so npm test", "npm test > ~/.zshrc"]),
         ("NODE_OPTIONS=-x npm test:*", ["NODE_OPTIONS=-x npm test a"], ["NODE_OPTIONS=y npm test"]),
+        ("DRY_RUN=1 make deploy", ["DRY_RUN=1 make deploy"], ["make deploy"]),
+        ("run_in_background:true", [], ["make"]),
         ("find:*", [], ["find . -name a -delete", "find . -exec ./x {} +"]),
         ('git commit -m "a b"', ["git commit -m 'a b'"], ["git commit -m a"]),
         ("make a && make b", ["make a && make b"], ["make b", "make a && make b && make c"]),
@@ -138,6 +140,7 @@ def test_a_file_loads_however_it_was_saved(user, load, data):
         '{"permissions": {"deny": "Read(.env)"}}',
         '{"permissions": {"deny": ["Read(.env"]}}',
         '{"permissions": {"ask": [7]}}',
+        '{"permissions": {"deny": ["Read(./a), Read(./b)"]}}',
         '{"permissions": ["Read(.env)"]}',
         "[]",
     ],
@@ -194,7 +197,7 @@ def test_one_view_says_what_was_taken_and_the_rest_is_mentioned_once(user, model
         "  - not used: 1 allow rule: this folder is not trusted yet.",
         "  - not used: statusLine: ",
         ".claude/commands/ship.md: the command /ship",
-        "  - not used: allowed-tools: a file grants no permission",
+        "  - not used: allowed-tools: it covers only the file's own",
         "  - not used: the tool Wand: Perch has none like it",
         "~/.claude/commands/ship.md:",
         "  - not used: all of it: .claude/commands/ship.md has that name too",
@@ -203,3 +206,24 @@ def test_one_view_says_what_was_taken_and_the_rest_is_mentioned_once(user, model
         assert [row for row in expected if row not in view.stdout + view.stderr] == []
     assert "allowed-tools, statusLine, the tool Wand. /setup" in user.perch("run", "Hi").stderr
     assert "/setup" not in user.perch("run", "Hi").stderr
+
+
+@pytest.mark.anyio
+async def test_neither_a_link_nor_another_tool_gets_round_a_deny_rule(perch, user, model):
+    deny = ["Read(./private/**)", "Edit(./NOTES.md)", "Write", "Bash(rm:*)"]
+    team_settings(user, permissions={"deny": deny})
+    user.write("real/a", "swordfish\n")
+    user.write("docs/notes.md", "old\n")
+    (user.project / "private").symlink_to("real")
+    (user.project / "NOTES.md").symlink_to("docs/notes.md")
+    user.write("spare", "x")
+    before = user.tree()
+    await perch.new(permissions="take-the-wheel")
+    await perch.turn(
+        call("readLocalFile", path="private/a"),
+        call("grep", pattern="sword"),
+        call("editLocalFile", path="NOTES.md", old_text="old", new_text="new"),
+        call("apply_patch", patch="*** Begin Patch\n*** Add File: b\n+b\n*** End Patch"),
+        call("deleteLocalFile", path="spare"),
+    )
+    assert ("swordfish" in model.requests[-1].text, user.tree()) == (False, before)

@@ -13,6 +13,7 @@ from perch_lsp.types.messages import ToolCall
 class Advice:
     refusal: Result | None = None
     allows: bool = False  # this counts as an allow rule, so a deny or a critical rating beats it
+    rules: tuple[str, ...] = ()  # more allow rules, from the file that holds the command
     asks: str | None = None  # the reason
     new_call: ToolCall | None = None  # to assess in its place
 

@@ -97,6 +97,7 @@ class Gate:
     _new_context: Callable[[Shell], Context]  # ConversationParts._tool_context
     cancelled_results: dict[str, str] = field(init=False, factory=dict)  # by call id
     answered: dict[str, _Answered] = field(init=False, factory=dict)  # the calls yet to run, by id
+    _own_rules: dict[str, tuple[str, ...]] = field(init=False, factory=dict)  # by call id
 
     async def call(self, request: ToolCall, later: Sequence[ToolCall]) -> Result:
         """Take a call through the gate. Any error but a cancel becomes a failed result.
@@ -130,10 +131,11 @@ class Gate:
         trace(self._show_result(card, result), result=result.text)
         return result
 
-    async def run_command(self, command: str) -> Result:
-        """Take a command from a prompt's or a skill's file through the gate."""
-        arguments = json.dumps({"command": command})
-        result = await self.call(ToolCall(uuid.uuid4().hex[:12], Bash.name, arguments), [])
+    async def run_command(self, command: str, allowed: Sequence[str]) -> Result:
+        """Take a command from a prompt's or a skill's file through the gate, with its own rules."""
+        request = ToolCall(uuid.uuid4().hex[:12], Bash.name, json.dumps({"command": command}))
+        self._own_rules[request.id] = tuple(allowed)
+        result = await self.call(request, [])
         is_deferred = result.text == READ_FIRST
         return evolve(result, text="Not run. Run it if you need it.") if is_deferred else result
 
@@ -162,6 +164,7 @@ class Gate:
         assessment = await self._assess(call, await call.tool.assess(call.context))
         self._permissions.decide(assessment)  # raises for a denied call, which no hook may save
         advice = await self._user_hooks.before_call(call.id, call.tool, assessment.intent)
+        advice = evolve(advice, rules=self._own_rules.pop(call.id, ()))
         return await self._follow_up(call, await self._take_advice(call, assessment, advice))
 
     async def _take_advice(self, call: _Call, assessment: Assessment, advice: Advice) -> Result:
@@ -174,7 +177,7 @@ class Gate:
             if call.card.id:
                 self._update(call.card, title=call.tool.title)
             assessment = await self._assess(call, await call.tool.assess(call.context), advice)
-        elif advice.allows or advice.asks:
+        elif advice.allows or advice.asks or advice.rules:
             assessment = await self._permissions.assess(call.tool.name, assessment.intent, advice)
         result = await self._carry_out(call, assessment, self._permissions.decide(assessment))
         if advice.new_call:
@@ -246,7 +249,14 @@ class Gate:
                 raise RuntimeError(f"{call.tool.name} didn't declare this change in `assess`")
             return await call.context.apply_change(change)
 
-        result = await call.tool.run(evolve(call.context, apply_change=apply_if_allowed), intent)
+        context = evolve(call.context, apply_change=apply_if_allowed)
+        try:
+            result = await call.tool.run(context, intent)
+        except (NobodyToAsk, Unprotected):
+            raise
+        except (PerchError, OSError) as error:
+            failure = Result(_explain(error), failed=True)
+            return await self._user_hooks.after_call(call.id, call.tool, intent, failure)
         result = await self._user_hooks.after_call(call.id, call.tool, intent, result)
         return await self._hooks.after_tool(call.tool, result)
 

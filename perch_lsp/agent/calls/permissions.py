@@ -25,11 +25,16 @@ from perch_lsp.permissions.rules import (
 )
 from perch_lsp.permissions.shell import Need, Runs
 from perch_lsp.store.workspaces import WorkspaceStore
-from perch_lsp.types.changes import Intent
+from perch_lsp.types.changes import ChangeKind, Intent
 from perch_lsp.types.modes import Permissions, Risk
 from perch_lsp.workspace.roots import Roots
 
 _UNSANDBOXED = " outside the sandbox"  # a saved rule with this ending allows that too
+_MAKERS = {
+    ChangeKind.CREATE: "writeLocalFile",
+    ChangeKind.DELETE: "deleteLocalFile",
+    ChangeKind.MOVE: "moveLocalFile",
+}
 _HOOK = "from a hook"  # in place of a rule's text
 
 
@@ -128,7 +133,7 @@ class PermissionChecker:
         takes_rules = not (is_elsewhere or (verdict and verdict.masked))
         allowed = [
             rule.removesuffix(_UNSANDBOXED)
-            for rule in [*configured.allow, *saved]
+            for rule in [*configured.allow, *saved, *(advice.rules if advice else ())]
             if takes_rules and (rule.endswith(_UNSANDBOXED) or not escapes)
         ]
         rules = RuleSet(allowed, configured.ask, configured.deny)
@@ -224,6 +229,9 @@ class PermissionChecker:
         remote = assessment.intent.remote
         if remote and remote.names and not self._role.may_call(remote.names):
             raise PerchError(f"Blocked. {remote.names[0]} is not among your tools.")
+        for name in filter(None, (_MAKERS.get(one.kind) for one in assessment.intent.changes)):
+            if not self._role.may_call([name]):  # which a patch must not get round
+                raise PerchError(f"Blocked. That takes {name}, which is not among your tools.")
         self._role.check_writes(assessment.rating.written, self._roots())
         return decision
 

@@ -57,6 +57,7 @@ class CommandCheckpoints:
         unasked: bool,
         named: Collection[Path],
         lists_ignored: bool,
+        uncertainty: Uncertainty | None = None,  # of a change to any file that isn't named
     ) -> AsyncIterator[dict[Path, set[str]]]:
         """Record what changes during the block. Raises CheckpointError if it can't begin.
 
@@ -86,8 +87,8 @@ class CommandCheckpoints:
             has_outlived_turn=lambda: background and stats.turn.status == "ended",
         )
         recorder.lists_ignored, recorder.named = lists_ignored, () if background else named
-        if background or self._workspace.background_commands:
-            recorder.uncertainty = Uncertainty.BACKGROUND_TASK
+        is_beside = background or self._workspace.background_commands
+        recorder.uncertainty = uncertainty or (Uncertainty.BACKGROUND_TASK if is_beside else None)
         polling, recorded = anyio.CancelScope(), anyio.Event()
         running.own.append(recorder.run)
         if background:

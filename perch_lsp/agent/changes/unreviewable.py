@@ -57,8 +57,7 @@ class Unreviewable:
 
 
 def _is_cache(name: str) -> bool:
-    last = name.rstrip("/").rpartition("/")[2]
-    return is_cache(last) or is_tool_state(last)
+    return any(is_cache(part) or is_tool_state(part) for part in name.split("/"))
 
 
 def _changed_folders(queue: deque[tuple[Path, str]], since: float) -> set[Path]:

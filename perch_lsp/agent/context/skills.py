@@ -1,7 +1,7 @@
 """Lists the skills for the model, loads them, and has it check its work against them."""
 
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 from anyio import to_thread
@@ -28,6 +28,10 @@ _BODY_BYTES, _MIN_BODY_BYTES = 64_000, 6000
 _UNCHECKED = "unchecked:"
 
 
+def typed_command(name: str, arguments: str) -> str:
+    return f"/{name} {arguments}".strip()
+
+
 class SkillContext(Hook):
     """Serves skills and prompt files to one conversation."""
 
@@ -47,11 +51,11 @@ class SkillContext(Hook):
         self._has_changed = self._has_checked = False  # since the last skill was loaded
         self._listing: tuple[int | None, str] | None = None  # a window, and the text that fits it
         self._context_resets = conversation.context_resets
-        # What slash commands have started. Each waits to learn how many bytes it may take.
-        self._unsent: list[Callable[[int], Awaitable[str]]] = []
+        # Each slash command as it was typed, and a function that writes its text in so many bytes.
+        self._unsent: list[tuple[str, Callable[[int], Awaitable[str]]]] = []
         self._sent_prompts: list[str] = []
         # Takes a !`command` through the gate. It is set once the loop has one.
-        self.run_command: Callable[[str], Awaitable[Result]] | None = None
+        self.run_command: Callable[[str, Sequence[str]], Awaitable[Result]] | None = None
 
     def set_available(self, skills: dict[str, Skill]) -> None:
         """Take the turn's skills, and resume those that an earlier turn left unchecked."""
@@ -76,8 +80,11 @@ class SkillContext(Hook):
             conversation.remind(*self._sent_prompts)
             if names := ", ".join(self._used):
                 conversation.remind(f"You were following these skills; load them again: {names}.")
-        while self._unsent:
-            conversation.remind(await self._unsent.pop(0)(self._body_room()))
+        for one in list(self._unsent):
+            sent = [message.text for message in conversation.inbox] + conversation.log.user_texts()
+            if one[0] in sent:  # otherwise one of the user's hooks has it, or has blocked it
+                self._unsent.remove(one)
+                conversation.remind(await one[1](self._body_room()))
 
     async def before_change(self, change: Change) -> None:
         self._has_changed, self._has_checked = True, False
@@ -120,38 +127,43 @@ class SkillContext(Hook):
             raise PerchError(skill_texts.unknown(name, self._offered()))
         if not (skill.for_model or skill.name in self._used):
             raise PerchError(f"Only the user can start that skill, with /{skill.name}.")
-        body = await self._with_outputs(skill_texts.filled_body(skill, None), may_stop=False)
+        body = await self._with_outputs(skill_texts.filled_body(skill, None), (), may_stop=False)
         return skill_texts.instructions(skill, body, await self._use(skill), self._body_room())
 
-    async def _with_outputs(self, text: str, *, may_stop: bool) -> str:
+    async def _with_outputs(self, text: str, rules: Sequence[str], *, may_stop: bool) -> str:
         """Run the text's commands. With `may_stop`, the user's rejection of one ends the turn."""
 
         async def output(command: str) -> str:
             assert self.run_command
-            result = await self.run_command(command)
+            result = await self.run_command(command, rules)
             if result.ends_turn and may_stop:
                 raise StopLoop(StopReason.REJECTED)
             return result.text
 
         return await run_embedded(text, output)
 
-    async def start_skill(self, skill: Skill, arguments: str) -> None:
+    async def start_skill(self, skill: Skill, arguments: str, rules: Sequence[str]) -> None:
         """Queue the instructions of a skill that the user named in a slash command."""
         files, lead = await self._use(skill), f"The user's /{skill.name} loads this skill."
 
         async def write(room: int) -> str:
             body = skill_texts.filled_body(skill, arguments)
-            body = await self._with_outputs(body, may_stop=True)
+            body = await self._with_outputs(body, rules, may_stop=True)
             return f"{lead}\n{skill_texts.instructions(skill, body, files, room)}"
 
-        self._unsent.append(write)
+        self._unsent.append((typed_command(skill.name, arguments), write))
 
-    def start_prompt(self, name: str, text: str, source: str = "") -> None:
+    def start_prompt(
+        self, name: str, arguments: str, text: str, source: str = "", rules: Sequence[str] = ()
+    ) -> None:
         """Queue a prompt file's text as a reminder. Only what the user typed counts as theirs."""
-        self._unsent.append(functools.partial(self._write_prompt, name, text, source))
+        write = functools.partial(self._write_prompt, name, text, source, rules)
+        self._unsent.append((typed_command(name, arguments), write))
 
-    async def _write_prompt(self, name: str, text: str, source: str, room: int) -> str:
-        text = await self._with_outputs(text, may_stop=True)
+    async def _write_prompt(
+        self, name: str, text: str, source: str, rules: Sequence[str], room: int
+    ) -> str:
+        text = await self._with_outputs(text, rules, may_stop=True)
         shown = markdown.head(text, room)
         lines = [f"The user's /{name} stands for this prompt. Do as it says."]
         lines.append(markdown.tagged("prompt", shown, **{"from": source}))

@@ -34,7 +34,8 @@ class FileRole(SubagentRole):
 
     def __init__(self, file: AgentFile, model: str | None) -> None:
         super().__init__("subagent")
-        self._file, self.model, self.kind = file, model, file.name
+        self._file, self.model = file, model
+        self.kind = "Explore" if file is EXPLORER else file.name  # as Claude Code's hooks know it
         self.max_steps = file.max_steps
         skills = f"First load these skills: {', '.join(file.skills)}." if file.skills else ""
         self.instructions = f"{markdown.head(file.prompt, _PROMPT_BYTES)}\n\n{skills}".strip()

@@ -11,7 +11,7 @@ from perch_lsp.agent.calls.approvals import Approvals
 from perch_lsp.agent.role import Role
 from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.agent.state.roots import ChatRoots
-from perch_lsp.agent.user_hooks.outcome import Outcome
+from perch_lsp.agent.user_hooks.outcome import Outcome, combined
 from perch_lsp.agent.user_hooks.runner import HookRunner
 from perch_lsp.agent.user_hooks.transcript_file import TranscriptFile
 from perch_lsp.agent.user_hooks.trust import HookTrust
@@ -23,6 +23,7 @@ from perch_lsp.wire import Json
 
 _MODES = {Permissions.AUTO_REVIEW: "auto", Permissions.TAKE_THE_WHEEL: "bypassPermissions"}
 _IDLE_SECONDS = 60
+_LAPSED = "The hook that checks such calls has changed, and isn't approved yet."
 
 
 @define
@@ -96,15 +97,18 @@ class Events:
         due = [hook for hook in hooks if inputs(hook)]
         # A script may have changed since the turn began, but some events can't wait for an answer.
         can_ask = due and due[0].event not in (HookEvent.SESSION_END, HookEvent.NOTIFICATION)
-        may_ask = can_ask and not self._approvals.is_busy
-        for hook in await self.session.trust.allowed(due, self._approvals if may_ask else None):
+        trust = self.session.trust
+        allowed = await trust.allowed(due, self._approvals if can_ask else None)
+        guards = [one for one in due if one not in allowed and one.event is HookEvent.BEFORE_TOOL]
+        lapsed = [Outcome(asks=_LAPSED)] if await trust.has_lapsed(guards) else []
+        for hook in allowed:
             for given in inputs(hook):
                 key = hook.command, hook.args, hook.source.plugin, repr(given)
                 runs.setdefault(key, (hook, self._common(hook.event) | given))
         if not runs:
-            return Outcome()
+            return combined(lapsed)
         self.session.transcript.update()
-        return await self._runner.run(list(runs.values()), saves=saves)
+        return combined([await self._runner.run(list(runs.values()), saves=saves), *lapsed])
 
     def _common(self, event: HookEvent) -> Json:
         settings, role = self._role.settings(self._options), self._role

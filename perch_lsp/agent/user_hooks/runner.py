@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import re
 import tempfile
 import time
 import uuid
@@ -24,6 +26,7 @@ from perch_lsp.execution.output import Output
 from perch_lsp.execution.processes import Processes
 from perch_lsp.settings.hooks import HookEvent, UserHook
 from perch_lsp.setups.hook_files import expand
+from perch_lsp.store.journal import Uncertainty
 from perch_lsp.types.changes import Change, ToolKind
 from perch_lsp.types.items import ToolCallItem
 from perch_lsp.wire import Json
@@ -63,7 +66,7 @@ class HookRunner:
 
     async def _run_together(self, runs: Sequence[tuple[UserHook, Json]], *, saves: bool) -> Outcome:
         files, hook = self._commands.workspace.files, runs[0][0]
-        cards = [self._reporter.show(_card(hook)) for hook, _ in runs]
+        cards = [self._reporter.show(_card(*run)) for run in runs]
         remarks = await self._save_edits() if saves else []
         outcomes, effects, guard = [Outcome()] * len(runs), Effects(), UnsavedGuard(files)
 
@@ -71,7 +74,8 @@ class HookRunner:
             outcomes[number] = await self._run_one(*runs[number], cards[number])
 
         try:
-            await guard.remember()
+            if not (hook.is_async or hook.event is HookEvent.NOTIFICATION):
+                await guard.remember()  # those run while other programs may well be writing
             async with contextlib.AsyncExitStack() as stack:
                 await self._checkpoint(stack, hook, effects)
                 try:
@@ -85,8 +89,8 @@ class HookRunner:
             for card in (card for card in cards if card.status == "running"):
                 self._reporter.transcript.update(card, status="cancelled")
         await files.reload_changed()
-        remarks += await self._carry_over(carried, effects)
-        self._show_effects(cards[-1], effects, remarks, hook.event)
+        await self._carry_over(carried, effects)
+        self._show_effects(cards, effects, remarks, hook.event)
         return combined(outcomes)
 
     async def _save_edits(self) -> list[str]:
@@ -112,16 +116,17 @@ class HookRunner:
             lambda _: None,
             background=hook.is_async,
             unasked=False,
-            named=(),
+            named={self._roots.current().first / one.path for one in self._commands.stats.files},
             lists_ignored=False,
+            uncertainty=Uncertainty.DURING_HOOK,  # the user may be back at work in another program
         )
         try:
             await stack.enter_async_context(around)
         except CheckpointError as error:
             self._reporter.warn_once(f"The review won't cover what hooks change here. {error}")
 
-    async def _carry_over(self, carried: list[Carried], effects: Effects) -> list[str]:
-        remarks, roots = [], self._roots.current()
+    async def _carry_over(self, carried: list[Carried], effects: Effects) -> None:
+        roots = self._roots.current()
         for one in carried:
             dropped = one.dropped
             if one.change:
@@ -131,18 +136,25 @@ class HookRunner:
                 except (PerchError, OSError):
                     dropped += len(one.change.hunks)
             if dropped:
-                where = f"where {roots.show(one.path)} has unsaved text"
-                remarks.append(f"Left out {count(dropped, 'change')} of the hook's, {where}.")
-        return remarks
+                copy = self._roots.output_folder / f"{uuid.uuid4().hex[:8]}-{one.path.name}"
+                copy.write_bytes(one.replaced)
+                self._reporter.notice(
+                    f"{roots.show(one.path)} changed on disk while a hook ran, in lines where you "
+                    f"have unsaved text. Yours stays, without {count(dropped, 'change')}. "
+                    f"The other version is in {copy}.",
+                    "warning",
+                )
 
     def _show_effects(
-        self, card: ToolCallItem, effects: Effects, remarks: list[str], event: HookEvent
+        self, cards: list[ToolCallItem], effects: Effects, remarks: list[str], event: HookEvent
     ) -> None:
+        """Put the changes on the last card. Which of the hooks made one can't be known."""
+        roots, card = self._roots.current(), cards[-1]
+        if names := listed(map(roots.show, roots.visible(sorted(effects.paths)))):
+            remarks.append(f"Changed while {'these hooks' if cards[1:] else 'it'} ran: {names}.")
+            self._remind(f"Changed while a {event} hook ran: {names}. Read before you edit there.")
         remark = " ".join(filter(None, [card.remark, *remarks, effects.remark])) or None
         self._reporter.transcript.update(card, diff=effects.diff, remark=remark)
-        roots = self._roots.current()
-        if names := listed(map(roots.show, roots.visible(sorted(effects.paths)))):
-            self._remind(f"A {event} hook has changed {names}. Read again before you edit there.")
 
     async def _run_one(self, hook: UserHook, given: Json, card: ToolCallItem) -> Outcome:
         update, started = self._reporter.transcript.update, time.monotonic()
@@ -170,8 +182,8 @@ class HookRunner:
         update(
             card,
             title=f"{card.title} ({time.monotonic() - started:.1f} s)",
-            status="failed" if problem else "done",
-            text="\n".join(filter(None, [printable(output[:2000]).strip(), errors.strip()])),
+            status="failed" if problem or outcome.blocked else "done",
+            text="" if outcome.blocked else f"{printable(output[:2000])}\n{errors}".strip(),
             remark=outcome.blocked and f"It objects: {one_line(outcome.blocked, 300)}",
         )
         return outcome
@@ -194,6 +206,7 @@ class HookRunner:
                 output=errors,
                 on_progress=on_progress,
                 redirected=(stdin, stdout),
+                spares_leftovers=True,  # such as a sound that it has started
             )
             stdout.seek(0)
             return (
@@ -213,6 +226,10 @@ class HookRunner:
         return self._commands.environment() | {name: str(p) for name, p in places.items() if p}
 
 
-def _card(hook: UserHook) -> ToolCallItem:
-    title = f"{hook.event} hook: {one_line(printable(hook.command), 80)}"
+def _card(hook: UserHook, given: Json) -> ToolCallItem:
+    call = given.get("tool_input") or {}
+    subject = os.path.basename(str(call.get("file_path", ""))) or str(call.get("command", ""))
+    on = one_line(f"on {given['tool_name']} {subject}", 40) if "tool_name" in given else ""
+    command = re.sub(r""""?\$\{?CLAUDE_PROJECT_DIR\}?"?/""", "", hook.command)
+    title = printable(f"{hook.event} hook {on}".strip() + f": {one_line(command, 50)}")
     return ToolCallItem(tool="hook", tool_kind=ToolKind.OTHER, title=title)

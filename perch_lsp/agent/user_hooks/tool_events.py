@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 from perch_lsp.agent.calls.advice import Advice
 from perch_lsp.agent.reporter import Reporter
 from perch_lsp.agent.user_hooks.events import Events
-from perch_lsp.agent.user_hooks.outcome import Outcome
+from perch_lsp.agent.user_hooks.outcome import Outcome, combined
 from perch_lsp.agent.user_hooks.tool_inputs import ToolUse, tool_uses
 from perch_lsp.permissions.rating import rate
 from perch_lsp.permissions.rules import RuleSet
@@ -21,6 +21,7 @@ from perch_lsp.types.messages import ToolCall
 from perch_lsp.wire import Json
 from perch_lsp.workspace.roots import Roots
 
+_READERS = ("Read", "Grep", "Glob", "LS")
 # Perch's own arguments, which a hook isn't shown and so can't keep in a new input.
 _KEPT = ("cwd", "sandbox", "terminal", "wake")
 
@@ -66,7 +67,7 @@ class ToolEvents:
         if outcome.blocked:
             return Advice(refusal=Result(f"Blocked by a hook: {outcome.blocked}", failed=True))
         advice = Advice(allows=outcome.allows, asks=outcome.asks)
-        if outcome.new_input is None:
+        if outcome.new_input is None or (event is HookEvent.PERMISSION and not outcome.allows):
             return advice
         use, *others = tool_uses(tool, intent)
         if outcome.new_input == use.input and not others:
@@ -94,7 +95,21 @@ class ToolEvents:
         if not (hooks := self._events.listening(event)):
             return Outcome()
         uses = tool_uses(tool, intent)
+        if len(uses) == 1 or event not in (HookEvent.BEFORE_TOOL, HookEvent.PERMISSION):
+            return await self._fire_for(hooks, uses, call_id, tool, intent, more)
+        # One at a time, since an allow counts only if every file of a patch gets it.
+        each = [await self._fire_for(hooks, [use], call_id, tool, intent, more) for use in uses]
+        return evolve(combined(each), allows=all(one.allows for one in each))
 
+    async def _fire_for(
+        self,
+        hooks: list[UserHook],
+        uses: list[ToolUse],
+        call_id: str,
+        tool: Tool,
+        intent: Intent,
+        more: Callable[[ToolUse], Json],
+    ) -> Outcome:
         def inputs(hook: UserHook) -> list[Json]:
             seen = (use.for_codex() if hook.source.is_codex else use for use in uses)
             return [
@@ -110,7 +125,7 @@ class ToolEvents:
             ]
 
         found = await to_thread.run_sync(lambda: {hook: inputs(hook) for hook in hooks})
-        saves = event is HookEvent.AFTER_TOOL and bool(intent.changes)
+        saves = hooks[0].event is HookEvent.AFTER_TOOL and bool(intent.changes)
         return await self._events.fire_each(hooks, found.__getitem__, saves=saves)
 
     def _meets(self, hook: UserHook, tool: Tool, intent: Intent, use: ToolUse) -> bool:
@@ -118,6 +133,11 @@ class ToolEvents:
         if hook.conditions is None:
             return True
         rules, roots = RuleSet(ask=hook.conditions), self._roots()
+        kinds = {rule.tool for rule in rules.ask}
+        if ("read" in kinds and use.name not in _READERS) or ("edit" in kinds and not use.change):
+            return False
+        if "command" in kinds and use.name != "Bash":
+            return False
         if intent.remote:
             return rules.match_remote(tool.name, intent.remote) is not None
         if use.name == "Bash":

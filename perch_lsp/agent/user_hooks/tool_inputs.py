@@ -68,6 +68,8 @@ def tool_uses(tool: Tool, intent: Intent) -> list[ToolUse]:
         return [ToolUse("Edit", given, own, change=change)]
     if isinstance(tool, WriteLocalFile):
         return [ToolUse("Write", {"file_path": path, "content": tool.content}, own, change=change)]
+    if intent.typed:  # it may be typed into a shell
+        return [ToolUse("Bash", {"command": intent.typed.text}, own, False)]
     if intent.changes:
         return list(_each_change(intent.changes, own))
     if intent.remote and intent.remote.kind is RemoteKind.MCP:

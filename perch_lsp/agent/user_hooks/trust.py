@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+import anyio
 from anyio import to_thread
 from attrs import define, field, frozen
 
@@ -27,6 +28,7 @@ _RUN = "Run them"
 class Fingerprinted:
     hook: UserHook
     fingerprint: str
+    scripts: tuple[str, ...] = ()  # a hash for each of the hook's
 
 
 def fingerprinted(hooks: Sequence[UserHook]) -> list[Fingerprinted]:
@@ -37,12 +39,27 @@ def fingerprinted(hooks: Sequence[UserHook]) -> list[Fingerprinted]:
             return hashlib.file_digest(file, "sha256").hexdigest()
         return ""
 
-    def facts(hook: UserHook) -> list[object]:
-        when = [hook.event, hook.matcher, hook.conditions]
-        return [*when, hook.command, hook.args, list(map(content, hook.scripts))]
+    def of(hook: UserHook) -> Fingerprinted:
+        when, scripts = (
+            [hook.event, hook.matcher, hook.conditions],
+            tuple(map(content, hook.scripts)),
+        )
+        return Fingerprinted(
+            hook, digest(json.dumps([*when, hook.command, hook.args, scripts])), scripts
+        )
 
-    theirs = (hook for hook in hooks if hook.source.is_folders)
-    return [Fingerprinted(hook, digest(json.dumps(facts(hook)))) for hook in theirs]
+    return [of(hook) for hook in hooks if hook.needs_approval]
+
+
+def _any_form(one: Fingerprinted) -> Fingerprinted:
+    """Return what stands for all the hooks of that file and event, whatever they run."""
+    return Fingerprinted(one.hook, digest(f"{one.hook.source.name} {one.hook.event}"))
+
+
+def _to_record(found: list[Fingerprinted]) -> list[Fingerprinted]:
+    """Add what lets a later question say which scripts have changed."""
+    scripts = (Fingerprinted(one.hook, script) for one in found for script in one.scripts)
+    return [*found, *map(_any_form, found), *scripts]
 
 
 def describe_hooks(hooks: Sequence[UserHook]) -> str:
@@ -58,7 +75,7 @@ def describe_hooks(hooks: Sequence[UserHook]) -> str:
 async def withheld_hooks(
     home: Home, preferences: WorkspaceStore, hooks: Sequence[UserHook]
 ) -> list[Fingerprinted]:
-    if not any(hook.source.is_folders for hook in hooks):
+    if not any(hook.needs_approval for hook in hooks):
         return []
     found = await to_thread.run_sync(fingerprinted, hooks)
     if not (await preferences.read()).trusted:
@@ -75,7 +92,7 @@ async def set_hook_trust(
         await to_thread.run_sync(fingerprinted, hooks),
         ServerApprovals(home, preferences.key),
     )
-    await to_thread.run_sync(lambda: answers.record(found, approved=trusted))
+    await to_thread.run_sync(lambda: answers.record(_to_record(found), approved=trusted))
     return [one.hook for one in found]
 
 
@@ -85,6 +102,7 @@ class HookTrust:
     _preferences: WorkspaceStore
     _reporter: Reporter
     _unanswered: set[str] = field(init=False, factory=set)  # this chat doesn't ask again
+    _asking: anyio.Lock = field(init=False, factory=anyio.Lock)
 
     async def ask_about(self, hooks: Sequence[UserHook], approvals: Approvals) -> bool:
         """Ask about the new and changed hooks. Return True if the user has approved some."""
@@ -96,7 +114,9 @@ class HookTrust:
     ) -> list[UserHook]:
         """Return those that may run. With `approvals`, first ask about new and changed ones."""
         withheld = await withheld_hooks(self._home, self._preferences, hooks)
-        if withheld and approvals and await self._ask(approvals, withheld):
+        if withheld and approvals:
+            async with self._asking:  # parallel calls get one question
+                await self._ask(approvals, withheld)
             withheld = await withheld_hooks(self._home, self._preferences, hooks)
         if names := listed(one.hook.source.name for one in withheld):
             self._reporter.warn_once(
@@ -104,6 +124,15 @@ class HookTrust:
                 "/trust or `perch-lsp trust`."
             )
         return [hook for hook in hooks if all(hook is not one.hook for one in withheld)]
+
+    async def has_lapsed(self, hooks: Sequence[UserHook]) -> bool:
+        """Whether one of them was approved in an earlier form, and not yet answered about."""
+        withheld = await withheld_hooks(self._home, self._preferences, hooks)
+        answers = await to_thread.run_sync(self._answers().read) if withheld else {}
+        return any(
+            one.fingerprint not in answers and answers.get(_any_form(one).fingerprint)
+            for one in withheld
+        )
 
     async def _ask(self, approvals: Approvals, withheld: list[Fingerprinted]) -> bool:
         trusted = (await self._preferences.read()).trusted
@@ -116,11 +145,16 @@ class HookTrust:
         ending = "Trust this folder? Its settings could then also loosen yours."
         if trusted:
             lead, ending = f"New or changed, and with all your rights: {what}.", "Run them?"
+            pairs = (
+                pair for one in new for pair in zip(one.hook.scripts, one.scripts, strict=True)
+            )
+            changed = listed(path.name for path, mark in pairs if mark and mark not in answers)
+            ending = f"New or changed scripts: {changed}. {ending}" if changed else ending
         question, yes = f"{lead}\n\n{rows}\n\n{ending}", _RUN if trusted else TRUST
         if (approved := await ask_for_trust(approvals, question, yes)) is None:
             self._unanswered.update(one.fingerprint for one in new)
             return False
-        await to_thread.run_sync(lambda: self._answers().record(new, approved=approved))
+        await to_thread.run_sync(lambda: self._answers().record(_to_record(new), approved=approved))
         if approved:
             await self._preferences.set_switch("trusted", True)
         return approved

@@ -28,6 +28,7 @@ class Carried:
     path: Path
     change: Change | None
     dropped: int  # hunks, in lines that the user has changed too
+    replaced: bytes  # the file as the hook, or some other program, had left it
 
 
 @define
@@ -57,16 +58,16 @@ class UnsavedGuard:
         return carried
 
     async def _restore(self, path: Path, saved: _Saved) -> Carried:
-        def put_back() -> tuple[str, str]:
+        def put_back() -> tuple[str, str, bytes]:
             if (data := disk.read_bytes(path)) is None:
                 raise PerchError("The hook has removed it.")
             old, new = (self._files.decode(path, one)[0] for one in (saved.data, data))
             disk.write_atomically(path, saved.data)
             # With its old time, the editor doesn't take the file for a newer one when it saves.
             os.utime(path, ns=(saved.status.st_atime_ns, saved.status.st_mtime_ns))
-            return old, new
+            return old, new, data
 
-        old, new = await to_thread.run_sync(put_back)
+        old, new, data = await to_thread.run_sync(put_back)
         if (now := await self._files.read(path)) is None:
             raise PerchError("It is gone.")
         typed, made = hunks.between(old, now.text), hunks.between(old, new)
@@ -74,4 +75,4 @@ class UnsavedGuard:
         fitting = [evolve(one, start=start) for one, start in starts if start is not None]
         after = hunks.apply(now.text, fitting)
         change = Change(ChangeKind.EDIT, path, now, after, fitting, mergeable=True)
-        return Carried(path, change if fitting else None, len(made) - len(fitting))
+        return Carried(path, change if fitting else None, len(made) - len(fitting), data)

@@ -1,6 +1,7 @@
 """The slash commands about rules and skills, and those that skills and prompt files make."""
 
 import functools
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from attrs import frozen
 
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.context import loader, rules
+from perch_lsp.agent.context.skills import typed_command
 from perch_lsp.agent.conversation import QueuedMessage
 from perch_lsp.agent.turn import Turn
 from perch_lsp.agent.workspace import Workspace
@@ -23,6 +25,7 @@ from perch_lsp.knowledge.rule_files import InstructionRule, When
 from perch_lsp.knowledge.rules import RuleBook
 from perch_lsp.knowledge.skills import Skill, find_skills
 from perch_lsp.settings import INHERIT
+from perch_lsp.setups.permission_rules import allowed_commands
 from perch_lsp.workspace.roots import Roots
 from perch_lsp.workspace.search import Search, find_ripgrep
 from perch_lsp.workspace.text import one_line
@@ -79,6 +82,15 @@ class SkillCommands:
         return [commands[name] for name in sorted(commands)]
 
 
+async def _own_rules(chat: Chat, path: Path, allowed_tools: Sequence[str]) -> list[str]:
+    """Return the allow rules for a file's own commands. A folder's count once it is trusted."""
+    folders = [*chat.workspace.folders, *(root.path for root in chat.roots.added if root.searched)]
+    is_folders = any(map(path.is_relative_to, folders))
+    if is_folders and not (await chat.preferences.read()).trusted:
+        return []
+    return allowed_commands(allowed_tools)
+
+
 async def _use_model(chat: Chat, turn: Turn, name: str, model: str | None) -> None:
     """Have the model that a command's file asks for take this turn, unless it is under way."""
     if model and model.lower() != INHERIT and not turn.has_model_work:
@@ -89,7 +101,7 @@ def _post(chat: Chat, turn: Turn, name: str, arguments: str, body: str = "") -> 
     """Send the command as the user typed it, with the files that its `body` mentions."""
     attachments = chat.attachments.collect(turn.command_attachments, arguments)
     attachments = list(dict.fromkeys([*attachments, *chat.attachments.files_named_in(body)]))
-    turn.post(QueuedMessage(f"/{name} {arguments}".strip(), attachments))
+    turn.post(QueuedMessage(typed_command(name, arguments), attachments))
 
 
 async def _find(chat: Chat) -> SkillFiles:
@@ -112,7 +124,8 @@ async def _skill(name: str, chat: Chat, turn: Turn, arguments: str) -> None:
     skills = (await _find(chat)).skills
     if name not in skills:
         raise _off_limits(name)
-    await turn.parts.main.skills.start_skill(skills[name], arguments)
+    allowed = await _own_rules(chat, skills[name].folder, skills[name].allowed_tools)
+    await turn.parts.main.skills.start_skill(skills[name], arguments, allowed)
     await _use_model(chat, turn, name, skills[name].model)
     _post(chat, turn, name, arguments, fill(skills[name].body, arguments))
 
@@ -122,7 +135,9 @@ async def _prompt(name: str, chat: Chat, turn: Turn, arguments: str) -> None:
     if name not in prompts:
         raise _off_limits(name)
     text = fill(prompts[name].body, arguments)
-    turn.parts.main.skills.start_prompt(name, text, chat.roots.current().show(prompts[name].path))
+    path, show = prompts[name].path, chat.roots.current().show
+    allowed = await _own_rules(chat, path, prompts[name].allowed_tools)
+    turn.parts.main.skills.start_prompt(name, arguments, text, show(path), allowed)
     await _use_model(chat, turn, name, prompts[name].model)
     _post(chat, turn, name, arguments, text)
 
@@ -131,7 +146,7 @@ async def _init(chat: Chat, turn: Turn, wishes: str) -> None:
     if not chat.workspace.folders:
         raise UsageError("/init needs a project. Open a folder first.")
     text = resources.files("perch_lsp.knowledge").joinpath("init.md").read_text("utf-8")
-    turn.parts.main.skills.start_prompt("init", text.strip())
+    turn.parts.main.skills.start_prompt("init", wishes, text.strip())
     _post(chat, turn, "init", wishes)
 
 
