@@ -116,3 +116,9 @@ def dump(value: object) -> Any:
 def load(data: object, cls: type[T]) -> T:
     """Build `cls` from JSON. Unknown keys are ignored, so that a newer client can add some."""
     return structure(_converter, data, cls, camel)
+
+
+def prepare(cls: Any) -> None:
+    """Generate the code that converts this type, which its first use would wait for."""
+    _converter.get_structure_hook(cls)
+    _converter.get_unstructure_hook(cls)

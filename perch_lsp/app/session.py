@@ -4,11 +4,14 @@ import contextlib
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import get_args
 
 import anyio
 
+from perch_lsp import wire
 from perch_lsp.agent.calls.pending import PendingApprovals
 from perch_lsp.agent.services import Services
+from perch_lsp.agent.state.stored import ChatState
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.app import choices as chat_choices
 from perch_lsp.app.chats import OpenChats
@@ -43,6 +46,8 @@ from perch_lsp.types.chats import (
     TurnOutcome,
 )
 from perch_lsp.types.frontend import Documents, Event, Frontend
+from perch_lsp.types.items import AnyItem
+from perch_lsp.types.messages import Note, UserMessage
 from perch_lsp.types.modes import ChatSettings, Choices
 from perch_lsp.types.views import ModelMenu
 from perch_lsp.wire import Json
@@ -325,6 +330,12 @@ class Session:
 
         self._services.task_group.start_soon(learn)
         await self.load_provider()
+        # Or the first inline edit would wait for these.
+        for cls in (ChatState, *get_args(AnyItem), list[AnyItem], UserMessage, Note):
+            wire.prepare(cls)
+            await anyio.lowlevel.checkpoint()
+        with contextlib.suppress(PerchError):
+            await self.skills()
 
     async def load_provider(self, model: str | None = None) -> None:
         """Import what a request to that model, or to the usual one, will need."""
