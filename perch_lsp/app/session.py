@@ -23,6 +23,7 @@ from perch_lsp.app.commands.options import add_root
 from perch_lsp.app.completion import Completer
 from perch_lsp.app.config import SettingsLayers
 from perch_lsp.app.follow_ups import FollowUps
+from perch_lsp.app.history.history import History
 from perch_lsp.app.inline import InlineEdits
 from perch_lsp.app.learning.service import LearningService
 from perch_lsp.app.preferences import Preferences
@@ -100,6 +101,7 @@ class Session:
         )
         self.inline = InlineEdits(workspace, self._chats)
         self._summaries = Summaries(workspace, self._chats, services.task_group, self._emit)
+        self.history = History(services, workspace, self._chats, self._summaries)
         self._follow_ups = FollowUps(self._commands, self._summaries.refresh)
 
     # Events

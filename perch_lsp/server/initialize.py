@@ -15,7 +15,7 @@ _FEATURES = """
     chat/complete chat/close commands/list models/list jobs/list traces/list traces/show
     learning/list learning/undo learning/approve learning/consolidate learning/nightly
     changes/undo changes/original edit/inline line/why debug/changed
-    chat/queue chat/command chat/read
+    chat/queue chat/command chat/read chat/search chat/rename chat/fork chat/export chat/delete
     notes/list notes/set notes/remove notes/send
 """
 _COMMANDS = """

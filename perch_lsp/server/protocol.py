@@ -5,7 +5,7 @@ from attrs import Factory, frozen
 from perch_lsp.app.completion import Completions
 from perch_lsp.types import approvals, views
 from perch_lsp.types.annotations import InlineState, LineNotes, LineOrigin
-from perch_lsp.types.chats import ChatSummary, CommandSummary, RewindScope
+from perch_lsp.types.chats import ChatSummary, CommandSummary, ExportFormat, Forked, RewindScope
 from perch_lsp.types.debugging import DebugState, TerminalRun
 from perch_lsp.types.modes import ChatMode, ChatSettings, Choices
 from perch_lsp.types.pending import OnConflict, PendingFile, Rejected
@@ -115,6 +115,36 @@ class ListParams:
 @frozen
 class ListResult:
     chats: list[ChatSummary]
+
+
+@frozen
+class SearchParams:
+    text: str
+    limit: int | None = None
+
+
+@frozen
+class TitleParams:
+    chat_id: str
+    title: str
+
+
+@frozen
+class ForkParams:
+    chat_id: str
+    item_id: str | None = None
+
+
+@frozen
+class ExportParams:
+    chat_id: str
+    format: ExportFormat
+
+
+@frozen
+class DeleteParams:
+    chat_id: str
+    dry_run: bool | None = None
 
 
 @frozen
@@ -422,6 +452,11 @@ CLOSE = Method("perch/chat/close", ChatRef, is_feature=True)
 QUEUE = Method("perch/chat/queue", QueueParams, is_feature=True)
 BUTTON = Method("perch/chat/command", ButtonParams, SendResult, is_feature=True)
 READ = Method("perch/chat/read", ChatRef, is_feature=True)
+SEARCH = Method("perch/chat/search", SearchParams, ListResult, is_feature=True)
+RENAME_CHAT = Method("perch/chat/rename", TitleParams, is_feature=True)
+FORK = Method("perch/chat/fork", ForkParams, Forked, is_feature=True)
+EXPORT = Method("perch/chat/export", ExportParams, TextResult, is_feature=True)
+DELETE = Method("perch/chat/delete", DeleteParams, TextResult, is_feature=True)
 COMMANDS = Method("perch/commands/list", Nothing, CommandsResult, is_feature=True)
 MODELS = Method("perch/models/list", ChatRef, views.ModelMenu, is_feature=True)
 LESSONS = Method("perch/learning/list", AgentRef, views.TimeLearn, is_feature=True)

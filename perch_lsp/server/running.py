@@ -24,6 +24,7 @@ from perch_lsp.server.handlers.changes import ChangeMethods
 from perch_lsp.server.handlers.chats import ChatMethods
 from perch_lsp.server.handlers.code_actions import CodeActions
 from perch_lsp.server.handlers.commands import CommandMethods
+from perch_lsp.server.handlers.history import HistoryMethods
 from perch_lsp.server.handlers.lines import LineMethods
 from perch_lsp.server.handlers.views import ViewMethods
 from perch_lsp.server.initialize import InitializeParams, dig, initialize_result
@@ -89,6 +90,7 @@ class LanguageServer:
         methods |= (
             ViewMethods(session).handlers() | LineMethods(session, editor.documents).handlers()
         )
+        methods |= HistoryMethods(session.history).handlers()
         for method, handler in methods.items():
             request(method.name, method.params, handler)
         request(protocol.ANSWER.name, dict, chats.answer)

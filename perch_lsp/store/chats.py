@@ -14,6 +14,8 @@ from perch_lsp.store.database import Database
 from perch_lsp.types.messages import Compacted, Message
 from perch_lsp.wire import Json
 
+IS_LISTED = "(NOT json_valid(state) OR json_extract(state, '$.listed') IS NOT 0)"
+
 
 @frozen
 class Origin:
@@ -99,6 +101,55 @@ class ChatStore:
 
         await self._database.write(work)
 
+    async def save_fork(
+        self, original: str, head: ChatHead, items: list[Json], messages: int, answers: int
+    ) -> None:
+        """Store a chat that has the first `messages` of another, each still with its author.
+
+        Those and its `answers` count as reviewed, since the learner reads them in the original.
+        """
+        statements = [
+            """INSERT INTO chats (id, workspace, title, created_at, updated_at, seq, state)
+                SELECT :fork, workspace, :title, :now, :now, :seq, :state
+                FROM chats WHERE id = :original""",
+            """INSERT INTO messages
+                    (chat_id, position, turn_id, at, author, trainer, agent, workspace, body)
+                SELECT :fork, position, turn_id, at, author, trainer, agent, workspace, body
+                FROM messages WHERE chat_id = :original AND position < :messages""",
+            """INSERT INTO correctors (chat_id, author, trains, since)
+                SELECT :fork, author, trains, since FROM correctors WHERE chat_id = :original""",
+            "INSERT INTO reviewed (chat_id, messages, answers) VALUES (:fork, :messages, :answers)",
+        ]
+        values = {
+            "original": original,
+            "fork": head.id,
+            "title": head.title,
+            "now": time.time(),
+            "seq": head.seq,
+            "state": json.dumps(head.state),
+            "messages": messages,
+            "answers": answers,
+        }
+
+        def work(db: sqlite3.Connection) -> None:
+            for statement in statements:
+                db.execute(statement, values)
+            rows = [(head.id, position, json.dumps(item)) for position, item in enumerate(items)]
+            db.executemany("INSERT INTO items (chat_id, position, body) VALUES (?, ?, ?)", rows)
+
+        await self._database.write(work)
+
+    async def rename(self, chat_id: str, title: str) -> None:
+        query = "UPDATE chats SET title = ? WHERE id = ?"
+        await self._database.write(lambda db: db.execute(query, (title, chat_id)))
+
+    async def head(self, chat_id: str) -> tuple[ChatHead, str] | None:
+        """Return the chat's head and its workspace. A damaged state is given as empty."""
+        query = """SELECT workspace, id, title, seq, iif(json_valid(state), state, '{}'), updated_at
+            FROM chats WHERE id = ?"""
+        rows = await self._database.fetch(query, (chat_id,))
+        return (_head(*rows[0][1:]), rows[0][0]) if rows else None
+
     async def load(self, chat_id: str) -> StoredChat | None:
         def work(db: sqlite3.Connection) -> StoredChat | None:
             query = "SELECT workspace, id, title, seq, state, updated_at FROM chats WHERE id = ?"
@@ -142,10 +193,8 @@ class ChatStore:
         return [text for turn, text in sent if turn == sent[-1][0]], model[0][0] if model else None
 
     async def recent(self, workspace: str, limit: int) -> list[ChatHead]:
-        query = """SELECT id, title, seq, state, updated_at FROM chats
-            WHERE workspace = ?
-                AND (NOT json_valid(state) OR json_extract(state, '$.listed') IS NOT 0)
-            ORDER BY updated_at DESC LIMIT ?"""
+        query = f"""SELECT id, title, seq, state, updated_at FROM chats
+            WHERE workspace = ? AND {IS_LISTED} ORDER BY updated_at DESC LIMIT ?"""
         return await self._database.read(
             lambda db: [_head(*row) for row in db.execute(query, (workspace, limit))]
         )

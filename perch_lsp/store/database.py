@@ -50,6 +50,16 @@ class Database:
         if verdict != "ok":
             raise self.damaged()
 
+    async def rewrite(self) -> None:
+        """Write the file anew and empty its log, so that nothing deleted stays in either."""
+
+        def work(db: sqlite3.Connection) -> bool:
+            db.execute("VACUUM")
+            return bool(db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+
+        if await asyncio.wrap_future(self._thread.submit(self._transact, "", work)):
+            raise StoreError(f"Another process is reading {self.path}.")
+
     def damaged(self) -> StoreError:
         return StoreError(f"{self.path} is damaged. {_DAMAGED}")
 

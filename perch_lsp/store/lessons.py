@@ -57,8 +57,8 @@ class LessonStore:
         # An undone pass counts, since it can be restored.
         # Version 0.1.0 stored no `chat_id`, but ended a reflection's origin with it.
         query = """SELECT 1 FROM passes
-            JOIN chats ON chats.id = coalesce(chat_id, substr(origin, -12))
-            WHERE agent = ? AND json_extract(state, '$.staysLocal') LIMIT 1"""
+            LEFT JOIN chats ON chats.id = coalesce(chat_id, substr(origin, -12))
+            WHERE agent = ? AND (stays_local OR json_extract(state, '$.staysLocal')) LIMIT 1"""
         return bool(await self._database.fetch(query, (agent,)))
 
     async def finish(self, pass_id: str) -> None:

@@ -112,6 +112,12 @@ class ReviewStore:
             listener.corrected()
         return stale
 
+    async def of_chat(self, chat_id: str) -> list[tuple[Path, Json]]:
+        """Return the states, in any workspace, that may hold changes of that chat."""
+        query = "SELECT path, body FROM pending WHERE instr(body, ?)"
+        rows = await self._database.fetch(query, (chat_id,))
+        return [(Path(os.fsdecode(path)), json.loads(body)) for path, body in rows]
+
     async def chat_titles(self, chat_ids: Collection[str]) -> dict[str, str]:
         query = "SELECT id, title FROM chats WHERE id IN (SELECT value FROM json_each(?))"
         return dict(await self._database.fetch(query, (json.dumps(list(chat_ids)),)))

@@ -196,5 +196,30 @@ MIGRATIONS: list[list[str]] = [
             body TEXT NOT NULL
         )""",
         "CREATE INDEX moves ON changes (id) WHERE destination IS NOT NULL",
+        # The search index. Triggers mark what it lacks, so that an older window's chats count too.
+        """CREATE VIRTUAL TABLE chat_text USING fts5 (
+            title, text, tokenize = 'unicode61 remove_diacritics 2'
+        )""",
+        # `id` is the chat's row in `chat_text`, and the last two columns are as of that row.
+        """CREATE TABLE indexed_chats (
+            id INTEGER PRIMARY KEY,
+            chat_id TEXT NOT NULL UNIQUE,
+            stale INTEGER NOT NULL DEFAULT 1,
+            workspace TEXT,
+            updated_at REAL
+        )""",
+        "CREATE INDEX stale_chats ON indexed_chats (id) WHERE stale",
+        "INSERT INTO indexed_chats (chat_id) SELECT id FROM chats",
+        """CREATE TRIGGER chat_added AFTER INSERT ON chats BEGIN
+            INSERT INTO indexed_chats (chat_id) VALUES (new.id)
+                ON CONFLICT (chat_id) DO UPDATE SET stale = 1;
+        END""",
+        """CREATE TRIGGER chat_changed AFTER UPDATE ON chats BEGIN
+            UPDATE indexed_chats SET stale = 1 WHERE chat_id = new.id AND NOT stale;
+        END""",
+        # Those whose journal entries are kept for their pending hunks.
+        "CREATE TABLE deleted_chats (id TEXT PRIMARY KEY)",
+        # Set when the pass's chat is deleted, if that stayed on a local model.
+        "ALTER TABLE passes ADD COLUMN stays_local INTEGER",
     ],
 ]

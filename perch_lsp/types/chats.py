@@ -95,3 +95,14 @@ class RewindOutcome:
 class StartedTurn:
     chat_id: str
     turn_id: str
+
+
+class ExportFormat(enum.StrEnum):
+    MARKDOWN = "markdown"
+    JSON = "json"
+
+
+@frozen
+class Forked:
+    chat_id: str
+    draft: str | None = None  # the text of the user's message at which it was forked

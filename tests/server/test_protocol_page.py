@@ -9,7 +9,7 @@ import attrs
 from perch_lsp import wire
 from perch_lsp.app.completion import Completion
 from perch_lsp.server import protocol
-from perch_lsp.types import annotations, approvals, items, pending, views
+from perch_lsp.types import annotations, approvals, chats, items, pending, views
 from perch_lsp.types.changes import ChangeKind, ToolKind
 from tests.support.user import REPO
 
@@ -62,7 +62,7 @@ def test_nested_objects():
         *[approvals.FilePreview, approvals.HunkPreview, approvals.Plan],
         *[pending.PendingFile, pending.PendingHunk, Completion],
         *[protocol.Diagnostic, protocol.Location, protocol.RenameEdit],
-        *[protocol.Symbol, annotations.LineNote],
+        *[protocol.Symbol, annotations.LineNote, chats.QueuedText],
     ]
     assert sorted(map(sorted, shapes)) == sorted(sorted(keys(cls)) for cls in nested)
 

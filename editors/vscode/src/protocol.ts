@@ -53,6 +53,11 @@ export interface Methods {
   "perch/chat/queue": { params: QueueParams; result: null };
   "perch/chat/command": { params: ButtonParams; result: SendResult };
   "perch/chat/read": { params: ChatRef; result: null };
+  "perch/chat/search": { params: SearchParams; result: ListResult };
+  "perch/chat/rename": { params: TitleParams; result: null };
+  "perch/chat/fork": { params: ForkParams; result: Forked };
+  "perch/chat/export": { params: ExportParams; result: TextResult };
+  "perch/chat/delete": { params: DeleteParams; result: TextResult };
   "perch/commands/list": { params: Record<string, never>; result: CommandsResult };
   "perch/models/list": { params: ChatRef; result: ModelMenu };
   "perch/learning/list": { params: AgentRef; result: TimeLearn };
@@ -142,15 +147,20 @@ export interface ContextEntry { kind: string; uri?: string; range?: Range; messa
 export interface DebugRequest { command: string; arguments: Record<string, unknown> }
 export interface DebugResponse { body?: Record<string, unknown> }
 export interface DebugState { status: "none" | "running" | "paused"; threadId?: number; frameId?: number; reason?: string }
+export interface DeleteParams { chatId: string; dryRun?: boolean }
 export interface Diagnostic { uri: string; range: Range; message: string; severity?: number; source?: string }
 export interface Diagnostics { diagnostics: Diagnostic[] }
 export interface DiagnosticsParams { uris: string[]; waitMs: number; briefly?: boolean }
 export interface DismissArgument { findingId: string; reason?: string }
 export interface Dismissal { promptId: string; chatId: string }
 export interface EditArgument { uri: string; range: Range; instruction?: string; context?: ContextEntry[] }
+export type ExportFormat = "markdown" | "json";
+export interface ExportParams { chatId: string; format: ExportFormat }
 export interface FilePreview { uri: string; path: string; change: ChangeKind; destination?: string; diff: string; hunks: HunkPreview[]; fileId?: string }
 export interface FileRef { uri: string }
 export interface FindingItem { id: string; turnId: string; parentId?: string; kind: "finding"; number: number; uri: string; path: string; line: number; severity: Severity; text: string; diff?: string }
+export interface ForkParams { chatId: string; itemId?: string }
+export interface Forked { chatId: string; draft?: string }
 export interface HunkPreview { hunkId: string; range: Range; oldText: string; newText: string; oldParts: string[]; newParts: string[] }
 export interface InlineParams { uri: string; range: Range; instruction: string; chatId?: string; context?: ContextEntry[] }
 export interface InlineState { chatId: string; turnId: string; uri: string; status: "working" | "done" | "answered" | "failed" | "cancelled"; range: Range; preview?: string; text?: string }
@@ -211,6 +221,7 @@ export interface RewindResult { reverted: string[]; conflicts: string[]; kept: s
 export type RewindScope = "files" | "chat" | "both";
 export type Risk = "read" | "low" | "medium" | "high" | "critical";
 export interface SaveResult { saved: string[] }
+export interface SearchParams { text: string; limit?: number }
 export interface SendNotesParams { chatId: string; text?: string }
 export interface SendParams { chatId: string; text: string; context?: ContextEntry[]; queue?: boolean }
 export interface SendResult { turnId: string }
@@ -225,6 +236,7 @@ export interface TerminalRun { command?: string; output?: string; exitCode?: num
 export interface TextResult { text: string }
 export interface ThinkingItem { id: string; turnId: string; parentId?: string; kind: "thinking"; text: string }
 export interface TimeLearn { agent: string; agents: string[]; entries: Lesson[]; nightly?: string }
+export interface TitleParams { chatId: string; title: string }
 export interface Todo { text: string; status: TodoStatus }
 export type TodoStatus = "pending" | "in_progress" | "done";
 export interface TodosItem { id: string; turnId: string; parentId?: string; kind: "todos"; todos: Todo[] }

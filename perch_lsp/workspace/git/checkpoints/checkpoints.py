@@ -12,6 +12,7 @@ from attrs import Factory, frozen
 
 from perch_lsp.errors import PerchError
 from perch_lsp.home import Home
+from perch_lsp.workspace import disk
 from perch_lsp.workspace.git.checkpoints.git import CheckpointError, GitFailed, GitOutput
 from perch_lsp.workspace.git.checkpoints.snapshot import DUMMY_ENTRY, Snapshot
 from perch_lsp.workspace.git.checkpoints.store import Store, folders_above, is_among
@@ -131,6 +132,12 @@ class Checkpoints:
             return []
         with self._explain_errors(f"A checkpoint of {root} can't be read"):
             return await Store.of(root, self._top).objects([content.id for content in contents])
+
+    async def forget(self, root: Path) -> None:
+        """Delete all the checkpoints of a folder that is gone for good."""
+        if (store := Store.of(root, self._top)).directory.exists():
+            async with store.locked():
+                await to_thread.run_sync(disk.remove, store.directory)
 
     async def prune(self) -> None:
         """Delete old checkpoints, at most once a day. Errors are ignored."""

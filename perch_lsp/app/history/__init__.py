@@ -1,0 +1,1 @@
+"""Stored chats: searching, renaming, forking, exporting and deleting them."""
