@@ -27,7 +27,7 @@ def edit(number, new, path="a.py"):
 def project(user):
     for name, text in {"a.py": BASE, "old.py": "x\n", "logo.png": b"\0one"}.items():
         user.write(name, text)
-    user.write(".gitignore", ".venv\nnode_modules/\ndist/\n.env\n")
+    user.write(".gitignore", "node_modules/\ndist/\n.env\n")
     user.commit()
 
 
@@ -96,6 +96,7 @@ async def test_tests_run_the_worktrees_code_on_its_own_dependencies_in_the_sandb
     folder = await in_worktree(perch, Permissions.AUTO_REVIEW)
     await perch.turn(edit(2, "'chat'"), bash("check; git status -s; echo more >> made.txt"))
     assert perch.told[-1].startswith("    return 'chat'\n M a.py")
+    assert "Not applied yet: a.py, made.txt." in await said(perch, "/worktree")
     assert (folder / f".venv/lib/{version}/site-packages/own.pth").read_text() == f"{folder}\n"
     (folder / "node_modules/left/index.js").write_text("changed\n")
     assert user.read("node_modules/left/index.js") == b"theirs\n"

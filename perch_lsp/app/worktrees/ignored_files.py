@@ -32,7 +32,8 @@ class IgnoredFiles:
     async def missing_in(cls, worktree: Worktree) -> "IgnoredFiles":
         top, arguments = worktree.project_top, ("--others", "--ignored", "--exclude-standard")
         listing = await worktree.git(top, "ls-files", "-z", *arguments, "--directory")
-        found, wanted, left_out = set(names(listing)), list[str](), list[str]()
+        found = {*names(listing), *await worktree.untracked_dependencies(top)}
+        wanted, left_out = list[str](), list[str]()
         for name in sorted(found):
             path, is_inner = (
                 top / name,

@@ -24,6 +24,7 @@ from perch_lsp.workspace.secrets import is_secret
 
 _SNAPSHOT_AUTHOR = ("-c", "user.name=Perch", "-c", "user.email=perch@localhost")
 _ABSENT = "000000"
+_UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
 
 
 @frozen
@@ -88,7 +89,9 @@ class Worktree:
         self.top.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             await self.git(source, "worktree", "add", "--detach", str(self.top), "HEAD")
-            status = await self.git(source, "status", "--porcelain", "-z", "-uall", "--no-renames")
+            options = "--porcelain", "-z", "-uall", "--no-renames"
+            places = _all_but(await self.untracked_dependencies(source))
+            status = await self.git(source, "status", *options, *places)
             await to_thread.run_sync(self._lay_over, [row[3:] for row in names(status)], unsaved)
             start = await self._snapshot("Uncommitted work", "HEAD")
             for ref in ("start", "base"):
@@ -182,8 +185,18 @@ class Worktree:
     def _ref(self, name: str) -> str:
         return f"refs/perch/{self.chat_id}/{name}"
 
+    async def untracked_dependencies(self, top: Path) -> list[str]:
+        """Return the virtualenvs and `node_modules` that git would ignore if it had been told."""
+        found = names(await self.git(top, *_UNTRACKED, "--directory"))
+        return [
+            name
+            for name in found
+            if Path(name).name == "node_modules" or (top / name / "pyvenv.cfg").exists()
+        ]
+
     async def _untracked_secrets(self) -> list[str]:
-        listing = await self.git(self.top, "ls-files", "-z", "--others", "--exclude-standard")
+        places = _all_but(await self.untracked_dependencies(self.top))
+        listing = await self.git(self.top, *_UNTRACKED, *places)
         return [name for name in names(listing) if is_secret(self.top / name)]
 
     async def _snapshot(self, message: str, parent: str, *, as_user: bool = False) -> str:
@@ -191,10 +204,10 @@ class Worktree:
         repository = Repository.at(self.top)
         if repository is None:
             raise PerchError(f"The worktree {self.top} has lost its repository.")
-        secrets = [f":(literal,exclude){name}" for name in await self._untracked_secrets()]
+        left_out = await self._untracked_secrets() + await self.untracked_dependencies(self.top)
         with _index() as index:
             shutil.copy2(repository.index, index)  # which spares reading the unchanged files
-            await self.git(self.top, "add", "--all", "--", ".", *secrets, index=index)
+            await self.git(self.top, "add", "--all", *_all_but(left_out), index=index)
             return await self._commit(index, message, parent, as_user=as_user)
 
     async def _commit(
@@ -238,6 +251,10 @@ class Worktree:
 def names(output: bytes) -> list[str]:
     """Split the output of a git command that was given `-z`."""
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def _all_but(left_out: list[str]) -> list[str]:
+    return ["--", ".", *(f":(literal,exclude){name}" for name in left_out)]
 
 
 @contextlib.contextmanager
