@@ -1,5 +1,6 @@
 """Where the user's settings and state live."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -29,6 +30,15 @@ class Home:
     def agent_folder(self, name: str) -> Path:
         """Return the folder of an agent's memory files, with its learned skills in `skills/`."""
         return self.state / "agents" / name
+
+    def is_first_time(self, topic: str) -> bool:
+        """Return True only on the first call with that topic, for a notice that is shown once."""
+        name = hashlib.sha256(topic.encode()).hexdigest()[:32]
+        try:
+            (self.state_folder("notices") / name).touch(exist_ok=False)
+        except (OSError, PerchError) as error:
+            return not isinstance(error, FileExistsError)
+        return True
 
     def state_folder(self, *names: str) -> Path:
         """Return a folder under the state folder, creating it with access for the user only."""

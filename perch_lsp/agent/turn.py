@@ -267,14 +267,17 @@ class Turn:
 
 
 async def explain_auto_review(chat: Chat) -> None:
-    """Tell a user of Auto Review, once, what it does not protect."""
+    """Tell a user of Auto Review, once in each workspace, what it does not protect."""
     if chat.options.settings.permissions is not Permissions.AUTO_REVIEW:
         return
     if problem := await chat.services.sandboxes.problem():
-        text = f"There is no sandbox, so only commands that read go unreviewed. {problem}"
-    else:
-        text = (
+        chat.reporter.warn_once(
+            f"There is no sandbox, so only commands that read go unreviewed. {problem}"
+        )
+    elif await to_thread.run_sync(
+        chat.services.home.is_first_time, f"auto-review {chat.workspace.key}"
+    ):
+        chat.reporter.warn_once(
             "Auto Review: what runs unasked can be undone with /rewind, except for what the "
             "project's own commands change in ignored folders such as build/, and in large files."
         )
-    chat.reporter.warn_once(text)

@@ -96,7 +96,8 @@ class OpenChats:
             options.choose(Choices(permissions=limit))
         if options.settings.permissions is Permissions.TAKE_THE_WHEEL and not choices.permissions:
             chat.reporter.defer_warning(
-                "Nothing will ask: this workspace is set to take-the-wheel."
+                "Nothing will ask: this workspace is set to Take the Wheel. "
+                "For Ask first, send /permissions default."
             )
         options.choose(choices)
         self._open[chat.id] = OpenChat(chat, Ownership(self._services.home, chat.id))

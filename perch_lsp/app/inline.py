@@ -87,7 +87,9 @@ class InlineEdits:
     async def _stop_earlier_edit(self, entry: OpenChat) -> None:
         while turn := entry.running:
             if not turn.item.inline:
-                raise PerchError("That edit's chat is at work. Wait for it, or start a new edit.")
+                raise PerchError(
+                    "That edit's chat is still working. Wait for it, or start a new edit."
+                )
             await entry.cancel()
 
     async def _close_old_chats(self) -> None:

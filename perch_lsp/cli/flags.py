@@ -7,11 +7,14 @@ from typer import Argument, Option
 
 from perch_lsp import wire
 from perch_lsp.errors import UsageError
-from perch_lsp.types.modes import ChatMode, Permissions
+from perch_lsp.types.modes import PERMISSION_VALUES, ChatMode, Permissions
 
 Mode = Annotated[ChatMode | None, Option(help="What a turn may do.")]
-Allowed = Annotated[Permissions | None, Option("--permissions", help="What runs without asking.")]
-AutoEdits = Annotated[bool | None, Option(help="Apply edits unasked, but ask for commands.")]
+Allowed = Annotated[
+    Permissions | None,
+    Option("--permissions", help=f"What runs without asking: {PERMISSION_VALUES}."),
+]
+AutoEdits = Annotated[bool | None, Option(help="Apply edits without asking, but ask for commands.")]
 Model = Annotated[str | None, Option(metavar="NAME", help="provider/model, or roost.")]
 Effort = Annotated[
     str | None,

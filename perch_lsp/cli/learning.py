@@ -72,7 +72,9 @@ async def consolidate(agent: Agent = None) -> None:
 @async_command
 async def auto(
     agent: Agent = None,
-    at: Annotated[str | None, Option(metavar="CRON", help='By default "0 3 * * *".')] = None,
+    at: Annotated[
+        str | None, Option(metavar="CRON", help='By default "0 3 * * *": 03:00 every day.')
+    ] = None,
     off: Annotated[bool, Option("--off", help="Remove the job.")] = False,
 ) -> None:
     """Consolidate each night, or on another schedule."""
@@ -154,10 +156,12 @@ async def run_due() -> None:
 
 
 def _describe(job: JobRow) -> str:
+    from perch_lsp.learning.schedule import describe_schedule
     from perch_lsp.learning.timelearn import minute
 
-    last = f"; last at {minute(job.last_at)}: {job.outcome}" if job.last_at else ""
-    return f"{job.schedule}, next at {minute(job.next_at)}{last}"
+    when = f"{describe_schedule(job.schedule)} (cron: {job.schedule})"
+    last = f" · Last run: {minute(job.last_at)}: {job.outcome}" if job.last_at else ""
+    return f"{when} · Next run: {minute(job.next_at)}{last}"
 
 
 def _print(text: str) -> None:

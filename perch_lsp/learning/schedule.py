@@ -16,6 +16,17 @@ _NAMED = {
 }
 
 
+def describe_schedule(schedule: str) -> str:
+    """Put a schedule into words, as in "at 03:00 every day"."""
+    from cronsim import CronSim, CronSimError
+
+    try:
+        words = CronSim(_NAMED.get(schedule.lower(), schedule), datetime.datetime.now()).explain()
+    except (CronSimError, ValueError):
+        return f"on the cron schedule {schedule}"
+    return words[:1].lower() + words[1:]
+
+
 def next_time(schedule: str, after: float) -> float:
     """Return the first scheduled time later than `after`."""
     from cronsim import CronSim, CronSimError

@@ -23,12 +23,30 @@ class ChatMode(_Graded):
     PLAN = "plan"
     AGENTS = "agents"
 
+    @property
+    def label(self) -> str:
+        return self.capitalize()
+
 
 class Permissions(_Graded):
     PLAN = "plan"
     DEFAULT = "default"
     AUTO_REVIEW = "auto-review"
     TAKE_THE_WHEEL = "take-the-wheel"
+
+    @property
+    def label(self) -> str:
+        """The name that every front end shows. The value is what the user types."""
+        return _PERMISSION_LABELS[self]
+
+
+_PERMISSION_LABELS = {
+    Permissions.PLAN: "Read only",
+    Permissions.DEFAULT: "Ask first",
+    Permissions.AUTO_REVIEW: "Auto Review",
+    Permissions.TAKE_THE_WHEEL: "Take the Wheel",
+}
+PERMISSION_VALUES = ", ".join(f"{one} ({one.label})" for one in Permissions)
 
 
 class Risk(enum.StrEnum):
@@ -60,14 +78,17 @@ class ChatSettings:
 
     def describe(self) -> str:
         unasked = self.auto_edits and self.permissions is Permissions.DEFAULT
-        edits = ", with edits applied unasked" if unasked else ""
-        effort = f"{self.effort}, with Flock" if self.flock else self.effort
-        agent = f"; agent {self.agent}" if self.agent != DEFAULT_AGENT else ""
-        subagents = f"; subagents' model {self.subagent_model}" if self.subagent_model else ""
-        return (
-            f"Mode {self.mode}; permissions {self.permissions}{edits}; "
-            f"model {self.model}; effort {effort}{agent}{subagents}."
-        )
+        facts = {
+            "Mode": self.mode.label,
+            "Permissions": self.permissions.label,
+            "Edits": "Applied without asking" if unasked else None,
+            "Model": self.model,
+            "Effort": self.effort.capitalize(),
+            "Flock": "On" if self.flock else None,
+            "Agent": self.agent if self.agent != DEFAULT_AGENT else None,
+            "Subagent model": self.subagent_model,
+        }
+        return " · ".join(f"{name}: {value}" for name, value in facts.items() if value)
 
 
 @frozen

@@ -184,3 +184,15 @@ async def test_a_remembered_choice_shows_and_yields_to_the_projects_limit(perch,
     assert "Nothing will ask" in perch.texts("notice")[0]
     user.write(".perch/config.toml", 'permissions = "plan"')
     assert (await perch.new()).options.settings.permissions == "plan"
+
+
+async def test_permissions_are_shown_by_their_labels_and_taken_by_either_name(perch):
+    await perch.turn(text="/permissions Read only")
+    await perch.turn(text="/permissions")
+    shown = "Mode: Agents · Permissions: Read only · Model: lab/main · Effort: High"
+    assert perch.texts("notice") == [
+        shown,
+        shown,
+        "/permissions takes one of plan (Read only), default (Ask first), "
+        "auto-review (Auto Review), take-the-wheel (Take the Wheel).",
+    ]

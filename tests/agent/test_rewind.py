@@ -142,7 +142,7 @@ async def test_a_cancelled_commands_changes_are_covered(wheel, user, model):
     await wheel.start()
     await anyio.to_thread.run_sync(pids.read)
     await wheel.session.cancel(wheel.chat.id)
-    assert "Reverted made." in await rewind(wheel)
+    assert "Deleted what didn't exist before: made." in await rewind(wheel)
 
 
 @pytest.mark.parametrize("by", ["perch", "user"])
@@ -196,7 +196,7 @@ async def test_another_chats_edit_during_a_command_is_left_alone(wheel, user, mo
     await anyio.to_thread.run_sync(release.write_text, "")
     await turn.ended.wait()
     wheel.chat, wheel.chat_id = first, first.id
-    assert "Reverted ours.\n" in await rewind(wheel)
+    assert "Deleted what didn't exist before: ours.\n" in await rewind(wheel)
     assert (list(user.tree()), wheel.prompts) == (["theirs"], [])
 
 

@@ -224,7 +224,7 @@ def test_the_demo_really_fixes_its_project_and_leaves_nothing_behind(user):
 def test_the_demo_learns_from_a_rejection_and_rewinds_a_command(user):
     done = user.perch("demo", stdin="n\nMore\ny\ny\nno debug prints\n/learn\n/rewind\n")
     assert "Rejected a debug print, saying: no debug prints" in done.stderr
-    assert "Reverted prices.txt" in done.stderr
+    assert "Deleted what didn't exist before: prices.txt" in done.stderr
 
 
 def test_the_demo_claims_no_fix_that_was_refused(user):

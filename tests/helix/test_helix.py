@@ -51,7 +51,7 @@ def test_a_command_waits_for_saves_and_a_draft_outlives_the_editor(helix, user, 
     )
     helix.start("a.py")
     helix.command('lsp-workspace-command perch.send "/permissions take-the-wheel"')
-    helix.see("permissions take-the-wheel;")
+    helix.see("Permissions: Take the Wheel")
     helix.type("iChange both")
     helix.escape()
     helix.act("Perch: Send")

@@ -115,7 +115,7 @@ def test_a_rewind_keeps_what_the_user_saved_during_a_command_and_made_since(user
     nvim.choose("Build it.")
     nvim.read("Keep them as they are")
     nvim.answer("1")
-    nvim.read("Reverted out.")
+    nvim.read("Deleted what didn't exist before: out.")
     assert (user.read("f"), user.read("data/x")) == (b"a\nmine\n", b"precious\n")
     assert not (user.project / "out").exists()
     assert "› Build it." in nvim.transcript()

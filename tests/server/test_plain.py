@@ -80,7 +80,7 @@ def test_the_draft_is_a_message_an_answer_and_feedback(plain, user, model):
     for words, title, card in [
         ("Mend it", "Send", "- Option: This"),
         ("That one", "Answer with my message (Which?)", "### Plan: Mend\n\n1. Edit f"),
-        ("Smaller", "Revise with my message (Mend)", "The plan was revised"),
+        ("Smaller", "Revise with my message (Mend)", "The plan was sent back"),
     ]:
         plain.write(words)
         plain.act(title)
@@ -182,7 +182,7 @@ def test_hints_and_the_wait_for_a_save_which_can_be_stopped_or_skipped(plain, us
     client.open("f")
     model.play(edit("old", "new"), call("bash", command="cat f"), call("bash", command="cat f"))
     run(client, "perch.send", "/permissions take-the-wheel")
-    plain.see("permissions take-the-wheel;")
+    plain.see("Permissions: Take the Wheel")
     run(client, "perch.send", "Go.")
     plain.see("### Save f")
     (hint,) = client.sent("textDocument/publishDiagnostics")[-1]["params"]["diagnostics"]
@@ -194,7 +194,7 @@ def test_hints_and_the_wait_for_a_save_which_can_be_stopped_or_skipped(plain, us
     run(client, "perch.send", "Again.")
     plain.see("### Save f", 2)
     plain.write("Mind the tests")
-    plain.act("Send to the running turn")
+    plain.act("Steer the running turn")
     plain.act("Run without saving")
     plain.see("**Done.**")
     result = model.requests[-1].results[-1]

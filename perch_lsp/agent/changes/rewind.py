@@ -1,6 +1,7 @@
 """Takes the files, the chat or both back to before a turn, and undoes that."""
 
 import itertools
+import os
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
@@ -70,7 +71,10 @@ class Rewinder:
             if scope is RewindScope.CHAT:
                 lines.append("The files were left as they are.")
             else:
-                lines += [*self._describe("Reverted"), *self._caveats(entries)]
+                lines += [
+                    *self._describe("Reverted", "Deleted what didn't exist before"),
+                    *self._caveats(entries),
+                ]
             if (reverted := self.outcome.reverted) and not hides_chat:
                 names = self._names(reverted)
                 self._conversation.remind(f"The user reverted your changes to {names}.")
@@ -85,7 +89,7 @@ class Rewinder:
         entries = await self._journal.made_by_rewind(self._conversation.id, str(last.turn))
         await self._reverter.revert(entries)
         await self._reverter.reinstate(str(last.turn))
-        lines = ["The rewind is undone.", *self._describe("Restored")]
+        lines = ["The rewind is undone.", *self._describe("Restored", "Deleted again")]
         if not log.undo_rewind():
             lines.append("The chat has gone on since, so its rewound turns stay out.")
         elif last.hides_chat:
@@ -96,7 +100,7 @@ class Rewinder:
 
     async def _should_discard(self, conflicts: list[Problem]) -> bool:
         places = describe_problems(conflicts, self._roots().show)
-        question = f"These were changed again since:\n{places}\nWhat should happen to them?"
+        question = f"These files have been changed again since:\n{places}\nRevert them anyway?"
         return await self._ask(question, [KEEP, DISCARD]) == DISCARD
 
     async def _stop_tasks(self, first: int) -> None:
@@ -104,7 +108,10 @@ class Rewinder:
         for task in tasks:
             await task.stop()
         if tasks:
-            self._reporter.notice(f"Stopped for good: task {', '.join(t.id for t in tasks)}.")
+            self._reporter.notice(
+                f"Stopped task {listed(task.id for task in tasks)}. "
+                "Undoing the rewind doesn't restart tasks."
+            )
 
     async def _entries_to_revert(self, first: int) -> list[JournalEntry]:
         """Return the journal's entries to revert. The user decides on the uncertain ones."""
@@ -120,23 +127,26 @@ class Rewinder:
         uncertain = {e.path: e.uncertain_reason.value for e in entries if e.uncertain_reason}
         if uncertain:
             reasons = self._reasons(uncertain)
-            question = f"These changes may not be Perch's:\n{reasons}\nWhat should happen to them?"
+            question = f"These changes may not be Perch's:\n{reasons}\nRevert them too?"
             if await self._ask(question, [KEEP, REVERT]) != REVERT:
                 self._kept |= uncertain
                 return [entry for entry in entries if not entry.uncertain_reason]
         return entries
 
-    def _describe(self, verb: str) -> list[str]:
+    def _describe(self, verb: str, deletion: str) -> list[str]:
         done = self._reverter.outcome
-        lines = [
-            f"{verb} {self._names(done.reverted)}." if done.reverted else "No file was changed."
-        ]
+        gone = {path: None for path in done.reverted if not os.path.lexists(path)}
+        lines = [] if done.reverted else ["No file was changed."]
+        if present := [path for path in done.reverted if path not in gone]:
+            lines.append(f"{verb} {self._names(present)}.")
+        if gone:
+            lines.append(f"{deletion}: {self._names(gone)}.")
         if done.unsaved:
             names = self._names(done.unsaved)
             lines.append(f"Not saved, since you have unsaved text there: {names}.")
         if done.conflicts:
             reasons = describe_problems(done.conflicts.values(), self._roots().show)
-            lines.append(f"In conflict, so not wholly {verb.lower()}:\n{reasons}")
+            lines.append(f"In conflict, so not fully {verb.lower()}:\n{reasons}")
         if self._kept:
             lines.append(f"Left alone:\n{self._reasons(self._kept)}")
         return lines

@@ -104,7 +104,7 @@ async def _agreed_message(
         if not approvals.attended:
             return draft
         question = (
-            f"Commit {changes.title} with this message? Or write another, or a wish.\n\n{draft}"
+            f"Commit {changes.title} with this message? Or reword it, or say how to.\n\n{draft}"
         )
         words = await approvals.ask_own_question(question, [_COMMIT, _CANCEL])
         if words.lower() in (_COMMIT.lower(), *_YES, *_NO):

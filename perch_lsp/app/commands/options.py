@@ -10,7 +10,7 @@ from perch_lsp.agent.turn import Turn
 from perch_lsp.app.choices import configure_and_show
 from perch_lsp.app.commands.base import Command, typed_path
 from perch_lsp.errors import UsageError
-from perch_lsp.types.modes import ChatMode, Choices, Permissions
+from perch_lsp.types.modes import PERMISSION_VALUES, ChatMode, Choices, Permissions
 from perch_lsp.workspace.roots import Root
 
 _READ_ONLY = re.compile(r"(^|\s)--read-only(\s|$)")
@@ -21,6 +21,15 @@ def _setter(key: str) -> Callable[[Chat, Turn, str], Awaitable[None]]:
         await configure_and_show(chat, wire.load({key: value} if value else {}, Choices))
 
     return run
+
+
+async def _permissions(chat: Chat, turn: Turn, value: str) -> None:
+    named = {name: one for one in Permissions for name in (one.value, one.label.lower())}
+    if value and value.lower() not in named:
+        raise UsageError(f"/permissions takes one of {PERMISSION_VALUES}; not {value!r}.")
+    await configure_and_show(chat, Choices(permissions=named.get(value.lower())))
+    if not value:
+        chat.reporter.notice(f"/permissions takes one of {PERMISSION_VALUES}.")
 
 
 async def _edits(chat: Chat, turn: Turn, value: str) -> None:
@@ -60,8 +69,8 @@ async def _add_dir(chat: Chat, turn: Turn, arguments: str) -> None:
 COMMANDS = [
     Command("agent", "NAME", "Choose who a new chat is with", _setter("agent")),
     Command("add-dir", "PATH [--read-only]", "Approve another folder for this chat", _add_dir),
-    Command("edits", "auto|ask", "Apply edits unasked, or ask for each", _edits),
+    Command("edits", "auto|ask", "Apply edits without asking, or ask for each", _edits),
     Command("mode", "|".join(ChatMode), "Set what a turn may do", _setter("mode")),
-    Command("permissions", "|".join(Permissions), "Set what runs unasked", _setter("permissions")),
+    Command("permissions", "|".join(Permissions), "Set what runs without asking", _permissions),
     Command("reset", "", "Forget the choices made in this workspace", _reset),
 ]

@@ -46,7 +46,7 @@ async def _changes(chat: Chat, turn: Turn, arguments: str) -> None:
     selection = _selection(chat, flags, given)
     files, rows = await review.listing(selection), []
     if selection.path and not files:
-        raise UsageError(f"Nothing is pending in {given}.")
+        raise UsageError(f"There are no pending changes in {given}.")
     if verb == "show":
         rows = _first([row for file in files for row in _shown(file)], _SHOWN_LINES, "more line")
     elif files:
@@ -59,7 +59,7 @@ async def _changes(chat: Chat, turn: Turn, arguments: str) -> None:
         left = await review.listing() if verb else files
         rows += _first(list(map(_heading, left)), _LISTED_FILES, "more file")
     if rows or not files:
-        chat.reporter.notice("\n".join(rows) or "Nothing is waiting for review.")
+        chat.reporter.notice("\n".join(rows) or "There are no pending changes.")
 
 
 def _selection(chat: Chat, flags: set[str], given: str) -> Selection:
@@ -84,7 +84,10 @@ async def _reject(
         report(error.rejected)
         if on_conflict or not error.can_discard:
             raise
-        question, approvals = f"{error}\nWhat should happen to them?", turn.parts.main.approvals
+        question, approvals = (
+            f"{error}\nWhat should Perch do with these changes?",
+            turn.parts.main.approvals,
+        )
         choice = None
         with contextlib.suppress(NobodyToAsk):
             choice = _CHOICES.get(await approvals.ask_own_question(question, list(_CHOICES)))
@@ -129,5 +132,5 @@ async def _attach(chat: Chat, turn: Turn, arguments: str) -> None:
 
 COMMANDS = [
     Command("attach", "PATH", "Send any file with the next message", _attach),
-    Command("changes", _ARGUMENTS, "Review what edits and commands changed", _changes),
+    Command("changes", _ARGUMENTS, "List, accept or reject the pending changes", _changes),
 ]

@@ -86,7 +86,7 @@ async def _trust(chat: Chat, turn: Turn, arguments: str) -> None:
 COMMANDS = [
     Command("allowed", "[remove N|RULE|all]", "List or remove saved rules", _allowed),
     Command("rewind", _REWIND_ARGUMENTS, "Go back to before a turn", _rewind),
-    Command("sandbox", "[network|secrets on|off]", "Show or open the sandbox", _sandbox),
+    Command("sandbox", "[network|secrets on|off]", "Show or set what the sandbox allows", _sandbox),
     Command("tasks", "[stop ID|all]", "List or stop background tasks", _tasks),
     Command("trust", "[revoke]", "Let this folder's settings loosen yours", _trust),
 ]

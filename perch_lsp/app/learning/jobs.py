@@ -9,7 +9,7 @@ from perch_lsp.app.learning.lessons import LessonService
 from perch_lsp.errors import PerchError
 from perch_lsp.home import Home
 from perch_lsp.learning import locks
-from perch_lsp.learning.schedule import next_time
+from perch_lsp.learning.schedule import describe_schedule, next_time
 from perch_lsp.learning.timelearn import iso, minute
 from perch_lsp.store.database import Database
 from perch_lsp.store.jobs import JobStore, ScheduledJob
@@ -61,7 +61,10 @@ class Scheduler:
             schedule = " ".join(schedule.split())
             first = next_time(schedule, time.time())
             await self.store.schedule(CONSOLIDATE, agent, schedule, first)
-            text = f"{agent} consolidates on the schedule {schedule}; next at {minute(iso(first))}."
+            text = (
+                f"The lessons of {agent} are consolidated {describe_schedule(schedule)} "
+                f"(cron: {schedule}). Next run: {minute(iso(first))}."
+            )
         self._emit(LessonsChanged(agent))
         return text
 

@@ -45,7 +45,7 @@ def prompt_card(prompt: Prompt) -> str:
 
 def _permission(prompt: PermissionPrompt) -> list[str]:
     title = inline(attributed(prompt.helper, prompt.title))
-    blocks = [f"### Allow? {title}", f"Risk {prompt.risk}: {inline(prompt.reason)}"]
+    blocks = [f"### Allow? {title}", f"{prompt.risk.capitalize()} risk. {inline(prompt.reason)}"]
     if prompt.command:
         language = "sh" if prompt.tool_kind in _TAKES_SHELL_COMMAND else ""
         blocks.append(fenced(prompt.command, language))

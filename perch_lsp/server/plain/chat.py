@@ -51,7 +51,7 @@ class PlainChat:
         if self.display.save_waits:
             yield Choice("Perch: Run without saving", protocol.SKIP_SAVE_COMMAND)
         if in_document and self.visible_draft() and not self._question():
-            title = "Send to the running turn" if self._chat_id in running else "Send"
+            title = "Steer the running turn" if self._chat_id in running else "Send"
             yield Choice(f"Perch: {title}", protocol.SEND_COMMAND)
         if running:
             yield Choice("Perch: Stop", protocol.STOP_COMMAND)

@@ -75,7 +75,7 @@ class Log:
                 if not (was_waiting and item.status == "running"):
                     self.add(cards.subagent(item), chat)
             case PlanItem() if has_new_status and item.status != "proposed":
-                self.add(f"The plan was {item.status}.\n\n", chat)
+                self.add(f"The plan was {item.status_text}.\n\n", chat)
             case TaskItem() if has_new_status and item.status != "running":
                 self.add(cards.task(item), chat)
             case TaskItem() if item.addresses and update.sets("addresses"):
