@@ -7,7 +7,7 @@ venv=$repo/.venv
 find_python() {
   local name
   for name in python3 python python3.14 python3.13 python3.12 python3.11; do
-    if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    if "$name" -I -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
       echo "$name"
       return
     fi
@@ -20,18 +20,18 @@ find_python() {
 install_perch() {
   local stamp=$venv/installed-$1 wanted python
   wanted=$({ echo "$repo"; cat "$repo/pyproject.toml" "$repo/constraints.txt"; } | cksum)
-  if [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && "$venv/bin/python" -c '' 2>/dev/null; then
+  if [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && "$venv/bin/python" -I -c '' 2>/dev/null; then
     return
   fi
   echo "Setting up Perch in $venv; this takes a minute, once." >&2
-  if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
+  if ! "$venv/bin/python" -I -m pip --version >/dev/null 2>&1; then
     python=$(find_python)
-    if ! "$python" -m venv --clear "$venv" >&2; then
+    if ! "$python" -I -m venv --clear "$venv" >&2; then
       echo "Python can't make a virtualenv. On Debian or Ubuntu: apt install python3-venv" >&2
       return 1
     fi
   fi
-  (cd "$repo" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
+  (cd "$repo" && "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check \
     --constraint constraints.txt --editable "${@:2}") >&2
   echo "$wanted" >"$stamp"
 }

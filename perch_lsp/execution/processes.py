@@ -55,7 +55,8 @@ def spawn_janitor(mark: str) -> subprocess.Popen[bytes]:
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        env=bare_environment(),
+        # Perch's own import path, since the user's PYTHONPATH may name the project.
+        env=bare_environment() | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         bufsize=0,
         start_new_session=True,  # a signal to Perch's group must not reach it
         creationflags=OWN_CONSOLE,
