@@ -34,7 +34,6 @@ from perch_lsp.errors import PerchError
 from perch_lsp.execution.tasks import Tasks
 from perch_lsp.settings import Settings
 from perch_lsp.store.chats import ChatHead, Origin, StoredChat, Unstored
-from perch_lsp.store.workspaces import WorkspaceStore
 from perch_lsp.tools.read_tracker import ReadTracker
 from perch_lsp.types.updates import Update
 from perch_lsp.workspace.redaction import Secrets
@@ -72,7 +71,7 @@ class Chat:
         self.id, self.title = head.id, head.title
         self.services, self.workspace, self.observer = services, workspace, observer
         # Those of the folder where it began, which may no longer be the workspace's main one.
-        self.preferences = WorkspaceStore(services.database, stored.workspace)
+        self.preferences = workspace.preferences_of(stored.workspace)
         self.pending_approvals = pending_approvals
         self.prompt_lock = anyio.Lock(fast_acquire=True)  # the user is asked one thing at a time
         self.closed = False

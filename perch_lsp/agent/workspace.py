@@ -50,6 +50,7 @@ class Workspace:
     ) -> None:
         """For a chat's worktree, `project` is the workspace whose trust and settings it has."""
         self.project = project
+        self.isolated_preferences: WorkspaceStore | None = None  # used instead of the stored ones
         self._database, self._settings = services.database, settings
         self.folders = list(folders)
         self.home, self.documents, self.emit = services.home, documents, emit
@@ -104,7 +105,10 @@ class Workspace:
     @property
     def preferences(self) -> WorkspaceStore:
         """What is remembered for the workspace: choices, trust and saved rules."""
-        return WorkspaceStore(self._database, self.key)
+        return self.preferences_of(self.key)
+
+    def preferences_of(self, key: str) -> WorkspaceStore:
+        return (self.project or self).isolated_preferences or WorkspaceStore(self._database, key)
 
     def roots(self, *extra: Root) -> Roots:
         """Return the folders and `extra` as roots, with Perch's own folders off limits."""

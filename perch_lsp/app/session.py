@@ -25,6 +25,7 @@ from perch_lsp.app.config import SettingsLayers
 from perch_lsp.app.follow_ups import FollowUps
 from perch_lsp.app.history.history import History
 from perch_lsp.app.inline import InlineEdits
+from perch_lsp.app.isolation import IsolatedStore
 from perch_lsp.app.learning.service import LearningService
 from perch_lsp.app.preferences import Preferences
 from perch_lsp.app.summaries import Summaries
@@ -205,7 +206,8 @@ class Session:
             await self._follow_ups.add(entry, text, attachments, shell=shell)
             return running.item.id
         turn = await send_message(entry, self._commands, text, attachments, shell=shell)
-        self._follow_ups.watch(entry)
+        if self._chats.wakes_chats:
+            self._follow_ups.watch(entry)
         return turn.item.id
 
     async def change_queued(
@@ -264,7 +266,7 @@ class Session:
         return await start_rewind(await self._chats.open(chat_id), turn_id, scope)
 
     def never_wake(self) -> None:
-        """Let no task start a turn in the chats opened from now on: only `send` may."""
+        """Let no task or queued message start a turn in the chats opened from now on."""
         self._chats.wakes_chats = False
 
     def is_running(self, chat_id: str) -> bool:
@@ -289,6 +291,11 @@ class Session:
     @property
     def folders(self) -> Sequence[Path]:
         return self._workspace.folders
+
+    def isolate(self) -> None:
+        """Neither use nor change the workspace's remembered choices. Call it before any chat."""
+        workspace = self._workspace
+        workspace.isolated_preferences = IsolatedStore(self._services.database, workspace.key)
 
     def set_folders(self, folders: Sequence[Path]) -> None:
         self._workspace.set_folders(folders)
