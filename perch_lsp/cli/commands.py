@@ -16,15 +16,21 @@ from perch_lsp.cli.flags import (
     AddDirs,
     Agent,
     Allowed,
+    AllowRules,
     AsJson,
     AutoEdits,
     Effort,
     Folder,
     InTerminal,
+    InWorktree,
+    Isolated,
     Latest,
     Limit,
+    MaxCost,
+    MaxSteps,
     Mode,
     Model,
+    OptionalResume,
     Resume,
     Trainers,
     User,
@@ -104,20 +110,44 @@ def run(
     latest: Latest = False,
     resume: Resume = None,
     add_dirs: AddDirs = None,
-    as_json: Annotated[bool, Option("--json", help="Print one update a line.")] = False,
+    allow: AllowRules = None,
+    max_steps: MaxSteps = None,
+    max_cost: MaxCost = None,
+    isolated: Isolated = False,
+    worktree: InWorktree = False,
+    as_json: Annotated[
+        bool, Option("--json", help="Print one update a line, and last the result.")
+    ] = False,
+    quiet: Annotated[
+        bool, Option("--quiet", "-q", help="Print only the answer, or with --json the result.")
+    ] = False,
 ) -> None:
     """Run one turn in the current folder."""
-    from perch_lsp.cli.terminal import chat as terminal
+    from perch_lsp.cli.terminal import turn_by_turn
+    from perch_lsp.cli.terminal.opening import Options
 
     flock = False if effort else None  # any other effort turns Flock off
     choices = Choices(mode, permissions, auto_edits, model, effort, flock, agent)
-    flags = as_settings(user=user, trainers=trainers)
-    options = terminal.Options(here(), choices, flags, latest, resume, add_dirs or [])
+    flags = as_settings(
+        user=user, trainers=trainers, max_steps=max_steps, max_turn_cost_usd=max_cost
+    )
+    options = Options(
+        here(),
+        choices,
+        flags,
+        latest,
+        resume,
+        add_dirs or [],
+        allow=allow or [],
+        isolated=isolated,
+        worktree=worktree,
+    )
     text = piping.message(prompt, then)
-    raise Exit(anyio.run(functools.partial(terminal.run, options, text, as_json=as_json)))
+    turn = functools.partial(turn_by_turn.run, options, text, as_json=as_json, quiet=quiet)
+    raise Exit(anyio.run(turn))
 
 
-@cli.command()
+@cli.command(cls=OptionalResume, epilog="--resume with no ID lists the chats to choose from.")
 def chat(
     prompt: Annotated[str, Argument(help="The first message.", show_default=False)] = "",
     mode: Mode = None,
@@ -131,14 +161,35 @@ def chat(
     latest: Latest = False,
     resume: Resume = None,
     add_dirs: AddDirs = None,
+    allow: AllowRules = None,
+    max_steps: MaxSteps = None,
+    max_cost: MaxCost = None,
+    isolated: Isolated = False,
+    worktree: InWorktree = False,
+    picks: Annotated[bool, Option("--pick", hidden=True)] = False,
 ) -> None:
     """Chat in the current folder."""
     from perch_lsp.cli.terminal import chat as terminal
+    from perch_lsp.cli.terminal.opening import Options
 
     flock = False if effort else None  # any other effort turns Flock off
     choices = Choices(mode, permissions, auto_edits, model, effort, flock, agent)
-    flags = as_settings(user=user, trainers=trainers)
-    options = terminal.Options(here(), choices, flags, latest, resume, add_dirs or [], prompt)
+    flags = as_settings(
+        user=user, trainers=trainers, max_steps=max_steps, max_turn_cost_usd=max_cost
+    )
+    options = Options(
+        here(),
+        choices,
+        flags,
+        latest,
+        resume,
+        add_dirs or [],
+        prompt,
+        allow=allow or [],
+        isolated=isolated,
+        worktree=worktree,
+        picks=picks,
+    )
     raise Exit(anyio.run(terminal.chat, options))
 
 

@@ -1,9 +1,12 @@
 """The flags that several commands share."""
 
+import itertools
+import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+from typer.core import TyperCommand
 
 from perch_lsp import wire
 from perch_lsp.errors import UsageError
@@ -35,9 +38,47 @@ AddDirs = Annotated[
     list[str] | None,
     Option("--add-dir", metavar="PATH", help="Approve another folder; may be repeated."),
 ]
+AllowRules = Annotated[
+    list[str] | None,
+    Option(
+        "--allow", metavar="RULE", help='An allow rule, such as "bash(pytest *)"; may be repeated.'
+    ),
+]
+MaxSteps = Annotated[
+    int | None, Option(min=1, metavar="N", help="Stop a turn after so many requests to the model.")
+]
+Isolated = Annotated[
+    bool, Option("--isolated", help="Ignore this folder's remembered choices and saved rules.")
+]
+InWorktree = Annotated[
+    bool, Option("--worktree", help="Work in a new git worktree, and not in your files.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Limit = Annotated[int, Option(min=1, max=10**6, metavar="N", help="List at most so many.")]
 InTerminal = Annotated[bool, Option("--terminal", help="Use the terminal even if Neovim is there.")]
+
+
+def _checked_cost(dollars: float | None) -> float | None:
+    if dollars is not None and not 0 <= dollars < math.inf:
+        raise BadParameter("Give an amount of 0 or more, such as 0.50.")
+    return dollars
+
+
+MaxCost = Annotated[
+    float | None,
+    Option(metavar="USD", callback=_checked_cost, help="Stop a turn once it has cost so much."),
+]
+
+
+class OptionalResume(TyperCommand):
+    """Lets `--resume` stand without an id, as the hidden flag `--pick`. Typer has no such thing."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        for place, (word, following) in enumerate(itertools.pairwise([*args[:end], "--"])):
+            if word == "--resume" and following.startswith("-"):
+                args[place] = "--pick"
+        return super().parse_args(ctx, args)
 
 
 def here() -> Path:
@@ -60,7 +101,7 @@ Folder = Annotated[
 ]
 
 
-def as_settings(*, trainers: str | None, **given: str | None) -> wire.Json:
+def as_settings(*, trainers: str | None, **given: str | float | None) -> wire.Json:
     settings: wire.Json = {name: value for name, value in given.items() if value is not None}
     if trainers is not None:
         names = [name.strip() for name in trainers.split(",") if name.strip()]

@@ -7,7 +7,9 @@ import anyio
 
 from perch_lsp.cli import account, local_setup, neovim
 from perch_lsp.cli.demo import demo
-from perch_lsp.cli.terminal import chat
+from perch_lsp.cli.exit_status import DONE, USAGE
+from perch_lsp.cli.terminal.chat import chat
+from perch_lsp.cli.terminal.opening import Options
 from perch_lsp.home import Home
 from perch_lsp.models import NoModel
 
@@ -25,7 +27,7 @@ def start(folder: Path, *, terminal: bool) -> int:
         print(problem)
         print("The demo needs no key and no network: perch-lsp demo, or scripts/start --demo")
         if not sys.stdin.isatty():
-            return chat.USAGE
+            return USAGE
         answer = input("\n[D]emo, enter a [k]ey, get a [l]ocal model, or [q]uit? ")
         choice = answer.strip().lower()[:1]
         if choice in ("", "d", "y"):
@@ -33,7 +35,7 @@ def start(folder: Path, *, terminal: bool) -> int:
         if choice == "k":
             anyio.run(account.login, folder, *account.ask_for_key(None))
         elif choice != "l" or not local_setup.set_up(folder, None, yes=False):
-            return chat.DONE
+            return DONE
     if not terminal and neovim.is_usable():
         return neovim.open_in(folder)
-    return anyio.run(chat.chat, chat.Options(folder))
+    return anyio.run(chat, Options(folder))

@@ -12,7 +12,8 @@ import anyio
 from perch_lsp.cli import neovim
 from perch_lsp.cli.demo.model_server import scripted_model
 from perch_lsp.cli.demo.tour import Place
-from perch_lsp.cli.terminal import chat
+from perch_lsp.cli.terminal.chat import chat
+from perch_lsp.cli.terminal.opening import Options
 from perch_lsp.errors import UsageError
 
 _REQUEST = "The tests fail. Find out why and fix it."
@@ -47,9 +48,9 @@ def demo(*, terminal: bool) -> int:
     ):
         if place is Place.NEOVIM:
             return neovim.open_in(project, ["cart.py"], {"PERCH_DRAFT": _REQUEST})
-        options = chat.Options(project, opening=_REQUEST, is_demo=True)
+        options = Options(project, opening=_REQUEST, is_demo=True)
         print(_WELCOME)
-        return anyio.run(chat.chat, options)
+        return anyio.run(chat, options)
 
 
 def serve_demo(folder: Path) -> None:

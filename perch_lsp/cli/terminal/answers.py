@@ -2,11 +2,12 @@
 
 import re
 
+from perch_lsp.cli.terminal.keyboard import Keyboard
 from perch_lsp.errors import UsageError
 from perch_lsp.types.approvals import AUTO_EDITS, PermissionPrompt, Plan, PlanPrompt, Prompt
 from perch_lsp.wire import Json
 
-EDIT_KEYS = ("e", "edit")
+_EDIT_KEYS = ("e", "edit")
 _SOME = re.compile(r"(y|yes|skip)((?:[ ,]+\d{1,9}(?:-\d{1,9})?)+)")
 
 
@@ -31,6 +32,14 @@ def keys_for(prompt: Prompt) -> list[str]:
     if isinstance(prompt, PlanPrompt):
         return ["y  Approve", f"a  {AUTO_EDITS}", "e  Edit", "n  Reject", "or say what to change"]
     return ["A number, or your own words" if prompt.options else "Your answer"]
+
+
+async def answer_or_edit(keyboard: Keyboard, prompt: Prompt, line: str) -> Json | None:
+    """Turn a typed line into an answer. For the edit key, first let the user edit the plan."""
+    if isinstance(prompt, PlanPrompt) and line.strip().lower() in _EDIT_KEYS:
+        label = "The title, then a step a line. Alt-Enter adds a line, and Enter approves.\n"
+        return edited_plan(await keyboard.line(lambda: label, plan_as_text(prompt.plan)))
+    return read_answer(prompt, line)
 
 
 def read_answer(prompt: Prompt, line: str) -> Json | None:

@@ -54,6 +54,7 @@ class Interactive:
     ) -> None:
         """`above` returns temporary rows to show above the input line."""
         from prompt_toolkit import PromptSession
+        from prompt_toolkit.filters import Condition
         from prompt_toolkit.key_binding import KeyBindings
         from prompt_toolkit.layout.processors import TabsProcessor
 
@@ -61,6 +62,7 @@ class Interactive:
 
         keys = KeyBindings()
         keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
+        keys.add("tab", filter=Condition(self._tab_queues))(lambda _: self._queue())
         self._session: PromptSession[str] = PromptSession(
             key_bindings=keys,
             completer=LineCompleter(complete) if complete else None,
@@ -69,6 +71,31 @@ class Interactive:
             input_processors=[TabsProcessor(char1=" ", char2=" ")],
         )
         self._above, self._redrawing = above, False
+        self._can_queue: Callable[[], bool] = bool
+        self._was_queued = False
+        self.draft = ""  # the next message starts with this text
+
+    async def message(
+        self, label: Callable[[], str], can_queue: Callable[[], bool]
+    ) -> tuple[str, bool]:
+        """Read a message. Return it, and whether the user queued it with Tab."""
+        draft, self.draft = self.draft, ""
+        self._can_queue, self._was_queued = can_queue, False
+        try:
+            return await self.line(label, draft), self._was_queued
+        finally:
+            self._can_queue = bool
+
+    def _tab_queues(self) -> bool:
+        """Whether Tab queues the message. In a command's name or a mention, it completes."""
+        buffer = self._session.default_buffer
+        word = buffer.document.get_word_before_cursor(WORD=True)
+        completes = buffer.complete_state is not None or word.startswith(("/", "@"))
+        return self._can_queue() and bool(buffer.text.strip()) and not completes
+
+    def _queue(self) -> None:
+        self._was_queued = True
+        self._session.default_buffer.validate_and_handle()
 
     async def line(self, label: Callable[[], str], text: str = "") -> str:
         def message() -> str:

@@ -19,6 +19,7 @@ from perch_lsp.types.items import (
     FindingItem,
     MessageItem,
     NoticeItem,
+    PlanItem,
     StopReason,
     SubagentItem,
     TaskItem,
@@ -28,12 +29,14 @@ from perch_lsp.types.items import (
     TurnItem,
     UsageItem,
     UserItem,
+    describe_status,
 )
-from perch_lsp.types.updates import ItemAdded, ItemReducer, Update
+from perch_lsp.types.updates import ItemAdded, ItemReducer, TextAppended, Update
 from perch_lsp.workspace.text import count, dollars, one_line, split_lines
 
 _OUTPUT_LINES = 8
 _DIFF_LINES = 40
+_STORED = ""  # in place of a chat's id, for the items of a recap
 _LIVE_LINES, _LIVE_OUTPUT_LINES = 10, 4
 _MARKS = {"done": ("✓", "green"), "failed": ("✗", "red"), "rejected": ("⊘", "yellow")}
 _TODO_MARKS = {"pending": "☐", "in_progress": "▸", "done": "☑"}
@@ -54,6 +57,7 @@ class _Printed:
 
     characters: dict[str, int] = Factory(dict)  # of each message
     started: set[str] = Factory(set)  # the calls and subagents whose start was announced
+    notices: dict[str, list[str]] = Factory(dict)  # the rows of each
     prompt: PermissionPrompt | None = None  # the last that showed changes
 
 
@@ -61,6 +65,7 @@ class Screen:
     def __init__(self, *, live: bool = False) -> None:
         """With `live`, the caller displays `unfinished()`, so running calls aren't announced."""
         self._live = live
+        self.has_unanswered = False  # a prompt came that nobody could answer
         # Without a file, each console looks its stream up as it prints, which lets the line
         # editor keep its input below the output.
         self._answers = _Console(highlight=False)
@@ -69,6 +74,19 @@ class Screen:
         self._printed: dict[str, _Printed] = collections.defaultdict(_Printed)  # by chat
         self._streaming: tuple[str, MessageItem] | None = None  # a chat and its unfinished message
         self._running: dict[tuple[str, str], ToolCallItem] = {}  # by chat and id
+
+    @property
+    def width(self) -> int:
+        return self._progress.width
+
+    def ring(self) -> None:
+        self.send_control("\a")
+
+    def send_control(self, sequence: str) -> None:
+        """Send the terminal a sequence of Perch's own, which takes no room on the screen."""
+        if self._progress.is_terminal:
+            self._progress.file.write(sequence)
+            self._progress.file.flush()
 
     def print(self, text: str, style: str = "") -> None:
         self._progress.print(Text(visible(text), style))
@@ -119,7 +137,7 @@ class Screen:
                 if update.sets("status") and item.status not in ("running", "waiting"):
                     self._print_result(chat, item)
             case TaskItem() if update.sets("status") and not is_new:
-                self.print(f"Task {item.task_id} has ended: {item.status}.", "dim")
+                self.print(f"Task {item.task_id} has ended: {self._status(item)}.", "dim")
                 self._print_effects(item.diff, item.remark)
             case TaskItem() if item.addresses and update.sets("addresses"):
                 self.print(f"Task {item.task_id} is at {' and '.join(item.addresses)}")
@@ -128,24 +146,73 @@ class Screen:
             case FindingItem():
                 self._print_finding(item)
             case TodosItem():
-                for todo in item.todos:
-                    self.print(f"  {_TODO_MARKS[todo.status]} {todo.text}", "dim")
+                self._print_todos(item)
             case NoticeItem():
-                self.print_wrapped(self._prefix(chat, item) + item.text, _NOTICE_STYLES[item.level])
-                for action in item.actions or []:
-                    self.print(f"  {action.label}: {action.text}", "dim")
+                self._print_notice(chat, item)
             case TurnItem() if update.sets("stop_reason"):
                 self._print_summary(item, self._items.usage(chat, item.id))
                 self._items.forget(chat)
                 self._printed.pop(chat, None)
 
+    def show_notices(self, update: Update) -> None:
+        """Print only notices and findings, and keep them off standard output."""
+        item = None if isinstance(update, TextAppended) else update.item
+        if isinstance(item, NoticeItem):
+            self._print_notice(update.chat_id, item)
+        elif isinstance(item, FindingItem):
+            self.print(_finding_line(item))
+
     def recap(self, items: list[AnyItem]) -> None:
-        """Print the last messages of a resumed chat."""
-        for item in items:
-            if isinstance(item, UserItem):
+        """Print the last items of a resumed chat, with each turn's summary at its end."""
+        for _, group in itertools.groupby(items, lambda item: item.turn_id):
+            own = [item for item in group if not item.parent_id]
+            for item in own:
+                self._print_stored(item)
+            usage = next((item for item in own if isinstance(item, UsageItem)), None)
+            for turn in (item for item in own if isinstance(item, TurnItem) and item.stop_reason):
+                self._print_summary(turn, usage)
+        self._printed.pop(_STORED, None)
+
+    def _print_stored(self, item: AnyItem) -> None:
+        match item:
+            case UserItem():
                 self.print(f"> {item.text}", "bold")
-            elif isinstance(item, MessageItem) and not item.parent_id:
-                self._print_markdown(item.text)
+            case MessageItem():
+                self.print_answer(item.text)
+            case ToolCallItem():
+                self._print_result(_STORED, item)
+            case SubagentItem():
+                self._print_subagent(_STORED, item)
+            case TaskItem():
+                self.print(f"Task {item.task_id}, {self._status(item)}: {item.command}", "dim")
+            case PlanItem():
+                self.print(f"Plan, {self._status(item)}: {item.title}", "bold")
+                self._print_numbered(item.steps)
+            case FindingItem():
+                self._print_finding(item)
+            case TodosItem():
+                self._print_todos(item)
+            case NoticeItem():
+                self._print_notice(_STORED, item)
+
+    def _status(self, item: TaskItem | SubagentItem | PlanItem) -> str | None:
+        """Word a status as the editors do. Scripts may read `run`, so that keeps the protocol's."""
+        return describe_status(item) if self._live else item.status
+
+    def _print_todos(self, item: TodosItem) -> None:
+        for todo in item.todos:
+            self.print(f"  {_TODO_MARKS[todo.status]} {todo.text}", "dim")
+
+    def _print_notice(self, chat: str, notice: NoticeItem) -> None:
+        """Print a notice, or of one that has changed, the rows that are new."""
+        printed, rows = self._printed[chat].notices, notice.text.split("\n")
+        earlier, printed[notice.id] = printed.get(notice.id), rows
+        if new := [row for row in rows if row not in (earlier or [])]:
+            text = self._prefix(chat, notice) + "\n".join(new)
+            self.print_wrapped(text, _NOTICE_STYLES[notice.level])
+            for action in notice.actions or []:
+                how = "send " if self._live else ""
+                self.print(f"  {action.label}: {how}{action.text}", "dim")
 
     def prompt(self, prompt: Prompt) -> None:
         self._print_message(whole=True)
@@ -208,11 +275,11 @@ class Screen:
         if whole:
             self._streaming = None
         if rest[:end].strip():
-            self._print_markdown(rest[:end].rstrip())
+            self.print_answer(rest[:end].rstrip())
             if not whole:
                 self._answers.print()
 
-    def _print_markdown(self, text: str) -> None:
+    def print_answer(self, text: str) -> None:
         if self._answers.is_terminal:
             from perch_lsp.cli.terminal.markdown import Markdown  # slow, and a pipe needs none
 
@@ -226,10 +293,7 @@ class Screen:
 
     def _print_finding(self, item: FindingItem) -> None:
         """Print one line to standard output, as a compiler would, and the fix to standard error."""
-        text = " ".join(item.text.split())
-        self._answers.out(
-            visible(f"{item.path}:{item.line}: {item.severity}: {text} [{item.number}]")
-        )
+        self._answers.out(visible(_finding_line(item)))
         self._print_effects(item.diff, None)
 
     def _print_subagent(self, chat: str, item: SubagentItem) -> None:
@@ -243,7 +307,7 @@ class Screen:
             mark, style = _MARKS.get(item.status, ("■", "yellow"))
             report = one_line(item.text, 100) if item.status == "done" else item.text
             cost = f" ({dollars(item.cost_usd)})" if item.cost_usd else ""
-            self.print(f"{mark} {item.name} {item.status}{cost}: {report}", style)
+            self.print(f"{mark} {item.name} {self._status(item)}{cost}: {report}", style)
 
     def _track_call(self, chat: str, call: ToolCallItem) -> None:
         """Keep a running call in the live view. Without one, announce it once it has output."""
@@ -262,7 +326,7 @@ class Screen:
         prompt, is_command = self._printed[chat].prompt, call.tool_kind is ToolKind.SHELL
         if call.diff and not is_command and not (prompt and prompt.has_shown(call.diff)):
             self._print_diff(call.diff)
-        if call.text and (call.status != "done" or is_command):
+        if call.text and (call.status != "done" or is_command or call.tool_kind is ToolKind.CODE):
             lines = call.text.removesuffix("\n").split("\n")
             if (hidden := len(lines) - _OUTPUT_LINES) > 0:
                 lines = [f"… {count(hidden, 'earlier line')}", *lines[hidden:]]
@@ -290,14 +354,23 @@ class Screen:
         for command, code in {check.command: check.exit_code for check in turn.checks}.items():
             outcome = "stopped" if code is None else f"exit {code}"
             self.print(f"Ran: {command.strip().splitlines()[0][:100]} ({outcome})", "dim")
-        # After an error before any reply, such as a mistyped command, the notice is enough.
-        failed_early = turn.stop_reason is StopReason.ERROR and not usage
+        # After a slash command, or an error before any reply, the notice is enough.
+        if usage or turn.stop_reason not in (StopReason.DONE, StopReason.ERROR):
+            facts = [self._ending(turn), *(_usage_facts(usage) if usage else [])]
+            self.print_wrapped(" · ".join(filter(None, facts)), "dim")
+
+    def _ending(self, turn: TurnItem) -> str | None:
+        if self._live:
+            return describe_status(turn)
+        if turn.stop_reason is StopReason.REJECTED and self.has_unanswered:
+            return "Ended: nobody could answer"
         # Scripts may read this output, so it has the protocol's values and not `status_text`.
-        is_obvious = turn.stop_reason is StopReason.DONE or failed_early
-        facts = [] if is_obvious else [f"Ended: {turn.stop_reason}"]
-        facts += _usage_facts(usage) if usage else []
-        if facts:
-            self.print_wrapped(" · ".join(facts), "dim")
+        return None if turn.stop_reason is StopReason.DONE else f"Ended: {turn.stop_reason}"
+
+
+def _finding_line(item: FindingItem) -> str:
+    text = " ".join(item.text.split())
+    return f"{item.path}:{item.line}: {item.severity}: {text} [{item.number}]"
 
 
 def _usage_facts(usage: UsageItem) -> list[str]:
