@@ -42,7 +42,7 @@ TIDY = [
     *["workbench.action.closePanel", "notifications.clearAll", "perch.chat.new"],
 ]
 KEYS = {"Control+Alt+F9": TIDY, "Control+Alt+F10": ["perch.chat.new"]}  # the palette is slow
-DEFAULT_LABELS = {"Chat mode: Agents", "Permissions: Ask first", "Model: lab/main", "Effort: High"}
+DEFAULT_LABELS = {"Mode: Agents", "Permissions: Ask first", "Model: lab/main", "Effort: High"}
 NO_ANIMATIONS = """
     const sheet = new CSSStyleSheet();
     sheet.replaceSync('*, ::before { animation: none !important; transition: none !important }');
@@ -227,7 +227,8 @@ class VSCode:
         self.configure()
         read = "buttons => buttons.map(button => button.ariaLabel)"
         labels = self.panel.locator(".composer button").evaluate_all(read)
-        is_default = {*labels} >= DEFAULT_LABELS and "Stop" not in labels
+        extra = [one for one in labels if re.match("Stop$|Edits:|Flock:|Subagent", one or "")]
+        is_default = {*labels} >= DEFAULT_LABELS and not extra
         # `tidy` waits for an empty chat, so the current one must have a message.
         if is_default and not has_failed and self.panel.locator("article.user").count():
             self.composer.clear()
@@ -359,8 +360,15 @@ class VSCode:
         return self.panel.get_by_role("button", name=name, exact=True)
 
     def choose(self, control, entry):
-        self.panel.get_by_role("button", name=control).last.click()
+        name = re.compile(f"^{re.escape(control)}(:|$)")
+        self.panel.get_by_role("button", name=name).last.click()
         self.panel.get_by_role("menu").locator("button", has_text=re.compile(f"^{entry}")).click()
+
+    def open_chat_list(self):
+        self.page.get_by_role("button", name="All Chats…").click()
+
+    def chat_row(self, title):
+        return self.page.locator(".quick-input-list .monaco-list-row", has_text=title)
 
     def see(self, text):
         expect(self.log).to_contain_text(text)

@@ -1,5 +1,6 @@
 """VS Code is slow to start, so the tests share a window, each with a chat and files of its own."""
 
+import shutil
 import sysconfig
 
 import pytest
@@ -26,6 +27,13 @@ def window(tmp_path_factory):
 @pytest.fixture
 def user(window):
     return window.user
+
+
+@pytest.fixture
+def repository(user):
+    user.commit()
+    yield
+    shutil.rmtree(user.project / ".git")
 
 
 @pytest.fixture

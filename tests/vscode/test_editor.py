@@ -52,7 +52,7 @@ def test_hunks_are_reviewed_by_key_in_a_diff_and_with_a_reason(code, user, model
     )
     code.choose("Permissions", "Auto edits")
     code.turn()
-    changes = code.panel.get_by_role("group", name="Changes to review")
+    changes = code.panel.get_by_role("group", name="Pending changes")
     changes.get_by_role("button", name="Reject extra.txt").click()
     code.wait(lambda: not (user.project / "extra.txt").exists())
 

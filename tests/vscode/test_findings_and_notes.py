@@ -1,8 +1,5 @@
 """A review's findings in their file, and the user's notes back to Perch."""
 
-import shutil
-
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.scripted import call, say
@@ -13,16 +10,12 @@ pytestmark = SHARED
 MEAN = "def mean(values):\n    count = len(values) + 1\n    return sum(values) / count\n"
 
 
-@pytest.fixture
-def repository(user):
-    user.commit()
-    yield
-    shutil.rmtree(user.project / ".git")
-
-
 def test_a_findings_fix_applies_after_typing_above_it(code, user, model, repository):
     def finding(line, message, **more):
         return call("report_finding", path="mean.py", line=line, message=message, **more)
+
+    def is_at(line):
+        return f"Ln {line}," in code.page.locator('[id="status.editor.selection"]').inner_text()
 
     fix = {"old_text": "len(values) + 1", "new_text": "len(values)", "severity": "error"}
     model.play(
@@ -47,7 +40,9 @@ def test_a_findings_fix_applies_after_typing_above_it(code, user, model, reposit
 
     code.open("mean.py")
     code.type("import os\n\n")
-    code.press("ArrowDown", "End")
+    code.press("Control+Home")
+    code.wait(lambda: cards.first.get_by_role("button", name="mean.py:2").click() or is_at(4))
+    code.press("End")
     code.code_action("one too high")
     code.shows("import os\n\n" + MEAN.replace(" + 1", ""))
     expect(squiggles).to_have_count(2)

@@ -14,7 +14,7 @@ PYTHONS = ["python", "python3", *(f"python3.{minor}" for minor in range(11, 15))
 
 
 def test_nothing_starts_in_a_folder_that_is_not_trusted(window):
-    assert window.before_trust == ("Perch: restricted", [])
+    assert window.before_trust == ("Perch: Restricted", [])
 
 
 def test_a_folders_settings_can_tighten_but_name_no_program_and_no_model(code, user, model):
@@ -28,13 +28,13 @@ def test_a_folders_settings_can_tighten_but_name_no_program_and_no_model(code, u
         code.new_chat()
         return all(code.button(name).is_visible() for name in controls)
 
-    code.wait(lambda: new_chat_has("Chat mode: Ask", "Model: lab/mine"))
+    code.wait(lambda: new_chat_has("Mode: Ask", "Model: lab/mine"))
     expect(code.button("Permissions: Ask first")).to_be_visible()
     code.turn()
     assert model.requests[0].model == "mine"
     assert code.servers() == [server]
     file.unlink()
-    code.wait(lambda: new_chat_has("Chat mode: Agents"))
+    code.wait(lambda: new_chat_has("Mode: Agents"))
 
 
 def test_a_key_is_checked_and_kept(code, user, model):

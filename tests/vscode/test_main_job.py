@@ -40,7 +40,7 @@ def test_from_the_light_bulb_through_review_undo_and_rewind_to_a_reload(code, us
     code.button("Apply edits from here on, still ask for commands").click()
 
     expect(code.log.get_by_role("group", name="Run this command?")).to_contain_text("medium risk")
-    expect(code.status).to_contain_text("waiting for you")
+    expect(code.status).to_contain_text("Waiting for you")
     code.button("Allow").click()
 
     code.see("The first price is counted now.")
@@ -73,7 +73,7 @@ def test_from_the_light_bulb_through_review_undo_and_rewind_to_a_reload(code, us
         call("editLocalFile", path="menu.txt", old_text="café", new_text="thé"),
         call("ask_user", question="With milk?"),
     )
-    code.choose("Chat mode", "Agents")
+    code.choose("Mode", "Agents")
     code.send("Change the menu")
     code.composer.fill("A draft")
     code.panel.get_by_label("Your answer").fill("Half an answer")

@@ -56,6 +56,21 @@ def test_a_reply_streams_with_code_and_links_and_its_text_stays_text(code, user,
     expect(code.page.locator(".tabs-container .tab")).to_have_text(["till.py"])
 
 
+def test_names_task_lists_and_tables_are_readable_in_a_narrow_panel(code, user, model):
+    user.write("shop/deep/trolley.py", "a = 1\nb = 2\n")
+    user.write("Makefile", "all:\n\ttrue\n")
+    row = "| one two three four | five six seven eight | nine ten eleven twelve |\n"
+    text = "See trolley.py:2, Makefile:2 and __init__.py.\n\n- [ ] Open\n- [x] Shut\n\n"
+    model.play(say(text + row + "|-|-|-|\n" + row))
+    code.turn()
+    answer = code.log.get_by_role("article", name="Perch")
+    expect(answer.get_by_role("link")).to_have_text(["trolley.py:2", "Makefile:2"])
+    expect(answer).to_contain_text("__init__.py")
+    assert [box.is_checked() for box in answer.get_by_role("checkbox").all()] == [False, True]
+    assert answer.get_by_role("cell").first.bounding_box()["height"] < 30  # one line
+    code.picture("markdown")
+
+
 def test_a_plan_and_a_question_are_answered_from_the_keyboard(code, model):
     def tab_to(target, key="Shift+Tab"):
         expect(target).to_be_enabled()
@@ -69,9 +84,9 @@ def test_a_plan_and_a_question_are_answered_from_the_keyboard(code, model):
     echo = call("bash", command="echo hall")
     model.play(PLAN, PLAN, question, question, echo, call("bash", command="echo\u202e true"))
     code.composer.focus()
-    tab_to(code.button("Chat mode: Agents"), "Tab")
+    tab_to(code.button("Mode: Agents"), "Tab")
     code.press("Enter", "ArrowDown", "Enter")
-    expect(code.button("Chat mode: Plan")).to_be_focused()
+    expect(code.button("Mode: Plan")).to_be_focused()
     code.press("Shift+Tab")
     code.type("Clean\n")
 
@@ -200,7 +215,7 @@ def test_a_hidden_panel_notifies_and_a_crashed_server_resumes_the_chat(code, mod
     code.press("Control+Shift+E")
     expect(code.composer).to_be_hidden()
     question.release()
-    toast = code.toast("Perch is waiting for you")
+    toast = code.toast("Waiting for you · Put the kettle on")
     expect(toast).to_contain_text("command:perch.chat.new")
     assert toast.locator(".notification-list-item-message a").count() == 0
     toast.get_by_role("button", name="Show").click()
@@ -211,7 +226,7 @@ def test_a_hidden_panel_notifies_and_a_crashed_server_resumes_the_chat(code, mod
     expect(code.log).not_to_contain_text("kettle")
     ending.release()
     expect(code.toast("Done · Put the kettle on")).to_be_visible()
-    code.page.get_by_role("button", name="Earlier Chats…").click()
+    code.open_chat_list()
     code.pick("Put the kettle on")
     code.see("Tea it is.")
 
@@ -236,7 +251,7 @@ def test_a_long_turn_is_found_running_and_only_its_end_is_drawn(code, model):
     code.send("Count on")
     model.wait_for_requests(2)
     code.new_chat()
-    code.page.get_by_role("button", name="Earlier Chats…").click()
+    code.open_chat_list()
     code.pick("Count on")
     code.button("Stop").click()  # though the turn began more than a page ago
     code.see("Stopped")

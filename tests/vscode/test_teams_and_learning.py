@@ -29,14 +29,22 @@ def test_the_model_and_its_effort_are_chosen_and_a_subagent_works_under_its_card
     code.panel.get_by_role("menuitemradio", name="Low").click()
     expect(code.button("Effort: Low")).to_be_visible()
 
+    code.button("Model: lab/claude-opus-5-5").click()
+    code.pick("Subagent model")
+    expect(code.page.locator(".quick-input-widget")).to_contain_text("The chat's own model")
+    code.pick("Another model")
+    code.enter("The model", "lab/claude-haiku-4-5")
+    expect(code.button("Subagent model: lab/claude-haiku-4-5")).to_be_visible()
+
     code.send()
     asker = code.log.get_by_role("heading", name=re.compile(r".+: Run this command\?"))
     expect(asker).to_be_visible()
     code.button("Allow").click()
-    expect(code.panel.locator(".dock")).to_contain_text("1 helper at work")
+    expect(code.panel.locator(".dock")).to_contain_text("1 subagent working")
     report.release()
     code.ended()
     assert cast.requests["main"][0].body["output_config"]["effort"] == "low"
+    assert cast.requests["scout"][0].model == "claude-haiku-4-5"
     assert code.log.get_by_role("button", name="Run echo nest").count() == 0
     code.log.get_by_role("button", name="Do #scout.").last.click()
     expect(code.log.get_by_role("button", name="Run echo nest")).to_be_visible()
@@ -46,7 +54,7 @@ def test_the_model_and_its_effort_are_chosen_and_a_subagent_works_under_its_card
     ).to_be_visible()
 
     code.choose("Effort", "Flock")
-    expect(code.button("Effort: Flock · Low")).to_be_visible()
+    expect(code.button("Flock: On")).to_be_visible()
 
 
 def settle(code, row, button):
@@ -66,7 +74,7 @@ def test_an_agents_lessons_are_approved_consolidated_and_undone_and_runs_replay(
     user.configure(model.config() + "[agents.tutor]\n")
     code.command("Perch: New Chat with an Agent")
     code.pick("tutor")
-    expect(code.button("Model: lab/main")).to_contain_text("tutor")
+    expect(code.panel.get_by_role("group", name="Settings")).to_contain_text("Agent: tutor")
     said, fact, merged = "I always indent with tabs", "The user indents with tabs.", "Likes tabs."
     model.pages["/guide"] = {}
     model.play(call("web_fetch", url=f"{model.url}/guide"))
@@ -81,7 +89,7 @@ def test_an_agents_lessons_are_approved_consolidated_and_undone_and_runs_replay(
 
     learning = code.page.locator(".pane-header .title", has_text="Learning")
     learning.click()
-    waiting = code.page.get_by_role("treeitem", name=re.compile("^skill: .* waits for your"))
+    waiting = code.page.get_by_role("treeitem", name=re.compile("^skill: .* waiting for you"))
     expect(waiting.locator(".codicon-bell-dot")).to_be_visible()
     settle(code, waiting, "Approve")
     assert (user.perch_home / "agents/tutor/skills/cut-a-release/SKILL.md").exists()
@@ -89,6 +97,7 @@ def test_an_agents_lessons_are_approved_consolidated_and_undone_and_runs_replay(
     expect(code.editor).to_contain_text(re.compile(r"indents\swith\stabs"))
     nightly = code.page.locator(".monaco-list-row", has_text="Nightly").locator(".monaco-checkbox")
     nightly.click()
+    expect(code.page.get_by_text("at 03:00 every day")).to_be_visible()
     expect(code.page.get_by_role("treeitem", name="consolidate tutor")).to_be_visible()
 
     model.play(call("save_memory", file="USER.md", text=merged, replaces=[fact]))

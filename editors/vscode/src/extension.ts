@@ -3,10 +3,13 @@ import * as vscode from "vscode";
 import { Chats } from "./chat/chats";
 import { chatCommands, interceptCodeActions } from "./chat/commands";
 import { MessageContext } from "./chat/context";
+import { Drafts } from "./chat/drafts";
+import { historyCommands } from "./chat/history";
 import { SavedState } from "./chat/savedState";
 import { PANEL, Panel } from "./chat/panel";
 import { Session } from "./chat/session";
 import { showStatus } from "./chat/status";
+import { Summaries } from "./chat/summaries";
 import { serveBuffers } from "./editor/buffers";
 import { Debugger } from "./editor/debugger";
 import { serveDiagnostics } from "./editor/diagnostics";
@@ -37,18 +40,21 @@ let running: Connection | undefined;
 export function activate(extension: vscode.ExtensionContext): void {
   const program = new Program(extension);
   const server = (running = new Connection(program));
-  const chats = new Chats(server);
+  const summaries = new Summaries(server);
+  const chats = new Chats(server, summaries);
   const saved = new SavedState(extension.storageUri);
+  const drafts = new Drafts(saved);
   const pending = new PendingChanges(server);
   const proposals = new Proposals(chats);
-  const session = new Session(server, chats, saved);
+  const session = new Session(server, chats, saved, drafts, summaries);
   const input = new InlineInput();
   const services: Services = {
-    saved,
     server,
     chats,
+    summaries,
     session,
-    context: new MessageContext(extension.globalStorageUri, saved),
+    drafts,
+    context: new MessageContext(extension.globalStorageUri, drafts),
     pending,
     inlineEdits: new InlineEdits(server, pending, input),
     notes: new Notes(server, session, input),
@@ -82,6 +88,7 @@ export function activate(extension: vscode.ExtensionContext): void {
     serveDiagnostics(server),
     syncNotebooks(server),
     chatCommands(services, panel),
+    historyCommands(services),
     reviewCommands(services),
     showStatus(services, panel),
     showLearning(services),

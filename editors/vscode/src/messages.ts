@@ -1,8 +1,10 @@
 /** Defines the messages between the extension and its webviews. */
 import type {
   ChatSettings,
-  Choices,
+  ChatSummary,
   Completions,
+  ConfigureParams,
+  FindingItem,
   Item,
   LineNote,
   ModelMenu,
@@ -12,6 +14,8 @@ import type {
   PlanAnswer,
   Prompt,
   QuestionAnswer,
+  QueuedText,
+  QueueParams,
   RejectParams,
   RewindScope,
 } from "./protocol";
@@ -19,6 +23,8 @@ import type {
 export type ServerState =
   | { kind: "untrusted" | "missing" | "starting" | "ready" }
   | { kind: "installing" | "failed"; text: string };
+
+export type Choices = Omit<ConfigureParams, "chatId">;
 
 export type Answer = PermissionAnswer | PlanAnswer | QuestionAnswer;
 
@@ -53,6 +59,12 @@ export interface Chip {
   detail: string;
 }
 
+/** A chat's unsent texts: the composer's, a card's and an edited queued message's. */
+export interface Draft {
+  id: string;
+  texts: Record<string, string>;
+}
+
 /** Everything that the panel renders, except the chat's items. */
 export interface View {
   server: ServerState;
@@ -61,13 +73,19 @@ export interface View {
   /** The error message, if the chat failed to open. */
   problem: string | null;
   chatId: string | null;
+  draftId: string;
+  inWorktree: boolean;
+  queued: QueuedText[];
+  mayQueue: boolean;
+  mayFork: boolean;
   settings: ChatSettings | null;
   models: ModelMenu | null;
   hasEarlier: boolean;
   prompts: Prompt[];
   /** The ids of the proposed hunks that the user skipped, by prompt id. */
   skipped: Record<string, string[]>;
-  othersWaiting: number;
+  /** The other chats that are working, or want the user. */
+  otherChats: ChatSummary[];
   pending: PendingRow[];
   /** The turns of this chat that have pending hunks. */
   pendingTurns: string[];
@@ -82,9 +100,10 @@ export const PANEL_COMMANDS = [
   "perch.chat.addSelection",
   "perch.chat.history",
   "perch.chat.new",
+  "perch.chat.newInWorktree",
   "perch.chat.pickModel",
+  "perch.chat.pickSubagentModel",
   "perch.chat.retry",
-  "perch.chat.showWaiting",
   "perch.note.send",
   "perch.server.install",
   "perch.server.log",
@@ -103,12 +122,17 @@ export interface Actions {
   ready(): void;
   /** Reports that the last update is rendered, so the next can be sent. */
   rendered(): void;
-  saveDraft(text: string): void;
+  saveDraft(draft: Draft): void;
   command(name: (typeof PANEL_COMMANDS)[number]): Promise<void>;
-  /** Sends a message with the context chips. */
-  send(text: string): Promise<void>;
-  /** Sends a slash command, without using up the context chips. */
-  sendCommand(text: string): Promise<void>;
+  /** Sends a message with a draft's chips, to the chat that the draft belongs to. */
+  send(draftId: string, text: string, queue?: boolean): Promise<void>;
+  /** Runs a button's slash command. */
+  press(chatId: string, text: string): Promise<void>;
+  changeQueued(params: QueueParams): Promise<void>;
+  /** Asks for a key, and offers the provider of the chat's model first. */
+  enterKey(): Promise<void>;
+  showChat(chatId: string): Promise<void>;
+  fork(itemId: string): Promise<void>;
   /** Returns whether the server would run `text` as a `/` or `!` command. */
   isCommand(text: string): Promise<boolean>;
   stop(): Promise<void>;
@@ -125,8 +149,9 @@ export interface Actions {
   rewind(turnId: string, scope: RewindScope): Promise<void>;
   loadEarlier(): Promise<void>;
   /** Returns the URI of the file with that path, or null if there is none. */
-  locate(name: string): Promise<string | null>;
+  locate(name: string, hasLine: boolean): Promise<string | null>;
   open(uri: string, line?: number): Promise<void>;
+  openFinding(finding: FindingItem): Promise<void>;
   /** Opens a diff of a file's pending changes, or the file itself if it has none. */
   compare(uri: string): Promise<void>;
   review(verdict: "accept" | "reject", which: RejectParams): Promise<void>;
@@ -160,6 +185,6 @@ export interface Call {
 export type ToPanel =
   | { type: "update"; view: Partial<View>; items: Item[]; replacesItems: boolean }
   | { type: "review"; review: Review }
-  | { type: "draft"; text: string }
+  | { type: "draft"; draft: Draft }
   | { type: "reply"; id: number; result?: unknown; error?: string }
   | { type: "focus"; draft?: string };

@@ -12,7 +12,7 @@ const CONFLICT_CHOICES: Choice[] = [
   {
     onConflict: "discard",
     label: "Restore the old text",
-    detail: "Your changes to these lines go too. Undo brings them back.",
+    detail: "Your changes to these lines are removed too. Undo brings them back.",
   },
   {
     onConflict: "merge",
@@ -22,7 +22,7 @@ const CONFLICT_CHOICES: Choice[] = [
   {
     onConflict: "keep",
     label: "Keep it as it is",
-    detail: "The text stays, and leaves the review.",
+    detail: "The text stays, and is no longer a pending change.",
   },
 ];
 const CAUTION_CHOICES: Choice[] = [

@@ -1,8 +1,9 @@
 /** Defines the set of services that the panel, the commands and the status bar share. */
 import type { Chats } from "./chat/chats";
 import type { MessageContext } from "./chat/context";
-import type { SavedState } from "./chat/savedState";
+import type { Drafts } from "./chat/drafts";
 import type { Session } from "./chat/session";
+import type { Summaries } from "./chat/summaries";
 import type { InlineEdits } from "./inline/edits";
 import type { Notes } from "./review/notes";
 import type { PendingChanges } from "./review/pending";
@@ -12,10 +13,11 @@ import type { ReviewPage } from "./review/reviewPage";
 import type { Connection } from "./server/connection";
 
 export interface Services {
-  saved: SavedState;
   server: Connection;
   chats: Chats;
+  summaries: Summaries;
   session: Session;
+  drafts: Drafts;
   context: MessageContext;
   pending: PendingChanges;
   inlineEdits: InlineEdits;

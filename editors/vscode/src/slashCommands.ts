@@ -7,10 +7,17 @@ const COMMAND = new RegExp(`^[${SPACE}]*/(?!_)([${WORD}][${WORD}:-]*)(?![^${SPAC
 const DOTTED = new RegExp(`^[${SPACE}]*/([${WORD}:-]+(?:\\.[${WORD}:-]+)+)(?![^${SPACE}])`, "u");
 const SHELL = new RegExp(`^[${SPACE}]*!(?![[!=])[${SPACE}]*[^${SPACE}]`, "u");
 const MAX_NAME_LENGTH = 64;
+const SENTENCE_WORDS = 3;
 
 /** Returns the name of the command that `text` starts with, or undefined for a message. */
 export function commandName(text: string): string | undefined {
   return COMMAND.exec(text)?.[1]?.toLowerCase();
+}
+
+/** Returns whether `/word and more` is a message, given that no command has that name. */
+export function mayBeSentence(text: string): boolean {
+  const name = commandName(text);
+  return !!name && !/:|^mcp__/.test(name) && text.trim().split(/\s+/).length >= SENTENCE_WORDS;
 }
 
 /** Returns whether `text` is `!COMMAND`, which the server runs in a shell. */

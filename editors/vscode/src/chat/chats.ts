@@ -5,6 +5,7 @@ import { type ChatSettings, ITEM_KEYS, type Item, type Patch } from "../protocol
 import type { Dismissal, Prompt, Update } from "../protocol";
 import type { Connection } from "../server/connection";
 import { showError } from "../ui";
+import type { Summaries } from "./summaries";
 
 const PAGE = 200;
 
@@ -14,6 +15,10 @@ export class Chat {
   prompts = new Map<string, Prompt>();
   settings?: ChatSettings;
   title = "";
+  /** The URI of its worktree, which is made at its first message. */
+  worktree?: string;
+  /** How many messages are on their way to it. Making a worktree can hold one up. */
+  sending = 0;
   /** The cursor for loading the next older page, if there is one. */
   before?: number;
   private lastTurn = "";
@@ -25,11 +30,11 @@ export class Chat {
     return turn?.kind === "turn" && turn.status !== "ended";
   }
 
-  /** Whether a turn, a background task or a subagent is still active. */
+  /** Whether a message, a turn, a background task or a subagent is still active. */
   get isBusy(): boolean {
     const isActive = (item: Item) =>
       "status" in item && ["running", "waiting"].includes(item.status);
-    return this.isRunning || [...this.items.values()].some(isActive);
+    return this.sending > 0 || this.isRunning || [...this.items.values()].some(isActive);
   }
 
   /** Applies a patch, and returns the item. Ignores unknown kinds and items that aren't loaded. */
@@ -73,7 +78,15 @@ export class Chats {
   /** For each load in progress, the updates that arrived during it. */
   private readonly loads = new Set<Update[]>();
 
-  constructor(private readonly server: Connection) {
+  constructor(
+    private readonly server: Connection,
+    private readonly summaries: Summaries,
+  ) {
+    summaries.onChange((chatId = "") => {
+      const [chat, summary] = [this.all.get(chatId), summaries.get(chatId)];
+      if (chat && summary)
+        Object.assign(chat, { title: summary.title, worktree: summary.worktree });
+    });
     server.onNotification("perch/chat/update", (update) => this.update(update));
     server.onNotification("perch/prompt/dismiss", (prompt) => this.dismiss(prompt));
     server.onRequest("perch/permission/request", (prompt) =>
@@ -112,6 +125,7 @@ export class Chats {
   ): Promise<Chat> {
     const buffered: Update[] = [];
     this.loads.add(buffered);
+    const summary = this.summaries.get(chatId);
     const request = this.server.request("perch/chat/load", { chatId, limit });
     const page = await request.finally(() => this.loads.delete(buffered));
     const newer = buffered.filter((update) => update.chatId === chatId && update.seq > page.seq);
@@ -123,6 +137,12 @@ export class Chats {
     chat.replaceItems(page.items);
     for (const { item } of newer) chat.applyPatch(item);
     for (const prompt of page.prompts) chat.prompts.set(prompt.promptId, prompt);
+    // A status that came during the load is at least as new, and so is the list's date.
+    const latest = this.summaries.get(chatId);
+    if (latest && latest !== summary) this.summaries.set(latest);
+    else if (page.chat?.title) {
+      this.summaries.set({ ...page.chat, updatedAt: latest?.updatedAt ?? page.chat.updatedAt });
+    }
     this.changed.fire({ chat, item: "all" });
     return chat;
   }
@@ -139,7 +159,8 @@ export class Chats {
 
   /** Closes a chat unless it is busy, so that another window can open it. */
   closeIfIdle(chat: Chat): void {
-    if (chat.isBusy || this.all.get(chat.id) !== chat) return;
+    const { tasks, queued } = this.summaries.get(chat.id) ?? {};
+    if (chat.isBusy || tasks || queued?.length || this.all.get(chat.id) !== chat) return;
     this.all.delete(chat.id);
     if (this.server.supports("perch/chat/close")) {
       this.server.request("perch/chat/close", { chatId: chat.id }).catch(showError);

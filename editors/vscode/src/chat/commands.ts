@@ -8,13 +8,15 @@ import type {
   AtLine,
   DismissArgument,
   EditArgument,
+  NewParams,
   PlanArgument,
 } from "../protocol";
 import { askDismissalReason } from "../review/findings";
 import { showOrigin } from "../review/origin";
-import { escapeMarkup, oneLine, formatTime } from "../text";
-import { registerCommands, showInfo, showError } from "../ui";
+import { registerCommands, showError } from "../ui";
 import { pickAgent } from "../views/learning";
+import { showChatList } from "./list";
+import { pickModel, pickSubagentModel } from "./models";
 import type { Panel } from "./panel";
 
 export function chatCommands(services: Services, panel: Panel): vscode.Disposable {
@@ -23,8 +25,8 @@ export function chatCommands(services: Services, panel: Panel): vscode.Disposabl
     if (chatId && chatId !== session.chat?.id) await session.resume(chatId);
     await panel.focus();
   };
-  const create = async (agent?: string) => {
-    await session.create({ agent });
+  const create = async (params?: NewParams) => {
+    await session.create(params);
     await panel.focus();
   };
   const sendCommand = (text: string) => async () => {
@@ -37,19 +39,19 @@ export function chatCommands(services: Services, panel: Panel): vscode.Disposabl
     "perch.chat.showWaiting": () =>
       show((chats.prompts.find((one) => one.chatId !== session.chat?.id) ?? {}).chatId),
     "perch.chat.new": () => create(),
+    "perch.chat.newInWorktree": () => create({ worktree: true }),
     "perch.chat.retry": () => session.retry(),
     "perch.chat.stop": () => session.stop(),
     "perch.git.review": sendCommand("/review"),
     "perch.git.diff": sendCommand("/diff"),
     "perch.git.commit": sendCommand("/commit"),
-    "perch.chat.history": async () => {
-      const chatId = await pickChat(services);
-      if (chatId) await show(chatId);
-    },
+    "perch.chat.history": (words?: unknown) =>
+      showChatList(services, typeof words === "string" ? words : ""),
     "perch.chat.pickModel": () => pickModel(services),
+    "perch.chat.pickSubagentModel": () => pickSubagentModel(services),
     "perch.chat.pickAgent": async () => {
-      const agent = await pickAgent(server, "A new chat with");
-      if (agent) await create(agent);
+      const agent = await pickAgent(server, "The new chat's agent");
+      if (agent) await create({ agent });
     },
     "perch.chat.addSelection": async () => {
       await context.addSelection();
@@ -63,51 +65,6 @@ export function chatCommands(services: Services, panel: Panel): vscode.Disposabl
       await panel.focus();
     },
   });
-}
-
-async function pickChat({ server, chats, session }: Services): Promise<string | undefined> {
-  const listed = (await server.request("perch/chat/list", {})).chats;
-  if (!listed.length) {
-    void showInfo("There are no earlier chats in this folder.");
-    return undefined;
-  }
-  const rows = listed.map(({ chatId, title, updatedAt, running }) => {
-    const isWaiting = chats.all.get(chatId)?.prompts.size;
-    const state = isWaiting ? "waiting for you" : running ? "working" : "";
-    return {
-      chatId,
-      label: escapeMarkup(oneLine(title)),
-      description: [formatTime(updatedAt), state].filter(Boolean).join(" · "),
-      iconPath: new vscode.ThemeIcon(chatId === session.chat?.id ? "check" : "comment"),
-    };
-  });
-  return (await vscode.window.showQuickPick(rows, { title: "Perch's chats here" }))?.chatId;
-}
-
-async function pickModel({ server, session }: Services): Promise<void> {
-  const chat = await session.current();
-  const menu = server.supports("perch/models/list")
-    ? await server.request("perch/models/list", { chatId: chat.id })
-    : undefined;
-  const set = async (model?: string) => {
-    if (model?.trim()) await session.configure({ model: model.trim() });
-  };
-  const name = { title: "The model, as provider/name", value: chat.settings?.model };
-  const run = (command: string) => () => vscode.commands.executeCommand(command);
-  const rows: (vscode.QuickPickItem & { run?: () => Thenable<unknown> })[] = [
-    ...(menu?.models ?? []).map(({ name, detail }) => ({
-      label: escapeMarkup(name),
-      description: escapeMarkup(detail),
-      iconPath: new vscode.ThemeIcon(name === chat.settings?.model ? "check" : "blank"),
-      run: () => set(name),
-    })),
-    { label: "", kind: vscode.QuickPickItemKind.Separator },
-    { label: "$(edit) Another model…", run: () => vscode.window.showInputBox(name).then(set) },
-    { label: "$(key) Enter a key…", run: run("perch.setup.key") },
-    { label: "$(vm) Set up a local model", run: run("perch.setup.local") },
-  ];
-  const options = { title: "This chat's model", matchOnDescription: true };
-  await (await vscode.window.showQuickPick(rows, options))?.run?.();
 }
 
 /** Runs the commands of the server's code actions here, since they need the panel or an input. */

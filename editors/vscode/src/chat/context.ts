@@ -1,4 +1,4 @@
-/** Tracks the files and selections that will be sent with the next message. */
+/** Tracks the files and selections that will be sent with each chat's next message. */
 import * as fs from "node:fs/promises";
 import * as path from "node:path";
 import * as vscode from "vscode";
@@ -6,7 +6,7 @@ import { canonicalUri, toWire } from "../editor/documents";
 import { adjustRange, lineNumbers } from "../editor/ranges";
 import type { Chip, View } from "../messages";
 import type { ContextEntry } from "../protocol";
-import type { SavedState } from "./savedState";
+import type { ChatDraft, Drafts } from "./drafts";
 
 const PASTED_DAYS = 30;
 
@@ -24,9 +24,11 @@ function toFileUri(uri: vscode.Uri): vscode.Uri {
   throw new Error(`${uri.toString(true)} is not a file on disk, so it can't be attached.`);
 }
 
+function has(entries: ContextEntry[], entry: ContextEntry): boolean {
+  return entries.some((other) => JSON.stringify(other) === JSON.stringify(entry));
+}
+
 export class MessageContext implements vscode.Disposable {
-  private entries: ContextEntry[];
-  private sendsOpenFile = true;
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChange = this.changed.event;
   private readonly listeners = vscode.Disposable.from(
@@ -37,10 +39,8 @@ export class MessageContext implements vscode.Disposable {
 
   constructor(
     private readonly storage: vscode.Uri,
-    private readonly saved: SavedState,
-  ) {
-    this.entries = saved.values.context ?? [];
-  }
+    private readonly drafts: Drafts,
+  ) {}
 
   private get editor(): vscode.TextEditor | undefined {
     const editor = vscode.window.activeTextEditor;
@@ -60,15 +60,16 @@ export class MessageContext implements vscode.Disposable {
 
   view(): Pick<View, "chips" | "openFile" | "selection"> {
     const { openFile, selection } = this;
+    const { context, hidesOpenFile } = this.drafts.shown;
     return {
-      chips: this.entries.map(toChip),
-      openFile: openFile ? { label: toChip(openFile).label, isSent: this.sendsOpenFile } : null,
-      selection: selection && !this.has(selection) ? toChip(selection).label : null,
+      chips: context.map(toChip),
+      openFile: openFile ? { label: toChip(openFile).label, isSent: !hidesOpenFile } : null,
+      selection: selection && !has(context, selection) ? toChip(selection).label : null,
     };
   }
 
-  add(entries: ContextEntry[]): void {
-    this.set([...this.entries, ...entries.filter((entry) => !this.has(entry))]);
+  add(entries: ContextEntry[], draft = this.drafts.shown): void {
+    this.set(draft, [...draft.context, ...entries.filter((entry) => !has(draft.context, entry))]);
   }
 
   async addSelection(): Promise<void> {
@@ -83,12 +84,16 @@ export class MessageContext implements vscode.Disposable {
     return this.attachBytes(document.uri.path, Buffer.from(document.getText(range)));
   }
 
-  attach(uris: vscode.Uri[]): void {
-    this.add(uris.map((uri) => ({ kind: "attachment", uri: String(toFileUri(uri)) })));
+  attach(uris: vscode.Uri[], draft = this.drafts.shown): void {
+    this.add(
+      uris.map((uri) => ({ kind: "attachment", uri: String(toFileUri(uri)) })),
+      draft,
+    );
   }
 
   /** Attaches pasted or dropped bytes as a stored copy: the file may be on another machine. */
   async attachBytes(name: string, bytes: Uint8Array): Promise<void> {
+    const draft = this.drafts.shown;
     const folder = path.join(this.storage.fsPath, "attachments");
     await fs.mkdir(folder, { recursive: true, mode: 0o700 });
     for (const old of (await fs.readdir(folder)).map((entry) => path.join(folder, entry))) {
@@ -98,40 +103,45 @@ export class MessageContext implements vscode.Disposable {
     const safeName = path.basename(name).replace(/[<>:"|?*]/g, "-"); // not allowed on Windows
     const file = path.join(await fs.mkdtemp(folder + path.sep), safeName || "pasted");
     await fs.writeFile(file, bytes);
-    this.attach([vscode.Uri.file(file)]);
+    this.attach([vscode.Uri.file(file)], draft);
   }
 
   detach(index: number): void {
-    this.set(this.entries.filter((_, at) => at !== index));
+    const draft = this.drafts.shown;
+    this.set(
+      draft,
+      draft.context.filter((_, at) => at !== index),
+    );
   }
 
   toggleOpenFile(): void {
-    this.sendsOpenFile = !this.sendsOpenFile;
+    this.drafts.shown.hidesOpenFile = !this.drafts.shown.hidesOpenFile;
     this.changed.fire();
   }
 
-  /** Passes the entries to `send`, then removes them. They stay if sending fails. */
-  async consume(send: (context: ContextEntry[]) => Promise<void>): Promise<void> {
-    const { entries, openFile } = this;
-    await send(openFile && this.sendsOpenFile ? [openFile, ...entries] : entries);
-    this.set(this.entries.filter((entry) => !entries.includes(entry)));
+  /** Passes a draft's entries to `send`, then removes them. They stay if sending fails. */
+  async consume(draft: ChatDraft, send: (context: ContextEntry[]) => Promise<void>): Promise<void> {
+    const [entries, openFile] = [draft.context, this.openFile];
+    await send(openFile && !draft.hidesOpenFile ? [openFile, ...entries] : entries);
+    this.set(
+      draft,
+      draft.context.filter((entry) => !entries.includes(entry)),
+    );
   }
 
   private adjustRanges({ document, contentChanges }: vscode.TextDocumentChangeEvent): void {
-    for (const entry of this.entries) {
-      if (!entry.range || canonicalUri(entry.uri ?? "") !== String(document.uri)) continue;
-      entry.range = contentChanges.reduce(adjustRange, entry.range);
-      this.set(this.entries);
+    for (const draft of this.drafts.all) {
+      for (const entry of draft.context) {
+        if (!entry.range || canonicalUri(entry.uri ?? "") !== String(document.uri)) continue;
+        entry.range = contentChanges.reduce(adjustRange, entry.range);
+        this.set(draft, draft.context);
+      }
     }
   }
 
-  private has(entry: ContextEntry): boolean {
-    return this.entries.some((other) => JSON.stringify(other) === JSON.stringify(entry));
-  }
-
-  private set(entries: ContextEntry[]): void {
-    this.entries = entries;
-    this.saved.update({ context: structuredClone(entries) });
+  private set(draft: ChatDraft, entries: ContextEntry[]): void {
+    draft.context = entries;
+    this.drafts.save();
     this.changed.fire();
   }
 

@@ -28,7 +28,7 @@ export class Panel implements vscode.WebviewViewProvider {
     private readonly extensionUri: vscode.Uri,
     private readonly services: Services,
   ) {
-    const { server, chats, session, context, pending, proposals, notes } = services;
+    const { server, chats, session, summaries, context, pending, proposals, notes } = services;
     this.actions = createActions(services, {
       ready: () => this.ready(),
       rendered: () => {
@@ -36,7 +36,7 @@ export class Panel implements vscode.WebviewViewProvider {
         this.schedule();
       },
     });
-    const sources = [session, context, pending, proposals, notes];
+    const sources = [session, summaries, context, pending, proposals, notes];
     for (const event of [server.onState, ...sources.map((source) => source.onChange)]) {
       event(() => this.schedule());
     }
@@ -56,6 +56,8 @@ export class Panel implements vscode.WebviewViewProvider {
   /** Focuses the composer, and fills it with `draft` if it is empty. */
   async focus(draft?: string): Promise<void> {
     await vscode.commands.executeCommand(`${PANEL}.focus`);
+    if (draft) await this.services.session.current(); // or the previous chat would get it
+    this.flush();
     if (this.isReady) this.post({ type: "focus", draft });
     else this.pendingFocus = { type: "focus", draft };
   }
@@ -66,6 +68,7 @@ export class Panel implements vscode.WebviewViewProvider {
     this.isReady = false;
     loadPage(webview, this.extensionUri, "panel.js");
     webview.onDidReceiveMessage((call: Call) => this.handleCall(call));
+    view.onDidChangeVisibility(() => this.schedule());
     view.onDidDispose(() => {
       if (this.view === view) Object.assign(this, { view: undefined, isReady: false });
     });
@@ -73,7 +76,6 @@ export class Panel implements vscode.WebviewViewProvider {
 
   private ready(): void {
     this.isReady = true;
-    this.post({ type: "draft", text: this.services.saved.values.draft ?? "" });
     this.sent.clear();
     this.unsent = "all";
     this.flush();
@@ -89,7 +91,8 @@ export class Panel implements vscode.WebviewViewProvider {
   }
 
   private buildView(): View {
-    const { server, chats, session, context, pending, proposals, notes } = this.services;
+    const { server, session, context, pending, proposals, notes } = this.services;
+    const { summaries, drafts } = this.services;
     const { chat } = session;
     return {
       server: server.state,
@@ -97,12 +100,17 @@ export class Panel implements vscode.WebviewViewProvider {
       hasFolder: Boolean(server.demo ?? vscode.workspace.workspaceFolders?.length),
       problem: session.problem ?? null,
       chatId: chat?.id ?? null,
+      draftId: drafts.shown.id,
+      inWorktree: chat?.worktree !== undefined,
+      queued: summaries.get(chat?.id)?.queued ?? [],
+      mayQueue: server.supports("perch/chat/queue"),
+      mayFork: server.supports("perch/chat/fork"),
       settings: chat?.settings ?? null,
       models: session.models ?? null,
       hasEarlier: chat?.before !== undefined,
       prompts: [...(chat?.prompts.values() ?? [])],
       skipped: proposals.skipped,
-      othersWaiting: chats.prompts.filter((prompt) => prompt.chatId !== chat?.id).length,
+      otherChats: summaries.active.filter(({ chatId }) => chatId !== chat?.id),
       pending: pending.rows,
       pendingTurns: pending.turnsOf(chat?.id),
       notes: notes.all,
@@ -118,7 +126,9 @@ export class Panel implements vscode.WebviewViewProvider {
     clearTimeout(this.timer);
     this.timer = undefined;
     if (!this.view || !this.isReady) return;
-    const { chat } = this.services.session;
+    const { session, summaries, drafts } = this.services;
+    const { chat } = session;
+    if (chat && this.isVisible) summaries.markRead(chat.id);
     const unsent = chat === this.shown ? this.unsent : "all";
     const items = [...((unsent === "all" ? chat?.items : unsent)?.values() ?? [])];
     const changed = Object.entries(this.buildView()).filter(([key, value]) => {
@@ -131,12 +141,14 @@ export class Panel implements vscode.WebviewViewProvider {
     if (changed.length || items.length || unsent === "all") {
       const view = Object.fromEntries(changed);
       this.isRendering = true;
+      const { id, texts } = drafts.shown;
+      if ("draftId" in view) this.post({ type: "draft", draft: { id, texts } });
       this.post({ type: "update", view, items, replacesItems: unsent === "all" });
     }
-    this.view.description = oneLine(chat?.title ?? "");
+    this.view.description = oneLine(summaries.get(chat?.id)?.title ?? chat?.title ?? "");
     const value = this.services.chats.prompts.length;
     // VS Code keeps showing the old badge if it is set to undefined, but hides a badge of 0.
-    this.view.badge = { value, tooltip: value ? `${count(value, "prompt")} waiting` : "" };
+    this.view.badge = { value, tooltip: value ? `Waiting for you in ${count(value, "chat")}` : "" };
   }
 
   private post(message: ToPanel): void {

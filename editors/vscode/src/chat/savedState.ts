@@ -1,14 +1,19 @@
 /**
- * Saves the panel's chat, draft and context in a file, to restore them after a reload. In a
+ * Saves the panel's chat and the drafts in a file, to restore them after a reload. In a
  * browser, VS Code's own storage loses the last few seconds of changes.
  */
 import * as fs from "node:fs";
 import * as path from "node:path";
 import type * as vscode from "vscode";
 import type { ContextEntry } from "../protocol";
+import type { ChatDraft } from "./drafts";
 
 interface Values {
   chatId?: string;
+  /** The last new chat, until it is in the list of chats. The next new chat gets its draft. */
+  blankChat?: { id: string; worktree?: boolean };
+  drafts?: ChatDraft[];
+  /** The one draft and its context, as version 0.1.0 saved them. */
   draft?: string;
   context?: ContextEntry[];
 }

@@ -1,11 +1,15 @@
 /** Tracks which chat the panel shows, and sends the user's requests for that chat. */
 import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
-import type { Choices, ContextEntry, ModelMenu } from "../protocol";
+import type { Choices } from "../messages";
+import type { ContextEntry, ModelMenu, NewParams } from "../protocol";
 import type { Connection } from "../server/connection";
+import { commandName } from "../slashCommands";
 import { messageOf } from "../text";
 import type { Chat, Chats } from "./chats";
+import type { Drafts } from "./drafts";
 import type { SavedState } from "./savedState";
+import type { Summaries } from "./summaries";
 
 /** After a window reload, the old server may keep the chat locked for a moment. */
 const RESUME_TRIES = 6;
@@ -26,7 +30,10 @@ export class Session {
     private readonly server: Connection,
     private readonly chats: Chats,
     private readonly saved: SavedState,
+    private readonly drafts: Drafts,
+    summaries: Summaries,
   ) {
+    summaries.onChange((chatId) => this.noteListed(chatId));
     server.onState(() => {
       // Reopen as soon as the server is starting, so that a message sent now waits for the chat.
       const isUpOrStarting = server.isReady || server.state.kind === "starting";
@@ -54,8 +61,14 @@ export class Session {
     this.switchTo(() => this.resumeLast()).catch(() => undefined); // the panel shows `problem`
   }
 
-  create(choices: Choices = {}): Promise<Chat> {
-    return this.switchTo(() => this.newChat(choices));
+  /** Switches to a new chat. If it can't have the worktree that it asks for, nothing changes. */
+  async create(params: NewParams = {}): Promise<void> {
+    if (!params.worktree) {
+      await this.switchTo(() => this.newChat(params));
+      return;
+    }
+    const chat = await this.newChat(params);
+    await this.switchTo(() => Promise.resolve(chat));
   }
 
   /** Switches to a stored chat. If it can't be loaded (another window has it), nothing changes. */
@@ -64,9 +77,27 @@ export class Session {
     await this.switchTo(() => Promise.resolve(chat));
   }
 
-  async send(text: string, context: ContextEntry[] = []): Promise<void> {
-    const chatId = (await this.current()).id;
-    await this.server.request("perch/chat/send", { chatId, text, context });
+  /** Sends a message to the chat with that id, or to the panel's. */
+  async send(
+    text: string,
+    context: ContextEntry[] = [],
+    { chatId, queue }: { chatId?: string; queue?: boolean } = {},
+  ): Promise<void> {
+    const chat = chatId ? this.chats.get(chatId) : await this.current();
+    await this.keepOpen(chat, () =>
+      this.server.request("perch/chat/send", { chatId: chat.id, text, context, queue }),
+    );
+    if (!commandName(text)) this.noteListed(chat.id);
+  }
+
+  /** Runs a button's slash command, which isn't shown as the user's message. */
+  async press(chatId: string, text: string): Promise<void> {
+    const method = this.server.supports("perch/chat/command")
+      ? "perch/chat/command"
+      : "perch/chat/send";
+    await this.keepOpen(this.chats.get(chatId), () =>
+      this.server.request(method, { chatId, text }),
+    );
   }
 
   async stop(): Promise<void> {
@@ -93,9 +124,23 @@ export class Session {
     );
   }
 
-  private async newChat(choices: Choices): Promise<Chat> {
-    const { chatId, settings } = await this.server.request("perch/chat/new", choices);
-    return Object.assign(this.chats.get(chatId), { settings });
+  private async keepOpen(chat: Chat, send: () => Promise<unknown>): Promise<void> {
+    chat.sending++;
+    await send().finally(() => chat.sending--);
+  }
+
+  private noteListed(chatId?: string): void {
+    if (chatId === this.saved.values.blankChat?.id) this.saved.update({ blankChat: undefined });
+  }
+
+  /** Starts a chat, which takes over the draft of one that can't be opened again. */
+  private async newChat(params: NewParams, lostChatId?: string): Promise<Chat> {
+    const { chatId, settings, worktree } = await this.server.request("perch/chat/new", params);
+    if (params.worktree && !worktree) throw new Error("Update the server to use worktrees.");
+    const from = lostChatId ?? this.saved.values.blankChat?.id ?? "";
+    if (!this.chats.all.get(from)?.sending) this.drafts.move(from, chatId);
+    this.saved.update({ blankChat: { id: chatId, worktree: params.worktree } });
+    return Object.assign(this.chats.get(chatId), { settings, worktree });
   }
 
   private async resumeLast(): Promise<Chat> {
@@ -115,7 +160,9 @@ export class Session {
         await pause(1000);
       }
     }
-    return this.newChat({ agent: last?.settings?.agent });
+    // A draft that was meant for a worktree must not start work in the user's own files.
+    const worktree = demo || chatId ? undefined : this.saved.values.blankChat?.worktree;
+    return this.newChat({ agent: last?.settings?.agent, worktree }, chatId);
   }
 
   private switchTo(find: () => Promise<Chat>): Promise<Chat> {
@@ -138,7 +185,10 @@ export class Session {
   private show(chat?: Chat, problem?: string): void {
     if (this.chat && this.chat.id !== chat?.id) this.chats.closeIfIdle(this.chat);
     Object.assign(this, { chat, problem, demo: this.server.demo, isSwitching: false });
-    if (chat) this.saveChatId(chat);
+    if (chat) {
+      this.drafts.shownChatId = chat.id;
+      this.saveChatId(chat);
+    }
     this.changed.fire();
     this.refreshModels();
   }

@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import type { Services } from "../services";
 import type { Prompt } from "../protocol";
-import { count, oneLine, statusText } from "../text";
+import { capitalize, count, oneLine, statusText } from "../text";
 import { showInfo } from "../ui";
 import type { Change } from "./chats";
 import type { Panel } from "./panel";
@@ -16,22 +16,22 @@ interface Appearance {
 function appearance({ server, chats, session, pending }: Services): Appearance {
   switch (server.state.kind) {
     case "untrusted":
-      return { text: "$(shield) Perch: restricted" };
+      return { text: "$(shield) Perch: Restricted" };
     case "missing":
-      return { text: "$(cloud-download) Perch: set up" };
+      return { text: "$(cloud-download) Perch: Set up" };
     case "failed":
-      return { text: "$(error) Perch: stopped", background: "error" };
+      return { text: "$(error) Perch: Not running", background: "error" };
     case "starting":
     case "installing":
-      return { text: `$(loading~spin) Perch: ${server.state.kind}` };
+      return { text: `$(loading~spin) Perch: ${capitalize(server.state.kind)}` };
     case "ready":
   }
   if (chats.prompts.length) {
     const command = session.chat?.prompts.size ? undefined : "perch.chat.showWaiting";
-    return { text: "$(bell-dot) Perch: waiting for you", command, background: "warning" };
+    return { text: "$(bell-dot) Perch: Waiting for you", command, background: "warning" };
   }
   if ([...chats.all.values()].some((chat) => chat.isRunning)) {
-    return { text: "$(loading~spin) Perch: working" };
+    return { text: "$(loading~spin) Perch: Working" };
   }
   const files = [...pending.files.values()];
   const hunks = files.reduce((sum, file) => sum + file.hunks.length, 0);
@@ -46,11 +46,12 @@ function subject(prompt: Prompt): string {
 }
 
 function notificationText({ chat, item, newPrompt, ended }: Change): string | undefined {
-  if (newPrompt) return `Perch is waiting for you: ${oneLine(subject(newPrompt))}`;
+  const name = chat.title && ` · ${oneLine(chat.title, 50)}`;
+  if (newPrompt) return `Perch: Waiting for you${name} · ${oneLine(subject(newPrompt))}`;
   if (!ended || item === "all" || item?.kind !== "turn" || item.inline) return undefined;
   // The user caused these two, so there is nothing to report.
   if (item.stopReason === "cancelled" || item.stopReason === "rejected") return undefined;
-  return `Perch: ${statusText(item)} · ${oneLine(chat.title)}`;
+  return `Perch: ${statusText(item)}${name}`;
 }
 
 export function showStatus(services: Services, panel: Panel): vscode.Disposable {
@@ -61,7 +62,8 @@ export function showStatus(services: Services, panel: Panel): vscode.Disposable 
     if (text === item.text && command === item.command) return;
     item.text = text;
     item.command = command;
-    item.tooltip = command === "perch.all.review" ? "Review all changes" : "Open Perch's chat";
+    item.tooltip =
+      command === "perch.all.review" ? "Review the pending changes" : "Open Perch's chat";
     item.accessibilityInformation = { label: text.replace(/^\S+ /, ""), role: "button" };
     item.backgroundColor =
       background && new vscode.ThemeColor(`statusBarItem.${background}Background`);

@@ -93,7 +93,10 @@ export function reviewCommands(services: Services): vscode.Disposable {
     "perch.hunk.undoReject": () => pending.undoReject(),
     "perch.hunk.rejectWithReason": async (given?: AcceptParams) => {
       const hunk = given ?? (await hunkAtCursor(pending));
-      const question = { title: "Reject this hunk", prompt: "Why? Perch hears it, and may learn." };
+      const question = {
+        title: "Reject this hunk",
+        prompt: "Say why. The model is told, and Perch may learn from it.",
+      };
       const feedback = await vscode.window.showInputBox(question);
       if (feedback !== undefined) await pending.decide("reject", { ...hunk, feedback });
     },

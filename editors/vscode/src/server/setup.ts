@@ -4,6 +4,7 @@ import * as os from "node:os";
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { PROVIDERS } from "../protocol";
+import { escapeMarkup } from "../text";
 import { registerCommands, showInfo, setContext } from "../ui";
 import { demoProject } from "./client";
 import type { Connection } from "./connection";
@@ -35,7 +36,7 @@ export class Setup implements vscode.Disposable {
         "perch.server.install": () => this.install(),
         "perch.server.restart": () => server.restart(),
         "perch.server.log": () => server.log.show(),
-        "perch.setup.key": () => this.enterKey(),
+        "perch.setup.key": (name?: unknown) => this.enterKey(typeof name === "string" ? name : ""),
         "perch.setup.local": () => this.setUpLocal(),
         "perch.setup.demo": () => this.startDemo(),
         "perch.setup.leaveDemo": () => server.restart(() => this.endDemo()),
@@ -84,14 +85,17 @@ export class Setup implements vscode.Disposable {
     return this.program.find();
   }
 
-  private async enterKey(): Promise<void> {
+  private async enterKey(likely: string): Promise<void> {
+    const known = PROVIDERS.find(({ name }) => name === likely);
+    const first = known ?? { name: likely, label: escapeMarkup(likely), keyUrl: "" };
+    const choices = likely ? [first, ...PROVIDERS.filter((one) => one !== known)] : PROVIDERS;
     const program = await this.requireServer();
     const provider =
-      program && (await vscode.window.showQuickPick(PROVIDERS, { title: "Whose key is it?" }));
+      program && (await vscode.window.showQuickPick(choices, { title: "The key's provider" }));
     if (!provider) return;
     const key = await vscode.window.showInputBox({
       title: `Your ${provider.label} key`,
-      prompt: `Get one at [${provider.keyUrl}](${provider.keyUrl}).`,
+      prompt: provider.keyUrl && `Get one at [${provider.keyUrl}](${provider.keyUrl}).`,
       password: true,
       ignoreFocusOut: true,
     });

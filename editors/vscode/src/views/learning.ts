@@ -14,7 +14,7 @@ type Row = Partial<vscode.TreeItem> & { lesson?: Lesson };
 
 function lessonRow(lesson: Lesson): Row {
   const { kind, text, date, origin, status, uri } = lesson;
-  const waitingNote = status === "waiting" ? "waits for your approval" : "";
+  const waitingNote = status === "waiting" ? "waiting for you" : "";
   const about = [waitingNote, formatTime(date), origin].filter(Boolean).join(" · ");
   return {
     lesson,
@@ -31,12 +31,19 @@ function lessonRow(lesson: Lesson): Row {
   };
 }
 
+/** Puts a daily cron schedule in words, and labels any other. */
+function describeSchedule(cron: string): string {
+  const [, minute, hour] = /^(\d+) (\d+) \* \* \*$/.exec(cron) ?? [];
+  if (!minute || !hour) return `on the cron schedule ${cron}`;
+  return `at ${hour.padStart(2, "0")}:${minute.padStart(2, "0")} every day`;
+}
+
 function jobRow({ kind, agent, schedule, nextAt, lastAt, outcome }: JobRow): Row {
   const last = lastAt
-    ? `last ${formatTime(lastAt)}${outcome ? `: ${outcome}` : ""}`
-    : "not run yet";
-  const description = `next ${formatTime(nextAt)} · ${last}`;
-  const tooltip = `${kind} ${agent}, on the schedule ${schedule}\n${description}`;
+    ? `Last run: ${formatTime(lastAt)}${outcome ? `, ${outcome}` : ""}`
+    : "Not run yet";
+  const description = `Next run: ${formatTime(nextAt)} · ${last}`;
+  const tooltip = `${kind} ${agent}, ${describeSchedule(schedule)}\n${description}`;
   return {
     label: `${kind} ${agent}`,
     description,
@@ -75,7 +82,7 @@ export function showLearning({ server, chats, session }: Services): vscode.Dispo
       : "Nothing learned yet. Perch reflects on a chat once it is idle, or on /learn.";
     const nightly: Row = {
       label: "Nightly",
-      description: learned.nightly ? `consolidates at ${learned.nightly}` : "off",
+      description: learned.nightly ? describeSchedule(learned.nightly) : "off",
       tooltip: "Nightly: merge duplicates and drop what is stale",
       checkboxState: {
         state: learned.nightly ? Checked : Unchecked,
@@ -136,7 +143,7 @@ export function showLearning({ server, chats, session }: Services): vscode.Dispo
           showResult(server.request("perch/learning/consolidate", { agent })),
         ),
       "perch.learning.pickAgent": async () => {
-        const picked = await pickAgent(server, "Whose learning?");
+        const picked = await pickAgent(server, "Show what this agent has learned");
         if (!picked) return;
         agent = picked;
         changed.fire();

@@ -2,35 +2,42 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { View } from "../messages";
 import type { Completions } from "../protocol";
-import { textAnswer } from "./cards/answering";
+import { answerWithText } from "./cards/answering";
 import { Chips, attachFiles } from "./Chips";
-import { Footer, Modes } from "./Controls";
-import { draft as savedDraft, restoreDraft, setDraft } from "./draft";
+import { Settings, UsageMenu } from "./Controls";
+import { MESSAGE, useTexts } from "./draft";
+import { EnterHint } from "./EnterHint";
 import { type State, act, attempt, request, setState } from "./host";
-import { Button } from "./widgets";
+import { Button, IS_MAC } from "./widgets";
 
 const PLACEHOLDERS = {
   idle: "Ask, or describe a change\n@ context, / commands, ! shell",
-  running: "Steer the turn, or Esc to stop it",
+  running: "Steer the turn, or queue a message\nEsc stops it",
   permission: "Reject, and say what to do instead",
   plan: "Say what to change in the plan",
   question: "Answer the question",
 };
 
+const QUEUE_KEY = IS_MAC ? "⌥Enter" : "Alt+Enter";
+
 /** The open completion list. `before` is the text up to the cursor; `at` is the selected row. */
 type CompletionPopup = Completions & { before: string; at: number };
 
-type Props = { view: View } & Pick<State, "items" | "focus" | "restored">;
+type Props = { view: View } & Pick<State, "items" | "focus">;
 
-export function Composer({ view, items, focus, restored }: Props) {
+export function Composer({ view, items, focus }: Props) {
   const box = useRef<HTMLTextAreaElement>(null);
-  const [text, setText] = useState(savedDraft);
+  const texts = useTexts();
+  const text = texts.get(MESSAGE) ?? "";
   const [popup, setPopup] = useState<CompletionPopup>();
   const turn = items.findLast((item) => item.kind === "turn");
   const isRunning = turn !== undefined && turn.status !== "ended";
   const [prompt] = view.prompts;
-  /** The prompt that was waiting when typing began. Text begun earlier doesn't answer a prompt. */
-  const promptAtStart = useRef<string>(undefined);
+  const isAnswer = () => prompt !== undefined && prompt.promptId === texts.answers;
+  const mayQueue = isRunning && view.mayQueue;
+  const usage = items
+    .filter((item) => item.kind === "usage")
+    .findLast((item) => !item.parentId && item.inputTokens + (item.contextTokens ?? 0) > 0);
   const upToCursor = () => box.current?.value.slice(0, box.current.selectionStart) ?? "";
 
   const write = (draft: string, cursor = draft.length) => {
@@ -38,8 +45,7 @@ export function Composer({ view, items, focus, restored }: Props) {
       box.current.value = draft;
       box.current.setSelectionRange(cursor, cursor);
     }
-    setDraft(draft);
-    setText(draft);
+    texts.set(MESSAGE, draft);
   };
   const complete = async () => {
     const before = upToCursor();
@@ -59,26 +65,33 @@ export function Composer({ view, items, focus, restored }: Props) {
     setPopup(undefined);
     if (!space) void complete();
   };
-  const send = async () => {
+  const send = async (queue?: boolean) => {
     const draft = box.current?.value ?? "";
     if (!draft.trim()) return;
     write("");
     setPopup(undefined);
-    if (!(await deliver(draft.trim()))) restoreDraft(draft);
+    if (!(await deliver(draft.trim(), queue))) texts.restore(draft, "first");
   };
   /** Sends the text as a message, or as the answer to the waiting prompt. Returns success. */
-  const deliver = async (message: string) => {
-    if (!prompt || prompt.promptId !== promptAtStart.current) return attempt("send", message);
+  const deliver = async (message: string, queue?: boolean) => {
+    const sendMessage = () => attempt("send", texts.id, message, queue);
+    if (!prompt || !isAnswer() || queue) return sendMessage();
     // If the server can't be asked, sending fails too, and shows the error.
-    if (await request("isCommand", message).catch(() => true)) return attempt("send", message);
+    if (await request("isCommand", message).catch(() => true)) return sendMessage();
     // An answer can't carry files, so they go in a message as well.
     const hasFiles = view.chips.length > 0 || /(^|\s)@\S/.test(message);
-    if (hasFiles && !(await attempt("send", message))) return false;
-    return (await attempt("answer", prompt.promptId, textAnswer(prompt, message))) || hasFiles;
+    if (hasFiles && !(await sendMessage())) return false;
+    return (await answerWithText(texts, prompt, message)) || hasFiles;
+  };
+  const makeAnswer = () => {
+    texts.answers = prompt?.promptId;
+    write(text);
+    box.current?.focus();
   };
 
   /** Returns the action for a key, if any. Ignores completions that are for older text. */
-  const actionForKey = ({ key, shiftKey }: KeyboardEvent): (() => void) | undefined => {
+  const actionForKey = ({ key, shiftKey, altKey }: KeyboardEvent): (() => void) | undefined => {
+    if (key === "Enter" && altKey) return () => void send(mayQueue);
     if (popup?.before === upToCursor()) {
       const { at, items: all } = popup;
       const move = (by: number) => () =>
@@ -104,9 +117,9 @@ export function Composer({ view, items, focus, restored }: Props) {
   };
 
   useLayoutEffect(() => {
-    promptAtStart.current = undefined;
-    write(savedDraft);
-  }, [restored]);
+    if (view.chatId && view.server.kind === "ready") texts.rescue(view, isRunning);
+  });
+  useLayoutEffect(() => setPopup(undefined), [texts]);
   useLayoutEffect(() => {
     if (!focus) return;
     setState({ focus: undefined });
@@ -159,7 +172,7 @@ export function Composer({ view, items, focus, restored }: Props) {
           placeholder={PLACEHOLDERS[prompt?.kind ?? (isRunning ? "running" : "idle")]}
           value={text}
           onInput={(event) => {
-            if (!savedDraft) promptAtStart.current = prompt?.promptId;
+            if (!texts.get(MESSAGE)) texts.answers = prompt?.promptId;
             write(event.currentTarget.value);
             void complete();
           }}
@@ -172,9 +185,21 @@ export function Composer({ view, items, focus, restored }: Props) {
             if (!isText && attachFiles(data)) event.preventDefault();
           }}
         />
+        {isRunning && text.trim() && (
+          <EnterHint isAnswer={isAnswer()} {...{ text, prompt, makeAnswer }} />
+        )}
         <div class="bar">
-          {view.settings && <Modes settings={view.settings} />}
+          {usage && <UsageMenu usage={usage} />}
           <span class="space" />
+          {mayQueue && text.trim() && (
+            <Button
+              label="Queue"
+              hint={`Send it after this turn (${QUEUE_KEY})`}
+              onClick={() => void send(true)}
+            >
+              Queue
+            </Button>
+          )}
           {isRunning && (
             <Button icon="stop-circle" label="Stop" hint="Stop (Esc)" onClick={() => act("stop")} />
           )}
@@ -187,15 +212,7 @@ export function Composer({ view, items, focus, restored }: Props) {
           />
         </div>
       </div>
-      {view.settings && (
-        <Footer
-          settings={view.settings}
-          models={view.models}
-          usage={items
-            .filter((item) => item.kind === "usage")
-            .findLast((item) => !item.parentId && item.inputTokens + (item.contextTokens ?? 0) > 0)}
-        />
-      )}
+      {view.settings && <Settings settings={view.settings} models={view.models} />}
     </div>
   );
 }

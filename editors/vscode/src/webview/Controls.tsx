@@ -3,9 +3,8 @@ import type { ChatMode, ChatSettings, ModelMenu, Permissions, UsageItem } from "
 import { AUTO_EDITS } from "../protocol";
 import { capitalize, formatCost } from "../text";
 import { formatTokens } from "./cards/TurnEnd";
-import { act } from "./host";
+import { act, press } from "./host";
 import { type Entry, Menu } from "./Menu";
-import { Icon } from "./widgets";
 
 type Labels = [label: string, detail: string];
 
@@ -44,7 +43,41 @@ function radioEntries<T extends string>(
   }));
 }
 
-export function Modes({ settings: { mode, permissions, autoEdits } }: { settings: ChatSettings }) {
+/** Renders a setting as "Name: value". */
+function Labelled({ name, value }: { name: string; value: string }) {
+  return (
+    <span class="title">
+      <span class="dim">{name}:</span> {value}
+    </span>
+  );
+}
+
+function SettingMenu(props: { name: string; value: string; entries: Entry[]; tone?: string }) {
+  const { name, value, entries, tone } = props;
+  return (
+    <Menu label={`${name}: ${value}`} {...{ entries, tone }}>
+      <Labelled {...{ name, value }} />
+    </Menu>
+  );
+}
+
+function SettingButton(props: { name: string; value: string; hint?: string; pick: () => void }) {
+  const { name, value, hint, pick } = props;
+  const label = `${name}: ${value}`;
+  return (
+    <button
+      type="button"
+      class="quiet control"
+      aria-label={label}
+      title={hint ?? label}
+      onClick={pick}
+    >
+      <Labelled {...{ name, value }} />
+    </button>
+  );
+}
+
+function Modes({ settings: { mode, permissions, autoEdits } }: { settings: ChatSettings }) {
   const edits: Entry = {
     label: "Auto edits",
     detail: AUTO_EDITS,
@@ -56,24 +89,22 @@ export function Modes({ settings: { mode, permissions, autoEdits } }: { settings
     act("configure", { permissions: value }),
   );
   const asks = permissions === "default";
-  const level = asks && autoEdits ? edits.label : PERMISSIONS[permissions][0];
   return (
     <>
-      <Menu
-        label={`Chat mode: ${MODES[mode][0]}`}
+      <SettingMenu
+        name="Mode"
+        value={MODES[mode][0]}
         entries={radioEntries(MODES, mode, (value) => act("configure", { mode: value }))}
-      >
-        <span class="title">{MODES[mode][0]}</span>
-        <Icon name="chevron-down" />
-      </Menu>
-      <Menu
-        label={`Permissions: ${level}`}
+      />
+      <SettingMenu
+        name="Permissions"
+        value={PERMISSIONS[permissions][0]}
         entries={asks ? [...levels, edits] : levels}
         tone={permissions === "take-the-wheel" ? "warning" : ""}
-      >
-        <span class="title">{level}</span>
-        <Icon name="chevron-down" />
-      </Menu>
+      />
+      {asks && autoEdits && (
+        <SettingMenu name="Edits" value="Applied without asking" entries={[edits]} />
+      )}
     </>
   );
 }
@@ -86,32 +117,41 @@ function Effort({
   models: ModelMenu;
 }) {
   const actual = models.effort ?? effort;
-  const entries: Entry[] = [
-    ...models.efforts.map((stop) => ({
-      label: capitalize(stop),
-      detail: EFFORTS[stop],
-      checked: stop === actual,
-      choose: () => act("configure", { effort: stop }),
-    })),
-    {
-      label: "Flock",
-      detail: "A team of workers takes the task, and a checker reviews it",
-      isSwitch: true,
-      checked: flock,
-      choose: () => act("configure", { flock: !flock }),
-    },
-  ];
-  const words = [flock && "Flock", models.efforts.length > 0 && capitalize(actual)].filter(Boolean);
-  const shown = words.join(" · ") || "Solo";
+  const stops = models.efforts.map((stop) => ({
+    label: capitalize(stop),
+    detail: EFFORTS[stop],
+    checked: stop === actual,
+    choose: () => act("configure", { effort: stop }),
+  }));
+  const team: Entry = {
+    label: "Flock",
+    detail: "A team of workers takes the task, and a checker reviews it",
+    isSwitch: true,
+    checked: flock,
+    choose: () => act("configure", { flock: !flock }),
+  };
   return (
-    <Menu label={`Effort: ${shown}`} entries={entries} tone={flock ? "busy fixed" : "fixed"}>
-      <Icon name={flock ? "organization" : "dashboard"} />
-      {shown}
-    </Menu>
+    <>
+      {stops.length > 0 && (
+        <SettingMenu name="Effort" value={capitalize(actual)} entries={[...stops, team]} />
+      )}
+      {(flock || !stops.length) && (
+        <SettingMenu
+          name="Flock"
+          value={flock ? "On" : "Off"}
+          entries={[team]}
+          tone={flock ? "busy" : ""}
+        />
+      )}
+    </>
   );
 }
 
-function UsageMenu({ usage: { contextTokens, contextLimit, chatCostUsd } }: { usage: UsageItem }) {
+export function UsageMenu({
+  usage: { contextTokens, contextLimit, chatCostUsd },
+}: {
+  usage: UsageItem;
+}) {
   const share = contextTokens && contextLimit ? contextTokens / contextLimit : undefined;
   const used = contextTokens && formatTokens(contextTokens);
   const about = [
@@ -120,45 +160,48 @@ function UsageMenu({ usage: { contextTokens, contextLimit, chatCostUsd } }: { us
   ];
   const label = about.filter(Boolean).join(". ");
   const brief = [
-    share ? `${Math.ceil(share * 100)}%` : used,
+    used && `Context: ${share ? `${Math.ceil(share * 100)}%` : used}`,
     chatCostUsd !== undefined && formatCost(chatCostUsd),
   ];
   if (!label) return null;
   const entries = [
-    { label: "Compact now", detail: label, choose: () => act("sendCommand", "/compact") },
+    { label: "Show what fills the context", detail: label, choose: () => press("/context") },
+    { label: "Compact now", choose: () => press("/compact") },
   ];
   return (
-    <Menu label={label} entries={entries} tone={share && share > 0.8 ? "warning fixed" : "fixed"}>
-      {brief.filter(Boolean).join(" · ")}
+    <Menu label={label} entries={entries} tone={share && share > 0.8 ? "warning" : "dim"}>
+      <span class="title">{brief.filter(Boolean).join(" · ")}</span>
     </Menu>
   );
 }
 
-export function Footer(props: {
+export function Settings({
+  settings,
+  models,
+}: {
   settings: ChatSettings;
   models: ModelMenu | null;
-  usage?: UsageItem;
 }) {
-  const { settings, models, usage } = props;
-  const real = models ? models.current : settings.model;
-  const name = real ? real.slice(real.indexOf("/") + 1) : "No model";
-  const label = `Model: ${real ?? "none"}${settings.model === "roost" ? ", picked by Roost" : ""}`;
-  const agent = settings.agent === "assistant" ? "" : `${settings.agent} · `;
+  const { agent, subagentModel } = settings;
+  const model = (models ? models.current : settings.model) ?? "none";
   return (
-    <div class="footer">
-      <button
-        type="button"
-        class="quiet control"
-        aria-label={label}
-        title={label}
-        onClick={() => act("command", "perch.chat.pickModel")}
-      >
-        <Icon name="sparkle" />
-        <span class="title">{agent + name}</span>
-      </button>
+    <div class="footer" role="group" aria-label="Settings">
+      <Modes settings={settings} />
+      <SettingButton
+        name="Model"
+        value={model}
+        hint={settings.model === "roost" ? `Model: ${model}, picked by Roost` : undefined}
+        pick={() => act("command", "perch.chat.pickModel")}
+      />
       {models && <Effort settings={settings} models={models} />}
-      <span class="space" />
-      {usage && <UsageMenu usage={usage} />}
+      {subagentModel && (
+        <SettingButton
+          name="Subagent model"
+          value={subagentModel}
+          pick={() => act("command", "perch.chat.pickSubagentModel")}
+        />
+      )}
+      {agent !== "assistant" && <Labelled name="Agent" value={agent} />}
     </div>
   );
 }

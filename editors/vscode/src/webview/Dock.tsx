@@ -1,4 +1,4 @@
-/** Renders the area above the composer: to-dos, live subagents and tasks, notes and files to review. */
+/** Renders the area above the composer: to-dos, subagents, tasks, notes, changes and the queue. */
 import type { View } from "../messages";
 import type { Item } from "../protocol";
 import { count, escapeControls, statusText } from "../text";
@@ -6,13 +6,14 @@ import { Todos } from "./cards/Card";
 import { FileRow } from "./cards/TurnEnd";
 import { Task } from "./cards/ToolCall";
 import { act } from "./host";
+import { Queue } from "./Queue";
 import { Button, Collapsible, Icon, StatusIcon } from "./widgets";
 
 const MAX_EXPANDED_ROWS = 4;
 const MAX_LISTED_FILES = 50;
 
 function Changes({ files }: { files: View["pending"] }) {
-  const head = <span class="title">{count(files.length, "file")}</span>;
+  const head = <span class="title">Pending changes in {count(files.length, "file")}</span>;
   const aside = (
     <>
       <Button icon="diff-multiple" label="Review all" onClick={() => act("reviewAll", {})} />
@@ -47,7 +48,7 @@ function Changes({ files }: { files: View["pending"] }) {
     ),
   ];
   return (
-    <div role="group" aria-label="Changes to review">
+    <div role="group" aria-label="Pending changes">
       <Collapsible
         kind="changes"
         startsOpen={files.length <= MAX_EXPANDED_ROWS}
@@ -101,7 +102,7 @@ function Subagents({ items }: { items: Item[] }) {
   if (!live.length) return null;
   const head = [
     <Icon name="organization" />,
-    <span class="title">{count(live.length, "helper")} at work</span>,
+    <span class="title">{count(live.length, "subagent")} working</span>,
   ];
   const body = () =>
     live.map((item) => (
@@ -130,6 +131,9 @@ export function Dock({ view, items }: { view: View; items: Item[] }) {
       )}
       {view.notes.length > 0 && <Notes notes={view.notes} />}
       {view.pending.length > 0 && <Changes files={view.pending} />}
+      {view.chatId && view.queued.length > 0 && (
+        <Queue chatId={view.chatId} queued={view.queued} isRunning={isRunning} />
+      )}
     </div>
   );
 }

@@ -6,9 +6,11 @@ import { memo } from "preact/compat";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { Code } from "./highlight";
 import { linkFiles } from "./links";
+import { addRules } from "./markdownRules";
 import { Copy } from "./widgets";
 
 const parser = new MarkdownIt({ html: false, linkify: true, breaks: true }).disable("image");
+addRules(parser);
 parser.renderer.rules.fence = () => "<div></div>"; // a placeholder, which Prose fills
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false }); // or `cart.py` would become a link
 parser.renderer.rules.link_open = (tokens, index) => {
@@ -21,12 +23,12 @@ parser.renderer.rules.link_open = (tokens, index) => {
 
 const ALLOWED = {
   ALLOWED_TAGS:
-    "a blockquote br code div em h1 h2 h3 h4 h5 h6 hr li ol p pre s strong table tbody td th thead tr ul".split(
+    "a blockquote br code div em figure h1 h2 h3 h4 h5 h6 hr input li ol p pre s strong table tbody td th thead tr ul".split(
       " ",
     ),
-  ALLOWED_ATTR: ["href", "title", "start"],
+  ALLOWED_ATTR: ["href", "title", "start", "type", "checked", "disabled"],
   ALLOWED_URI_REGEXP: /^https?:\/\//i,
-  ADD_URI_SAFE_ATTR: ["start"],
+  ADD_URI_SAFE_ATTR: ["start", "type"],
 };
 
 interface MarkdownBlock {

@@ -2,7 +2,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { View } from "../messages";
 import type { Item, TurnItem, UsageItem } from "../protocol";
-import { commandName, isShellCommand } from "../slashCommands";
+import { commandName, isShellCommand, mayBeSentence } from "../slashCommands";
 import { Card, type Row } from "./cards/Card";
 import { PromptCard } from "./cards/Prompt";
 import { usedTokens } from "./cards/TurnEnd";
@@ -34,10 +34,12 @@ function arrange(items: Item[], isAsking: boolean): Row[] {
       continue; // its subagent is on an older page
     else if (item.kind === "turn") {
       if (open) rows.push(open);
+      // A turn without a message is a button's: after a turn that didn't finish, Continue.
+      usesModel &&= open?.item.stopReason !== "done";
       open = { item };
-      usesModel = false;
     } else if (item.kind === "usage") {
       if (open?.item.id === item.turnId) open.usage = item;
+      if (open?.usage === item && usedTokens(item)) usesModel = true;
     } else if (item.kind === "helper") {
       bySubagent.set(item.id, []);
       rows.push({ item, subagentItems: bySubagent.get(item.id) });
@@ -47,6 +49,7 @@ function arrange(items: Item[], isAsking: boolean): Row[] {
       const isMessage = !command && !isShellCommand(item.text);
       if (isFirst) usesModel = isMessage || command === "continue" || usedTokens(open?.usage);
       rows.push({ item, mayRewind: isFirst && usesModel });
+      usesModel ||= isFirst && mayBeSentence(item.text);
       lastUserTurnId = item.turnId;
     } else if (!(isAsking && awaitsAnswer(item))) {
       rows.push({ item });
@@ -127,6 +130,19 @@ export function Transcript({ view, items }: { view: View; items: Item[] }) {
     if (!isAsking) toEnd();
   }, [isAsking]);
 
+  // A plan that is taller than the panel is read from its start.
+  const plan = view.prompts.find((prompt) => prompt.kind === "plan");
+  useLayoutEffect(() => {
+    const [box, card] = [scroller.current, content.current?.querySelector(".prompt")];
+    if (!plan || !box || !card || !followsEnd.current) return;
+    if (card.clientHeight + NEAR_PX < box.clientHeight) return;
+    followsEnd.current = false;
+    card.scrollIntoView({ block: "start" });
+    lastTop.current = box.scrollTop;
+    if (box.scrollHeight - box.scrollTop - box.clientHeight < NEAR_PX) toEnd();
+    else setFirst(rows[start]?.item.id);
+  }, [plan?.promptId]);
+
   // Stop auto-scrolling when the user expands a card, so that it opens downwards.
   const onClick = ({ target }: MouseEvent) => {
     const box = scroller.current;
@@ -157,7 +173,7 @@ export function Transcript({ view, items }: { view: View; items: Item[] }) {
             </Button>
           )}
           {rows.slice(start).map((row) => (
-            <Card key={row.item.id} {...row} />
+            <Card key={row.item.id} {...row} mayFork={view.mayFork} />
           ))}
           {rows.length > 0 && lacksModel(view) && <NoModel />}
           {view.prompts.map((prompt) => (

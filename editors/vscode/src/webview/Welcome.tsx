@@ -59,6 +59,16 @@ export function Welcome({ view }: { view: View }) {
     );
   }
   if (lacksModel(view)) return <NoModel />;
+  if (view.inWorktree) {
+    return (
+      <Page title="A chat in a worktree">
+        <p>
+          Your first message gives it a copy of your files as they are then. Yours don't change
+          until you press Apply.
+        </p>
+      </Page>
+    );
+  }
   if (!hasFolder) {
     return (
       <Page title="Open a folder">
@@ -77,7 +87,10 @@ export function Welcome({ view }: { view: View }) {
         reverts them.
       </p>
       <Command name="perch.chat.history" variant="link">
-        Earlier chats
+        All chats
+      </Command>
+      <Command name="perch.chat.newInWorktree" variant="link">
+        New chat in a worktree
       </Command>
     </Page>
   );

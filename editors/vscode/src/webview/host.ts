@@ -15,8 +15,6 @@ export interface State {
   error?: string;
   /** A request to focus the composer, which removes the request once it has the focus. */
   focus?: { draft?: string };
-  /** Replaced by a new object whenever unsent text is put back in the composer. */
-  restored?: object;
 }
 
 type Outcome<N extends keyof AnyActions> = Promise<Awaited<ReturnType<AnyActions[N]>>>;
@@ -31,6 +29,10 @@ let calls = 0;
 export function setState(change: Partial<State>): void {
   state = { ...state, ...change };
   for (const listener of listeners) listener(state);
+}
+
+export function shownView(): View | undefined {
+  return state.view;
 }
 
 export function useHostState(): State {
@@ -77,6 +79,11 @@ export function act<N extends keyof AnyActions>(name: N, ...args: Parameters<Any
   void attempt(name, ...args);
 }
 
+/** Runs a button's slash command in the chat that is shown. */
+export function press(command: string): void {
+  if (state.view?.chatId) act("press", state.view.chatId, command);
+}
+
 export function focusComposer(offered?: string): void {
   setState({ focus: { draft: offered } });
 }
@@ -86,7 +93,8 @@ window.addEventListener("message", ({ data }: MessageEvent<ToPanel>) => {
     if (data.replacesItems) byId = new Map();
     for (const item of data.items) byId.set(item.id, item);
     const items = data.replacesItems || data.items.length ? [...byId.values()] : state.items;
-    setState({ view: { ...state.view, ...data.view } as View, items });
+    const error = data.view.draftId ? undefined : state.error; // it was about another chat
+    setState({ view: { ...state.view, ...data.view } as View, items, error });
     void request("rendered");
   } else if (data.type === "review") {
     setState({ review: data.review });

@@ -1,25 +1,27 @@
 /** Turns file paths in a reply into links, if the files exist. */
-import { act, request } from "./host";
+import { act, request, shownView } from "./host";
 
-const NAME = /^(?<path>[^\s:#]*[./][^\s:#]+)(?:(?::|#L)(?<line>\d+)(?:[-:]L?\d+)?)?$/;
-const WITH_LINE = /(?<![\w./-])[\w./-]{1,200}\.\w+:\d+(?:-\d+)?/;
+const NAME = /^(?<path>[^\s:#]+)(?:(?::|#L)(?<line>\d+)(?:[-:]L?\d+)?)?$/;
+const WITH_LINE = /(?<![\w./-])[\w./-]{0,200}[a-zA-Z]\w{0,20}:\d+(?:-\d+)?/;
 /** How long a lookup is cached. A missing file may be created later in the turn. */
 const CACHE_MS = 5000;
 
 const located = new Map<string, Promise<string | null>>();
 
-function locate(path: string): Promise<string | null> {
-  let found = located.get(path);
+function locate(path: string, hasLine: boolean): Promise<string | null> {
+  const key = JSON.stringify([shownView()?.chatId, path, hasLine]); // a worktree has its own files
+  let found = located.get(key);
   if (!found) {
-    located.set(path, (found = request("locate", path).catch(() => null)));
-    setTimeout(() => located.delete(path), CACHE_MS);
+    located.set(key, (found = request("locate", path, hasLine).catch(() => null)));
+    setTimeout(() => located.delete(key), CACHE_MS);
   }
   return found;
 }
 
 async function link(element: HTMLElement, name: string): Promise<void> {
-  const { path, line } = NAME.exec(name)?.groups ?? {};
-  const uri = path && (await locate(path.replaceAll("%20", " ")));
+  const { path = "", line } = NAME.exec(name)?.groups ?? {};
+  const mayBeFile = line !== undefined || /[./]./.test(path);
+  const uri = mayBeFile && (await locate(path.replaceAll("%20", " "), line !== undefined));
   if (!uri) return;
   const open = () => act("open", uri, line ? Number(line) : undefined);
   Object.assign(element, { role: "link", tabIndex: 0, title: `Open ${name}`, onclick: open });

@@ -3,7 +3,7 @@ import { memo } from "preact/compat";
 import type { SubagentItem, Item, NoticeItem, PlanItem, RewindScope, Todo } from "../../protocol";
 import type { UsageItem, UserItem } from "../../protocol";
 import { lines, formatCost, oneLine, statusText } from "../../text";
-import { act, attempt, focusComposer } from "../host";
+import { act, attempt, focusComposer, press } from "../host";
 import { Markdown } from "../Markdown";
 import { Menu } from "../Menu";
 import { Button, Copy, Collapsible, Icon, StatusIcon, InlineText } from "../widgets";
@@ -18,19 +18,24 @@ export interface Row {
   mayContinue?: boolean;
   /** For a user's message: whether it started a turn of the model. */
   mayRewind?: boolean;
+  mayFork?: boolean;
   /** For a subagent: its own items. */
   subagentItems?: Item[];
 }
 
 const SCOPES: Record<RewindScope, [string, string]> = {
-  both: ["Files and chat", "Revert Perch's changes, and forget the turns from here on"],
-  files: ["Files only", "Revert Perch's changes, and keep the chat"],
-  chat: ["Chat only", "Forget the turns from here on, and keep the files"],
+  both: ["Files and chat", "Undo Perch's changes, and remove the turns from here on"],
+  files: ["Files only", "Undo Perch's changes, and keep the chat"],
+  chat: ["Chat only", "Remove the turns from here on, and keep the files"],
 };
 const LEVELS = { info: ["info", "dim"], warning: ["warning", "warning"], error: ["error", "bad"] };
 const TODO_LABELS = { pending: "To do", in_progress: "In progress", done: "Done" };
 
-function UserMessage({ item, mayRewind }: { item: UserItem; mayRewind?: boolean }) {
+function Fork({ itemId, label }: { itemId: string; label: string }) {
+  return <Button icon="repo-forked" label={label} onClick={() => act("fork", itemId)} />;
+}
+
+function UserMessage({ item, mayRewind, mayFork }: Row & { item: UserItem }) {
   const entries = Object.entries(SCOPES).map(([scope, [label, detail]]) => ({
     label,
     detail,
@@ -53,6 +58,7 @@ function UserMessage({ item, mayRewind }: { item: UserItem; mayRewind?: boolean 
           </div>
         )}
       </div>
+      {mayFork && <Fork itemId={item.id} label={`Fork from before “${oneLine(item.text, 40)}”`} />}
       {mayRewind && (
         <Menu label={`Rewind to before “${oneLine(item.text, 40)}”`} entries={entries}>
           <Icon name="discard" />
@@ -84,7 +90,8 @@ function Plan({ item }: { item: PlanItem }) {
   );
   const isCurrent = item.status === "approved" || item.status === "proposed";
   const body = () => <Steps steps={item.steps} />;
-  return <Collapsible kind="box" head={head} startsOpen={isCurrent} body={body} />;
+  const note = item.feedback && <p class="remark feedback">You said: {item.feedback}</p>;
+  return <Collapsible kind="box" startsOpen={isCurrent} {...{ head, note, body }} />;
 }
 
 export function Todos({ todos, isDocked }: { todos: Todo[]; isDocked?: boolean }) {
@@ -123,15 +130,15 @@ function Notice({ item }: { item: NoticeItem }) {
           </p>
         ))}
         {item.actions?.map(({ label, text }) => (
-          <Button
-            key={text}
-            variant="secondary"
-            hint={text}
-            onClick={() => act("sendCommand", text)}
-          >
+          <Button key={text} variant="secondary" onClick={() => press(text)}>
             {label}
           </Button>
         ))}
+        {item.needsKey && (
+          <Button variant="secondary" onClick={() => act("enterKey")}>
+            Enter a key
+          </Button>
+        )}
       </div>
     </div>
   );
@@ -139,9 +146,9 @@ function Notice({ item }: { item: NoticeItem }) {
 
 function Subagent({ item, subagentItems }: { item: SubagentItem; subagentItems: Item[] }) {
   const facts = [
-    item.phase !== undefined && `phase ${item.phase}`,
-    item.model,
-    item.costUsd !== undefined && formatCost(item.costUsd),
+    item.phase !== undefined && `Phase: ${item.phase}`,
+    item.model && `Model: ${item.model}`,
+    item.costUsd !== undefined && `Cost: ${formatCost(item.costUsd)}`,
   ].filter(Boolean);
   const isLive = item.status === "running" || item.status === "waiting";
   const head = (
@@ -170,15 +177,18 @@ function Subagent({ item, subagentItems }: { item: SubagentItem; subagentItems: 
   return <Collapsible kind="box" head={head} note={note} body={body} />;
 }
 
-function ItemCard({ item, usage, mayContinue, mayRewind, subagentItems = [] }: Row) {
+function ItemCard({ item, usage, mayContinue, mayRewind, mayFork, subagentItems = [] }: Row) {
   switch (item.kind) {
     case "userMessage":
-      return <UserMessage item={item} mayRewind={mayRewind} />;
+      return <UserMessage item={item} {...{ mayRewind, mayFork }} />;
     case "message":
       return item.text.trim() ? (
         <article class="reply" aria-label="Perch">
           <Markdown text={item.text} />
-          <Copy text={item.text} label="Copy the reply" />
+          <div class="tools">
+            {mayFork && <Fork itemId={item.id} label="Fork from after this turn" />}
+            <Copy text={item.text} label="Copy the answer" />
+          </div>
         </article>
       ) : null;
     case "thinking": {
@@ -208,8 +218,8 @@ function ItemCard({ item, usage, mayContinue, mayRewind, subagentItems = [] }: R
 }
 
 export const Card = memo(ItemCard, (before: Row, now: Row) => {
-  const parts = ({ item, usage, mayContinue, mayRewind, subagentItems = [] }: Row): unknown[] => [
-    ...[item, usage, mayContinue, mayRewind, subagentItems.length],
+  const parts = ({ subagentItems = [], ...row }: Row): unknown[] => [
+    ...[row.item, row.usage, row.mayContinue, row.mayRewind, row.mayFork, subagentItems.length],
     ...subagentItems,
   ];
   const old = parts(before);

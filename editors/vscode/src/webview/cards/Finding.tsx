@@ -9,7 +9,7 @@ import { Diff } from "./Diff";
 const TONES = { error: "bad", warning: "warning", info: "dim" };
 
 export function Finding({ item }: { item: FindingItem }) {
-  const { number, uri, path, line, severity, text, diff } = item;
+  const { number, path, line, severity, text, diff } = item;
   const place = `${escapeControls(path)}:${line}`;
   return (
     <article class="box finding" aria-label={`Finding ${number}`}>
@@ -17,7 +17,7 @@ export function Finding({ item }: { item: FindingItem }) {
         <div class="head">
           <Icon name={severity} tone={TONES[severity]} label={capitalize(severity)} />
           <span class="dim">{number}.</span>
-          <Button variant="link" hint={place} onClick={() => act("open", uri, line)}>
+          <Button variant="link" hint={place} onClick={() => act("openFinding", item)}>
             <span class="title">{place}</span>
           </Button>
         </div>

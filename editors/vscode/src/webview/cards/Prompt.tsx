@@ -3,11 +3,12 @@ import type { PermissionPrompt, PlanPrompt, Prompt, QuestionPrompt } from "../..
 import { AUTO_EDITS } from "../../protocol";
 import { useEffect, useState } from "preact/hooks";
 import { count, lines, escapeControls } from "../../text";
+import { stepsKey, useTexts } from "../draft";
 import { Code } from "../highlight";
-import { act } from "../host";
+import { act, shownView } from "../host";
 import { Markdown } from "../Markdown";
 import { Button, Icon, InlineText } from "../widgets";
-import { Frame, NO_KEY, AnswerField, YES_KEY, useAnswer } from "./answering";
+import { Frame, NO_KEY, AnswerField, YES_KEY, editedPlan, useAnswer } from "./answering";
 import { Steps } from "./Card";
 import { ProposedFiles } from "./ProposedFiles";
 
@@ -18,12 +19,14 @@ interface Props<P> {
 
 function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
   const { promptId, risk, reason, command, files = [], saves = [], always } = prompt;
-  const { answer, isEnabled, field } = useAnswer(promptId, {
+  const { answer, isEnabled, field } = useAnswer(prompt, {
     y: () => answer({ decision: "allowOnce" }),
     n: () => answer({ decision: "reject" }),
   });
   useEffect(() => {
-    if (files.length) act("announceProposal", promptId, document.hasFocus());
+    // A worktree's file would open in front of the user's own, which has the same name.
+    if (files.length && !shownView()?.inWorktree)
+      act("announceProposal", promptId, document.hasFocus());
   }, []);
   const total = files.reduce((sum, file) => sum + (file.fileId ? 1 : file.hunks.length), 0);
   const length = lines(command ?? "").length;
@@ -94,37 +97,37 @@ function Permission({ prompt, skipped }: Props<PermissionPrompt>) {
   );
 }
 
-function Plan({ prompt: { promptId, plan } }: { prompt: PlanPrompt }) {
-  const [draft, setDraft] = useState<string>();
-  // Split at the numbers, since a step may have several lines.
-  const steps = draft
-    ?.split(/^\d+[.)][ \t]/m)
-    .map((step) => step.trim())
-    .filter(Boolean);
-  const approve = (more = {}) => {
-    if (steps?.length !== 0)
-      answer({ decision: "approve", plan: steps && { ...plan, steps }, ...more });
-  };
+function Plan({ prompt }: { prompt: PlanPrompt }) {
+  const { plan } = prompt;
+  const texts = useTexts();
   const numbered = plan.steps.map((step, index) => `${index + 1}. ${step}`).join("\n");
-  const { answer, isEnabled, field } = useAnswer(
-    promptId,
-    { y: approve, n: (): void => answer({ decision: "reject" }) },
-    draft === numbered ? "" : draft,
-  );
+  const [isEditing, setEditing] = useState(false);
+  const draft = texts.get(stepsKey(prompt)) ?? (isEditing ? numbered : undefined);
+  const setDraft = (text?: string) => {
+    setEditing(text !== undefined);
+    texts.set(stepsKey(prompt), text === numbered ? undefined : text);
+  };
+  const disabled = editedPlan(texts, prompt)?.steps.length === 0;
+  const approve = (more = {}) => {
+    if (!disabled) answer({ decision: "approve", ...more });
+  };
+  const { answer, isEnabled, field } = useAnswer(prompt, {
+    y: approve,
+    n: (): void => answer({ decision: "reject" }),
+  });
   const badge =
     draft === undefined ? (
       <Button icon="edit" label="Edit the plan" onClick={() => setDraft(numbered)} />
     ) : (
-      <Button icon="discard" label="Drop my edits" onClick={() => setDraft(undefined)} />
+      <Button icon="discard" label="Discard my edits" onClick={() => setDraft(undefined)} />
     );
-  const disabled = steps?.length === 0;
   return (
     <Frame icon="checklist" title={plan.title} {...{ badge, isEnabled }}>
       {draft === undefined ? (
         <Steps steps={plan.steps} />
       ) : (
         <textarea
-          ref={focusOnce}
+          ref={isEditing ? focusOnce : undefined}
           class="field"
           aria-label="The plan's steps, numbered"
           value={draft}
@@ -165,8 +168,9 @@ function focusOnce(element: HTMLElement | null): void {
   element?.focus();
 }
 
-function Question({ prompt: { promptId, question, options, helper } }: { prompt: QuestionPrompt }) {
-  const { answer, isEnabled, field } = useAnswer(promptId, { n: () => answer({}) });
+function Question({ prompt }: { prompt: QuestionPrompt }) {
+  const { question, options, helper } = prompt;
+  const { answer, isEnabled, field } = useAnswer(prompt, { n: () => answer({}) });
   const badge = <Button icon="close" label="Don't answer" onClick={() => answer({})} />;
   return (
     <Frame icon="question" title="A question" subagent={helper} {...{ badge, isEnabled }}>

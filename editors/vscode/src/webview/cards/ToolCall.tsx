@@ -2,7 +2,7 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { TaskItem, ToolCallItem } from "../../protocol";
 import { statusText, escapeControls } from "../../text";
-import { act } from "../host";
+import { act, press } from "../host";
 import { Button, Collapsible, StatusIcon, LineCounts } from "../widgets";
 import { Diff, countLines } from "./Diff";
 
@@ -59,7 +59,6 @@ export function ToolCall({ item }: { item: ToolCallItem }) {
   );
   const isCommand = ["shell", "background", "code"].includes(item.toolKind ?? "");
   const isShort = !!diff && !isCommand && diff.split("\n").length <= MAX_EXPANDED_DIFF_LINES;
-  const isUsersCommand = isCommand && item.title.startsWith("You ran ");
   // A file tool's text only repeats its diff, but a command's is its output.
   const body = details(diff && !isCommand ? "" : text, status === "running", diff, uri);
   return (
@@ -76,7 +75,9 @@ export function ToolCall({ item }: { item: ToolCallItem }) {
         )
       }
       note={item.remark && <p class="remark">{item.remark}</p>}
-      startsOpen={isShort || isUsersCommand || ["running", "failed", "rejected"].includes(status)}
+      startsOpen={
+        isShort || item.byUser === true || ["running", "failed", "rejected"].includes(status)
+      }
       body={body}
     />
   );
@@ -102,7 +103,7 @@ export function Task({ item, isDocked }: { item: TaskItem; isDocked?: boolean })
       {diff && <LineCounts {...countLines(diff)} />}
     </>
   );
-  const stop = () => act("sendCommand", `/tasks stop ${taskId}`);
+  const stop = () => press(`/tasks stop ${taskId}`);
   return (
     <Collapsible
       kind="task"

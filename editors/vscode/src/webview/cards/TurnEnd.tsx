@@ -2,7 +2,7 @@
 import { useState } from "preact/hooks";
 import type { ChangedFile, ChangeKind, TurnItem, UsageItem } from "../../protocol";
 import { count, formatCost, statusText, escapeControls } from "../../text";
-import { act, useHostState } from "../host";
+import { act, press, useHostState } from "../host";
 import { Button, FileName, Icon, StatusIcon, LineCounts } from "../widgets";
 
 const MAX_LISTED_FILES = 12;
@@ -47,7 +47,7 @@ export function usedTokens(usage?: UsageItem): boolean {
 function describeUsage({ inputTokens, cachedTokens, outputTokens, costUsd }: UsageItem): string {
   const cached = cachedTokens ? ` (${formatTokens(cachedTokens)} cached)` : "";
   const cost = costUsd === undefined ? "" : ` · ${formatCost(costUsd)}`;
-  return `${formatTokens(inputTokens)} in${cached} · ${formatTokens(outputTokens)} out${cost}`;
+  return `Tokens: ${formatTokens(inputTokens)} in${cached}, ${formatTokens(outputTokens)} out${cost}`;
 }
 
 function CheckIcon({ exitCode }: { exitCode?: number }) {
@@ -114,11 +114,7 @@ export function TurnEnd(props: { turn: TurnItem; usage?: UsageItem; mayContinue?
         {used && ` · ${describeUsage(used)}`}
       </p>
       {mayContinue && (tone || stopReason === "cancelled") && (
-        <Button
-          variant="secondary"
-          icon="debug-continue"
-          onClick={() => act("sendCommand", "/continue")}
-        >
+        <Button variant="secondary" icon="debug-continue" onClick={() => press("/continue")}>
           Continue
         </Button>
       )}

@@ -1,9 +1,9 @@
 /** Provides what all prompt cards share: the frame, the text field and the answer keys. */
 import type { ComponentChildren } from "preact";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import type { Answer } from "../../messages";
-import type { Prompt } from "../../protocol";
-import { restoreCardDraft, setCardDraft } from "../draft";
+import type { Plan, Prompt } from "../../protocol";
+import { type Texts, answerKey, stepsKey, useTexts } from "../draft";
 import { attempt, focusComposer } from "../host";
 import { Button, IS_MAC, Icon } from "../widgets";
 
@@ -11,22 +11,40 @@ export const [YES_KEY, NO_KEY] = IS_MAC ? ["⌃⌘Y", "⌃⌘N"] : ["Alt+Y", "Al
 /** A new card ignores answers for this long, so that a double click can't answer two cards. */
 const ENABLE_DELAY_MS = 400;
 
-/** Returns the answer for text typed in the composer. It never approves anything. */
-export function textAnswer({ kind }: Prompt, text: string): Answer {
-  if (kind === "question") return { answer: text };
-  return { decision: kind === "plan" ? "revise" : "reject", feedback: text };
+/** Returns the plan with the user's edits, if they made any. */
+export function editedPlan(texts: Texts, prompt: Prompt): Plan | undefined {
+  // Split at the numbers, since a step may have several lines.
+  const parts = texts.get(stepsKey(prompt))?.split(/^\d+[.)][ \t]/m);
+  const steps = parts?.map((step) => step.trim()).filter(Boolean);
+  return steps && prompt.kind === "plan" ? { ...prompt.plan, steps } : undefined;
 }
 
-/**
- * Manages a card's text field, keys and answer. `plan` is the user's edited plan, if any. Text that
- * isn't sent with the answer moves to the composer when the card closes.
- */
-export function useAnswer(promptId: string, keys: { y?: () => void; n: () => void }, plan = "") {
+/** Sends an answer with the card's texts. Those that it can't carry move to the composer later. */
+function sendAnswer(texts: Texts, prompt: Prompt, given: Answer): Promise<boolean> {
+  const words = texts.get(answerKey(prompt))?.trim();
+  let [whole, used] = [given, words === undefined ? [] : [answerKey(prompt)]];
+  if ("decision" in given) {
+    const plan = given.decision === "reject" ? undefined : editedPlan(texts, prompt);
+    const feedback = [words, given.feedback].filter(Boolean).join("\n\n") || undefined;
+    whole = { ...given, feedback, plan: plan?.steps.length ? plan : undefined };
+    if (plan) used.push(stepsKey(prompt));
+  } else if (given.answer !== words) used = [];
+  return texts.spend(used, () => attempt("answer", prompt.promptId, whole));
+}
+
+/** Answers with text from the composer, which never approves anything. */
+export function answerWithText(texts: Texts, prompt: Prompt, text: string): Promise<boolean> {
+  if (prompt.kind === "question") return sendAnswer(texts, prompt, { answer: text });
+  const decision = prompt.kind === "plan" ? "revise" : "reject";
+  return sendAnswer(texts, prompt, { decision, feedback: text });
+}
+
+/** Manages a card's text field, keys and answer. */
+export function useAnswer(prompt: Prompt, keys: { y?: () => void; n: () => void }) {
   const [isEnabled, setEnabled] = useState(false);
-  const [text, setText] = useState("");
-  const answering = useRef(Promise.resolve());
-  useLayoutEffect(() => setCardDraft(promptId, text, plan), [text, plan]);
-  useLayoutEffect(() => () => void answering.current.then(() => restoreCardDraft(promptId)), []);
+  const texts = useTexts();
+  const text = texts.get(answerKey(prompt)) ?? "";
+  const setText = (now: string) => texts.set(answerKey(prompt), now);
   useEffect(() => {
     const timer = setTimeout(() => setEnabled(true), ENABLE_DELAY_MS);
     return () => clearTimeout(timer);
@@ -50,14 +68,7 @@ export function useAnswer(promptId: string, keys: { y?: () => void; n: () => voi
     if (!isEnabled) return;
     setEnabled(false);
     focusComposer(); // or the focus would be lost when the card closes
-    const trimmed = text.trim();
-    const whole = trimmed && "decision" in given ? { ...given, feedback: trimmed } : given;
-    answering.current = attempt("answer", promptId, whole).then((worked) => {
-      setEnabled(!worked);
-      if (!worked) return;
-      const isTextSent = "decision" in given || given.answer === trimmed;
-      setCardDraft(promptId, isTextSent ? "" : text, "plan" in given ? "" : plan);
-    });
+    void sendAnswer(texts, prompt, given).then((worked) => setEnabled(!worked));
   };
   return { answer, isEnabled, field: { text, setText } };
 }
