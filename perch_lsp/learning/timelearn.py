@@ -127,7 +127,7 @@ async def _apply_undo(
     pass_id = await ledger.apply(_UNDO, f"an undo of {given}", changes, rows)
     lines = [f"Removed {MARKS[one.kind]} {one_line(one.text, 200)}" for one in removed(changes)]
     lines += [f"Restored {MARKS[one.kind]} {one_line(one.text, 200)}" for one in added(changes)]
-    how = f"send /learn undo {pass_id}, or run `perch-lsp learn undo {pass_id}`"
+    how = f"run `perch-lsp learn undo {pass_id}`, or send /learn undo {pass_id}"
     return "\n".join([*lines, f"To take this back, {how}."])
 
 

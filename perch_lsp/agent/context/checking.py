@@ -70,5 +70,5 @@ class UncheckedCode(Hook):
             return False
         self._has_reminded = True
         self._conversation.remind(_UNCHECKED)
-        self._reporter.notice("Nothing has checked the change, so the agent is asked to.")
+        self._reporter.notice("Nothing has checked the change, so Perch asks the model to.")
         return True

@@ -83,7 +83,7 @@ async def _apply(chat: Chat, turn: Turn, worktree: Worktree) -> None:
     left = merge.left | dict.fromkeys(await worktree.differing_secrets(), "it may hold secrets")
     rows = [] if left else ["There is nothing to apply."]
     if merge.done:
-        rows = [f"Applied {count(len(merge.done), 'file')}. The changes wait for your review."]
+        rows = [f"Applied {count(len(merge.done), 'file')}. Review the pending changes."]
         chat.conversation.remind("The user has applied your changes so far to their own files.")
     if merge.marked:
         rows.append(
