@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from tests.support.scripted import call, hold, say
+from tests.support.scripted import call, hold, say, stall
 
 pytestmark = [pytest.mark.real_process, pytest.mark.slow]
 _COLOURS = re.compile(rb"\x1b\[[\d;]*m")
@@ -64,19 +64,37 @@ def test_tab_queues_a_message_that_can_be_edited_and_enter_steers(chat, model):
     terminal.see("Tab: Queue")
     model.wait_for_requests(1)
     terminal.press("Later\t")
-    terminal.see("Queued 1: Later")
+    terminal.see("Queue > Later", "Queued 1: Later")
     terminal.press("/queue Never\r")
     terminal.see("Queued 2: Never")
     terminal.press("/queue remove 2\r/queue edit 1\r")
     terminal.see("Edit the queued message >")
     terminal.press(", please\rNow\r/queue\r")
-    terminal.see("Queued 1: Later, please\r\n")
+    terminal.see("Steer > Now", "Queued 1: Later, please\r\n")
     terminal.press("/queue edit 2\r")
     terminal.see("There is no queued message 2.")
     reply.release()
     terminal.see("Steered.", "Done · lab/main", "> Later, please", "Followed up.")
     terminal.leave()
     assert [one.user_texts[-1] for one in model.requests] == ["Go.", "Now", "Later, please"]
+
+
+def test_a_queued_message_outlasts_a_stop_and_a_run(chat, user, model):
+    model.play(stall())
+    terminal = chat("Go.")
+    terminal.see("Tab: Queue")
+    model.wait_for_requests(1)
+    terminal.press("Later\t")
+    terminal.see("Queued 1: Later")
+    terminal.press("\x03")
+    terminal.see("your queued messages wait")
+    terminal.leave()
+    assert user.perch("run", "--continue", "Other.").returncode == 0
+    terminal = chat("--continue")
+    terminal.see("Queued 1: Later")
+    terminal.press("/queue send\r")
+    terminal.see("Done · lab/main")
+    assert [one.user_texts[-1] for one in model.requests[1:]] == ["Other.", "Later"]
 
 
 def test_a_waiting_plan_rings_and_is_asked_again_on_resume(chat, model):

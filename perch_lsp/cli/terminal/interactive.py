@@ -187,9 +187,14 @@ class InteractiveChat:
         return Completions("", [])
 
     def _label(self) -> str:
+        """Show the chat's state, and on a line that has been entered, what that line does."""
+        if self._keyboard.was_queued:
+            return "Queue > "
         if self._waiting:
             return "Waiting for you > "
-        return "Working > " if self._is_working else "> "
+        if (entered := self._keyboard.entered) is None:
+            return "Working > " if self._is_working else "> "
+        return "Steer > " if self._is_working and entered.strip()[:1] not in "/!" else "> "
 
     def _rows_above(self) -> list[str]:
         steers = self._is_reading and self._is_working and not self._waiting
@@ -271,7 +276,8 @@ class InteractiveChat:
         self._screen.recap(page.items)
         self._keyboard.add_history(await self._session.requests(chat.id))
         apart = ", in a worktree" if chat.worktree else ""
-        self._screen.print_wrapped(f"{where}{apart}.\n{chat.settings.describe()}", "dim")
+        self._screen.print_wrapped(f"{where}{apart}.", "dim")
+        self._screen.print_facts(chat.settings.describe())
         await self._session.mark_read(chat.id)
 
     async def _check_model(self) -> None:

@@ -72,7 +72,7 @@ class Interactive:
         )
         self._above, self._redrawing = above, False
         self._can_queue: Callable[[], bool] = bool
-        self._was_queued = False
+        self.was_queued = False
         self.draft = ""  # the next message starts with this text
 
     async def message(
@@ -80,11 +80,16 @@ class Interactive:
     ) -> tuple[str, bool]:
         """Read a message. Return it, and whether the user queued it with Tab."""
         draft, self.draft = self.draft, ""
-        self._can_queue, self._was_queued = can_queue, False
+        self._can_queue, self.was_queued = can_queue, False
         try:
-            return await self.line(label, draft), self._was_queued
+            return await self.line(label, draft), self.was_queued
         finally:
             self._can_queue = bool
+
+    @property
+    def entered(self) -> str | None:
+        """The line's text as it is drawn for the last time, or None while it is being typed."""
+        return self._session.default_buffer.text if self._session.app.is_done else None
 
     def _tab_queues(self) -> bool:
         """Whether Tab queues the message. In a command's name or a mention, it completes."""
@@ -94,7 +99,7 @@ class Interactive:
         return self._can_queue() and bool(buffer.text.strip()) and not completes
 
     def _queue(self) -> None:
-        self._was_queued = True
+        self.was_queued = True
         self._session.default_buffer.validate_and_handle()
 
     async def line(self, label: Callable[[], str], text: str = "") -> str:

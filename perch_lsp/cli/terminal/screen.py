@@ -10,6 +10,7 @@ from rich.text import Text
 
 from perch_lsp.cli.escapes import visible
 from perch_lsp.cli.piping import silence
+from perch_lsp.cli.terminal import summary
 from perch_lsp.cli.terminal.answers import numbered_ids
 from perch_lsp.cli.terminal.blocks import finished
 from perch_lsp.types.approvals import FilePreview, PermissionPrompt, PlanPrompt, Prompt
@@ -94,6 +95,16 @@ class Screen:
     def print_wrapped(self, prose: str, style: str = "") -> None:
         """Print text, and on a terminal wrap its lines between words."""
         self.print("\n".join(self._wrapped(prose)) if self._progress.is_terminal else prose, style)
+
+    def print_facts(self, line: str) -> None:
+        """Print facts that " · " joins, and on a terminal wrap only between them."""
+        rows: list[str] = []
+        for fact in line.split(" · "):
+            if rows and (not self._progress.is_terminal or len(rows[-1] + fact) + 3 < self.width):
+                rows[-1] += f" · {fact}"
+            else:
+                rows.append(fact)
+        self.print_wrapped("\n".join(rows), "dim")
 
     def _wrapped(self, text: str) -> list[str]:
         wrapper = textwrap.TextWrapper(
@@ -347,17 +358,12 @@ class Screen:
             self.print(f"  … {count(len(lines) - _DIFF_LINES, 'more line')}", "dim")
 
     def _print_summary(self, turn: TurnItem, usage: UsageItem | None) -> None:
-        for file in turn.files:
-            lines = f" +{file.added} -{file.removed}" if file.added or file.removed else ""
-            files = f", {count(file.count, 'file')}" if file.count else ""
-            self.print(f"Changed: {file.path} ({file.change}{lines}{files})", "dim")
-        for command, code in {check.command: check.exit_code for check in turn.checks}.items():
-            outcome = "stopped" if code is None else f"exit {code}"
-            self.print(f"Ran: {command.strip().splitlines()[0][:100]} ({outcome})", "dim")
+        for row in summary.work_rows(turn):
+            self.print(row, "dim")
         # After a slash command, or an error before any reply, the notice is enough.
         if usage or turn.stop_reason not in (StopReason.DONE, StopReason.ERROR):
-            facts = [self._ending(turn), *(_usage_facts(usage) if usage else [])]
-            self.print_wrapped(" · ".join(filter(None, facts)), "dim")
+            facts = [self._ending(turn), *(summary.usage_facts(usage) if usage else [])]
+            self.print_facts(" · ".join(filter(None, facts)))
 
     def _ending(self, turn: TurnItem) -> str | None:
         if self._live:
@@ -371,23 +377,6 @@ class Screen:
 def _finding_line(item: FindingItem) -> str:
     text = " ".join(item.text.split())
     return f"{item.path}:{item.line}: {item.severity}: {text} [{item.number}]"
-
-
-def _usage_facts(usage: UsageItem) -> list[str]:
-    facts = [usage.model]
-    if tokens := usage.input_tokens:  # some servers don't count them
-        cached = f" ({usage.cached_tokens / tokens:.0%} cached)" if usage.cached_tokens else ""
-        facts.append(f"{tokens:,} tokens in{cached}, {usage.output_tokens:,} out")
-    if usage.context_tokens and usage.context_limit:
-        facts.append(f"context {usage.context_tokens / usage.context_limit:.0%}")
-    elif usage.context_tokens:
-        facts.append(f"context {usage.context_tokens:,} tokens")
-    if cost := usage.cost_usd:
-        total = usage.chat_cost_usd or cost
-        facts.append(f"{dollars(cost)} (chat {dollars(total)})" if total > cost else dollars(cost))
-    elif cost is None:
-        facts.append("price unknown")
-    return facts
 
 
 def _diff_style(line: str) -> str:
