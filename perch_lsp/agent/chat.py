@@ -78,6 +78,7 @@ class Chat:
         self.is_listed = state.listed  # false while it has had only inline edits
         self.is_unread, self.marks_unread = state.unread, False  # only an editor reports reading
         self.worktree, self.follow_ups = state.worktree, state.follow_ups
+        self.is_worktree_made = state.worktree_made
         self.prepare: Callable[[], Awaitable[None]] | None = None  # runs at the start of each turn
 
         transcript = self.transcript = Transcript(head.id, emit, stored.items, head.seq)
@@ -188,6 +189,7 @@ class Chat:
             listed=self.is_shown,
             unread=self.is_unread,
             worktree=self.worktree,
+            worktree_made=self.is_worktree_made,
             follow_ups=self.follow_ups,
             waiting_plan=self.options.waiting_plan,
             model_chosen=self.options.model_chosen,

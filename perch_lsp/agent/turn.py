@@ -205,7 +205,8 @@ class Turn:
         for warning in loaded.warnings:
             chat.reporter.warn_once(warning)
         chat.reporter.show_deferred_warnings()
-        for folder in (folder for folder in chat.workspace.folders if not folder.is_dir()):
+        folders = (chat.workspace.project or chat.workspace).folders
+        for folder in (folder for folder in folders if not folder.is_dir()):
             chat.reporter.warn_once(
                 f"The workspace folder {folder} is gone. Put it back, or open it in its new place."
             )

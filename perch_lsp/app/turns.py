@@ -50,7 +50,8 @@ async def send_message(
     async with entry.sending:  # so that messages keep their order
         text = await commands.normalize(chat, checked_message(text))
         runs = await commands.is_command(chat, text) and (shell or not shell_text(text))
-        await enter_worktree(chat, text, is_command=runs)
+        needs_files = not runs or await commands.needs_files(chat, text)
+        await enter_worktree(chat, text, needs_files=needs_files)
         given = await moved_into_worktree(chat, given)
     while entry.running and entry.running.closing:
         await entry.running.ended.wait()

@@ -145,3 +145,14 @@ async def test_outside_a_repository_it_says_why_not(perch, user):
     (user.project / ".git").rename(user.home / "git")
     with pytest.raises(UsageError, match="needs a git repository, and project is not in one"):
         await in_worktree(perch)
+
+
+async def test_a_setting_or_a_mistyped_command_makes_no_worktree(perch, user):
+    user.write(".claude/commands/go.md", "Do it.")
+    folder = await in_worktree(perch)
+    for text in "/effort low", "/unknown":
+        await perch.turn(text=text)
+    assert (folder.exists(), await perch.session.recent(9)) == (False, [])
+    assert not any("is gone" in text for text in perch.texts("notice"))
+    assert (await perch.turn(text="/go"))["stopReason"] == "done"
+    assert (folder / "a.py").exists()

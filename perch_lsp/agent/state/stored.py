@@ -42,6 +42,7 @@ class ChatState:
     listed: bool = True
     unread: bool = False
     worktree: Path | None = None
+    worktree_made: bool = False
     follow_ups: list[FollowUp] = Factory(list)
     # ChatRoots
     added_roots: list[Root] = Factory(list)

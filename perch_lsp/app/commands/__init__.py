@@ -33,6 +33,7 @@ _COMMAND = re.compile(r"/([^\W_][\w:-]*)(?:\s+(.*))?", re.DOTALL)
 _DOTTED = re.compile(r"\s*/([\w:-]+(?:\.[\w:-]+)+)(?!\S)")
 _SHADOWED = "my:"  # before a skill's or a prompt file's name, if a built-in command has that too
 _OWN = "perch:"  # before a built-in command's name, if it has given way
+_WITH_FILES = ("commit", "continue", "diff", "init", "review")
 _SENTENCE_WORDS = 2
 _FAMILIES = (context, git, knowledge, mcp, models, options, review, safety, worktree)
 _ELSEWHERE = {  # other tools' commands, which are the front end's here
@@ -96,6 +97,15 @@ class SlashCommands:
         name, table = found[1].lower(), await self.table(chat)
         is_typo = any(OSA.distance(name, other) <= len(name) // 5 for other in table)
         return is_typo or ":" in name or name.startswith(COMMAND_PREFIX)
+
+    async def needs_files(self, chat: Chat, text: str) -> bool:
+        """Whether the command works on the project's files, unlike /model or a mistyped one."""
+        if (found := _COMMAND.fullmatch(text.strip())) is None:
+            return True
+        name = found[1].lower()
+        command = (await self.table(chat)).get(name)
+        is_theirs = command is not None and command is not self._built_in.get(name)
+        return is_theirs or name in _WITH_FILES or name.startswith(COMMAND_PREFIX)
 
     def is_slow(self, text: str) -> bool:
         found = _COMMAND.fullmatch(text.strip())

@@ -27,7 +27,8 @@ async def _worktree(chat: Chat, turn: Turn, arguments: str) -> None:
             "editor's command for a new chat in a worktree, or with --worktree."
         )
     if not worktree.exists:
-        raise UsageError("This chat's worktree is gone.")
+        why = "is gone" if chat.is_worktree_made else "will be made at your first message"
+        raise UsageError(f"This chat's worktree {why}.")
     if arguments and (turn.has_model_work or turn.caller_runs_beside):
         raise UsageError("The chat may still be changing files. Wait for it, or stop it.")
     match arguments.split():

@@ -32,12 +32,11 @@ def worktree_of(chat: Chat) -> Worktree | None:
     return worktree_at(chat.services, project, chat.id, folder) if project and folder else None
 
 
-async def enter_worktree(chat: Chat, text: str, *, is_command: bool) -> None:
+async def enter_worktree(chat: Chat, text: str, *, needs_files: bool) -> None:
     """Make the chat's worktree at its first message, so that it has the files as they are then."""
     if (worktree := worktree_of(chat)) is None:
         return
-    is_new = not chat.transcript.turn_id
-    if is_new and not worktree.exists:
+    if is_new := needs_files and not chat.is_worktree_made:
         assert chat.workspace.project
         files, unsaved = chat.workspace.project.files, {}
         for path in await files.unsaved_texts():
@@ -47,8 +46,9 @@ async def enter_worktree(chat: Chat, text: str, *, is_command: bool) -> None:
             await worktree.create(unsaved)
         except OSError as error:
             raise PerchError(f"The worktree couldn't be made: {error}") from None
+        chat.is_worktree_made = True
         chat.name_after(text)  # so that it is listed, and its worktree can be found
-    if not (worktree.exists or is_command):
+    if needs_files and not worktree.exists:
         raise UsageError("This chat's worktree is gone. Fork the chat to go on in the project.")
     if worktree.exists and chat.prepare is None:
         chat.prepare = functools.partial(_prepare, chat, worktree, is_new=is_new)
