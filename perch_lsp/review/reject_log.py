@@ -6,7 +6,7 @@ The records are stored as JSON, so field names must not change and a new field n
 from pathlib import Path
 
 import anyio
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from perch_lsp import wire
 from perch_lsp.errors import PerchError, UsageError
@@ -17,7 +17,7 @@ from perch_lsp.review.tracker import Tracker
 from perch_lsp.review.undoing.plan import describe_problems
 from perch_lsp.review.undoing.undoer import Undoer
 from perch_lsp.review.undoing.writer import Writer
-from perch_lsp.workspace.text import count
+from perch_lsp.workspace.text import count, split_lines
 
 REJECT_TURN_ID = "0"  # under which rejects are journalled
 
@@ -45,8 +45,14 @@ class RejectLog:
     _tracker: Tracker
 
     async def save(self, reject_id: str, record: RejectRecord) -> None:
-        states = self._tracker.states
-        await states.store.save_reject(states.workspace, reject_id, wire.dump(record))
+        states, files, texts = self._tracker.states, [], {}
+        for file in record.files:
+            is_plain = split_lines(text := "".join(file.text.lines)) == file.text.lines
+            if is_plain and text:
+                texts[file.path] = text.encode(errors="surrogatepass")
+            files.append(evolve(file, text=evolve(file.text, lines=[])) if is_plain else file)
+        body = wire.dump(evolve(record, files=files))
+        await states.store.save_reject(states.workspace, reject_id, body, texts)
 
     async def forget(self, reject_id: str) -> None:
         await self._tracker.states.store.forget_reject(reject_id)
@@ -57,6 +63,8 @@ class RejectLog:
         if (found := await states.store.find_reject(states.workspace, reject_id)) is None:
             raise UsageError("There is no reject to undo.")
         record = wire.load(found[1], RejectRecord)
+        for file in (file for file in record.files if file.path in found[2]):
+            file.text.lines = split_lines(found[2][file.path].decode(errors="surrogatepass"))
         entries = await undoer.journal.by_ids(record.written)
         named = {path for entry in entries for path in entry.paths}
         async with tracker.locked(tracker.around(named | {file.path for file in record.files})):

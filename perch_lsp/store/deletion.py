@@ -4,6 +4,7 @@ import sqlite3
 
 from attrs import frozen
 
+from perch_lsp.store import contents
 from perch_lsp.store.database import Database
 
 _BY_CHAT = ("messages", "items", "seen", "trace_steps", "brackets", "reviewed")
@@ -12,11 +13,18 @@ _FOR_REVIEW = ("changes", "corrections", "correctors")
 # Version 0.1.0 stored no `chat_id`, but ended a reflection's origin with it.
 _PASSES = "SELECT id FROM passes WHERE coalesce(chat_id, substr(origin, -12)) = :chat"
 _REFLECTIONS = "SELECT id FROM runs WHERE title LIKE '% reviews chat ' || :chat"
+_USED_CONTENTS = """SELECT before FROM changes WHERE before IS NOT NULL
+    UNION SELECT after FROM changes WHERE after IS NOT NULL
+    UNION SELECT value FROM rejects, json_each(body, '$.texts')"""
 
 
 @frozen
 class ChatDeletion:
     _database: Database
+
+    async def unused_since(self, moment: float) -> list[str]:
+        query = "SELECT id FROM chats WHERE updated_at < ? ORDER BY updated_at"
+        return [key for (key,) in await self._database.fetch(query, (moment,))]
 
     async def lesson_count(self, chat_id: str) -> int:
         """Count the changes to lessons that came from the chat, and haven't been undone."""
@@ -24,7 +32,7 @@ class ChatDeletion:
         return int((await self._database.fetch(query, {"chat": chat_id}))[0][0])
 
     async def delete(self, chat_id: str, worktree_key: str | None) -> None:
-        """Delete the chat's rows, and those of its worktree. `wipe` must follow."""
+        """Delete the chat's rows, and those of its worktree. `wipe` or `reclaim` must follow."""
         statements = [
             f"""UPDATE passes SET stays_local = 1 WHERE id IN ({_PASSES}) AND EXISTS (
                 SELECT 1 FROM chats
@@ -57,6 +65,15 @@ class ChatDeletion:
         await self._database.write(_sweep)
         await self._database.rewrite()
 
+    async def reclaim(self) -> None:
+        """Like `wipe`, but rewrite the file, which blocks all writers, only if it would shrink."""
+        await self._database.write(_sweep)
+        query = (
+            "SELECT freelist_count * 4 > page_count FROM pragma_freelist_count, pragma_page_count"
+        )
+        if (await self._database.fetch(query))[0][0]:
+            await self._database.rewrite()
+
 
 def _sweep(db: sqlite3.Connection) -> None:
     # A pending state names the chats of its hunks, and the journal entries that made its file.
@@ -69,10 +86,6 @@ def _sweep(db: sqlite3.Connection) -> None:
         db.executemany(f"DELETE FROM {table} WHERE chat_id = ?", finished)
     db.executemany("DELETE FROM rejects WHERE instr(body, ?)", finished)
     db.executemany("DELETE FROM deleted_chats WHERE id = ?", finished)
-    db.execute(
-        """DELETE FROM blobs WHERE digest NOT IN (
-            SELECT before FROM changes WHERE before IS NOT NULL
-            UNION SELECT after FROM changes WHERE after IS NOT NULL)"""
-    )
+    contents.keep_only(db, _USED_CONTENTS)
     # FTS5 only marks a row's words as deleted, until its segments are merged.
     db.execute("INSERT INTO chat_text (chat_text) VALUES ('optimize')")

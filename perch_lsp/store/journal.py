@@ -1,18 +1,17 @@
 """The journal of changes. An entry is written before its change is made, so nothing is lost."""
 
 import enum
-import hashlib
 import json
 import os
 import sqlite3
 import time
-import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from attrs import Factory, frozen
 
+from perch_lsp.store import contents
 from perch_lsp.store.database import Database
 from perch_lsp.types.changes import ChangeKind
 
@@ -205,10 +204,9 @@ class Journal:
 
     async def blobs(self, digests: Collection[str]) -> dict[str, bytes]:
         def read(db: sqlite3.Connection, digest: str) -> bytes:
-            row = db.execute("SELECT data FROM blobs WHERE digest = ?", (digest,)).fetchone()
-            if row is None:
+            if (content := contents.load(db, digest)) is None:
                 raise self._database.damaged()
-            return zlib.decompress(row[0])
+            return content
 
         return await self._database.read(lambda db: {one: read(db, one) for one in digests})
 
@@ -238,7 +236,9 @@ def _insert(
     db: sqlite3.Connection, chat: str, turn: str, entry: JournalEntry, status: Status
 ) -> int:
     paths = [path and os.fsencode(path) for path in (entry.path, entry.destination, entry.root)]
-    sides = [*_store_side(db, entry.before), *_store_side(db, entry.after)]
+    similar = contents.latest_version(db, entry.path)
+    before = _store_side(db, entry.before, similar)
+    sides = [*before, *_store_side(db, entry.after, before[0] or similar)]
     when = [entry.started, time.time(), entry.git_log_size]
     state = [entry.uncertain_reason, entry.by_rewind, status]
     query = """INSERT INTO changes (chat_id, turn_id, kind, path, destination, root,
@@ -250,14 +250,12 @@ def _insert(
     return cursor.lastrowid
 
 
-def _store_side(db: sqlite3.Connection, side: Side | None) -> tuple[str | None, int | None]:
-    """Store the content, unless it is stored already. Return its id and mode."""
+def _store_side(
+    db: sqlite3.Connection, side: Side | None, similar: str | None
+) -> tuple[str | None, int | None]:
+    """Store the content, and return its id and mode."""
     if side is None:
         return None, None
     if isinstance(side.content, str):
         return side.content, side.mode
-    digest = hashlib.sha256(side.content).hexdigest()
-    if not db.execute("SELECT 1 FROM blobs WHERE digest = ?", (digest,)).fetchone():
-        packed = zlib.compress(side.content, 1)
-        db.execute("INSERT INTO blobs (digest, data) VALUES (?, ?)", (digest, packed))
-    return digest, side.mode
+    return contents.store(db, side.content, similar), side.mode

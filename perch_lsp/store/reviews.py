@@ -11,6 +11,7 @@ from typing import Literal, Protocol
 import attrs
 from attrs import frozen
 
+from perch_lsp.store import contents
 from perch_lsp.store.database import Database
 from perch_lsp.wire import Json
 
@@ -112,11 +113,15 @@ class ReviewStore:
             listener.corrected()
         return stale
 
-    async def of_chat(self, chat_id: str) -> list[tuple[Path, Json]]:
-        """Return the states, in any workspace, that may hold changes of that chat."""
-        query = "SELECT path, body FROM pending WHERE instr(body, ?)"
-        rows = await self._database.fetch(query, (chat_id,))
-        return [(Path(os.fsdecode(path)), json.loads(body)) for path, body in rows]
+    async def of_chat(self, chat_id: str) -> list[tuple[str, Path, Row]]:
+        """Return the states that may hold changes of that chat, each with its workspace and path."""
+        query = "SELECT workspace, path, revision, body FROM pending WHERE instr(body, ?)"
+        return await self._database.read(
+            lambda db: [
+                (workspace, Path(os.fsdecode(path)), Row(revision, json.loads(body)))
+                for workspace, path, revision, body in db.execute(query, (chat_id,))
+            ]
+        )
 
     async def chat_titles(self, chat_ids: Collection[str]) -> dict[str, str]:
         query = "SELECT id, title FROM chats WHERE id IN (SELECT value FROM json_each(?))"
@@ -127,20 +132,41 @@ class ReviewStore:
         rows = await self._database.fetch("SELECT root, started FROM brackets")
         return [(Path(os.fsdecode(root)), started) for root, started in rows]
 
-    async def save_reject(self, workspace: str, reject_id: str, body: Json) -> None:
+    async def save_reject(
+        self, workspace: str, reject_id: str, body: Json, texts: Mapping[Path, bytes]
+    ) -> None:
+        """Store a reject's record, and apart from it its files' `texts`, which may be large."""
+
         def work(db: sqlite3.Connection) -> None:
             db.execute("DELETE FROM rejects WHERE at < ?", (time.time() - _UNDO_SECONDS,))
+            digests = {
+                str(path): contents.store(db, text, contents.latest_version(db, path))
+                for path, text in texts.items()
+            }
             query = "INSERT OR REPLACE INTO rejects (id, workspace, at, body) VALUES (?, ?, ?, ?)"
-            db.execute(query, (reject_id, workspace, time.time(), json.dumps(body)))
+            whole = json.dumps(body | {"texts": digests})
+            db.execute(query, (reject_id, workspace, time.time(), whole))
 
         await self._database.write(work)
 
-    async def find_reject(self, workspace: str, reject_id: str | None) -> tuple[str, Json] | None:
-        """Return the id and the record of that reject, or of the latest if none is named."""
+    async def find_reject(
+        self, workspace: str, reject_id: str | None
+    ) -> tuple[str, Json, dict[Path, bytes]] | None:
+        """Return the id, record and texts of that reject, or of the latest if none is named."""
         query = """SELECT id, body FROM rejects WHERE workspace = ?1 AND coalesce(id = ?2, 1)
             ORDER BY at DESC LIMIT 1"""
-        rows = await self._database.fetch(query, (workspace, reject_id))
-        return (rows[0][0], json.loads(rows[0][1])) if rows else None
+
+        def work(db: sqlite3.Connection) -> tuple[str, Json, dict[Path, bytes]] | None:
+            if (row := db.execute(query, (workspace, reject_id)).fetchone()) is None:
+                return None
+            body, texts = json.loads(row[1]), {}
+            for name, digest in body.pop("texts", {}).items():
+                if (text := contents.load(db, digest)) is None:
+                    raise self._database.damaged()
+                texts[Path(name)] = text
+            return row[0], body, texts
+
+        return await self._database.read(work)
 
     async def forget_reject(self, reject_id: str) -> None:
         query = "DELETE FROM rejects WHERE id = ?"

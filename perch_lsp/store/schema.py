@@ -198,7 +198,7 @@ MIGRATIONS: list[list[str]] = [
         "CREATE INDEX moves ON changes (id) WHERE destination IS NOT NULL",
         # The search index. Triggers mark what it lacks, so that an older window's chats count too.
         """CREATE VIRTUAL TABLE chat_text USING fts5 (
-            title, text, tokenize = 'unicode61 remove_diacritics 2'
+            title, text, tokenize = 'unicode61 remove_diacritics 2', prefix = '1 2'
         )""",
         # `id` is the chat's row in `chat_text`, and the last two columns are as of that row.
         """CREATE TABLE indexed_chats (
@@ -217,7 +217,10 @@ MIGRATIONS: list[list[str]] = [
         """CREATE TRIGGER chat_changed AFTER UPDATE ON chats BEGIN
             UPDATE indexed_chats SET stale = 1 WHERE chat_id = new.id AND NOT stale;
         END""",
-        # Those whose journal entries are kept for their pending hunks.
+        # A version of a large file, as its difference from the blob `base`.
+        "CREATE TABLE deltas (digest TEXT PRIMARY KEY, base TEXT NOT NULL, data BLOB NOT NULL)",
+        "CREATE INDEX deltas_by_base ON deltas (base)",
+        # The chats whose journal entries are kept for their pending hunks.
         "CREATE TABLE deleted_chats (id TEXT PRIMARY KEY)",
         # Set when the pass's chat is deleted, if that stayed on a local model.
         "ALTER TABLE passes ADD COLUMN stays_local INTEGER",
