@@ -170,7 +170,7 @@ class ConversationParts:
         self._conversation, self._reporter, self.role = conversation, reporter, role
         self._router = evolve(chat.router, conversation=conversation, reporter=reporter, role=role)
         self._memory = MemoryContext(
-            conversation, reporter, chat.options, workspace, chat.preferences.key
+            conversation, reporter, chat.options, workspace, chat.preferences.keys
         )
         self._tools = ToolRegistry(
             conversation, reporter, role, chat.options, workspace, chat.mcp_offer

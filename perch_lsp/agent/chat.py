@@ -71,7 +71,8 @@ class Chat:
         self.id, self.title = head.id, head.title
         self.services, self.workspace, self.observer = services, workspace, observer
         # Those of the folder where it began, which may no longer be the workspace's main one.
-        self.preferences = workspace.preferences_of(stored.workspace)
+        self.preferences = workspace.preferences_of(stored.workspace, state.former_workspaces)
+        self._former_workspaces = state.former_workspaces
         self.pending_approvals = pending_approvals
         self.prompt_lock = anyio.Lock(fast_acquire=True)  # the user is asked one thing at a time
         self.closed = False
@@ -111,7 +112,7 @@ class Chat:
         self.attachments = Attachments(
             state.attached, workspace, roots, options, conversation, reporter, self.secrets, mcp
         )
-        self.loader = InstructionLoader(workspace, stored.workspace, options, roots)
+        self.loader = InstructionLoader(workspace, self.preferences.keys, options, roots)
         self.mcp_trust = McpTrust(workspace, self.preferences, options, reporter)
         self.mcp_offer = McpOffer(workspace, models, options, reporter)
         self.hook_session = HookSession(
@@ -191,6 +192,7 @@ class Chat:
             worktree=self.worktree,
             worktree_made=self.is_worktree_made,
             follow_ups=self.follow_ups,
+            former_workspaces=self._former_workspaces,
             waiting_plan=self.options.waiting_plan,
             model_chosen=self.options.model_chosen,
             plan_approved=self.options.plan_approved,

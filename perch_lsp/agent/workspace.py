@@ -107,8 +107,9 @@ class Workspace:
         """What is remembered for the workspace: choices, trust and saved rules."""
         return self.preferences_of(self.key)
 
-    def preferences_of(self, key: str) -> WorkspaceStore:
-        return (self.project or self).isolated_preferences or WorkspaceStore(self._database, key)
+    def preferences_of(self, key: str, former_keys: Sequence[str] = ()) -> WorkspaceStore:
+        isolated = (self.project or self).isolated_preferences
+        return isolated or WorkspaceStore(self._database, key, former_keys)
 
     def roots(self, *extra: Root) -> Roots:
         """Return the folders and `extra` as roots, with Perch's own folders off limits."""

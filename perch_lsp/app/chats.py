@@ -19,6 +19,7 @@ from perch_lsp.agent.turn import Turn
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.app.choices import check_agent, validate
 from perch_lsp.app.preferences import Preferences, default_agent
+from perch_lsp.app.renamed_folders import has_lost_its_folder, move_here
 from perch_lsp.app.worktrees.worktree import Worktree
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.execution.tasks import Task
@@ -119,7 +120,7 @@ class OpenChats:
             ownership = Ownership(self._services.home, chat_id)
             on_failure.callback(ownership.release)
             try:
-                stored = await self._services.chats.load(chat_id)
+                stored, moved = await self._load(chat_id)
                 chat = self._build(stored, Settings()) if stored else None
             except (UsageError, LookupError, TypeError) as error:
                 raise PerchError(
@@ -132,8 +133,19 @@ class OpenChats:
                 raise UsageError(f"Chat {chat_id} belongs to {stored.workspace}; resume it there.")
             with contextlib.suppress(UsageError):  # each turn reads them again, and reports that
                 chat.options.set_config((await self._preferences.load()).settings)
+            if moved:
+                chat.reporter.defer_warning(moved)
             on_failure.pop_all()
         return OpenChat(chat, ownership)
+
+    async def _load(self, chat_id: str) -> tuple[StoredChat | None, str | None]:
+        """Load a chat, and bring it here if its folder is gone. The text tells the user of that."""
+        stored, folder = await self._services.chats.load(chat_id), self._workspace.main_folder
+        is_elsewhere = stored and stored.workspace not in self._workspace.folder_keys
+        if not (stored and folder and is_elsewhere and has_lost_its_folder(stored)):
+            return stored, None
+        text = await move_here(self._services, stored, folder)
+        return await self._services.chats.load(chat_id), text
 
     def _build(self, stored: StoredChat, config: Settings) -> Chat:
         services, workspace = self._services, self._workspace

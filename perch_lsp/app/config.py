@@ -66,6 +66,8 @@ class SettingsLayers:
                 hooks.append((values["hooks"], HookSource(name=name, is_folders=is_folders)))
                 values = {key: value for key, value in values.items() if key != "hooks"}
             own = _checked(values, source, warnings)
+            if is_folders and own.pop("keep_chats_days", None):
+                warnings.append(f"{name} sets keep_chats_days, which only your own settings can.")
             if base is not None and not trusted:
                 own = _only_tighter(own, _structure(base), name, warnings)
             if is_folders and "permissions" in own:
@@ -166,6 +168,8 @@ def _checked(values: Any, source: str, warnings: list[str]) -> wire.Json:
         settings = _structure(layer)
         if settings.max_steps < 1:
             raise UsageError("max_steps must be at least 1")
+        if not 1 <= layer.get("keep_chats_days", 1) <= 100_000:
+            raise UsageError("keep_chats_days must be from 1 to 100,000, or left out")
         for key in (*_CAPS, "learning_idle_s"):
             if not layer.get(key, 0) >= 0:
                 raise UsageError(f"{key} must be 0 or more")

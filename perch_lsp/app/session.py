@@ -23,7 +23,9 @@ from perch_lsp.app.commands.options import add_root
 from perch_lsp.app.completion import Completer
 from perch_lsp.app.config import SettingsLayers
 from perch_lsp.app.follow_ups import FollowUps
+from perch_lsp.app.history.commands import HistoryCommands
 from perch_lsp.app.history.history import History
+from perch_lsp.app.history.retention import Retention
 from perch_lsp.app.inline import InlineEdits
 from perch_lsp.app.isolation import IsolatedStore
 from perch_lsp.app.learning.service import LearningService
@@ -90,19 +92,20 @@ class Session:
         self._approvals = PendingApprovals(frontend)
         self._background = anyio.CancelScope()
         self._skills = SkillCommands(workspace)
-        self._commands = SlashCommands(
-            self._skills,
-            LearningCommands(learning).table(),
-            self.preferences.usual_agent,
-            workspace.mcp_servers,
-        )
-        self.completer = Completer(workspace, self._commands)
         self._chats = OpenChats(
             services, workspace, self.preferences, self._approvals, learning, self._emit
         )
         self.inline = InlineEdits(workspace, self._chats)
         self._summaries = Summaries(workspace, self._chats, services.task_group, self._emit)
         self.history = History(services, workspace, self._chats, self._summaries)
+        self.retention = Retention(services, workspace)
+        self._commands = SlashCommands(
+            self._skills,
+            [*LearningCommands(learning).table(), *HistoryCommands(self.history).table()],
+            self.preferences.usual_agent,
+            workspace.mcp_servers,
+        )
+        self.completer = Completer(workspace, self._commands)
         self._follow_ups = FollowUps(self._commands, self._summaries.refresh)
 
     # Events
@@ -338,6 +341,7 @@ class Session:
                 await self._learning.run()
 
         self._services.task_group.start_soon(learn)
+        self._services.task_group.start_soon(self.retention.in_background)
         await self.load_provider()
         # Or the first inline edit would wait for these.
         for cls in (ChatState, *get_args(AnyItem), list[AnyItem], UserMessage, Note):

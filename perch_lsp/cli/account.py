@@ -1,15 +1,12 @@
 """`login`, `logout`, `trust` and `chats`: small commands about what Perch stores."""
 
-import datetime
 import getpass
-import json
 import socket
 import sys
 import webbrowser
 from pathlib import Path
 
 from perch_lsp.app.headless import headless
-from perch_lsp.cli.escapes import visible
 from perch_lsp.connectors.browser import has_desktop
 from perch_lsp.errors import UsageError
 from perch_lsp.models import KNOWN_PROVIDERS
@@ -68,17 +65,3 @@ async def logout(folder: Path, provider: str) -> None:
 async def trust(folder: Path, *, trusted: bool) -> None:
     async with headless(folder) as (_, session):
         print(await session.preferences.set_trust(trusted=trusted))
-
-
-async def chats(folder: Path, limit: int, *, as_json: bool) -> None:
-    async with headless(folder) as (_, session):
-        found = await session.recent(limit)
-    if as_json:
-        rows = [{"chatId": c.chat_id, "title": c.title, "updatedAt": c.updated_at} for c in found]
-        print(json.dumps(rows))
-        return
-    for chat in found:
-        updated = datetime.datetime.fromisoformat(chat.updated_at)
-        print(f"{chat.chat_id}  {updated:%Y-%m-%d %H:%M}  {visible(chat.title)}")
-    if not found:
-        print("There are no chats in this folder yet.")

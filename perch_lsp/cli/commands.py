@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Exit, Option
 
 from perch_lsp import __version__
-from perch_lsp.cli import learning, local, mcp, piping, skills, traces
+from perch_lsp.cli import history, learning, local, mcp, piping, skills, traces
 from perch_lsp.cli.flags import (
     AddDirs,
     Agent,
@@ -25,7 +25,6 @@ from perch_lsp.cli.flags import (
     InWorktree,
     Isolated,
     Latest,
-    Limit,
     MaxCost,
     MaxSteps,
     Mode,
@@ -50,7 +49,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
 )
 
-for family in (learning, local, mcp, skills, traces):
+for family in (history, learning, local, mcp, skills, traces):
     cli.add_typer(family.cli)
 
 
@@ -191,14 +190,6 @@ def chat(
         picks=picks,
     )
     raise Exit(anyio.run(terminal.chat, options))
-
-
-@cli.command()
-def chats(limit: Limit = 30, as_json: AsJson = False) -> None:
-    """List this folder's chats, newest first."""
-    from perch_lsp.cli import account
-
-    anyio.run(functools.partial(account.chats, here(), limit, as_json=as_json))
 
 
 @cli.command()

@@ -1,11 +1,16 @@
 """`doctor`: what Perch would use in this folder, and what is wrong."""
 
+import contextlib
+import itertools
+import math
+import os
 import platform
 import subprocess
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import anyio
+from anyio import to_thread
 
 from perch_lsp import __version__
 from perch_lsp.app.app import App
@@ -17,10 +22,12 @@ from perch_lsp.errors import PerchError
 from perch_lsp.execution.environment import command_environment
 from perch_lsp.models import Needs, Proof
 from perch_lsp.settings import Settings
+from perch_lsp.store.chats import ChatStore
 from perch_lsp.workspace.programs import NO_SHELL, find_shell, which
 from perch_lsp.workspace.search import find_ripgrep
-from perch_lsp.workspace.text import dollars
+from perch_lsp.workspace.text import count, dollars
 
+_FOLDERS = ("checkpoints", "worktrees", "output", "scratch", "documents")
 _PROGRAMS = {"python": ["python", "python3"], "node": ["node"], "git": ["git"]}
 
 
@@ -34,6 +41,7 @@ class _Doctor:
         _line("ok", "perch", f"{__version__}, in {self._folder}")
         await self._check("storage", self._storage)
         if has_settings := await self._check("settings", self._read_settings):
+            await self._check("history", self._history)
             await self._check("model", lambda: self._model(offline))
         secrets = self._app.models.key_variables(self._settings)
         user = self._app.user_environment
@@ -75,7 +83,18 @@ class _Doctor:
 
     async def _storage(self) -> str:
         await self._app.database.check()
-        return str(self._app.database.path)
+        path, state = self._app.database.path, self._app.home.state
+        places = {"the database": list(state.glob(f"{path.name}*"))}
+        places |= {f"{name}/": [state / name] for name in _FOLDERS}
+        sizes = {name: await to_thread.run_sync(_size, paths) for name, paths in places.items()}
+        parts = ", ".join(f"{_amount(size)} in {name}" for name, size in sizes.items() if size)
+        return f"{path} ({parts})"
+
+    async def _history(self) -> str:
+        chats = count(await ChatStore(self._app.database).count(), "chat")
+        if days := self._settings.keep_chats_days:
+            return f"{chats}, each kept for {count(days, 'day')} after its last use"
+        return f"{chats}, kept for ever unless you set keep_chats_days"
 
     async def _read_settings(self) -> str:
         loaded = await self._preferences.load()
@@ -103,6 +122,21 @@ class _Doctor:
         if not offline:
             await models.check(name, self._settings)
         return f"{name} ({', '.join([*facts, 'not tried' if offline else 'it answers'])})"
+
+
+def _size(paths: list[Path]) -> int:
+    """Add up the bytes of these files, and of all files in these folders."""
+    walks = (walk for path in paths for walk in os.walk(path))
+    inner = (Path(folder, name) for folder, _, names in walks for name in names)
+    total = 0
+    for file in itertools.chain(filter(Path.is_file, paths), inner):
+        with contextlib.suppress(OSError):  # another window has just removed it
+            total += file.lstat().st_size
+    return total
+
+
+def _amount(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{math.ceil(size / 1e3)} kB"
 
 
 async def _shell(environment: dict[str, str]) -> str:

@@ -68,7 +68,7 @@ def read_skill(folder: Path) -> Skill:
         raise PerchError(f"{printable(str(file))} is no skill: {error}.") from None
 
 
-def find_skills(reader: Reader, home: Home, agent: str, workspace: str) -> dict[str, Skill]:
+def find_skills(reader: Reader, home: Home, agent: str, *workspaces: str) -> dict[str, Skill]:
     places: list[tuple[Path, SkillSource, Place | None]] = [
         (folder, SkillSource.USER if place.is_own else SkillSource.PROJECT, place)
         for place in reader.sources.places("skills", reader.tops, home.config)
@@ -87,7 +87,7 @@ def find_skills(reader: Reader, home: Home, agent: str, workspace: str) -> dict[
             except PerchError as error:
                 reader.skip(file, error)
                 continue
-            if source is SkillSource.LEARNED and skill.project not in ("", workspace):
+            if source is SkillSource.LEARNED and skill.project not in ("", *workspaces):
                 continue
             if place and place.plugin:
                 name = command_name(place.named(skill.name))

@@ -42,6 +42,7 @@ class Settings:
     trainers: list[str] | None = None  # for this connection; it can only narrow an agent's list
     learning: bool = True
     learning_idle_s: float = 90
+    keep_chats_days: int | None = None  # for ever if not set
     ripgrep: str | None = None  # `rg` from PATH if not set
     rules: Rules = Factory(Rules)
     providers: dict[str, ProviderSettings] = Factory(dict)

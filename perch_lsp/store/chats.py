@@ -192,6 +192,10 @@ class ChatStore:
         model = await self._database.fetch(models, (chat_id, turn_id, at, at))
         return [text for turn, text in sent if turn == sent[-1][0]], model[0][0] if model else None
 
+    async def count(self) -> int:
+        """Count the chats of all workspaces."""
+        return int((await self._database.fetch("SELECT count(*) FROM chats"))[0][0])
+
     async def recent(self, workspace: str, limit: int) -> list[ChatHead]:
         query = f"""SELECT id, title, seq, state, updated_at FROM chats
             WHERE workspace = ? AND {IS_LISTED} ORDER BY updated_at DESC LIMIT ?"""

@@ -114,7 +114,7 @@ class ReviewStore:
         return stale
 
     async def of_chat(self, chat_id: str) -> list[tuple[str, Path, Row]]:
-        """Return the states that may hold changes of that chat, each with its workspace and path."""
+        """Return the states that may hold that chat's changes, with workspace and path."""
         query = "SELECT workspace, path, revision, body FROM pending WHERE instr(body, ?)"
         return await self._database.read(
             lambda db: [

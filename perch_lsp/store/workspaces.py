@@ -25,8 +25,9 @@ def workspace_key(folder: Path) -> str:
 
 
 class WorkspaceStore:
-    def __init__(self, database: Database, key: str) -> None:
-        self._database, self.key = database, key
+    def __init__(self, database: Database, key: str, former_keys: Sequence[str] = ()) -> None:
+        """`former_keys` are those of a chat's folder before it was renamed. Only rules carry on."""
+        self._database, self.key, self.keys = database, key, [key, *former_keys]
 
     async def read(self) -> Remembered:
         query = "SELECT choices, trusted, network, secrets FROM workspaces WHERE path = ?"
@@ -51,8 +52,9 @@ class WorkspaceStore:
         await self._database.write(lambda db: db.execute(query, (self.key, on)))
 
     async def saved_rules(self) -> list[str]:
-        query = "SELECT rule FROM saved_rules WHERE workspace = ? ORDER BY rowid"
-        return [rule for (rule,) in await self._database.fetch(query, (self.key,))]
+        query = """SELECT rule FROM saved_rules WHERE workspace IN (SELECT value FROM json_each(?))
+            GROUP BY rule ORDER BY min(rowid)"""
+        return [rule for (rule,) in await self._database.fetch(query, (json.dumps(self.keys),))]
 
     async def save_rules(self, rules: Sequence[str]) -> None:
         query = "INSERT OR IGNORE INTO saved_rules (workspace, rule) VALUES (?, ?)"
@@ -60,4 +62,5 @@ class WorkspaceStore:
 
     async def remove_rules(self, rules: Sequence[str]) -> None:
         query = "DELETE FROM saved_rules WHERE workspace = ? AND rule = ?"
-        await self._database.write(lambda db: db.executemany(query, [(self.key, r) for r in rules]))
+        rows = [(key, rule) for key in self.keys for rule in rules]
+        await self._database.write(lambda db: db.executemany(query, rows))

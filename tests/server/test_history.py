@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.server.test_plain import Plain
+from tests.support.actions import run
 from tests.support.client import RpcError
 from tests.support.scripted import call, hold, say
 
@@ -197,3 +199,20 @@ def test_a_chat_that_another_window_has_open_can_only_be_read(client, connect, m
     assert "A." in other.request("perch/chat/export", chatId=key, format="markdown")["text"]
     other.chat_id = key
     assert fork(other) == (["One.", "A."], None)
+
+
+def test_deleting_takes_the_chat_out_of_a_plain_editors_document(connect, model, user):
+    plain = Plain(connect())
+    for words in "Keep this.", "Secret words.":
+        run(plain.client, "perch.newChat")
+        model.play(say(f"You said: {words}"))
+        run(plain.client, "perch.send", {"text": words})
+        plain.see(f"You said: {words}")
+    plain.client.request("shutdown")
+    (document,) = (user.perch_home / "documents").glob("*/*.md")
+    assert "You said: Secret words." in document.read_text()
+    other = connect().initialize()
+    other.request("perch/chat/delete", chatId=found(other, "secret")[0])
+    text = document.read_text()
+    assert ("Secret" in text, "You said: Keep this." in text) == (False, True)
+    assert text.endswith("## Your next message\n\n")

@@ -38,7 +38,7 @@ class InstructionLoader:
     """Reads for one chat: under its roots and deny rules, and with its agent's learned skills."""
 
     _workspace: Workspace
-    _workspace_key: str
+    _workspace_keys: list[str]
     _options: ChatOptions
     _roots: ChatRoots
 
@@ -47,7 +47,7 @@ class InstructionLoader:
 
     def skills(self, reader: Reader) -> dict[str, Skill]:
         agent = self._options.settings.agent
-        return find_skills(reader, self._workspace.home, agent, self._workspace_key)
+        return find_skills(reader, self._workspace.home, agent, *self._workspace_keys)
 
     def prompt_files(self, reader: Reader) -> dict[str, PromptFile]:
         return find_prompt_files(reader, self._workspace.home)

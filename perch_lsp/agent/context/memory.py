@@ -21,7 +21,7 @@ class MemoryContext(Hook):
     _reporter: Reporter
     _options: ChatOptions
     _workspace: Workspace
-    _workspace_key: str
+    _workspace_keys: list[str]
     _sent_for: list[Message] | None = field(init=False, default=None)  # a compaction replaces it
 
     async def before_request(self) -> None:
@@ -56,4 +56,4 @@ class MemoryContext(Hook):
         memories, problems = await to_thread.run_sync(memory.read, folder)
         for problem in problems:
             self._reporter.warn_once(problem)
-        return memory.used_in(memories, [self._workspace_key, *self._workspace.folder_keys])
+        return memory.used_in(memories, [*self._workspace_keys, *self._workspace.folder_keys])

@@ -44,6 +44,7 @@ class ChatState:
     worktree: Path | None = None
     worktree_made: bool = False
     follow_ups: list[FollowUp] = Factory(list)
+    former_workspaces: list[str] = Factory(list)  # its folder's keys before it was renamed
     # ChatRoots
     added_roots: list[Root] = Factory(list)
     # SafetyRecord

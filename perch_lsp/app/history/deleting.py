@@ -13,10 +13,11 @@ from perch_lsp.app.history.files import remove_files
 from perch_lsp.app.worktrees.worktree import Worktree
 from perch_lsp.errors import PerchError
 from perch_lsp.learning import locks
+from perch_lsp.review.mark import new_id
 from perch_lsp.review.state import TrackedFile
 from perch_lsp.store.chats import ChatHead
 from perch_lsp.store.deletion import ChatDeletion
-from perch_lsp.store.reviews import ReviewStore
+from perch_lsp.store.reviews import ReviewStore, Row
 from perch_lsp.store.workspaces import workspace_key
 from perch_lsp.workspace.text import count, listed, printable
 
@@ -37,8 +38,8 @@ class Deletion:
         """Name the user's files in which the chat's changes wait for review."""
         chat_id, names = self._head.id, []
         rows = await ReviewStore(self._services.database).of_chat(chat_id)
-        for path, body in rows:
-            state = wire.load(body, TrackedFile)
+        for _, path, row in rows:
+            state = wire.load(row.body, TrackedFile)
             marks = (mark for top in state.marks for mark in top.stack)
             owners = {one.chat_id for one in marks}
             owners |= {one.chat_id for one in state.operations_in_effect(path)}
@@ -75,7 +76,7 @@ class Deletion:
         return printable(" ".join(rows))
 
     async def run(self) -> None:
-        """Delete the chat, which the caller has locked. `ChatDeletion.wipe` must follow."""
+        """Delete the chat, which the caller has locked. Its text stays in free pages."""
         services, worktree = self._services, self.worktree
         agent = self._head.state.get("settings", {}).get("agent")
         # A learner that is reading the chat would store its trace after the chat has gone.
@@ -90,6 +91,21 @@ class Deletion:
                     raise PerchError(f"The chat's files couldn't be deleted: {error}") from None
                 key = workspace_key(worktree.folder) if worktree else None
                 await ChatDeletion(services.database).delete(self._head.id, key)
+                await self._forget_undone_hunks()
+
+    async def _forget_undone_hunks(self) -> None:
+        """Drop the chat's hunks that are no longer in their files, but were kept for a redo."""
+        store, chat_id = ReviewStore(self._services.database), self._head.id
+        for workspace, path, row in await store.of_chat(chat_id):
+            state = wire.load(row.body, TrackedFile)
+            text, pending = state.text, {mark.id for mark in state.text.pending}
+            text.marks = [m for m in text.marks if m.chat_id != chat_id or m.id in pending]
+            text.aside = [one for one in text.aside if one.mark.chat_id != chat_id]
+            state.operations = [
+                one for one in state.operations if one.chat_id != chat_id or one.is_in_effect(path)
+            ]
+            now = None if state.is_empty else Row(new_id(), wire.dump(state))
+            await store.save(workspace, {path: now}, {path: row.revision}, [])
 
 
 async def _losses(worktree: Worktree) -> str:

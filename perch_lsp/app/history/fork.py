@@ -45,6 +45,7 @@ def plan_fork(chat: StoredChat, item_id: str | None) -> Fork:
         listed=True,
         unread=False,
         worktree=None,
+        worktree_made=False,
         follow_ups=[],
         answers=[(turn, text) for turn, text in original.answers if int(turn or 0) <= last_turn],
         attached=[],

@@ -21,7 +21,7 @@ from perch_lsp.store.deletion import ChatDeletion
 from perch_lsp.store.ownership import Ownership
 from perch_lsp.store.search import ChatSearch
 from perch_lsp.types.chats import ChatSummary, ExportFormat, Forked
-from perch_lsp.workspace.text import one_line, printable
+from perch_lsp.workspace.text import one_line
 
 _TITLE_CHARACTERS = 200
 
@@ -42,9 +42,10 @@ class History:
         summaries = self._summaries.of([match.head for match in found])
         return [evolve(one, snippet=m.snippet) for one, m in zip(summaries, found, strict=True)]
 
-    async def rename(self, chat_id: str, title: str) -> None:
+    async def rename(self, chat_id: str, title: str) -> str:
+        """Give the chat a title, and return that as it is stored: one line, of limited length."""
         title = one_line(re.sub("[\0-\x1f\x7f-\x9f\ud800-\udfff]", " ", title), _TITLE_CHARACTERS)
-        if not (title := printable(title)):
+        if not title:
             raise UsageError("The title is empty.")
         await self._head(chat_id)
         with self._owned(chat_id):
@@ -53,6 +54,7 @@ class History:
             await self._services.chats.rename(chat_id, title)
         self._summaries.refresh()
         self._retitle_hunks(chat_id, title)
+        return title
 
     async def fork(self, chat_id: str, item_id: str | None = None) -> Forked:
         """Copy the chat up to before a user's message, or to the end of another item's turn."""
@@ -78,6 +80,7 @@ class History:
             await deletion.run()
         with anyio.CancelScope(shield=True):
             self._retitle_hunks(chat_id, "")
+            await self._workspace.review.refresh()
             await self._workspace.findings.anchors.refresh()
             try:
                 await ChatDeletion(self._services.database).wipe()

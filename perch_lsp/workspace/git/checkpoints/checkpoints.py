@@ -1,9 +1,12 @@
 """Takes, compares, reads and prunes checkpoints."""
 
 import contextlib
+import os
 import re
+import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -132,6 +135,21 @@ class Checkpoints:
             return []
         with self._explain_errors(f"A checkpoint of {root} can't be read"):
             return await Store.of(root, self._top).objects([content.id for content in contents])
+
+    async def copy(self, old: Path, new: Path) -> None:
+        """Add the checkpoints of a folder that was renamed to those under its new name."""
+
+        def copy_if_missing(source: str, target: str) -> None:
+            if not os.path.lexists(target):
+                disk.write_atomically(Path(target), Path(source).read_bytes(), sync=False)
+
+        source, target = (Store.of(root, self._top) for root in (old, new))
+        if source.directory.exists():
+            folders = source.directory, target.directory
+            copy = partial(shutil.copytree, copy_function=copy_if_missing, dirs_exist_ok=True)
+            with self._explain_errors(f"The checkpoints of {old} can't be copied"):
+                async with target.locked():
+                    await to_thread.run_sync(copy, *folders)
 
     async def forget(self, root: Path) -> None:
         """Delete all the checkpoints of a folder that is gone for good."""
