@@ -29,7 +29,9 @@ async def _list(context: typer.Context, limit: Limit = 30, as_json: AsJson = Fal
     if context.invoked_subcommand is None:
         async with session_here() as session:
             found = await session.recent(limit)
-        _print(found, "There are no chats in this folder yet.", as_json=as_json)
+        _print(found, as_json=as_json)
+        if not (found or as_json):
+            print("There are no chats in this folder yet.")
 
 
 @chats.command()
@@ -42,7 +44,9 @@ async def search(
     """List this folder's chats that have all these words."""
     async with session_here() as session:
         found = await session.history.search(" ".join(words), limit)
-    _print(found, "No chat in this folder has that.", as_json=as_json)
+    _print(found, as_json=as_json)
+    if not (found or as_json):  # not on standard output, where a script expects ids
+        print("No chat in this folder has that.", file=sys.stderr)
 
 
 @chats.command()
@@ -99,7 +103,7 @@ async def prune() -> None:
         print(await session.retention.prune())
 
 
-def _print(found: list[ChatSummary], nothing: str, *, as_json: bool) -> None:
+def _print(found: list[ChatSummary], *, as_json: bool) -> None:
     if as_json:
         rows = [
             {"chatId": chat.chat_id, "title": chat.title, "updatedAt": chat.updated_at}
@@ -113,5 +117,3 @@ def _print(found: list[ChatSummary], nothing: str, *, as_json: bool) -> None:
         print(f"{chat.chat_id}  {updated:%Y-%m-%d %H:%M}  {visible(chat.title)}")
         if chat.snippet:
             print(f"    {visible(chat.snippet)}")
-    if not found:
-        print(nothing)

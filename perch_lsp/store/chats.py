@@ -145,7 +145,8 @@ class ChatStore:
 
     async def head(self, chat_id: str) -> tuple[ChatHead, str] | None:
         """Return the chat's head and its workspace. A damaged state is given as empty."""
-        query = """SELECT workspace, id, title, seq, iif(json_valid(state), state, '{}'), updated_at
+        query = """SELECT workspace, id, title, seq,
+                CASE WHEN json_valid(state) THEN state ELSE '{}' END, updated_at
             FROM chats WHERE id = ?"""
         rows = await self._database.fetch(query, (chat_id,))
         return (_head(*rows[0][1:]), rows[0][0]) if rows else None

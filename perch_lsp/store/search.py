@@ -38,7 +38,7 @@ class ChatSearch:
             return []
         await self.catch_up()
         phrases = " ".join('"{}"'.format(word.replace('"', " ")) for word in words) + "*"
-        query = """WITH found AS MATERIALIZED (
+        query = """WITH found AS (
                 SELECT indexed_chats.* FROM chat_text
                 CROSS JOIN indexed_chats ON id = chat_text.rowid
                 WHERE chat_text MATCH ? AND workspace = ? ORDER BY updated_at DESC LIMIT ?

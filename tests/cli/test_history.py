@@ -23,6 +23,7 @@ def test_a_chats_whole_life(user, model):
         json.loads(user.perch("chats", "export", key, "--format", "json").stdout)["title"]
         == "Totals"
     )
+    assert user.perch("chats", "search", "heron").stdout == ""
     fork = user.perch("chats", "fork", key).stdout.strip()
 
     refused = user.perch("chats", "delete", key)
