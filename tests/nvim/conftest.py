@@ -8,7 +8,7 @@ from tests.support.nvim import Neovim
 class Steady(Neovim):
     def screen(self):
         """Without the context's size in tokens, which every change to the prompt would alter."""
-        return re.sub(r"ctx [0-9.]+k", lambda size: "ctx N".rjust(len(size[0])), super().screen())
+        return re.sub(r"(?<=Context: )[0-9.]+k", lambda n: "N" * len(n[0]), super().screen())
 
 
 @pytest.fixture

@@ -42,6 +42,9 @@ def test_a_finding_is_fixed_after_typing_above_it_and_another_is_dismissed(user,
 
     nvim.press("ggO# one<CR># two<Esc>")
     nvim.wait(lambda: findings() == [(4, "Skips one."), (7, "Prints on import.")])
+    nvim.press(":Perch<CR>")
+    nvim.press("<Esc><Tab>gg/cart.py:5<CR><CR>")
+    nvim.wait(lambda: nvim.api.current.line == "print(total([1]))")
     nvim.press(":Perch findings<CR><CR>gra")
     nvim.choose("Apply the fix")
     nvim.wait(lambda: nvim.lines("cart.py")[3] == "    return sum(prices)")

@@ -34,7 +34,7 @@ def test_a_mention_completes_in_the_middle_of_a_message(user, model, start):
     user.write("shop/cart.py", CART)
     nvim = start()
     nvim.press(":Perch<CR>")
-    nvim.see("agents · default")
+    nvim.see("Mode: Agents · Permissions: Ask first")
     nvim.press("Look<C-j>ö @car")
     nvim.see("shop/cart.py")
     nvim.press("<C-n><CR>")

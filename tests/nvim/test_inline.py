@@ -49,6 +49,37 @@ def test_an_edit_lands_while_the_user_types_below_it_and_is_one_undo_step(user, 
     assert "Done" not in nvim.messages()
 
 
+@pytest.mark.parametrize("select", ["V31j", "32GV31k"])
+def test_the_preview_of_more_lines_than_the_screen_has_is_in_view(user, model, start, select):
+    old = [f"step_{n}()" for n in range(32)]
+    new = [f"better_{n}()" for n in range(32)]
+    user.write("cart.py", "\n".join([*old, "", "# end"]) + "\n")
+    arguments = {"path": "cart.py", "old_text": "\n".join(old), "new_text": "\n".join(new)}
+    verbatim = json.dumps(arguments, separators=(",", ":")).replace("better_20", " better_20")
+    model.play(held := hold(call("editLocalFile", verbatim)))
+    nvim = start("cart.py", init=KEY + STILL, size=(80, 28)).connected()
+    nvim.press(f"{select}<C-k>Improve it.<CR>")
+    nvim.see("better_19()")
+    nvim.see("Perch is editing")
+    held.release()
+    nvim.has_pending("1 hunk")
+    nvim.wait(lambda: len(nvim.api.windows) == 1)
+
+
+def test_an_edit_is_still_refined_after_undo_and_redo(model, nvim):
+    model.play(edit("[1:]", "[0:]"))
+    nvim.press("Vj<C-k>Count all.<CR>")
+    nvim.see("to refine")
+    nvim.press("u")
+    nvim.has_pending("")
+    nvim.press("<C-r>")
+    nvim.has_pending("1 hunk")
+    nvim.press("<C-k>")
+    nvim.see("Refine the edit")
+    nvim.press("Again.<CR>")
+    assert "Count all." in model.wait_for_requests(2)[1].text
+
+
 def test_an_edit_is_refined_and_carried_into_the_chat(model, nvim):
     model.play(say("Hello."), edit("[1:]", "[0:]"), edit("[0:]", ""), say("It skipped one."))
     nvim.turn("Hi.")
@@ -67,8 +98,8 @@ def test_an_edit_is_refined_and_carried_into_the_chat(model, nvim):
     nvim.press(":Perch edit-chat<CR>")
     nvim.read("› No slice.")
     nvim.wait(lambda: nvim.mode == "i")
-    assert nvim.draft() == "my draft"
-    nvim.press("<CR>")
+    assert nvim.draft() == ""
+    nvim.press("Why?<CR>")
     nvim.read("It skipped one.")
     assert "No slice." in model.requests[3].text
 
@@ -133,7 +164,7 @@ def test_a_prompt_of_an_inline_edit_is_answered_in_the_file(user, model, start):
     model.play(edit("[1:]", ""))
     nvim = start("cart.py").connected()
     nvim.press("j:Perch edit Count all.<CR>")
-    nvim.see("Perch waits for you · :Perch next")
+    nvim.see("Waiting for you · :Perch next")
     nvim.press(":Perch next<CR>")
     nvim.answer("y")
     nvim.wait(lambda: nvim.lines("cart.py")[1] == "    return sum(prices)")

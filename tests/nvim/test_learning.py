@@ -85,11 +85,11 @@ def test_an_agent_is_picked_and_its_lessons_are_looked_after(user, model, school
     assert (user.perch_home / "agents/poet/skills/rhyme/SKILL.md").exists()
 
     nvim.press("gn")
-    nvim.see("Nightly: on (0 3 * * *)")
-    nvim.see("Job: consolidate poet · next ")
+    nvim.see("Nightly: On, every day at 03:00")
+    nvim.see("Job: consolidate for poet · Next: ")
     assert " 03:00" in view(nvim)
     nvim.press("gg/Nightly: <CR><CR>")
-    nvim.see("Nightly: off")
+    nvim.see("Nightly: Off")
     assert "Job:" not in view(nvim)
     school.learner.play(slow := hold(say("All is well.")))
     nvim.press("gc")
@@ -103,7 +103,7 @@ def test_an_agent_is_picked_and_its_lessons_are_looked_after(user, model, school
     nvim.wait(lambda: nvim.lua(agent) == "poet")
     model.play(say("Noted."))
     nvim.turn(REASON)
-    nvim.see(" poet · ")
+    nvim.see("Agent: poet")
     school.learner.play(remember(LESSON, REASON), say("Kept."))
     nvim.turn("/learn")
     memory = user.perch_home / "agents" / "poet" / "USER.md"

@@ -19,11 +19,11 @@ def test_a_turn_from_the_empty_panel_to_its_summary(user, model, start):
     )
     nvim = start("cart.py", size=(80, 24), init=STILL)
     nvim.press(":Perch<CR>")
-    nvim.see("lab/main · high")
+    nvim.see("Model: lab/main · Effort: High")
     nvim.looks_like("empty")
     nvim.press("The total is too low.<CR><Esc>")
     for card in "plan", "edit", "command":
-        nvim.see("Waiting: press")
+        nvim.see("Waiting for you: press")
         nvim.looks_like(card)
         nvim.answer("y")
     nvim.see("── Done")

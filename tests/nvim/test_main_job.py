@@ -72,4 +72,4 @@ def test_another_sources_diagnostic_can_be_planned_without_a_question(user, mode
     nvim.choose("Plan with Perch")
     nvim.read("Plan: Count every price")
     assert "skips a price" in model.requests[0].text
-    nvim.see(" plan · ")
+    nvim.see("Mode: Plan · ")

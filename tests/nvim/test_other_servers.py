@@ -89,7 +89,7 @@ def test_the_models_rename_is_reviewed_in_each_of_its_files(user, model, start):
     )
     nvim = start("cart.py", init=serve("ty"))
     nvim.send("Rename it.")
-    nvim.see("Waiting: ")
+    nvim.see("Waiting for you: ")
     definition, references = model.requests[-1].results
     assert "cart.py:1" in definition
     assert "use.py:3" in references

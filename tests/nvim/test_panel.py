@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.scripted import call, hold, say, stall, think
+from tests.support.scripted import call, error, hold, say, stall, think
 from tests.support.team import Cast, spawn
 
 LONG = "\n".join(f"line {number}" for number in range(1, 61))
@@ -172,7 +172,7 @@ def test_a_failed_send_keeps_the_text_and_the_attachments(user, start):
 
 def test_a_slash_completes_the_servers_commands(nvim):
     nvim.press(":Perch<CR>")
-    nvim.see("agents · default")
+    nvim.see("Mode: Agents · Permissions: Ask first")
     nvim.press("/add")
     nvim.see("/add-dir")
     nvim.press("<C-n><CR>")
@@ -187,22 +187,54 @@ def test_the_step_limit_offers_to_continue(model, start):
     nvim.press(":Perch<CR>")
     nvim.press("<Esc>gc")
     nvim.read("Finished.")
+    assert "› /continue" not in nvim.transcript()
     assert "gc continue" not in nvim.transcript()
 
 
 def test_modes_and_model_are_shown_and_changed(model, nvim):
     nvim.press(":Perch<CR>")
-    nvim.see("agents · default · lab/main")
+    nvim.see("Mode: Agents · Permissions: Ask first")
     nvim.press("<Esc>gm")
-    nvim.choose("ask:")
-    nvim.see("ask · default · lab/main")
+    nvim.choose("Ask:")
+    nvim.see("Mode: Ask · Permissions: Ask first")
     nvim.press("gM")
     nvim.choose("Another…")
     nvim.see("Model (provider/name):")
     nvim.press("lab/other<CR>")
-    nvim.see("ask · default · lab/other")
+    nvim.see("Model: lab/other · Effort: High")
     nvim.turn()
     assert model.requests[0].model == "other"
+
+
+def test_the_subagents_get_a_model_of_their_own(model, nvim):
+    Cast(model, main=[spawn("look")], look=[])
+    nvim.press(":Perch<CR>")
+    nvim.press("<Esc>gs")
+    nvim.see("Same as the chat (chosen)")
+    nvim.choose("Another…")
+    nvim.see("Model (provider/name):")
+    nvim.press("lab/small<CR>")
+    nvim.said("Subagent model: lab/small")
+    nvim.turn()
+    assert [request.model for request in model.requests] == ["main", "small", "main"]
+
+
+def test_a_long_mention_is_whole_at_the_edge_of_the_screen(user, nvim):
+    name = "services/billing/invoices/recurring_invoice_schedule.py"
+    user.write(name, "")
+    nvim.press(":Perch<CR>")
+    nvim.see("Mode: Agents")
+    nvim.press("Please look at @recurring")
+    nvim.see(name)
+    nvim.press("<Esc>")
+    nvim.wait(lambda: nvim.api.options["pumwidth"] == 15)
+
+
+def test_a_wrong_key_offers_to_enter_another_and_retries_share_a_notice(model, nvim):
+    model.play(error(500), error(500), error(401))
+    nvim.turn()
+    assert nvim.transcript().count("(retry") == 1
+    assert "<CR> Enter a key" in nvim.transcript()
 
 
 def test_an_earlier_chat_is_resumed_with_its_older_pages(model, start):
@@ -258,7 +290,7 @@ def test_subcommands_complete_and_say_what_they_did_or_why_not(nvim):
     assert complete("Perch mo") == ["mode", "model"]
     assert complete("'<,'>Perch mode a") == ["agents", "ask"]
     nvim.command("Perch flock")
-    nvim.see("Perch: Flock is on.")
+    nvim.see("Perch: Flock: On")
     nvim.command("set cmdheight=3")
     nvim.press("q::Perch<CR>")
     nvim.see("Perch: E11: Invalid in command-line window")

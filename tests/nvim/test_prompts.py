@@ -54,13 +54,48 @@ def test_a_plan_can_be_edited_in_a_buffer(user, model, nvim, write):
     assert len(nvim.api.windows) == 3
 
 
+def test_an_edited_plan_stays_with_its_chat_and_is_sent_back_with_words(model, nvim):
+    model.play(PLAN, say("Hello."), PLAN)
+    nvim.send("Go.")
+    nvim.answer("e")
+    nvim.press("Gdd")
+    nvim.read("? Plan: Tidy up · edited\n  1. Rename it\n\n")
+    nvim.press(":Perch new<CR>Hi.<CR>")
+    nvim.read("Hello.")
+    nvim.press("<Esc>:Perch next<CR>")
+    nvim.read("? Plan: Tidy up · edited\n  1. Rename it\n\n")
+    nvim.answer("f")
+    nvim.press("No tests<CR>")
+    nvim.read("Plan: Tidy up · sent back\n  1. Rename it\n› No tests")
+    result = model.wait_for_requests(3)[2].results[-1]
+    assert "No tests Their version:\nTidy up\n1. Rename it\nPropose" in result
+
+    nvim.answer("e")
+    nvim.press("Gkdd")
+    nvim.answer("y")
+    nvim.read("── Done")
+    assert model.requests[-1].results[-1].endswith("Tidy up\n1. Test it")
+    assert len(nvim.api.windows) == 3
+
+
+def test_a_plan_waits_again_after_a_restart(model, nvim):
+    model.play(PLAN)
+    nvim.send("Go.")
+    nvim.see("Waiting for you: ")
+    nvim.command("Perch restart")
+    nvim.read("Plan: Tidy up · stopped")
+    nvim.answer("y")
+    nvim.read("── Done")
+    assert "rejected" not in nvim.transcript()
+
+
 def test_approving_with_edits_asks_only_for_commands(user, model, nvim):
     model.play(PLAN, create("a"), create("b"), TOUCH)
     nvim.send("Go.")
     nvim.answer("Y")
     nvim.read("$ touch ran")
     assert user.read("a") == user.read("b") == b"x\n"
-    nvim.see("default +edits")
+    nvim.see("Edits: Applied without asking")
 
 
 def test_a_rejection_with_feedback_lets_the_turn_go_on(user, model, nvim):
@@ -92,7 +127,7 @@ def test_a_question_takes_an_option_or_words(model, nvim):
 def test_a_question_is_shown_once(model, nvim):
     model.play(call("ask_user", question="Which store?"))
     nvim.send("Go.")
-    nvim.see("Waiting: ")
+    nvim.see("Waiting for you: ")
     assert nvim.transcript().count("Which store?") == 1
 
 
@@ -100,9 +135,11 @@ def test_typing_never_answers_a_prompt(user, model, nvim):
     model.play(TOUCH)
     nvim.press(":Perch<CR>")
     nvim.press("Go.<CR>")
-    nvim.see("Waiting: <Esc>, then y")
-    nvim.press("yes<Esc>yyp")
-    nvim.see("Waiting: <Tab>, then y")
+    nvim.see("Waiting for you: <Esc> to answer")
+    nvim.press("yes")
+    nvim.see("It is read after you answer the card.")
+    nvim.press("<Esc>yyp")
+    nvim.see("Waiting for you: <Tab> to answer")
     assert nvim.draft() == "yes\nyes"
     nvim.press("<Tab>n")
     nvim.read("Stopped: rejected")
@@ -144,8 +181,8 @@ def test_a_prompt_in_another_chat_is_announced_and_reached(user, model, nvim):
     nvim.press("Second.<CR><Esc>")
     nvim.read("Second chat.")
     slow.release()
-    nvim.see("Another chat waits")
-    nvim.said("Waiting for you (:Perch next)")
+    nvim.see("“First.” waits: :Perch next")
+    nvim.said("“First.”: Waiting for you (:Perch next)")
     nvim.press(":Perch next<CR>")
     nvim.answer("y")
     nvim.read("── Done")
@@ -184,7 +221,7 @@ def test_a_notification_waits_until_insert_mode_stops_hiding_it(model, nvim):
     slow.release()
     nvim.wait(lambda: nvim.api.vars.get("event") == "ended")
     nvim.press("<Esc>")
-    nvim.see("Perch: Done.")
+    nvim.see("Perch: “Go.”: Done.")
 
 
 def test_a_closed_panel_notifies_without_a_hit_enter_prompt(model, nvim):
@@ -194,7 +231,7 @@ def test_a_closed_panel_notifies_without_a_hit_enter_prompt(model, nvim):
     nvim.read("One")
     nvim.command("Perch close")
     slow.release()
-    nvim.see("Perch: Waiting for you (:Perch)")
+    nvim.see("Perch: “Go.”: Waiting for you (:Perch)")
     nvim.command("Perch cancel")
-    nvim.see("Perch: Stopped.")
+    nvim.see("Perch: “Go.”: Stopped.")
     assert len(nvim.api.windows) == 1

@@ -18,7 +18,7 @@ def propose(user, model, start):
         model.play(READ, REWRITE)
         nvim = start(*opened, **options)
         nvim.send("Go.")
-        nvim.see("Waiting: ")
+        nvim.see("Waiting for you: ")
         return nvim
 
     return propose
@@ -46,7 +46,7 @@ def test_hunks_follow_typing_and_are_taken_one_by_one_in_the_file(user, model, p
 def test_hunks_are_skipped_on_the_card_with_a_word_on_why(user, model, propose):
     nvim = propose("f")
     nvim.press(":Perch<CR>")
-    nvim.see("Waiting: press")
+    nvim.see("Waiting for you: press")
     nvim.press("121")
     nvim.read("allow 2 of 3 hunks")
     nvim.press("<Tab>?+three<CR>x")
@@ -86,7 +86,7 @@ def test_a_new_file_is_shown_without_being_created(user, model, start):
     nvim = start()
     nvim.press(":Perch<CR>")
     nvim.press("Go.<CR>still typ")
-    nvim.see("Waiting: ")
+    nvim.see("Waiting for you: ")
     nvim.see("+ y = 2")
     nvim.press("ing")
     assert (nvim.draft(), nvim.mode) == ("still typing", "i")

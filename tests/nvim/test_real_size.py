@@ -54,7 +54,7 @@ def test_one_prompt_has_edits_a_deletion_and_a_move_and_some_are_taken(user, mod
     nvim.read("move types.ts → shapes.ts")
     nvim.wait(lambda: nvim.coloured("report.ts", "PerchDiffDelete") == lines(shop.REPORT))
     nvim.press(":Perch<CR>")
-    nvim.see("Waiting: press")
+    nvim.see("Waiting for you: press")
     nvim.press("24")
     nvim.read("allow 2 of 4 hunks")
     nvim.press("y")

@@ -48,12 +48,12 @@ def test_a_flock_is_chosen_watched_and_replayed(user, model, start):
     assert any(row.startswith(f"{OPUS} (chosen): ") and "$" in row for row in entries(nvim))
     nvim.press("<Esc>ge")
     stops = [row.partition(":")[0] for row in entries(nvim)]
-    assert stops == ["low", "medium", "high (chosen)", "xhigh", "max", "flock"]
-    nvim.choose("low")
-    nvim.see("claude-opus-5-5 · low")
+    assert stops == ["Low", "Medium", "High (chosen)", "Xhigh", "Max", "Flock"]
+    nvim.choose("Low")
+    nvim.see("Effort: Low")
     nvim.press("ge")
-    nvim.choose("flock")
-    nvim.see("Flock · claude-opus-5-5 · low")
+    nvim.choose("Flock")
+    nvim.see("Flock: On")
 
     nvim.send("Build it.")
     nvim.see("? api asks: Write api.py")

@@ -258,19 +258,25 @@ class Neovim:
         self.send(text)
         self.wait(lambda: self.turns_ended() > before)
 
+    def open_chat(self, title, then=""):
+        """Opens a chat from the list, and presses the keys of `then` without waiting for it."""
+        self.press("<Esc>:Perch chats<CR>")
+        self.wait(lambda: title in "".join(self.api.funcs.getbufline("perch://chats", 1, "$")))
+        self.press(f"/{title}<CR><CR>{then}")
+
     def allow_everything(self):
         self.command("Perch permissions take-the-wheel")
         self.lua("require('perch.ui.panel').show()")
-        self.see("take-the-wheel")
+        self.see("Take the Wheel")
         return self
 
     def answer(self, key):
         """Goes to the panel and presses a key of the card, once the card takes keys."""
-        self.see("Waiting: ")
+        self.see("Waiting for you: ")
         self.press("<Esc>:Perch<CR>")
-        self.see("Waiting: press")
+        self.see("Waiting for you: press")
         self.press(key)
         if key == "e":  # the prompt goes on waiting while its plan is edited
             self.wait(lambda: "perch://plan/" in self.api.current.buffer.name)
         else:
-            self.wait(lambda: self.mode != "n" or "Waiting: " not in self.screen())
+            self.wait(lambda: self.mode != "n" or "Waiting for you: " not in self.screen())

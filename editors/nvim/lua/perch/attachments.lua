@@ -138,14 +138,18 @@ function M.labels()
   end, M.context())
 end
 
---- Removes all attachments.
----@return fun() restore puts them back
-function M.drop()
-  local dropped = attached
+--- Removes all attachments, and returns them.
+---@return perch.Attachment[]
+function M.take()
+  local taken = attached
   attached = {}
-  return function()
-    attached = vim.list_extend(dropped, attached)
-  end
+  return taken
+end
+
+--- Puts back attachments that were taken, before the present ones.
+---@param taken perch.Attachment[]
+function M.restore(taken)
+  attached = vim.list_extend(taken, attached)
 end
 
 vim.api.nvim_create_autocmd("WinLeave", {

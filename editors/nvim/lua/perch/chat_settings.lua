@@ -5,10 +5,11 @@ local client = require("perch.client")
 local models = require("perch.models")
 local notify = require("perch.notify")
 local session = require("perch.session")
+local wording = require("perch.ui.wording")
 
 local M = {}
 
----@alias perch.Setting "mode"|"permissions"|"edits"|"model"|"effort"|"flock"|"agent"
+---@alias perch.Setting "mode"|"permissions"|"edits"|"model"|"subagentModel"|"effort"|"flock"|"agent"
 ---@alias perch.SettingValue [string, string?] a value and its description
 
 ---@type table<string, perch.SettingValue[]>
@@ -21,12 +22,12 @@ local FIXED_VALUES = {
   permissions = {
     { "default", "ask before edits and commands" },
     { "auto-review", "run what can be undone; a reviewer model judges the rest" },
-    { "plan", "only read" },
+    { "plan", "change nothing" },
     { "take-the-wheel", "run everything without asking" },
   },
   edits = {
-    { "ask", "ask before each edit" },
-    { "auto", "apply edits, still ask for commands" },
+    { "ask", "each edit waits for you" },
+    { "auto", "commands still wait for you" },
   },
   flock = { { "on" }, { "off" } },
 }
@@ -43,10 +44,11 @@ local OTHER_MODEL = { "Another…", "type its name" }
 ---@return perch.SettingValue[]
 function M.values(name)
   local menu = session.chat and session.chat.menu or { models = {}, efforts = {} }
-  if name == "model" then
-    return vim.tbl_map(function(model)
+  if name == "model" or name == "subagentModel" then
+    local listed = vim.tbl_map(function(model)
       return { model.name, model.detail ~= "" and model.detail or nil }
     end, menu.models)
+    return name == "model" and listed or vim.list_extend({ { "inherit" } }, listed)
   elseif name == "effort" then
     local efforts = vim.tbl_map(function(effort)
       return { effort, EFFORT_DESCRIPTIONS[effort] }
@@ -74,8 +76,9 @@ local function set(name, value)
       return notify.problem(problem)
     end
     chats.set_settings(assert(chat), result.settings)
-    if name == "flock" and not require("perch.ui.panel").is_visible() then
-      notify.background(("Flock is %s."):format(value))
+    local is_in_bar = name ~= "subagentModel" and require("perch.ui.panel").is_visible()
+    if not is_in_bar then
+      notify.background(wording.setting(name, value))
     end
   end)
 end
@@ -91,16 +94,16 @@ end
 local function pick(name, chat, values)
   local settings = assert(chat.settings)
   local current = name == "effort" and chat.menu.effort
+    or name == "subagentModel" and chat.menu.subagentModel
     or name == "edits" and (settings.autoEdits and "auto" or "ask")
     or settings[name]
   vim.ui.select(values, {
-    prompt = "Perch " .. name,
+    prompt = wording.SETTINGS[name],
     format_item = function(value)
       local chosen = value[1] == current
         or (name == "effort" and value[1] == "flock" and settings.flock)
-      return block.printable(
-        value[1] .. (chosen and " (chosen)" or "") .. (value[2] and ": " .. value[2] or "")
-      )
+      local label = wording.value(name, value[1]) .. (chosen and " (chosen)" or "")
+      return block.printable(label .. (value[2] and ": " .. value[2] or ""))
     end,
   }, function(value)
     if value == OTHER_MODEL then
@@ -151,8 +154,14 @@ function M.configure(name, value)
       models.fetch(chat, function(failure)
         if failure then
           return notify.problem(failure)
+        elseif name == "subagentModel" and not chat.menu.subagentModel then
+          return notify.problem("The server is too old for that. Run :Perch install.")
         end
-        pick(name, chat, vim.list_extend(M.values(name), name == "model" and { OTHER_MODEL } or {}))
+        pick(
+          name,
+          chat,
+          vim.list_extend(M.values(name), name ~= "effort" and { OTHER_MODEL } or {})
+        )
       end)
     end
   end)

@@ -1,5 +1,6 @@
 --- Stores each chat's state, as the server reports it. Every change fires `User PerchUpdate`.
 local client = require("perch.client")
+local entries = require("perch.entries")
 
 local M = {}
 
@@ -81,6 +82,18 @@ end
 function M.get(id)
   chats[id] = chats[id] or { id = id, items = {}, index = {}, prompts = {} }
   return chats[id]
+end
+
+--- Returns the state of a chat, if the plugin has any.
+---@param id? string
+---@return perch.Chat?
+function M.find(id)
+  return chats[id]
+end
+
+---@param id string
+function M.forget(id)
+  chats[id] = nil
 end
 
 ---@param chat perch.Chat
@@ -233,6 +246,7 @@ function M.load(id, done)
         table.insert(chat.prompts, prompt)
       end
     end
+    entries.update({ chat = page.chat or { chatId = id, title = page.title or "" } })
     if (chat.rewound_at or 0) > page.seq then
       reload(chat)
     end
@@ -255,10 +269,12 @@ function M.load_older(chat, done)
   end)
 end
 
---- Closes a chat so that another editor can open it, unless a turn or a task is running.
+--- Closes a chat so that another editor can open it, unless a turn or a task is running, or a
+--- message is queued.
 ---@param chat perch.Chat
 function M.release(chat)
-  if not (M.is_running(chat) or M.tasks(chat)[1]) then
+  local queued = entries.get(chat.id).queued or {}
+  if not (M.is_running(chat) or M.tasks(chat)[1] or queued[1]) then
     chats[chat.id] = nil
     -- The server closes an inline edit's chat itself. Closing it here could stop a refinement.
     local is_inline = chat.turn and chat.turn.inline

@@ -10,6 +10,7 @@ local SHUTDOWN_MS = 3000
 local STARTUP_MS = 60000
 local FEATURES = {
   "perch/changes/rejected",
+  "perch/chat/status",
   "perch/debug/breakpoint",
   "perch/debug/changed",
   "perch/debug/request",
@@ -235,6 +236,7 @@ local function start(cmd)
         end, vim.tbl_keys(params.item))
         require("perch.chats").update(update)
       end,
+      ["perch/chat/status"] = handler("perch.entries", "update"),
       ["perch/permission/request"] = handler("perch.chats", "hold_prompt"),
       ["perch/plan/approve"] = handler("perch.chats", "hold_prompt"),
       ["perch/question/ask"] = handler("perch.chats", "hold_prompt"),
@@ -329,6 +331,19 @@ function M.supports(method)
   local capabilities = client and client.server_capabilities or {}
   local features = vim.tbl_get(capabilities, "experimental", "perch", "features")
   return vim.list_contains(features or {}, method)
+end
+
+--- Sends a request for an optional method. If the server lacks it, that is the reply's problem.
+---@param method string
+---@param params table
+---@param reply perch.Reply
+function M.request_feature(method, params, reply)
+  M.connect(function(problem)
+    if problem or not M.supports(method) then
+      return reply(problem or "The server is too old for that. Run :Perch install.")
+    end
+    M.request(method, params, reply)
+  end)
 end
 
 ---@return vim.lsp.Client?

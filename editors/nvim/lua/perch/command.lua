@@ -2,6 +2,7 @@
 local attachments = require("perch.attachments")
 local chat_settings = require("perch.chat_settings")
 local client = require("perch.client")
+local history = require("perch.history")
 local models = require("perch.models")
 local notify = require("perch.notify")
 local panel = require("perch.ui.panel")
@@ -38,6 +39,18 @@ local function go_to_hunk(step)
   end
 end
 
+--- Returns a subcommand that acts on the panel's chat.
+---@param action fun(entry: perch.ChatEntry, text?: string)
+---@return fun(text?: string)
+local function on_chat(action)
+  return function(text)
+    local entry = history.current()
+    if entry then
+      action(entry, text)
+    end
+  end
+end
+
 ---@type table<string, fun(text?: string, lines?: perch.Lines)>
 local SUBCOMMANDS = {
   open = function(text, lines)
@@ -50,6 +63,14 @@ local SUBCOMMANDS = {
       notify.problem("Give the message: :Perch send TEXT")
     elseif not lines or attachments.add(lines) then
       perch.send(text)
+    end
+  end,
+  queue = function(text, lines)
+    if not text then
+      notify.problem("Give the message: :Perch queue TEXT")
+    elseif not lines or attachments.add(lines) then
+      panel.show()
+      require("perch.ui.input").send(text, true)
     end
   end,
   plan = function(text, lines)
@@ -124,7 +145,7 @@ local SUBCOMMANDS = {
   end,
   ["stop-task"] = session.stop_task,
   drop = function()
-    attachments.drop()
+    attachments.take()
     panel.redraw()
   end,
   close = panel.close,
@@ -139,7 +160,28 @@ local SUBCOMMANDS = {
     session.new()
     panel.focus()
   end,
-  history = session.history,
+  ["new-worktree"] = function()
+    session.new(true)
+    panel.focus()
+  end,
+  worktree = function(arguments)
+    if not (session.chat and require("perch.entries").worktree(session.chat.id)) then
+      return notify.problem("This chat has no worktree. :Perch new-worktree starts one that has.")
+    end
+    panel.show()
+    session.press(vim.trim("/worktree " .. (arguments or "")))
+  end,
+  chats = function(text)
+    require("perch.views.chats").open(text)
+  end,
+  history = history.pick,
+  rename = on_chat(history.rename),
+  fork = on_chat(function(entry)
+    history.fork(entry)
+  end),
+  export = on_chat(history.export),
+  ["delete-chat"] = on_chat(history.delete),
+  copy = history.copy_answer,
   next = session.next_waiting,
   cancel = function()
     if not require("perch.inline.commands").cancel() then
@@ -150,6 +192,7 @@ local SUBCOMMANDS = {
   permissions = configure("permissions"),
   edits = configure("edits"),
   model = configure("model"),
+  ["subagent-model"] = configure("subagentModel"),
   effort = configure("effort"),
   flock = configure("flock"),
   agent = configure("agent"),
@@ -209,7 +252,10 @@ function M.complete(lead, line)
   if name == "attach" or name == "local" then
     return vim.tbl_map(vim.fn.fnameescape, vim.fn.getcompletion(lead, "file"))
   end
+  name = name == "subagent-model" and "subagentModel" or name
   local words = name == "review" and require("perch.review.quickfix").SCOPES
+    or name == "export" and history.FORMATS
+    or name == "worktree" and { "apply", "branch", "discard" }
     or name and vim.tbl_map(function(choice)
       return choice[1]
     end, name == "rewind" and rewind.SCOPES or chat_settings.values(name))

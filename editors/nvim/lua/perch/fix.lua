@@ -47,11 +47,8 @@ local function fix_command(text, run)
     or "Find out what failed in my terminal, and fix it."
   panel.show()
   panel.scroll_to_end()
-  session.send(text or message, { entry, attachments.active_file() }, function(problem)
-    if problem then
-      notify.problem(problem)
-    end
-  end)
+  local params = { text = text or message, context = { entry, attachments.active_file() } }
+  session.request("perch/chat/send", params, notify.if_problem)
 end
 
 ---@param text? string what to say instead of the usual request

@@ -9,6 +9,14 @@ function M.problem(text)
   vim.notify("Perch: " .. text, vim.log.levels.WARN)
 end
 
+--- Shows the failure of a request, if it failed.
+---@param problem? string
+function M.if_problem(problem)
+  if problem then
+    M.problem(problem)
+  end
+end
+
 --- Shows a message that the user isn't waiting for. It is cut to one line to avoid a hit-enter
 --- prompt, which would swallow a key and block every edit until then.
 ---@param text string

@@ -1,6 +1,7 @@
 --- Defines the choices for each kind of prompt. The cards show them, and the panel's keys run them.
 local chats = require("perch.chats")
 local client = require("perch.client")
+local drafts = require("perch.drafts")
 local notify = require("perch.notify")
 local proposals = require("perch.review.proposals")
 
@@ -37,6 +38,26 @@ function M.answer(prompt, answer, done)
   client.request("perch/prompt/answer", params, finish)
 end
 
+--- Answers a prompt. Approving a plan or sending it back takes the user's edits of it along.
+---@param prompt perch.Prompt
+---@param answer table
+---@param done? fun(taken: boolean)
+local function answer_from_card(prompt, answer, done)
+  local plan_editor = require("perch.ui.plan_editor")
+  local plan = answer.decision ~= "reject" and plan_editor.edited(prompt) or nil
+  if plan and answer.decision == "approve" and not plan.steps[1] then
+    return notify.problem("A plan needs at least one step.")
+  end
+  M.answer(prompt, vim.tbl_extend("force", answer, { plan = plan }), function(taken)
+    if taken and answer.decision ~= "reject" then
+      plan_editor.close(prompt)
+    end
+    if done then
+      done(taken)
+    end
+  end)
+end
+
 ---@param prompt perch.Prompt
 ---@return perch.Choice[]
 function M.choices(prompt)
@@ -48,15 +69,15 @@ function M.choices(prompt)
   local function offer(key, label, answer, text_field)
     local function run()
       if not text_field then
-        return M.answer(prompt, answer)
+        return answer_from_card(prompt, answer)
       end
       vim.ui.input({ prompt = text_field.prompt }, function(text)
         if text and vim.trim(text) ~= "" then
           local earlier = answer[text_field.key] and answer[text_field.key] .. "\n" or ""
           local completed = vim.tbl_extend("force", answer, { [text_field.key] = earlier .. text })
-          M.answer(prompt, completed, function(succeeded)
+          answer_from_card(prompt, completed, function(succeeded)
             if not succeeded then
-              require("perch.ui.input").add_text(text)
+              drafts.add(prompt.chatId, text)
             end
           end)
         end

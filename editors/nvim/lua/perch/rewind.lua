@@ -6,6 +6,7 @@ local input = require("perch.ui.input")
 local notify = require("perch.notify")
 local panel = require("perch.ui.panel")
 local session = require("perch.session")
+local slash = require("perch.slash")
 
 local M = {}
 
@@ -15,21 +16,6 @@ M.SCOPES = {
   { "chat", "forget the turns, and keep the files" },
 }
 
---- Returns whether a message is a command, by the server's rules: `!COMMAND`, or a slash, a name,
---- and then a space or the end. So "/etc/hosts is odd" and "![a](a.png)" are ordinary messages.
----@param text string
----@return boolean
-local function is_command(text)
-  -- Lua patterns know only ASCII, so replace other letters first. The class 2 is a word character,
-  -- and those above 3 are scripts such as Han.
-  local ascii = vim.trim(text):gsub("[\194-\244][\128-\191]*", function(character)
-    local class = vim.fn.charclass(character)
-    return (class == 2 or class > 3) and "a" or class == 0 and " " or nil
-  end)
-  local is_shell = ascii:find("^![^[!=]") ~= nil
-  return is_shell or (ascii .. " "):find("^/%w[%w_:-]*%s") ~= nil
-end
-
 --- Returns the message that started each turn, newest first, without commands.
 ---@param chat perch.Chat
 ---@return perch.Item[]
@@ -38,7 +24,7 @@ local function turn_messages(chat)
   for _, item in ipairs(chat.items) do
     if item.kind == "userMessage" and not seen[item.turnId] then
       seen[item.turnId] = true
-      if not is_command(item.text) then
+      if not slash.is_command(item.text) then
         table.insert(found, 1, item)
       end
     end

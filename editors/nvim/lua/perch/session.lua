@@ -1,10 +1,14 @@
 --- Tracks the current chat, which the panel shows, and runs the user's actions on it.
 local chats = require("perch.chats")
 local client = require("perch.client")
+local drafts = require("perch.drafts")
+local entries = require("perch.entries")
 local install = require("perch.install")
 local notify = require("perch.notify")
 
 local M = {}
+
+local NO_WORKTREE = "\nA message that you send now starts a chat in your own files."
 
 ---@alias perch.ChatReply fun(problem?: string, chat?: perch.Chat)
 
@@ -13,23 +17,33 @@ M.chat = nil
 ---@type string? why there is no chat
 M.problem = nil
 
----@type perch.ChatReply[]? callbacks that wait for the chat being created
+---@type perch.ChatReply[]? callbacks that wait for the panel's chat, while it is being created
 local creating
+---@type perch.Chat? the chat to go back to if the one being loaded can't be opened
+local fallback
+local created = 0
 
----@param problem? string
-local function report(problem)
-  if problem then
-    notify.problem(problem)
+--- Closes a chat that the user has left, unless that would lose something.
+---@param chat? perch.Chat
+local function release(chat)
+  if not chat or chat == M.chat or chat == fallback or chat.buffered then
+    return
+  end
+  -- The server doesn't store a chat until its first message, so a draft's chat has to stay open.
+  local is_only_draft = drafts.has(chat.id) and entries.get(chat.id).title == ""
+  if not is_only_draft and vim.list_contains(chats.all(), chat) then
+    chats.release(chat)
   end
 end
 
 ---@param chat? perch.Chat
 ---@param problem? string
-local function switch(chat, problem)
-  if M.chat and M.chat ~= chat then
-    chats.release(M.chat)
-  end
-  M.chat, M.problem = chat, problem
+---@param placeholder? string owns the draft while the chat is being created
+local function switch(chat, problem, placeholder)
+  local left = M.chat
+  M.chat, M.problem, creating = chat, problem, nil
+  drafts.switch(chat and chat.id or placeholder)
+  release(left)
   require("perch.ui.panel").redraw()
 end
 
@@ -43,24 +57,28 @@ local function setup_warnings()
   return warnings
 end
 
----@param done perch.ChatReply
-local function create(done)
-  if creating then
-    return table.insert(creating, done)
-  end
-  creating = { done }
-  switch(nil)
-  client.request("perch/chat/new", {}, function(problem, result)
-    local callbacks, chat = creating, result and chats.get(result.chatId)
-    creating = nil
+---@param in_worktree? boolean
+---@param done? perch.ChatReply
+local function create(in_worktree, done)
+  created = created + 1
+  local callbacks, placeholder = { done }, "new/" .. created
+  switch(nil, nil, placeholder)
+  creating = callbacks
+  client.request("perch/chat/new", { worktree = in_worktree or nil }, function(problem, result)
+    if in_worktree and not problem and not result.worktree then
+      problem = "The server is too old for worktrees. Run :Perch install."
+    end
+    local chat = not problem and chats.get(result.chatId) or nil
     if chat then
+      entries.plan_worktree(chat.id, result.worktree)
       chats.set_settings(chat, result.settings)
       for _, warning in ipairs(setup_warnings()) do
         chats.add_notice(chat, "warning", warning)
       end
     end
-    if not M.chat then -- unless the user went to another chat meanwhile
-      switch(chat, problem)
+    drafts.adopt(placeholder, chat and chat.id)
+    if creating == callbacks then -- unless the user went to another chat meanwhile
+      switch(chat, problem and problem .. (in_worktree and NO_WORKTREE or ""))
     end
     for _, callback in ipairs(callbacks) do
       callback(problem, chat)
@@ -68,20 +86,31 @@ local function create(done)
   end)
 end
 
+--- Returns whether a chat ended with its server, which had not yet stored it.
+---@param chat perch.Chat
+---@return boolean
+local function is_lost(chat)
+  return chat.disconnected == true and chat.settings ~= nil and not (chat.turn or chat.before)
+end
+
 --- Ensures that there is a current chat and that the running server has loaded it.
 ---@param done? perch.ChatReply if omitted, the panel shows any failure
 function M.ensure(done)
   local chat = M.chat
-  if chat and not chat.disconnected then
-    return done and done(nil, chat)
-  elseif chat and (chat.turn or chat.before) then
-    done = done or report
-    return chats.load(chat.id, function(problem, loaded)
+  if creating then
+    creating[#creating + 1] = done
+  elseif not chat or is_lost(chat) then
+    drafts.disown()
+    create(chat ~= nil and entries.worktree(chat.id) ~= nil, done)
+  elseif chat.disconnected or not chat.settings then
+    done = done or notify.if_problem
+    chats.load(chat.id, function(problem, loaded)
       -- If a running server refuses the chat, as after a :cd, retrying won't help.
       done(problem and client.get() and problem .. " Or run :Perch new." or problem, loaded)
     end)
+  elseif done then
+    done(nil, chat)
   end
-  create(done or function() end)
 end
 
 --- Sends a request with the current chat's id, creating or reloading the chat if needed.
@@ -100,106 +129,129 @@ function M.request(method, params, done)
   end)
 end
 
-function M.new()
-  create(function() end)
+---@param in_worktree? boolean
+function M.new(in_worktree)
+  create(in_worktree)
 end
 
----@param text string
----@param context perch.Context[]
----@param done fun(problem?: string)
-function M.send(text, context, done)
-  M.request("perch/chat/send", { text = text, context = context }, done)
+--- Runs a button's slash command, which doesn't show as the user's message.
+---@param command string
+---@param chat? perch.Chat by default, the current one
+function M.press(command, chat)
+  ---@param problem? string
+  ---@param target? perch.Chat
+  local function send(problem, target)
+    if not target then
+      return notify.if_problem(problem)
+    end
+    local method = client.supports("perch/chat/command") and "perch/chat/command"
+      or "perch/chat/send"
+    client.request(method, { chatId = target.id, text = command }, notify.if_problem)
+  end
+  if chat and chat ~= M.chat then
+    return send(nil, chat)
+  end
+  require("perch.ui.panel").scroll_to_end()
+  M.ensure(send)
 end
 
 function M.cancel()
   if M.chat and chats.is_running(M.chat) then
-    M.request("perch/chat/cancel", {}, report)
+    M.request("perch/chat/cancel", {}, notify.if_problem)
   end
 end
 
 --- Stops a background task. Without an id, asks which one if several are running.
 ---@param id? string or "all"
 function M.stop_task(id)
-  local tasks = M.chat and chats.tasks(M.chat) or {}
+  local chat = M.chat
+  local tasks = chat and chats.tasks(chat) or {}
   if not tasks[1] then
     notify.problem("No background task is running in this chat.")
   elseif id or not tasks[2] then
-    M.send("/tasks stop " .. (id or tasks[1].taskId), {}, report)
+    M.press("/tasks stop " .. (id or tasks[1].taskId))
   else
     vim.ui.select(tasks, {
       prompt = "Stop which task?",
       format_item = require("perch.ui.cards").task_title,
     }, function(task)
       if task then
-        M.stop_task(task.taskId)
+        M.press("/tasks stop " .. task.taskId, chat)
       end
     end)
   end
 end
 
---- Shows a chat in the panel, leaving the cursor where it is.
+--- Shows a chat in the panel, leaving the cursor where it is. The panel switches before the chat
+--- has loaded, so that what the user types meanwhile goes to this chat.
 ---@param id string
----@param done? fun() called once it is shown
+---@param done? fun() called once it is loaded, if it is still the current chat
 function M.resume(id, done)
-  chats.load(id, function(problem, chat)
-    if problem then
-      return notify.problem(problem)
+  local chat, previous = chats.get(id), M.chat
+  fallback = previous
+  switch(chat)
+  if is_lost(chat) then
+    M.ensure()
+    return require("perch.ui.panel").show()
+  end
+  chats.load(id, function(problem)
+    if fallback == previous then
+      fallback = nil
     end
-    switch(chat)
-    require("perch.ui.panel").show()
-    if done then
+    if problem and M.chat == chat then
+      switch(previous, not previous and problem or nil)
+    elseif M.chat == chat and done then
       done()
     end
+    notify.if_problem(problem)
+    release(previous)
+    release(chat)
   end)
+  require("perch.ui.panel").show()
 end
 
---- Lets the user pick one of the workspace's chats.
-function M.history()
-  client.request("perch/chat/list", {}, function(problem, result)
-    if problem or not result.chats[1] then
-      return notify.problem(problem or "There are no earlier chats in this project.")
-    end
-    vim.ui.select(result.chats, {
-      prompt = "Perch chats",
-      format_item = require("perch.ui.bars").chat_label,
-    }, function(choice)
-      if choice then
-        M.resume(choice.chatId)
-      end
-    end)
-  end)
-end
-
---- Switches to the next chat that has an unanswered prompt.
+--- Switches to the next chat that has an unanswered prompt, or else to one that is unread.
 function M.next_waiting()
-  local waiting = chats.waiting()
-  if not waiting[1] then
+  local ids = vim.tbl_map(function(chat)
+    return chat.id
+  end, chats.waiting())
+  for _, entry in ipairs(ids[1] and {} or entries.unread()) do
+    table.insert(ids, entry.chatId)
+  end
+  if not ids[1] then
     return notify.problem("Nothing is waiting for you.")
   end
-  local following = vim.iter(waiting):find(function(chat)
-    return M.chat ~= nil and chat.id > M.chat.id
+  local following = vim.iter(ids):find(function(id)
+    return M.chat ~= nil and id > M.chat.id
   end)
-  local chat = following or waiting[1]
-  if not chat.settings then -- an inline edit's chat, which was never loaded
-    return M.resume(chat.id, require("perch.ui.panel").focus)
-  end
-  switch(chat)
+  M.resume(following or ids[1])
   require("perch.ui.panel").focus()
 end
 
 function M.load_older()
   M.ensure(function(problem, chat)
     if chat and chat.before then
-      chats.load_older(chat, report)
+      chats.load_older(chat, notify.if_problem)
     end
-    report(problem)
+    notify.if_problem(problem)
   end)
+end
+
+--- Drops all that the plugin holds of a deleted chat. If the panel has it, starts a new one.
+---@param id string
+function M.forget(id)
+  chats.forget(id)
+  if M.chat and M.chat.id == id then
+    M.new()
+  end
+  drafts.forget(id)
+  entries.forget(id)
 end
 
 function M.restart()
   client.stop(function()
     client.connect(function(problem)
-      report(problem)
+      notify.if_problem(problem)
       if not problem and (M.chat or M.problem) then
         M.ensure()
       end
@@ -210,15 +262,11 @@ end
 -- Close a chat that the user left running once it finishes, after the other listeners have run.
 vim.api.nvim_create_autocmd("User", {
   group = vim.api.nvim_create_augroup("perch.session", {}),
-  pattern = "PerchUpdate",
+  pattern = { "PerchUpdate", "PerchChats" },
   callback = function(update)
-    local chat = chats.get(update.data.chatId)
-    if chat ~= M.chat and chat.turn and not chats.is_running(chat) then
-      vim.schedule(function()
-        if chat ~= M.chat and not chat.buffered and vim.list_contains(chats.all(), chat) then
-          chats.release(chat)
-        end
-      end)
+    local chat = chats.find(update.data.chatId)
+    if chat and chat ~= M.chat and chat.turn and not chats.is_running(chat) then
+      vim.schedule_wrap(release)(chat)
     end
   end,
 })

@@ -9,12 +9,29 @@
 ---@field effort string
 ---@field flock boolean
 ---@field agent string
+---@field subagentModel? string
+
+---@class perch.ChatEntry
+---@field chatId string
+---@field title string
+---@field updatedAt? string
+---@field running? boolean
+---@field status? "running"|"waiting"|"idle"
+---@field statusText? string
+---@field unread? boolean
+---@field costUsd? number
+---@field tasks? integer
+---@field pendingFiles? integer
+---@field worktree? string
+---@field queued? { id: string, text: string }[]
+---@field snippet? string
 
 ---@class perch.ModelMenu
 ---@field models { name: string, detail: string }[]
 ---@field efforts string[]
 ---@field current? string
 ---@field effort? string
+---@field subagentModel? string
 
 ---@class perch.Plan
 ---@field title string
@@ -77,6 +94,10 @@
 ---@field chatCostUsd? number
 ---@field contextTokens? integer
 ---@field contextLimit? integer
+---@field estimated? boolean
+---@field byUser? boolean
+---@field needsKey? boolean
+---@field feedback? string
 
 ---@class perch.Hunk
 ---@field hunkId string

@@ -4,6 +4,7 @@ local config = require("perch.config")
 local format = require("perch.ui.format")
 local highlights = require("perch.ui.highlights")
 local key_names = require("perch.ui.key_names")
+local overflow = require("perch.inline.overflow")
 local render = require("perch.review.render")
 local spans = require("perch.editor.spans")
 local virtual_lines = require("perch.ui.virtual_lines")
@@ -29,7 +30,7 @@ end
 local function draw_working(buf, edit)
   local lines = edit.span:lines()
   local is_waiting = edit.chatId and chats.get(edit.chatId).prompts[1]
-  local state = is_waiting and { " ? Perch waits for you", "PerchWarning" }
+  local state = is_waiting and { " ? Waiting for you", "PerchWarning" }
     or { " ● Perch is editing", "PerchRunning" }
   local hint = is_waiting and key_names.hint("next", "answer") or key_names.hint("cancel", "cancel")
   vim.api.nvim_buf_set_extmark(buf, NAMESPACE, lines[1] - 1, 0, {
@@ -38,7 +39,10 @@ local function draw_working(buf, edit)
     sign_hl_group = state[2],
     priority = 7, -- below the signs of the preview
   })
-  vim.api.nvim_buf_set_extmark(buf, NAMESPACE, lines[1] - 1, 0, {
+  local win = vim.fn.bufwinid(buf)
+  local top = win ~= -1 and vim.fn.line("w0", win) or 1
+  local first_in_view = top <= lines[2] and math.max(lines[1], top) or lines[1]
+  vim.api.nvim_buf_set_extmark(buf, NAMESPACE, first_in_view - 1, 0, {
     virt_text = { state, { " · " .. hint, "PerchHint" } },
     hl_mode = "combine",
   })
@@ -82,6 +86,7 @@ function M.buffer(buf, edits)
       draw_ended(buf, edit)
     end
   end
+  overflow.update(buf, edits)
 end
 
 return M

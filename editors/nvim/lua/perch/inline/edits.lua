@@ -1,4 +1,4 @@
---- Tracks each inline edit, from its request until its hunks are settled or the user hides it.
+--- Tracks each inline edit, from its request until the user hides it or closes its file.
 local buffers = require("perch.editor.buffers")
 local client = require("perch.client")
 local draw = require("perch.inline.draw")
@@ -110,18 +110,16 @@ local function cover_hunks(edit)
   end
 end
 
---- Notes whether an edit has pending hunks, and forgets a finished one once they are settled.
+--- Notes whether an edit has pending hunks. One that has none left is kept, since a redo or
+--- `:Perch undo-reject` can bring them back.
 ---@param edit perch.InlineEdit
 local function check_hunks(edit)
-  local had_hunks = edit.has_hunks
   edit.has_hunks = vim.iter(pending.files()):any(function(file)
     return vim.iter(file.hunks):any(function(hunk)
       return hunk.chatId == edit.chatId
     end)
   end)
-  if edit.status == "done" and had_hunks and not edit.has_hunks then
-    M.forget(edit)
-  elseif edit.status == "done" then
+  if edit.status == "done" and edit.has_hunks then
     cover_hunks(edit)
   end
 end
@@ -286,8 +284,12 @@ function M.disconnect(reason)
 end
 
 local function redraw_all()
+  local is_drawn = {}
   for _, edit in ipairs(edits) do
-    redraw(edit.span.buf)
+    if not is_drawn[edit.span.buf] then
+      is_drawn[edit.span.buf] = true
+      redraw(edit.span.buf)
+    end
   end
 end
 
@@ -301,7 +303,7 @@ vim.api.nvim_create_autocmd("User", {
   end,
 })
 vim.api.nvim_create_autocmd(
-  { "WinResized", "BufWinEnter", "TextChanged", "TextChangedI" },
+  { "WinResized", "WinScrolled", "BufWinEnter", "TextChanged", "TextChangedI" },
   { group = group, callback = redraw_all }
 )
 vim.api.nvim_create_autocmd("BufUnload", {

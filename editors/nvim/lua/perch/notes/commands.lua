@@ -18,16 +18,9 @@ local NO_NOTES = "There are no notes. :Perch note adds one."
 ---@type string[] the notes typed so far, oldest first
 local history = {}
 
----@param problem? string
-local function report(problem)
-  if problem then
-    notify.problem(problem)
-  end
-end
-
 ---@param note perch.Note
 local function remove(note)
-  client.request("perch/notes/remove", { noteId = note.noteId }, report)
+  client.request("perch/notes/remove", { noteId = note.noteId }, notify.if_problem)
 end
 
 ---@return perch.Lines
@@ -61,7 +54,7 @@ function M.note(text, lines)
         range = spans.range(span:lines()),
         text = written,
         noteId = note and note.noteId,
-      }, report)
+      }, notify.if_problem)
     end
     span:release()
   end
@@ -92,7 +85,7 @@ function M.delete(lines)
 end
 
 function M.delete_all()
-  client.request("perch/notes/remove", {}, report)
+  client.request("perch/notes/remove", {}, notify.if_problem)
 end
 
 --- Puts the notes in the quickfix list.
@@ -123,7 +116,7 @@ function M.send(text)
     end
     panel.show()
     panel.scroll_to_end()
-    session.request("perch/notes/send", { text = text }, report)
+    session.request("perch/notes/send", { text = text }, notify.if_problem)
   end)
 end
 

@@ -5,11 +5,12 @@ local M = {}
 
 ---@class perch.Target what <CR> does on a line
 ---@field uri? string
----@field path? string relative to the root; in a diff of several files, it overrides `uri`
+---@field path? string relative to the chat's folder; in a diff of several files, it overrides `uri`
 ---@field line? integer
 ---@field action? "older"
 ---@field subcommand? string of `:Perch`
----@field send? string a slash command to send
+---@field send? string a slash command to run
+---@field queued? perch.QueuedRef
 ---@field hunk? perch.Hunk a proposed hunk
 
 ---@class perch.Block
@@ -94,7 +95,7 @@ end
 
 --- Adds a line.
 ---@param chunks perch.Chunk[]
----@param target? perch.Target|table the Learning and Traces views have their own kinds
+---@param target? perch.Target|table the views have their own kinds
 function Block:add(chunks, target)
   local line = ""
   for _, chunk in ipairs(chunks) do

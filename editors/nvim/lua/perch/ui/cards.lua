@@ -23,6 +23,8 @@ local STATUS_ICONS = {
   in_progress = { "● ", "PerchRunning" },
 }
 local STOP_HIGHLIGHTS = { done = "PerchOk", error = "PerchError" }
+local CHANGES =
+  { create = "created", delete = "deleted", move = "moved", copy = "copied", mkdir = "created" }
 local NOTICE_HIGHLIGHTS = { warning = "PerchWarning", error = "PerchError" }
 
 ---@class perch.Display the UI state that affects how an item is drawn
@@ -75,7 +77,7 @@ function ITEMS.toolCall(card, item, display)
   card:paragraph({ "  " }, item.remark, "PerchWarning")
   if open and #diff > 0 and not is_command then
     return card:diff(item.diff, item.uri, "+")
-  elseif not open and is_command and vim.startswith(item.title or "", "You ran ") then
+  elseif not open and is_command and item.byUser then
     local hidden = #output - OWN_COMMAND_LINES
     if hidden > 1 then
       output = { ("… %d earlier lines"):format(hidden), unpack(output, hidden + 1) }
@@ -135,6 +137,7 @@ function ITEMS.plan(card, item)
   local status = format.status(item)
   card:add({ { "Plan: " .. (item.title or ""), "PerchTitle" }, { " · " .. status, "PerchDim" } })
   M.add_steps(card, item.steps)
+  card:paragraph({ "› ", "PerchUser" }, item.feedback, "PerchUser")
 end
 
 function ITEMS.todos(card, item)
@@ -173,6 +176,9 @@ function ITEMS.notice(card, item)
   for _, action in ipairs(item.actions or {}) do
     card:add({ { "  <CR>", "PerchKey" }, { " " .. action.label } }, { send = action.text })
   end
+  if item.needsKey then
+    card:add({ { "  <CR>", "PerchKey" }, { " Enter a key" } }, { subcommand = "login" })
+  end
 end
 
 function ITEMS.turn(card, item, display)
@@ -188,7 +194,10 @@ function ITEMS.turn(card, item, display)
       card:add({
         { "   " .. file.path },
         { file.count and ("/ %d files"):format(file.count) or "", "PerchDim" },
-        { file.change ~= "edit" and (" (%s)"):format(file.change) or "", "PerchDim" },
+        {
+          file.change ~= "edit" and (" (%s)"):format(CHANGES[file.change] or file.change) or "",
+          "PerchDim",
+        },
         { file.added > 0 and " +" .. file.added or "", "PerchOk" },
         { file.removed > 0 and " -" .. file.removed or "", "PerchError" },
       }, { uri = file.uri })
@@ -216,11 +225,11 @@ function ITEMS.usage(card, item)
   local input, cached, output =
     item.inputTokens or 0, item.cachedTokens or 0, item.outputTokens or 0
   if input + output > 0 then
-    local of_cache = cached > 0 and (" (%s cached)"):format(format.tokens(cached)) or ""
     local text = format.join(
       format.dollars(item.costUsd),
-      ("%s in%s"):format(format.tokens(input), of_cache),
-      format.tokens(output) .. " out"
+      ("%s tokens in, %s out"):format(format.tokens(input), format.tokens(output)),
+      cached > 0 and format.tokens(cached) .. " cached",
+      item.estimated and "estimated"
     )
     card:add({ { "   " .. text, "PerchDim" } })
   end
@@ -245,6 +254,40 @@ function M.older()
     { { "<CR>", "PerchKey" }, { " show earlier messages", "PerchDim" } },
     { action = "older" }
   )
+  return card
+end
+
+--- Renders a message that waits for the turn to end, with its keys.
+---@param message perch.QueuedRef
+---@return perch.Block
+function M.queued(message)
+  local card = block.new()
+  card:paragraph({ "○ Queued: ", "PerchRunning" }, message.text)
+  card:add({
+    { "  <CR>", "PerchKey" },
+    { " edit · ", "PerchDim" },
+    { "s", "PerchKey" },
+    { " send now · ", "PerchDim" },
+    { "x", "PerchKey" },
+    { " remove", "PerchDim" },
+  })
+  card:set_target(1, { queued = message })
+  return card
+end
+
+--- Renders what can be done with a chat's worktree.
+---@param exists boolean false until the first message
+---@return perch.Block
+function M.worktree(exists)
+  local card = block.new()
+  if not exists then
+    local text = "This chat gets a worktree: a copy of your files as they are at its first message."
+    card:paragraph({ "· ", "PerchPath" }, text, "PerchPath")
+    return card
+  end
+  card:add({ { "This chat works in a worktree.", "PerchPath" } })
+  card:add({ { "  gA", "PerchKey" }, { "  apply it to your files" } }, { send = "/worktree apply" })
+  card:add({ { "  gD", "PerchKey" }, { "  discard it" } }, { send = "/worktree discard" })
   return card
 end
 
@@ -283,7 +326,8 @@ function M.welcome(problem)
     { "/ @ !", "commands, context, shell" },
     { "gm gp", "mode, permissions" },
     { "gM ge", "model, effort" },
-    { "gh gn", "earlier chats, new chat" },
+    { "gn gw", "new chat, one in a worktree" },
+    { "gh gH", "pick a chat, list and search" },
     { "gl gr", "what it learned, traces" },
     { "g?", "all keys" },
   }) do

@@ -4,8 +4,12 @@ local client = require("perch.client")
 
 local M = {}
 
+local MAX_WIDTH = 100 -- of the menu, unless a name alone is longer
+
 ---@type string? the text that was last completed, so that a dismissed menu doesn't reopen
 local last
+---@type integer? the user's 'pumwidth', while it is raised
+local users_width
 
 --- Returns the input's text up to the cursor, or nil unless the user is typing in it.
 ---@param buf integer
@@ -15,6 +19,30 @@ local function text_before_cursor(buf)
     local line, column = unpack(vim.api.nvim_win_get_cursor(0))
     return table.concat(vim.api.nvim_buf_get_text(buf, 0, 0, line - 1, column, {}), "\n")
   end
+end
+
+--- Raises 'pumwidth' until the user stops typing. Neovim cuts a menu off at the screen's edge, and
+--- moves it to the left only as far as that option demands.
+---@param matches { abbr: string, menu: string }[]
+local function make_room(matches)
+  local names, descriptions = 0, 0
+  for _, match in ipairs(matches) do
+    names = math.max(names, vim.fn.strdisplaywidth(match.abbr))
+    descriptions = math.max(descriptions, vim.fn.strdisplaywidth(match.menu))
+  end
+  if not users_width then
+    users_width = vim.o.pumwidth
+    vim.api.nvim_create_autocmd({ "ModeChanged", "BufLeave" }, {
+      group = vim.api.nvim_create_augroup("perch.completion", {}),
+      callback = function(event)
+        if users_width and (event.event == "BufLeave" or vim.fn.mode() ~= "i") then
+          vim.o.pumwidth, users_width = users_width, nil
+        end
+      end,
+    })
+  end
+  local wanted = math.max(names + 1, math.min(names + descriptions + 2, MAX_WIDTH))
+  vim.o.pumwidth = math.max(users_width, math.min(wanted, vim.o.columns - 4))
 end
 
 ---@param buf integer the input
@@ -40,6 +68,9 @@ function M.offer(buf, only_mentions)
       return
     end
     local matches = {}
+    if is_command and result.prefix == text then
+      require("perch.slash").add_completions(result.prefix, result.items)
+    end
     for _, item in ipairs(result.items) do
       if vim.trim(item.text) ~= result.prefix then
         table.insert(matches, {
@@ -51,6 +82,7 @@ function M.offer(buf, only_mentions)
       end
     end
     if matches[1] or vim.fn.pumvisible() == 1 then
+      make_room(matches)
       vim.fn.complete(vim.fn.col(".") - #result.prefix, matches)
     end
   end)

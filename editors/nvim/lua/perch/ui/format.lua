@@ -65,6 +65,15 @@ function M.age(time)
   return "just now"
 end
 
+--- Puts a daily cron schedule into words. Any other is shown as it is.
+---@param cron string
+---@return string
+function M.schedule(cron)
+  local minute, hour = cron:match("^(%d+) (%d+) %* %* %*$")
+  return minute and ("every day at %02d:%02d"):format(hour, minute)
+    or "on the cron schedule " .. cron
+end
+
 --- Formats an ISO 8601 time in the local time zone, to the minute.
 ---@param time string
 ---@return string

@@ -1,8 +1,11 @@
 --- Manages the input buffer: its text, the history of sent messages, and sending.
 local attachments = require("perch.attachments")
+local client = require("perch.client")
+local drafts = require("perch.drafts")
 local notify = require("perch.notify")
 local panel = require("perch.ui.panel")
 local session = require("perch.session")
+local slash = require("perch.slash")
 
 local M = {}
 
@@ -16,7 +19,7 @@ function M.text()
 end
 
 ---@param text string
-local function set_text(text)
+function M.set_text(text)
   local buf, lines = panel.buffer("input"), vim.split(text, "\n")
   vim.api.nvim_buf_set_lines(buf, 0, -1, true, lines)
   for _, win in ipairs(vim.fn.win_findbuf(buf)) do
@@ -25,10 +28,19 @@ local function set_text(text)
   panel.redraw()
 end
 
+--- Makes the input's present text the oldest that |u| can reach.
+function M.clear_undo()
+  local buf = panel.buffer("input")
+  local levels = vim.bo[buf].undolevels
+  vim.bo[buf].undolevels = -1
+  M.set_text(M.text())
+  vim.bo[buf].undolevels = levels
+end
+
 --- Adds text below what the user has written.
 ---@param text string
 function M.add_text(text)
-  set_text(M.text() == "" and text or M.text() .. "\n" .. text)
+  M.set_text(M.text() == "" and text or M.text() .. "\n" .. text)
 end
 
 --- Returns whether the input holds a recalled message that the user hasn't edited.
@@ -47,32 +59,44 @@ function M.recall(step)
     return false
   end
   recalled = from + step
-  set_text(sent[recalled] or "")
+  M.set_text(sent[recalled] or "")
   return true
 end
 
---- Sends a message with the attachments. If that fails, both are restored to the input.
+--- Sends a message with the attachments. If that fails, both go back to their chat's draft.
 ---@param text string
-function M.send(text)
-  local context = attachments.context()
-  context[#context + 1] = attachments.active_file()
-  local restore_attachments = attachments.drop()
+---@param queue? boolean during a turn, wait for its end instead of steering it
+function M.send(text, queue)
   sent[#sent + 1], recalled = text ~= sent[#sent] and text or nil, 0
-  panel.scroll_to_end()
-  session.send(text, context, function(problem)
+  local subcommand = slash.subcommand(text)
+  if subcommand then
+    return vim.cmd.Perch({ args = subcommand })
+  end
+  local context, shown = attachments.context(), session.chat
+  context[#context + 1] = attachments.active_file()
+  local attached = attachments.take()
+  ---@param problem? string
+  ---@param chat? perch.Chat
+  local function restore_if_failed(problem, _, chat)
     if problem then
-      restore_attachments()
-      set_text(M.text() == "" and text or text .. "\n" .. M.text())
+      drafts.add((chat or shown or {}).id, text, attached)
       notify.problem(problem)
     end
-  end)
+  end
+  if queue and client.get() and not client.supports("perch/chat/queue") then
+    return restore_if_failed("The server is too old to queue a message. Run :Perch install.")
+  end
+  panel.scroll_to_end()
+  local params = { text = text, context = context, queue = queue or nil }
+  session.request("perch/chat/send", params, restore_if_failed)
 end
 
-function M.submit()
+---@param queue? boolean
+function M.submit(queue)
   local text = M.text()
   if vim.trim(text) ~= "" then
-    set_text("")
-    M.send(text)
+    M.set_text("")
+    M.send(text, queue)
   end
 end
 

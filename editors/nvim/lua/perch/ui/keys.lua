@@ -1,12 +1,14 @@
 --- Maps the keys of the panel's transcript and input buffers.
 local buffers = require("perch.editor.buffers")
+local findings = require("perch.review.findings")
+local history = require("perch.history")
 local input = require("perch.ui.input")
 local locations = require("perch.review.locations")
-local notify = require("perch.notify")
 local panel = require("perch.ui.panel")
 local paths = require("perch.paths")
 local prompts = require("perch.prompts")
 local proposals = require("perch.review.proposals")
+local queue = require("perch.queue")
 local session = require("perch.session")
 local transcript = require("perch.ui.transcript")
 local windows = require("perch.ui.windows")
@@ -25,20 +27,9 @@ local function map(buf, modes, key, description, action, expr)
   vim.keymap.set(modes, key, action, options)
 end
 
---- Sends a slash command, and keeps the attachments for the next message.
----@param command string
-local function send(command)
-  panel.scroll_to_end()
-  session.send(command, {}, function(problem)
-    if problem then
-      notify.problem(problem)
-    end
-  end)
-end
-
 local function continue()
   if vim.tbl_get(session, "chat", "turn", "stopReason") == "limit" then
-    send("/continue")
+    session.press("/continue")
   end
 end
 
@@ -63,13 +54,18 @@ local function open_file()
   if proposed then
     locations.visit(proposed)
   elseif target and target.path then
-    windows.open_buffer(buffers.add(paths.from_root(target.path)), target.line)
+    windows.open_buffer(buffers.add(paths.from_chat(target.path)), target.line)
   elseif uri then
-    windows.open_buffer(buffers.add(vim.uri_to_fname(uri)), target and target.line)
+    local item, line = transcript.item(vim.fn.line(".")), target and target.line
+    if item and item.kind == "finding" then
+      line = (line or item.line) + findings.lines_moved(item)
+    end
+    windows.open_buffer(buffers.add(vim.uri_to_fname(uri)), line)
   end
 end
 
---- Skips the proposed hunk under the cursor, stops the task, or dismisses the finding.
+--- Skips the proposed hunk under the cursor, stops the task, dismisses the finding, or removes the
+--- queued message.
 local function skip_or_stop()
   local target, item = transcript.target(vim.fn.line(".")), transcript.item(vim.fn.line("."))
   local proposal = proposals.of(panel.prompt())
@@ -80,11 +76,14 @@ local function skip_or_stop()
       line = line - 1
     end
     panel.redraw_at(line)
+  elseif target and target.queued then
+    queue.remove(target.queued)
   elseif item and item.kind == "task" and item.status == "running" then
     session.stop_task(item.taskId)
   elseif item and item.kind == "finding" then
-    require("perch.review.findings").ask_reason(function(reason)
-      send(vim.trim(("/dismiss %d %s"):format(item.number, reason or "")))
+    local chat = session.chat
+    findings.ask_reason(function(reason)
+      session.press(vim.trim(("/dismiss %d %s"):format(item.number, reason or "")), chat)
     end)
   end
 end
@@ -94,15 +93,31 @@ local function rewind()
   require("perch.rewind").start(item and item.turnId)
 end
 
+local function fork()
+  local entry, item = history.current(), transcript.item(vim.fn.line("."))
+  if entry then
+    history.fork(entry, item and (item.parentId or item.id))
+  end
+end
+
+local function send_queued()
+  local target = transcript.target(vim.fn.line(".")) or {}
+  if target.queued then
+    queue.send_now(target.queued)
+  end
+end
+
 --- Handles <CR> in the transcript: follows the line's target, or else folds, or else opens a path.
 local function activate()
   local target = transcript.target(vim.fn.line(".")) or {}
   if target.action == "older" then
     session.load_older()
+  elseif target.queued then
+    queue.edit(target.queued)
   elseif target.subcommand then
     vim.cmd.Perch(target.subcommand)
   elseif target.send then
-    send(target.send)
+    session.press(target.send)
   elseif target.uri or (not fold() and paths.under_cursor()) then
     open_file()
   end
@@ -155,7 +170,14 @@ local function map_shared(buf)
     ge = "effort",
     gl = "learning",
     gr = "traces",
+    gs = "subagent-model",
     gh = "history",
+    gH = "chats",
+    gw = "new-worktree",
+    gA = "worktree apply",
+    gD = "worktree discard",
+    gF = "fork",
+    gy = "copy",
     gn = "new",
     gb = "rewind",
     ["<C-c>"] = "cancel",
@@ -170,7 +192,9 @@ end
 function M.transcript(buf)
   map_shared(buf)
   map(buf, "n", "<CR>", "open or fold", activate)
-  map(buf, "n", "x", "skip the hunk, stop the task or dismiss the finding", skip_or_stop)
+  map(buf, "n", "x", "skip, stop, dismiss or remove this", skip_or_stop)
+  map(buf, "n", "s", "send the queued message now", send_queued)
+  map(buf, "n", "gF", "fork the chat here", fork)
   map(buf, "n", "gb", "go back to before this turn", rewind)
   map(buf, "n", "za", "fold", fold)
   map(buf, "n", "gf", "open the file", open_file)
@@ -195,6 +219,8 @@ function M.input(buf)
     end
     return vim.fn.complete_info({ "selected" }).selected >= 0 and "<C-y>" or "<C-e>" .. submit
   end, true)
+  local enqueue = "<Cmd>lua require('perch.ui.input').submit(true)<CR>"
+  map(buf, { "n", "i" }, "<C-q>", "queue", enqueue)
   for _, key in ipairs({ "<C-j>", "<S-CR>" }) do
     map(buf, "i", key, "new line", "<CR>")
   end

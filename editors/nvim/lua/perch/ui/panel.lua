@@ -1,11 +1,11 @@
 --- Controls the side panel: creates its buffers, schedules redraws, and guards the answer keys.
 local attachments = require("perch.attachments")
+local attention = require("perch.ui.attention")
 local bars = require("perch.ui.bars")
 local chats = require("perch.chats")
-local format = require("perch.ui.format")
 local highlights = require("perch.ui.highlights")
+local input_hint = require("perch.ui.input_hint")
 local models = require("perch.models")
-local notify = require("perch.notify")
 local prompts = require("perch.prompts")
 local proposals = require("perch.review.proposals")
 local scroll = require("perch.ui.scroll")
@@ -25,7 +25,7 @@ local buffers = {}
 local drawn = {}
 ---@type string[] what the input held when it was last unloaded, as by `:%bdelete`
 local draft = {}
-local keys_enabled, must_follow, has_focus = false, false, true
+local keys_enabled, must_follow = false, false
 
 --- Disables the answer keys until the user has had time to see the prompt.
 local function restart_answer_delay()
@@ -88,16 +88,17 @@ end
 local function how_to_answer()
   local win, open = vim.api.nvim_get_current_win(), assert(windows.open)
   if win ~= open.input and win ~= open.transcript then
-    return ":Perch, then a key"
+    return ":Perch to answer"
   end
   local steps = vim.fn.mode() == "i" and "<Esc>" or ""
   if win == open.input and require("perch.ui.input").text() ~= "" then
     steps = steps .. "<Tab>"
   end
-  local keys = vim.tbl_map(function(choice)
-    return choice.key
-  end, prompts.choices(assert(drawn.prompt)))
-  return (steps == "" and "press " or steps .. ", then ") .. table.concat(keys, " ")
+  if steps ~= "" then
+    return steps .. " to answer"
+  end
+  local first = prompts.choices(assert(drawn.prompt))[1]
+  return first.key == "1" and "press a number" or ("press %s to %s"):format(first.key, first.label)
 end
 
 ---@param stay? boolean don't scroll
@@ -118,13 +119,16 @@ local function draw(stay)
   transcript.draw(M.buffer("transcript"), chat, session.problem, keys_enabled)
   models.refresh_if_stale(chat)
   local width = vim.api.nvim_win_get_width(open.transcript)
-  vim.wo[open.transcript][0].winbar = bars.settings(chat, session.problem, width)
+  local above = vim.wo[open.transcript][0]
+  above.winbar, above.statusline = bars.settings(chat, session.problem, width)
   local answer_hint = prompt and keys_enabled and how_to_answer() or nil
   vim.wo[open.input][0].winbar = bars.hint(chat, attachments.labels(), answer_hint, width)
+  input_hint.draw(M.buffer("input"), chat)
   windows.fit_input()
   if follow and not stay then
     scroll.follow(open.transcript, card_line())
   end
+  attention.mark_read()
 end
 
 --- Schedules a redraw, so that a burst of updates is drawn once.
@@ -173,6 +177,7 @@ function M.focus()
   if session.chat and session.chat.prompts[1] then
     must_follow = true
     M.enter(require("perch.ui.input").text() == "" and "input" or "transcript")
+    vim.cmd.stopinsert()
   else
     M.enter("input", true)
   end
@@ -205,26 +210,6 @@ function M.accept_answer_key()
   return accepted
 end
 
---- Notifies the user that a turn needs an answer or has ended, unless they can see that.
----@param chat perch.Chat
----@param event "waiting"|"ended"
-local function notify_if_unseen(chat, event)
-  local in_panel = chat == session.chat
-  local seen = in_panel and windows.is_visible() and scroll.is_following(windows.open.transcript)
-  if seen and has_focus then
-    return
-  elseif event == "waiting" then
-    local prompt = chat.prompts[#chat.prompts]
-    local subject = prompt.question or prompt.title or prompt.plan.title
-    subject = prompt.helper and ("%s asks: %s"):format(prompt.helper, subject) or subject
-    local command = in_panel and ":Perch" or ":Perch next"
-    notify.background(("Waiting for you (%s): %s"):format(command, subject), vim.log.levels.WARN)
-  elseif not assert(chat.turn).inline then -- an inline edit shows its end in the file
-    local ending = format.status(assert(chat.turn))
-    notify.background(in_panel and ending .. "." or ending .. ", in another chat.")
-  end
-end
-
 M.close = windows.close
 M.is_visible = windows.is_visible
 
@@ -234,13 +219,13 @@ vim.api.nvim_create_autocmd("User", {
   callback = function(update)
     M.redraw()
     if update.data.event then
-      notify_if_unseen(chats.get(update.data.chatId), update.data.event)
+      attention.notify_if_unseen(chats.get(update.data.chatId), update.data.event)
     end
   end,
 })
 vim.api.nvim_create_autocmd(
   "User",
-  { group = group, pattern = "PerchChanges", callback = M.redraw }
+  { group = group, pattern = { "PerchChanges", "PerchChats" }, callback = M.redraw }
 )
 vim.api.nvim_create_autocmd(
   { "WinEnter", "InsertEnter", "InsertLeave", "VimResized", "WinResized" },
@@ -249,11 +234,5 @@ vim.api.nvim_create_autocmd(
     callback = M.redraw,
   }
 )
-vim.api.nvim_create_autocmd({ "FocusGained", "FocusLost" }, {
-  group = group,
-  callback = function(event)
-    has_focus = event.event == "FocusGained"
-  end,
-})
 
 return M

@@ -1,9 +1,13 @@
---- Opens a proposed plan in a buffer for editing. Writing the buffer approves the edited plan.
+--- Opens a proposed plan in a buffer for editing. Writing the buffer approves the edited plan, and
+--- until then the prompt's card and its keys have that version.
 local notify = require("perch.notify")
 local prompts = require("perch.prompts")
 local windows = require("perch.ui.windows")
 
 local M = {}
+
+---@type table<string, integer> the buffers that plans are edited in, by prompt id
+local buffers = {}
 
 ---@param plan perch.Plan
 ---@return string[]
@@ -31,6 +35,33 @@ local function from_lines(lines, title)
     end
   end
   return { title = title, steps = steps }
+end
+
+--- Returns a number that changes with each edit of a prompt's plan, or nil if it isn't being edited.
+---@param prompt perch.Prompt
+---@return integer?
+function M.version(prompt)
+  local buf = buffers[prompt.promptId]
+  return buf and vim.api.nvim_buf_is_loaded(buf) and vim.b[buf].changedtick or nil
+end
+
+--- Returns a prompt's plan as the user has edited it, or nil if they haven't changed it.
+---@param prompt perch.Prompt
+---@return perch.Plan?
+function M.edited(prompt)
+  if M.version(prompt) then
+    local lines = vim.api.nvim_buf_get_lines(buffers[prompt.promptId], 0, -1, true)
+    local is_changed = not vim.deep_equal(lines, to_lines(prompt.plan))
+    return is_changed and from_lines(lines, prompt.plan.title) or nil
+  end
+end
+
+--- Deletes the buffer of a plan whose edits the server has taken.
+---@param prompt perch.Prompt
+function M.close(prompt)
+  if M.version(prompt) then
+    vim.api.nvim_buf_delete(buffers[prompt.promptId], { force = true })
+  end
 end
 
 --- Writes a copy of the buffer, for `:write {path}`. Neovim has already checked for overwriting.
@@ -71,13 +102,21 @@ function M.open(prompt)
   end
   local buf = windows.scratch("plan/" .. prompt.promptId)
   vim.api.nvim_buf_set_lines(buf, 0, -1, true, to_lines(prompt.plan))
+  buffers[prompt.promptId] = buf
   local options = vim.bo[buf]
   options.buftype, options.bufhidden, options.modified = "acwrite", "wipe", false
 
   local came_from = vim.api.nvim_get_current_win()
   local win = vim.api.nvim_open_win(buf, true, { split = "below", win = -1 })
   options.filetype = "markdown"
-  vim.wo[win][0].winbar = " :w approves this plan · :q! goes back"
+  vim.wo[win][0].winbar =
+    " :w approves this plan · :Perch, then f sends it back · :q! drops edits"
+  local title = require("perch.ui.wording").title(require("perch.chats").get(prompt.chatId))
+  vim.wo[win][0].statusline = require("perch.ui.bars").literal(" Plan of the chat: " .. title)
+  vim.api.nvim_create_autocmd({ "TextChanged", "TextChangedI", "BufWipeout" }, {
+    buffer = buf,
+    callback = require("perch.ui.panel").redraw,
+  })
 
   -- A :wall from another window, or a plugin that saves on leaving, approves nothing.
   local inside = true

@@ -1,6 +1,7 @@
 --- Renders a permission request, a plan or a question as a card that lists its answer keys.
 local block = require("perch.ui.block")
 local cards = require("perch.ui.cards")
+local plan_editor = require("perch.ui.plan_editor")
 local prompts = require("perch.prompts")
 local proposals = require("perch.review.proposals")
 local render = require("perch.review.render")
@@ -77,7 +78,9 @@ end
 ---@return perch.Block
 function M.make(prompt, count, keys_enabled)
   local card = block.new()
-  local title = prompt.plan and "Plan: " .. prompt.plan.title
+  local edited = plan_editor.edited(prompt)
+  local plan = edited or prompt.plan
+  local title = plan and "Plan: " .. plan.title
     or prompt.question and "Question"
     or SHELL_KINDS[prompt.toolKind] and "Run this command?"
     or prompt.title
@@ -85,13 +88,14 @@ function M.make(prompt, count, keys_enabled)
     { "? ", "PerchWarning" },
     { prompt.helper and prompt.helper .. " asks: " or "", "PerchWarning" },
     { title, "PerchTitle" },
+    { edited and " · edited" or "", "PerchWarning" },
     { count > 1 and (" · 1 of %d"):format(count) or "", "PerchDim" },
   })
   card:highlight_line("PerchCard")
   if prompt.kind == "permission" then
     permission(card, prompt)
   elseif prompt.kind == "plan" then
-    cards.add_steps(card, prompt.plan.steps)
+    cards.add_steps(card, assert(plan).steps)
   else
     card:paragraph({ "  " }, prompt.question)
     for _, option in ipairs(vim.list_slice(prompt.options or {}, 10)) do

@@ -1,6 +1,8 @@
 --- Draws a chat into the transcript buffer, rewriting only the blocks that changed.
 local cards = require("perch.ui.cards")
 local chats = require("perch.chats")
+local chat_entries = require("perch.entries")
+local plan_editor = require("perch.ui.plan_editor")
 local prompt_card = require("perch.ui.prompt_card")
 local proposals = require("perch.review.proposals")
 local subagent_card = require("perch.ui.subagent_card")
@@ -103,20 +105,33 @@ local function entries_of(chat, problem, keys_enabled)
       end
     end
     vim.iter(top_level):each(add_item)
+    local listed = chat_entries.get(chat.id)
+    for _, message in ipairs(listed.queued or {}) do
+      add("queued/" .. message.id, { message.text }, function()
+        return cards.queued({ chatId = chat.id, id = message.id, text = message.text })
+      end)
+    end
+    if listed.worktree and not chats.is_running(chat) then
+      add("worktree", {}, function()
+        return cards.worktree(true)
+      end)
+    end
     if prompt then
       local proposal = proposals.of(prompt)
-      add(
-        "prompt",
-        { prompt, #chat.prompts, keys_enabled, proposal and proposal.accepted },
-        function()
-          return prompt_card.make(prompt, #chat.prompts, keys_enabled)
-        end
-      )
+      local changes = proposal and proposal.accepted or plan_editor.version(prompt)
+      add("prompt", { prompt, #chat.prompts, keys_enabled, changes }, function()
+        return prompt_card.make(prompt, #chat.prompts, keys_enabled)
+      end)
     end
   end
-  if not entries[1] then
+  if not (entries[1] or chat and chat.buffered) then
     add("welcome", { problem }, function()
       return cards.welcome(problem)
+    end)
+  end
+  if chat and not chat.turn and chat_entries.worktree(chat.id) and not chat.buffered then
+    add("planned worktree", {}, function()
+      return cards.worktree(false)
     end)
   end
   if chat and chat.menu and not (chat.menu.current or chats.is_running(chat)) then

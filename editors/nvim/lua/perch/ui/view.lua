@@ -1,4 +1,4 @@
---- Shows a read-only list in a window across the bottom. The Learning and Traces views use it.
+--- Shows a read-only list in a window across the bottom. Chats, Learning and Traces use it.
 local bars = require("perch.ui.bars")
 local highlights = require("perch.ui.highlights")
 local windows = require("perch.ui.windows")

@@ -155,8 +155,7 @@ function M.create(transcript, input)
   M.reset_options(top)
   M.reset_options(bottom)
   vim.wo[top][0].conceallevel, vim.wo[bottom][0].conceallevel = 2, 0
-  vim.wo[top][0].statusline, vim.wo[bottom][0].statusline = " Perch", " Message"
-  vim.wo[bottom][0].winfixheight = true
+  vim.wo[bottom][0].statusline, vim.wo[bottom][0].winfixheight = " Message", true
   M.open = opened
 
   local group = vim.api.nvim_create_augroup("perch.windows", {})

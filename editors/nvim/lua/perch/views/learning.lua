@@ -34,15 +34,15 @@ local function add_controls(page, shown)
   for _, control in ipairs({
     { "ga", "Agent: " .. shown.agent },
     { "gc", busy and "Consolidating…" or "Consolidate now", busy and "PerchRunning" },
-    { "gn", "Nightly: " .. (shown.nightly and ("on (%s)"):format(shown.nightly) or "off") },
+    { "gn", "Nightly: " .. (shown.nightly and "On, " .. format.schedule(shown.nightly) or "Off") },
   }) do
     local chunks = { { control[1], "PerchKey" }, { "  " .. control[2], control[3] } }
     page:add(chunks, { id = control[1], key = control[1] })
   end
   for _, job in ipairs(jobs) do
-    local last = job.lastAt and "last " .. format.local_time(job.lastAt)
+    local last = job.lastAt and "Last: " .. format.local_time(job.lastAt)
     local name, due =
-      ("%s %s"):format(job.kind, job.agent), "next " .. format.local_time(job.nextAt)
+      ("%s for %s"):format(job.kind, job.agent), "Next: " .. format.local_time(job.nextAt)
     page:paragraph(
       { "    Job: ", "PerchDim" },
       format.join(name, due, last, job.outcome),
