@@ -6,7 +6,7 @@ from tests.support.scripted import call
 from tests.support.setups import hook, own_settings
 
 BEFORE = [f"value_{n} = {n}" for n in range(30)]
-FORMAT = 'sed -i "s/ *= */ = /" a.py'
+FORMAT = 'sed -i "s/ *= */ = /" *.py'
 EDIT = call("editLocalFile", path="a.py", old_text="value_9 = 9", new_text="value_9=90\nmore=91")
 AFTER = [*BEFORE[:9], "value_9 = 90", "more = 91", *BEFORE[10:]]
 
