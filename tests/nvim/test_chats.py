@@ -148,3 +148,42 @@ def test_a_fork_at_a_message_has_what_came_before_and_the_message_as_its_draft(m
     nvim.read("› Second. But shorter.")
     sent = model.wait_for_requests(3)[2].text
     assert ("Answer one." in sent, "Answer two." in sent) == (True, False)
+
+
+def test_a_chat_that_another_window_has_leaves_the_panel_as_it_was(model, nvim, start):
+    start().turn("Theirs.")
+    nvim.turn("Mine.")
+    nvim.command("set cmdheight=3")
+    nvim.press("my draft")
+    nvim.open_chat("Theirs.")
+    nvim.said("another")
+    nvim.read("› Mine.")
+    assert nvim.draft() == "my draft"
+
+
+def test_an_edit_of_a_queued_message_that_has_been_sent_goes_to_the_input(model, nvim):
+    model.play(held := hold(say("One moment.")))
+    nvim.command("set cmdheight=3")
+    nvim.press("First.<CR>")
+    nvim.read("One")
+    nvim.press("Second<C-q>")
+    nvim.read("Queued: Second")
+    nvim.press("<Esc><Tab>G<CR>, too late")
+    nvim.see("Second, too late")
+    held.release()
+    nvim.wait(lambda: nvim.turns_ended() == 2)
+    nvim.press("<CR>")
+    nvim.wait(lambda: nvim.draft() == "Second, too late")
+
+
+def test_a_chat_is_deleted_while_it_works(model, nvim):
+    model.play(stall())
+    nvim.command("set cmdheight=3")
+    nvim.press("First.<CR>")
+    model.wait_for_requests(1)
+    nvim.press("<Esc>:Perch delete-chat<CR>")
+    nvim.choose("Delete the chat")
+    nvim.read("Ask a question")
+    nvim.has_pending("")
+    nvim.turn("Second.")
+    assert "First." not in model.requests[1].text

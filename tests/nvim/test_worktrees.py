@@ -72,6 +72,19 @@ def test_two_chats_change_a_file_while_the_user_types_in_it_and_in_the_input(use
     assert ("a draft for nine" in for_nine, "for two" in for_nine) == (True, False)
 
 
+def test_an_open_file_of_a_worktree_follows_its_chat_and_a_conflict_is_marked(model, nvim):
+    model.play(edit(2, "'two'"), say("See steps.py:8."), say("Checked."), edit(3, "'three'"))
+    nvim.press(":Perch new-worktree<CR>Spell two.<CR>")
+    nvim.read("gA  apply")
+    nvim.press("<Esc><Tab>gg/steps.py:8<CR><CR>")
+    nvim.wait(lambda: nvim.api.current.line == "    return 'two'")
+    nvim.turn("And three.")
+    nvim.wait(lambda: nvim.api.current.buffer[10] == "    return 'three'")
+    nvim.press("<C-^>8GA + 1<Esc>:Perch worktree apply<CR>")
+    nvim.see("+ <<<<<<< yours")
+    assert "    return 2 + 1" in nvim.lines("steps.py")
+
+
 def test_a_worktree_with_unapplied_work_is_discarded_only_after_asking(user, model, nvim):
     model.play(edit(2, "'two'"))
     nvim.command("Perch permissions default")

@@ -175,6 +175,10 @@ function M.update(update)
   local was_running = M.is_running(chat)
   merge_item(chat, item)
   chat.settings = item.settings or chat.settings
+  local worktree = entries.get(chat.id).worktree
+  if worktree and item.status then -- a call, a task or a turn may have ended
+    require("perch.editor.worktree_files").reload(worktree)
+  end
   emit_update(chat, was_running and not M.is_running(chat) and "ended" or nil)
 end
 

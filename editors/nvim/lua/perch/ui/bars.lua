@@ -94,11 +94,9 @@ function M.settings(chat, problem, width)
   end
   local parts, permissions = settings_parts(chat, {})
   local _, rest = fill(parts, width)
-  local _, left_out = fill(rest, width)
-  local omit = {
-    mode = vim.list_contains(rest, permissions) and chat.settings.mode == "agents",
-    provider = left_out[1] ~= nil,
-  }
+  local omit = { mode = vim.list_contains(rest, permissions) and chat.settings.mode == "agents" }
+  _, rest = fill(settings_parts(chat, omit), width)
+  omit.provider = select(2, fill(rest, width))[1] ~= nil
   local row, overflow = fill(settings_parts(chat, omit), width)
   local below = vim.tbl_map(function(chunk)
     return M.literal(chunk[1])
