@@ -141,7 +141,7 @@ class HookTrust:
         if not new or (not trusted and False in answers.values()):  # a no to the folder stands
             return False
         what, rows = count(len(new), "hook"), describe_hooks([one.hook for one in new])
-        lead = f"This folder has {what}, which would run with all your rights."
+        lead = f"{what} would run code from this folder, with all your rights."
         ending = "Trust this folder? Its settings could then also loosen yours."
         if trusted:
             lead, ending = f"New or changed, and with all your rights: {what}.", "Run them?"
