@@ -1,11 +1,13 @@
 /** Renders each kind of chat item. */
 import { memo } from "preact/compat";
+import { useRef } from "preact/hooks";
 import type { SubagentItem, Item, NoticeItem, PlanItem, RewindScope, Todo } from "../../protocol";
 import type { UsageItem, UserItem } from "../../protocol";
 import { lines, formatCost, oneLine, statusText } from "../../text";
-import { act, attempt, focusComposer, press } from "../host";
+import { act, attempt, focusComposer, press, useHostState } from "../host";
 import { Markdown } from "../Markdown";
 import { Menu } from "../Menu";
+import { lacksModel } from "../Welcome";
 import { Button, Copy, Collapsible, Icon, StatusIcon, InlineText } from "../widgets";
 import { Finding } from "./Finding";
 import { TurnEnd } from "./TurnEnd";
@@ -118,6 +120,19 @@ export function Todos({ todos, isDocked }: { todos: Todo[]; isDocked?: boolean }
   );
 }
 
+/** Offers to enter a key until the next turn, unless the page about a missing model has done so. */
+function EnterKey({ turnId }: { turnId: string }) {
+  const { view, items } = useHostState();
+  const wasOffered = useRef(false);
+  wasOffered.current ||= view !== undefined && lacksModel(view);
+  if (wasOffered.current || items.at(-1)?.turnId !== turnId) return null;
+  return (
+    <Button variant="secondary" onClick={() => act("enterKey")}>
+      Enter a key
+    </Button>
+  );
+}
+
 function Notice({ item }: { item: NoticeItem }) {
   const [icon = "info", tone] = LEVELS[item.level];
   return (
@@ -134,11 +149,7 @@ function Notice({ item }: { item: NoticeItem }) {
             {label}
           </Button>
         ))}
-        {item.needsKey && (
-          <Button variant="secondary" onClick={() => act("enterKey")}>
-            Enter a key
-          </Button>
-        )}
+        {item.needsKey && <EnterKey turnId={item.turnId} />}
       </div>
     </div>
   );
