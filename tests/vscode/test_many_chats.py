@@ -84,8 +84,10 @@ def test_two_chats_in_worktrees_change_a_file_while_the_user_types(code, user, m
     mine = mine.replace("= 10\n", "= 10  # applying\n").replace("= 4\n", "= 'four'\n")
     code.wait(lambda: user.read("steps.py").decode() == mine)
 
+    model.play(say("Heard."))
     code.button("Send").click()
-    code.see("Done.")
+    code.see("Heard.")
+    code.ended()
     assert "For the first only" in model.requests[-1].text
     assert "Name the fourth" in model.requests[-1].text
     assert not any("For the second" in request.text for request in model.requests)
@@ -220,7 +222,8 @@ def test_a_refused_key_has_a_button_and_continue_is_not_a_message(code, model):
     expect(code.page.locator(".quick-input-list .monaco-list-row").first).to_have_text("lab")
     code.press("Escape")
     code.button("Continue").click()
-    expect(code.button("Enter a key")).to_have_count(2)
+    expect(code.log.get_by_role("group", name="End of the turn")).to_have_count(2)
+    expect(code.button("Enter a key")).to_have_count(1)
     code.button("Continue").click()
     code.see("Healthy.")
     expect(code.log.get_by_role("article", name="You")).to_have_count(1)

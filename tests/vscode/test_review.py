@@ -179,8 +179,8 @@ def test_the_imports_that_a_move_changes_are_part_of_it(code, user, model):
 
 def test_the_model_hears_of_an_error_in_a_closed_caller(code, user, model):
     write_app(user, "calling")
-    code.open("calling/cost.ts", user.read("calling/price.ts"))
     user.write("calling/till.ts", user.read("calling/till.ts").replace(b"./price", b"./cost"))
+    code.open("calling/cost.ts", user.read("calling/price.ts"))
     code.type("const wrong: string = 1;\n")  # its error shows that the project has loaded
     expect(code.editor.locator(".squiggly-error")).to_have_count(1)
     model.play(edit("calling/cost.ts", "net: number", "net: number, tax: number"))

@@ -97,7 +97,7 @@ def test_an_agents_lessons_are_approved_consolidated_and_undone_and_runs_replay(
     expect(code.editor).to_contain_text(re.compile(r"indents\swith\stabs"))
     nightly = code.page.locator(".monaco-list-row", has_text="Nightly").locator(".monaco-checkbox")
     nightly.click()
-    expect(code.page.get_by_text("at 03:00 every day")).to_be_visible()
+    expect(code.page.get_by_text("at 03:00 every day", exact=True)).to_be_visible()
     expect(code.page.get_by_role("treeitem", name="consolidate tutor")).to_be_visible()
 
     model.play(call("save_memory", file="USER.md", text=merged, replaces=[fact]))
