@@ -19,7 +19,7 @@ from perch_lsp.agent.turn import Turn
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.app.choices import check_agent, validate
 from perch_lsp.app.preferences import Preferences, default_agent
-from perch_lsp.app.renamed_folders import has_lost_its_folder, move_here
+from perch_lsp.app.renamed_folders import may_move, move_here
 from perch_lsp.app.worktrees.worktree import Worktree
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.execution.tasks import Task
@@ -142,7 +142,7 @@ class OpenChats:
         """Load a chat, and bring it here if its folder is gone. The text tells the user of that."""
         stored, folder = await self._services.chats.load(chat_id), self._workspace.main_folder
         is_elsewhere = stored and stored.workspace not in self._workspace.folder_keys
-        if not (stored and folder and is_elsewhere and has_lost_its_folder(stored)):
+        if not (stored and folder and is_elsewhere and may_move(stored, folder)):
             return stored, None
         text = await move_here(self._services, stored, folder)
         return await self._services.chats.load(chat_id), text

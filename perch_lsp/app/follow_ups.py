@@ -19,6 +19,9 @@ class FollowUps:
     _commands: SlashCommands
     _on_change: Callable[[], None]
     _watched: set[str] = field(init=False, factory=set)  # the chats whose turn is waited for
+    _sending: set[str] = field(
+        init=False, factory=set
+    )  # ids of messages, listed until they are sent
 
     async def add(
         self, entry: OpenChat, text: str, attachments: Sequence[Attachment], *, shell: bool
@@ -32,7 +35,8 @@ class FollowUps:
     async def change(self, entry: OpenChat, key: str, text: str | None, *, send: bool) -> None:
         """Give a message another text, or send it now. With neither, remove it."""
         waiting = entry.chat.follow_ups
-        if (place := next((n for n, one in enumerate(waiting) if one.id == key), None)) is None:
+        place = next((n for n, one in enumerate(waiting) if one.id == key), None)
+        if place is None or key in self._sending:
             raise UsageError("That message is no longer queued: it has been sent or removed.")
         if text is not None:
             waiting[place] = evolve(waiting[place], text=checked_message(text))
@@ -69,5 +73,11 @@ class FollowUps:
 
     async def _send(self, entry: OpenChat, place: int) -> None:
         one = entry.chat.follow_ups[place]
-        await send_message(entry, self._commands, one.text, one.attachments, shell=one.shell)
+        if one.id in self._sending:
+            return
+        self._sending.add(one.id)
+        try:
+            await send_message(entry, self._commands, one.text, one.attachments, shell=one.shell)
+        finally:
+            self._sending.discard(one.id)
         entry.chat.follow_ups[:] = [other for other in entry.chat.follow_ups if other.id != one.id]

@@ -22,10 +22,11 @@ from perch_lsp.store.workspaces import WorkspaceStore, workspace_key
 from perch_lsp.workspace.text import printable
 
 
-def has_lost_its_folder(chat: StoredChat) -> bool:
-    """Whether its folder is gone, or only a link is left in its place."""
-    folder = chat.workspace
-    return bool(folder) and (os.path.islink(folder) or not os.path.isdir(folder))
+def may_move(chat: StoredChat, folder: Path) -> bool:
+    """Whether its folder is gone or only a link, or it has been in that other folder before."""
+    own, former = chat.workspace, chat.head.state.get("formerWorkspaces", [])
+    is_lost = bool(own) and (os.path.islink(own) or not os.path.isdir(own))
+    return is_lost or workspace_key(folder) in former
 
 
 async def move_here(services: Services, chat: StoredChat, folder: Path) -> str:
@@ -48,7 +49,7 @@ async def move_here(services: Services, chat: StoredChat, folder: Path) -> str:
     await services.checkpoints.copy(old, folder)
     await move_chat(database, chat.head.id, old, folder, wire.dump(state), pending)
     text = (
-        f"This chat was in {old}, which is gone, so it now belongs to {folder}. It keeps the "
+        f"This chat was in {old}, and now belongs to {folder}. It keeps the "
         "memory and saved rules that it had there; other chats here don't get them."
     )
     was, now = [await WorkspaceStore(database, workspace_key(p)).read() for p in (old, folder)]

@@ -209,7 +209,8 @@ class Session:
             await self._follow_ups.add(entry, text, attachments, shell=shell)
             return running.item.id
         turn = await send_message(entry, self._commands, text, attachments, shell=shell)
-        if self._chats.wakes_chats:
+        # A command such as /rewind doesn't release waiting messages.
+        if self._chats.wakes_chats and turn.has_model_work:
             self._follow_ups.watch(entry)
         return turn.item.id
 

@@ -26,7 +26,7 @@ async def test_a_status_comes_with_its_words_and_a_tool_with_its_kind(perch):
         ({"kind": "turn", "status": "ended", "stopReason": "limit"}, ("Stopped at a limit", None)),
         ({"kind": "turn", "status": "waiting"}, ("Stopped", None)),
         ({"kind": "plan", "title": "", "steps": [], "status": "revised"}, ("sent back", None)),
-        ({"kind": "plan", "title": "", "steps": [], "status": "proposed"}, ("rejected", None)),
+        ({"kind": "plan", "title": "", "steps": [], "status": "proposed"}, ("stopped", None)),
         ({"kind": "helper", "name": "Ada", "task": "", "status": "queued"}, ("stopped", None)),
         ({"kind": "task", "taskId": "1", "command": "", "status": "running"}, ("stopped", None)),
         ({"kind": "toolCall", "tool": "bash", "title": "", "status": "done"}, ("done", "shell")),

@@ -252,3 +252,19 @@ async def test_a_chat_resumes_in_its_renamed_folder(school, user, model):
         assert not (user.folder / "project").exists()
         assert "Fridays" not in await school.first_request(perch)
         assert await perch.chat.preferences.saved_rules() == []
+
+
+async def test_a_chat_can_go_back_to_a_folder_that_was_only_away(school, user):
+    user.write("a.txt", "a\n")
+    async with school.open() as perch:
+        await perch.new(autoEdits=True)
+        await perch.turn(edit("a", "b", "a.txt"))
+        key = perch.chat.id
+    (elsewhere := user.folder / "elsewhere").mkdir()
+    away = user.project.rename(user.folder / "away")
+    async with school.open(elsewhere) as perch:
+        await perch.open(key)
+    away.rename(user.project)
+    async with school.open() as perch:
+        await perch.open(key)
+        assert [file.path for file in await perch.session.review.listing()] == ["a.txt"]

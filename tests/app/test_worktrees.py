@@ -65,10 +65,15 @@ async def test_it_starts_from_uncommitted_work_and_is_applied_as_pending_hunks(p
     assert (await perch.session.recent(9))[0].pending_files == 6
     assert await said(perch, "/worktree apply") == "There is nothing to apply."
     assert "reject it there" in await said(perch, "/rewind files")
+    await said(perch, "/rewind undo")
 
     await perch.session.review.reject()
     assert (user.read("a.py").decode(), user.read("logo.png")) == (mine, b"\0one")
     assert user.git("status", "--porcelain") == status
+    assert "/worktree apply --all" in await said(perch, "/worktree apply")
+    assert await said(perch, "/worktree discard", "Keep it") == "The worktree stays."
+    assert (await said(perch, "/worktree apply --all")).startswith("Applied 6 files.")
+    assert (await said(perch, "/worktree discard")).startswith("The worktree is removed.")
 
 
 async def test_a_conflict_is_marked_or_named_and_a_reject_gives_the_users_lines_back(perch, user):
@@ -156,3 +161,44 @@ async def test_a_setting_or_a_mistyped_command_makes_no_worktree(perch, user):
     assert not any("is gone" in text for text in perch.texts("notice"))
     assert (await perch.turn(text="/go"))["stopReason"] == "done"
     assert (folder / "a.py").exists()
+
+
+async def test_a_file_that_the_chat_only_ignores_is_not_deleted(perch, user):
+    user.write("data/results.csv", "1,2\n")
+    await in_worktree(perch)
+    await perch.turn(bash("echo data/ >> .gitignore"))
+    await said(perch, "/worktree branch kept")
+    assert (await said(perch, "/worktree apply")).startswith("Applied 1 file.")
+    assert user.read("data/results.csv") == b"1,2\n"
+
+
+@pytest.mark.parametrize(
+    ("script", "named"),
+    [
+        ("echo KEY=new > .env", ".env"),
+        ("git init -q sub; echo x > sub/a", "sub/"),
+        (
+            "git -c user.name=a -c user.email=a@b commit -m x --allow-empty; git checkout @~",
+            "1 commit",
+        ),
+    ],
+)
+async def test_discard_asks_about_work_that_apply_leaves_behind(perch, script, named):
+    await in_worktree(perch)
+    await perch.turn(bash(script), edit(7, "'seven'"))
+    assert (await said(perch, "/worktree apply")).startswith("Applied 1 file.")
+    await said(perch, "/worktree discard", "Keep it")
+    assert perch.prompts[-1]["question"].endswith(f"never applied: {named}.")
+
+
+async def test_it_stays_with_its_own_folder_and_no_link_leads_back_there(perch, user):
+    user.write("pkg/i.js", "mine\n")
+    (user.project / "node_modules").mkdir()
+    (user.project / "node_modules/pkg").symlink_to(user.project / "pkg")
+    await in_worktree(perch)
+    await perch.turn(bash("echo chat > node_modules/pkg/i.js"))
+    assert user.read("pkg/i.js") == b"mine\n"
+    (other := user.folder / "other").mkdir()
+    perch.session.set_folders([other, user.project])
+    await said(perch, "/worktree apply")
+    assert (user.read("pkg/i.js"), list(other.iterdir())) == (b"chat\n", [])

@@ -168,7 +168,8 @@ def test_deleting_keeps_pending_hunks_and_says_so(client, connect, model, user):
     )
     client.turn("Tidy.")
     assert client.request("perch/chat/delete", chatId=key, dryRun=True)["text"] == (
-        "This deletes the chat “Tidy.” for good, so its changes can no longer be rewound. Its "
+        "This deletes the chat “Tidy.” for good, so its changes can no longer be rewound, and a "
+        "reject that included some of them can no longer be undone. Its "
         "pending changes in a.txt, old.txt stay, and you can still accept or reject them. No "
         "lessons came from it."
     )

@@ -138,7 +138,7 @@ def test_completion(client, user):
     user.write(".gitignore", "*.log\n")
     user.write(".perchignore", "hidden/\n")
     expected = {
-        "/re": ("/re", ["/reset", "/review", "/rewind", "/research"]),
+        "/re": ("/re", ["/rename", "/reset", "/review", "/rewind", "/research"]),
         "/permissions a": ("a", ["auto-review"]),
         "see @CAR": ("@CAR", ["@src/cart.py", "@docs/scarf.md", '@"src/a cart.txt"']),
         "@pr": ("@pr", ["@problems"]),

@@ -59,7 +59,9 @@ def test_after_a_stop_queued_messages_wait_even_over_a_restart(editor, connect, 
     held.release()
     other = connect().initialize()
     (queued,) = other.request("perch/chat/load", chatId=editor.chat_id)["chat"]["queued"]
-    assert len(model.requests) == 1
+    other.chat_id = editor.chat_id
+    other.turn("/cost")
+    assert other.request("perch/chat/load", chatId=editor.chat_id)["chat"]["queued"] == [queued]
     other.request("perch/chat/queue", chatId=editor.chat_id, id=queued["id"], send=True)
     assert model.wait_for_requests(2)[1].user_texts[-1] == "Second."
 

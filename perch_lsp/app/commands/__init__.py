@@ -74,7 +74,8 @@ class SlashCommands:
         table = dict(self._built_in)
         for command in await self._skills.commands(agent):
             name, own = command.name, self._built_in.get(command.name)
-            if own and own.gives_way:
+            is_needed = name == "worktree" and chat and chat.worktree  # by the editors' buttons
+            if own and own.gives_way and not is_needed:
                 table[_OWN + name] = evolve(own, name=_OWN + name)
             elif own:
                 name = _SHADOWED + name

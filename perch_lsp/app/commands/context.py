@@ -82,7 +82,7 @@ def _described(used: Usage) -> str:
 
 COMMANDS = [
     Command("compact", "[WHAT TO KEEP]", "Summarise the chat, to free the context", _compact),
-    Command("context", "", "Show what fills the context window", _context),
+    Command("context", "", "Show what fills the context window", _context, gives_way=True),
     Command("continue", "", "Go on after a limit, an error or a stop", _continue),
     Command("cost", "", "Show tokens, cache hits, context and money", _cost),
 ]

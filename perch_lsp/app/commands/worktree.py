@@ -9,6 +9,7 @@ from perch_lsp.agent.stats import TurnStats
 from perch_lsp.agent.turn import Turn
 from perch_lsp.app.commands.base import Command
 from perch_lsp.app.worktrees.chats import worktree_of
+from perch_lsp.app.worktrees.losses import only_in, taken_back
 from perch_lsp.app.worktrees.merging import Merge
 from perch_lsp.app.worktrees.worktree import Worktree
 from perch_lsp.errors import UsageError
@@ -16,7 +17,7 @@ from perch_lsp.types.items import Action, NoticeItem
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.text import count, listed, printable
 
-_ARGUMENTS = "[apply|branch NAME|discard]"
+_ARGUMENTS = "[apply [--all]|branch NAME|discard]"
 _DISCARD, _KEEP = "Discard it", "Keep it"
 
 
@@ -34,8 +35,8 @@ async def _worktree(chat: Chat, turn: Turn, arguments: str) -> None:
     match arguments.split():
         case []:
             await _describe(chat, worktree)
-        case ["apply"]:
-            await _apply(chat, turn, worktree)
+        case ["apply", *flags] if flags in ([], ["--all"]):
+            await _apply(chat, turn, worktree, since_start=bool(flags))
         case ["branch", name]:
             has_first = await worktree.make_branch(name, chat.title or name)
             first = ", after a commit with the uncommitted work that it began from" * has_first
@@ -47,7 +48,7 @@ async def _worktree(chat: Chat, turn: Turn, arguments: str) -> None:
 
 
 async def _describe(chat: Chat, worktree: Worktree) -> None:
-    names = await worktree.unapplied_names()
+    names = [one.name for one in await worktree.unapplied()]
     state = f"Not applied yet: {listed(names, 20)}." if names else "It has nothing to apply."
     actions = [Action("Apply", "/worktree apply")] if names else []
     actions.append(Action("Discard", "/worktree discard"))
@@ -55,7 +56,7 @@ async def _describe(chat: Chat, worktree: Worktree) -> None:
     chat.reporter.show(NoticeItem(text=text, actions=actions))
 
 
-async def _apply(chat: Chat, turn: Turn, worktree: Worktree) -> None:
+async def _apply(chat: Chat, turn: Turn, worktree: Worktree, *, since_start: bool) -> None:
     project, services = chat.workspace.project, chat.services
     assert project
 
@@ -77,12 +78,15 @@ async def _apply(chat: Chat, turn: Turn, worktree: Worktree) -> None:
     )
     merge = Merge(worktree, project.files, applier.apply)
     try:
-        await merge.run(await worktree.unapplied())
+        await merge.run(await worktree.unapplied(since_start=since_start))
     finally:
         with anyio.CancelScope(shield=True):
             await worktree.mark_applied(merge.done)
     left = merge.left | dict.fromkeys(await worktree.differing_secrets(), "it may hold secrets")
+    left |= dict.fromkeys(await worktree.changed_repositories(), "it is a repository of its own")
     rows = [] if left else ["There is nothing to apply."]
+    if not (merge.done or left) and (names := listed(await taken_back(worktree))):
+        rows.append(f"Your saved files lack earlier changes to {names}: /worktree apply --all.")
     if merge.done:
         rows = [f"Applied {count(len(merge.done), 'file')}. Review the pending changes."]
         chat.conversation.remind("The user has applied your changes so far to their own files.")
@@ -101,8 +105,8 @@ async def _apply(chat: Chat, turn: Turn, worktree: Worktree) -> None:
 
 async def _discard(chat: Chat, turn: Turn, worktree: Worktree, *, is_sure: bool) -> None:
     approvals = turn.parts.main.approvals
-    if not is_sure and (names := await worktree.unapplied_names()):
-        lost = printable(f"The worktree has changes that were never applied: {listed(names, 20)}.")
+    if not is_sure and (names := await only_in(worktree)):
+        lost = printable(f"The worktree has work that was never applied: {listed(names, 20)}.")
         if not approvals.attended:
             raise UsageError(f"{lost} To lose them, send /worktree discard --yes.")
         answer = await approvals.ask_own_question(lost, [_DISCARD, _KEEP])
@@ -120,5 +124,11 @@ async def _discard(chat: Chat, turn: Turn, worktree: Worktree, *, is_sure: bool)
 
 
 COMMANDS = [
-    Command("worktree", _ARGUMENTS, "Show, apply or discard this chat's worktree", _worktree),
+    Command(
+        "worktree",
+        _ARGUMENTS,
+        "Show, apply or discard this chat's worktree",
+        _worktree,
+        gives_way=True,
+    ),
 ]

@@ -10,6 +10,7 @@ from attrs import frozen
 from perch_lsp import wire
 from perch_lsp.agent.services import Services
 from perch_lsp.app.history.files import remove_files
+from perch_lsp.app.worktrees.losses import only_in
 from perch_lsp.app.worktrees.worktree import Worktree
 from perch_lsp.errors import PerchError
 from perch_lsp.learning import locks
@@ -55,7 +56,8 @@ class Deletion:
         rows = [
             f"Deleted the chat {name}."
             if done
-            else f"This deletes the chat {name} for good, so its changes can no longer be rewound."
+            else f"This deletes the chat {name} for good, so its changes can no longer be rewound, "
+            "and a reject that included some of them can no longer be undone."
         ]
         if files := await self.pending_files():
             rows.append(
@@ -110,7 +112,7 @@ class Deletion:
 
 async def _losses(worktree: Worktree) -> str:
     with contextlib.suppress(PerchError, OSError):
-        if names := await worktree.unapplied_names():
+        if names := await only_in(worktree):
             return f", with changes that were never applied: {listed(names)}"
         return ", with nothing in it left to apply"
     return ", with any changes that were never applied: git couldn't list them"

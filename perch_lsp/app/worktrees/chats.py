@@ -3,17 +3,15 @@
 import contextlib
 import functools
 from collections.abc import Sequence
-from pathlib import Path
 
 from anyio import to_thread
 from attrs import evolve
 
 from perch_lsp.agent.chat import Chat
-from perch_lsp.agent.services import Services
-from perch_lsp.agent.workspace import Workspace
 from perch_lsp.app.worktrees.ignored_files import IgnoredFiles
 from perch_lsp.app.worktrees.worktree import Worktree
 from perch_lsp.errors import PerchError, UsageError
+from perch_lsp.store.workspaces import workspace_key
 from perch_lsp.types.attachments import Attachment
 from perch_lsp.types.items import NoticeItem
 from perch_lsp.workspace.diff import hunks
@@ -21,15 +19,17 @@ from perch_lsp.workspace.diff.following import Lines
 from perch_lsp.workspace.text import encode, listed
 
 
-def worktree_at(services: Services, project: Workspace, chat_id: str, folder: Path) -> Worktree:
-    if project.main_folder is None:
-        raise UsageError("That chat has a worktree of a project. Open the project first.")
-    return Worktree(chat_id, folder, project.main_folder, services.environ)
-
-
 def worktree_of(chat: Chat) -> Worktree | None:
-    project, folder = chat.workspace.project, chat.worktree
-    return worktree_at(chat.services, project, chat.id, folder) if project and folder else None
+    if not (chat.workspace.project and chat.worktree):
+        return None
+    own = (
+        one for one in chat.workspace.project.folders if workspace_key(one) == chat.preferences.key
+    )
+    if (folder := next(own, None)) is None:
+        raise UsageError(
+            f"This chat's worktree is of {chat.preferences.key}. Open that folder first."
+        )
+    return Worktree(chat.id, chat.worktree, folder, chat.services.environ)
 
 
 async def enter_worktree(chat: Chat, text: str, *, needs_files: bool) -> None:
@@ -60,7 +60,7 @@ async def _prepare(chat: Chat, worktree: Worktree, *, is_new: bool) -> None:
     await worktree.reconnect()
     missing = await IgnoredFiles.missing_in(worktree)
     folders = listed(name for name in missing.wanted if name.endswith("/"))
-    rows = [f"This chat works in {worktree.folder}, until you send /worktree apply."]
+    rows = ["This chat has a worktree. Your own files don't change until you apply it."]
     copying = [f"Copying {folders}…"] if folders else []
     notice = NoticeItem(text="\n".join(rows + copying))
     if is_new or folders:
@@ -70,7 +70,7 @@ async def _prepare(chat: Chat, worktree: Worktree, *, is_new: bool) -> None:
     except OSError as error:
         raise PerchError(f"The project's dependencies couldn't be copied: {error}") from None
     rows += [f"It has its own copy of {folders}."] if folders else []
-    others = [folder.name for folder in chat.workspace.project.folders[1:]]
+    others = [one.name for one in chat.workspace.project.folders if one != worktree.project]
     if left_out := listed([*missing.left_out, *others]):
         rows.append(f"Not copied: {left_out}.")
     if (worktree.top / ".gitmodules").exists():

@@ -52,12 +52,16 @@ class IgnoredFiles:
             target.parent.mkdir(parents=True, exist_ok=True)
             if source.is_symlink() or not source.is_dir():
                 shutil.copy2(source, target, follow_symlinks=False)
+                _move_link(target, worktree)
                 continue
             partial = worktree.top.parent / ".partial"  # so that half a copy never passes for one
             if partial.exists():
                 disk.remove(partial)
             with contextlib.suppress(shutil.Error):  # it lists what isn't a file, such as a socket
-                shutil.copytree(source, partial, symlinks=True, copy_function=_copy_file)
+                shutil.copytree(source, partial, True, _other_worktrees, _copy_file)
+            for folder, folders, files in os.walk(partial):
+                for inner in folders + files:
+                    _move_link(Path(folder, inner), worktree)
             if (partial / "pyvenv.cfg").exists():
                 _move_paths(partial, worktree.project_top, worktree.top)
             partial.rename(target)
@@ -69,6 +73,18 @@ def _is_wanted(top: Path, name: str) -> bool:
         return path.is_symlink() or (path.is_file() and path.stat().st_size <= _MAX_FILE_BYTES)
     is_needed = _DEPENDENCIES.fullmatch(path.name) or (path / "pyvenv.cfg").exists()
     return bool(is_needed or path.name in CONFIG_NAMES or ignored.worth_covering(top, name))
+
+
+def _other_worktrees(folder: str, entries: list[str]) -> list[str]:
+    """Return the checkouts whose `.git` is a file, since git in a copy changes the original."""
+    return [name for name in entries if os.path.isfile(os.path.join(folder, name, ".git"))]
+
+
+def _move_link(path: Path, worktree: Worktree) -> None:
+    """Point an absolute link into the user's tree at the same place in the worktree."""
+    if path.is_symlink() and (target := path.readlink()).is_relative_to(worktree.project_top):
+        path.unlink()
+        path.symlink_to(worktree.top / target.relative_to(worktree.project_top))
 
 
 def _copy_file(source: str, target: str) -> None:

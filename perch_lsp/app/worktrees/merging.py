@@ -41,6 +41,8 @@ class Merge:
 
     async def _merge(self, one: Difference) -> None:
         path, source = self._worktree.project_top / one.name, self._worktree.top / one.name
+        if not path.is_relative_to(self._worktree.project):
+            raise PerchError("it is outside the folder that you have open")
         if _SUBMODULE in (one.mode, one.old_mode):
             raise PerchError("it is a repository of its own")
         base = None if one.is_new else await self._worktree.base_content(one)

@@ -1,6 +1,7 @@
 """A chat's git worktree: makes it, finds what has changed in it, and removes it.
 
-Two refs hold snapshots of it: `start` as it was made, and `base` as far as it has been applied.
+Refs hold snapshots of it: `start` as it was made, `base` as far as it has been applied, and
+`branched` as it was last put on a branch.
 """
 
 import contextlib
@@ -18,6 +19,7 @@ from attrs import frozen
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.home import Home
 from perch_lsp.workspace import disk
+from perch_lsp.workspace.git.ignored import is_generated
 from perch_lsp.workspace.git.repository import Repository
 from perch_lsp.workspace.programs import OWN_CONSOLE, which
 from perch_lsp.workspace.secrets import is_secret
@@ -114,6 +116,9 @@ class Worktree:
                 shutil.copy2(source, target, follow_symlinks=False)
         for path, data in unsaved.items():
             target = self.top / path.relative_to(self.project_top)
+            folders = target.relative_to(self.top).parts[:-1]
+            if ".git" in folders or (any(map(is_generated, folders)) and not target.exists()):
+                continue  # or the rest of a dependency's folder would never be copied
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(data)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -122,17 +127,28 @@ class Worktree:
         """Mend the links between the worktree and its repository, in case either was moved."""
         await self.git(self.project_top, "worktree", "repair", str(self.top), check=False)
 
-    async def unapplied(self) -> list[Difference]:
-        """Return the files that have changed since they were last applied."""
-        base = self._ref("base")
-        now = await self._snapshot("Now", base)
-        fields = names(await self.git(self.top, "diff-tree", "-r", "-z", "--no-renames", base, now))
+    async def unapplied(self, *, since_start: bool = False) -> list[Difference]:
+        """Return the files that have changed since they were last applied, or else at all."""
+        old = self._ref("start" if since_start else "base")
+        now = await self._snapshot("Now", old, keeps_ignored=True)
+        fields = names(await self.git(self.top, "diff-tree", "-r", "-z", "--no-renames", old, now))
         pairs = zip(fields[::2], fields[1::2], strict=True)
         return [Difference(name, *facts[1:].split()[:4]) for facts, name in pairs]
 
-    async def unapplied_names(self) -> list[str]:
-        """Name all the files whose changes would be lost with the worktree, but ignored ones."""
-        return [one.name for one in await self.unapplied()] + await self.differing_secrets()
+    async def is_on_branch(self) -> bool:
+        """Whether nothing has changed since `make_branch`."""
+        tree = f"{self._ref('branched')}^{{tree}}"
+        if not (then := await self.git(self.top, "rev-parse", "-q", "--verify", tree, check=False)):
+            return False
+        now = await self._snapshot("Now", "HEAD")
+        return then == await self.git(self.top, "rev-parse", f"{now}^{{tree}}")
+
+    async def changed_repositories(self) -> list[str]:
+        """Return the submodules and inner repositories that have changes. No snapshot has those."""
+        options = "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=none"
+        places = _all_but(await self.untracked_dependencies(self.top))
+        found = (row[3:] for row in names(await self.git(self.top, "status", *options, *places)))
+        return [name for name in found if os.path.lexists(self.top / name / ".git")]
 
     async def differing_secrets(self) -> list[str]:
         """Return the untracked secret files that aren't as in the project. No snapshot has them."""
@@ -170,7 +186,7 @@ class Worktree:
         if not await self.git(top, "diff-tree", "-r", "--name-only", f"{tip}^", tip):
             tip = f"{tip}^"  # it has committed all of it by itself
         await self.git(top, "branch", name, tip)
-        await self.mark_applied(await self.unapplied())
+        await self.git(top, "update-ref", self._ref("branched"), tip)
         return has_first
 
     async def remove(self) -> None:
@@ -179,7 +195,7 @@ class Worktree:
         if self.project_top.is_dir():
             arguments = "worktree", "remove", "--force", str(self.top)
             await self.git(self.project_top, *arguments, check=False)
-            for ref in ("start", "base"):
+            for ref in ("start", "base", "branched"):
                 await self.git(self.project_top, "update-ref", "-d", self._ref(ref), check=False)
 
     def _ref(self, name: str) -> str:
@@ -199,16 +215,33 @@ class Worktree:
         listing = await self.git(self.top, *_UNTRACKED, *places)
         return [name for name in names(listing) if is_secret(self.top / name)]
 
-    async def _snapshot(self, message: str, parent: str, *, as_user: bool = False) -> str:
-        """Commit the files as they are, without touching the index or any branch."""
+    async def _snapshot(
+        self, message: str, parent: str, *, as_user: bool = False, keeps_ignored: bool = False
+    ) -> str:
+        """Commit the files as they are, without touching the index or any branch.
+
+        With `keeps_ignored`, a file of the `parent` stays in, even if git now ignores it.
+        """
         repository = Repository.at(self.top)
         if repository is None:
             raise PerchError(f"The worktree {self.top} has lost its repository.")
         left_out = await self._untracked_secrets() + await self.untracked_dependencies(self.top)
+        left_out += await self.changed_repositories()
         with _index() as index:
             shutil.copy2(repository.index, index)  # which spares reading the unchanged files
             await self.git(self.top, "add", "--all", *_all_but(left_out), index=index)
+            if keeps_ignored:
+                await self._add_missing(index, parent)
             return await self._commit(index, message, parent, as_user=as_user)
+
+    async def _add_missing(self, index: Path, parent: str) -> None:
+        options = "--cached", "--name-only", "-z", "--diff-filter=D"
+        gone = names(await self.git(self.top, "diff-index", *options, parent, index=index))
+        there = [n for n in gone if (self.top / n).is_file() or (self.top / n).is_symlink()]
+        if there:
+            listing = os.fsencode("".join(f"{name}\0" for name in there))
+            arguments = "update-index", "--add", "--replace", "-z", "--stdin"
+            await self.git(self.top, *arguments, index=index, stdin=listing)
 
     async def _commit(
         self, index: Path, message: str, parent: str, *, as_user: bool = False
