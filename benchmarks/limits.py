@@ -1,4 +1,4 @@
-"""The figures of docs/limits.md: what a real server spends just under each limit, and far past it.
+"""Measures what a real server spends just under each limit, and far past it.
 
 Run it from the repository, on Linux: .venv/bin/python -m benchmarks.limits [NAME ...]
 """

@@ -1,4 +1,4 @@
-"""Past each limit comes a refusal that names it, and docs/limits.md has the same number."""
+"""Past each limit comes a refusal that names it, and the manual has the same number."""
 
 import sys
 
@@ -36,7 +36,7 @@ pytestmark = pytest.mark.anyio
     ],
 )
 def test_the_manual_states_it(row, limit):
-    lines = (REPO / "docs/limits.md").read_text().partition("###")[0].splitlines()
+    lines = (REPO / "docs/troubleshooting.md").read_text().partition("## Limits")[2].splitlines()
     assert [f"| {limit:,} " in line for line in lines if line.startswith(f"| {row}")] == [True]
 
 
