@@ -36,6 +36,7 @@ from perch_lsp.cli.flags import (
     as_settings,
     here,
 )
+from perch_lsp.cli.terminal import gateway
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.types.modes import Choices
 
@@ -49,7 +50,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
 )
 
-for family in (history, learning, local, mcp, skills, traces):
+for family in (gateway, history, learning, local, mcp, skills, traces):
     cli.add_typer(family.cli)
 
 
