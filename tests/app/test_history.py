@@ -113,7 +113,7 @@ async def test_deleting_names_and_removes_a_worktree(perch, user):
     asked = await perch.session.history.delete(perch.chat.id, dry_run=True)
     assert asked.endswith(
         "It has no pending changes. No lessons came from it. Its worktree is removed, with "
-        "changes that were never applied: new.txt, other.txt."
+        "work that your saved files lack: new.txt, other.txt."
     )
     assert folder.exists()
     await perch.session.history.delete(perch.chat.id)

@@ -77,18 +77,23 @@ async def test_it_starts_from_uncommitted_work_and_is_applied_as_pending_hunks(p
 
 
 async def test_a_conflict_is_marked_or_named_and_a_reject_gives_the_users_lines_back(perch, user):
-    await in_worktree(perch)
+    folder = await in_worktree(perch)
     await perch.turn(edit(3, "'chat'"), edit(20, "'twenty'"), bash("rm old.py"))
     user.write("a.py", mine := BASE.replace("return 3\n", "return 'mine'\n"))
     user.write("old.py", "still needed\n")
     notice = await said(perch, "/worktree apply")
     assert "marked with <<<<<<<: a.py:14." in notice
     assert "- old.py: you have changed it, and the chat has deleted it" in notice
-    both = "<<<<<<< yours\n    return 'mine'\n=======\n    return 'chat'\n>>>>>>> worktree\n"
+    both = "<<<<<<< yours\n    return 'mine'\n=======\n    return 'chat'\n>>>>>>> chat: Go.\n"
     assert both in user.read("a.py").decode()
     assert "Not applied yet: old.py." in await said(perch, "/worktree")
-    await perch.session.review.reject()
+    (file,) = await perch.session.review.listing()
+    assert [hunk.new_text for hunk in file.hunks] == [both, "    return 'twenty'\n"]
+    await perch.turn(edit(25, "'more'"))
+    assert "Resolve that first" in await said(perch, "/worktree apply")
+    await said(perch, "/changes reject a.py")
     assert user.read("a.py").decode() == mine
+    assert "return 'chat'" in (folder / "a.py").read_text()
 
 
 async def test_tests_run_the_worktrees_code_on_its_own_dependencies_in_the_sandbox(perch, user):
@@ -188,7 +193,7 @@ async def test_discard_asks_about_work_that_apply_leaves_behind(perch, script, n
     await perch.turn(bash(script), edit(7, "'seven'"))
     assert (await said(perch, "/worktree apply")).startswith("Applied 1 file.")
     await said(perch, "/worktree discard", "Keep it")
-    assert perch.prompts[-1]["question"].endswith(f"never applied: {named}.")
+    assert perch.prompts[-1]["question"].endswith(f"files lack: {named}.")
 
 
 async def test_it_stays_with_its_own_folder_and_no_link_leads_back_there(perch, user):

@@ -95,7 +95,7 @@ def test_a_worktree_with_unapplied_work_is_discarded_only_after_asking(user, mod
     nvim.answer("y")
     nvim.read("gD  discard")
     nvim.press("gD")
-    nvim.read("never applied: steps.py")
+    nvim.read("files lack: steps.py")
     nvim.answer("1")
     nvim.read("The worktree is removed.")
     nvim.wait(lambda: "worktree · " not in nvim.screen() and "gA" not in nvim.transcript())

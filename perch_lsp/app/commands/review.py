@@ -3,11 +3,13 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from attrs import evolve
 
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.turn import Turn
+from perch_lsp.agent.workspace import Workspace
 from perch_lsp.app.commands.base import Command, typed_path
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.review.review import NotRejected
@@ -27,8 +29,13 @@ _CHOICES = {
 }
 
 
+def _reviewed(chat: Chat) -> Workspace:
+    """Return the user's own workspace. A worktree's changes are pending only once applied."""
+    return chat.workspace.project or chat.workspace
+
+
 async def _changes(chat: Chat, turn: Turn, arguments: str) -> None:
-    review, words = chat.workspace.review, arguments.split(" ")
+    review, words = _reviewed(chat).review, arguments.split(" ")
     verb = words.pop(0) if not words[0].startswith("--") else ""
     flags = {word.removeprefix("--") for word in words if word.startswith("--")}
     given = " ".join(word for word in words if not word.startswith("--"))
@@ -59,11 +66,14 @@ async def _changes(chat: Chat, turn: Turn, arguments: str) -> None:
         left = await review.listing() if verb else files
         rows += _first(list(map(_heading, left)), _LISTED_FILES, "more file")
     if rows or not files:
-        chat.reporter.notice("\n".join(rows) or "There are no pending changes.")
+        hint = " /worktree shows what isn't applied yet." if chat.worktree else ""
+        chat.reporter.notice("\n".join(rows) or f"There are no pending changes.{hint}")
 
 
 def _selection(chat: Chat, flags: set[str], given: str) -> Selection:
     path = typed_path(chat, given) if given.strip() else None
+    if path and chat.worktree and path.is_relative_to(chat.worktree):
+        path = Path(chat.preferences.key) / path.relative_to(chat.worktree)
     selection = Selection(path, chat_id=chat.id if flags & {"turn", "chat"} else None)
     if "turn" not in flags:
         return selection
@@ -79,7 +89,7 @@ async def _reject(
             chat.reporter.notice(f"{rejected.text} /changes undo takes this back.")
 
     try:
-        report(await chat.workspace.review.reject(selection, on_conflict=on_conflict))
+        report(await _reviewed(chat).review.reject(selection, on_conflict=on_conflict))
     except NotRejected as error:
         report(error.rejected)
         if on_conflict or not error.can_discard:

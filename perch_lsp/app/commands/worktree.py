@@ -12,7 +12,7 @@ from perch_lsp.app.worktrees.chats import worktree_of
 from perch_lsp.app.worktrees.losses import only_in, taken_back
 from perch_lsp.app.worktrees.merging import Merge
 from perch_lsp.app.worktrees.worktree import Worktree
-from perch_lsp.errors import UsageError
+from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.types.items import Action, NoticeItem
 from perch_lsp.workspace.roots import Root, Roots
 from perch_lsp.workspace.text import count, listed, printable
@@ -51,6 +51,9 @@ async def _describe(chat: Chat, worktree: Worktree) -> None:
     names = [one.name for one in await worktree.unapplied()]
     state = f"Not applied yet: {listed(names, 20)}." if names else "It has nothing to apply."
     actions = [Action("Apply", "/worktree apply")] if names else []
+    if not names and (lacking := listed(await taken_back(worktree), 20)):
+        state = f"All was applied, but your saved files lack some of it: {lacking}."
+        actions = [Action("Apply again", "/worktree apply --all")]
     actions.append(Action("Discard", "/worktree discard"))
     text = printable(f"This chat works in {worktree.folder}.\n{state}")
     chat.reporter.show(NoticeItem(text=text, actions=actions))
@@ -76,7 +79,7 @@ async def _apply(chat: Chat, turn: Turn, worktree: Worktree, *, since_start: boo
         transcript=chat.transcript,
         store=chat.store,
     )
-    merge = Merge(worktree, project.files, applier.apply)
+    merge = Merge(worktree, chat.title, project.files, applier.apply)
     try:
         await merge.run(await worktree.unapplied(since_start=since_start))
     finally:
@@ -86,7 +89,8 @@ async def _apply(chat: Chat, turn: Turn, worktree: Worktree, *, since_start: boo
     left |= dict.fromkeys(await worktree.changed_repositories(), "it is a repository of its own")
     rows = [] if left else ["There is nothing to apply."]
     if not (merge.done or left) and (names := listed(await taken_back(worktree))):
-        rows.append(f"Your saved files lack earlier changes to {names}: /worktree apply --all.")
+        lack = f"Nothing is new, but your saved files lack earlier changes to {names}."
+        rows = [f"{lack} To bring those back, send /worktree apply --all."]
     if merge.done:
         rows = [f"Applied {count(len(merge.done), 'file')}. Review the pending changes."]
         chat.conversation.remind("The user has applied your changes so far to their own files.")
@@ -100,15 +104,17 @@ async def _apply(chat: Chat, turn: Turn, worktree: Worktree, *, since_start: boo
             "Not applied, and still in the worktree:",
             *(f"- {n}: {w}" for n, w in left.items()),
         ]
+    if (left or merge.marked) and not turn.parts.main.approvals.attended:
+        raise PerchError(printable("\n".join(rows)))  # so that a script sees it in the exit status
     chat.reporter.notice(printable("\n".join(rows)), "warning" if left or merge.marked else "info")
 
 
 async def _discard(chat: Chat, turn: Turn, worktree: Worktree, *, is_sure: bool) -> None:
     approvals = turn.parts.main.approvals
     if not is_sure and (names := await only_in(worktree)):
-        lost = printable(f"The worktree has work that was never applied: {listed(names, 20)}.")
+        lost = printable(f"The worktree has work that your saved files lack: {listed(names, 20)}.")
         if not approvals.attended:
-            raise UsageError(f"{lost} To lose them, send /worktree discard --yes.")
+            raise UsageError(f"{lost} To lose it, send /worktree discard --yes.")
         answer = await approvals.ask_own_question(lost, [_DISCARD, _KEEP])
         if answer.lower() != _DISCARD.lower():
             chat.reporter.notice("The worktree stays.")

@@ -113,6 +113,6 @@ class Deletion:
 async def _losses(worktree: Worktree) -> str:
     with contextlib.suppress(PerchError, OSError):
         if names := await only_in(worktree):
-            return f", with changes that were never applied: {listed(names)}"
+            return f", with work that your saved files lack: {listed(names)}"
         return ", with nothing in it left to apply"
     return ", with any changes that were never applied: git couldn't list them"

@@ -11,11 +11,11 @@ from attrs import Factory, define
 
 from perch_lsp.app.worktrees.worktree import Difference, Worktree
 from perch_lsp.errors import PerchError
-from perch_lsp.types.changes import Change, ChangeKind
+from perch_lsp.types.changes import Change, ChangeKind, Hunk
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.diff import hunks
 from perch_lsp.workspace.files import Files
-from perch_lsp.workspace.text import NotText, view
+from perch_lsp.workspace.text import NotText, split_lines, view
 
 _LINK, _SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
 _MARKER = "<<<<<<< yours"
@@ -24,10 +24,11 @@ _MARKER = "<<<<<<< yours"
 @define
 class Merge:
     _worktree: Worktree
+    _title: str  # the chat's
     _files: Files  # the project's
     _apply: Callable[[Change], Awaitable[object]]
     done: list[Difference] = Factory(list)
-    marked: list[str] = Factory(list)  # those with conflict markers, each with its first line
+    marked: list[str] = Factory(list)  # each conflict, as PATH:LINE
     left: dict[str, str] = Factory(dict)  # by name: why it was not applied
 
     async def run(self, differences: list[Difference]) -> None:
@@ -75,13 +76,15 @@ class Merge:
                     Change(ChangeKind.CREATE, path, None, new, hunks.between("", new))
                 )
             return
+        if f"\n{mine.text}".count(f"\n{_MARKER}") > f"\n{old}".count(f"\n{_MARKER}"):
+            raise PerchError("it has a conflict from an earlier apply. Resolve that first")
         merged = new if mine.text == old else await self._three_way(mine.text, old, new)
         if merged != mine.text:
-            changes = await to_thread.run_sync(hunks.between, mine.text, merged)
+            changes = await to_thread.run_sync(_hunks, mine.text, merged)
             await self._apply(Change(ChangeKind.EDIT, path, mine, merged, changes, mergeable=True))
         if merged.count(_MARKER) > mine.text.count(_MARKER) + new.count(_MARKER):
-            line = merged.partition(_MARKER)[0].count("\n") + 1
-            self.marked.append(f"{one.name}:{line}")
+            lines = enumerate(split_lines(merged), 1)
+            self.marked += [f"{one.name}:{n}" for n, line in lines if line.startswith(_MARKER)]
 
     async def _three_way(self, mine: str, old: str, new: str) -> str:
         if "\r\n" in mine and "\r\n" not in old + new:  # git's checkout has other line endings
@@ -92,7 +95,10 @@ class Merge:
             sides = {"yours": mine, "before": old, "worktree": new}
             for name, text in sides.items():
                 Path(folder, name).write_bytes(text.encode(errors="surrogateescape"))
-            merged = await self._worktree.git(Path(folder), "merge-file", "-p", *sides, check=False)
+            labels = "-L", "yours", "-L", "before", "-L", f"chat: {self._title}"
+            merged = await self._worktree.git(
+                Path(folder), "merge-file", "-p", *labels, *sides, check=False
+            )
         if not merged and mine and new:
             raise PerchError("git couldn't merge it")
         return merged.decode(errors="surrogateescape")
@@ -115,6 +121,21 @@ class Merge:
             await self._apply(Change(ChangeKind.DELETE, path, before, hunks=gone, members=[path]))
         if theirs is not None:
             await self._apply(Change(ChangeKind.COPY, source, destination=path, members=[source]))
+
+
+def _hunks(mine: str, merged: str) -> list[Hunk]:
+    """Return the changes. Each conflict is one hunk, so that a reject removes all its markers."""
+    lines, found, is_open = split_lines(mine), list[Hunk](), False
+    for hunk in hunks.between(mine, merged):
+        if is_open:
+            first = found.pop()
+            new = (*first.new, *lines[first.end : hunk.start], *hunk.new)
+            found.append(Hunk(first.start, tuple(lines[first.start : hunk.end]), new))
+        else:
+            found.append(hunk)
+        markers = [line for line in hunk.new if line.startswith((_MARKER, ">>>>>>> chat:"))]
+        is_open = markers[-1].startswith(_MARKER) if markers else is_open
+    return found
 
 
 def _content(path: Path) -> bytes | None:
