@@ -80,6 +80,17 @@ def test_an_edit_is_still_refined_after_undo_and_redo(model, nvim):
     assert "Count all." in model.wait_for_requests(2)[1].text
 
 
+def test_an_edits_only_hunk_is_accepted_from_any_of_its_lines(model, nvim):
+    model.play(edit("[1:]", "[0:]"))
+    nvim.press("Vj<C-k>Count all.<CR>")
+    nvim.see("to refine")
+    nvim.command("$ | Perch reject")
+    nvim.said("There is no hunk here.")
+    nvim.press("gg:Perch accept<CR>")
+    nvim.has_pending("")
+    assert nvim.lines("cart.py")[1] == "    return sum(prices[0:])"
+
+
 def test_an_edit_is_refined_and_carried_into_the_chat(model, nvim):
     model.play(say("Hello."), edit("[1:]", "[0:]"), edit("[0:]", ""), say("It skipped one."))
     nvim.turn("Hi.")

@@ -98,6 +98,18 @@ function M.is_on(edit, lines)
     end)
 end
 
+--- Returns the lines of the hunk that the edit on a line has made, if it has only one pending.
+---@param buf integer
+---@param line integer
+---@return perch.Lines?
+function M.only_hunk(buf, line)
+  local edit = vim.iter(M.of(buf)):rfind(function(other)
+    return other.has_hunks and other.span:overlaps({ line, line })
+  end)
+  local hunks = edit and hunk_lines(edit) or {}
+  return #hunks == 1 and hunks[1] or nil
+end
+
 --- Extends an edit's lines over the hunks that touch them. A distant one, such as a new import,
 --- stays outside, or a refinement would select all the code in between.
 ---@param edit perch.InlineEdit

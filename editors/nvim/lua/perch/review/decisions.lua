@@ -1,6 +1,7 @@
 --- Accepts and rejects hunks, from a file's buffer or from the quickfix list.
 local client = require("perch.client")
 local documents = require("perch.editor.documents")
+local inline = require("perch.inline.edits")
 local marks = require("perch.review.marks")
 local notify = require("perch.notify")
 local prompts = require("perch.prompts")
@@ -100,7 +101,9 @@ local function prepare(decision, scope, lines)
   local chosen = listed
     or marks.in_lines(buf, scope == "hunk" and (lines or cursor) or { 1, math.huge })
   if scope == "hunk" and not lines then
-    chosen = { chosen[1] }
+    -- An inline edit leaves the cursor where it was, which is often beside its hunk.
+    local beside = not chosen[1] and inline.only_hunk(buf, cursor[1])
+    chosen = { (beside and marks.in_lines(buf, beside) or chosen)[1] }
   end
   local proposal = chosen[1] and chosen[1].proposal
   local hunks = vim.iter(chosen):fold({}, function(found, entry)
