@@ -111,7 +111,7 @@ def _rewind_and_learn(results: list[str], notes: str, real: str) -> TourLine | N
     if len(results) == 2 and "Exit code 0" in last:
         edit = {"path": "cart.py", "old_text": _GOODS, "new_text": f"{_GOODS}    print(goods)\n"}
         return TourLine(
-            "**Reject this hunk, and say why**: for instance, *no debug prints, please*.",
+            "**Reject this edit, and say why**: for instance, *no debug prints, please*.",
             [("editLocalFile", edit)],
         )
     if len(results) == 3:
@@ -138,7 +138,7 @@ def _fix(results: list[str], place: Place, real: str) -> TourLine | None:
     if len(results) == 2:
         if _BUG.strip() not in results[0]:
             return TourLine(f"The bug that my script knows is gone from `cart.py`. {_MORE} {real}")
-        typing = " Try this first: type a comment in `cart.py`, and don't save."
+        typing = " Try this first: type a comment at the top of `cart.py`, and don't save."
         steps = ["In cart.py, take the discount as a percentage of the goods.", "Run the tests."]
         return TourLine(
             "`total` takes `percent_off` off as cents. In plan mode I can write nothing until "
