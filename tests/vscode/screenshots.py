@@ -36,6 +36,7 @@ def scene(user, model):
         [say("I'll add the tax bands, and have `total` use them."), shop.REWRITE, shop.ADD],
         [say("Nothing calls `legacyTotal` any more."), shop.REMOVE],
         say("`total` now takes a country, and rounds only once."),
+        say("The project has no tests to run, so I have not checked it."),
     )
 
 
