@@ -12,7 +12,7 @@ from tests.support.user import PERCH, REPO, User
 
 # What `--quick` leaves out, with the tests marked `slow`.
 SLOW = """
-    nvim vscode helix shipping faults connectors/test_browser.py
+    nvim vscode helix shipping faults connectors/test_browser.py acp/test_acpx.py
     skills/test_data_recipes.py skills/test_office_recipes.py
     permissions/test_properties.py permissions/test_against_bash.py
 """

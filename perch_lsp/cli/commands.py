@@ -276,6 +276,28 @@ def serve(
 
 
 @cli.command()
+def acp(
+    mode: Mode = None,
+    permissions: Allowed = None,
+    model: Model = None,
+    agent: Agent = None,
+    user: User = None,
+    trainers: Trainers = None,
+    max_steps: MaxSteps = None,
+    max_cost: MaxCost = None,
+    isolated: Isolated = False,
+) -> None:
+    """Serve an editor that speaks the Agent Client Protocol, such as Zed."""
+    from perch_lsp.acp.agent import Options
+    from perch_lsp.acp.running import serve
+
+    flags = as_settings(
+        user=user, trainers=trainers, max_steps=max_steps, max_turn_cost_usd=max_cost
+    )
+    serve(Options(Choices(mode, permissions, model=model, agent=agent), flags, isolated))
+
+
+@cli.command()
 def login(
     provider: Annotated[
         str | None, Argument(help="Such as anthropic. Without it, Perch asks.")

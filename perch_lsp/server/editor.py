@@ -115,6 +115,9 @@ class Editor:
     def buffers(self) -> Mapping[Path, Buffer]:
         return self.documents.buffers
 
+    async def fetch(self, path: Path) -> None:
+        pass
+
     def saved_since(self, moment: float) -> Mapping[Path, str | None]:
         return {path: saved for path, (at, saved) in self.documents.saves.items() if at >= moment}
 

@@ -143,6 +143,9 @@ class Documents(Protocol):
     def buffers(self) -> Mapping[Path, Buffer]:
         """Return the open documents, by resolved path."""
 
+    async def fetch(self, path: Path) -> None:
+        """Bring `buffers` up to date for that file, if the editor doesn't announce its changes."""
+
     def saved_since(self, moment: float) -> Mapping[Path, str | None]:
         """Return the files that the editor has saved since then, with their texts' digests."""
 

@@ -23,6 +23,9 @@ class DiskDocuments:
     def buffers(self) -> Mapping[Path, Buffer]:
         return {}
 
+    async def fetch(self, path: Path) -> None:
+        pass
+
     def saved_since(self, moment: float) -> Mapping[Path, str | None]:
         return {}
 

@@ -39,6 +39,7 @@ class Files:
         return document
 
     async def _read(self, path: Path) -> Document | None:
+        await self.documents.fetch(path)
         if path in self.documents.buffers():
             state, saved = await self._refresh(path)
             buffer = self.documents.buffers().get(path)
