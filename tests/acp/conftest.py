@@ -4,8 +4,9 @@ from tests.acp.editor import Editor
 
 
 @pytest.fixture
-def start(user, model):
+def start(user, model, forks):
     """Starts `perch-lsp acp`, and gives its initialized client."""
+    forks.preload("perch_lsp.acp.running")
     editors = []
 
     def started(*flags, offers=None):

@@ -134,6 +134,19 @@ def test_steering_cancelling_and_a_failed_turn(start, model):
     assert "Use tabs." in model.requests[-1].text
 
 
+@pytest.mark.parametrize("by_signal", [False, True])
+def test_the_editors_exit_in_a_turn_keeps_the_message(start, user, model, by_signal):
+    editor = start().new()
+    model.play(hold(say("Working on it.")))
+    editor.start("session/prompt", prompt=[text("A long request.")])
+    editor.wait_until(editor.said)
+    if by_signal:
+        editor.process.terminate()
+        editor.process.wait(30)
+    assert editor.close() == 0
+    assert "A long request." in user.perch("chats", "export", editor.session).stdout
+
+
 def test_other_commands_do_not_import_the_sdk():
     code = "import sys, perch_lsp.cli.commands, perch_lsp.app.app; sys.exit('acp' in sys.modules)"
     assert subprocess.run([sys.executable, "-I", "-c", code]).returncode == 0
