@@ -7,6 +7,7 @@ from attrs import evolve
 from perch_lsp.gateway.bots import Bot
 from perch_lsp.settings import Settings
 from perch_lsp.settings.agents import EVERYONE, admits
+from perch_lsp.types.modes import DEFAULT_AGENT
 
 
 class Access(enum.Enum):
@@ -39,8 +40,14 @@ def warnings_about(bot: Bot, settings: Settings) -> list[str]:
         Access.STRANGER: "isn't in --users",
         Access.GUEST: f"isn't among the trainers of {bot.agent} in your settings",
     }
-    return [
-        f"{user} is no trainer of {bot.name}, since that id {reason}."
+    warnings = [
+        f"{user} is not a trainer of {bot.name}, since that id {reason}."
         for user in bot.trainers
         if (reason := reasons.get(access_of(bot, int(user), settings)))
     ]
+    if bot.agent == DEFAULT_AGENT and set(bot.users) - set(bot.trainers):
+        warnings.append(
+            f"Guests of {bot.name} can ask what {bot.agent} has learned about you and other people "
+            "(USER.md and people.md). To keep that private, give the bot another --agent."
+        )
+    return warnings

@@ -2,23 +2,26 @@
 
 import contextlib
 import datetime
+import logging
 import warnings
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import anyio
 import telegram
 from telegram import error as errors
 from telegram.request import HTTPXRequest
-from telegram.warnings import PTBDeprecationWarning
+from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 
 from perch_lsp.errors import PerchError
 from perch_lsp.gateway.bots import Bot
 from perch_lsp.gateway.state import Incoming, Outgoing, Press
 from perch_lsp.network import proxy_for, ssl_context
 
+_log = logging.getLogger(__name__)
 _TELEGRAM = "https://api.telegram.org"
 _POLL_SECONDS = 25
-_COURTESY_SECONDS = 3
+_BEST_EFFORT_SECONDS = 3
 
 
 class TryAgain(PerchError):
@@ -39,6 +42,7 @@ class BotApi:
         self._token = bot.token
         # The library warns about its own use of `retry_after`, whose two types are both handled.
         warnings.filterwarnings("ignore", ".*`retry_after`", PTBDeprecationWarning)
+        warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'", PTBUserWarning)
         self._request = HTTPXRequest(
             read_timeout=30,
             proxy=proxy_for(url, environ),
@@ -58,12 +62,22 @@ class BotApi:
 
     async def poll(self, offset: int | None) -> tuple[int | None, list[Incoming | Press]]:
         """Confirm the updates before `offset`, and wait for more. Return the next offset too."""
+        kinds = ["message", "callback_query"]
+        query = {"offset": offset, "timeout": _POLL_SECONDS, "allowed_updates": kinds}
+        # `get_updates` fails on the whole batch, for ever, if it can't parse one update in it.
         with self._translated_errors():
-            updates = await self._bot.get_updates(
-                offset, timeout=_POLL_SECONDS, allowed_updates=["message", "callback_query"]
+            updates = await self._bot.do_api_request(
+                "getUpdates", query, read_timeout=_POLL_SECONDS + 30
             )
-        following = updates[-1].update_id + 1 if updates else None
-        return following, [one for one in map(_read, updates) if one]
+        following = updates[-1]["update_id"] + 1 if updates else None
+        return following, [one for one in map(self._parse, updates) if one]
+
+    def _parse(self, update: dict[str, Any]) -> Incoming | Press | None:
+        try:
+            return _read(telegram.Update.de_json(update, self._bot))
+        except Exception as error:  # the library raises whatever its constructors do
+            _log.warning("Skipped an update that python-telegram-bot can't parse: %r", error)
+            return None
 
     async def send(self, message: Outgoing) -> None:
         """Send plain text. A link gets no preview, for which Telegram would fetch it."""
@@ -119,7 +133,7 @@ class BotApi:
 
 @contextlib.contextmanager
 def _best_effort() -> Iterator[None]:
-    with anyio.move_on_after(_COURTESY_SECONDS), contextlib.suppress(errors.TelegramError):
+    with anyio.move_on_after(_BEST_EFFORT_SECONDS), contextlib.suppress(errors.TelegramError):
         yield
 
 

@@ -23,11 +23,12 @@ from perch_lsp.workspace.text import one_line
 _log = logging.getLogger(__name__)
 _MOST_WAITING = 20  # messages from and to one guest
 _TYPING_SECONDS = 4.5  # Telegram shows it for five
+ACCESS_SECONDS = 5.0  # between checks that a trainer with work under way still is one
 _FORWARDED = "I don't take forwarded messages, since I would learn from them as your own words."
 
 
 class Dispatcher:
-    """`session` is one in the bot's folder, from which only the settings are read."""
+    """Serves one bot. It uses `session` only to read the settings of the bot's folder."""
 
     def __init__(self, app: App, bot: Bot, session: Session, api: BotApi, file: StateFile) -> None:
         self._app, self._bot, self._session, self._api, self._file = app, bot, session, api, file
@@ -44,6 +45,7 @@ class Dispatcher:
                 await self._recover()
                 group.start_soon(self._outbox.run)
                 group.start_soon(self._show_typing)
+                group.start_soon(self._watch_trainers)
                 await self._poll(group, is_current)
                 group.cancel_scope.cancel()
         finally:
@@ -56,19 +58,15 @@ class Dispatcher:
         state = self._state
         state.outbox = [one for one in state.outbox if may_talk(self._bot, one.user)]
         for user in map(int, {*state.chats, *state.working_on}):
-            is_trainer = await self._access_of(user) is Access.TRAINER
-            text = state.working_on.pop(str(user), None)
-            if not is_trainer:
-                if state.chats.pop(str(user), None):  # what waits was meant for a trainer
-                    state.outbox = [one for one in state.outbox if one.user != user]
+            if await self._check_access(user) is not Access.TRAINER:
                 continue
-            if text:
+            if text := state.working_on.pop(str(user), None):
                 self._outbox.add(
                     user,
                     f"The gateway stopped while I worked on “{one_line(text, 200)}”. "
                     "Send /continue to go on, or write it again.",
                 )
-            await self._trainer(user)  # which learns from their idle chats
+            await self._trainer(user)  # so that the learner reads their idle chats
 
     async def _poll(self, group: TaskGroup, is_current: Callable[[], bool]) -> None:
         failures = 0
@@ -127,7 +125,7 @@ class Dispatcher:
     async def _handle(self, message: Incoming) -> None:
         """A message leaves the inbox in the same save that records its answer or its turn."""
         user, text = message.user, message.text
-        access = await self._access_of(user)
+        access = await self._check_access(user)
         if access is Access.STRANGER:
             reply = ""
         elif access is None:
@@ -155,9 +153,34 @@ class Dispatcher:
             await self._api.acknowledge(press, text, remove_buttons=False)
             return
         trainer = self._trainers.get(press.user)
-        is_done = trainer is not None and await trainer.press(press.data)
-        text = "Done." if is_done else "That is no longer waiting."
+        try:
+            is_done = trainer is not None and await trainer.press(press.data)
+            text = "Done." if is_done else "That is no longer waiting."
+        except Exception:  # one button must not stop the bot
+            _log.exception("%s failed on a button of %s", self._bot.name, press.user)
+            text = "That failed. The gateway's log says why."
         await self._api.acknowledge(press, text, remove_buttons=True)
+
+    async def _check_access(self, user: int) -> Access | None:
+        """Return the user's access. If they are a trainer no longer, stop their work first."""
+        access, key = await self._access_of(user), str(user)
+        if access in (Access.GUEST, Access.STRANGER):
+            trainer, chat = self._trainers.pop(user, None), self._state.chats.pop(key, None)
+            self._state.working_on.pop(key, None)
+            if trainer or chat:
+                self._outbox.discard(user)  # it was meant for a trainer
+                if trainer:
+                    with anyio.CancelScope(shield=True):
+                        await trainer.close()
+                self._file.save()
+        return access
+
+    async def _watch_trainers(self) -> None:
+        """Notice a trainer whom the settings have dropped, even if they write nothing more."""
+        while True:
+            await anyio.sleep(ACCESS_SECONDS)
+            for user in [user for user, one in self._trainers.items() if one.is_active]:
+                await self._check_access(user)
 
     async def _access_of(self, user: int) -> Access | None:
         """Return None for one of the bot's trainers while the settings can't be read."""

@@ -17,6 +17,7 @@ from perch_lsp.gateway.state import BotState, Exchange
 from perch_lsp.knowledge import memory
 from perch_lsp.models import Needs, Request
 from perch_lsp.types.messages import Message, Reply, Text, UserMessage
+from perch_lsp.workspace.text import clipped
 
 _log = logging.getLogger(__name__)
 _SYSTEM = (
@@ -57,7 +58,7 @@ class Guests:
             return FAILED
         if not answer.strip():
             return FAILED
-        self._keep(user, [*history, Exchange(text, answer)])
+        self._keep(user, [*history, Exchange(text, clipped(answer, _HISTORY_CHARACTERS // 2))])
         return answer
 
     async def _ask_model(self, user: int, history: list[Exchange], text: str) -> str:

@@ -1,6 +1,7 @@
 """Sends messages in order, within Telegram's limits on length and rate."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 
 import anyio
@@ -30,6 +31,14 @@ def split(text: str) -> list[str]:
     return [piece for piece in pieces if piece.strip()]  # Telegram refuses a blank one
 
 
+def _as_messages(user: int, text: str) -> list[Outgoing]:
+    text = text.encode(errors="replace").decode()  # a model can send half a surrogate pair
+    messages = [Outgoing(user, piece) for piece in split(text)]
+    if len(messages) > _MOST_PIECES:
+        return [messages[0], Outgoing(user, text, as_file=True)]
+    return messages
+
+
 def retry_seconds(error: TryAgain | Undeliverable, failures: int) -> float:
     told = error.seconds if isinstance(error, TryAgain) else None
     return told or min(2.0 ** min(failures, 6) / 2, 30)
@@ -43,11 +52,7 @@ class Outbox:
 
     def add(self, user: int, text: str, buttons: Sequence[Button] = ()) -> None:
         """Queue a text, with the buttons under its end, and save the bot's whole state."""
-        text = text.encode(errors="replace").decode()  # a model can send half a surrogate pair
-        messages = [Outgoing(user, piece) for piece in split(text)]
-        if len(messages) > _MOST_PIECES:
-            messages = [messages[0], Outgoing(user, text, as_file=True)]
-        if messages:
+        if messages := _as_messages(user, text):
             messages[-1] = evolve(messages[-1], buttons=list(buttons))
         self._file.state.outbox += messages
         self._file.save()
@@ -56,20 +61,31 @@ class Outbox:
     def waiting_for(self, user: int) -> int:
         return sum(message.user == user for message in self._file.state.outbox)
 
+    def is_unsent(self, user: int, text: str) -> bool:
+        """Whether the end of that text still waits to be sent to the user."""
+        last = _as_messages(user, text)[-1:]
+        return any([evolve(one, buttons=[])] == last for one in self._file.state.outbox)
+
+    def discard(self, user: int) -> None:
+        state = self._file.state
+        state.outbox = [one for one in state.outbox if one.user != user]
+
     async def run(self) -> None:
-        failures = 0
+        failures = Counter[int]()  # in a row, by user
         while True:
             message = await self._next()
             try:
                 await self._deliver(message)
             except TryAgain as error:
-                failures += 1
-                _log.warning("A message to %s waits: %s.", message.user, error)
-                await anyio.sleep(retry_seconds(error, failures))
+                failures[message.user] += 1
+                pause = retry_seconds(error, failures[message.user])
+                _log.warning("A message to %s will be sent again: %s.", message.user, error)
             else:
-                failures = 0
-                self._ready_at[message.user] = anyio.current_time() + CHAT_SECONDS
-                await anyio.sleep(_BOT_SECONDS)
+                del failures[message.user]
+                pause = CHAT_SECONDS
+            # Only this chat waits, or one guest could hold up everyone's messages.
+            self._ready_at[message.user] = anyio.current_time() + pause
+            await anyio.sleep(_BOT_SECONDS)
 
     async def _next(self) -> Outgoing:
         """Wait for the oldest message whose chat may have another."""
@@ -90,5 +106,5 @@ class Outbox:
                 await self._api.send(message)
             except Undeliverable as error:
                 _log.warning("A message to %s was dropped: %s.", message.user, error)
-            self._file.state.outbox.remove(message)
+            self._file.state.outbox = [one for one in self._file.state.outbox if one is not message]
             self._file.save()

@@ -1,6 +1,7 @@
-"""Words a prompt as a message with buttons, and reads a typed answer to it."""
+"""Formats a prompt as a message with buttons, and reads a typed answer to it."""
 
 import re
+import unicodedata
 
 from perch_lsp.types.approvals import (
     AUTO_EDITS,
@@ -15,8 +16,7 @@ from perch_lsp.types.approvals import (
 )
 
 Answer = PermissionAnswer | PlanAnswer | QuestionAnswer
-# Characters that could hide or reorder a part of what is approved.
-_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]")
+_NOT_PLAIN = re.compile("[^\t\n -~\u200c\u200d]")  # some scripts and emoji need the joiners
 _MOST_OPTIONS = 20
 
 
@@ -31,7 +31,7 @@ def describe(prompt: Prompt) -> str:
             destination = f" → {file.destination}" if file.destination else ""
             parts.append(f"{file.change} {file.path}{destination}\n{file.diff}".rstrip("\n"))
         if prompt.always and prompt.always != AUTO_EDITS:
-            parts.append(f"Always, until the gateway stops: {prompt.always}")
+            parts.append(f"“Always” means: {prompt.always}, until the gateway stops.")
         parts.append("Press a button, or write what to do instead.")
     elif isinstance(prompt, PlanPrompt):
         steps = "\n".join(f"{n}. {step}" for n, step in enumerate(prompt.plan.steps, 1))
@@ -40,7 +40,13 @@ def describe(prompt: Prompt) -> str:
         options = "\n".join(f"• {option}" for option in prompt.options)
         parts = [prompt.question, options, "Write your answer." if not options else ""]
     text = "\n\n".join(filter(None, parts)).replace("\r\n", "\n")
-    return _INVISIBLE.sub(lambda found: f"<U+{ord(found[0]):04X}>", text)
+    return _NOT_PLAIN.sub(_reveal, text)
+
+
+def _reveal(found: re.Match[str]) -> str:
+    """Spell out a character that could hide or reorder a part of what is approved."""
+    is_hidden = unicodedata.category(found[0]) in ("Cc", "Cf", "Zl", "Zp")
+    return f"<U+{ord(found[0]):04X}>" if is_hidden else found[0]
 
 
 def choices(prompt: Prompt) -> dict[str, Answer]:

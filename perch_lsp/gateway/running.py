@@ -29,7 +29,7 @@ class _HideTokens(logging.Formatter):
 
 
 def log_to_stderr() -> None:
-    """Log the gateway's news and the libraries' warnings. Their other lines name each URL."""
+    """Log the gateway at INFO, and libraries at WARNING: their INFO lines hold the token."""
     handler = logging.StreamHandler()
     handler.setFormatter(_HideTokens("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
@@ -46,11 +46,12 @@ async def run_bots(app: App) -> None:
         try:
             while bot := store.get(name):  # again whenever it is changed
                 await _run_bot(app, store, bot)
-        except* (PerchError, OSError) as errors:
+        except* Exception as errors:  # the other bots go on
             error: BaseException = errors
             while isinstance(error, BaseExceptionGroup):
                 error = error.exceptions[0]
-            _log.error("%s has stopped. %s", name, error)
+            bug = None if isinstance(error, PerchError | OSError) else error
+            _log.error("%s has stopped. %s", name, error, exc_info=bug)
             failed.append(name)
 
     lock = filelock.FileLock(app.home.state_folder("locks") / "gateway.lock", blocking=False)
@@ -96,5 +97,7 @@ async def _run_jobs(session: Session) -> None:
         try:
             await session.scheduler.run_due()
         except PerchError as error:
-            _log.warning("The scheduled jobs wait: %s", error)
+            _log.warning("The scheduled jobs couldn't run, and will be tried again: %s", error)
+        except Exception:  # such as a locked database, which is no reason to stop answering
+            _log.exception("The scheduled jobs couldn't run, and will be tried again.")
         await anyio.sleep(_JOB_SECONDS)

@@ -63,7 +63,7 @@ class BotState:
     outbox: list[Outgoing] = Factory(list)
     # These three are by user.
     chats: dict[str, TrainerChat] = Factory(dict)
-    working_on: dict[str, str] = Factory(dict)  # the last message of a turn that hasn't ended
+    working_on: dict[str, str] = Factory(dict)  # the request of a turn that hasn't ended
     guests: dict[str, list[Exchange]] = Factory(dict)
 
 

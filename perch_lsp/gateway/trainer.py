@@ -48,6 +48,12 @@ class Trainer:
         is_running = self._chat_id is not None and self._session.is_running(self._chat_id)
         return is_running and not self._session.prompts()
 
+    @property
+    def is_active(self) -> bool:
+        """Whether a turn or a background task runs, and so could send the user more."""
+        chat_id, session = self._chat_id, self._session
+        return chat_id is not None and (session.is_running(chat_id) or session.has_tasks(chat_id))
+
     async def start(self) -> None:
         await self._session.start_background()
 
@@ -83,7 +89,7 @@ class Trainer:
     async def handle(self, text: str) -> None:
         """Act on a message, which the caller has just taken from the inbox."""
         working_on = self._file.state.working_on
-        working_on[self._key] = text
+        working_on.setdefault(self._key, text)  # a /diff or an answer isn't the work
         self._file.save()
         try:
             await self._act_on(text)
@@ -100,9 +106,11 @@ class Trainer:
                 self._say(_WELCOME.format(folder=self._bot.folder))
             case ["/stop"] if self._chat_id and session.is_running(self._chat_id):
                 await session.cancel(self._chat_id)
+            case ["/stop"] if self._chat_id and session.has_tasks(self._chat_id):
+                await session.press(self._chat_id, "/tasks stop all")
             case ["/stop"]:
                 self._say("Nothing is running.")
-            case ["/new"]:
+            case ["/new" | "/clear"]:
                 if self._chat_id:
                     await session.close(self._chat_id)
                 self._chat_id = None
@@ -111,11 +119,18 @@ class Trainer:
                 self._say("This is a new chat.")
             case _:
                 chat_id = self._chat_id = self._chat_id or await self._open_chat()
-                is_command = await session.is_command(chat_id, text)
-                if not is_command and (waiting := session.prompts(chat_id)):
-                    session.answer(waiting[0].prompt_id, prompts.typed_answer(waiting[0], text))
+                is_command = text.startswith("/") and await session.is_command(chat_id, text)
+                if not is_command and (prompt := self._prompt_on_screen(chat_id)):
+                    session.answer(prompt.prompt_id, prompts.typed_answer(prompt, text))
                 else:
                     await session.send(chat_id, text)
+
+    def _prompt_on_screen(self, chat_id: str) -> Prompt | None:
+        """Return the newest waiting prompt that was sent. Words can't answer an unseen one."""
+        for prompt in reversed(self._session.prompts(chat_id)):
+            if not self._outbox.is_unsent(self._user, prompts.describe(prompt)):
+                return prompt
+        return None
 
     async def _open_chat(self) -> str:
         """Resume the trainer's last chat, or else start one."""

@@ -26,7 +26,9 @@ def person(user):
 class BotApi:
     def __init__(self):
         self.sent, self.toasts, self.violations, self.failures = [], [], [], []
+        self.throttled = set()  # the chats that are told to wait
         self.blocked, self.chat_seconds = set(), 1.0
+        self.throttle_seconds = 1
         self._updates, self._read, self._sent_at = [], {}, {}
         self._ids, self._poll, self._changed = itertools.count(1), None, threading.Condition()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -64,6 +66,9 @@ class BotApi:
 
         self._read[user], message = self._wait(unread)[0]
         return message
+
+    def wait_until_received(self):
+        self._wait(lambda: not self._updates)
 
     def texts(self, user):
         return [message["text"] for message in self.sent if message["chat"]["id"] == user]
@@ -118,6 +123,8 @@ class BotApi:
         data = [one["callback_data"] for row in markup.get("inline_keyboard", []) for one in row]
         if self.failures:
             raise self.failures.pop(0)
+        if user in self.throttled:
+            raise Refusal(429, "Too Many Requests", retry_after=self.throttle_seconds)
         if user in self.blocked:
             raise Refusal(403, "Forbidden: bot was blocked by the user")
         for is_broken, description in [

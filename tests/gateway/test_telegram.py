@@ -6,6 +6,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+import time
 from unittest import mock
 
 import pytest
@@ -14,10 +15,11 @@ from anyio.from_thread import start_blocking_portal
 from perch_lsp.app.app import App
 from perch_lsp.app.headless import headless
 from perch_lsp.cli.commands import run_command_line
-from perch_lsp.gateway import outbox
+from perch_lsp.gateway import dispatch, outbox, prompts
 from perch_lsp.gateway.guests import FAILED
 from perch_lsp.gateway.running import run_bots
-from perch_lsp.types.approvals import AUTO_EDITS
+from perch_lsp.gateway.trainer import Trainer
+from perch_lsp.types.approvals import AUTO_EDITS, QuestionPrompt
 from tests.gateway.bot_api import TOKEN, BotApi, Refusal
 from tests.learning.school import END, TABS, School, remember
 from tests.support.scripted import ScriptedModel, call, hold, say
@@ -217,6 +219,15 @@ def test_long_text_arrives_whole_despite_errors(gateway, api, model):
     assert pieces[4]["file"] == longer
 
 
+def test_a_very_long_answer_does_not_erase_a_guests_chat(gateway, api, model):
+    model.play(say("word " * 4000), say("Shorter."))
+    with gateway():
+        api.write(GUEST, "Tell me all.")
+        api.write(GUEST, "Less, please.")
+        api.read(GUEST, "Shorter.")
+    assert model.requests[-1].user_texts == ["Tell me all.", "Less, please."]
+
+
 def test_a_restart_loses_and_repeats_nothing(gateway, api, model):
     model.play(WRITE, held := hold(say("Lost.")), say("Answered."), say("Back."))
     with gateway():
@@ -234,6 +245,130 @@ def test_a_restart_loses_and_repeats_nothing(gateway, api, model):
     assert api.texts(GUEST) == ["Answered."]
     assert len(api.texts(TRAINER)) == 3
     assert model.requests[-1].text.count("Write it.") == 1
+
+
+def wait_for_state(user, condition):
+    """Waits until the bot has saved a state that meets the condition."""
+    path, deadline = user.perch_home / "gateway/state/123456.json", time.monotonic() + 30
+    while not (path.exists() and condition(json.loads(path.read_text()))):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_words_do_not_answer_a_prompt_that_was_not_sent_yet(gateway, api, user, model):
+    model.play(call("ask_user", question="Delete it?", options=[]), say("Kept."))
+    api.throttled.add(TRAINER)
+    with gateway():
+        api.write(TRAINER, "Tidy up.")
+        wait_for_state(user, lambda state: "Delete it?" in str(state.get("outbox")))
+        api.write(TRAINER, "Yes, and hurry.")
+        api.wait_until_received()
+        wait_for_state(user, lambda state: not state.get("inbox"))
+        api.throttled.clear()
+        api.read(TRAINER, "Delete it?")
+        wait_for_state(user, lambda state: not state.get("outbox"))
+        api.write(TRAINER, "!No")
+        api.read(TRAINER, "Kept.")
+    [answer] = model.requests[-1].results
+    assert "!No" in answer
+    assert "hurry" not in answer
+    assert "Yes, and hurry." in model.requests[-1].text
+
+
+def test_a_trainer_whom_the_settings_drop_gets_no_more(
+    gateway, api, user, model, school, monkeypatch
+):
+    monkeypatch.setattr(dispatch, "ACCESS_SECONDS", 0.1)
+    model.play(held := hold(say("PRIVATE")))
+    with gateway():
+        api.write(TRAINER, "Read my notes.")
+        model.wait_for_requests(1)
+        school.configure(tables='[agents.assistant]\ntrainers = ["ann"]')
+        wait_for_state(user, lambda state: not state.get("chats"))
+        held.release()
+        api.write(TRAINER, "/whoami")
+        api.read(TRAINER, "guest")
+    assert "PRIVATE" not in str(api.texts(TRAINER))
+
+
+def test_a_throttled_chat_holds_up_no_other(gateway, api, user):
+    api.throttled, api.throttle_seconds = {GUEST}, 600
+    with gateway():
+        api.write(GUEST, "/whoami")
+        wait_for_state(user, lambda state: state.get("outbox"))
+        api.write(TRAINER, "/whoami")
+        api.read(TRAINER, "trainer")
+
+
+def test_an_update_that_cannot_be_parsed_is_skipped(gateway, api):
+    api.write(STRANGER, poll={"id": "of a newer Bot API"})
+    api.write(GUEST, "/whoami")
+    with gateway():
+        api.read(GUEST, "guest")
+
+
+def test_a_bug_behind_a_button_or_a_job_does_not_end_the_bot(gateway, api, model, monkeypatch):
+    broken = mock.AsyncMock(side_effect=sqlite3.OperationalError("database is locked"))
+    monkeypatch.setattr(Trainer, "press", broken)
+    monkeypatch.setattr("perch_lsp.app.learning.jobs.Scheduler.run_due", broken)
+    model.play(WRITE)
+    with gateway():
+        api.write(TRAINER, "Write it.")
+        assert "failed" in api.press(TRAINER, api.read(TRAINER, "Allow this?"), "Allow")
+        api.write(GUEST, "/whoami")
+        api.read(GUEST, "guest")
+
+
+def test_stop_ends_a_prompt_and_then_background_tasks(gateway, api, user, model):
+    model.play(call("run_in_background", command="sleep 600; touch done"), WRITE)
+    with gateway():
+        api.write(TRAINER, "Start it.")
+        api.press(TRAINER, api.read(TRAINER, "sleep 600"), "Allow")
+        prompt = api.read(TRAINER, "+x = 2")
+        api.write(TRAINER, "/stop")
+        api.read(TRAINER, "Stopped")
+        assert api.press(TRAINER, prompt, "Allow") == "That is no longer waiting."
+        api.write(TRAINER, "/stop")
+        assert "Nothing is running" not in api.read(TRAINER)["text"]
+        api.write(TRAINER, "/stop")
+        api.read(TRAINER, "Nothing is running.")
+        api.write(TRAINER, "/clear")
+        api.read(TRAINER, "This is a new chat.")
+    assert user.tree() == {}
+
+
+def test_a_hard_kill_keeps_the_request_and_the_unsent_diff(add, api, user, model):
+    @contextlib.contextmanager
+    def killed_after():
+        with subprocess.Popen([user.command, "gateway", "run"], env=user.env) as process:
+            try:
+                yield
+            finally:
+                process.kill()
+
+    add()
+    lines = [f"x{n} = {n}" for n in range(30)]
+    model.play(call("writeLocalFile", path="a.py", content="\n".join(lines)), say("Went on."))
+    api.throttled.add(TRAINER)
+    with killed_after():
+        api.write(TRAINER, "Write it.")
+        wait_for_state(user, lambda state: "Allow this?" in str(state.get("outbox")))
+        api.write(TRAINER, "/mode")
+        wait_for_state(user, lambda state: len(state["outbox"]) > 1)
+    api.throttled.clear()
+    with killed_after():
+        assert "\n+".join(lines) in api.read(TRAINER, "Allow this?")["text"]
+        api.read(TRAINER, "stopped while I worked on “Write it.”")
+        api.write(TRAINER, "/continue")
+        api.read(TRAINER, "Went on.")
+    assert len(set(api.texts(TRAINER))) == len(api.texts(TRAINER))
+    assert model.requests[-1].text.count("Write it.") == 1
+
+
+def test_a_prompt_spells_out_invisible_characters():
+    question = "é\u200f\u2028\U000e0041👩\u200d💻"
+    prompt = QuestionPrompt(prompt_id="p", chat_id="c", question=question, options=[])
+    assert prompts.describe(prompt).startswith("é<U+200F><U+2028><U+E0041>👩\u200d💻")
 
 
 def test_due_jobs_run_with_nobody_there(gateway, command, user, school):
@@ -284,6 +419,8 @@ def test_bots_are_checked_listed_and_removed(add, command, user, monkeypatch):
         status, text = add(*flags)
         assert status == 2
         assert problem in text
+    assert "USER.md" in add()[1]
+    assert "USER.md" not in add("--users", "111")[1]
     assert "Nobody may talk" in add("--users", "none")[1]
     assert "Anyone on Telegram" in add("--users", "*", "--trainers", "*")[1]
     assert add(name="twin") == (2, "That token's bot is already added, as desk.\n")
