@@ -31,7 +31,7 @@ def describe(prompt: Prompt) -> str:
             destination = f" → {file.destination}" if file.destination else ""
             parts.append(f"{file.change} {file.path}{destination}\n{file.diff}".rstrip("\n"))
         if prompt.always and prompt.always != AUTO_EDITS:
-            parts.append(f"“Always” means: {prompt.always}, until the gateway stops.")
+            parts.append(f"“Always” lasts until the gateway stops. It means: {prompt.always}.")
         parts.append("Press a button, or write what to do instead.")
     elif isinstance(prompt, PlanPrompt):
         steps = "\n".join(f"{n}. {step}" for n, step in enumerate(prompt.plan.steps, 1))

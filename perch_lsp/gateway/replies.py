@@ -52,7 +52,7 @@ def _describe_end(turn: TurnItem) -> str:
     lines = []
     if turn.files:
         changes = (f"{file.path} (+{file.added} -{file.removed})" for file in turn.files)
-        lines.append(f"Changed {listed(changes)}. /diff shows how.")
+        lines.append(f"Changed {listed(changes)}.")
     if turn.stop_reason not in (StopReason.DONE, StopReason.ERROR):  # an error has its notice
         lines.append(f"{turn.status_text}.")
     return "\n".join(lines)

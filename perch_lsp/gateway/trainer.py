@@ -25,6 +25,7 @@ _WELCOME = (
     "Tell me what to do in {folder}. /stop stops the work, /new starts a new chat, /learn learns "
     "from this one, and /help lists the other commands."
 )
+_OWN_COMMANDS = "/new: Start a new chat\n/stop: Stop the work\n/whoami: Show your id and role"
 
 
 class Trainer:
@@ -104,11 +105,11 @@ class Trainer:
         match text.split():
             case ["/start", *_]:
                 self._say(_WELCOME.format(folder=self._bot.folder))
-            case ["/stop"] if self._chat_id and session.is_running(self._chat_id):
+            case ["/stop", *_] if self._chat_id and session.is_running(self._chat_id):
                 await session.cancel(self._chat_id)
-            case ["/stop"] if self._chat_id and session.has_tasks(self._chat_id):
+            case ["/stop", *_] if self._chat_id and session.has_tasks(self._chat_id):
                 await session.press(self._chat_id, "/tasks stop all")
-            case ["/stop"]:
+            case ["/stop", *_]:
                 self._say("Nothing is running.")
             case ["/new" | "/clear"]:
                 if self._chat_id:
@@ -117,7 +118,11 @@ class Trainer:
                 self._actions.clear()
                 self._file.state.chats.pop(self._key, None)
                 self._say("This is a new chat.")
-            case _:
+            case ["/new" | "/clear", *_]:
+                self._say("Send /new alone, and then your message.")
+            case words:
+                if words == ["/help"]:
+                    self._say(_OWN_COMMANDS)
                 chat_id = self._chat_id = self._chat_id or await self._open_chat()
                 is_command = text.startswith("/") and await session.is_command(chat_id, text)
                 if not is_command and (prompt := self._prompt_on_screen(chat_id)):

@@ -103,7 +103,7 @@ def test_a_trainer_approves_an_edit_and_teaches_a_lesson(gateway, api, user, mod
         assert api.press(GUEST, prompt, "Allow") == "Only this bot's trainers can answer that."
         assert user.read("a.py") == b"x = 1\n"
         assert api.press(TRAINER, prompt, "Allow") == "Done."
-        api.read(TRAINER, "Changed a.py (+1 -1)")
+        assert api.read(TRAINER, "Changed")["text"].endswith("Changed a.py (+1 -1).")
         assert user.read("a.py") == b"x = 2\n"
         assert api.press(TRAINER, prompt, "Reject") == "That is no longer waiting."
 
@@ -325,16 +325,26 @@ def test_stop_ends_a_prompt_and_then_background_tasks(gateway, api, user, model)
         api.write(TRAINER, "Start it.")
         api.press(TRAINER, api.read(TRAINER, "sleep 600"), "Allow")
         prompt = api.read(TRAINER, "+x = 2")
-        api.write(TRAINER, "/stop")
+        api.write(TRAINER, "/stop now")
         api.read(TRAINER, "Stopped")
         assert api.press(TRAINER, prompt, "Allow") == "That is no longer waiting."
         api.write(TRAINER, "/stop")
         assert "Nothing is running" not in api.read(TRAINER)["text"]
         api.write(TRAINER, "/stop")
         api.read(TRAINER, "Nothing is running.")
-        api.write(TRAINER, "/clear")
-        api.read(TRAINER, "This is a new chat.")
     assert user.tree() == {}
+
+
+def test_the_gateways_own_commands_are_listed_and_known(gateway, api):
+    with gateway():
+        for text, reply in [
+            ("/help", "/learn"),
+            ("/new --worktree", "Send /new alone"),
+            ("/clear", "This is a new chat."),
+        ]:
+            api.write(TRAINER, text)
+            api.read(TRAINER, reply)
+    assert "/stop: Stop" in api.texts(TRAINER)[0]
 
 
 def test_a_hard_kill_keeps_the_request_and_the_unsent_diff(add, api, user, model):
