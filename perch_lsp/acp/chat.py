@@ -32,8 +32,8 @@ class AcpChat:
     def __init__(self, app: App, link: Link, folder: Path, flags: Json) -> None:
         self._app, self.link = app, link
         self._display, self._documents = Display(link), ClientDocuments(link, folder)
-        stop_turn = functools.partial(app.task_group.start_soon, self.cancel)
-        self._frontend = ClientFrontend(link, self._display, self._wake, stop_turn)
+        self._stop_turn = functools.partial(app.task_group.start_soon, self.cancel)
+        self._frontend = ClientFrontend(link, self._display, self._wake, self._stop_turn)
         self.session = app.open_session([folder], self._frontend, self._documents, flags)
         self.session.never_wake()  # ACP has no turn without a prompt
         self.session.subscribe(self._on_event)
@@ -55,12 +55,15 @@ class AcpChat:
         cancels = self._cancels
         try:
             async with self._sending:
-                if not await self._send(blocks):
+                if not await self._send(blocks, cancels):
                     return "cancelled"
             if self._cancels != cancels:  # it came before there was a turn to stop
                 await self.cancel()
             stop = await self._wait()
             return stop if self._cancels == cancels else "cancelled"
+        except anyio.get_cancelled_exc_class():  # by `$/cancel_request`
+            self._stop_turn()
+            raise
         finally:
             self.link.send(self._title)
             self.announce_commands()
@@ -95,14 +98,16 @@ class AcpChat:
         with self._pasted:
             await self.link.run()
 
-    async def _send(self, blocks: Sequence[Block]) -> bool:
-        """Return False if the user took the message back."""
+    async def _send(self, blocks: Sequence[Block], cancels: int) -> bool:
+        """Send the message. Return False if it is a command that was cancelled before it ran."""
         session, frontend = self.session, self._frontend
         await self._documents.refresh()
         context, own = split_context(blocks)
         folder = Path(self._pasted.name).resolve()
         text, attachments = await to_thread.run_sync(read_prompt, own, folder)
         is_command = await session.is_command(self.id, text)
+        if is_command and self._cancels != cancels:
+            return False
         if is_command and text.lstrip().startswith("!"):
             chosen = await self._confirm(text) if len(own) == 1 else "reject_once"
             if chosen is None:

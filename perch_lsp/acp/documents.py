@@ -28,6 +28,7 @@ class ClientDocuments(DiskDocuments):
         self._link, self._folder = link, folder
         self._unsaved: dict[Path, Buffer] = {}
         self._agreed: dict[Path, str] = {}  # the digest of the last text that both had
+        self._bases: dict[Path, str] = {}  # the saved text that each unsaved one started from
         self._versions = itertools.count(1)
 
     def buffers(self) -> Mapping[Path, Buffer]:
@@ -39,19 +40,33 @@ class ClientDocuments(DiskDocuments):
         file = await to_thread.run_sync(OnDisk.look, path, None, abandon_on_cancel=True)
         saved = file.document
         # ACP's text is Unicode, and doesn't say how the client decoded any other file.
-        text = await self._read(path) if saved and saved.encoding.is_utf8 else None
-        if saved and text is not None and _digest(text) == _digest(saved.text):
+        if not (saved and saved.encoding.is_utf8):
+            self._unsaved.pop(path, None)
+            return
+        if (text := await self._read(path)) is None:
+            if path in self._unsaved:
+                raise _needs_saving(path, "is in an editor that didn't give its unsaved text")
+            return
+        if _digest(text) == _digest(saved.text):
             self._agreed[path] = _digest(text)
         # A buffer that still has that text is unedited, even if the file has changed since.
-        if text is None or _digest(text) == self._agreed.get(path):
+        if _digest(text) == self._agreed.get(path):
             self._unsaved.pop(path, None)
-        elif path not in self._unsaved or self._unsaved[path].text != text:
-            self._unsaved[path] = Buffer(text, next(self._versions), file.stamp, file.hash)
+        elif (last := self._unsaved.get(path)) is None or last.text != text:
+            stamp, disk_hash = file.stamp, file.hash
+            if last and _has_other_lines(saved.text, self._bases[path], last.text, text):
+                stamp, disk_hash = last.disk_stamp, last.disk_hash  # no save, so still a conflict
+            else:
+                self._bases[path] = saved.text
+            self._unsaved[path] = Buffer(text, next(self._versions), stamp, disk_hash)
 
     async def refresh(self) -> None:
-        """Forget the buffers that the user has saved or discarded since they were read."""
+        """Forget the buffers that the user has saved, discarded or closed since they were read."""
         for path in list(self._unsaved):
-            await self.fetch(path)
+            try:
+                await self.fetch(path)
+            except PerchError:  # a client may refuse to read a file that it has closed
+                self._unsaved.pop(path, None)
 
     async def apply(self, change: Change) -> Applied:
         if change.kind is ChangeKind.EDIT and change.before and change.before.unsaved:
@@ -76,13 +91,14 @@ class ClientDocuments(DiskDocuments):
             raise _needs_saving(path, "has changed on the disk, under unsaved text in the editor")
         await self._write(path, change.after)
         self._agreed.pop(path, None)
+        self._unsaved.pop(path, None)
         await self.fetch(path)
         if (now := self._unsaved.get(path)) and now.text == buffer.text:
             raise Unconfirmed(f"The editor took the edit to {path.name}, but doesn't show it.")
         return Applied(in_buffer=now is not None)
 
     async def _read(self, path: Path) -> str | None:
-        """Return the client's text, or None if it gives none, so that the disk's is used."""
+        """Return the client's text, or None if it fails or doesn't answer in time."""
         link = self._link
         try:
             with anyio.fail_after(_READ_SECONDS):
@@ -107,6 +123,11 @@ class ClientDocuments(DiskDocuments):
 def _digest(text: str) -> str:
     """Hash a text without regard to its line endings, which clients make uniform."""
     return digest(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _has_other_lines(text: str, *known: str) -> bool:
+    """Whether the text has a line that is in none of the known texts."""
+    return bool(set(text.splitlines()).difference(*(one.splitlines() for one in known)))
 
 
 def _needs_saving(path: Path, why: str) -> PerchError:

@@ -26,6 +26,7 @@ class Editor:
         self.updates, self.asked, self.written = [], [], []
         self.choices = []  # the kinds of option to take, None to dismiss, or a form's answers
         self.buffers = {}  # by file name
+        self.failures = {}  # by method: HOLD, or an error's message
         self.saves = True  # as it writes a buffer
         self._ids, self._responses, self._messages = itertools.count(1), {}, queue.SimpleQueue()
         self.process = subprocess.Popen(
@@ -75,6 +76,9 @@ class Editor:
     def cancel(self):
         self._send(method="session/cancel", params=self._in_session({}))
 
+    def withdraw(self, key):
+        self._send(method="$/cancel_request", params={"requestId": key})
+
     def of(self, kind):
         return [one for one in self.updates if one["sessionUpdate"] == kind]
 
@@ -100,6 +104,9 @@ class Editor:
             elif message["method"] == "session/update":
                 assert self.session, "an update came before the session's id"
                 self.updates.append(message["params"]["update"])
+            elif failure := self.failures.get(message["method"]):
+                if failure is not HOLD:
+                    self._send(id=message["id"], error={"code": -32603, "message": failure})
             elif "id" in message:
                 result = self._answer(message["method"], message["params"])
                 if result is not HOLD:
@@ -108,7 +115,7 @@ class Editor:
     def _answer(self, method, params):
         if method == "fs/read_text_file":
             path = Path(params["path"])
-            return {"content": self.buffers.get(path.name) or path.read_text()}
+            return {"content": self.buffers.get(path.name) or path.read_text("utf-8")}
         if method == "fs/write_text_file":
             path = Path(params["path"])
             self.written.append(path.name)

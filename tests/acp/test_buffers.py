@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.acp.editor import FILES
+from tests.acp.editor import FILES, HOLD
 from tests.support.scripted import call, say
 
 READ = call("readLocalFile", path="a.py")
@@ -51,3 +51,62 @@ def test_unsaved_text_stops_a_delete_and_an_edit_over_a_newer_file(start, user, 
     model.play(EDIT, say("It is in conflict."))
     editor.prompt("Change x.")
     assert (user.read("a.py"), editor.written) == (b"x = 1\n# pulled\n", [])
+
+
+@pytest.mark.parametrize("by_user", [False, True])
+def test_typing_does_not_hide_a_newer_file_unless_the_user_saved_it(start, user, model, by_user):
+    user.write("a.py", "x = 1\n")
+    editor = start(*UNASKED, offers=FILES).new()
+    editor.buffers["a.py"] = "x = 1\n# mine\n"
+    model.play(READ, say("Read."))
+    editor.prompt("Read it.")
+
+    newer = "x = 1\n# mine\n# more\n" if by_user else "x = 1\n# pulled\n"
+    user.write("a.py", newer)
+    editor.buffers["a.py"] += "# more\n# and more\n"
+    model.play(READ, EDIT, say("Done."))
+    editor.prompt("Change x.")
+    assert user.read("a.py").decode() == (
+        "x = 2\n# mine\n# more\n# and more\n" if by_user else newer
+    )
+
+
+@pytest.mark.parametrize("failure", ["Busy.", HOLD], ids=["error", "silence"])
+def test_unsaved_text_is_not_forgotten_when_the_editor_gives_none(start, user, model, failure):
+    user.write("a.py", "x = 1\n")
+    editor = start(offers=FILES).new()
+    editor.buffers["a.py"] = "x = 1\n\n# mine\n"
+
+    def fail_and_allow():
+        editor.failures["fs/read_text_file"] = failure
+        return "allow_once"
+
+    editor.choices = [fail_and_allow]
+    model.play(READ, EDIT, say("It failed."))
+    editor.prompt("Change x.")
+    assert (user.read("a.py"), editor.written) == (b"x = 1\n", [])
+    assert "didn't give its unsaved text" in model.requests[-1].text
+
+
+def test_a_byte_order_mark_is_not_unsaved_text(start, user, model):
+    user.write("a.py", b"\xef\xbb\xbfx = 1\n")
+    editor = start(*UNASKED, offers=FILES).new()
+    model.play(READ, EDIT, call("deleteLocalFile", path="a.py"), say("Done."))
+    editor.prompt("Change it, then delete it.")
+    assert (user.tree(), editor.written) == ({}, [])
+
+
+def test_a_long_rewrite_keeps_what_is_typed_around_it(start, user, model):
+    old, new = ("".join(f"{name}{n} = {n}\n" for n in range(30)) for name in "ab")
+    user.write("a.py", f"# top\n\n{old}")
+    editor = start(offers=FILES).new()
+    editor.buffers["a.py"] = f"# top\n\n{old}\n# mine\n"
+
+    def type_and_allow():
+        editor.buffers["a.py"] = f"# é😀\n{editor.buffers['a.py']}# more\n"
+        return "allow_once"
+
+    editor.choices = [type_and_allow]
+    model.play(READ, call("editLocalFile", path="a.py", old_text=old, new_text=new), say("Done."))
+    editor.prompt("Rename them.")
+    assert editor.buffers["a.py"] == f"# é😀\n# top\n\n{new}\n# mine\n# more\n"
