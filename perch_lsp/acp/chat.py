@@ -106,6 +106,8 @@ class AcpChat:
         folder = Path(self._pasted.name).resolve()
         text, attachments = await to_thread.run_sync(read_prompt, own, folder)
         is_command = await session.is_command(self.id, text)
+        if is_command and text.lstrip().lower().startswith("/rewind"):
+            await self._documents.fetch_changed()
         if is_command and self._cancels != cancels:
             return False
         if is_command and text.lstrip().startswith("!"):

@@ -29,6 +29,7 @@ class ClientDocuments(DiskDocuments):
         self._unsaved: dict[Path, Buffer] = {}
         self._agreed: dict[Path, str] = {}  # the digest of the last text that both had
         self._bases: dict[Path, str] = {}  # the saved text that each unsaved one started from
+        self._changed: set[Path] = set()  # by Perch, in this session
         self._versions = itertools.count(1)
 
     def buffers(self) -> Mapping[Path, Buffer]:
@@ -68,7 +69,13 @@ class ClientDocuments(DiskDocuments):
             except PerchError:  # a client may refuse to read a file that it has closed
                 self._unsaved.pop(path, None)
 
+    async def fetch_changed(self) -> None:
+        """Look for unsaved text in the files that Perch has changed, which a rewind would write."""
+        for path in sorted(self._changed):
+            await self.fetch(path)
+
     async def apply(self, change: Change) -> Applied:
+        self._changed.add(change.destination or change.path)
         if change.kind is ChangeKind.EDIT and change.before and change.before.unsaved:
             return await self._edit_buffer(change)
         if change.kind in (ChangeKind.DELETE, ChangeKind.MOVE):

@@ -110,3 +110,13 @@ def test_a_long_rewrite_keeps_what_is_typed_around_it(start, user, model):
     model.play(READ, call("editLocalFile", path="a.py", old_text=old, new_text=new), say("Done."))
     editor.prompt("Rename them.")
     assert editor.buffers["a.py"] == f"# é😀\n# top\n\n{new}\n# mine\n# more\n"
+
+
+def test_a_rewind_sees_what_was_typed_after_the_turn(start, user, model):
+    user.write("a.py", "x = 1\n")
+    editor = start(*UNASKED, offers=FILES).new()
+    model.play(READ, EDIT, say("Done."))
+    editor.prompt("Change x.")
+    editor.buffers["a.py"] = "x = 2\n\n# mine\n"
+    editor.prompt("/rewind")
+    assert editor.buffers["a.py"] == "x = 1\n\n# mine\n"
