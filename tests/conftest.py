@@ -5,6 +5,7 @@ import gc
 import pytest
 
 from tests.support.client import Client
+from tests.support.downloads import Downloads
 from tests.support.forking import ForkServer
 from tests.support.harness import Harness
 from tests.support.scripted import ScriptedModel
@@ -12,7 +13,8 @@ from tests.support.user import PERCH, REPO, User
 
 # What `--quick` leaves out, with the tests marked `slow`.
 SLOW = """
-    nvim vscode helix shipping faults connectors/test_browser.py acp/test_acpx.py
+    nvim vscode helix faults connectors/test_browser.py acp/test_acpx.py
+    shipping/test_install.py shipping/test_vscode_install.py
     skills/test_data_recipes.py skills/test_office_recipes.py
     permissions/test_properties.py permissions/test_against_bash.py
 """
@@ -64,6 +66,12 @@ def model(user):
         user.configure(scripted.config())
         yield scripted
     assert not scripted.rejections
+
+
+@pytest.fixture
+def downloads(user):
+    with Downloads(user.folder / "downloads").serving() as served:
+        yield served
 
 
 @pytest.fixture

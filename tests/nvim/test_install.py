@@ -1,45 +1,45 @@
 """Installing the plugin and its server, launching it uninstalled, and :checkhealth."""
 
-import os
+import contextlib
+import re
 import shutil
 import subprocess
-import sys
 
+import psutil
 import pytest
 
+from tests.support.downloads import SPREADSHEET_JOB, link_programs, pin_the_served_uv
 from tests.support.nvim import PLUGIN
+from tests.support.scripted import call
 from tests.support.user import REPO, program
-
-# A build with no dependencies, so that pip needs no index. Its program runs the real server.
-BACKEND = """
-import zipfile
-
-def build_wheel(folder, *_, **__):
-    name, info = "perch_lsp-1-py3-none-any.whl", "perch_lsp-1.dist-info"
-    with zipfile.ZipFile(f"{folder}/{name}", "w") as wheel:
-        for path, text in {
-            "relay.py": "import os, sys\\ndef main(): os.execv(SERVER, sys.argv)",
-            f"{info}/METADATA": "Metadata-Version: 2.1\\nName: perch-lsp\\nVersion: 1",
-            f"{info}/WHEEL": "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any",
-            f"{info}/entry_points.txt": "[console_scripts]\\nperch-lsp = relay:main",
-            f"{info}/RECORD": "",
-        }.items():
-            wheel.writestr(path, text)
-    return name
-"""
-PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "build"\nbackend-path = ["perch_lsp"]\n'
 
 
 @pytest.fixture
 def checkout(user):
     """What a plugin manager clones: no .venv."""
-    folder = user.folder / "perch-lsp"
-    for part in ("editors/nvim", "plugin", "lua"):
-        shutil.copytree(REPO / part, folder / part, ignore=shutil.ignore_patterns("tags"))
-    (folder / "perch_lsp").mkdir()
-    (folder / "perch_lsp" / "build.py").write_text(BACKEND.replace("SERVER", repr(user.command)))
-    (folder / "pyproject.toml").write_text(PYPROJECT)
+    folder, ignore = user.folder / "perch-lsp", shutil.ignore_patterns("tags", "__pycache__")
+    for part in ("editors/nvim", "editors/pins", "plugin", "lua", "perch_lsp"):
+        shutil.copytree(REPO / part, folder / part, ignore=ignore)
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(REPO / name, folder)
     return folder
+
+
+@pytest.fixture
+def start_without_python(user, start, checkout, downloads):
+    folder = user.folder / "bin"
+    link_programs(folder)
+
+    def start_without_python(*arguments, **variables):
+        init = f"vim.opt.rtp:prepend([[{checkout}]])"
+        env = downloads.env | {"PATH": str(folder)} | variables
+        return start(*arguments, init=init, installed=False, env=env)
+
+    return start_without_python
+
+
+def venvs(user):
+    return sorted(path.name for path in user.home.glob(".local/share/nvim/perch/venv*"))
 
 
 def health(nvim):
@@ -73,30 +73,71 @@ def test_the_plugin_is_installed_from_the_repositorys_url(user, start, checkout)
     assert nvim.api.current.buffer.name.endswith("perch.txt")
 
 
-def test_a_missing_server_is_offered_installed_and_later_found_stale(user, start, checkout):
-    user.write("f", "")
-    python = os.path.dirname(os.path.realpath(sys.executable))
-    env = {"PATH": os.pathsep.join([python, os.defpath]), "PIP_NO_INDEX": "1"}
-    nvim = start("f", init=f"vim.opt.rtp:prepend([[{checkout}]])", installed=False, env=env)
+@pytest.mark.timeout(300)
+def test_the_server_is_installed_without_python_and_updated_with_the_plugin(
+    user, model, checkout, downloads, start_without_python
+):
+    pin_the_served_uv(checkout / "editors/pins/uv.json")
+    user.write("a.py", "x = 1\n")
+    model.play(call("editLocalFile", path="a.py", old_text="1", new_text="2"), *SPREADSHEET_JOB)
+    nvim = start_without_python("a.py")
     assert "Run :Perch install." in health(nvim)
+    downloads.released.clear()
     nvim.press(":Perch send Hello.<CR>")
-    nvim.choose("Install it into ~/.local/share/nvim/perch/venv")
-    nvim.see("│ Installing the server…")
-    nvim.wait(nvim.turns_ended, seconds=90)
-    assert "older than the plugin" not in health(nvim)
+    nvim.choose("Install it into ~/.local/share/nvim/perch")
+    nvim.see("│ Installing: Downloading uv…")
+    downloads.released.set()
+    nvim.wait(lambda: "+x = 2" in nvim.transcript(), seconds=150)
+    assert nvim.lines("a.py") == ["x = 1"]
+    nvim.see("Waiting for you: ")
+    nvim.press("<Esc>:Perch<CR>")
+    for card in ("+x = 2", "Run Python code in the sandbox"):
+        nvim.read(card)
+        nvim.see("Waiting for you: press")
+        nvim.press("y")
+    nvim.read("The workbook adds up.")
+    assert nvim.lines("a.py") == ["x = 2"]
+    assert "Total: 1234" in model.requests[-1].results[-1]
 
-    (checkout / "perch_lsp" / "newer.py").write_text("")
-    later = start(init=f"vim.opt.rtp:prepend([[{checkout}]])", installed=False, env=env)
-    later.press(":Perch<CR>")
-    later.read("The server is older than the plugin. Run :Perch install.")
+    # A package that doesn't match its hash stops the update, and the working install stays.
+    requirements = checkout / "editors/pins/requirements.txt"
+    pins = requirements.read_text()
+    requirements.write_text(re.sub(r"(?<=sha256:)\w{8}", "0" * 8, pins))
+    later = start_without_python("-R", "a.py")
+    later.wait(lambda: "update failed" in later.messages(), seconds=90)
+    assert venvs(user) == ["venv-1"]
+    assert runs_from(later, "venv-1")
+
+    requirements.write_text(pins + "# a newer release\n")
+    downloads.released.clear()
+    later.press(":Perch install<CR>")
+    later.turn()
+    downloads.released.set()
+    later.wait(lambda: "The server is installed." in later.messages(), seconds=90)
+    later.wait(lambda: runs_from(later, "venv-2"))
+    assert venvs(user) == ["venv-1", "venv-2"]
+    assert not later.lua("return require('perch.install').is_stale()")
 
 
-def test_installing_without_python_says_what_is_needed(user, start, checkout):
-    init = f"vim.opt.rtp:prepend([[{checkout}]]); vim.env.PATH = [[{user.home}]]"
-    nvim = start(init=init, installed=False)
+def runs_from(nvim, venv):
+    with contextlib.suppress(psutil.Error):
+        return any(f"/{venv}/" in " ".join(child.cmdline()) for child in nvim.process.children())
+
+
+def test_a_uv_that_is_not_the_pinned_one_is_refused(user, start_without_python):
+    nvim = start_without_python()
     nvim.press(":Perch<CR>")
     nvim.choose("Install it")
-    nvim.read("needs Python 3.11 or newer")
+    nvim.read("doesn't match its checksum")
+    assert venvs(user) == []
+
+
+def test_with_neither_uv_nor_python_the_error_says_what_to_do(downloads, start_without_python):
+    nvim = start_without_python(UV_DOWNLOAD_URL=downloads.env["UV_DOWNLOAD_URL"] + "/gone")
+    nvim.press(":Perch<CR>")
+    nvim.choose("Install it")
+    nvim.read("uv couldn't be downloaded")
+    nvim.read("put Python 3.11 or newer on PATH")
 
 
 def test_the_launcher_works_after_a_configuration_that_resets_the_runtimepath(user, start):

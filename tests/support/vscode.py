@@ -207,11 +207,12 @@ class VSCode:
     def toast(self, text):
         return self.page.locator(".notification-toast", has_text=text)
 
-    def trust(self):
+    def trust(self, then=None):
+        """Trust the folder, and wait for the composer, or for `then`."""
         self.button("Manage Workspace Trust").click()
         self.page.get_by_role("button", name=re.compile(r"^Trust\b")).first.click()
         self.page.get_by_role("button", name="Close Modal Editor").click()
-        expect(self.composer).to_be_visible()
+        expect(then or self.composer).to_be_visible()
 
     def tidy(self):
         """Accept all hunks, close all editors and start a new chat."""

@@ -1,7 +1,6 @@
 """VS Code is slow to start, so the tests share a window, each with a chat and files of its own."""
 
 import shutil
-import sysconfig
 
 import pytest
 
@@ -12,10 +11,6 @@ from tests.support.vscode import VSCode
 @pytest.fixture(scope="package")
 def window(tmp_path_factory):
     window = VSCode(User(tmp_path_factory.mktemp("vscode").resolve()))
-    # For the install, which takes the wheel's dependencies from here instead of fetching them.
-    window.env |= {"PIP_NO_INDEX": "1", "PIP_NO_DEPS": "1", "PIP_IGNORE_INSTALLED": "1"}
-    window.env["PIP_COMPILE"] = "0"
-    window.env["PYTHONPATH"] = sysconfig.get_path("purelib")
     with window.running():
         window.status.click()
         window.button("Manage Workspace Trust").wait_for()

@@ -99,7 +99,7 @@ export function activate(extension: vscode.ExtensionContext): void {
   );
   server
     .restart()
-    .then(() => setup.offerUpdate())
+    .then(() => setup.updateIfNeeded())
     .catch(showError);
 }
 

@@ -3,7 +3,9 @@
 import enum
 import itertools
 import re
+import shlex
 import shutil
+import sys
 
 from attrs import Factory, frozen
 
@@ -92,7 +94,9 @@ def inline_edit(request: str) -> TourLine:
 
 
 def _python() -> str:
-    return "python3 -B" if shutil.which("python3") else "python -B"
+    """Return the command for the machine's Python, or for Perch's own if there is none."""
+    name = next(filter(shutil.which, ["python3", "python"]), sys.executable)
+    return f"{shlex.quote(name)} -B"
 
 
 def _rewind_and_learn(results: list[str], notes: str, real: str) -> TourLine | None:

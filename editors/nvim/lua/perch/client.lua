@@ -276,6 +276,7 @@ function M.connect(callback)
   waiting = { callback }
   local cmd = install.find()
   if cmd then
+    install.update_if_stale()
     return start(cmd)
   end
   install.offer(function(problem)

@@ -210,13 +210,11 @@ local SUBCOMMANDS = {
   end,
   restart = session.restart,
   install = function()
-    client.stop(function()
-      require("perch.install").install(function(problem)
-        if problem then
-          return notify.problem(problem)
-        end
-        session.restart()
-      end)
+    require("perch.install").install(function(problem)
+      if problem then
+        return notify.problem(problem)
+      end
+      session.restart()
     end)
   end,
   log = function()

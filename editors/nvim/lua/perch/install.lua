@@ -1,17 +1,16 @@
 --- Finds the server, and installs it from the plugin's own checkout.
 local config = require("perch.config")
 local notify = require("perch.notify")
+local steps = require("perch.install.steps")
+local venvs = require("perch.install.venvs")
 
 local M = {}
 
 local CHECKOUT = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h:h:h:h:h")
-local VENV = vim.fs.joinpath(vim.fn.stdpath("data") --[[@as string]], "perch", "venv")
--- The stamp file is written last, so that an interrupted install doesn't count as installed.
-local STAMP = vim.fs.joinpath(VENV, "perch-source")
-local BIN = vim.fn.has("win32") == 1 and "Scripts" or "bin"
-local PYTHONS = { "python3", "python3.14", "python3.13", "python3.12", "python3.11", "python" }
 
-local installing = false
+---@type string? what the install that is under way is doing
+local step
+local has_tried_update = false
 
 --- Returns the command line that starts the server, and where it was found.
 ---@return string[]? cmd
@@ -21,9 +20,10 @@ function M.find()
   if cmd then
     return cmd, "cmd"
   end
+  local installed = venvs.current()
   local candidates = {
-    { "checkout", vim.fs.joinpath(CHECKOUT, ".venv", BIN, "perch-lsp") },
-    { "install", vim.uv.fs_stat(STAMP) and vim.fs.joinpath(VENV, BIN, "perch-lsp") },
+    { "checkout", venvs.program(CHECKOUT .. "/.venv", "perch-lsp") },
+    { "install", installed and venvs.program(installed, "perch-lsp") },
     { "PATH", "perch-lsp" },
   }
   for _, place in ipairs(candidates) do
@@ -44,10 +44,10 @@ function M.command(name)
   end
 end
 
---- Returns a hash of the server's source in the checkout.
+--- Returns a hash of the server's source and pins in the checkout.
 ---@return string
 local function source_digest()
-  local names = { "pyproject.toml" }
+  local names = { "pyproject.toml", "editors/pins/requirements.txt", "editors/pins/uv.json" }
   for name, kind in vim.fs.dir(CHECKOUT .. "/perch_lsp", { depth = 10 }) do
     if kind == "file" and not name:find("__pycache__", 1, true) then
       table.insert(names, "perch_lsp/" .. name)
@@ -69,85 +69,81 @@ end
 ---@return boolean
 function M.is_stale()
   local _, origin = M.find()
-  return origin == "install" and has_source() and vim.fn.readfile(STAMP)[1] ~= source_digest()
+  return origin == "install"
+    and has_source()
+    and venvs.digest(assert(venvs.current())) ~= source_digest()
 end
 
---- Runs a program from a coroutine, without blocking the editor.
----@async
----@param cmd string[]
----@return vim.SystemCompleted
-local function run(cmd)
-  local thread = coroutine.running()
-  local resume = vim.schedule_wrap(function(result)
-    assert(coroutine.resume(thread, result))
-  end)
-  local started, problem = pcall(vim.system, cmd, { text = true, cwd = CHECKOUT }, resume)
-  return started and coroutine.yield() or { code = 1, signal = 0, stderr = problem }
+---@param text? string
+local function show_step(text)
+  step = text
+  require("perch.ui.panel").redraw()
+  if text then
+    notify.background(("Installing the server: %s…"):format(text))
+  end
 end
 
+--- Installs into a new virtualenv, which is removed if that fails.
 ---@async
----@return string? problem
 local function install()
-  local python
-  for _, name in ipairs(PYTHONS) do
-    if run({ name, "-c", "import sys; sys.exit(sys.version_info < (3, 11))" }).code == 0 then
-      python = name
-      break
-    end
+  local digest, venv, scratch = source_digest(), venvs.create(), vim.fn.tempname()
+  vim.fn.mkdir(scratch)
+  local job = { checkout = CHECKOUT, venv = venv, scratch = scratch, on_step = show_step }
+  local succeeded, problem = pcall(steps.run, job)
+  vim.fn.delete(scratch, "rf")
+  if not succeeded then
+    vim.fn.delete(venv, "rf")
+    error(problem, 0)
   end
-  if not python then
-    return "The server needs Python 3.11 or newer, and there is none on PATH. "
-      .. "Install one, then run :Perch install."
-  end
-  local digest = source_digest()
-  vim.fn.delete(STAMP)
-  for _, step in ipairs({
-    { python, "-m", "venv", "--clear", VENV },
-    -- Install by path, never by name: a package of that name in an index would be someone else's.
-    { vim.fs.joinpath(VENV, BIN, "python"), "-m", "pip", "install", "--quiet", CHECKOUT },
-  }) do
-    local result = run(step)
-    if result.code ~= 0 or result.signal ~= 0 then
-      local output = vim.split(vim.trim((result.stdout or "") .. result.stderr), "\n")
-      local tail = table.concat(output, "\n", math.max(1, #output - 9))
-      return ("`%s` failed:\n%s"):format(table.concat(step, " "), tail)
-    end
-  end
-  vim.fn.writefile({ digest }, STAMP)
+  venvs.finish(venv, digest)
 end
 
----@return boolean
-function M.is_installing()
-  return installing
+--- Returns what the install is doing, if one is under way.
+---@return string?
+function M.step()
+  return step
 end
 
+--- Installs the server in the background. A server that is running isn't disturbed.
 ---@param done fun(problem?: string)
 function M.install(done)
-  if installing then
+  if step then
     return done("The server is still being installed.")
   elseif not has_source() then
     return done("The server's source isn't beside this plugin. Set `cmd`: see :help perch-server.")
   end
-  installing = true
-  require("perch.ui.panel").redraw()
-  notify.background("Installing the server in the background…")
   coroutine.wrap(function()
-    local problem = install()
-    installing = false
-    if not problem then
+    local succeeded, problem = pcall(install)
+    show_step(nil)
+    if succeeded then
       notify.background("The server is installed.")
     end
     done(problem)
   end)()
 end
 
+--- Updates a stale server, once a session. It isn't restarted, since that would end a turn.
+function M.update_if_stale()
+  if has_tried_update or venvs.is_busy() or not M.is_stale() then
+    return
+  end
+  has_tried_update = true
+  M.install(function(problem)
+    if problem then
+      notify.background("The server's update failed. :Perch install says why.", vim.log.levels.WARN)
+    else
+      notify.background("The server is updated. :Perch restart starts the new one.")
+    end
+  end)
+end
+
 --- Asks the user whether to install the server, and installs it if so.
 ---@param done fun(problem?: string)
 function M.offer(done)
-  if installing or not has_source() then
+  if step or not has_source() then
     return M.install(done)
   end
-  local yes = "Install it into " .. vim.fn.fnamemodify(VENV, ":~")
+  local yes = "Install it into " .. vim.fn.fnamemodify(venvs.HOME, ":~")
   vim.ui.select(
     { yes, "Not now" },
     { prompt = "Perch's server is not installed." },

@@ -52,7 +52,8 @@ end
 local function setup_warnings()
   local _, warnings = require("perch.config").get()
   if install.is_stale() then
-    table.insert(warnings, "The server is older than the plugin. Run :Perch install.")
+    local advice = install.step() and "It is being updated." or "Run :Perch install."
+    table.insert(warnings, "The server is older than the plugin. " .. advice)
   end
   return warnings
 end

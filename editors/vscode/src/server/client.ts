@@ -6,7 +6,7 @@ import * as vscode from "vscode";
 import * as lsp from "vscode-languageclient/node";
 import { VERSION } from "../protocol";
 import { lines } from "../text";
-import { environment } from "./program";
+import { environment } from "./processes";
 import { folderSettings, userSettings } from "./settings";
 
 export interface Launch {

@@ -4,11 +4,12 @@ import * as os from "node:os";
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { PROVIDERS } from "../protocol";
-import { escapeMarkup } from "../text";
+import { escapeMarkup, messageOf } from "../text";
 import { registerCommands, showInfo, setContext } from "../ui";
 import { demoProject } from "./client";
 import type { Connection } from "./connection";
-import { type Program, run } from "./program";
+import { run } from "./processes";
+import type { Program } from "./program";
 import { openWalkthrough } from "./walkthrough";
 
 const DEMO_REQUEST = "The tests fail. Find out why and fix it.";
@@ -22,6 +23,7 @@ interface Chat {
 export class Setup implements vscode.Disposable {
   private readonly listeners: vscode.Disposable[];
   private terminal?: vscode.Terminal;
+  private isInstalling = false;
 
   constructor(
     context: vscode.ExtensionContext,
@@ -49,31 +51,54 @@ export class Setup implements vscode.Disposable {
     ];
   }
 
-  async offerUpdate(): Promise<void> {
-    if (!this.server.isReady || !this.program.isOutdated()) return;
-    if (await showInfo("Perch's server is from another version of the extension.", "Update It")) {
-      await this.install();
-    }
+  /** Updates the server after the extension has changed. */
+  async updateIfNeeded(): Promise<void> {
+    if (vscode.workspace.isTrusted && this.program.needsUpdate()) await this.install();
   }
 
   private async install(): Promise<void> {
-    if (this.server.state.kind === "installing") return;
-    const location = vscode.ProgressLocation.Notification;
-    const options = { location, title: "Installing Perch's server", cancellable: true };
+    if (this.isInstalling) return;
+    if (this.server.isReady) return this.update();
     await this.server.restart(async () => {
-      await vscode.window.withProgress(options, async (progress, token) => {
-        const abort = new AbortController();
-        token.onCancellationRequested(() => abort.abort());
-        const onStep = (text: string) => {
-          progress.report({ message: text });
-          this.server.setState({ kind: "installing", text });
-        };
-        await this.program.install(abort.signal, onStep).catch((error: unknown) => {
-          if (!abort.signal.aborted) throw error;
-        });
-      });
+      await this.installWithProgress((text) => this.server.setState({ kind: "installing", text }));
     });
     if (this.server.state.kind === "failed") await this.chat.focus(); // the panel shows the error
+  }
+
+  /** Installs beside the running server. The user chooses when to restart, since that ends a turn. */
+  private async update(): Promise<void> {
+    try {
+      if (!(await this.installWithProgress())) return;
+    } catch (error) {
+      this.server.log.error(messageOf(error));
+      const text = "Perch's server couldn't be updated, so the present one stays.";
+      if (await showInfo(text, "Show the Log")) this.server.log.show();
+      return;
+    }
+    if (await showInfo("Perch's server is updated.", "Restart It")) await this.server.restart();
+  }
+
+  /** Returns false if the user cancelled. */
+  private async installWithProgress(onStep?: (text: string) => void): Promise<boolean> {
+    const location = vscode.ProgressLocation.Notification;
+    const options = { location, title: "Installing Perch's server", cancellable: true };
+    return vscode.window.withProgress(options, async (progress, token) => {
+      const abort = new AbortController();
+      token.onCancellationRequested(() => abort.abort());
+      this.isInstalling = true;
+      try {
+        await this.program.install(abort.signal, (message) => {
+          progress.report({ message });
+          onStep?.(message);
+        });
+        return true;
+      } catch (error) {
+        if (abort.signal.aborted) return false;
+        throw error;
+      } finally {
+        this.isInstalling = false;
+      }
+    });
   }
 
   /** Returns the server's path. If it is missing, offers to install it first. */

@@ -111,8 +111,8 @@ function Reason({ view: { server, problem } }: { view: View }) {
       return (
         <Page title="Install Perch's server">
           <p>
-            It comes with this extension, and goes into the extension's own storage. It needs Python
-            3.11 or newer, and pip fetches its dependencies.
+            It comes with this extension, and goes into the extension's own storage. Perch downloads
+            the Python and the packages that it needs.
           </p>
           <Command name="perch.server.install" variant="primary">
             Install

@@ -89,7 +89,8 @@ end
 ---@return string statusline
 function M.settings(chat, problem, width)
   if not (chat and chat.settings) then
-    local state = install.is_installing() and "Installing the server…" or problem and "Perch"
+    local step = install.step()
+    local state = step and ("Installing: %s…"):format(step) or problem and "Perch"
     return bar({ { " " .. (state or chat and "Loading…" or "Starting…") } }), " Perch"
   end
   local parts, permissions = settings_parts(chat, {})
