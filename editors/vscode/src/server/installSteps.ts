@@ -34,7 +34,7 @@ function runStep({ home, signal, onStep }: Job, [program, ...args]: Command): Pr
     UV_CACHE_DIR: process.env.UV_CACHE_DIR ?? path.join(home, "cache"),
   };
   const onOutput = (text: string) => {
-    const name = /^(?:Downloading|Collecting) ([a-z]\w*)/im.exec(text)?.[1];
+    const name = /^(?:Downloading|Collecting) ([a-z][\w.-]*)/im.exec(text)?.[1];
     if (name) onStep(`Downloading ${name}`);
   };
   return run(program, args, { cwd: home, env, signal, onOutput });

@@ -6,7 +6,7 @@ M.WINDOWS = vim.fn.has("win32") == 1
 --- Runs a program to its end. If it fails, the second result holds its last lines.
 ---@async
 ---@param cmd string[]
----@param options? { cwd?: string, env?: table<string, string>, on_output?: fun(text: string) }
+---@param options? { cwd?: string, env?: table<string, string> }
 ---@return string? output
 ---@return string? problem
 function M.run(cmd, options)
@@ -14,9 +14,6 @@ function M.run(cmd, options)
   local thread, output = coroutine.running(), ""
   local function collect(_, text)
     output = output .. (text or "")
-    if text and options.on_output then
-      vim.schedule_wrap(options.on_output)(text)
-    end
   end
   local resume = vim.schedule_wrap(function(result)
     assert(coroutine.resume(thread, result))

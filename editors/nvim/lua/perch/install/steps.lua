@@ -16,21 +16,14 @@ local IS_NEW_ENOUGH = "import sys; sys.exit(sys.version_info < (3, 11))"
 ---@field on_step fun(step: string)
 
 --- Returns the options for the installer's programs, which keep uv's files in Perch's folder.
----@param job perch.InstallJob
 ---@return table
-local function options(job)
+local function options()
   return {
     cwd = venvs.HOME, -- not the project, whose uv.toml could name another index
     env = {
       UV_PYTHON_INSTALL_DIR = vim.fs.joinpath(venvs.HOME, "python"),
       UV_CACHE_DIR = vim.env.UV_CACHE_DIR or vim.fs.joinpath(venvs.HOME, "cache"),
     },
-    on_output = function(text)
-      local name = text:match("Downloading (%a[%w_]*)") or text:match("Collecting (%a[%w_]*)")
-      if name then
-        job.on_step("Downloading " .. name)
-      end
-    end,
   }
 end
 
@@ -48,7 +41,7 @@ local function create_with_uv(job)
   end
   job.on_step("Setting up Python " .. pins.python)
   local cmd = { program, "venv", "--no-project", "--managed-python", "--python", pins.python }
-  problem = select(2, process.run(vim.list_extend(cmd, { job.venv }), options(job)))
+  problem = select(2, process.run(vim.list_extend(cmd, { job.venv }), options()))
   return not problem and { program, "pip", "install", "--python", job.venv } or nil, problem
 end
 
@@ -58,9 +51,9 @@ end
 ---@return string[]? install
 local function create_with_python(job)
   for _, python in ipairs(PYTHONS) do
-    if process.run({ python, "-I", "-c", IS_NEW_ENOUGH }, options(job)) then
+    if process.run({ python, "-I", "-c", IS_NEW_ENOUGH }, options()) then
       job.on_step("Using " .. python)
-      process.check({ python, "-I", "-m", "venv", "--clear", job.venv }, options(job))
+      process.check({ python, "-I", "-m", "venv", "--clear", job.venv }, options())
       return { venvs.program(job.venv, "python"), "-I", "-m", "pip", "install", "--no-input" }
     end
   end
@@ -77,7 +70,7 @@ function M.run(job)
   end
   ---@async
   local function add(...)
-    process.check(vim.list_extend(vim.deepcopy(install), { "--no-deps", ... }), options(job))
+    process.check(vim.list_extend(vim.deepcopy(install), { "--no-deps", ... }), options())
   end
   job.on_step("Installing packages")
   add("--require-hashes", "-r", job.checkout .. "/editors/pins/requirements.txt")
@@ -86,7 +79,7 @@ function M.run(job)
   add("--no-build-isolation", job.checkout)
   job.on_step("Checking the server")
   local python = venvs.program(job.venv, "python")
-  process.check({ python, "-I", "-c", "import perch_lsp.server.server" }, options(job))
+  process.check({ python, "-I", "-c", "import perch_lsp.server.server" }, options())
 end
 
 return M
