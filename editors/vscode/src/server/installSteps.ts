@@ -61,7 +61,8 @@ async function createWithPython(job: Job, uvError: unknown): Promise<Command> {
     if (!isNewEnough) continue;
     job.onStep(`Using ${python}`);
     await runStep(job, [python, "-I", "-m", "venv", "--clear", job.venv]);
-    return [path.join(binOf(job.venv), "python"), "-I", "-m", "pip", "install", "--no-input"];
+    const pip = ["-I", "-m", "pip", "install", "--no-input", "--no-compile"];
+    return [path.join(binOf(job.venv), "python"), ...pip];
   }
   throw new Error(
     `${messageOf(uvError)}\n\nCheck the network, or put Python 3.11 or newer on PATH. ` +

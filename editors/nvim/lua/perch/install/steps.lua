@@ -54,7 +54,8 @@ local function create_with_python(job)
     if process.run({ python, "-I", "-c", IS_NEW_ENOUGH }, options()) then
       job.on_step("Using " .. python)
       process.check({ python, "-I", "-m", "venv", "--clear", job.venv }, options())
-      return { venvs.program(job.venv, "python"), "-I", "-m", "pip", "install", "--no-input" }
+      local pip = { "-I", "-m", "pip", "install", "--no-input", "--no-compile" }
+      return { venvs.program(job.venv, "python"), unpack(pip) }
     end
   end
 end
