@@ -55,7 +55,7 @@ class ClientDocuments(DiskDocuments):
             self._unsaved.pop(path, None)
         elif (last := self._unsaved.get(path)) is None or last.text != text:
             stamp, disk_hash = file.stamp, file.hash
-            if last and _has_other_lines(saved.text, self._bases[path], last.text, text):
+            if last and _is_from_elsewhere(saved.text, self._bases[path], last.text, text):
                 stamp, disk_hash = last.disk_stamp, last.disk_hash  # no save, so still a conflict
             else:
                 self._bases[path] = saved.text
@@ -132,9 +132,10 @@ def _digest(text: str) -> str:
     return digest(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def _has_other_lines(text: str, *known: str) -> bool:
-    """Whether the text has a line that is in none of the known texts."""
-    return bool(set(text.splitlines()).difference(*(one.splitlines() for one in known)))
+def _is_from_elsewhere(text: str, *known: str) -> bool:
+    """Whether the text has a line that no known text has, or lacks one that they all have."""
+    lines, others = set(text.splitlines()), [set(one.splitlines()) for one in known]
+    return bool(lines.difference(*others) or set.intersection(*others) - lines)
 
 
 def _needs_saving(path: Path, why: str) -> PerchError:

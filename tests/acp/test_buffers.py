@@ -120,3 +120,16 @@ def test_a_rewind_sees_what_was_typed_after_the_turn(start, user, model):
     editor.buffers["a.py"] = "x = 2\n\n# mine\n"
     editor.prompt("/rewind")
     assert editor.buffers["a.py"] == "x = 1\n\n# mine\n"
+
+
+def test_typing_does_not_hide_that_the_file_has_lost_a_line(start, user, model):
+    user.write("a.py", "x = 1\nold = 0\n")
+    editor = start(*UNASKED, offers=FILES).new()
+    editor.buffers["a.py"] = "x = 1\nold = 0\n# mine\n"
+    model.play(READ, say("Read."))
+    editor.prompt("Read it.")
+    user.write("a.py", "x = 1\n")
+    editor.buffers["a.py"] += "# more\n"
+    model.play(READ, EDIT, say("Done."))
+    editor.prompt("Change x.")
+    assert (user.read("a.py"), editor.written) == (b"x = 1\n", [])
