@@ -151,7 +151,8 @@ class VSCode:
         """Poll a condition that the page doesn't show, and return its first true value."""
         deadline = time.monotonic() + TIMEOUT_MS / 1000
         while True:
-            with contextlib.suppress(FileNotFoundError):  # a save can replace its file
+            # A save can replace its file, or be read when it is half written.
+            with contextlib.suppress(FileNotFoundError, json.JSONDecodeError):
                 if value := condition():
                     return value
             assert time.monotonic() < deadline, "still waiting"

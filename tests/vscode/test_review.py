@@ -163,6 +163,8 @@ def write_app(user, folder):
 
 def test_the_imports_that_a_move_changes_are_part_of_it(code, user, model):
     write_app(user, "moving")
+    code.open("moving/wrong.ts", "export const wrong: string = 1;\n")
+    expect(code.editor.locator(".squiggly-error")).to_have_count(1)  # so the project has loaded
     start = user.tree()
     model.play(call("moveLocalFile", source="moving/price.ts", destination="moving/lib/price.ts"))
     code.choose("Permissions", "Take the Wheel")
