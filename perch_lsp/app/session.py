@@ -231,10 +231,9 @@ class Session:
         return turn.item.id
 
     async def run_command(self, text: str) -> None:
-        """Run a slash command to its end, in a chat that is left out of the list of chats."""
+        """Run a slash command to its end, in a new chat. With no message, that isn't listed."""
         chat = await self._chats.create(Choices())
         await self.send(chat.id, text)
-        chat.is_listed = False
         await self.wait(chat.id)
 
     async def send_notes(self, chat_id: str, lead: str = "") -> str:

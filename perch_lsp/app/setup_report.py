@@ -10,7 +10,6 @@ from attrs import frozen
 from perch_lsp.agent.context import loader
 from perch_lsp.agent.user_hooks.trust import Fingerprinted, withheld_hooks
 from perch_lsp.agent.workspace import Workspace
-from perch_lsp.connectors.approvals import ServerApprovals
 from perch_lsp.knowledge.agent_files import AgentFile, find_agent_files
 from perch_lsp.knowledge.prompt_files import find_prompt_files
 from perch_lsp.knowledge.reader import Reader
@@ -20,7 +19,7 @@ from perch_lsp.settings import LoadedSettings
 from perch_lsp.settings.setup import FileReport
 from perch_lsp.setups.tool_names import in_subagent_file
 from perch_lsp.tools import TOOLS
-from perch_lsp.workspace.text import count, digest, listed
+from perch_lsp.workspace.text import count, listed
 
 _NO_EFFECT = "Perch doesn't support that"
 _WHY = {
@@ -101,20 +100,15 @@ def _shown(path: Path, reader: Reader) -> str:
     return re.sub(f"^{re.escape(Path.home().as_posix())}/", "~/", name)
 
 
-@frozen
-class _Mention:
-    fingerprint: str
-
-
 async def unmentioned(workspace: Workspace, report: SetupReport) -> str | None:
     """Say what is left out of the files, unless that has been said in this workspace before."""
-    store = ServerApprovals(workspace.home, f"mentioned in {workspace.key}")
     pairs = [(f.name, s.what) for f in report.files for s in f.skipped if not s.is_serious]
     pairs = [(name, what) for name, what in pairs if not what.startswith(("for now", "all of it"))]
-    known = await to_thread.run_sync(store.read) if pairs else {}
-    if not (new := [pair for pair in pairs if digest(repr(pair)) not in known]):
+
+    def is_new(pair: tuple[str, str]) -> bool:
+        return workspace.home.is_first_time(f"unused {workspace.key} {pair}")
+
+    if not (new := await to_thread.run_sync(list, filter(is_new, pairs))):
         return None
-    mentions = [_Mention(digest(repr(pair))) for pair in new]
-    await to_thread.run_sync(lambda: store.record(mentions, approved=True))
     files, what = listed((name for name, _ in new), 3), listed((what for _, what in new), 8)
     return f"Not used from {files}: {what}. /setup says why."

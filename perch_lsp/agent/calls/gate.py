@@ -68,6 +68,7 @@ class _Call:
     context: Context
     shell: CallShell
     facts: Json  # for the trace
+    rules: tuple[str, ...]  # more allow rules, from the file that holds its command
     has_told_hooks: bool = False  # that the user is about to be asked
 
 
@@ -97,9 +98,10 @@ class Gate:
     _new_context: Callable[[Shell], Context]  # ConversationParts._tool_context
     cancelled_results: dict[str, str] = field(init=False, factory=dict)  # by call id
     answered: dict[str, _Answered] = field(init=False, factory=dict)  # the calls yet to run, by id
-    _own_rules: dict[str, tuple[str, ...]] = field(init=False, factory=dict)  # by call id
 
-    async def call(self, request: ToolCall, later: Sequence[ToolCall]) -> Result:
+    async def call(
+        self, request: ToolCall, later: Sequence[ToolCall], rules: Sequence[str] = ()
+    ) -> Result:
         """Take a call through the gate. Any error but a cancel becomes a failed result.
 
         If it has to ask about a change, the prompt also covers the changes of the `later` calls.
@@ -117,7 +119,7 @@ class Gate:
             self._reporter.trace_call(started, {**facts, **ending}, exchange)
 
         try:
-            call = self._start(request, later, card, facts)
+            call = self._start(request, later, card, facts, rules)
             if answered := self.answered.pop(request.id, None):
                 result = await self._run_answered(call, answered)
             else:
@@ -134,8 +136,7 @@ class Gate:
     async def run_command(self, command: str, allowed: Sequence[str]) -> Result:
         """Take a command from a prompt's or a skill's file through the gate, with its own rules."""
         request = ToolCall(uuid.uuid4().hex[:12], Bash.name, json.dumps({"command": command}))
-        self._own_rules[request.id] = tuple(allowed)
-        result = await self.call(request, [])
+        result = await self.call(request, [], allowed)
         is_deferred = result.text == READ_FIRST
         return evolve(result, text="Not run. Run it if you need it.") if is_deferred else result
 
@@ -164,7 +165,7 @@ class Gate:
         assessment = await self._assess(call, await call.tool.assess(call.context))
         self._permissions.decide(assessment)  # raises for a denied call, which no hook may save
         advice = await self._user_hooks.before_call(call.id, call.tool, assessment.intent)
-        advice = evolve(advice, rules=self._own_rules.pop(call.id, ()))
+        advice = evolve(advice, rules=call.rules)
         return await self._follow_up(call, await self._take_advice(call, assessment, advice))
 
     async def _take_advice(self, call: _Call, assessment: Assessment, advice: Advice) -> Result:
@@ -382,7 +383,12 @@ class Gate:
         return evolve(result, text="\n".join([result.text, *added]))
 
     def _start(
-        self, request: ToolCall, later: Sequence[ToolCall], card: ToolCallItem, facts: Json
+        self,
+        request: ToolCall,
+        later: Sequence[ToolCall],
+        card: ToolCallItem,
+        facts: Json,
+        rules: Sequence[str],
     ) -> _Call:
         """Show the call's card, and gather what its tool may use."""
         tool = parse(request, self._tools.understood)
@@ -392,7 +398,8 @@ class Gate:
             self._reporter.show(card)
         self._reporter.update_card(activity=tool.title)
         shell = self._new_shell(functools.partial(self._show_output, card))
-        return _Call(request.id, later, tool, card, self._new_context(shell), shell, facts)
+        context = self._new_context(shell)
+        return _Call(request.id, later, tool, card, context, shell, facts, tuple(rules))
 
     def _update(self, card: ToolCallItem, **values: object) -> None:
         self._reporter.transcript.update(card, **values)

@@ -9,7 +9,7 @@ from pathlib import Path
 from anyio import from_thread
 from attrs import frozen
 
-from perch_lsp.app.worktrees.worktree import Worktree, names
+from perch_lsp.app.worktrees.worktree import Worktree
 from perch_lsp.execution.sandbox.confinement import CONFIG_NAMES
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.git import ignored
@@ -30,9 +30,8 @@ class IgnoredFiles:
 
     @classmethod
     async def missing_in(cls, worktree: Worktree) -> "IgnoredFiles":
-        top, arguments = worktree.project_top, ("--others", "--ignored", "--exclude-standard")
-        listing = await worktree.git(top, "ls-files", "-z", *arguments, "--directory")
-        found = {*names(listing), *await worktree.untracked_dependencies(top)}
+        top = worktree.project_top
+        found = {*await worktree.ignored(top), *await worktree.untracked_dependencies(top)}
         wanted, left_out = list[str](), list[str]()
         for name in sorted(found):
             path, is_inner = (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from perch_lsp.app.worktrees.worktree import Difference, Worktree, names
+from perch_lsp.app.worktrees.worktree import Difference, Worktree
 from perch_lsp.errors import PerchError
 from perch_lsp.workspace import disk
 from perch_lsp.workspace.git import ignored
@@ -49,8 +49,7 @@ async def taken_back(worktree: Worktree) -> list[str]:
 
 async def _ignored(worktree: Worktree) -> list[str]:
     """Name the ignored files that aren't as in the project, but for those that builds make."""
-    options = "--others", "--ignored", "--exclude-standard", "--directory"
-    found = names(await worktree.git(worktree.top, "ls-files", "-z", *options))
+    found = await worktree.ignored(worktree.top)
 
     def differs(path: Path) -> bool:
         if path.is_symlink() or ignored.is_cache(path.name) or ignored.is_tool_state(path.name):

@@ -201,6 +201,10 @@ class Worktree:
     def _ref(self, name: str) -> str:
         return f"refs/perch/{self.chat_id}/{name}"
 
+    async def ignored(self, top: Path) -> list[str]:
+        """Return the files and folders that git ignores. A folder's name ends with a slash."""
+        return names(await self.git(top, *_UNTRACKED, "--ignored", "--directory"))
+
     async def untracked_dependencies(self, top: Path) -> list[str]:
         """Return the virtualenvs and `node_modules` that git would ignore if it had been told."""
         found = names(await self.git(top, *_UNTRACKED, "--directory"))
