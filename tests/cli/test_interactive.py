@@ -80,7 +80,7 @@ def test_tab_queues_a_message_that_can_be_edited_and_enter_steers(chat, model):
 
 
 def test_a_queued_message_outlasts_a_stop_and_a_run(chat, user, model):
-    model.play(stall())
+    model.play(stall(), say("Did the other."), say("Did the later one."))
     terminal = chat("Go.")
     terminal.see("Tab: Queue")
     model.wait_for_requests(1)
@@ -93,7 +93,7 @@ def test_a_queued_message_outlasts_a_stop_and_a_run(chat, user, model):
     terminal = chat("--continue")
     terminal.see("Queued 1: Later")
     terminal.press("/queue send\r")
-    terminal.see("Done · lab/main")
+    terminal.see("Did the later one.")  # not "Done", which the replayed turn may print only now
     assert [one.user_texts[-1] for one in model.requests[1:]] == ["Other.", "Later"]
 
 
