@@ -23,7 +23,6 @@ from benchmarks.bench import (
     served,
     timed,
 )
-from tests.support.actions import span
 from tests.support.client import SILENCE
 from tests.support.harness import bash
 from tests.support.scripted import APIS, call, error, raw, stall
@@ -146,28 +145,6 @@ def keystroke():
                 print(f"A keystroke, {lines:,} lines, 100 hunks: {taken:.1f} ms of CPU")
 
 
-def inline():
-    with scratch() as (user, model):
-        plant(user, 1000)
-        user.write("AGENTS.md", "Keep functions short.\n" * 100)
-        user.write("a.py", "".join(f"value_{n} = compute({n})\n" for n in range(1000)))
-        with served(user) as client:
-            client.open("a.py")
-            times = []
-            for number in range(15):
-                old = f"value_{500 + number} ="
-                model.play(call("editLocalFile", path="a.py", old_text=old, new_text=f"new_{old}"))
-                count, started = len(model.requests) + 1, time.perf_counter()
-                params = {"uri": client.uri("a.py"), "range": span(500, 520), "instruction": "Go."}
-                turn = client.request("perch/edit/inline", **params)
-                model.wait_for_requests(count)
-                times.append((time.perf_counter() - started) * 1000)
-                client.chat_id = turn["chatId"]
-                client.ended(turn["turnId"])
-    print(f"inline edit to its request: median {statistics.median(times):.0f} ms, ", end="")
-    print(f"first {times[0]:.0f} ms, worst {max(times):.0f} ms")
-
-
 def cancel():
     def shown(kind, **keys):
         return lambda c, _: any(keys.items() <= item.items() for item in c.items(kind))
@@ -264,7 +241,7 @@ def history():
 
 
 if __name__ == "__main__":
-    parts = (start, request, actions, apis, keystroke, inline, cancel, repository, history)
+    parts = (start, request, actions, apis, keystroke, cancel, repository, history)
     known = {part.__name__: part for part in parts}
     sys.setswitchinterval(0.0005)  # or the client's clock would wait for the scripted model
     print(f"Load before: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")

@@ -1,6 +1,7 @@
 """Converts Perch's types to and from JSON with camelCase keys, for the protocol and database."""
 
 import enum
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -93,12 +94,15 @@ def _renames(cls: type) -> dict[str, Any]:
     }
 
 
+# cattrs empties its own cache whenever it meets a new type of list or dict, so these have theirs.
 @_converter.register_unstructure_hook_factory(attrs.has)
+@functools.cache
 def _unstructure(cls: type) -> Callable[[Any], Json]:
     return make_dict_unstructure_fn(cls, _converter, **_renames(cls))
 
 
 @_converter.register_structure_hook_factory(attrs.has)
+@functools.cache
 def _structure(cls: type) -> Callable[[Any, Any], Any]:
     return _only(dict, "an object", make_dict_structure_fn(cls, _converter, **_renames(cls)))
 

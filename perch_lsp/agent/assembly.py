@@ -242,7 +242,7 @@ class ConversationParts:
             BrokenReplyRetry(conversation, reporter),
             *([CorrectionContext(conversation, chat.workspace)] if conversation.history else []),
             self._memory,
-            InstructionContext(conversation, reporter, chat.loader, self.skills),
+            InstructionContext(conversation, reporter, chat.loader, skills=None),
         )
         gate = self._gate(hooks, None)
         usual = CallRunner(conversation, self._tools, gate, chat.store)

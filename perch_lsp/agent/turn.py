@@ -101,7 +101,8 @@ class Turn:
         chat.conversation.post(message)
         self.parts.subagents.relay(message)
         self._woken.set()
-        chat.services.task_group.start_soon(chat.try_to_store)  # it may be read much later
+        if not self._inline:  # whose message is read and stored at once
+            chat.services.task_group.start_soon(chat.try_to_store)  # it may be read much later
 
     @property
     def has_model_work(self) -> bool:
@@ -154,6 +155,7 @@ class Turn:
 
     async def _edit(self, inline: InlineEdit) -> StopReason:
         self._in_loop = True
+        self.start_beside(inline.fetch_problems)
         self._chat.services.task_group.start_soon(inline.show_progress)
         await self._read_settings()
         if not await self.parts.main.turn_events.screen_inbox():

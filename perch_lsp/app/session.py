@@ -344,6 +344,7 @@ class Session:
         self._services.task_group.start_soon(self.retention.in_background)
         await self.load_provider()
         # Or the first inline edit would wait for these.
+        self._services.task_group.start_soon(self._services.user_environment.load)
         for cls in (ChatState, *get_args(AnyItem), list[AnyItem], UserMessage, Note):
             wire.prepare(cls)
             await anyio.lowlevel.checkpoint()

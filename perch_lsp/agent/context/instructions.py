@@ -21,14 +21,17 @@ _MAX_WARNINGS = 10
 
 
 class InstructionContext(Hook):
-    """Reads the rule and skill files once a turn, and keeps the model's rules up to date."""
+    """Reads the rule and skill files once a turn, and keeps the model's rules up to date.
+
+    Without `skills`, it reads only the rules.
+    """
 
     def __init__(
         self,
         conversation: Conversation,
         reporter: Reporter,
         loader: InstructionLoader,
-        skills: SkillContext,
+        skills: SkillContext | None,
     ) -> None:
         self._conversation, self._reporter = conversation, reporter
         self._loader, self._skills = loader, skills
@@ -58,7 +61,8 @@ class InstructionContext(Hook):
         must_refit = self._book is None or self._window != conversation.window
         if self._book is None:
             (self._book, skills), _ = await self._loader.read(self._read_files)
-            self._skills.set_available(skills)
+            if self._skills:
+                self._skills.set_available(skills)
         wrote, self._wrote = self._wrote, False
         if must_refit or self._new_paths or self._new_commands:
             await self._update_notes(self._book, must_refit=must_refit)
@@ -77,6 +81,8 @@ class InstructionContext(Hook):
         """Read all kinds of files with one reader, which collects their problems."""
         book = RuleBook(reader)
         book.reactivate(rules.sent_sources(list(self._conversation.sent_context)))
+        if not self._skills:
+            return book, {}
         skills = self._loader.skills(reader)
         self._loader.prompt_files(reader)
         self._loader.agent_files(reader)

@@ -19,6 +19,7 @@ from perch_lsp.models import Adjusted, CallDelta, Event, Retrying
 from perch_lsp.tools.base import Result, Tool
 from perch_lsp.types.annotations import InlineState
 from perch_lsp.types.changes import Change, ChangeKind, Intent
+from perch_lsp.types.frontend import Problem
 from perch_lsp.types.items import StopReason
 from perch_lsp.types.messages import UserMessage
 from perch_lsp.workspace.diff import hunks
@@ -56,6 +57,19 @@ class InlineEdit(Hook):
     _words: str = field(init=False, default="")
     _has_ended: bool = field(init=False, default=False)
     _changed: anyio.Event = field(init=False, factory=anyio.Event)
+    _problems: list[Problem] = field(init=False, factory=list)
+    _fetched: anyio.Event = field(init=False, factory=anyio.Event)
+
+    async def fetch_problems(self) -> None:
+        """Ask the editor for the file's diagnostics, while the request is being prepared."""
+        path, line = self.target.path, self.target.lines.start
+        source = self._workspace.documents.intelligence
+        try:
+            found = (await source.problems([path], 0) if source else None) or []
+            own = [problem for problem in found if problem.path == path]
+            self._problems = sorted(own, key=lambda problem: abs(problem.line - line))
+        finally:
+            self._fetched.set()
 
     async def before_request(self) -> None:
         """Add the file and its diagnostics to the user's message."""
@@ -70,11 +84,8 @@ class InlineEdit(Hook):
             self._conversation.window,
             is_secret=await to_thread.run_sync(is_secret, target.path),
         )
-        source = self._workspace.documents.intelligence
-        found = (await source.problems([target.path], 0) if source else None) or []
-        own = [problem for problem in found if problem.path == target.path]
-        own.sort(key=lambda problem: abs(problem.line - target.lines.start))
-        if problems := list_problems(own, roots, _MAX_PROBLEMS):
+        await self._fetched.wait()
+        if problems := list_problems(self._problems, roots, _MAX_PROBLEMS):
             context += f"\nThe editor's problems in this file, the nearest first:\n{problems}"
         inbox[0] = evolve(inbox[0], context=context)
         self._drop_older_copies(f'<file path="{roots.show(target.path)}"')

@@ -36,6 +36,8 @@ def describe_file(
 
 def _around(rows: list[str], lines: Lines, room: int) -> str:
     """Return the selection with the nearest lines that fit in `room` characters, and the head."""
+    if sum(map(len, rows)) <= room:
+        return "".join(rows).removesuffix("\n")
     head = min(_HEAD_LINES, lines.start) if sum(map(len, rows[:_HEAD_LINES])) < room // 4 else 0
     start, end = lines.start, min(lines.end, len(rows))
     room -= sum(map(len, [*rows[:head], *rows[start:end]]))
