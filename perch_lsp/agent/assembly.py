@@ -15,6 +15,7 @@ from perch_lsp.agent.calls.command_runner import CommandRunner
 from perch_lsp.agent.calls.containment import Containments
 from perch_lsp.agent.calls.gate import Gate
 from perch_lsp.agent.calls.permissions import PermissionChecker
+from perch_lsp.agent.calls.prompter import Prompter
 from perch_lsp.agent.calls.registry import ToolRegistry
 from perch_lsp.agent.calls.reviewing import Reviewer
 from perch_lsp.agent.calls.runner import CallRunner
@@ -298,15 +299,17 @@ class ConversationParts:
         reviewer = Reviewer(chat.conversation, reporter, safety, roots, files, router, stats)
         shell = self._turn.new_shell
         context = functools.partial(self._tool_context, self._applier(hooks), subagents)
+        user_hooks = ToolEvents(self.events, roots, reporter, conversation.remind)
         return Gate(
             conversation,
             reporter,
             tools,
             hooks,
-            ToolEvents(self.events, roots, reporter, conversation.remind),
+            user_hooks,
             permissions,
             reviewer,
             approvals,
+            Prompter(tools, permissions, approvals, user_hooks),
             safety,
             stats,
             shell,

@@ -1,23 +1,22 @@
 """The gate: every tool call is parsed, assessed, decided, asked about, run and recorded here."""
 
 import contextlib
-import functools
 import json
 import logging
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import anyio
-from attrs import define, evolve, field, frozen
+from attrs import define, evolve, field
 
 from perch_lsp.agent.calls.advice import Advice, CallHooks
 from perch_lsp.agent.calls.approvals import Approvals, rejection
-from perch_lsp.agent.calls.batch import Batch, FilesAfter
+from perch_lsp.agent.calls.call import Call
+from perch_lsp.agent.calls.card import CallCard, clip
 from perch_lsp.agent.calls.command_runner import Unprotected
 from perch_lsp.agent.calls.permissions import Assessment, PermissionChecker
-from perch_lsp.agent.calls.previews import describe, taken_changes
+from perch_lsp.agent.calls.prompter import Answered, Prompter
 from perch_lsp.agent.calls.registry import ToolRegistry
 from perch_lsp.agent.calls.reviewing import Reviewer
 from perch_lsp.agent.calls.shell import CallShell
@@ -29,55 +28,29 @@ from perch_lsp.agent.stats import TurnStats
 from perch_lsp.errors import PerchError
 from perch_lsp.permissions.policy import Decision
 from perch_lsp.permissions.reviewer import ReviewerDecision
-from perch_lsp.permissions.rules import READ_ONLY_COMMANDS, Ruling
 from perch_lsp.store.database import StoreError
 from perch_lsp.tools.aliases import translate
 from perch_lsp.tools.arguments import parse
-from perch_lsp.tools.base import Context, Result, Shell, Tool
-from perch_lsp.tools.planning import UpdateTodos
+from perch_lsp.tools.base import Context, Result, Shell
 from perch_lsp.tools.shell import Bash
 from perch_lsp.tools.subagents import RunFlock, SpawnSubagent
-from perch_lsp.types.approvals import Consent, PermissionAnswer
-from perch_lsp.types.changes import Change, ChangeKind, Intent, ToolKind
+from perch_lsp.types.approvals import Consent
+from perch_lsp.types.changes import Change, Intent
 from perch_lsp.types.frontend import Applied, NobodyToAsk
-from perch_lsp.types.items import CallStatus, ToolCallItem
+from perch_lsp.types.items import ToolCallItem
 from perch_lsp.types.messages import ToolCall
-from perch_lsp.types.modes import Risk
 from perch_lsp.wire import Json
 from perch_lsp.workspace.text import printable
 
 _log = logging.getLogger(__name__)
-_CARD_CHARACTERS = 30_000
 READ_FIRST = "Not run: first read the user's new message."
 STEERED = "Not run, so that the model reads your new message first."
-_FILE_TOOLS = (ToolKind.EDIT, ToolKind.MOVE, ToolKind.DELETE)
 _MAX_UNANSWERED = 3
 _UNANSWERED = (
     "Nobody was there to answer, so it was not done. Don't ask again in this turn, or reach the "
     "same end another way. Do what you can without it, then say what is left for the user."
 )
 _REJECTED = "The user rejected this, so it was not done."
-
-
-@define
-class _Call:
-    id: str
-    later: Sequence[ToolCall]  # the rest of its reply
-    tool: Tool
-    card: ToolCallItem  # has no id until it is shown
-    context: Context
-    shell: CallShell
-    facts: Json  # for the trace
-    rules: tuple[str, ...]  # more allow rules, from the file that holds its command
-    has_told_hooks: bool = False  # that the user is about to be asked
-
-
-@frozen
-class _Answered:
-    """What the user said to a call, perhaps at an earlier call's prompt."""
-
-    assessment: Assessment
-    changes: list[Change]  # those that they took
 
 
 @define
@@ -92,12 +65,12 @@ class Gate:
     _permissions: PermissionChecker
     _reviewer: Reviewer
     _approvals: Approvals
+    prompter: Prompter
     _safety: SafetyRecord
     _stats: TurnStats
     _new_shell: Callable[[Callable[[str], None]], CallShell]  # TurnParts.new_shell
     _new_context: Callable[[Shell], Context]  # ConversationParts._tool_context
     cancelled_results: dict[str, str] = field(init=False, factory=dict)  # by call id
-    answered: dict[str, _Answered] = field(init=False, factory=dict)  # the calls yet to run, by id
 
     async def call(
         self, request: ToolCall, later: Sequence[ToolCall], rules: Sequence[str] = ()
@@ -106,21 +79,22 @@ class Gate:
 
         If it has to ask about a change, the prompt also covers the changes of the `later` calls.
         """
-        card = ToolCallItem(tool=printable(request.name), title=printable(request.name))
-        started, facts = time.time(), {"call": request.id, "tool": card.tool}
+        item = ToolCallItem(tool=printable(request.name), title=printable(request.name))
+        card = CallCard(item, self._reporter)
+        started, facts = time.time(), {"call": request.id, "tool": item.tool}
 
         def trace(outcome: str, **result: str) -> None:
             ending = {
-                "title": card.title,
+                "title": item.title,
                 "outcome": outcome,
-                "items": [card.id] if card.id else [],
+                "items": [item.id] if card.is_shown else [],
             }
             exchange = {"arguments": request.arguments, **result}
             self._reporter.trace_call(started, {**facts, **ending}, exchange)
 
         try:
             call = self._start(request, later, card, facts, rules)
-            if answered := self.answered.pop(request.id, None):
+            if answered := self.prompter.answered.pop(request.id, None):
                 result = await self._run_answered(call, answered)
             else:
                 result = await self._check_and_run(call)
@@ -130,7 +104,7 @@ class Gate:
             raise
         except Exception as error:
             result = Result(_explain(error), failed=True)
-        trace(self._show_result(card, result), result=result.text)
+        trace(card.show_result(result), result=result.text)
         return result
 
     async def run_command(self, command: str, allowed: Sequence[str]) -> Result:
@@ -161,22 +135,22 @@ class Gate:
         text = "Nobody was there to answer, so nothing was done. You may ask again later."
         return Result(text, failed=True, rejected=True, unanswered=True, ends_turn=True, shown="")
 
-    async def _check_and_run(self, call: _Call) -> Result:
+    async def _check_and_run(self, call: Call) -> Result:
         assessment = await self._assess(call, await call.tool.assess(call.context))
         self._permissions.decide(assessment)  # raises for a denied call, which no hook may save
         advice = await self._user_hooks.before_call(call.id, call.tool, assessment.intent)
         advice = evolve(advice, rules=call.rules)
         return await self._follow_up(call, await self._take_advice(call, assessment, advice))
 
-    async def _take_advice(self, call: _Call, assessment: Assessment, advice: Advice) -> Result:
+    async def _take_advice(self, call: Call, assessment: Assessment, advice: Advice) -> Result:
         """Go on as the user's hooks say. A call that they rewrite is assessed again."""
         if advice.refusal:
             return advice.refusal
         if advice.new_call:
             tools = self._tools.understood
             call = evolve(call, tool=parse(translate(advice.new_call, tools), tools))
-            if call.card.id:
-                self._update(call.card, title=call.tool.title)
+            if call.card.is_shown:
+                call.card.update(title=call.tool.title)
             assessment = await self._assess(call, await call.tool.assess(call.context), advice)
         elif advice.allows or advice.asks or advice.rules:
             assessment = await self._permissions.assess(call.tool.name, assessment.intent, advice)
@@ -186,7 +160,7 @@ class Gate:
             return evolve(result, text=f"{result.text}\n{note}")
         return result
 
-    async def _run_answered(self, call: _Call, answered: _Answered) -> Result:
+    async def _run_answered(self, call: Call, answered: Answered) -> Result:
         """Run what the user took of a call at an earlier prompt, if the rules still let it."""
         asked = answered.assessment
         call.facts |= {"risk": asked.rating.risk, "decision": Decision.ASK}
@@ -201,15 +175,13 @@ class Gate:
             return await self._follow_up(call, await self._take_advice(call, now, advice))
         return await self._follow_up(call, await self._run_taken(call, answered, None))
 
-    async def _assess(
-        self, call: _Call, intent: Intent, advice: Advice | None = None
-    ) -> Assessment:
-        if intent.path and call.card.id:
-            self._update(call.card, uri=call.context.files.documents.uri(intent.path))
+    async def _assess(self, call: Call, intent: Intent, advice: Advice | None = None) -> Assessment:
+        if intent.path and call.card.is_shown:
+            call.card.update(uri=call.context.files.documents.uri(intent.path))
         await self._hooks.before_tool(call.tool, intent)
         return await self._permissions.assess(call.tool.name, intent, advice)
 
-    async def _follow_up(self, call: _Call, result: Result) -> Result:
+    async def _follow_up(self, call: Call, result: Result) -> Result:
         if result.follow_up is None:
             return result
         try:
@@ -218,7 +190,7 @@ class Gate:
             rest = Result(_explain(error), failed=True)
         return evolve(rest, text=f"{result.text}\n{rest.text}")
 
-    async def _carry_out(self, call: _Call, assessment: Assessment, decision: Decision) -> Result:
+    async def _carry_out(self, call: Call, assessment: Assessment, decision: Decision) -> Result:
         call.facts |= {"risk": assessment.rating.risk, "decision": decision}
         try:
             if decision is Decision.ASK:
@@ -239,7 +211,7 @@ class Gate:
                 self._stats.tried_a_check()
 
     async def _run(
-        self, call: _Call, assessment: Assessment, decision: Decision, intent: Intent
+        self, call: Call, assessment: Assessment, decision: Decision, intent: Intent
     ) -> Result:
         policy = call.shell.policy = self._permissions.sandbox_policy(assessment, decision)
         if assessment.rating.outside and (policy.containment.is_online or not intent.command):
@@ -261,11 +233,11 @@ class Gate:
         result = await self._user_hooks.after_call(call.id, call.tool, intent, result)
         return await self._hooks.after_tool(call.tool, result)
 
-    async def _ask_reviewer(self, call: _Call, assessment: Assessment) -> Result:
-        self._update(call.card, remark="The reviewer is looking at it.")
+    async def _ask_reviewer(self, call: Call, assessment: Assessment) -> Result:
+        call.card.update(remark="The reviewer is looking at it.")
         new_message = self._conversation.message_arrived
         verdict = None if new_message.is_set() else await self._reviewer.review(assessment)
-        self._update(call.card, remark=None)
+        call.card.update(remark=None)
         if verdict is None or new_message.is_set():  # it may say "stop", unseen by the reviewer
             return Result(READ_FIRST, failed=True, rejected=True, shown="", remark=STEERED)
         if verdict.decision is ReviewerDecision.DENY:
@@ -280,14 +252,14 @@ class Gate:
         result = await self._run(call, assessment, Decision.RUN, assessment.intent)
         return evolve(result, remark=" ".join(filter(None, [verdict.reason, result.remark])))
 
-    async def _ask_user(self, call: _Call, assessment: Assessment) -> Result:
+    async def _ask_user(self, call: Call, assessment: Assessment) -> Result:
         permissions, approvals, intent = self._permissions, self._approvals, assessment.intent
         if not call.has_told_hooks:
             call = evolve(call, has_told_hooks=True)
             advice = await self._user_hooks.before_prompt(call.id, call.tool, intent)
             if advice.refusal or advice.allows or advice.new_call:
                 return await self._take_advice(call, assessment, advice)
-        self._update(call.card, status="waiting")
+        call.card.update(status="waiting")
         was_queued = approvals.is_busy and permissions.look_up(assessment) is Decision.ASK
         async with approvals.prompt_lock():
             # While this call waited, the user may have answered another subagent with "always".
@@ -295,10 +267,10 @@ class Gate:
             if was_queued:
                 reassessed = await permissions.assess(assessment.tool, intent, assessment.advice)
             if reassessed is None or permissions.decide(reassessed) is Decision.ASK:
-                asked = await self._prompt(call, assessment)
+                asked = await self.prompter.ask(call, assessment)
         if asked is None:  # it no longer needs asking
             assert reassessed
-            self._update(call.card, status="running")
+            call.card.update(status="running")
             return await self._carry_out(call, reassessed, permissions.decide(reassessed))
         answer, answered = asked
         if answer.decision is Consent.REJECT:
@@ -307,66 +279,10 @@ class Gate:
             return evolve(rejection(_REJECTED, answer.feedback), ends_turn=False)
         permissions.decide(assessment)  # raises if the mode was tightened meanwhile
         permissions.user_allowed(assessment)
-        self._update(call.card, status="running")
+        call.card.update(status="running")
         return await self._run_taken(call, answered, answer.feedback)
 
-    async def _prompt(
-        self, call: _Call, assessment: Assessment
-    ) -> tuple[PermissionAnswer, _Answered]:
-        """Ask about the call, and keep the answer for the later calls that share its prompt."""
-        title, intent, rating = call.tool.title, assessment.intent, assessment.rating
-        batch, rules = Batch(), assessment.suggested_rules
-        batch.add(call.id, intent.changes)
-        others = await self._add_later_calls(call, batch) if _may_share_prompt(assessment) else {}
-        if others:
-            title, reason = describe(batch.shown, call.context.roots)
-            rulings = dict.fromkeys(one.ruling for one in (assessment, *others.values()))
-            asks = (f"Your rule {one.rule} says to ask." for one in rulings if one)
-            rating = evolve(rating, reason=" ".join([reason, *asks]))
-        if assessment.is_read_only_command and not await call.shell.sandbox_problem():
-            rules = [READ_ONLY_COMMANDS]
-        shown = evolve(intent, changes=batch.shown)
-        self._user_hooks.on_prompt(title)
-        answer = await self._approvals.ask_permission(call.tool, title, shown, rating, rules)
-        if answer.decision is Consent.ALWAYS and rules == [READ_ONLY_COMMANDS]:
-            assessment = evolve(assessment, ruling=Ruling("confine", READ_ONLY_COMMANDS))
-        taken = batch.split(taken_changes(batch.shown, answer))
-        if intent.changes and not any(taken.values()):
-            answer = evolve(answer, decision=Consent.REJECT)
-        self.answered |= {key: _Answered(other, taken[key]) for key, other in others.items()}
-        return answer, _Answered(assessment, taken[call.id])
-
-    async def _add_later_calls(self, call: _Call, batch: Batch) -> dict[str, Assessment]:
-        """Add the later calls that would ask about a change, up to one that may do anything else.
-
-        A call that is left out passes the gate in its turn, and may then fail or be refused. So
-        after it, nothing is added that removes a file or that builds on an edit from before it.
-        """
-        context = evolve(call.context, files=FilesAfter(call.context.files, batch))
-        added: dict[str, Assessment] = {}
-        has_gap, interrupted = False, set[Path]()
-        for request in call.later:
-            kind = self._tools.understood.get(request.name)
-            if kind is None or kind.only_reads or kind is UpdateTodos:
-                continue
-            if kind.kind not in _FILE_TOOLS or kind.needs_editor or request.id in self.answered:
-                break
-            with contextlib.suppress(PerchError, OSError):
-                tool = parse(request, self._tools.understood)
-                other = await self._permissions.assess(tool.name, await tool.assess(context))
-                changes = other.intent.changes
-                removes = any(one.kind in (ChangeKind.MOVE, ChangeKind.DELETE) for one in changes)
-                if (has_gap and removes) or any(one.path in interrupted for one in changes):
-                    break
-                if _may_share_prompt(other) and self._permissions.decide(other) is Decision.ASK:
-                    batch.add(request.id, changes)
-                    added[request.id] = other
-                else:
-                    interrupted.update(path for one in batch.shown for path in one.written)
-            has_gap |= request.id not in added
-        return added
-
-    async def _run_taken(self, call: _Call, answered: _Answered, feedback: str | None) -> Result:
+    async def _run_taken(self, call: Call, answered: Answered, feedback: str | None) -> Result:
         """Run the part of a call that the user took, and tell the model what that was."""
         assessment, changes = answered.assessment, answered.changes
         intent, show = assessment.intent, call.context.roots.show
@@ -377,7 +293,7 @@ class Gate:
         taken, offered = (sum(len(c.hunks) for c in some) for some in (changes, intent.changes))
         if taken < offered:
             share = f"{taken} of your {offered} hunks"
-            added.append(f"The user took only {share}. What landed:\n{_clip(result.diff or '')}")
+            added.append(f"The user took only {share}. What landed:\n{clip(result.diff or '')}")
         for path in {change.path for change in changes} - {c.path for c in intent.changes}:
             added.append(f"The user rejected the move, so the edit was made in {show(path)}.")
         return evolve(result, text="\n".join([result.text, *added]))
@@ -386,64 +302,28 @@ class Gate:
         self,
         request: ToolCall,
         later: Sequence[ToolCall],
-        card: ToolCallItem,
+        card: CallCard,
         facts: Json,
         rules: Sequence[str],
-    ) -> _Call:
+    ) -> Call:
         """Show the call's card, and gather what its tool may use."""
         tool = parse(request, self._tools.understood)
-        card.title, card.status = tool.title, "waiting" if tool.waits_for_user else "running"
-        card.tool_kind = tool.kind
-        if tool.has_card:
-            self._reporter.show(card)
-        self._reporter.update_card(activity=tool.title)
-        shell = self._new_shell(functools.partial(self._show_output, card))
+        card.start(tool)
+        shell = self._new_shell(card.show_output)
         context = self._new_context(shell)
-        return _Call(request.id, later, tool, card, context, shell, facts, tuple(rules))
+        return Call(request.id, later, tool, card, context, shell, facts, tuple(rules))
 
-    def _update(self, card: ToolCallItem, **values: object) -> None:
-        self._reporter.transcript.update(card, **values)
-
-    def _show_output(self, card: ToolCallItem, text: str) -> None:
-        if len(text) > len(card.text) and text.startswith(card.text):
-            self._reporter.transcript.append(card, text[len(card.text) :])
-        else:
-            self._update(card, text=text)
-
-    def _show_result(self, card: ToolCallItem, result: Result) -> CallStatus:
-        status: CallStatus = (
-            "rejected" if result.rejected else "failed" if result.failed else "done"
-        )
-        if status == "failed" and not card.id:
-            self._reporter.show(card)
-        if card.id:
-            text = _clip(result.text if result.shown is None else result.shown)
-            diff = result.diff and _clip(result.diff)
-            self._update(card, status=status, text=text, diff=diff, remark=result.remark)
-        return status
-
-    def _cancelled(self, request: ToolCall, card: ToolCallItem) -> None:
+    def _cancelled(self, request: ToolCall, card: CallCard) -> None:
         """Mark the card, and keep a result for the model if the call may have taken effect."""
-        if card.id and card.status == "running":
-            output = f" Its output until then:\n{card.text}" if card.text else ""
+        if card.is_shown and card.item.status == "running":
+            output = f" Its output until then:\n{card.item.text}" if card.item.text else ""
             stopped = "The user stopped this call; it may have taken effect."
             self.cancelled_results[request.id] = stopped + output
-        elif card.status == "running" and request.name in (SpawnSubagent.name, RunFlock.name):
+        elif card.item.status == "running" and request.name in (SpawnSubagent.name, RunFlock.name):
             stopped = "The user stopped it; some of its work may be done."
             self.cancelled_results[request.id] = stopped
-        if card.id:
-            self._update(card, status="cancelled", remark=None)
-
-
-def _may_share_prompt(assessment: Assessment) -> bool:
-    """Whether it is an ordinary change. A critical one is asked about alone, to stand out."""
-    return bool(assessment.intent.changes) and assessment.rating.risk is Risk.MEDIUM
-
-
-def _clip(text: str) -> str:
-    if len(text) <= _CARD_CHARACTERS:
-        return text
-    return f"{text[:_CARD_CHARACTERS]}\n[{len(text) - _CARD_CHARACTERS:,} more characters]"
+        if card.is_shown:
+            card.update(status="cancelled", remark=None)
 
 
 def _explain(error: Exception) -> str:

@@ -39,7 +39,7 @@ class CallRunner:
         try:
             goes_on = await self._run_in_order([translate(call, tools) for call in whole])
         finally:
-            self._gate.answered.clear()
+            self._gate.prompter.answered.clear()
             self._called.clear()
         if not goes_on:
             conversation.answer_open_calls(_AFTER_REJECTION)
@@ -65,7 +65,7 @@ class CallRunner:
                 tool = self._tools.understood.get(together[0].name)
                 kind = tool.kind if tool else None
                 skipped = why_not or (_AFTER_FAILURE if has_failed_edit and kind in _RUNS else "")
-                if skipped and together[0].id not in self._gate.answered:
+                if skipped and together[0].id not in self._gate.prompter.answered:
                     for call in together:
                         if skipped == READ_FIRST:
                             self._gate.show_skipped(call, STEERED)
