@@ -156,6 +156,14 @@ def test_an_edit_that_does_not_land_says_why(editor, model, script, status, text
     assert editor.text("cart.py") == HEAD + OLD + TAIL
 
 
+@pytest.mark.parametrize(("second", "status"), [(edit(), "done"), (say("```\n```"), "answered")])
+def test_a_bare_code_block_is_sent_back_once(editor, model, second, status):
+    model.play(say(f"```python\n{NEW}```"), second)
+    assert end(editor, start(editor))["status"] == status
+    assert len(model.requests) == 2
+    assert "Make the change with your tool." in model.requests[1].text
+
+
 def test_a_deny_rule_holds_and_a_secret_file_shows_only_its_selection(editor, user, model):
     user.configure(model.config() + '[rules]\ndeny = ["edit(cart.py)"]\n')
     model.play(edit(), say("I may not."), say("Fine."))

@@ -124,6 +124,13 @@ class InlineEdit(Hook):
         if step.results and self._attempts >= _MAX_ATTEMPTS:
             raise PerchError(f"The model's edit didn't fit. {step.results[0].text}")
 
+    async def before_stop(self) -> bool:
+        """Ask once more if the model wrote the new code as its answer, as small models do."""
+        if self._attempts > 1 or not self._words.startswith("```"):
+            return False
+        self._conversation.remind("That changed nothing. Make the change with your tool.")
+        return True
+
     async def show_progress(self) -> None:
         """Report the preview whenever it has grown, until the edit ends."""
         while not self._has_ended:
