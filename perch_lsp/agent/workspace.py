@@ -51,6 +51,7 @@ class Workspace:
         """For a chat's worktree, `project` is the workspace whose trust and settings it has."""
         self.project = project
         self.isolated_preferences: WorkspaceStore | None = None  # used instead of the stored ones
+        self.keeps_allowed_changes_pending = False
         self._database, self._settings = services.database, settings
         self.folders = list(folders)
         self.home, self.documents, self.emit = services.home, documents, emit

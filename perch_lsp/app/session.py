@@ -12,6 +12,7 @@ from perch_lsp import wire
 from perch_lsp.agent.calls.pending import PendingApprovals
 from perch_lsp.agent.services import Services
 from perch_lsp.agent.state.stored import ChatState
+from perch_lsp.agent.subagents.code_review import update_finding_cards
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.app import choices as chat_choices
 from perch_lsp.app.chats import OpenChats
@@ -38,6 +39,7 @@ from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.knowledge.skills import Skill
 from perch_lsp.review.operation import PathRename
 from perch_lsp.store.chats import ChatHead
+from perch_lsp.types.annotations import FileFindings
 from perch_lsp.types.approvals import Prompt
 from perch_lsp.types.attachments import Attachment
 from perch_lsp.types.chats import (
@@ -50,7 +52,7 @@ from perch_lsp.types.chats import (
     TurnOutcome,
 )
 from perch_lsp.types.frontend import Documents, Event, Frontend
-from perch_lsp.types.items import AnyItem
+from perch_lsp.types.items import AnyItem, FindingItem
 from perch_lsp.types.messages import Note, UserMessage
 from perch_lsp.types.modes import ChatSettings, Choices
 from perch_lsp.types.views import ModelMenu
@@ -123,6 +125,9 @@ class Session:
     def _emit(self, event: Event) -> None:
         for listener in tuple(self._listeners):
             listener(event)
+        if isinstance(event, FileFindings):
+            for chat in (entry.chat for entry in self._chats.all):
+                update_finding_cards(chat.transcript, chat.workspace.findings, chat.id)
 
     # Chats
 
@@ -141,6 +146,9 @@ class Session:
     async def load(self, chat_id: str, limit: int, before: int | None = None) -> ChatPage:
         """Return the chat's last items, or those before an earlier page."""
         chat = (await self._chats.open(chat_id)).chat
+        if chat.transcript.items_of(FindingItem):
+            await chat.workspace.findings.anchors.refresh()
+            update_finding_cards(chat.transcript, chat.workspace.findings, chat.id)
         items, before = chat.transcript.page(before, limit)
         prompts, settings = self.prompts(chat_id), chat.options.settings
         (summary,) = self._summaries.of([ChatHead(chat.id, chat.title, 0, {}, time.time())])
@@ -299,6 +307,10 @@ class Session:
         """Neither use nor change the workspace's remembered choices. Call it before any chat."""
         workspace = self._workspace
         workspace.isolated_preferences = IsolatedStore(self._services.database, workspace.key)
+
+    def keep_allowed_changes_pending(self) -> None:
+        """Put changes in the review even if the user has allowed them at a prompt."""
+        self._workspace.keeps_allowed_changes_pending = True
 
     def set_folders(self, folders: Sequence[Path]) -> None:
         self._workspace.set_folders(folders)

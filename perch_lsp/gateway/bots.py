@@ -25,6 +25,7 @@ class Bot:
     users: list[str]
     trainers: list[str]
     api_url: str | None = None  # Telegram's own if not set
+    guest_limit: int  # answers to all guests together, in a day
 
     @property
     def id(self) -> str:
@@ -34,7 +35,9 @@ class Bot:
     def describe(self) -> str:
         users, trainers = (",".join(one) or "none" for one in (self.users, self.trainers))
         facts = f"agent {self.agent}  users {users}  trainers {trainers}  folder {self.folder}"
-        return f"{self.name}  {facts}"
+        has_guests = set(self.users) - set(self.trainers) and EVERYONE not in self.trainers
+        limit = f"  guests get {self.guest_limit:,} answers a day" if has_guests else ""
+        return f"{self.name}  {facts}{limit}"
 
 
 def parse_ids(text: str, flag: str) -> list[str]:

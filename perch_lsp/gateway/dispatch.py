@@ -189,7 +189,7 @@ class Dispatcher:
         try:
             settings = (await self._session.preferences.load()).settings
         except PerchError as error:
-            _log.warning("%s has no trainers until this is mended: %s", self._bot.name, error)
+            _log.warning("%s has no trainers until this is fixed: %s", self._bot.name, error)
             return None if may_talk(self._bot, user) else Access.STRANGER
         return access_of(self._bot, user, settings)
 

@@ -20,7 +20,7 @@ def read(path: Path, cls: type[T]) -> T | None:
     except OSError as error:
         raise PerchError(f"Perch can't read {path}: {error.strerror}.") from None
     except (ValueError, UsageError):  # its message could quote a token
-        raise PerchError(f"{path} is damaged. Mend it, or delete it.") from None
+        raise PerchError(f"{path} is damaged. Fix it, or delete it.") from None
 
 
 def write(path: Path, value: object) -> None:

@@ -4,6 +4,7 @@ A guest has no Session. So there is no tool, mention, command, hook, MCP server 
 switch off, and no stored chat for the learner to read. Keep it so.
 """
 
+import datetime
 import logging
 
 import anyio
@@ -35,7 +36,7 @@ FAILED = "I couldn't answer that. Try again later, or send /new."
 
 class Guests:
     def __init__(self, app: App, bot: Bot, state: BotState) -> None:
-        self._app, self._bot, self._chats = app, bot, state.guests
+        self._app, self._bot, self._state, self._chats = app, bot, state, state.guests
         self._limiter = anyio.CapacityLimiter(_AT_ONCE)
 
     async def answer(self, user: int, text: str) -> str:
@@ -48,6 +49,8 @@ class Guests:
                 return "Write to me, and I'll answer. /new starts again, and /whoami shows your id."
             case [first, *_] if first.startswith("/"):
                 return "Only this bot's trainers can use that command."
+        if not self._count_answer():
+            return "I have reached my limit of answers for today. Try again tomorrow."
         history = self._chats.get(str(user), [])
         try:
             async with self._limiter:
@@ -60,6 +63,18 @@ class Guests:
             return FAILED
         self._keep(user, [*history, Exchange(text, clipped(answer, _HISTORY_CHARACTERS // 2))])
         return answer
+
+    def _count_answer(self) -> bool:
+        """Count an answer towards the day's limit. Return False if none is left."""
+        state, bot, today = self._state, self._bot, datetime.date.today().isoformat()
+        if state.guest_day != today:
+            state.guest_day, state.guest_answers = today, 0
+        if state.guest_answers >= bot.guest_limit:
+            return False
+        state.guest_answers += 1
+        if state.guest_answers == bot.guest_limit:
+            _log.warning("%s has reached its --guest-limit for today.", bot.name)
+        return True
 
     async def _ask_model(self, user: int, history: list[Exchange], text: str) -> str:
         layers, agent = SettingsLayers(self._app.home, {}), self._bot.agent

@@ -65,6 +65,8 @@ class BotState:
     chats: dict[str, TrainerChat] = Factory(dict)
     working_on: dict[str, str] = Factory(dict)  # the request of a turn that hasn't ended
     guests: dict[str, list[Exchange]] = Factory(dict)
+    guest_day: str = ""  # the local date on which `guest_answers` were counted
+    guest_answers: int = 0
 
 
 class StateFile:

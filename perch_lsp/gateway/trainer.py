@@ -26,6 +26,10 @@ _WELCOME = (
     "from this one, and /help lists the other commands."
 )
 _OWN_COMMANDS = "/new: Start a new chat\n/stop: Stop the work\n/whoami: Show your id and role"
+_ONE_CHAT = (
+    "You have one chat here, and it is saved. /new starts another. To reopen or fork an earlier "
+    "one, use your editor or `perch-lsp chat --resume`."
+)
 
 
 class Trainer:
@@ -37,6 +41,7 @@ class Trainer:
         flags = {"user": self._key, "trainers": bot.trainers, "agent": bot.agent}
         self._session = app.open_session([Path(bot.folder)], self, flags=flags)
         self._session.isolate()  # a mode chosen at the desk isn't meant for a phone
+        self._session.keep_allowed_changes_pending()  # a phone shows little of a diff's context
         self._unsubscribe = self._session.subscribe(self._on_event)
         self._replies = Replies(self._say)
         self._chat_id: str | None = None
@@ -120,6 +125,8 @@ class Trainer:
                 self._say("This is a new chat.")
             case ["/new" | "/clear", *_]:
                 self._say("Send /new alone, and then your message.")
+            case ["/resume" | "/history" | "/chats" | "/exit" | "/quit" | "/fork"]:
+                self._say(_ONE_CHAT)
             case words:
                 if words == ["/help"]:
                     self._say(_OWN_COMMANDS)

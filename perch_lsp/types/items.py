@@ -163,6 +163,7 @@ class FindingItem(Item):
     severity: Severity
     text: str
     diff: str | None = None  # of its fix
+    closed: str | None = None  # why it is no longer a diagnostic
 
 
 @frozen

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -116,7 +117,7 @@ def test_a_trainer_approves_an_edit_and_teaches_a_lesson(gateway, api, user, mod
     assert "tabs" not in school.read("USER.md")
 
 
-def test_edits_that_were_not_shown_wait_in_the_review(gateway, api, user, model):
+def test_edits_wait_in_the_review_whether_allowed_or_not(gateway, api, user, model):
     async def pending():
         async with headless(user.project) as (_, session):
             await session.review.refresh()
@@ -127,7 +128,28 @@ def test_edits_that_were_not_shown_wait_in_the_review(gateway, api, user, model)
         api.write(TRAINER, "Write them.")
         api.press(TRAINER, api.read(TRAINER, "Allow this?"), AUTO_EDITS)
         api.read(TRAINER, "Changed a.py")
-        assert portal.call(pending) == [(user.project / "b.py").as_uri()]
+        assert portal.call(pending) == [(user.project / name).as_uri() for name in ("a.py", "b.py")]
+    assert user.perch("run", "/changes reject").returncode == 0
+    assert user.tree() == {}
+
+
+def test_guests_share_a_daily_limit_that_outlasts_a_restart(gateway, add, api, user, model):
+    assert "guests get 2 answers a day" in add("--users", "*", "--guest-limit", "2")[1]
+    with gateway():
+        for guest in (GUEST, STRANGER):
+            api.write(guest, "Hello.")
+            api.read(guest, "Done.")
+    with gateway():
+        api.write(GUEST, "More.")
+        api.read(GUEST, "limit of answers for today")
+        api.write(TRAINER, "And me?")
+        api.read(TRAINER, "Done.")
+    assert len(model.requests) == 3
+    (file,) = (user.perch_home / "gateway/state").iterdir()
+    file.write_text(re.sub(r"\d{4}-\d\d-\d\d", "2020-01-01", file.read_text()))
+    with gateway():
+        api.write(GUEST, "A new day.")
+        assert model.wait_for_requests(4)[-1].user_texts[-1] == "A new day."
 
 
 def test_a_guest_gets_nothing_of_the_machine(gateway, api, user, model, school):
@@ -340,6 +362,7 @@ def test_the_gateways_own_commands_are_listed_and_known(gateway, api):
         for text, reply in [
             ("/help", "/learn"),
             ("/new --worktree", "Send /new alone"),
+            ("/resume", "You have one chat here"),
             ("/clear", "This is a new chat."),
         ]:
             api.write(TRAINER, text)

@@ -120,6 +120,8 @@ class ChangeApplier:
         self._stats.add_changes(change)
         await self._journal.settle([entry.id for entry in entries], "applied")
         await tracker.states.load_titles([self._chat_conversation.id])
+        if self._workspace.keeps_allowed_changes_pending:
+            change = evolve(change, approved=False)
         Recorder(tracker).record(Made(change, entries, Author(*self._author)))
         await tracker.follow_written()
         state = tracker.tracked.get(change.path)

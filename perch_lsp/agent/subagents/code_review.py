@@ -10,10 +10,11 @@ from perch_lsp.agent.context.git_changes import GitChanges
 from perch_lsp.agent.hooks import Hook
 from perch_lsp.agent.subagents.role import ReadOnlyRole
 from perch_lsp.agent.subagents.subagent import Subagent, SubagentPool
+from perch_lsp.agent.transcript import Transcript
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.errors import PerchError
 from perch_lsp.review.annotations.anchors import Anchored
-from perch_lsp.review.annotations.findings import Reported
+from perch_lsp.review.annotations.findings import Findings, Reported
 from perch_lsp.review.mark import new_id
 from perch_lsp.tools.base import Result, Tool
 from perch_lsp.tools.files.reading import ReadLocalFile
@@ -103,10 +104,11 @@ class CodeReview(Hook):
             text=printable(message),
             diff=hunks.unified(base, fix) or None,
         )
-        self._found.append(reporter.show(item))
-        body = Reported(chat_id, item.turn_id, number, line, item.text, report.severity, fix)
+        turn_id = reporter.transcript.turn_id
+        body = Reported(chat_id, turn_id, number, line, item.text, report.severity, fix)
         await self._clear_earlier()
         await self._workspace.findings.anchors.save(Anchored(new_id(), path, base, body))
+        self._found.append(reporter.show(item))  # only now, or its card would count as closed
 
     async def _clear_earlier(self) -> None:
         earlier, self._earlier = self._earlier, []
@@ -119,6 +121,15 @@ class CodeReview(Hook):
         if rows:
             lead = f"The user ran /review on {self._changes.title}. The reviewer found:"
             self._pool.chat_conversation.remind("\n".join([lead, *rows]))
+
+
+def update_finding_cards(transcript: Transcript, findings: Findings, chat_id: str) -> None:
+    """Mark the cards of findings that are closed, and unmark those that an undo has reopened."""
+    if cards := transcript.items_of(FindingItem):
+        states = findings.states(chat_id)
+        for card in cards:
+            gone = card.closed or "Dismissed, or replaced by a later review"
+            transcript.update(card, closed=states.get((card.turn_id, card.number), gone))
 
 
 def _fix(report: ReportFinding, text: str) -> list[Hunk]:

@@ -41,6 +41,9 @@ async def add(
         Option(exists=True, file_okay=False, resolve_path=True, help="This one by default."),
     ] = None,
     api_url: Annotated[str | None, Option(metavar="URL", help="Another Bot API server.")] = None,
+    guest_limit: Annotated[
+        int, Option(min=0, metavar="N", help="The most answers a day to users who aren't trainers.")
+    ] = 500,
 ) -> None:
     """Add a bot, or replace the one of that name."""
     from perch_lsp.app.headless import headless
@@ -55,6 +58,7 @@ async def add(
         users=parse_ids(users, "--users"),
         trainers=parse_ids(trainers, "--trainers"),
         api_url=api_url,
+        guest_limit=guest_limit,
     )
     async with headless(Path(bot.folder)) as (app, session):
         settings = (await session.preferences.load()).settings
@@ -90,7 +94,7 @@ async def run() -> None:
     if importlib.util.find_spec("telegram") is None:
         raise PerchError(
             "The gateway needs python-telegram-bot. Install Perch with its `telegram` extra: "
-            "in its checkout, `pip install '.[telegram]'`."
+            "in its checkout, `pipx install --force '.[telegram]'`."
         )
     from perch_lsp.app.app import App
     from perch_lsp.cli.terminal.signals import on_signals

@@ -51,6 +51,17 @@ class Findings:
         lines = split_lines(text)
         return FileFindings(path, text, list(filter(None, (_shown(one, lines) for one in placed))))
 
+    def states(self, chat_id: str) -> dict[tuple[str, int], str | None]:
+        """Say why each of a chat's findings is closed, or None if it is open, by turn and number.
+
+        Those that were dismissed, or replaced by a later review, are left out.
+        """
+        return {
+            (body.turn_id, body.number): _why_closed(one)
+            for one in self.anchors.placed()
+            if (body := one.original.body).chat_id == chat_id
+        }
+
     async def dismiss(self, key: str | int, reason: str | None) -> str:
         """Remove a finding, given its id or number, and keep the reason for the learner."""
         await self.anchors.refresh()
@@ -82,12 +93,21 @@ class Findings:
                 self._emit(now)
 
 
+def _line_now(placed: Placed[Reported]) -> Lines:
+    line = placed.original.body.line
+    return Lines(line, line + 1).after(placed.changes)
+
+
+def _why_closed(placed: Placed[Reported]) -> str | None:
+    fix, where = placed.original.body.fix, _line_now(placed)
+    if placed.text is not None and fix and _is_fixed(fix, placed):
+        return "Fixed"
+    return "Its line was removed" if not placed.text or where.start == where.end else None
+
+
 def _shown(placed: Placed[Reported], lines: list[str]) -> Finding | None:
-    body = placed.original.body
-    where = Lines(body.line, body.line + 1).after(placed.changes)
-    if placed.text is None or where.start == where.end or where.start >= len(lines):
-        return None
-    if body.fix and _is_fixed(body.fix, placed):
+    body, where = placed.original.body, _line_now(placed)
+    if _why_closed(placed) or where.start >= len(lines):
         return None
     starts = [hunks.place(hunk, placed.changes) for hunk in body.fix]
     moved = zip(starts, body.fix, strict=True)
