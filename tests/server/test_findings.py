@@ -40,6 +40,10 @@ def lines_shown(client, expected):
     client.until(lambda: shown() == expected and client.sent("textDocument/publishDiagnostics"))
 
 
+def cards_closed(client):
+    return [one.get("closed") for one in client.items("finding")]
+
+
 def test_a_finding_follows_typing_and_its_fix_still_applies(client, user, model):
     user.configure('subagent_model = "lab/small"\n' + model.config())
     client.open("a.py")
@@ -65,11 +69,30 @@ def test_a_finding_follows_typing_and_its_fix_still_applies(client, user, model)
     assert client.apply_edit(action) == {"applied": True}
     assert client.text("a.py") == typed.replace(BUG, FIXED)
     lines_shown(client, [])
+    client.until(lambda: cards_closed(client) == ["Fixed"])
     client.type("a.py", typed)  # an undo
     lines_shown(client, [44])
+    client.until(lambda: cards_closed(client) == [None])
 
     client.turn("Fix number 1.")
     assert "1. a.py:43: No items." in model.requests[-1].text
+
+
+def test_the_cards_of_an_earlier_review_are_closed(client, user, model):
+    model.play(
+        [finding(), finding(1, old_text=None, new_text=None)], say("Two."), finding(41), say("One.")
+    )
+    client.turn("/review")
+    assert cards_closed(client) == [None, None]
+    user.write("a.py", BASE.partition("\n")[2] + BUG)
+    client.until(lambda: cards_closed(client) == [None, "Its line was removed"])
+    client.turn("/review")
+    gone = "Dismissed, or replaced by a later review"
+    assert cards_closed(client) == [gone, "Its line was removed", None]
+    client.request("perch/chat/close", chatId=client.chat_id)
+    user.write("a.py", BASE.partition("\n")[2] + FIXED)
+    items = client.request("perch/chat/load", chatId=client.chat_id)["items"]
+    assert [one.get("closed") for one in items if one["kind"] == "finding"][::2] == [gone, "Fixed"]
 
 
 def test_a_fix_that_no_longer_fits_gives_way_to_an_inline_edit(client, model):

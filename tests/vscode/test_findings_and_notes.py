@@ -46,6 +46,7 @@ def test_a_findings_fix_applies_after_typing_above_it(code, user, model, reposit
     code.code_action("one too high")
     code.shows("import os\n\n" + MEAN.replace(" + 1", ""))
     expect(squiggles).to_have_count(2)
+    expect(cards.first).to_contain_text("Fixed")
 
     code.go_to_line(5)
     code.press("End")
@@ -55,6 +56,8 @@ def test_a_findings_fix_applies_after_typing_above_it(code, user, model, reposit
     cards.last.get_by_role("button", name="Dismiss").click()
     code.enter("Dismiss this finding", "")
     expect(squiggles).to_have_count(0)
+    expect(cards.get_by_role("button", name="Dismiss")).to_have_count(0)
+    code.picture("findings-closed")
 
 
 def test_notes_are_added_edited_deleted_and_sent_as_one_message(code, model):

@@ -154,7 +154,7 @@ class Screen:
                 self.print(f"Task {item.task_id} is at {' and '.join(item.addresses)}")
             case SubagentItem() if update.sets("status"):
                 self._print_subagent(chat, item)
-            case FindingItem():
+            case FindingItem() if is_new:
                 self._print_finding(item)
             case TodosItem():
                 self._print_todos(item)
@@ -170,7 +170,7 @@ class Screen:
         item = None if isinstance(update, TextAppended) else update.item
         if isinstance(item, NoticeItem):
             self._print_notice(update.chat_id, item)
-        elif isinstance(item, FindingItem):
+        elif isinstance(item, FindingItem) and isinstance(update, ItemAdded):
             self.print(_finding_line(item))
 
     def recap(self, items: list[AnyItem]) -> None:
@@ -199,6 +199,8 @@ class Screen:
             case PlanItem():
                 self.print(f"Plan, {self._status(item)}: {item.title}", "bold")
                 self._print_numbered(item.steps)
+            case FindingItem() if item.closed:
+                self.print(f"{_finding_line(item)} ({item.closed})", "dim")
             case FindingItem():
                 self._print_finding(item)
             case TodosItem():

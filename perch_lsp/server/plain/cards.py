@@ -91,7 +91,7 @@ def task(item: TaskItem) -> str:
 def subagent(item: SubagentItem) -> str:
     """Format a subagent's start or end. Its report is fenced, as only the answer is quoted."""
     phase = f", phase {item.phase}" if item.phase else ""
-    head = f"- Helper {inline(item.name)}{phase}"
+    head = f"- Subagent {inline(item.name)}{phase}"
     if item.status == "running":
         return paragraphs(f"{head}, started: {inline(one_line(item.task, 200))}")
     cost = f" ({dollars(item.cost_usd)})" if item.cost_usd is not None else ""
@@ -103,6 +103,8 @@ def subagent(item: SubagentItem) -> str:
 
 def finding(item: FindingItem) -> str:
     head = f"- Finding {item.number}, {item.severity}, at {inline(item.path)}:{item.line}"
+    if item.closed:
+        return f"{head}: {inline(item.text)} ({item.closed})"
     fix = fenced(excerpt(item.diff, _DIFF_LINES), "diff") if item.diff else None
     return paragraphs(f"{head}: {inline(item.text)}", fix)
 

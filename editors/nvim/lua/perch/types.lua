@@ -82,6 +82,7 @@
 ---@field path? string
 ---@field line? integer
 ---@field severity? "error"|"warning"|"info"
+---@field closed? string
 ---@field taskId? string
 ---@field command? string
 ---@field exitCode? integer

@@ -157,13 +157,14 @@ end
 function ITEMS.finding(card, item, display)
   local place = { uri = item.uri, line = item.line }
   local diff_lines = #block.split(item.diff)
-  local open = (diff_lines <= FOLDED_DIFF_LINES) ~= (display.toggled == true)
+  local open = (diff_lines <= FOLDED_DIFF_LINES and not item.closed) ~= (display.toggled == true)
   card.uri, card.foldable = item.uri, diff_lines > 0
   card:add({
     { ("%d. "):format(item.number), "PerchDim" },
     { ("%s:%d"):format(item.path, item.line), "PerchPath" },
     { " · ", "PerchDim" },
-    { item.severity or "", NOTICE_HIGHLIGHTS[item.severity] or "PerchRunning" },
+    item.closed and { item.closed, "PerchDim" }
+      or { item.severity or "", NOTICE_HIGHLIGHTS[item.severity] or "PerchRunning" },
     { card.foldable and (open and " · fix ▾" or " · fix ▸") or "", "PerchDim" },
   }, place)
   card:paragraph({ "  " }, item.text)

@@ -80,7 +80,7 @@ local function skip_or_stop()
     queue.remove(target.queued)
   elseif item and item.kind == "task" and item.status == "running" then
     session.stop_task(item.taskId)
-  elseif item and item.kind == "finding" then
+  elseif item and item.kind == "finding" and not item.closed then
     local chat = session.chat
     findings.ask_reason(function(reason)
       session.press(vim.trim(("/dismiss %d %s"):format(item.number, reason or "")), chat)

@@ -9,24 +9,31 @@ import { Diff } from "./Diff";
 const TONES = { error: "bad", warning: "warning", info: "dim" };
 
 export function Finding({ item }: { item: FindingItem }) {
-  const { number, path, line, severity, text, diff } = item;
+  const { number, path, line, severity, text, diff, closed } = item;
   const place = `${escapeControls(path)}:${line}`;
   return (
     <article class="box finding" aria-label={`Finding ${number}`}>
       <div class="bar">
         <div class="head">
-          <Icon name={severity} tone={TONES[severity]} label={capitalize(severity)} />
+          {closed ? (
+            <Icon name="check" tone="dim" label="Closed" />
+          ) : (
+            <Icon name={severity} tone={TONES[severity]} label={capitalize(severity)} />
+          )}
           <span class="dim">{number}.</span>
           <Button variant="link" hint={place} onClick={() => act("openFinding", item)}>
             <span class="title">{place}</span>
           </Button>
         </div>
-        <Button variant="link" onClick={() => act("dismissFinding", number)}>
-          Dismiss
-        </Button>
+        {!closed && (
+          <Button variant="link" onClick={() => act("dismissFinding", number)}>
+            Dismiss
+          </Button>
+        )}
       </div>
       <Markdown text={text} />
-      {diff && <Diff diff={diff} path={path} />}
+      {closed && <div class="dim">{closed}</div>}
+      {diff && !closed && <Diff diff={diff} path={path} />}
     </article>
   );
 }
