@@ -53,7 +53,7 @@ def describe_card(item: Card, subagent: str | None) -> Fields:
     fields: Fields = {"tool_call_id": item.id, "status": _STATUSES.get(item.status, "failed")}
     if isinstance(item, SubagentItem):
         report = [paragraph(item.text)] if item.text else []
-        title = f"Helper {item.name}"
+        title = f"Subagent {item.name}"
         return fields | {
             "title": title,
             "kind": "think",

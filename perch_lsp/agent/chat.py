@@ -146,7 +146,7 @@ class Chat:
         if tasks := self.transcript.abandoned_tasks:
             remind(f"Background tasks that ended when Perch did: {', '.join(tasks)}.")
         if subagents := self.transcript.abandoned_subagents:
-            remind(f"Helpers that ended when Perch did: {', '.join(subagents)}.")
+            remind(f"Subagents that ended when Perch did: {', '.join(subagents)}.")
         self.conversation.answer_open_calls(
             "Perch stopped before this call finished. It may have taken effect: check before "
             "you repeat it."

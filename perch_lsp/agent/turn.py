@@ -281,6 +281,6 @@ async def explain_auto_review(chat: Chat) -> None:
         chat.services.home.is_first_time, f"auto-review {chat.workspace.key}"
     ):
         chat.reporter.warn_once(
-            "Auto Review: what runs unasked can be undone with /rewind, except for what the "
+            "Auto Review: /rewind can undo what runs without asking, except for what the "
             "project's own commands change in ignored folders such as build/, and in large files."
         )

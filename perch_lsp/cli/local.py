@@ -17,7 +17,9 @@ def local(
         str | None,
         Argument(help="A GGUF file, or OWNER/REPOSITORY/FILE.gguf on Hugging Face."),
     ] = None,
-    yes: Annotated[bool, Option("--yes", "-y", help="Download and install unasked.")] = False,
+    yes: Annotated[
+        bool, Option("--yes", "-y", help="Download and install without asking.")
+    ] = False,
     forget: Annotated[bool, Option("--forget", help="Stop using it. Its file stays.")] = False,
 ) -> None:
     """Set up a model on this machine, which needs no key."""

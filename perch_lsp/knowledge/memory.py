@@ -46,7 +46,7 @@ def open_file(folder: Path, file: str) -> MemoryFile:
     except (disk.Unreadable, OSError, RuntimeError) as error:  # RuntimeError: a symlink loop
         why = getattr(error, "strerror", None) or getattr(error, "reason", error)
         raise PerchError(
-            f"Perch can't read {folder / file}: {why}. Mend the file, or move it aside."
+            f"Perch can't read {folder / file}: {why}. Fix the file, or move it aside."
         ) from error
 
 

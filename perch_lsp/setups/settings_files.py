@@ -99,7 +99,7 @@ class OtherSettings:
         except (ValueError, PerchError) as error:
             raise UsageError(
                 f"{file} can't be read, so its deny rules are unknown: {str(error).rstrip('.')}. "
-                "Mend it, or set other_tools = false in Perch's settings."
+                "Fix it, or set other_tools = false in Perch's settings."
             ) from None
         if values is None:
             return

@@ -13,7 +13,7 @@ _EXPLORER = ("explorer", "explore")  # its name in Perch, and in Claude Code
 
 @frozen
 class SpawnSubagent(Tool):
-    """Give a wide search, a separate job or a review to a helper with a fresh context,
+    """Give a wide search, a separate job or a review to a subagent with a fresh context,
     and get its report. Several in one reply run at once.
     """
 
@@ -28,7 +28,7 @@ class SpawnSubagent(Tool):
 
     @property
     def title(self) -> str:
-        return f"Ask a helper: {one_line(self.task)}"
+        return f"Ask a subagent: {one_line(self.task)}"
 
     async def assess(self, context: Context) -> Intent:
         name = command_name(self.agent or "") or "general-purpose"
@@ -69,7 +69,7 @@ class RunFlock(Tool):
 
 @frozen
 class Gap:
-    worker: str = argument("The name of the one who should mend it.")
+    worker: str = argument("The name of the one who should fix it.")
     problem: str = argument("What is wrong, and where.")
 
 

@@ -503,7 +503,7 @@ async def test_a_folder_in_a_repository_is_seen_as_from_outside(user, model):
         await perch.turn(
             bash("sh format.sh"), bash("python3 -c 'import os; os.system(\"git init\")'")
         )
-    assert perch.texts("notice")[1].startswith(".git changed while a command ran unasked.")
+    assert perch.texts("notice")[1].startswith(".git changed while a command ran without asking.")
     assert lines(perch.told[0]) == [str(top), "M", "pkg/b.py", "??", "pkg/format.sh"]
     assert (top / "pkg/generated/a.py").read_text() == "x=1\n"
 

@@ -188,7 +188,9 @@ async def test_a_new_governing_file_from_the_sandbox_is_pointed_out(perch, user)
     user.write("build.sh", "echo '{}' > .mcp.json")
     await perch.new(permissions="auto-review")
     await perch.turn(bash("sh build.sh"))
-    assert perch.texts("notice")[-1].startswith(".mcp.json changed while a command ran unasked.")
+    assert perch.texts("notice")[-1].startswith(
+        ".mcp.json changed while a command ran without asking."
+    )
 
 
 @pytest.fixture

@@ -127,7 +127,7 @@ async def test_a_bare_rejection_ends_the_turn(perch, model):
 async def test_a_failure_is_reported_and_the_turn_goes_on(perch, model):
     cast = Cast(model, main=[spawn("one")], one=[error(400, "No such thing.")])
     assert (await perch.turn())["stopReason"] == "done"
-    assert "Helper 1 failed" in cast.requests["main"][1].results[0]
+    assert "Subagent 1 failed" in cast.requests["main"][1].results[0]
     assert "No such thing" in perch.items("helper")[0]["text"]
 
 
@@ -156,7 +156,7 @@ async def test_one_in_the_background_is_a_task(perch, model, tool, step, status)
         model, main=[spawn("one", background=True), call(tool, id="1")], one=[step or stall()]
     )
     assert (await perch.turn())["stopReason"] == "done"
-    assert f"(Helper 1): {status}" in cast.requests["main"][2].results[-1]
+    assert f"(Subagent 1): {status}" in cast.requests["main"][2].results[-1]
     assert perch.items("helper")[0]["status"] == status
 
 

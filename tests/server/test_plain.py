@@ -269,9 +269,9 @@ def test_a_helpers_work_has_its_name_and_stays_out_of_the_answer(plain, user, mo
     lines = plain.text.splitlines()
     assert [line for line in lines if line.startswith(("- ", "> "))] == [
         "> Go",
-        "- Helper Scout, started: Do #it.",
+        "- Subagent Scout, started: Do #it.",
         "- Done: [Scout] Edit f",
-        "- Helper Scout, done",
+        "- Subagent Scout, done",
         "> All is well.",
         "- Edit f +1 -1",
     ]

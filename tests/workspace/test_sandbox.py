@@ -128,7 +128,9 @@ async def test_an_unasked_script_cannot_change_an_import_and_is_caught_making_on
     await perch.new(permissions="auto-review")
     await perch.turn(bash("sh build.sh"))
     assert user.read("style.md") == b"Tabs."
-    assert perch.texts("notice")[-1].startswith("missing.md changed while a command ran unasked.")
+    assert perch.texts("notice")[-1].startswith(
+        "missing.md changed while a command ran without asking."
+    )
 
 
 async def test_a_sibling_folder_cannot_be_written(box, user):

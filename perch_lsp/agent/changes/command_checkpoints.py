@@ -185,7 +185,7 @@ class CommandCheckpoints:
         imported = imported_rule(paths, roots)
         if names := [roots.show(p) for p in paths if p == imported or protected(p, roots)]:
             self._reporter.notice(
-                f"{', '.join(names[:10])} changed while a command ran unasked. Such files govern "
-                "Perch or the editor, so check them.",
+                f"{', '.join(names[:10])} changed while a command ran without asking. "
+                "Such files control Perch or the editor, so check them.",
                 "warning",
             )

@@ -110,7 +110,7 @@ class SubagentManager(Hook):
         return [subagent.stop_reason for subagent, _ in finished]
 
     def _unique_name(self, wanted: str | None) -> str:
-        name = one_line(printable(wanted or ""), 30) or f"Helper {len(self._names) + 1}"
+        name = one_line(printable(wanted or ""), 30) or f"Subagent {len(self._names) + 1}"
         if name in self._names:
             name = f"{name} {len(self._names) + 1}"
         self._names.add(name)

@@ -54,7 +54,7 @@ def _blocks(item: items.AnyItem) -> Iterator[str]:
             done = items.TodoStatus.DONE
             yield "\n".join(f"- [{'x' if t.status is done else ' '}] {t.text}" for t in item.todos)
         case items.SubagentItem():
-            yield f"- Helper {item.name}: {item.task} ({item.status_text})"
+            yield f"- Subagent {item.name}: {item.task} ({item.status_text})"
             yield _quoted(item.text)
         case items.FindingItem():
             yield f"- Finding {item.number}, {item.path}:{item.line} ({item.severity}): {item.text}"

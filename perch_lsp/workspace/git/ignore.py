@@ -73,7 +73,7 @@ class IgnoreFiles:
             if self._name == ".gitignore":
                 return []
             # Going on would show the model what the user meant to hide.
-            raise PerchError(f"{file} can't be read ({error}). Mend or remove it.") from error
+            raise PerchError(f"{file} can't be read ({error}). Fix or remove it.") from error
 
 
 def _compile(lines: list[str]) -> GitIgnoreSpec:
