@@ -151,3 +151,4 @@ class Intent:
     code: str | None = None  # to run in the read-only sandbox
     remote: Remote | None = None
     subject: tuple[str, ...] = ()  # the names of the subagent or the skill that it starts
+    warning: str | None = None  # what `assess` found that the tool's result should say

@@ -1,5 +1,6 @@
 """What the editor's other language servers know, from real ones."""
 
+import re
 import time
 
 import pytest
@@ -167,7 +168,9 @@ def test_the_imports_that_a_server_updates_are_part_of_a_move(user, model, start
           local edits = { { range = { start = from, ["end"] = to }, newText = name } }
           local changes = { [vim.uri_from_fname(vim.fn.getcwd() .. "/main.lua")] = edits }
           local capabilities = { workspace = { fileOperations = { willRename = {} } } }
-          reply(nil, name and { changes = changes } or { capabilities = capabilities })
+          local problem = name == "bag" and { code = -32801, message = "Still loading." } or nil
+          local result = name and { changes = changes } or { capabilities = capabilities }
+          reply(problem, not problem and result or nil)
           return true, 1
         end
         local function never() return false end
@@ -181,6 +184,11 @@ def test_the_imports_that_a_server_updates_are_part_of_a_move(user, model, start
     nvim.turn()
     assert user.read("main.lua") == b'local cart = require("lib.basket")\n'
     nvim.has_pending("2 hunks in 2 files")
+
+    model.play(call("moveLocalFile", source="lib/basket.lua", destination="lib/bag.lua"))
+    nvim.turn()
+    assert re.search("No import was updated.*mover: Still loading", model.requests[-1].results[-1])
+    nvim.see("No import was updated.")
 
 
 def test_the_model_hovers_and_finds_symbols_and_the_user_mentions_one(user, model, start):

@@ -1,6 +1,5 @@
 """Tools that move, copy, create and delete files and folders."""
 
-import contextlib
 import itertools
 import os
 import stat
@@ -114,7 +113,10 @@ class MoveLocalFile(Tool):
             return Intent(copy.destination, [copy, *deletion.changes])
         change = await transfer(context, ChangeKind.MOVE, source, self.destination)
         # The imports go first. Afterwards the editor would offer to update them, outside review.
-        return Intent(change.destination, [*await _import_edits(context, change), change])
+        try:
+            return Intent(change.destination, [*await _import_edits(context, change), change])
+        except PerchError as error:
+            return Intent(change.destination, [change], warning=f"No import was updated. {error}")
 
     async def run(self, context: Context, intent: Intent) -> Result:
         if any(change.kind in (ChangeKind.COPY, ChangeKind.DELETE) for change in intent.changes):
@@ -129,8 +131,9 @@ class MoveLocalFile(Tool):
             _, applied = await context.apply_change(moves[0])
         except PerchError as error:
             raise PerchError(f"{error}{imports}") from error
-        text = f"Moved {self.source} to {self.destination}.{imports}"
-        return evolve(edited, text=text, remark=applied.remark)
+        warning = f"\n{intent.warning}" if intent.warning else ""
+        text = f"Moved {self.source} to {self.destination}.{imports}{warning}"
+        return evolve(edited, text=text, remark=intent.warning or applied.remark)
 
     async def _copy_and_delete(self, context: Context, changes: list[Change]) -> Result:
         if changes[0].kind is not ChangeKind.COPY:
@@ -142,9 +145,8 @@ class MoveLocalFile(Tool):
 
 async def _import_edits(context: Context, move: Change) -> list[Change]:
     source = context.files.documents.intelligence
-    with contextlib.suppress(PerchError):  # then the model has to update them, as in a terminal
-        if source and move.destination:
-            return await plan_edits(context, await source.imports(move.path, move.destination))
+    if source and move.destination:
+        return await plan_edits(context, await source.imports(move.path, move.destination))
     return []
 
 

@@ -1,7 +1,7 @@
 /** Answers `perch/editor/imports` for TypeScript and JavaScript, through `typescriptPlugin.ts`. */
 import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
-import type { Connection } from "../server/connection";
+import { type Connection, requestError } from "../server/connection";
 import { closingNewTabs, openInBackground } from "./tabs";
 
 const EXTENSIONS = ["ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs"];
@@ -44,7 +44,7 @@ async function ask(from: vscode.Uri, to: vscode.Uri): Promise<FileEdits[]> {
     if (reply?.body) return reply.body;
     await pause(RETRY_MS);
   }
-  return [];
+  throw requestError("TypeScript's server didn't answer. It may still be loading the project.");
 }
 
 let moved: string[] = [];

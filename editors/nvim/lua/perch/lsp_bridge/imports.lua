@@ -35,12 +35,12 @@ end
 ---@async
 ---@param params { oldUri: string, newUri: string }
 function M.answer(params)
-  local deadline = vim.uv.now() + DEADLINE_MS
+  local deadline, failure = vim.uv.now() + DEADLINE_MS, nil
   for _, server in ipairs(vim.lsp.get_clients()) do
     if vim.tbl_get(server.server_capabilities, "workspace", "fileOperations", "willRename") then
-      local reply
-      server:request(METHOD, { files = { params } }, function(_, result)
-        reply = result or {}
+      local reply, failed
+      server:request(METHOD, { files = { params } }, function(problem, result)
+        reply, failed = result or {}, problem
       end)
       servers.wait(deadline, function()
         return reply ~= nil
@@ -48,8 +48,13 @@ function M.answer(params)
       local edits = M.text_edits(reply or {}, server.offset_encoding)
       if edits and edits[1] then
         return { edits = edits }
+      elseif failed or not reply then
+        failure = ("%s: %s"):format(server.name, failed and failed.message or "no answer in time")
       end
     end
+  end
+  if failure then
+    return servers.failure(failure)
   end
   return { edits = {} }
 end
