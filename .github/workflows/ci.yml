@@ -66,7 +66,7 @@ jobs:
           node-version: 22
       - run: uv build --wheel
       - run: scripts/vsix
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: packages
           path: |

@@ -1,5 +1,6 @@
 """The pins cover pyproject.toml. When a test here fails, run scripts/pins."""
 
+import json
 import re
 import tomllib
 
@@ -45,3 +46,12 @@ def test_the_editors_install_the_versions_that_are_tested():
 @pytest.mark.parametrize("file", NEEDS)
 def test_the_pins_hold_no_address(file):
     assert "://" not in (REPO / file).read_text()
+
+
+def test_the_workflow_pins_its_actions_and_uses_the_editors_uv():
+    workflow = (REPO / ".github/workflows/ci.yml").read_text()
+    uv = json.loads((REPO / "editors/pins/uv.json").read_text())["version"]
+    assert set(re.findall(r' version: "(.+)"', workflow)) == {uv}
+    assert all(
+        re.fullmatch(r"\S+@[0-9a-f]{40}", use) for use in re.findall(r"uses: (\S+)", workflow)
+    )
