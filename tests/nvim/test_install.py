@@ -1,6 +1,7 @@
 """Installing the plugin and its server, launching it uninstalled, and :checkhealth."""
 
 import contextlib
+import os
 import re
 import shutil
 import subprocess
@@ -8,7 +9,7 @@ import subprocess
 import psutil
 import pytest
 
-from tests.support.downloads import SPREADSHEET_JOB, link_programs, pin_the_served_uv
+from tests.support.downloads import PREPARED, SPREADSHEET_JOB, link_programs, pin_the_served_uv
 from tests.support.nvim import PLUGIN
 from tests.support.scripted import call
 from tests.support.user import REPO, program
@@ -117,6 +118,7 @@ def test_the_server_is_installed_without_python_and_updated_with_the_plugin(
     later.wait(lambda: runs_from(later, "venv-2"))
     assert venvs(user) == ["venv-1", "venv-2"]
     assert not later.lua("return require('perch.install').is_stale()")
+    assert re.search(r"To try the demo.*venv-2/bin/perch-lsp' 'demo'", health(later))
 
 
 def runs_from(nvim, venv):
@@ -138,6 +140,54 @@ def test_with_neither_uv_nor_python_the_error_says_what_to_do(downloads, start_w
     nvim.choose("Install it")
     nvim.read("uv couldn't be downloaded")
     nvim.read("put Python 3.11 or newer on PATH")
+    nvim.read("Run :Perch install to try again.")
+
+
+@pytest.mark.timeout(300)
+def test_without_uv_pip_runs_even_from_a_symlinked_python(user, downloads, start_without_python):
+    """pip is given no packages, since installing them all takes a minute."""
+    subprocess.run([program("tar"), "-xf", PREPARED / "python.tar.gz"], cwd=user.folder, check=True)
+    (user.folder / "bin/python3").symlink_to(user.folder / "python/bin/python3")
+    gone = downloads.env["UV_DOWNLOAD_URL"] + "/gone"
+    nvim = start_without_python(UV_DOWNLOAD_URL=gone, PIP_NO_INDEX="1", PIP_CONFIG_FILE=os.devnull)
+    nvim.press(":Perch<CR>")
+    nvim.choose("Install it")
+    nvim.wait(lambda: "Run :Perch install" in nvim.transcript(), seconds=150)
+    nvim.read("The server's packages couldn't be installed.")
+    nvim.read("No matching distribution")
+    assert venvs(user) == []
+
+
+def test_quitting_ends_the_install_and_removes_it(user, downloads, start_without_python):
+    downloads.released.clear()
+    nvim = start_without_python()
+    nvim.press(":Perch install<CR>")
+    (curl,) = nvim.wait(nvim.process.children)
+    assert venvs(user) == ["venv-1", "venv-1.tmp"]
+    nvim.command("doautocmd VimLeavePre")
+    assert not curl.is_running()
+    assert venvs(user) == []
+
+
+def test_an_install_removes_only_what_no_running_neovim_needs(user, start):
+    module = "local venvs = require('perch.install.venvs');"
+    install = f"{module} venvs.finish(venvs.create(), 'digest', 'cache-new')"
+    home = user.home / ".local/share/nvim/perch"
+    nvim, other = start(), start()
+    for name in ("venv-1", "venv-2", "venv-3", "cache-old", "cache-new"):
+        (home / name).mkdir(parents=True)
+        (home / name / "perch-source").write_text("digest")
+    other.lua(f"{module} venvs.lock(venvs.HOME .. '/venv-1'); venvs.create()")
+    assert nvim.lua(f"{module} return venvs.is_installing()")
+    nvim.lua(install)
+    assert venvs(user) == ["venv-1", "venv-3", "venv-4", "venv-5"]
+
+    other.process.kill()
+    other.process.wait()
+    assert not nvim.lua(f"{module} return venvs.is_installing()")
+    nvim.lua(install)
+    assert venvs(user) == ["venv-5", "venv-6"]
+    assert [cache.name for cache in home.glob("cache*")] == ["cache-new"]
 
 
 def test_the_launcher_works_after_a_configuration_that_resets_the_runtimepath(user, start):

@@ -43,6 +43,9 @@ function M.check()
 
   vim.health.start("Server")
   local cmd, origin = install.find()
+  if install.step() then
+    vim.health.info(("Installing: %s…"):format(install.step()))
+  end
   if not cmd then
     return vim.health.error("The server is not installed.", "Run :Perch install.")
   elseif vim.fn.executable(cmd[1]) == 0 then
@@ -58,6 +61,11 @@ function M.check()
     vim.health.info("Not running. :Perch starts it.")
   end
   vim.health.info("Its log is in " .. vim.lsp.log.get_filename())
+  local demo = install.command("demo")
+  if demo then
+    local words = vim.tbl_map(vim.fn.shellescape, demo)
+    vim.health.info("To try the demo, run this in a shell: " .. table.concat(words, " "))
+  end
   doctor()
 end
 

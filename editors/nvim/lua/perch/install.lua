@@ -1,14 +1,16 @@
 --- Finds the server, and installs it from the plugin's own checkout.
 local config = require("perch.config")
 local notify = require("perch.notify")
+local process = require("perch.install.process")
 local steps = require("perch.install.steps")
 local venvs = require("perch.install.venvs")
 
 local M = {}
 
 local CHECKOUT = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h:h:h:h:h")
+local PINS = { "editors/pins/requirements.txt", "editors/pins/uv.json" }
 
----@type string? what the install that is under way is doing
+---@type string? what the running install is doing
 local step
 local has_tried_update = false
 
@@ -21,6 +23,9 @@ function M.find()
     return cmd, "cmd"
   end
   local installed = venvs.current()
+  if installed then
+    venvs.lock(installed)
+  end
   local candidates = {
     { "checkout", venvs.program(CHECKOUT .. "/.venv", "perch-lsp") },
     { "install", installed and venvs.program(installed, "perch-lsp") },
@@ -44,20 +49,27 @@ function M.command(name)
   end
 end
 
+--- Returns one hash for some of the checkout's files.
+---@param names string[]
+---@return string
+local function hash(names)
+  local parts = vim.tbl_map(function(name)
+    return name .. vim.base64.encode(vim.fn.readblob(vim.fs.joinpath(CHECKOUT, name)))
+  end, names)
+  return vim.fn.sha256(table.concat(parts))
+end
+
 --- Returns a hash of the server's source and pins in the checkout.
 ---@return string
 local function source_digest()
-  local names = { "pyproject.toml", "editors/pins/requirements.txt", "editors/pins/uv.json" }
+  local names = { "pyproject.toml", unpack(PINS) }
   for name, kind in vim.fs.dir(CHECKOUT .. "/perch_lsp", { depth = 10 }) do
     if kind == "file" and not name:find("__pycache__", 1, true) then
       table.insert(names, "perch_lsp/" .. name)
     end
   end
   table.sort(names)
-  local parts = vim.tbl_map(function(name)
-    return name .. vim.base64.encode(vim.fn.readblob(vim.fs.joinpath(CHECKOUT, name)))
-  end, names)
-  return vim.fn.sha256(table.concat(parts))
+  return hash(names)
 end
 
 ---@return boolean
@@ -78,33 +90,41 @@ end
 local function show_step(text)
   step = text
   require("perch.ui.panel").redraw()
-  if text then
+  -- In other modes the message would be held back, and shown when it is no longer true.
+  if text and vim.fn.mode() == "n" then
     notify.background(("Installing the server: %s…"):format(text))
   end
 end
 
---- Installs into a new virtualenv, which is removed if that fails.
+--- Installs into a new virtualenv, which is removed if that fails or Neovim exits first.
 ---@async
 local function install()
-  local digest, venv, scratch = source_digest(), venvs.create(), vim.fn.tempname()
-  vim.fn.mkdir(scratch)
-  local job = { checkout = CHECKOUT, venv = venv, scratch = scratch, on_step = show_step }
+  local digest, venv = source_digest(), venvs.create()
+  -- Each set of pins has its own cache, so that old versions of packages don't accumulate.
+  local cache = vim.fs.joinpath(venvs.HOME, "cache-" .. hash(PINS):sub(1, 8))
+  local on_exit = vim.api.nvim_create_autocmd("VimLeavePre", {
+    callback = function()
+      process.stop()
+      venvs.remove(venv)
+    end,
+  })
+  local job = { checkout = CHECKOUT, venv = venv, cache = cache, on_step = show_step }
   local succeeded, problem = pcall(steps.run, job)
-  vim.fn.delete(scratch, "rf")
+  vim.api.nvim_del_autocmd(on_exit)
   if not succeeded then
-    vim.fn.delete(venv, "rf")
+    venvs.remove(venv)
     error(problem, 0)
   end
-  venvs.finish(venv, digest)
+  venvs.finish(venv, digest, cache)
 end
 
---- Returns what the install is doing, if one is under way.
+--- Returns what the install is doing, if one is running.
 ---@return string?
 function M.step()
   return step
 end
 
---- Installs the server in the background. A server that is running isn't disturbed.
+--- Installs the server in the background. A running server keeps running.
 ---@param done fun(problem?: string)
 function M.install(done)
   if step then
@@ -115,22 +135,24 @@ function M.install(done)
   coroutine.wrap(function()
     local succeeded, problem = pcall(install)
     show_step(nil)
-    if succeeded then
-      notify.background("The server is installed.")
+    if not succeeded then
+      return done(problem .. "\nRun :Perch install to try again.")
     end
-    done(problem)
+    notify.background("The server is installed.")
+    done()
   end)()
 end
 
---- Updates a stale server, once a session. It isn't restarted, since that would end a turn.
+--- Updates a stale server, once per session. It isn't restarted, since that would end a turn.
 function M.update_if_stale()
-  if has_tried_update or venvs.is_busy() or not M.is_stale() then
+  if has_tried_update or venvs.is_installing() or not M.is_stale() then
     return
   end
   has_tried_update = true
   M.install(function(problem)
     if problem then
-      notify.background("The server's update failed. :Perch install says why.", vim.log.levels.WARN)
+      local text = "The server's update failed. :Perch install retries and shows the error."
+      notify.background(text, vim.log.levels.WARN)
     else
       notify.background("The server is updated. :Perch restart starts the new one.")
     end

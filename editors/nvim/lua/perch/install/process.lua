@@ -3,6 +3,11 @@ local M = {}
 
 M.WINDOWS = vim.fn.has("win32") == 1
 
+local STOP_MS = 2000
+
+---@type vim.SystemObj? the program that the installer is waiting for
+local running
+
 --- Runs a program to its end. If it fails, the second result holds its last lines.
 ---@async
 ---@param cmd string[]
@@ -16,20 +21,27 @@ function M.run(cmd, options)
     output = output .. (text or "")
   end
   local resume = vim.schedule_wrap(function(result)
-    assert(coroutine.resume(thread, result))
+    if running then
+      running = nil
+      assert(coroutine.resume(thread, result))
+    end
   end)
   local system = { cwd = options.cwd, env = options.env, stdout = collect, stderr = collect }
-  local started, problem = pcall(vim.system, cmd, system, resume)
-  if not started then
-    return nil, ("`%s` can't be run: %s"):format(cmd[1], problem)
+  if vim.fn.executable(cmd[1]) == 0 then
+    return nil, ("`%s` was not found."):format(cmd[1])
   end
+  local started, process = pcall(vim.system, cmd, system, resume)
+  if not started then
+    return nil, ("`%s` can't be run: %s"):format(cmd[1], process)
+  end
+  running = process
   local result = coroutine.yield()
   if result.code == 0 and result.signal == 0 then
     return output
   end
   local lines = vim.split(vim.trim(output), "\r?\n")
   local tail = table.concat(lines, "\n", math.max(1, #lines - 9))
-  return nil, ("`%s` failed:\n%s"):format(vim.fs.basename(cmd[1]), tail)
+  return nil, tail ~= "" and tail or ("`%s` failed with no output."):format(cmd[1])
 end
 
 --- Like `run`, but a failure is raised.
@@ -40,6 +52,16 @@ end
 function M.check(cmd, options)
   local output, problem = M.run(cmd, options)
   return output or error(problem, 0)
+end
+
+--- Ends the running program. The coroutine that waits for it is never resumed.
+function M.stop()
+  local process = running
+  running = nil
+  if process then
+    process:kill("sigterm")
+    process:wait(STOP_MS)
+  end
 end
 
 return M

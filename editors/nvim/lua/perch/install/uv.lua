@@ -5,7 +5,8 @@ local M = {}
 
 local SYSTEMS = { Linux = "linux", Darwin = "darwin" }
 local PROCESSORS = { x86_64 = "x64", aarch64 = "arm64", arm64 = "arm64" }
-local EXECUTABLE = process.WINDOWS and "uv.exe" or "uv"
+
+M.EXECUTABLE = process.WINDOWS and "uv.exe" or "uv"
 
 ---@class perch.UvPins the contents of editors/pins/uv.json
 ---@field version string
@@ -38,22 +39,22 @@ function M.download(pins, folder)
   if not archive then
     return nil, ("Perch has no uv for %s on %s."):format(machine.sysname, machine.machine)
   end
-  local url = (vim.env.UV_DOWNLOAD_URL or pins.releases .. "/" .. pins.version)
-    .. "/"
-    .. archive.name
+  local release = vim.env.UV_DOWNLOAD_URL or ("%s/%s"):format(pins.releases, pins.version)
+  local url = ("%s/%s"):format(release:gsub("/+$", ""), archive.name)
   local file = vim.fs.joinpath(folder, archive.name)
   local curl = { "curl", "-fsSL", "--connect-timeout", "20", "--speed-time", "60", "-o", file, url }
   local _, problem = process.run(curl)
   if problem then
-    return nil, ("uv couldn't be downloaded from %s. %s"):format(url, problem)
+    return nil, ("uv couldn't be downloaded from %s.\n%s"):format(url, problem)
   elseif sha256(file) ~= archive.sha256 then
-    local text = "%s doesn't match its checksum, so it wasn't run. Check your proxy or mirror."
+    local text = "uv wasn't run, because %s doesn't match its checksum.\n"
+      .. "The download was damaged, or a proxy or mirror changed it."
     error(text:format(url), 0)
   end
   -- Windows's own tar reads zip files, but Git's, which may be first on PATH, doesn't.
   local tar = process.WINDOWS and vim.env.SystemRoot .. "/System32/tar.exe" or "tar"
   process.check({ tar, "-xf", archive.name }, { cwd = folder })
-  return vim.fs.find(EXECUTABLE, { path = folder, type = "file" })[1]
+  return vim.fs.find(M.EXECUTABLE, { path = folder, type = "file" })[1]
 end
 
 return M
