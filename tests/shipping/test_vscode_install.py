@@ -1,6 +1,7 @@
 """The extension installs and updates its server. It has a window of its own, with no Python."""
 
 import contextlib
+import os
 
 import psutil
 import pytest
@@ -38,15 +39,27 @@ def test_the_server_is_installed_without_python_updated_and_runs_the_demo(
     (bundle,) = code.data.glob("extensions/perch-lsp.perch-*/dist")
     code.button("Install").click()
     expect(code.panel.get_by_role("alert")).to_contain_text("doesn't match its checksum")
-    assert not list(storage.iterdir())
+    assert not list(storage.glob("venv*"))
 
     pin_the_served_uv(bundle / "uv.json")
     downloads.released.clear()
-    code.button("Install the server").click()
+    code.button("Try again").click()
     expect(code.toast("Installing Perch's server")).to_contain_text("Downloading uv")
+    code.toast("Installing Perch's server").get_by_text("Cancel").click()
+    code.button("Install").wait_for()
+    assert not list(storage.glob("venv*"))
+
+    # A window that is still open has locked venv-1, and a closed one left venv-2 incomplete.
+    for name in ("venv-1", "venv-2"):
+        (storage / name).mkdir()
+    other_window = storage / "locks" / f"venv-1.{os.getpid()}"
+    other_window.touch()
     downloads.released.set()
+    code.button("Install").click()
     code.composer.wait_for(timeout=120_000)
-    assert runs_from(code, storage / "venv-1")
+    assert runs_from(code, storage / "venv-3")
+    assert sorted(venv.name for venv in storage.glob("venv*")) == ["venv-1", "venv-3"]
+    other_window.unlink()
 
     # The extension changes. The old server does a job while the new one is installed.
     with (bundle / "requirements.txt").open("a") as requirements:
@@ -64,7 +77,7 @@ def test_the_server_is_installed_without_python_updated_and_runs_the_demo(
     assert "Total: 1234" in model.requests[-1].results[-1]
     downloads.released.set()
     code.toast("server is updated").get_by_text("Restart It").click(timeout=120_000)
-    code.wait(lambda: runs_from(code, storage / "venv-2"))
+    code.wait(lambda: runs_from(code, storage / "venv-4"))
     code.composer.wait_for()
     code.tidy()
 

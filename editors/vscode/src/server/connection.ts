@@ -6,6 +6,7 @@ import type { Methods } from "../protocol";
 import { messageOf } from "../text";
 import { setContext, waitUntil } from "../ui";
 import { Client } from "./client";
+import { fenced } from "./processes";
 import type { Program } from "./program";
 import { folderSettings, userSettings } from "./settings";
 
@@ -71,9 +72,12 @@ export class Connection implements vscode.Disposable {
   }
 
   private async send<T>(method: string, params: unknown): Promise<T> {
-    return (await this.running()).sendRequest<T>(method, params).catch((error: unknown) => {
-      const isLost = error instanceof ResponseError && error.code === CONNECTION_LOST;
-      throw isLost ? new Error("The server stopped before it answered. Try again.") : error;
+    const client = await this.running();
+    return client.sendRequest<T>(method, params).catch((error: unknown) => {
+      if (!(error instanceof ResponseError && error.code === CONNECTION_LOST)) throw error;
+      // A deliberate restart, as for the demo, is no error. A list is safe to request again.
+      if (client !== this.client && method.endsWith("/list")) return this.send<T>(method, params);
+      throw new Error("The server stopped before it answered. Try again.");
     });
   }
 
@@ -177,8 +181,4 @@ export class Connection implements vscode.Disposable {
   dispose(): void {
     vscode.Disposable.from(...this.listeners, this.changed, this.log).dispose();
   }
-}
-
-function fenced(output: string): string {
-  return output && `\n\`\`\`\`\n${output}\n\`\`\`\``;
 }

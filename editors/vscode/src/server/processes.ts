@@ -9,7 +9,10 @@ import { lines } from "../text";
 export const WINDOWS = process.platform === "win32";
 
 export function executable(folder: string, name: string): string | undefined {
-  const file = path.join(folder, WINDOWS && !path.extname(name) ? `${name}.exe` : name);
+  const file = path.join(
+    folder,
+    WINDOWS && !/\.(exe|com|bat|cmd)$/i.test(name) ? `${name}.exe` : name,
+  );
   try {
     fs.accessSync(file, fs.constants.X_OK);
     return fs.statSync(file).isFile() ? file : undefined;
@@ -38,6 +41,11 @@ export function environment(): NodeJS.ProcessEnv {
   return env;
 }
 
+/** Formats a program's output as a Markdown code block, for an error that the panel shows. */
+export function fenced(output: string): string {
+  return output && `\n\`\`\`\`\n${output}\n\`\`\`\``;
+}
+
 interface RunOptions {
   cwd?: string;
   env?: NodeJS.ProcessEnv;
@@ -50,6 +58,7 @@ interface RunOptions {
 export function run(program: string, args: string[], options: RunOptions = {}): Promise<string> {
   const { cwd = os.homedir(), input, signal, onOutput } = options;
   return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
     const env = { ...environment(), ...options.env };
     const child = spawn(program, args, { cwd, signal, env, windowsHide: true });
     let output = "";
@@ -60,10 +69,17 @@ export function run(program: string, args: string[], options: RunOptions = {}): 
       });
     }
     child.stdin.on("error", () => undefined).end(input);
-    child.on("error", reject).on("close", (code) => {
+    // After an abort, wait for the exit, so that the caller can delete what the program wrote.
+    child.on("error", (error) => {
+      if (error.name !== "AbortError") reject(error);
+    });
+    child.on("exit", () => {
+      if (signal?.aborted) reject(new Error("Cancelled."));
+    });
+    child.on("close", (code) => {
       const tail = lines(output.trim()).slice(-8).join("\n");
       if (code === 0) resolve(output.trim());
-      else reject(new Error(tail || `${path.basename(program)} failed, and didn't say why.`));
+      else reject(new Error(tail || `${path.basename(program)} failed with no output.`));
     });
   });
 }

@@ -6,7 +6,9 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import { installInto } from "./installSteps";
 import { executable, onPath } from "./processes";
-import { binOf, remove, Venvs } from "./venvs";
+import { binOf, Venvs } from "./venvs";
+
+const PINS = ["requirements.txt", "uv.json"];
 
 export class Program {
   private readonly venvs: Venvs;
@@ -24,14 +26,17 @@ export class Program {
     return typeof value === "string" && value.trim() ? value.trim() : undefined;
   }
 
-  private get installed(): string | undefined {
+  /** Returns the extension's own install, and locks it so that no update removes it. */
+  private useInstalled(): string | undefined {
     const venv = this.venvs.current();
-    return venv && executable(binOf(venv), "perch-lsp");
+    if (!venv) return undefined;
+    this.venvs.lock(venv);
+    return executable(binOf(venv), "perch-lsp");
   }
 
   find(): string | undefined {
     const file = this.configured?.replace(/^~(?=[/\\])/, () => os.homedir());
-    if (!file) return this.installed ?? onPath("perch-lsp");
+    if (!file) return this.useInstalled() ?? onPath("perch-lsp");
     const found = path.isAbsolute(file) && executable(path.dirname(file), path.basename(file));
     if (found) return found;
     throw new Error(
@@ -43,7 +48,7 @@ export class Program {
   /** Whether another version of the extension installed the server, and no window is updating it. */
   needsUpdate(): boolean {
     const venv = this.venvs.current();
-    if (this.configured || !venv || this.venvs.isBusy()) return false;
+    if (this.configured || !venv || this.venvs.isInstalling()) return false;
     return this.venvs.digest(venv) !== this.digest();
   }
 
@@ -54,28 +59,30 @@ export class Program {
     return name;
   }
 
-  private digest(): string {
+  private hash(names: string[]): string {
     const hash = createHash("sha256");
-    for (const name of [this.wheel(), "requirements.txt", "uv.json"]) {
-      hash.update(fs.readFileSync(path.join(this.bundle, name)));
-    }
+    for (const name of names) hash.update(fs.readFileSync(path.join(this.bundle, name)));
     return hash.digest("hex");
+  }
+
+  private digest(): string {
+    return this.hash([this.wheel(), ...PINS]);
   }
 
   /** Installs into a new virtualenv, which is removed if that fails. */
   async install(signal: AbortSignal, onStep: (step: string) => void): Promise<void> {
     const { bundle, venvs } = this;
     const [wheel, digest] = [path.join(bundle, this.wheel()), this.digest()];
+    // Each set of pins has its own cache, so that old versions of packages don't accumulate.
+    const cache = path.join(venvs.home, `cache-${this.hash(PINS).slice(0, 8)}`);
     const venv = venvs.create();
-    const scratch = fs.mkdtempSync(path.join(venvs.home, "download-"));
     try {
-      await installInto({ home: venvs.home, venv, scratch, bundle, wheel, signal, onStep });
-      await venvs.finish(venv, digest);
+      await venvs.removeUnused();
+      await installInto({ home: venvs.home, venv, cache, bundle, wheel, signal, onStep });
     } catch (error) {
-      await remove(venv);
+      await venvs.remove(venv);
       throw error;
-    } finally {
-      await remove(scratch);
     }
+    await venvs.finish(venv, digest, cache);
   }
 }

@@ -1,9 +1,9 @@
-/** Reads the settings to send to the server. The folder's go separately: it trusts them less. */
+/** Reads the settings to send to the server. It trusts a folder's settings less than the user's. */
 import * as vscode from "vscode";
 
-type RewindScope = "globalValue" | "workspaceValue" | "workspaceFolderValue";
+type Scope = "globalValue" | "workspaceValue" | "workspaceFolderValue";
 
-function read(...scopes: RewindScope[]): Record<string, unknown> {
+function read(...scopes: Scope[]): Record<string, unknown> {
   const folder = vscode.workspace.workspaceFolders?.[0];
   const perch = vscode.workspace.getConfiguration("perch", folder);
   const found: Record<string, unknown> = {};

@@ -3,6 +3,7 @@ import * as fs from "node:fs";
 import * as os from "node:os";
 import * as path from "node:path";
 import * as vscode from "vscode";
+import type { ServerState } from "../messages";
 import { PROVIDERS } from "../protocol";
 import { escapeMarkup, messageOf } from "../text";
 import { registerCommands, showInfo, setContext } from "../ui";
@@ -14,6 +15,7 @@ import { openWalkthrough } from "./walkthrough";
 
 const DEMO_REQUEST = "The tests fail. Find out why and fix it.";
 const INSTALL = "Install";
+const RETRY = "Try Again";
 
 interface Chat {
   focus(draft?: string): Promise<void>;
@@ -23,7 +25,10 @@ interface Chat {
 export class Setup implements vscode.Disposable {
   private readonly listeners: vscode.Disposable[];
   private terminal?: vscode.Terminal;
-  private isInstalling = false;
+  /** Cancels the running install. */
+  private installing?: AbortController;
+  /** The state that a failed install left, from which **Try again** installs again. */
+  private failedInstall?: ServerState;
 
   constructor(
     context: vscode.ExtensionContext,
@@ -36,7 +41,8 @@ export class Setup implements vscode.Disposable {
     this.listeners = [
       registerCommands({
         "perch.server.install": () => this.install(),
-        "perch.server.restart": () => server.restart(),
+        "perch.server.restart": () =>
+          server.state === this.failedInstall ? this.install() : server.restart(),
         "perch.server.log": () => server.log.show(),
         "perch.setup.key": (name?: unknown) => this.enterKey(typeof name === "string" ? name : ""),
         "perch.setup.local": () => this.setUpLocal(),
@@ -57,35 +63,53 @@ export class Setup implements vscode.Disposable {
   }
 
   private async install(): Promise<void> {
-    if (this.isInstalling) return;
+    if (this.installing) return;
     if (this.server.isReady) return this.update();
+    // Another window may have installed the server since this one looked for it.
+    if (this.server.state.kind === "missing" && this.program.find()) return this.server.restart();
+    const abort = (this.installing = new AbortController());
     await this.server.restart(async () => {
-      await this.installWithProgress((text) => this.server.setState({ kind: "installing", text }));
+      const onStep = (text: string) => this.server.setState({ kind: "installing", text });
+      await this.installWithProgress(abort, onStep);
     });
-    if (this.server.state.kind === "failed") await this.chat.focus(); // the panel shows the error
+    this.installing = undefined;
+    if (this.server.state.kind !== "failed") return;
+    this.failedInstall = this.server.state;
+    await this.chat.focus(); // the panel shows the error
   }
 
   /** Installs beside the running server. The user chooses when to restart, since that ends a turn. */
   private async update(): Promise<void> {
     try {
-      if (!(await this.installWithProgress())) return;
+      this.installing = new AbortController();
+      const isDone = await this.installWithProgress(this.installing).finally(() => {
+        this.installing = undefined;
+      });
+      if (!isDone) return;
     } catch (error) {
       this.server.log.error(messageOf(error));
-      const text = "Perch's server couldn't be updated, so the present one stays.";
-      if (await showInfo(text, "Show the Log")) this.server.log.show();
+      const text = "Perch's server couldn't be updated. The old version is still in use.";
+      const choice = await showInfo(text, "Show the Log", RETRY);
+      if (choice === RETRY) await this.install();
+      else if (choice) this.server.log.show();
       return;
     }
-    if (await showInfo("Perch's server is updated.", "Restart It")) await this.server.restart();
+    if (this.program.configured) {
+      void showInfo("Perch's server is installed. To use it, clear the setting perch.path.");
+    } else if (await showInfo("Perch's server is updated.", "Restart It")) {
+      await this.server.restart();
+    }
   }
 
   /** Returns false if the user cancelled. */
-  private async installWithProgress(onStep?: (text: string) => void): Promise<boolean> {
+  private async installWithProgress(
+    abort: AbortController,
+    onStep?: (text: string) => void,
+  ): Promise<boolean> {
     const location = vscode.ProgressLocation.Notification;
     const options = { location, title: "Installing Perch's server", cancellable: true };
     return vscode.window.withProgress(options, async (progress, token) => {
-      const abort = new AbortController();
       token.onCancellationRequested(() => abort.abort());
-      this.isInstalling = true;
       try {
         await this.program.install(abort.signal, (message) => {
           progress.report({ message });
@@ -95,8 +119,6 @@ export class Setup implements vscode.Disposable {
       } catch (error) {
         if (abort.signal.aborted) return false;
         throw error;
-      } finally {
-        this.isInstalling = false;
       }
     });
   }
@@ -190,6 +212,7 @@ export class Setup implements vscode.Disposable {
   }
 
   dispose(): void {
+    this.installing?.abort();
     this.removeDemo();
     vscode.Disposable.from(...this.listeners).dispose();
   }

@@ -3,8 +3,9 @@ import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import * as path from "node:path";
 import { messageOf } from "../text";
-import { run, WINDOWS } from "./processes";
+import { fenced, run, WINDOWS } from "./processes";
 
+export const UV = WINDOWS ? "uv.exe" : "uv";
 const DOWNLOAD_MS = 600_000;
 
 /** The contents of editors/pins/uv.json. */
@@ -25,7 +26,7 @@ async function download(url: string, signal: AbortSignal): Promise<Buffer> {
     return Buffer.from(await response.arrayBuffer());
   } catch (error) {
     const why = messageOf(error instanceof Error ? (error.cause ?? error) : error);
-    throw new Error(`uv couldn't be downloaded from ${url}: ${why}`, { cause: error });
+    throw new Error(`uv couldn't be downloaded from \`${url}\`.${fenced(why)}`, { cause: error });
   }
 }
 
@@ -33,18 +34,21 @@ async function download(url: string, signal: AbortSignal): Promise<Buffer> {
 export async function downloadUv(pins: UvPins, folder: string, signal: AbortSignal) {
   const archive = pins.archives[`${process.platform}-${process.arch}`];
   if (!archive) throw new Error(`Perch has no uv for ${process.platform} on ${process.arch}.`);
-  const url = `${process.env.UV_DOWNLOAD_URL ?? `${pins.releases}/${pins.version}`}/${archive.name}`;
+  const mirror = process.env.UV_DOWNLOAD_URL?.replace(/\/+$/, "") ?? "";
+  const url = `${mirror || `${pins.releases}/${pins.version}`}/${archive.name}`;
   const bytes = await download(url, signal);
   if (createHash("sha256").update(bytes).digest("hex") !== archive.sha256) {
     throw new ChecksumError(
-      `${url} doesn't match its checksum, so it wasn't run. Check your proxy or mirror.`,
+      `uv wasn't run, because \`${url}\` doesn't match its checksum. ` +
+        "The download was damaged or changed. Check any proxy or mirror, and try again.",
     );
   }
+  fs.mkdirSync(folder, { recursive: true });
   fs.writeFileSync(path.join(folder, archive.name), bytes);
   // Windows's own tar reads zip files, but Git's, which may be first on PATH, doesn't.
   const tar = WINDOWS ? path.join(process.env.SystemRoot ?? "", "System32", "tar.exe") : "tar";
   // Only the tar archives have uv in a folder.
   const flatten = WINDOWS ? [] : ["--strip-components=1"];
   await run(tar, ["-xf", archive.name, ...flatten], { cwd: folder, signal });
-  return path.join(folder, WINDOWS ? "uv.exe" : "uv");
+  return path.join(folder, UV);
 }
