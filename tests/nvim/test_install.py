@@ -158,15 +158,19 @@ def test_without_uv_pip_runs_even_from_a_symlinked_python(user, downloads, start
     assert venvs(user) == []
 
 
-def test_quitting_ends_the_install_and_removes_it(user, downloads, start_without_python):
+def test_cancelling_or_quitting_ends_the_install(user, downloads, start_without_python):
     downloads.released.clear()
     nvim = start_without_python()
-    nvim.press(":Perch install<CR>")
-    (curl,) = nvim.wait(nvim.process.children)
-    assert venvs(user) == ["venv-1", "venv-1.tmp"]
-    nvim.command("doautocmd VimLeavePre")
-    assert not curl.is_running()
-    assert venvs(user) == []
+    for command in ("Perch cancel", "doautocmd VimLeavePre"):
+        nvim.press("<C-\\><C-n>:Perch<CR>")
+        nvim.choose("Install it")
+        (curl,) = nvim.wait(nvim.process.children)
+        assert venvs(user) == ["venv-1", "venv-1.tmp"]
+        nvim.command(command)
+        assert not curl.is_running()
+        assert venvs(user) == []
+        if command == "Perch cancel":
+            nvim.read("The install was cancelled.")
 
 
 def test_an_install_removes_only_what_no_running_neovim_needs(user, start):

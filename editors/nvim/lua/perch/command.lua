@@ -184,8 +184,13 @@ local SUBCOMMANDS = {
   copy = history.copy_answer,
   next = session.next_waiting,
   cancel = function()
-    if not require("perch.inline.commands").cancel() then
+    local is_turn_running = session.chat and require("perch.chats").is_running(session.chat)
+    if require("perch.inline.commands").cancel() then
+      return
+    elseif is_turn_running then
       session.cancel()
+    else
+      require("perch.install").cancel()
     end
   end,
   mode = configure("mode"),

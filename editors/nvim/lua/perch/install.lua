@@ -12,6 +12,10 @@ local PINS = { "editors/pins/requirements.txt", "editors/pins/uv.json" }
 
 ---@type string? what the running install is doing
 local step
+---@type fun()? ends the running install, and removes what it has made
+local abort
+---@type fun(problem?: string) the running install's callback
+local on_end
 local has_tried_update = false
 
 --- Returns the command line that starts the server, and where it was found.
@@ -96,21 +100,26 @@ local function show_step(text)
   end
 end
 
---- Installs into a new virtualenv, which is removed if that fails or Neovim exits first.
+local function forget_abort()
+  abort = nil
+  vim.api.nvim_clear_autocmds({ group = "perch.install" })
+end
+
+--- Installs into a new virtualenv, which is removed if that fails, or is cancelled by `abort`.
 ---@async
 local function install()
   local digest, venv = source_digest(), venvs.create()
   -- Each set of pins has its own cache, so that old versions of packages don't accumulate.
   local cache = vim.fs.joinpath(venvs.HOME, "cache-" .. hash(PINS):sub(1, 8))
-  local on_exit = vim.api.nvim_create_autocmd("VimLeavePre", {
-    callback = function()
-      process.stop()
-      venvs.remove(venv)
-    end,
-  })
+  abort = function()
+    process.stop()
+    venvs.remove(venv)
+  end
+  local group = vim.api.nvim_create_augroup("perch.install", {})
+  vim.api.nvim_create_autocmd("VimLeavePre", { group = group, callback = abort })
   local job = { checkout = CHECKOUT, venv = venv, cache = cache, on_step = show_step }
   local succeeded, problem = pcall(steps.run, job)
-  vim.api.nvim_del_autocmd(on_exit)
+  forget_abort()
   if not succeeded then
     venvs.remove(venv)
     error(problem, 0)
@@ -124,6 +133,16 @@ function M.step()
   return step
 end
 
+--- Cancels the running install, if there is one.
+function M.cancel()
+  if abort then
+    abort()
+    forget_abort()
+    show_step(nil)
+    on_end("The install was cancelled. :Perch install starts it again.")
+  end
+end
+
 --- Installs the server in the background. A running server keeps running.
 ---@param done fun(problem?: string)
 function M.install(done)
@@ -132,6 +151,7 @@ function M.install(done)
   elseif not has_source() then
     return done("The server's source isn't beside this plugin. Set `cmd`: see :help perch-server.")
   end
+  on_end = done
   coroutine.wrap(function()
     local succeeded, problem = pcall(install)
     show_step(nil)
