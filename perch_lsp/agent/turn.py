@@ -14,6 +14,7 @@ from perch_lsp.agent.conversation import QueuedMessage
 from perch_lsp.agent.inline.edit import InlineEdit, Target
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.knowledge.rules import project_rules
+from perch_lsp.settings import LoadedSettings
 from perch_lsp.types.attachments import Attachment
 from perch_lsp.types.items import NoticeItem, StopReason, TurnItem
 from perch_lsp.types.messages import Note
@@ -34,6 +35,7 @@ class Turn:
         self.ended = anyio.Event()
         self.failure: Exception | None = None
         self.command_attachments: list[Attachment] = []  # sent with the latest slash command
+        self.settings_just_read: LoadedSettings | None = None  # saves an inline edit a second read
         self._chat, self._transcript = chat, chat.transcript
         self._scope = anyio.CancelScope()
         self._command: Callable[[], Awaitable[None]] | None = None
@@ -157,7 +159,7 @@ class Turn:
         self._in_loop = True
         self.start_beside(inline.fetch_problems)
         self._chat.services.task_group.start_soon(inline.show_progress)
-        await self._read_settings()
+        await self._read_settings(self.settings_just_read)
         if not await self.parts.main.turn_events.screen_inbox():
             raise PerchError("A hook has blocked the instruction.")
         stop = await self.parts.loop.run(self._chat.options.config.max_steps)
@@ -200,8 +202,8 @@ class Turn:
         has_work, self._has_screened = await main.turn_events.screen_inbox(), True
         return has_work
 
-    async def _read_settings(self) -> None:
-        chat, loaded = self._chat, await self._chat.workspace.load_settings()
+    async def _read_settings(self, known: LoadedSettings | None = None) -> None:
+        chat, loaded = self._chat, known or await self._chat.workspace.load_settings()
         chat.options.set_config(loaded.settings)
         chat.router.clear_cache()
         for warning in loaded.warnings:

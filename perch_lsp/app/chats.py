@@ -23,7 +23,7 @@ from perch_lsp.app.renamed_folders import may_move, move_here
 from perch_lsp.app.worktrees.worktree import Worktree
 from perch_lsp.errors import PerchError, UsageError
 from perch_lsp.execution.tasks import Task
-from perch_lsp.settings import Settings
+from perch_lsp.settings import LoadedSettings, Settings
 from perch_lsp.store.chats import ChatHead, StoredChat
 from perch_lsp.store.ownership import Ownership
 from perch_lsp.types.modes import ChatSettings, Choices, Permissions
@@ -73,10 +73,12 @@ class OpenChats:
     def all(self) -> list[OpenChat]:
         return list(self._open.values())
 
-    async def create(self, choices: Choices, *, in_worktree: bool = False) -> Chat:
+    async def create(
+        self, choices: Choices, *, in_worktree: bool = False, loaded: LoadedSettings | None = None
+    ) -> Chat:
         """Start a chat from the settings files, then the remembered choices, then `choices`."""
-        loaded, remembered = await self._preferences.load(), await self._preferences.remembered()
-        settings = loaded.settings
+        loaded = loaded or await self._preferences.load()
+        settings, remembered = loaded.settings, await self._preferences.remembered()
         agent = choices.agent or default_agent(settings, remembered)
         check_agent(agent, settings)
         model = settings.model_of(agent)

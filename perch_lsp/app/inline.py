@@ -42,7 +42,10 @@ class InlineEdits:
         buffer = self._workspace.documents.buffers().get(path)
         seen = buffer.text if buffer else None  # before any wait, in which the user may type
         instruction = checked_message(instruction)
-        entry = await self._entry(chat_id)
+        # Read once for both the new chat and its turn, since the user is waiting.
+        loaded = None if chat_id else await self._workspace.load_settings()
+        own_id = chat_id or (await self._chats.create(Choices(), loaded=loaded)).id
+        entry = await self._chats.open(own_id)
         try:
             target = await self._target(entry, path, lines, selected, seen)
             await self._stop_earlier_edit(entry)
@@ -57,14 +60,12 @@ class InlineEdits:
         chat.transcript.add(UserItem(text=instruction, context=[label]))
         attached = chat.attachments.collect(attachments, instruction)
         turn.post(QueuedMessage(instruction, attached, about=[path]))
+        turn.settings_just_read = loaded
         turn.start()
         if chat_id is None:
             self._started.append(chat.id)
             chat.services.task_group.start_soon(self._close_old_chats)
         return StartedTurn(chat.id, turn.item.id)
-
-    async def _entry(self, chat_id: str | None) -> OpenChat:
-        return await self._chats.open(chat_id or (await self._chats.create(Choices())).id)
 
     async def _target(
         self, entry: OpenChat, path: Path, lines: Lines, selected: str, seen: str | None
