@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -127,6 +126,8 @@ def test_chat_takes_messages_and_answers_from_a_pipe(user, model):
 @pytest.mark.real_process
 @pytest.mark.slow
 def test_chat_in_a_terminal_shows_a_paragraph_as_it_comes_and_says_how_to_resume(user, model):
+    pty = pytest.importorskip("pty")
+
     def see(text):
         shown = b""
         while text.encode() not in shown:

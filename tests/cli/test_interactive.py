@@ -4,7 +4,6 @@ import base64
 import contextlib
 import json
 import os
-import pty
 import re
 import select
 import subprocess
@@ -13,6 +12,7 @@ import pytest
 
 from tests.support.scripted import call, hold, say, stall
 
+pty = pytest.importorskip("pty")
 pytestmark = [pytest.mark.real_process, pytest.mark.slow]
 _COLOURS = re.compile(rb"\x1b\[[\d;]*m")
 

@@ -219,6 +219,7 @@ def test_plans_and_questions_take_buttons_or_words(gateway, api, user, model):
         api.press(TRAINER, api.read(TRAINER, "Which?"), "Blue")
         api.press(TRAINER, api.read(TRAINER, "Plan: Paint\n\n1. Mix"), "Approve")
         api.read(TRAINER, "Allow this?")
+        wait_for_state(user, lambda state: not state.get("outbox"))  # the bot knows that it is sent
         api.write(TRAINER, "yes, but in b.py")
         api.read(TRAINER, "Fine.")
     chosen, _, refused = model.requests[-1].results
@@ -352,6 +353,7 @@ def test_stop_ends_a_prompt_and_then_background_tasks(gateway, api, user, model)
         assert api.press(TRAINER, prompt, "Allow") == "That is no longer waiting."
         api.write(TRAINER, "/stop")
         assert "Nothing is running" not in api.read(TRAINER)["text"]
+        wait_for_state(user, lambda state: not state.get("working_on"))  # stopping is a turn too
         api.write(TRAINER, "/stop")
         api.read(TRAINER, "Nothing is running.")
     assert user.tree() == {}

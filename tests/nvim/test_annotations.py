@@ -73,8 +73,16 @@ def test_notes_follow_typing_and_are_sent_as_one_message(user, model, start):
     nvim.press("gg:Perch delete-note<CR>O# above<Esc>:write<CR>")
     nvim.has_pending("1 hunk · 2 notes")
 
+    # The notice is there only until the new server has loaded the chat.
+    nvim.lua("""
+        vim.api.nvim_buf_attach(vim.fn.bufnr("perch://transcript"), false, {
+          on_lines = function(_, buf)
+            _G.drawn = (_G.drawn or "") .. table.concat(vim.fn.getbufline(buf, 1, "$"))
+          end,
+        })
+    """)
     nvim.press(":Perch restart<CR>")
-    nvim.read("The server was stopped.")
+    nvim.wait(lambda: "The server was stopped." in nvim.lua("return _G.drawn or ''"))
     nvim.has_pending("1 hunk · 2 notes")
     nvim.press(":edit<CR>:Perch notes<CR>")
     nvim.see("cart.py|6| Remove this.")

@@ -59,20 +59,25 @@ def test_a_task_outlives_a_change_of_chat_and_is_stopped_from_its_card(model, st
     nvim.turn("Serve it.")
     nvim.read("serving on 42")
     nvim.see("● 1 task ·")
-
-    def sleepers():
-        return [one for one in nvim.process.children(recursive=True) if one.name() == "sleep"]
+    nvim.wait(lambda: "sleep" in nvim.programs())
+    # A chat that is left before its entry has told of the turn's end stays unread.
+    nvim.wait(
+        lambda: nvim.lua("""
+            local entry = require("perch.entries").get(require("perch.session").chat.id)
+            return not (entry.running or entry.unread)
+        """)
+    )
 
     nvim.command("Perch new")
     nvim.press("Something else.<CR><Esc>")
     nvim.wait(lambda: "else" in nvim.transcript() and nvim.turns_ended())
-    assert (nvim.status(), len(sleepers())) == ("Perch: 1 task", 1)
+    assert (nvim.status(), nvim.programs().count("sleep")) == ("Perch: 1 task", 1)
     nvim.press("gh")
     nvim.choose("Serve it.")
     nvim.read("x  stop it")
     nvim.press("<Tab>?Task 1<CR>x")
     nvim.read("sleep 600 (stopped)")
-    nvim.wait(lambda: not sleepers())
+    nvim.wait(lambda: "sleep" not in nvim.programs())
     nvim.has_pending("")
 
 

@@ -24,6 +24,7 @@ def test_the_list_and_the_status_line_name_each_chat_and_its_state(model, nvim):
         nvim.command("Perch edits auto")
         nvim.send(text)
         model.wait_for_requests(count)
+        nvim.read(f"› {text}")  # or the plugin would take the chat for idle, and close it
         nvim.command("Perch new")
     slow.release()
     states = "“Run it.”: Waiting for you · “Think hard.”: Working · “Write it.”: Done"
@@ -181,6 +182,7 @@ def test_a_chat_is_deleted_while_it_works(model, nvim):
     nvim.command("set cmdheight=3")
     nvim.press("First.<CR>")
     model.wait_for_requests(1)
+    nvim.read("› First.")
     nvim.press("<Esc>:Perch delete-chat<CR>")
     nvim.choose("Delete the chat")
     nvim.read("Ask a question")

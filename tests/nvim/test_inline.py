@@ -193,6 +193,7 @@ def test_another_servers_diagnostic_is_fixed_with_no_typing(user, model, start):
     nvim.wait(lambda: nvim.lines("cart.py") == ["print(1)", "print(2)"])
     assert "Undefined name `secnod`" in model.requests[1].text
 
+    nvim.has_pending("2 hunks")
     nvim.press(":Perch accept-all<CR>")
     nvim.has_pending("")
     nvim.press("ggVjgra")

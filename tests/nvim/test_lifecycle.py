@@ -1,9 +1,9 @@
 """One client, its buffers and its root; crashes; quitting."""
 
-import psutil
 import pytest
 
 from tests.support.nvim import PLUGIN
+from tests.support.processes import assert_gone
 from tests.support.scripted import call, say
 
 
@@ -78,10 +78,12 @@ def test_a_buffer_that_is_not_text_does_no_harm(user, start):
 def test_a_restart_keeps_the_chat(model, start):
     nvim = start()
     nvim.turn("Remember the walrus.")
-    old = nvim.server()
+    client = "return (require('perch.client').get() or {}).id"
+    old, old_client = nvim.server(), nvim.lua(client)
     nvim.command("Perch restart")
     nvim.wait(lambda: not old.is_running())
-    nvim.connected().turn()
+    nvim.wait(lambda: nvim.lua(client) not in (None, old_client))
+    nvim.turn()
     assert "Remember the walrus." in model.requests[-1].text
     assert "crashed" not in nvim.messages()
 
@@ -98,11 +100,10 @@ def test_no_process_is_left_when_the_editor(model, start, ending):
     nvim = start().allow_everything()
     nvim.send("Go.")
     nvim.read("started0")
+    nvim.wait(lambda: "sleep" in nvim.programs())
     processes = [nvim.process, *nvim.process.children(recursive=True)]
-    assert "sleep" in [process.name() for process in processes]
     if ending == "quits":
         nvim.press(":quit<CR>")  # the panel doesn't keep Neovim open
     else:
         nvim.process.kill()
-    _, alive = psutil.wait_procs(processes, timeout=10)
-    assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+    assert_gone(processes)

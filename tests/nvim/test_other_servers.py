@@ -22,6 +22,14 @@ def span(line, start, end):
     return {"start": {"line": line, "character": start}, "end": {"line": line, "character": end}}
 
 
+def warm_up(nvim):
+    """Starts the other server, which under load can take longer than a turn waits for it."""
+    params = {"uris": [nvim.user.write("warm.py", "print(cold)\n").as_uri()], "waitMs": 20000}
+    (found,) = nvim.ask_of_editor("perch/editor/diagnostics", params)["diagnostics"]
+    assert "`cold`" in found["message"]
+    return nvim
+
+
 @pytest.mark.parametrize(
     ("setup", "opened"), [("", []), (PUSH, ["cart.py"])], ids=["pull, unopened", "push, open"]
 )
@@ -30,7 +38,7 @@ def test_the_model_hears_of_the_error_that_its_edit_caused(user, model, start, s
     model.play(
         call("editLocalFile", path="cart.py", old_text="sum(prices)", new_text="sum(prizes)")
     )
-    start(*opened, init=serve("ruff", setup)).allow_everything().turn()
+    warm_up(start(*opened, init=serve("ruff", setup)).allow_everything()).turn()
     assert "Undefined name `prizes`" in model.requests[1].text
     assert "`known_before`" not in model.requests[1].text
 
@@ -150,7 +158,7 @@ def test_the_model_hears_of_an_error_in_a_closed_caller(user, model, start):
     model.play(
         call("editLocalFile", path="cart.py", old_text="(prices):", new_text="(prices, tax):")
     )
-    nvim = start("cart.py", init=serve("ty")).allow_everything()
+    nvim = warm_up(start("cart.py", init=serve("ty"))).allow_everything()
     nvim.turn()
     assert "uses of total:\nuse.py:3: No argument provided" in model.requests[1].text
     assert "unrelated" not in model.requests[1].text

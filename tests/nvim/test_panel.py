@@ -2,6 +2,8 @@
 
 import pytest
 
+from perch_lsp.home import Home
+from perch_lsp.store.ownership import try_lock
 from tests.support.scripted import call, error, hold, say, stall, think
 from tests.support.team import Cast, spawn
 
@@ -237,7 +239,7 @@ def test_a_wrong_key_offers_to_enter_another_and_retries_share_a_notice(model, n
     assert "<CR> Enter a key" in nvim.transcript()
 
 
-def test_an_earlier_chat_is_resumed_with_its_older_pages(model, start):
+def test_an_earlier_chat_is_resumed_with_its_older_pages(user, model, start):
     model.play([call("statPath", path=f"file{number}") for number in range(210)])
     first = start()
     first.turn("Look at them all.")
@@ -246,8 +248,10 @@ def test_an_earlier_chat_is_resumed_with_its_older_pages(model, start):
         require("perch.chats").load(chat.id, function() vim.g.turn = { chat.turn ~= nil } end)
     """)
     assert first.wait(lambda: first.api.vars.get("turn")) == [True], "or it can't be stopped"
+    chat = first.lua('return require("perch.session").chat.id')
     first.command("Perch new")
     first.read("Ask a question")
+    first.wait(lambda: try_lock(Home(user.perch_home, user.perch_home), chat)).release()
 
     nvim = start()
     nvim.press(":Perch history<CR>")

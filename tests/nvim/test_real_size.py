@@ -39,6 +39,7 @@ def test_a_change_across_three_files_is_read_rejected_and_brought_back(user, mod
 
     nvim.command("Perch undo-reject")
     nvim.wait(lambda: nvim.lines("cart.ts")[15] == "  let discount = 0; // in pence")
+    nvim.said("Undid the reject.")  # until then it is still the latest
     nvim.command("Perch undo-reject")
     nvim.has_pending("3 hunks in 3 files")
     assert nvim.lines("report.ts") == lines(shop.AFTER["report.ts"])

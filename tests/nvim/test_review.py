@@ -118,6 +118,7 @@ def test_undo_removes_a_hunk_and_brings_back_a_rejected_one(user, edited):
     nvim.press("j:Perch reject<CR>")
     nvim.marks("f", added=[], removed=[])
     nvim.wait(lambda: user.read("f") == b"a\nb\n")
+    nvim.said("Rejected 1 change")
     nvim.press("u")
     nvim.marks("f", added=["B"], removed=["b"])
     nvim.press("u")
@@ -216,6 +217,7 @@ def test_mappings_take_a_selection_and_a_reason_and_the_hint_names_them(model, e
     nvim.marks("f", added=["C"], removed=["c"])
     nvim.press("Ggw")
     nvim.press("Too loud<CR>")
+    nvim.said("Rejected 1 change")
     nvim.has_pending("")
     assert nvim.lines("f") == ["A", "1", "B", "2", "c"]
     nvim.turn()

@@ -77,6 +77,7 @@ def test_a_flock_is_chosen_watched_and_replayed(user, model, start):
     nvim.see(f"% · {cost}\n")
 
     nvim.press("gr")
+    nvim.wait(lambda: "api: a builder" in "".join(nvim.api.current.buffer[:]))
     nvim.see("Build it.\n")
     nvim.press("/api: a builder<CR><CR>")
     nvim.see("1. task The task of api ▾")

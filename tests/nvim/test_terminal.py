@@ -71,7 +71,7 @@ def test_a_job_is_one_command_and_a_plain_shell_gives_its_last_lines(user, model
     assert "4711" in model.requests[0].text
 
     nvim.press(":terminal<CR>iexpr 800 + 15<CR>")
-    nvim.see("815")
+    nvim.see("\n815")  # a process id in the buffer's name may have these digits too
     nvim.press("<C-\\><C-n>:Perch<CR>")
     nvim.press("See @termi")
     nvim.see("@terminal")

@@ -165,8 +165,10 @@ class Neovim:
 
     def buffer(self, name):
         """A loaded file's buffer, or None."""
-        path = str(self.user.project / name)
-        return next((b for b in self.api.buffers if b.name == path and b.api.is_loaded()), None)
+        # In one request, since another buffer may be wiped out between two.
+        loaded = self.api.eval("map(getbufinfo({'bufloaded': 1}), '[v:val.name, v:val.bufnr]')")
+        number = dict(loaded).get(str(self.user.project / name))
+        return next((buffer for buffer in self.api.buffers if buffer.number == number), None)
 
     def lines(self, name):
         return self.buffer(name)[:]
@@ -185,13 +187,23 @@ class Neovim:
 
     def coloured(self, name, group):
         """The texts that the marks of hunks give a highlight group, virtual ones too."""
-        buffer, found = self.buffer(name), []
-        namespace = self.api.api.create_namespace("perch.hunks")
-        for _, row, column, mark in buffer.api.get_extmarks(namespace, 0, -1, {"details": True}):
-            if mark.get("hl_eol") and mark["hl_group"] == group:
-                found += buffer[row : mark["end_row"]]
-            elif mark.get("hl_group") == group:
-                found += buffer.api.get_text(row, column, mark["end_row"], mark["end_col"], {})
+        # In one request, or an edit could come between the marks and their text.
+        code = """
+            local api, buf, group = vim.api, ...
+            local namespace = api.nvim_create_namespace("perch.hunks")
+            return vim.tbl_map(function(found)
+              local _, row, column, mark = unpack(found)
+              if mark.hl_group == group and mark.hl_eol then
+                mark.texts = api.nvim_buf_get_lines(buf, row, mark.end_row, false)
+              elseif mark.hl_group == group then
+                mark.texts = api.nvim_buf_get_text(buf, row, column, mark.end_row, mark.end_col, {})
+              end
+              return mark
+            end, api.nvim_buf_get_extmarks(buf, namespace, 0, -1, { details = true }))
+        """
+        found = []
+        for mark in self.lua(code, self.buffer(name).number, group):
+            found += mark.get("texts", [])
             for line in mark.get("virt_lines", []):
                 texts = [text for text, has in line if has == group or group in has[-2:]]
                 found += ["".join(texts).rstrip()] if texts else []
@@ -215,6 +227,14 @@ class Neovim:
     def server(self):
         (server,) = self.process.children()
         return server
+
+    def programs(self):
+        """The names of the processes that Neovim has started, directly or not."""
+        names = []
+        for process in self.process.children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                names.append(process.name())
+        return names
 
     def ask_of_editor(self, method, params):
         """The plugin's answer to a request, or its error. A sound server might never send it."""
@@ -275,8 +295,10 @@ class Neovim:
         self.see("Waiting for you: ")
         self.press("<Esc>:Perch<CR>")
         self.see("Waiting for you: press")
+        shown = "return (require('perch.ui.panel').prompt() or {}).promptId"
+        prompt = self.lua(shown)
         self.press(key)
         if key == "e":  # the prompt goes on waiting while its plan is edited
             self.wait(lambda: "perch://plan/" in self.api.current.buffer.name)
-        else:
-            self.wait(lambda: self.mode != "n" or "Waiting for you: " not in self.screen())
+        else:  # not for the hint to go: it comes back for a slow answer, or for the next card
+            self.wait(lambda: self.mode != "n" or self.lua(shown) != prompt)
