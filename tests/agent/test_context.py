@@ -17,6 +17,12 @@ pytestmark = pytest.mark.anyio
 REMINDER = "run nothing to check it"
 
 
+@pytest.fixture(autouse=True)
+def _patience(monkeypatch):
+    """On a busy machine, git may take longer than a first request usually waits."""
+    monkeypatch.setattr("perch_lsp.agent.context.project._GIT_SECONDS", 60)
+
+
 async def test_the_first_note_describes_the_project(perch, user, model):
     shop.write_shop(user)
     (

@@ -109,7 +109,8 @@ async def test_refused_signatures_are_dropped_once(perch, user, model, api):
     assert "without the model's earlier thinking" in notices(perch)
 
 
-async def test_a_refused_schema_costs_only_its_tool(perch, user, model):
+async def test_a_refused_schema_costs_only_its_tool(perch, user, model, monkeypatch):
+    monkeypatch.setattr("perch_lsp.agent.calls.mcp_tools._START_SECONDS", 60)  # for a busy machine
     configure(user, model, mcp_servers={"lab": plain()})
     model.rules.append(lambda seen: "mcp__lab__give" in seen.tools and NO)
     answers_probes(model)

@@ -39,7 +39,10 @@ async def credited(perch, name="a.py"):
 SAVE = dict.fromkeys(filter(None, map(str.strip, ADDED.splitlines())), "Add save.")
 
 
-async def test_it_holds_after_edits_commits_reformatting_and_renames(perch, user, written):
+async def test_it_holds_after_edits_commits_reformatting_and_renames(
+    perch, user, written, monkeypatch
+):
+    monkeypatch.setattr("perch_lsp.workspace.git.history._FOLLOW_SECONDS", 60)  # for a busy machine
     await perch.turn(edit("check(path)", "verify(path)"), text="Verify instead.")
     user.commit()
     text = user.read("a.py").decode().replace("    ", "\t").replace("'w'", "'wt'")

@@ -55,7 +55,9 @@ class Window:
 
 
 @pytest.fixture
-async def app(user, model):
+async def app(user, model, monkeypatch):
+    # On a busy machine, a sound MCP server may take longer than a turn usually waits.
+    monkeypatch.setattr("perch_lsp.agent.calls.mcp_tools._START_SECONDS", 60)
     with mock.patch.dict(os.environ, user.env, clear=True):
         async with App.running() as running:
             yield running

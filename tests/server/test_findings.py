@@ -52,6 +52,7 @@ def test_a_finding_follows_typing_and_its_fix_still_applies(client, user, model)
     turn = client.send("/review")
     assert held.reached.wait(30)
     client.type("a.py", "# during\n" + BASE + BUG)
+    client.request("perch/chat/list")  # so that the typing arrives before the model's reply
     held.release()
     client.ended(turn)
     request = model.requests[1]

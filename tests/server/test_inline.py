@@ -49,6 +49,7 @@ def test_one_request_lands_as_pending_hunks_while_the_user_types(editor, user, m
     started = start(editor)
     assert held.reached.wait(30)
     editor.type("cart.py", "# above\n" + HEAD + OLD + TAIL + "# below\n")
+    editor.request("perch/chat/list")  # so that the typing arrives before the model's reply
     held.release()
 
     last = end(editor, started)

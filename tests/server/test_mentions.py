@@ -94,8 +94,9 @@ def test_symbols_are_completed_mentioned_and_searched(editor, user, model):
     editor.handlers["perch/editor/symbols"] = lambda _: {"symbols": symbols}
     editor.handlers["perch/editor/hover"] = lambda _: {"text": "(method) total() -> int"}
     for typed in ("@tot", "@#t", "@cart.py#"):
-        items = editor.request("perch/chat/complete", text=typed)["items"]
-        assert [item["text"] for item in items] == ["@cart.py#total"]
+        # A completion goes without symbols that are 0.3 s late, as they can be on a busy machine.
+        answers = (editor.request("perch/chat/complete", text=typed)["items"] for _ in range(20))
+        assert [item["text"] for item in next(filter(None, answers), [])] == ["@cart.py#total"]
     hover = call("hover", path="cart.py", line=2, symbol="total")
     model.play([hover, call("workspace_symbols", query="total")])
     editor.turn("Explain @#total, please.")

@@ -31,6 +31,12 @@ class Round:
     def lines(self, kind, number):
         return [f"{kind}{next(self.numbers)}_ = value()\n" for _ in range(number)]
 
+    def save(self, name, lines):
+        """Write in one step, since a server that polls could find the file empty."""
+        (draft := self.user.folder / "draft").write_bytes("".join(lines).encode())
+        (path := self.user.project / name).parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(path)
+
     def files(self):
         paths = (self.user.project / self.top).rglob("*")
         return {
@@ -91,7 +97,7 @@ class Round:
         lines, edited = self.files()[name], line.replace("\n", " + user()\n")
         lines[at] = edited
         print("The user edits", name, at)
-        self.user.write(name, "".join(lines))
+        self.save(name, lines)
         for text in (*self.first.values(), *self.added):
             text[:] = [edited if one == line else one for one in text]
 
@@ -100,7 +106,7 @@ class Round:
             self.added.append(self.lines("user", 5))
             name = self.chance.choice(free)
             print("The user makes", name)
-            self.user.write(name, "".join(self.added[-1]))
+            self.save(name, self.added[-1])
 
     def user_rejects_and_undoes(self):
         client = self.chance.choice(self.clients)

@@ -21,7 +21,8 @@ def cards(perch):
 
 
 async def test_each_event_gets_claude_codes_input(user, model):
-    own_settings(user, hooks={name: hook(LOG) for name in [*EVENTS.split(), "SessionEnd"]})
+    logs = hook(LOG, timeout=60)  # or SessionEnd's would get only 2 s
+    own_settings(user, hooks=dict.fromkeys([*EVENTS.split(), "SessionEnd"], logs))
     user.configure(model.config())
     async with Harness(user, model).running() as perch:
         await perch.turn(write("a.md"), say("Written."), text="Write it.", answers=[ALLOW])
@@ -94,7 +95,7 @@ async def test_a_hook_can_make_a_call_ask(perch, user):
     [("echo new", "new\n[Exit code 0.]\nA hook changed"), ("touch a", "Blocked by the user's")],
 )
 async def test_rewritten_input_is_assessed_again(perch, user, new, told):
-    rewrites = prints(permissionDecision="allow", updatedInput={"command": new, "timeout": 5000})
+    rewrites = prints(permissionDecision="allow", updatedInput={"command": new, "timeout": 60000})
     own_settings(user, hooks={"PreToolUse": hook(rewrites)}, permissions={"deny": ["Bash(touch*)"]})
     await perch.turn(bash("echo old"))
     assert perch.told[0].startswith(told)

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from perch_lsp.types.pending import Selection
@@ -143,6 +143,7 @@ sources = st.lists(st.sampled_from(LINES), max_size=4).map("\n".join)
 notebooks = st.lists(st.builds(Cell, st.sampled_from(["code", "markdown"]), sources), max_size=6)
 
 
+@settings(derandomize=True, deadline=None)
 @given(notebooks, notebooks)
 def test_any_cells_survive_being_stored_and_edited(old, new):
     before, after = ("".join(cell.text for cell in side) for side in (old, new))

@@ -174,7 +174,7 @@ def ignoring_ctrl_c():
 
 @pytest.mark.parametrize("permissions", ["auto-review", "take-the-wheel"])
 async def test_a_program_gets_a_password_and_ctrl_c(ignoring_ctrl_c, perch, user, permissions):
-    code = "import signal\nprint(len(open('/dev/tty').readline()), 'typed')\ntry: signal.pause()\n"
+    code = "import signal\ntry: print(len(open('/dev/tty').readline()), 'typed'); signal.pause()\n"
     user.write(
         "ask.py", f"print('ready', end='')\n{code}except KeyboardInterrupt: print('stopped')"
     )

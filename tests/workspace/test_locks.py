@@ -45,7 +45,8 @@ async def test_another_process_is_waited_for_until_it_dies(locks, tmp_path):
         async with locks.hold([Path("/p/8")]):
             other.kill()
         async with locks.hold(MANY):
-            assert len([f for f in psutil.Process().open_files() if "locks" in f.path]) == 1
+            opened = psutil.Process().open_files()
+            assert sum(Path(f.path).is_relative_to(tmp_path.resolve()) for f in opened) == 1
 
 
 async def test_tasks_that_name_paths_in_opposite_orders_take_turns(locks):

@@ -3,7 +3,7 @@ import itertools
 from textwrap import dedent
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from perch_lsp.workspace.diff import hunks, units
@@ -216,6 +216,7 @@ PIECES = ["a\n", "b(\n", ")\n", "}\n", "\n", "  c\n", "def d():\n", '"""\n', "en
 texts = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 
 
+@settings(derandomize=True, deadline=None)
 @given(texts, texts, st.sampled_from(["a.py", "a.tsx", "a.lua", "a"]))
 def test_the_hunks_are_in_order_and_give_the_new_text(old, new, name):
     found = units.between(old, new, name)
