@@ -22,10 +22,9 @@ def test_the_list_and_the_status_line_name_each_chat_and_its_state(model, nvim):
     model.play(call("bash", command="touch ran"), stall(), slow)
     for count, text in enumerate(["Run it.", "Think hard.", "Write it."], 1):
         nvim.command("Perch edits auto")
-        nvim.send(text)
+        nvim.see("Edits: Applied")
+        nvim.lua("vim.cmd.Perch('send', ...); vim.cmd.Perch('new')", text)  # before any update
         model.wait_for_requests(count)
-        nvim.read(f"› {text}")  # or the plugin would take the chat for idle, and close it
-        nvim.command("Perch new")
     slow.release()
     states = "“Run it.”: Waiting for you · “Think hard.”: Working · “Write it.”: Done"
     nvim.has_pending(f"{states} · 1 hunk")

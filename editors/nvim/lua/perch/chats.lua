@@ -24,6 +24,7 @@ local INTERRUPTED_ITEM = { status = "cancelled", statusText = "stopped" }
 ---@field disconnected? boolean its server has exited, so it must be loaded again
 ---@field buffered? perch.Update[] updates received while the chat is loading
 ---@field rewound_at? integer the `seq` of the last update that rewound or restored a turn
+---@field sending? integer how many of its requests are unanswered; one may start a turn
 
 ---@type table<string, perch.Chat>
 local chats = {}
@@ -274,11 +275,11 @@ function M.load_older(chat, done)
 end
 
 --- Closes a chat so that another editor can open it, unless a turn or a task is running, or a
---- message is queued.
+--- message is queued or on its way.
 ---@param chat perch.Chat
 function M.release(chat)
   local queued = entries.get(chat.id).queued or {}
-  if not (M.is_running(chat) or M.tasks(chat)[1] or queued[1]) then
+  if not (M.is_running(chat) or (chat.sending or 0) > 0 or M.tasks(chat)[1] or queued[1]) then
     chats[chat.id] = nil
     -- The server closes an inline edit's chat itself. Closing it here could stop a refinement.
     local is_inline = chat.turn and chat.turn.inline

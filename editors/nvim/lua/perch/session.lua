@@ -123,9 +123,11 @@ function M.request(method, params, done)
     if not chat then
       return done(problem)
     end
-    params.chatId = chat.id
+    params.chatId, chat.sending = chat.id, (chat.sending or 0) + 1
     client.request(method, params, function(failure, result)
+      chat.sending = chat.sending - 1
       done(failure, result, chat)
+      vim.schedule_wrap(release)(chat) -- if the user has left it meanwhile
     end)
   end)
 end
