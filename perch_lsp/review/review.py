@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+import anyio
 from attrs import Factory, define, evolve
 
 from perch_lsp.errors import PerchError, UsageError
@@ -44,6 +45,7 @@ class Review:
     _checkpoints: Checkpoints
     _on_reject: Callable[[Rejected], None]
     undoable: list[str] = Factory(list)  # the ids of this process's rejects
+    _undoing: anyio.Lock = Factory(anyio.Lock)  # or two undos would both pick the latest reject
 
     def reverter(self, roots: Roots, chat_id: str, turn_id: str) -> Reverter:
         return Reverter(self._tracker, self._undoer(roots), chat_id, turn_id)
@@ -203,8 +205,9 @@ class Review:
 
     async def undo_reject(self, reject_id: str | None = None) -> str:
         """Undo that reject, or the workspace's latest. Return a summary."""
-        await self._tracker.running.catch_up()
-        await self.refresh()
-        undone, summary = await RejectLog(self._tracker).undo(self._undoer(), reject_id)
+        async with self._undoing:
+            await self._tracker.running.catch_up()
+            await self.refresh()
+            undone, summary = await RejectLog(self._tracker).undo(self._undoer(), reject_id)
         self.undoable = [other for other in self.undoable if other != undone]
         return summary

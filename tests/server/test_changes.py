@@ -143,6 +143,18 @@ def test_undoing_the_reject_of_a_rewritten_hunk_brings_it_back(client, user, mod
     assert hunks(client) == before
 
 
+def test_two_undos_at_once_take_back_two_rejects(client, user, model):
+    client.new(autoEdits=True)
+    model.play([call("writeLocalFile", path=name, content="new\n") for name in "ab"])
+    client.turn()
+    for name in "ab":
+        client.request("perch/changes/reject", uri=client.uri(name))
+    for key in ("first", "second"):
+        client.post({"jsonrpc": "2.0", "id": key, "method": "perch/changes/undo", "params": {}})
+    assert [client.reply_to(key).get("error") for key in ("first", "second")] == [None, None]
+    assert [user.read(name) for name in "ab"] == [b"new\n"] * 2
+
+
 def test_a_hunk_in_an_unsaved_buffer_is_that_windows_alone(client, connect, user, model):
     user.write("f", "a\n")
     client.open("f")
