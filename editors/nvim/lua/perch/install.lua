@@ -16,7 +16,7 @@ local step
 local abort
 ---@type fun(problem?: string) the running install's callback
 local on_end
-local has_tried_update = false
+local has_tried_update, is_updating = false, false
 
 --- Returns the command line that starts the server, and where it was found.
 ---@return string[]? cmd
@@ -133,9 +133,9 @@ function M.step()
   return step
 end
 
---- Cancels the running install, if there is one.
+--- Cancels the running install, unless it is an update that the user didn't start.
 function M.cancel()
-  if abort then
+  if abort and not is_updating then
     abort()
     forget_abort()
     show_step(nil)
@@ -168,8 +168,9 @@ function M.update_if_stale()
   if has_tried_update or venvs.is_installing() or not M.is_stale() then
     return
   end
-  has_tried_update = true
+  has_tried_update, is_updating = true, true
   M.install(function(problem)
+    is_updating = false
     if problem then
       local text = "The server's update failed. :Perch install retries and shows the error."
       notify.background(text, vim.log.levels.WARN)

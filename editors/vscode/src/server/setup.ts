@@ -68,13 +68,14 @@ export class Setup implements vscode.Disposable {
     // Another window may have installed the server since this one looked for it.
     if (this.server.state.kind === "missing" && this.program.find()) return this.server.restart();
     const abort = (this.installing = new AbortController());
+    const outcome = { isInstalled: false };
     await this.server.restart(async () => {
       const onStep = (text: string) => this.server.setState({ kind: "installing", text });
-      await this.installWithProgress(abort, onStep);
+      outcome.isInstalled = await this.installWithProgress(abort, onStep);
     });
     this.installing = undefined;
     if (this.server.state.kind !== "failed") return;
-    this.failedInstall = this.server.state;
+    if (!outcome.isInstalled) this.failedInstall = this.server.state;
     await this.chat.focus(); // the panel shows the error
   }
 

@@ -120,6 +120,7 @@ export class Venvs {
       this.lock(venv);
       // `mkdirSync` returns nothing if another window has just created the folder.
       if (fs.mkdirSync(venv, { recursive: true })) return venv;
+      fs.rmSync(this.lockFile(venv), { force: true });
     }
   }
 

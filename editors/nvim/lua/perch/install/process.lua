@@ -20,8 +20,9 @@ function M.run(cmd, options)
   local function collect(_, text)
     output = output .. (text or "")
   end
+  local started, process
   local resume = vim.schedule_wrap(function(result)
-    if running then
+    if running == process then -- otherwise it was stopped
       running = nil
       assert(coroutine.resume(thread, result))
     end
@@ -30,7 +31,7 @@ function M.run(cmd, options)
   if vim.fn.executable(cmd[1]) == 0 then
     return nil, ("`%s` was not found."):format(cmd[1])
   end
-  local started, process = pcall(vim.system, cmd, system, resume)
+  started, process = pcall(vim.system, cmd, system, resume)
   if not started then
     return nil, ("`%s` can't be run: %s"):format(cmd[1], process)
   end

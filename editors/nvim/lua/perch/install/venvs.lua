@@ -131,7 +131,9 @@ function M.create()
     local created, problem, code = vim.uv.fs_mkdir(venv, tonumber("755", 8))
     if created then
       return venv
-    elseif code ~= "EEXIST" then -- EEXIST: another Neovim has just taken that number
+    end
+    vim.fn.delete(lock_file(venv))
+    if code ~= "EEXIST" then -- EEXIST: another Neovim has just taken that number
       error(problem, 0)
     end
   end
