@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from attrs import field, frozen
 
 from perch_lsp.errors import UsageError
-from perch_lsp.gateway import files
+from perch_lsp.gateway import DEFAULT_GUEST_LIMIT, files
 from perch_lsp.home import Home
 from perch_lsp.network import is_loopback
 from perch_lsp.settings.agents import EVERYONE
@@ -25,7 +25,7 @@ class Bot:
     users: list[str]
     trainers: list[str]
     api_url: str | None = None  # Telegram's own if not set
-    guest_limit: int  # answers to all guests together, in a day
+    guest_limit: int = DEFAULT_GUEST_LIMIT  # answers to all guests together, in a day
 
     @property
     def id(self) -> str:

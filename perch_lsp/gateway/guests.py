@@ -58,6 +58,7 @@ class Guests:
                     answer = await self._ask_model(user, history, text)
         except (PerchError, TimeoutError) as error:
             _log.warning("%s couldn't answer %s: %r", self._bot.name, user, error)
+            self._state.guest_answers -= 1  # or an outage would use up the day's limit
             return FAILED
         if not answer.strip():
             return FAILED

@@ -12,6 +12,7 @@ from typer import Argument, Option
 from perch_lsp.cli.flags import here
 from perch_lsp.cli.running import async_command
 from perch_lsp.errors import PerchError, UsageError
+from perch_lsp.gateway import DEFAULT_GUEST_LIMIT
 from perch_lsp.home import Home
 from perch_lsp.types.modes import DEFAULT_AGENT
 
@@ -43,7 +44,7 @@ async def add(
     api_url: Annotated[str | None, Option(metavar="URL", help="Another Bot API server.")] = None,
     guest_limit: Annotated[
         int, Option(min=0, metavar="N", help="The most answers a day to users who aren't trainers.")
-    ] = 500,
+    ] = DEFAULT_GUEST_LIMIT,
 ) -> None:
     """Add a bot, or replace the one of that name."""
     from perch_lsp.app.headless import headless
