@@ -162,7 +162,12 @@ def test_a_bare_code_block_is_sent_back_once(editor, model, second, status):
     model.play(say(f"```python\n{NEW}```"), second)
     assert end(editor, start(editor))["status"] == status
     assert len(model.requests) == 2
-    assert "Make the change with your tool." in model.requests[1].text
+    assert "make it with your tool" in model.requests[1].text
+
+
+def test_an_answer_that_starts_with_code_is_shown(editor, model):
+    model.play(say(answer := "```python\ntotal([1])\n```\nPass it a list."))
+    assert end(editor, start(editor, "How do I call this?"))["text"] == answer
 
 
 def test_a_deny_rule_holds_and_a_secret_file_shows_only_its_selection(editor, user, model):

@@ -126,9 +126,14 @@ class InlineEdit(Hook):
 
     async def before_stop(self) -> bool:
         """Ask once more if the model wrote the new code as its answer, as small models do."""
-        if self._attempts > 1 or not self._words.startswith("```"):
+        parts = self._words.split("```")
+        is_only_code = len(parts) == 3 and parts[0] == parts[2] == ""
+        if self._attempts > 1 or not is_only_code:
             return False
-        self._conversation.remind("That changed nothing. Make the change with your tool.")
+        self._conversation.remind(
+            "That changed nothing. If the user asked for a change, make it with your tool. "
+            "Otherwise, repeat your answer."
+        )
         return True
 
     async def show_progress(self) -> None:
