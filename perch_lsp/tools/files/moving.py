@@ -133,7 +133,8 @@ class MoveLocalFile(Tool):
             raise PerchError(f"{error}{imports}") from error
         warning = f"\n{intent.warning}" if intent.warning else ""
         text = f"Moved {self.source} to {self.destination}.{imports}{warning}"
-        return evolve(edited, text=text, remark=intent.warning or applied.remark)
+        remark = " ".join(filter(None, [applied.remark, intent.warning]))
+        return evolve(edited, text=text, remark=remark or None)
 
     async def _copy_and_delete(self, context: Context, changes: list[Change]) -> Result:
         if changes[0].kind is not ChangeKind.COPY:
