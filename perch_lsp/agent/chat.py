@@ -35,6 +35,7 @@ from perch_lsp.execution.tasks import Tasks
 from perch_lsp.settings import Settings
 from perch_lsp.store.chats import ChatHead, Origin, StoredChat, Unstored
 from perch_lsp.tools.read_tracker import ReadTracker
+from perch_lsp.types.items import FindingItem
 from perch_lsp.types.updates import Update
 from perch_lsp.workspace.redaction import Secrets
 from perch_lsp.workspace.text import one_line
@@ -230,6 +231,17 @@ class Chat:
                 origin = Origin(*user, options.settings.agent, self.preferences.key)
                 await self.services.chats.save(head, origin, new)
                 self._unstored, self._stored_messages = Unstored(), first + len(new.messages)
+
+    def update_finding_cards(self) -> None:
+        """Mark the cards of closed findings, and unmark those that an undo has reopened."""
+        transcript, seq = self.transcript, self.transcript.seq
+        if cards := transcript.items_of(FindingItem):
+            states = self.workspace.findings.states()
+            for card in cards:
+                gone = card.closed or "Dismissed, or replaced by a later review"
+                transcript.update(card, closed=states.get(card.finding_id, gone))
+        if transcript.seq != seq:  # there may be no turn to store it
+            self.services.task_group.start_soon(self.try_to_store)
 
     async def store_new_messages(self) -> None:
         """Store the chat only if it has messages that are not stored yet."""

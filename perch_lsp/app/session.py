@@ -12,7 +12,6 @@ from perch_lsp import wire
 from perch_lsp.agent.calls.pending import PendingApprovals
 from perch_lsp.agent.services import Services
 from perch_lsp.agent.state.stored import ChatState
-from perch_lsp.agent.subagents.code_review import update_finding_cards
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.app import choices as chat_choices
 from perch_lsp.app.chats import OpenChats
@@ -126,8 +125,8 @@ class Session:
         for listener in tuple(self._listeners):
             listener(event)
         if isinstance(event, FileFindings):
-            for chat in (entry.chat for entry in self._chats.all):
-                update_finding_cards(chat.transcript, chat.workspace.findings, chat.id)
+            for entry in self._chats.all:
+                entry.chat.update_finding_cards()
 
     # Chats
 
@@ -148,7 +147,7 @@ class Session:
         chat = (await self._chats.open(chat_id)).chat
         if chat.transcript.items_of(FindingItem):
             await chat.workspace.findings.anchors.refresh()
-            update_finding_cards(chat.transcript, chat.workspace.findings, chat.id)
+            chat.update_finding_cards()
         items, before = chat.transcript.page(before, limit)
         prompts, settings = self.prompts(chat_id), chat.options.settings
         (summary,) = self._summaries.of([ChatHead(chat.id, chat.title, 0, {}, time.time())])

@@ -156,6 +156,7 @@ class SubagentItem(Item):
 @define(kw_only=True)
 class FindingItem(Item):
     kind: Literal["finding"] = "finding"
+    finding_id: str
     number: int
     uri: str
     path: str

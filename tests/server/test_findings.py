@@ -96,6 +96,24 @@ def test_the_cards_of_an_earlier_review_are_closed(client, user, model):
     assert [one.get("closed") for one in items if one["kind"] == "finding"][::2] == [gone, "Fixed"]
 
 
+def test_a_cards_state_is_stored_and_a_fork_shares_its_finding(client, model):
+    def loaded(chat):
+        items = client.request("perch/chat/load", chatId=chat)["items"]
+        return [one.get("closed") for one in items if one["kind"] == "finding"]
+
+    client.open("a.py")
+    model.play(finding(), say("One."), say("None."))
+    client.turn("/review")
+    first = client.chat_id
+    assert loaded(client.request("perch/chat/fork", chatId=first)["chatId"]) == [None]
+    client.type("a.py", BASE + FIXED)
+    client.until(lambda: cards_closed(client) == ["Fixed"])
+    client.request("perch/chat/close", chatId=first)
+    client.new()
+    client.turn("/review")
+    assert loaded(first) == ["Fixed"]
+
+
 def test_a_fix_that_no_longer_fits_gives_way_to_an_inline_edit(client, model):
     client.open("a.py")
     model.play(finding())

@@ -25,7 +25,7 @@ export const ITEM_KEYS: Record<string, string[] | undefined> = {
   plan: ["title", "steps", "status"],
   todos: ["todos"],
   helper: ["name", "task", "status", "text"],
-  finding: ["number", "uri", "path", "line", "severity", "text"],
+  finding: ["findingId", "number", "uri", "path", "line", "severity", "text"],
   notice: ["text", "level"],
   usage: ["model", "inputTokens", "cachedTokens", "outputTokens"],
 };
@@ -158,7 +158,7 @@ export type ExportFormat = "markdown" | "json";
 export interface ExportParams { chatId: string; format: ExportFormat }
 export interface FilePreview { uri: string; path: string; change: ChangeKind; destination?: string; diff: string; hunks: HunkPreview[]; fileId?: string }
 export interface FileRef { uri: string }
-export interface FindingItem { id: string; turnId: string; parentId?: string; kind: "finding"; number: number; uri: string; path: string; line: number; severity: Severity; text: string; diff?: string; closed?: string }
+export interface FindingItem { id: string; turnId: string; parentId?: string; kind: "finding"; findingId: string; number: number; uri: string; path: string; line: number; severity: Severity; text: string; diff?: string; closed?: string }
 export interface ForkParams { chatId: string; itemId?: string }
 export interface Forked { chatId: string; draft?: string }
 export interface HunkPreview { hunkId: string; range: Range; oldText: string; newText: string; oldParts: string[]; newParts: string[] }

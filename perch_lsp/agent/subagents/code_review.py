@@ -10,11 +10,10 @@ from perch_lsp.agent.context.git_changes import GitChanges
 from perch_lsp.agent.hooks import Hook
 from perch_lsp.agent.subagents.role import ReadOnlyRole
 from perch_lsp.agent.subagents.subagent import Subagent, SubagentPool
-from perch_lsp.agent.transcript import Transcript
 from perch_lsp.agent.workspace import Workspace
 from perch_lsp.errors import PerchError
 from perch_lsp.review.annotations.anchors import Anchored
-from perch_lsp.review.annotations.findings import Findings, Reported
+from perch_lsp.review.annotations.findings import Reported
 from perch_lsp.review.mark import new_id
 from perch_lsp.tools.base import Result, Tool
 from perch_lsp.tools.files.reading import ReadLocalFile
@@ -96,6 +95,7 @@ class CodeReview(Hook):
         now = await self._workspace.files.read(path)
         where = Lines(line, line + 1).after(hunks.between(base, now.text) if now else [])
         item = FindingItem(
+            finding_id=new_id(),
             number=number,
             uri=self._workspace.documents.uri(path),
             path=self._roots.show(path),
@@ -107,7 +107,7 @@ class CodeReview(Hook):
         turn_id = reporter.transcript.turn_id
         body = Reported(chat_id, turn_id, number, line, item.text, report.severity, fix)
         await self._clear_earlier()
-        await self._workspace.findings.anchors.save(Anchored(new_id(), path, base, body))
+        await self._workspace.findings.anchors.save(Anchored(item.finding_id, path, base, body))
         self._found.append(reporter.show(item))  # only now, or its card would count as closed
 
     async def _clear_earlier(self) -> None:
@@ -121,15 +121,6 @@ class CodeReview(Hook):
         if rows:
             lead = f"The user ran /review on {self._changes.title}. The reviewer found:"
             self._pool.chat_conversation.remind("\n".join([lead, *rows]))
-
-
-def update_finding_cards(transcript: Transcript, findings: Findings, chat_id: str) -> None:
-    """Mark the cards of findings that are closed, and unmark those that an undo has reopened."""
-    if cards := transcript.items_of(FindingItem):
-        states = findings.states(chat_id)
-        for card in cards:
-            gone = card.closed or "Dismissed, or replaced by a later review"
-            transcript.update(card, closed=states.get((card.turn_id, card.number), gone))
 
 
 def _fix(report: ReportFinding, text: str) -> list[Hunk]:

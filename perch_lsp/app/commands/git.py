@@ -7,7 +7,7 @@ from attrs import evolve
 from perch_lsp.agent.chat import Chat
 from perch_lsp.agent.context import git_changes
 from perch_lsp.agent.context.git_changes import GitChanges
-from perch_lsp.agent.subagents.code_review import CodeReview, update_finding_cards
+from perch_lsp.agent.subagents.code_review import CodeReview
 from perch_lsp.agent.turn import Turn
 from perch_lsp.app.commands.base import Command
 from perch_lsp.app.commands.commit import commit
@@ -35,14 +35,14 @@ async def _review(chat: Chat, turn: Turn, revision: str) -> None:
         review = CodeReview(turn.parts.pool, chat.workspace, chat.roots.current(), changes)
         chat.name_after(f"Review of {changes.title}")
         await review.run(await turn.parts.subagent_window())
-        update_finding_cards(chat.transcript, chat.workspace.findings, chat.id)
+        chat.update_finding_cards()
 
 
 async def _dismiss(chat: Chat, turn: Turn, arguments: str) -> None:
     if not (given := re.fullmatch(r"#?(\d{1,9})(?:[\s:,]+(.*))?", arguments.strip(), re.DOTALL)):
         raise UsageError("Write /dismiss NUMBER, and then why, which Perch learns from.")
     chat.reporter.notice(await chat.workspace.findings.dismiss(int(given[1]), given[2]))
-    update_finding_cards(chat.transcript, chat.workspace.findings, chat.id)
+    chat.update_finding_cards()
 
 
 async def _diff(chat: Chat, turn: Turn, revision: str) -> None:

@@ -51,16 +51,12 @@ class Findings:
         lines = split_lines(text)
         return FileFindings(path, text, list(filter(None, (_shown(one, lines) for one in placed))))
 
-    def states(self, chat_id: str) -> dict[tuple[str, int], str | None]:
-        """Say why each of a chat's findings is closed, or None if it is open, by turn and number.
+    def states(self) -> dict[str, str | None]:
+        """Say why each finding is closed, or None if it is open, by its id.
 
         Those that were dismissed, or replaced by a later review, are left out.
         """
-        return {
-            (body.turn_id, body.number): _why_closed(one)
-            for one in self.anchors.placed()
-            if (body := one.original.body).chat_id == chat_id
-        }
+        return {one.original.id: _why_closed(one) for one in self.anchors.placed()}
 
     async def dismiss(self, key: str | int, reason: str | None) -> str:
         """Remove a finding, given its id or number, and keep the reason for the learner."""

@@ -81,7 +81,7 @@ class Log:
             case TaskItem() if item.addresses and update.sets("addresses"):
                 links = " and ".join(f"<{address}>" for address in item.addresses)
                 self.add(f"- Task {item.task_id} is at {links}\n\n", chat)
-            case FindingItem():
+            case FindingItem() if before is None:
                 self.add(cards.finding(item), chat)
             case TodosItem():
                 self.add(cards.todos(item), chat)
