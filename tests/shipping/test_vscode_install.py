@@ -29,7 +29,9 @@ def code(user, model, downloads):
 
 def runs_from(code, folder):
     with contextlib.suppress(psutil.Error):
-        return any(server.cmdline()[1].startswith(str(folder)) for server in code.servers())
+        # A server that is exiting has no command line.
+        scripts = (script for server in code.servers() for script in server.cmdline()[1:2])
+        return any(script.startswith(str(folder)) for script in scripts)
 
 
 def test_the_server_is_installed_without_python_updated_and_runs_the_demo(

@@ -159,9 +159,13 @@ class VSCode:
             self.page.wait_for_timeout(30)
 
     def servers(self):
+        def runs_perch(process):
+            return any(word.endswith("perch-lsp") for word in process.cmdline()[:2])
+
         def is_server(process):
             with contextlib.suppress(psutil.Error):
-                return any(word.endswith("perch-lsp") for word in process.cmdline()[:2])
+                # A server's child has the same command line until it starts its own program.
+                return runs_perch(process) and not runs_perch(psutil.Process(process.ppid()))
 
         return list(filter(is_server, self.process.children(recursive=True)))
 
@@ -187,8 +191,8 @@ class VSCode:
     def quick_open(self, typed, label):
         box = self.page.locator(".quick-input-box input")
         row = self.page.locator(".quick-input-list .monaco-list-row", has_text=label)
-        # A recently opened diff stays listed until the palette has filtered its rows.
-        row = row.filter(has_not_text="(Perch's changes)")
+        # Recent editors stay listed, with no highlight, until the palette has filtered its rows.
+        row = row.filter(has=self.page.locator(".highlight"), has_not_text="(Perch's changes)")
 
         def is_offered():
             # The palette closes if something that is still under way takes the focus.
@@ -219,10 +223,17 @@ class VSCode:
         """Accept all hunks, close all editors and start a new chat."""
         self.new_chat("Control+Alt+F9")
 
-    def new_chat(self, key="Control+Alt+F10"):
-        self.press(key)
-        expect(self.panel.locator(".welcome:only-child")).to_be_visible()
+    @contextlib.contextmanager
+    def focusing_composer(self):
+        """Wait until an action has focused the composer anew, which would close a later menu."""
+        self.composer.evaluate_all("boxes => document.hasFocus() && boxes[0]?.blur()")
+        yield
         expect(self.composer).to_be_focused()
+
+    def new_chat(self, key="Control+Alt+F10"):
+        with self.focusing_composer():
+            self.press(key)
+        expect(self.panel.locator(".welcome:only-child")).to_be_visible()
 
     def reset(self, has_failed):
         """Stop what a test left running, and reset the settings and the chat's choices."""
@@ -235,7 +246,10 @@ class VSCode:
         if is_default and not has_failed and self.panel.locator("article.user").count():
             self.composer.clear()
             return
-        self.press("Escape", "Control+Alt+P")
+        self.press("Escape")
+        if not self.composer.is_visible():
+            with self.focusing_composer():
+                self.press("Control+Alt+P")
         self.composer.press("Escape")
         self.ended()
         self.turn("/reset")
@@ -280,6 +294,13 @@ class VSCode:
             self.wait(lambda: self.lines() == text.split("\n"))
         assert self.lines() == text.split("\n")
 
+    def saved(self, name, text):
+        """Wait for a file to hold exactly this text. A save empties it first."""
+        try:
+            self.wait(lambda: self.user.read(name) == text.encode())
+        except AssertionError:
+            assert self.user.read(name).decode() == text
+
     def ghosts(self):
         read = """editor => [...editor.querySelectorAll('.view-line span[class*=ced-]')]
             .map(span => getComputedStyle(span, '::after').content)
@@ -319,7 +340,7 @@ class VSCode:
     def go_to_line(self, number):
         self.press("Control+Home", *["ArrowDown"] * (number - 1))
 
-    def code_action(self, title):
+    def code_action(self, title, open_menu=None):
         """Choose a code action at the cursor, once the server offers it."""
         menu = self.page.locator(".action-widget").first
         entry = menu.locator(".monaco-list-row", has_text=title).first
@@ -328,7 +349,7 @@ class VSCode:
             with contextlib.suppress(Timeout):
                 if menu.is_visible():
                     self.press("Escape")
-                self.press("Control+.")
+                open_menu() if open_menu else self.press("Control+.")
                 entry.wait_for(timeout=3000)
                 return True
 
@@ -343,11 +364,8 @@ class VSCode:
 
     def light_bulb(self, title):
         bulbs = self.editor.locator(".lightBulbWidget, .glyph-margin-widgets [class*=lightbulb]")
-        bulbs.filter(visible=True).click()
-        # The menu takes no click until the mouse has moved over it.
-        entry = self.page.locator(".action-widget .monaco-list-row", has_text=title)
-        entry.hover(force=True)
-        entry.click()
+        # The bulb of an earlier selection stays until the server has answered for this one.
+        self.code_action(title, bulbs.filter(visible=True).click)
 
     def click_lens(self, title, number, of):
         """Click one of `of` code lenses, counted from the top of the file and not in DOM order."""
@@ -376,9 +394,11 @@ class VSCode:
         expect(self.log).to_contain_text(text)
 
     def send(self, text="Go on."):
+        # An earlier message may have the same text.
+        self.log.locator("article.user").evaluate_all("all => all.map(one => one.dataset.old = 1)")
         self.composer.fill(text)
         self.button("Send").click()
-        expect(self.log.get_by_role("article", name="You").last).to_contain_text(text)
+        expect(self.log.locator("article.user:not([data-old])").last).to_contain_text(text)
 
     def ended(self):
         expect(self.button("Stop")).to_be_hidden()

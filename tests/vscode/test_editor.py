@@ -1,6 +1,7 @@
 """Hunks in their files, and what the server asks of the editor."""
 
 import re
+from collections import Counter
 
 from playwright.sync_api import expect
 
@@ -113,22 +114,23 @@ def test_edits_land_on_their_own_lines_while_the_user_types(code, user, model):
     code.send()
     code.editor.click()
     code.press("Control+Home")
-    typed = 0
+    typed, keys = 0, Counter()
     while len(model.requests) < len(edits) - 5 and typed < 2000:
-        code.page.keyboard.press("Enter", delay=60)  # each moves every line down
+        # An edit lands only between two keys, so the typist slows down for one that is waiting.
+        keys[step := len(model.requests)] += 1
+        code.page.keyboard.press("Enter", delay=50 + 10 * keys[step])  # each moves every line down
         typed += 1
     code.ended()
     code.press("Control+s")
-    code.wait(lambda: user.read("values.txt").count(b"\n") >= typed + len(before))
-
-    lines = user.read("values.txt").decode().splitlines()
-    changed = {n: line for n, line in enumerate(lines[typed:]) if line != before[n]}
-    assert lines[:typed] == [""] * typed
-    assert changed == {n: f"v{n} = None" for n in targets}
+    after = [f"v{n} = None" if n in targets else line for n, line in enumerate(before)]
+    code.saved("values.txt", "\n" * typed + "\n".join(after) + "\n")
 
 
 def test_the_editors_other_servers_answer(code, user, model):
     code.open("guide.md", "Hello.\n\n# Shipping rates\n")
+    code.go_to_line(3)
+    crumbs = code.page.locator(".editor-group-container.active .monaco-breadcrumbs")
+    expect(crumbs).to_contain_text("Shipping rates")  # so Markdown's server has started
     code.open("site.css", ":root { --ink: red; }\np { color: var(--ink); }\nb { color }\n")
     at = {"path": "site.css", "line": 2, "symbol": "--ink"}
     model.play(

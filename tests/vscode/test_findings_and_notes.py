@@ -1,5 +1,7 @@
 """A review's findings in their file, and the user's notes back to Perch."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.support.scripted import call, say
@@ -14,7 +16,9 @@ def test_a_findings_fix_applies_after_typing_above_it(code, user, model, reposit
     def finding(line, message, **more):
         return call("report_finding", path="mean.py", line=line, message=message, **more)
 
-    def is_at(line):
+    def leads_to(link, line):
+        link.click()
+        expect(code.editor).to_have_class(re.compile(r"\bfocused\b"))  # or it would move later
         return f"Ln {line}," in code.page.locator('[id="status.editor.selection"]').inner_text()
 
     fix = {"old_text": "len(values) + 1", "new_text": "len(values)", "severity": "error"}
@@ -41,7 +45,7 @@ def test_a_findings_fix_applies_after_typing_above_it(code, user, model, reposit
     code.open("mean.py")
     code.type("import os\n\n")
     code.press("Control+Home")
-    code.wait(lambda: cards.first.get_by_role("button", name="mean.py:2").click() or is_at(4))
+    code.wait(lambda: leads_to(cards.first.get_by_role("button", name="mean.py:2"), 4))
     code.press("End")
     code.code_action("one too high")
     code.shows("import os\n\n" + MEAN.replace(" + 1", ""))
@@ -77,6 +81,7 @@ def test_notes_are_added_edited_deleted_and_sent_as_one_message(code, model):
     code.block("Forget it").get_by_role("button", name="Delete the Note").click()
     code.block("Too big").get_by_role("button", name="Edit the Note").click()
     code.enter_inline("A note for Perch on line 2", " by far")
+    expect(code.block("Too big by far")).to_contain_text("Note for Perch on line 2")
     code.press("Control+Home", "Enter")
     expect(code.block("Too big by far")).to_contain_text("Note for Perch on line 3")
     code.picture("notes")

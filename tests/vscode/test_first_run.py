@@ -31,7 +31,8 @@ def test_a_folders_settings_can_tighten_but_name_no_program_and_no_model(code, u
     assert model.requests[0].model == "mine"
     assert code.servers() == [server]
     file.unlink()
-    code.wait(lambda: new_chat_has("Mode: Agents"))
+    code.configure()
+    code.wait(lambda: new_chat_has("Mode: Agents", "Model: lab/main"))
 
 
 def test_a_key_is_checked_and_kept(code, user, model):

@@ -1,5 +1,6 @@
 """Inline edits, and asking why a line is there."""
 
+import math
 import re
 
 from playwright.sync_api import expect
@@ -23,7 +24,23 @@ def held_after(text, step):
     return hold(call(step.name, (head + found).replace(" ", "\\u0020") + tail))
 
 
+def has_landed(code, instruction, hunks=1):
+    """Wait for an edit's end. Its hunks come first, and until then it can't be refined."""
+    expect(code.lenses("Refine…")).to_have_count(hunks)
+    expect(code.block(instruction)).to_be_hidden()
+
+
 def test_an_edit_is_previewed_lands_while_the_user_types_and_is_one_undo(code, user, model):
+    def top(locator):
+        return (locator.bounding_box() or {"y": math.nan})["y"]  # none while it is redrawn
+
+    def undo(before):
+        code.press("Control+z", "Control+s")
+        # A save empties the file first.
+        return code.wait(
+            lambda: (now := user.read("total.py").decode()) not in ("", before) and now
+        )
+
     model.play(held := held_after("sort(items)", edit("total.py", OLD, NEW)))
     code.composer.fill("An unsent draft")
     code.open("total.py", f"import os\n{OLD}# ")
@@ -41,27 +58,24 @@ def test_an_edit_is_previewed_lands_while_the_user_types_and_is_one_undo(code, u
     code.press("Control+Home", "Enter")
     code.shows(f"\nimport os\n{OLD}# ")
     above = code.editor.locator(".view-line", has_text="import")
-    code.wait(lambda: code.block("Check first").bounding_box()["y"] > above.bounding_box()["y"])
+    code.wait(lambda: top(code.block("Check first")) > top(above))
     code.press("Control+End")
     held.release()
     typed = ""
-    while not code.status.filter(has_text="hunks").count() and len(typed) < 2000:
-        code.page.keyboard.press("x", delay=40)
+    while not code.status.filter(has_text="hunks").count() and len(typed) < 100:
+        # An edit lands only between two keys, so a slow machine needs a slower typist.
+        code.page.keyboard.press("x", delay=40 + 10 * len(typed))
         typed += "x"
     expect(code.block("Check first")).to_be_hidden()
     code.press("Control+s")
-    code.wait(lambda: user.read("total.py").decode() == f"\nimport os\n{NEW}# {typed}")
+    code.saved("total.py", text := f"\nimport os\n{NEW}# {typed}")
     expect(code.lenses("Refine…").first).to_be_visible()
     code.picture("inline-landed")
 
     # Typing that followed the edit is a step of undo of its own.
-    for _ in range(2):
-        before = user.read("total.py")
-        code.press("Control+z", "Control+s")
-        code.wait(lambda before=before: user.read("total.py") != before)
-        if NEW not in user.read("total.py").decode():
-            break
-    assert re.fullmatch(re.escape(f"\nimport os\n{OLD}# ") + "x*", user.read("total.py").decode())
+    if NEW in (text := undo(text)):
+        text = undo(text)
+    assert re.fullmatch(re.escape(f"\nimport os\n{OLD}# ") + "x*", text)
     expect(code.composer).to_have_value("An unsent draft")
     expect(code.log.get_by_role("article")).to_have_count(0)
     expect(code.toast("Perch")).to_have_count(0)
@@ -73,7 +87,7 @@ def test_a_distant_hunk_does_not_claim_the_lines_in_between(code, model):
     code.go_to_line(4)
     code.press("Control+Alt+e")
     code.enter_inline("Edit line 4 with Perch", "Call both")
-    expect(code.lenses("Refine…")).to_have_count(2)
+    has_landed(code, "Call both", hunks=2)
     for line, title in (3, "Edit line 3 with Perch"), (1, "Refine the edit of lines 5-6"):
         code.go_to_line(line)
         code.press("Control+Alt+e")
@@ -95,6 +109,7 @@ def test_an_edit_is_refined_cancelled_explained_and_carried_into_the_chat(code, 
     code.press("Control+Alt+e")
     code.enter_inline("Edit line 1 with Perch", "Double it")
     code.shows("rate = 0.2\nmine = True\n")
+    has_landed(code, "Double it")
 
     code.lenses("Refine…").click()
     code.enter_inline("Refine the edit of line 1", "Triple it")
@@ -105,9 +120,11 @@ def test_an_edit_is_refined_cancelled_explained_and_carried_into_the_chat(code, 
     code.press("Control+Alt+e")
     code.enter_inline("Refine the edit of line 1", "As a fraction")
     code.shows("rate = 1 / 5\nmine = True\n")
+    has_landed(code, "As a fraction")
     assert "Double it" in model.requests[2].text
 
-    code.lenses("Open in chat").click()
+    with code.focusing_composer():
+        code.lenses("Open in chat").click()
     code.see("As a fraction")
     code.new_chat()
     code.open("tax.py")

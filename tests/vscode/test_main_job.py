@@ -61,6 +61,7 @@ def test_from_the_light_bulb_through_review_undo_and_rewind_to_a_reload(code, us
 
     code.choose("Rewind to before “The total is too low”", "Files only")
     code.see("Reverted basket.py")
+    code.ended()
     code.shows(NOTE + CART)
     expect(code.lenses("Reject")).to_have_count(0)
 
@@ -87,7 +88,7 @@ def test_from_the_light_bulb_through_review_undo_and_rewind_to_a_reload(code, us
     code.see("Reverted basket.py")
     expect(code.composer).to_have_value("A draft\n\nHalf an answer")
     expect(code.button("Continue")).to_be_visible()
-    assert server not in code.servers()
+    code.wait(lambda: server not in code.servers())
 
     # The file is closed now, and the editor would read another text from it than the server does.
     code.button("Reject menu.txt").click()

@@ -21,7 +21,8 @@ def change(number, new):
 def test_two_chats_in_worktrees_change_a_file_while_the_user_types(code, user, model, repository):
     def start_in_worktree(text, reply):
         model.play(reply)
-        code.page.get_by_role("button", name="New Chat in a Worktree").click()
+        with code.focusing_composer():
+            code.page.get_by_role("button", name="New Chat in a Worktree").click()
         code.see("A chat in a worktree")
         code.choose("Permissions", "Take the Wheel")
         code.send(text)
@@ -93,6 +94,7 @@ def test_two_chats_in_worktrees_change_a_file_while_the_user_types(code, user, m
     assert not any("For the second" in request.text for request in model.requests)
     code.button("Discard").click()
     expect(code.panel.get_by_role("group", name="Worktree")).to_be_hidden()
+    code.ended()  # before the repository is removed
     expect(code.log.get_by_role("article", name="You")).to_have_count(2)
 
 
@@ -115,11 +117,13 @@ def test_an_edited_plan_stays_with_its_chat_and_goes_back_with_the_words(code, u
     edited.fill("1. Sweep the hall")
     note.fill("Only the hall")
     code.open("broom.txt", "bristles\n")
-    code.press("Shift+End", "Control+Alt+P")
+    with code.focusing_composer():
+        code.press("Shift+End", "Control+Alt+P")
     expect(code.button("Remove broom.txt:1")).to_be_visible()
 
     code.composer.fill("/new")
-    code.button("Send").click()
+    with code.focusing_composer():
+        code.button("Send").click()
     expect(code.panel.locator(".welcome")).to_be_visible()
     expect(code.composer).to_have_value("")
     expect(code.button("Remove broom.txt:1")).to_be_hidden()

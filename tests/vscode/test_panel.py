@@ -183,7 +183,7 @@ def test_mentions_complete_and_pasted_and_dropped_files_go_along(code, user, mod
     code.type("/perm")
     expect(code.panel.get_by_role("option")).to_contain_text(["/permissions"])
     code.composer.fill("")
-    code.type("See @pric")
+    code.composer.fill("See @pric")  # at once: Enter ignores the options for a shorter text
     expect(code.panel.get_by_role("option")).to_have_text(["@docs/prices.md file"])
     code.press("Enter")
     expect(code.composer).to_have_value("See @docs/prices.md ")
@@ -218,7 +218,8 @@ def test_a_hidden_panel_notifies_and_a_crashed_server_resumes_the_chat(code, mod
     toast = code.toast("Waiting for you · Put the kettle on")
     expect(toast).to_contain_text("command:perch.chat.new")
     assert toast.locator(".notification-list-item-message a").count() == 0
-    toast.get_by_role("button", name="Show").click()
+    with code.focusing_composer():
+        toast.get_by_role("button", name="Show").click()
     code.panel.get_by_label("Your answer").fill("Yes")
     code.button("Send this answer").click()
 

@@ -42,10 +42,13 @@ def test_one_prompt_shows_a_replys_edits_and_some_are_taken(code, user, model):
 def test_a_proposal_below_the_fold_comes_into_view_and_follows_typing(code, user, model):
     def line_above_the_block():
         code.wait(lambda: code.blocks().get("Perch would add 30 lines"))
-        top = code.editor.locator(".review-widget").bounding_box()["y"]
-        read = """(editor, top) => [...editor.querySelectorAll('.margin .line-numbers')]
-            .filter(one => one.getBoundingClientRect().y < top).map(one => +one.textContent)"""
-        return max(code.editor.evaluate(read, top), default=None)
+        # In one read, since the block may be drawn anew between two.
+        read = """editor => {
+            const top = editor.querySelector('.review-widget')?.getBoundingClientRect().y;
+            return [...editor.querySelectorAll('.margin .line-numbers')]
+                .filter(one => one.getBoundingClientRect().y < top).map(one => +one.textContent);
+        }"""
+        return max(code.editor.evaluate(read), default=None)
 
     text = "".join(f"export const n{n} = {n};\n" for n in range(200)) + shop.TAX
     user.write("doomed.txt", "Read me first.\n")
@@ -101,7 +104,7 @@ def test_a_change_of_real_size_is_read_in_its_files_and_reviewed_on_one_page(cod
     expect(files["report.ts"]).to_contain_text("result = result - 500;")
     files["report.ts"].get_by_role("button", name="Reject", exact=True).click()
     expect(code.review.get_by_role("main")).to_contain_text("Nothing is left to review")
-    assert user.read("report.ts").decode() == shop.REPORT
+    code.saved("report.ts", shop.REPORT)
 
     code.toast("Rejected 1 change in report.ts").get_by_role("button", name="Undo").click()
     expect(files["report.ts"]).to_be_visible()
@@ -137,6 +140,7 @@ def test_a_notebook_with_an_unsaved_cell_gets_both_changes(code, user, model):
             notebook.cells(path.read_bytes())[2:] == [("more = 2", False), ("note = 100", False)]
         )
     )
+    expect(code.page.locator(".tab.dirty")).to_have_count(0)  # or the rejection isn't saved
     code.button("Reject sales.ipynb").click()
     expected = [(notebook.LOAD, True), (notebook.PLOT, True), ("note = 100", False)]
     code.wait(lambda: notebook.cells(path.read_bytes())[1:] == expected)

@@ -70,10 +70,23 @@ def settle(code, row, button):
     code.wait(has_gone)
 
 
+def open_row(code, row):
+    """Click a row until its file opens, for the same reason."""
+
+    def has_opened():
+        with contextlib.suppress(Timeout):
+            row.click()
+            code.editor.wait_for(timeout=5000)
+            return True
+
+    code.wait(has_opened)
+
+
 def test_an_agents_lessons_are_approved_consolidated_and_undone_and_runs_replay(code, user, model):
     user.configure(model.config() + "[agents.tutor]\n")
-    code.command("Perch: New Chat with an Agent")
-    code.pick("tutor")
+    with code.focusing_composer():
+        code.command("Perch: New Chat with an Agent")
+        code.pick("tutor")
     expect(code.panel.get_by_role("group", name="Settings")).to_contain_text("Agent: tutor")
     said, fact, merged = "I always indent with tabs", "The user indents with tabs.", "Likes tabs."
     model.pages["/guide"] = {}
@@ -92,8 +105,8 @@ def test_an_agents_lessons_are_approved_consolidated_and_undone_and_runs_replay(
     waiting = code.page.get_by_role("treeitem", name=re.compile("^skill: .* waiting for you"))
     expect(waiting.locator(".codicon-bell-dot")).to_be_visible()
     settle(code, waiting, "Approve")
-    assert (user.perch_home / "agents/tutor/skills/cut-a-release/SKILL.md").exists()
-    code.page.get_by_role("treeitem", name=f"memory: {fact}").click()
+    code.wait((user.perch_home / "agents/tutor/skills/cut-a-release/SKILL.md").exists)
+    open_row(code, code.page.get_by_role("treeitem", name=f"memory: {fact}"))
     expect(code.editor).to_contain_text(re.compile(r"indents\swith\stabs"))
     nightly = code.page.locator(".monaco-list-row", has_text="Nightly").locator(".monaco-checkbox")
     nightly.click()
@@ -105,7 +118,7 @@ def test_an_agents_lessons_are_approved_consolidated_and_undone_and_runs_replay(
     lesson = code.page.get_by_role("treeitem", name=f"memory: {merged}")
     expect(lesson).to_be_visible()
     settle(code, lesson, "Undo")
-    assert fact in (user.perch_home / "agents/tutor/USER.md").read_text()
+    code.wait(lambda: fact in (user.perch_home / "agents/tutor/USER.md").read_text())
     code.page.get_by_role("button", name="Show What Another Agent Learned…").click()
     code.pick("assistant")
     expect(code.page.get_by_text("Nothing learned yet")).to_be_visible()

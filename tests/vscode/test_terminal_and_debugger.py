@@ -30,8 +30,10 @@ def test_a_failed_command_is_offered_for_fixing_and_can_be_mentioned(code, user,
     def run(exit_code, number):
         # VS Code can lose the output of a command that ends at once, so this one waits for input.
         code.type(f"sh ask.sh {exit_code}\n")
-        expect(code.page.locator(".terminal-tabs-entry, .single-terminal-tab")).to_have_text("sh")
+        tab = code.page.locator(".terminal-tabs-entry, .single-terminal-tab")
+        expect(tab).to_have_text("sh")
         code.type(f"{number}\n")
+        expect(tab).not_to_have_text("sh")  # or the next run would seem to have started
 
     code.command("Terminal: Create New Terminal")
     # The mark beside the prompt shows that shell integration is active.
@@ -39,7 +41,8 @@ def test_a_failed_command_is_offered_for_fixing_and_can_be_mentioned(code, user,
     run(3, 7)
     expect(offer).to_be_visible()
     code.picture("terminal")
-    offer.click()
+    with code.focusing_composer():
+        offer.click()
     sent = model.wait_for_requests(1)[0].text
     assert "sh ask.sh 3" in sent
     assert "missing 42 parts" in sent
@@ -50,12 +53,13 @@ def test_a_failed_command_is_offered_for_fixing_and_can_be_mentioned(code, user,
     code.page.locator(".terminal-wrapper.active .xterm").click()
     run(0, 5)
     code.page.locator(".terminal-command-decoration.codicon-terminal-decoration-success").wait_for()
-    code.composer.press_sequentially("See @termi")
+    code.composer.fill("See @termi")  # at once: Tab ignores the options for a shorter text
     expect(code.panel.get_by_role("option", name="@terminal")).to_be_visible()
     code.press("Tab", "Enter")
     assert "missing 30 parts" in model.wait_for_requests(2)[1].text
     code.ended()
     code.command("Terminal: Kill All Terminals")
+    expect(code.page.locator(".terminal-wrapper.active")).to_be_hidden()  # which moves the focus
 
 
 def test_a_shell_commands_output_stays_in_sight(code):
@@ -80,6 +84,7 @@ def test_a_shell_command_does_not_answer_a_waiting_question(code, model):
 def test_the_model_sees_a_paused_programs_variables_and_steps(code, user, model):
     launch = {"type": "node", "request": "launch", "name": "Total", "program": "${file}"}
     launch |= {"runtimeExecutable": program("node"), "internalConsoleOptions": "neverOpen"}
+    code.configure({"debug.showInStatusBar": "always"})
     settings = user.write(".vscode/launch.json", json.dumps({"configurations": [launch]}))
     model.play(
         call("debug_step", action="over"),
@@ -93,9 +98,11 @@ def test_the_model_sees_a_paused_programs_variables_and_steps(code, user, model)
     )
     code.choose("Permissions", "Take the Wheel")
     code.open("total.js", PROGRAM)
+    expect(code.page.locator('[id="status.debug"]')).to_contain_text("Total")  # so it was read
     code.press("F5")
     expect(code.editor.locator(".debug-top-stack-frame-line")).to_be_visible()
-    code.press("Control+Alt+p")
+    with code.focusing_composer():
+        code.press("Control+Alt+p")
     code.turn("Why does it fail? @debug please")
 
     assert re.search(r"sum\b.*4217", model.requests[0].text)
