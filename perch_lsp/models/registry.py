@@ -109,7 +109,8 @@ class Models:
         raise NoModel(
             f"Perch has no model yet. Run `{LOGIN}`, or set {', '.join(most)} or {last}. "
             "With no key, `perch-lsp local` sets up a model on this machine. "
-            f'For a server of your own, set model = "{own}/NAME" in config.toml.'
+            f'For a server of your own, set model = "{own}/NAME" in config.toml; '
+            "a server at another address also needs a [providers.NAME] table."
         )
 
     async def warm(self, name: str, settings: Settings) -> None:

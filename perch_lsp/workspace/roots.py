@@ -146,7 +146,8 @@ class Roots:
                 raise PerchError(f"The folder {root.path} is gone. Stop, and tell the user.")
             if hidden(path, path.is_dir()):
                 raise PerchError(
-                    f"{name} is off limits: by .perchignore or a deny rule, or as Perch's own."
+                    f"{name} is off limits: .perchignore or a deny rule covers it, "
+                    "or it is one of Perch's own files."
                 )
             if write and root.read_only:
                 raise PerchError(f"{name} is in {root.path}, which is approved for reading only.")

@@ -349,3 +349,9 @@ async def test_a_rewind_sent_during_another_keeps_each_its_own(wheel, monkeypatc
     go_on.set()
     await turn.ended.wait()
     assert (turn.item.stop_reason, wheel.chat.log.user_texts()) == ("done", left)
+
+
+def test_a_rewind_in_a_new_chat_points_to_continue(user, model):
+    done = user.perch("run", "/rewind")
+    assert done.returncode != 0
+    assert "add --continue" in done.stderr

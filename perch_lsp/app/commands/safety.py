@@ -30,8 +30,14 @@ async def _rewind(chat: Chat, turn: Turn, arguments: str) -> None:
     if numbers[1:] or scopes[1:] or len(numbers + scopes) != len(words):
         raise UsageError(f"Write /rewind {_REWIND_ARGUMENTS}.")
     back = numbers[0] if numbers else 1
+    if not requests:
+        raise UsageError(
+            "This chat has no turn to rewind. In a script, add --continue for the last chat."
+        )
     if not 1 <= back <= len(requests):
-        raise UsageError(f"This chat has {count(len(requests), 'turn')} to go back over.")
+        raise UsageError(
+            f"This chat has {count(len(requests), 'turn')}. /rewind list numbers them."
+        )
     scope = scopes[0] if scopes else RewindScope.BOTH
     await turn.parts.rewinder().rewind(requests[back - 1][0], scope)
 
