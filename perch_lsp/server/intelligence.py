@@ -21,7 +21,8 @@ from perch_lsp.workspace.text import printable
 
 T = TypeVar("T")
 _METHODS = {"definition": protocol.DEFINITION, "references": protocol.REFERENCES}
-_BACKOFF_SECONDS = 60  # how long to stop asking an editor that didn't answer
+_BACKOFF_SECONDS = 60  # how long to stop asking an editor that doesn't answer
+_BUSY_SECONDS = 3  # how much longer than its own wait a busy editor may take
 _MAX_SYMBOLS = 2000
 _ERROR, _WARNING = 1, 2
 
@@ -33,7 +34,7 @@ class EditorIntelligence:
         methods["workspace_symbols"] = protocol.SYMBOLS
         self.tools = [name for name, method in methods.items() if client.supports(method)]
         self._knows_imports = client.supports(protocol.IMPORTS)
-        self._retry_at = 0.0
+        self._retry_at, self._answered_last = 0.0, False
 
     async def _ask(
         self, method: protocol.Method, params: object, result: type[T], seconds: float
@@ -47,11 +48,15 @@ class EditorIntelligence:
             return None
         uris = [self._documents.uri(path) for path in paths]
         params = protocol.DiagnosticsParams(uris, int(wait_s * 1000), briefly or None)
+        seconds = wait_s + _BUSY_SECONDS
         try:
-            reply = await self._ask(protocol.DIAGNOSTICS, params, protocol.Diagnostics, wait_s + 1)
+            reply = await self._ask(protocol.DIAGNOSTICS, params, protocol.Diagnostics, seconds)
         except PerchError:
-            self._retry_at = time.monotonic() + _BACKOFF_SECONDS
+            if not self._answered_last:  # one miss among answers is no reason to stop
+                self._retry_at = time.monotonic() + _BACKOFF_SECONDS
+            self._answered_last = False
             return None
+        self._answered_last = True
         return [
             Problem(
                 path,

@@ -59,6 +59,16 @@ def test_an_editor_that_does_not_answer_is_asked_once(client, user, model):
     assert "rename" not in model.requests[0].tools
 
 
+def test_one_late_answer_does_not_stop_the_asking(client, user, model):
+    user.write("f", "a\n")
+    problem = {"uri": client.uri("f"), "range": span(0), "message": "It is wrong."}
+    replies = iter([{}, SILENCE, {"diagnostics": [problem]}])
+    client.handlers["perch/editor/diagnostics"] = lambda _: next(replies)
+    for _ in range(3):
+        client.turn("See @problems")
+    assert "It is wrong." in model.requests[-1].text
+
+
 def test_a_rename_is_one_prompt_whose_hunks_can_be_taken_singly(connect, user, model):
     for name in "fg":
         user.write(name, "😀 old\n")
