@@ -4,12 +4,11 @@ Run it from the repository: .venv/bin/python -m benchmarks.inline [server] [neov
 """
 
 import contextlib
+import json
 import os
-import re
 import statistics
 import sys
 import time
-from datetime import UTC, datetime
 
 from playwright.sync_api import expect
 
@@ -27,6 +26,16 @@ STARTS = [100 + 25 * number for number in range(ROUNDS)]
 RECORD_ENTER = """addEventListener('keydown', event => {
     if (event.key == 'Enter') window.entered = performance.timeOrigin + event.timeStamp;
 }, true)"""
+RECORD_COMMAND = """{
+    const { commands } = require("vscode"), register = commands.registerCommand;
+    commands.registerCommand = (name, run) => register(name, (...values) => {
+        if (name == "perch.input.confirm") {
+            const now = Date.now();
+            setTimeout(() => require("fs").appendFileSync(FILE, `${now}\\n`));
+        }
+        return run(...values);
+    });
+}"""
 
 
 @contextlib.contextmanager
@@ -88,7 +97,8 @@ def neovim():
 
 
 def vscode():
-    with project() as (user, model), VSCode(user, flags=["--log", "trace"]).running() as code:
+    with project() as (user, model), VSCode(user).running() as code:
+        times = record_command_times(code)
         code.status.click()
         code.trust()
         code.open("a.py")
@@ -106,15 +116,18 @@ def vscode():
             model.wait_for_requests(number)
             pressed.append(code.page.evaluate("entered") / 1000)
             expect(code.status).to_contain_text(f"{number} hunk")
-        report("VS Code, from its call of Perch's command", model, command_times(code))
+        called = [float(line) / 1000 for line in times.read_text().split()]
+        report("VS Code, from its call of Perch's command", model, called)
         report("VS Code, from Enter in the browser", model, pressed)
 
 
-def command_times(code):
-    """Read from the extension host's log when VS Code ran the command that Enter is bound to."""
-    logs = "".join(one.read_text() for one in code.data.rglob("remoteexthost*.log"))
-    stamps = re.findall(r"(?m)^(\S+ \S+) .*executeContributedCommand perch\.input\.confirm", logs)
-    return sorted(datetime.fromisoformat(one).replace(tzinfo=UTC).timestamp() for one in stamps)
+def record_command_times(code):
+    """Make the installed extension write down when VS Code calls it for Enter. Return that file."""
+    times = code.user.folder / "command-times"
+    (script,) = code.data.glob("extensions/perch-lsp.perch-*/dist/extension.js")
+    script.write_text(RECORD_COMMAND.replace("FILE", json.dumps(str(times))) + script.read_text())
+    code.page.reload()
+    return times
 
 
 if __name__ == "__main__":

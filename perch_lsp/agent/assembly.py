@@ -239,11 +239,11 @@ class ConversationParts:
         """Build an inline edit's loop. It has only the hooks that don't keep the user waiting."""
         chat, conversation, reporter = self._chat, self._conversation, self._reporter
         hooks = Hooks(
-            inline,
-            BrokenReplyRetry(conversation, reporter),
             *([CorrectionContext(conversation, chat.workspace)] if conversation.history else []),
             self._memory,
             InstructionContext(conversation, reporter, chat.loader, skills=None),
+            inline,  # after those, which leaves the editor time to send the diagnostics
+            BrokenReplyRetry(conversation, reporter),
         )
         gate = self._gate(hooks, None)
         usual = CallRunner(conversation, self._tools, gate, chat.store)

@@ -58,8 +58,8 @@ FLAGS = [
 class VSCode:
     """A window on the user's project, which it doesn't trust yet. `perch-lsp` is on its PATH."""
 
-    def __init__(self, user, size=(1280, 800), scale=1, flags=()):
-        self.user, self._size, self._scale, self._flags = user, size, scale, flags
+    def __init__(self, user, size=(1280, 800), scale=1):
+        self.user, self._size, self._scale = user, size, scale
         self.data, self.bin = user.folder / "data", user.folder / "bin"
         self.env = user.env | {
             "PATH": os.pathsep.join([str(self.bin), user.env["PATH"]]),
@@ -89,7 +89,7 @@ class VSCode:
         vsix, log = self.user.folder / "perch.vsix", self.user.folder / "code-server.log"
         with contextlib.ExitStack() as stack:
             output = {"stdout": stack.enter_context(log.open("w")), "stderr": subprocess.STDOUT}
-            process = subprocess.Popen([*command, *FLAGS, *self._flags], env=self.env, **output)
+            process = subprocess.Popen([*command, *FLAGS], env=self.env, **output)
             self.process = psutil.Process(process.pid)
             stack.callback(self._kill)
             packaging = stack.enter_context(subprocess.Popen([REPO / "scripts/vsix", vsix]))
