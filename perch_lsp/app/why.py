@@ -43,11 +43,23 @@ class LineHistory:
         contents = Contents(journal, self._services.checkpoints)
         origins = Origins(journal, contents, workspace.files, workspace.roots())
         if found := await origins.writer(path, document.text, line, is_pending=is_pending):
+            # Applying a worktree only copied the line, so look for the turn that wrote it there.
+            if source := await self._in_worktree(found):
+                found = await origins.writer(source, document.text, line, is_pending=False) or found
             return await self._credit(f"{name}:{line + 1}", found)
         gaps = " But old commands have changed the file, and their checkpoints have expired."
         return LineOrigin(
             text=f"{name}:{line + 1} isn't Perch's.{gaps if origins.has_gaps else ''}"
         )
+
+    async def _in_worktree(self, found: Authored) -> Path | None:
+        """Return the changed file's path in its chat's worktree, if the chat has had one."""
+        path, project = found.entry.path, self._workspace.main_folder
+        stored = await self._services.chats.head(found.chat_id)
+        folder = stored[0].state.get("worktree") if stored else None
+        if folder and project and path.is_relative_to(project):
+            return Path(folder) / path.relative_to(project)
+        return None
 
     async def _credit(self, place: str, found: Authored) -> LineOrigin:
         entry = found.entry

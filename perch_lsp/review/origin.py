@@ -128,6 +128,8 @@ class Origins:
                 return may_be and path != entry.path and path.read_bytes() == made.data
             return False
 
+        if not self._roots.containing(entry.root):  # it ran in a worktree, or another workspace
+            return False
         paths = await Search(self._roots, entry.root, {}, find_ripgrep(None), None).files()
         return await to_thread.run_sync(lambda: any(map(is_source, paths)))
 

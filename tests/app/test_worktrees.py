@@ -207,3 +207,15 @@ async def test_it_stays_with_its_own_folder_and_no_link_leads_back_there(perch, 
     perch.session.set_folders([other, user.project])
     await said(perch, "/worktree apply")
     assert (user.read("pkg/i.js"), list(other.iterdir())) == (b"chat\n", [])
+
+
+async def test_why_names_the_request_behind_an_applied_line(perch, user):
+    await in_worktree(perch)
+    await perch.turn(edit(5, "'five'"), text="Spell out five.")
+    await perch.turn(bash("sed -i 's/return 9$/return \"nine\"/' a.py"), text="And nine.")
+    user.write("a.py", "# typed since\n" + BASE)
+    await said(perch, "/worktree apply")
+    await said(perch, "/worktree discard", "Discard it")
+    found = [await perch.session.line_history.why(user.project / "a.py", n) for n in (22, 38, 0)]
+    assert [one.request for one in found] == ["Spell out five.", "And nine.", None]
+    assert found[0].model == "lab/main"
