@@ -1,13 +1,12 @@
 """Reads and writes the gateway's JSON files, which only their owner can read."""
 
 import json
-import os
-import tempfile
 from pathlib import Path
 from typing import TypeVar
 
 from perch_lsp import wire
 from perch_lsp.errors import PerchError, UsageError
+from perch_lsp.workspace import disk
 
 T = TypeVar("T")
 
@@ -25,15 +24,7 @@ def read(path: Path, cls: type[T]) -> T | None:
 
 def write(path: Path, value: object) -> None:
     """Replace the file. A kill or a full disk leaves the old content or the new."""
-    draft = None
     try:
-        descriptor, draft = tempfile.mkstemp(dir=path.parent)
-        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-            json.dump(wire.dump(value), file)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
+        disk.write_private(path, json.dumps(wire.dump(value)))
     except OSError as error:
-        if draft:
-            Path(draft).unlink(missing_ok=True)
         raise PerchError(f"Perch can't write {path}: {error.strerror}.") from None

@@ -1,12 +1,11 @@
 """The keys that `perch-lsp login` saves, in one private file for each provider."""
 
-import os
-import tempfile
 from pathlib import Path
 from urllib.parse import quote
 
 from perch_lsp.errors import PerchError
 from perch_lsp.home import Home
+from perch_lsp.workspace import disk
 
 
 class KeyStore:
@@ -30,16 +29,8 @@ class KeyStore:
     def save(self, provider: str, key: str) -> None:
         file = self._file(provider)
         try:
-            # mkstemp makes the file with mode 0600, so the key is never readable by others.
-            descriptor, draft = tempfile.mkstemp(dir=self._home.state_folder("keys"))
-            try:
-                with os.fdopen(descriptor, "w", encoding="utf-8") as stream:
-                    stream.write(key)
-                    stream.flush()
-                    os.fsync(descriptor)
-                os.replace(draft, file)
-            finally:
-                Path(draft).unlink(missing_ok=True)
+            self._home.state_folder("keys")  # creates it
+            disk.write_private(file, key)
         except OSError as error:
             raise _cannot("write", file, error) from error
 

@@ -7,6 +7,7 @@ import os
 import shutil
 import stat
 import sys
+import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -248,6 +249,19 @@ def write_atomically(
             raise
         check()
         _write_in_place(path, data)  # a program that holds it open may still allow writes
+
+
+def write_private(path: Path, text: str) -> None:
+    """Write a file atomically, so that only its owner can read it."""
+    descriptor, draft = tempfile.mkstemp(dir=path.parent)  # with mode 0600 from the start
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
 
 
 def _check_holds(path: Path, expected: bytes) -> None:
