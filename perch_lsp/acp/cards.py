@@ -1,6 +1,5 @@
 """Describes tool calls, background tasks and subagents as ACP's tool calls."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from perch_lsp.acp.content import path_of
 from perch_lsp.types.approvals import FilePreview, PermissionPrompt
 from perch_lsp.types.changes import ChangeKind, ToolKind
 from perch_lsp.types.items import SubagentItem, TaskItem, ToolCallItem
+from perch_lsp.workspace.text import code_block
 
 Card = ToolCallItem | TaskItem | SubagentItem
 Content = schema.ContentToolCallContent | schema.FileEditToolCallContent
@@ -43,12 +43,6 @@ def paragraph(text: str) -> Content:
     return schema.ContentToolCallContent(type="content", content=text_block(text))
 
 
-def fenced(text: str, language: str = "") -> str:
-    """Quote a text, so that rendered Markdown hides no part of it."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
-
-
 def describe_card(item: Card, subagent: str | None) -> Fields:
     fields: Fields = {"tool_call_id": item.id, "status": _STATUSES.get(item.status, "failed")}
     if isinstance(item, SubagentItem):
@@ -61,7 +55,7 @@ def describe_card(item: Card, subagent: str | None) -> Fields:
         }
     path = path_of(item.uri) if isinstance(item, ToolCallItem) and item.uri else None
     content = [_diff(path, item.diff)] if item.diff else []
-    content += [paragraph(fenced(item.text))] if item.text.strip() else []
+    content += [paragraph(code_block(item.text))] if item.text.strip() else []
     content += [paragraph(item.remark)] if item.remark else []
     if item.status in ("rejected", "cancelled"):  # ACP calls both of them failed
         content.append(paragraph(f"{(item.status_text or item.status).capitalize()}."))
@@ -81,7 +75,7 @@ def describe_permission(prompt: PermissionPrompt) -> Fields:
     """Return all that the user must see before they allow it. Clients look first for a diff."""
     files = prompt.files or []
     content = [part for file in files for part in _preview(file)]
-    content += [paragraph(fenced(prompt.command))] if prompt.command else []
+    content += [paragraph(code_block(prompt.command))] if prompt.command else []
     saves = f" This first saves {', '.join(prompt.saves)}." if prompt.saves else ""
     content.append(paragraph(f"Risk: {prompt.risk}. {prompt.reason}{saves}"))
     paths = [path_of(file.uri) for file in files]
@@ -111,7 +105,7 @@ def _diff(path: Path | None, unified: str) -> Content:
     first, *lines = unified.split("\n")
     is_plain = first.startswith("@@") and all(line[:1] in "@ +-\\" for line in lines)
     if not (path and is_plain):
-        return paragraph(fenced(unified, "diff"))
+        return paragraph(code_block(unified, "diff"))
 
     def side(marks: tuple[str, str]) -> str:
         kept = (line for line in lines if line.startswith(("@", *marks)))

@@ -6,7 +6,7 @@ from typing import Literal
 from acp import schema
 from attrs import define, field
 
-from perch_lsp.acp.cards import Card, Fields, describe_card, fenced, text_block
+from perch_lsp.acp.cards import Card, Fields, describe_card, text_block
 from perch_lsp.acp.link import Link
 from perch_lsp.types.items import (
     AnyItem,
@@ -25,6 +25,7 @@ from perch_lsp.types.items import (
     UserItem,
 )
 from perch_lsp.types.updates import ItemAdded, ItemReducer, TextAppended, Update
+from perch_lsp.workspace.text import code_block, numbered_list
 
 _TODO_STATUSES: dict[TodoStatus, Literal["pending", "in_progress", "completed"]] = {
     TodoStatus.PENDING: "pending",
@@ -108,7 +109,7 @@ class Display:
                 buttons = [f"- {one.label}: `{one.text}`" for one in item.actions or []]
                 self.say("\n".join([item.text, *buttons]), item.id)
             case FindingItem() if is_new:
-                fix = f"\n\n{fenced(item.diff, 'diff')}" if item.diff else ""
+                fix = f"\n\n{code_block(item.diff, 'diff')}" if item.diff else ""
                 self.say(f"`{item.path}:{item.line}` ({item.severity}): {item.text}{fix}", item.id)
             case UsageItem(context_tokens=int(used), context_limit=int(size), parent_id=None):
                 spent = item.chat_cost_usd
@@ -142,10 +143,6 @@ class Display:
             for one in todos
         ]
         self._link.send(schema.AgentPlanUpdate(session_update="plan", entries=entries))
-
-
-def numbered_list(rows: list[str]) -> str:
-    return "\n".join(f"{number}. {row}" for number, row in enumerate(rows, 1))
 
 
 def plan_text(title: str, steps: list[str]) -> str:

@@ -8,8 +8,8 @@ import anyio
 from acp import schema
 from attrs import define, evolve, field
 
-from perch_lsp.acp.cards import Fields, describe_permission, fenced, paragraph
-from perch_lsp.acp.display import Display, numbered_list, plan_text
+from perch_lsp.acp.cards import Fields, describe_permission, paragraph
+from perch_lsp.acp.display import Display, plan_text
 from perch_lsp.acp.link import CLIENT_FAILURES, Link
 from perch_lsp.types.approvals import (
     AUTO_EDITS,
@@ -25,6 +25,7 @@ from perch_lsp.types.approvals import (
     QuestionPrompt,
 )
 from perch_lsp.types.frontend import NobodyToAsk
+from perch_lsp.workspace.text import code_block, numbered_list
 
 # An option's kind is also its id, since some clients show only one of each kind.
 Kind = Literal["allow_once", "allow_always", "reject_once"]
@@ -63,7 +64,7 @@ class ClientFrontend:
         fields = {
             "title": f"Run as your own command: {command}",
             "kind": "execute",
-            "content": [paragraph(fenced(command)), paragraph(warning)],
+            "content": [paragraph(code_block(command)), paragraph(warning)],
             "raw_input": {"command": command},
         }
         options: dict[Kind, str] = {"allow_once": "Run it", "reject_once": "Send it as a message"}
@@ -75,7 +76,7 @@ class ClientFrontend:
             options["allow_always"] = prompt.always
         options["reject_once"] = "Reject"
         if prompt.command and prompt.command not in prompt.title:  # some clients show only that
-            self._display.say(fenced(prompt.command), prompt.prompt_id)
+            self._display.say(code_block(prompt.command), prompt.prompt_id)
         if prompt.files and len(prompt.files) > 1:
             return await self._ask_each_file(prompt, prompt.files, options)
         card = self._display.waiting_card(prompt.title)

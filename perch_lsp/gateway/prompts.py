@@ -14,6 +14,7 @@ from perch_lsp.types.approvals import (
     Prompt,
     QuestionAnswer,
 )
+from perch_lsp.workspace.text import numbered_list
 
 Answer = PermissionAnswer | PlanAnswer | QuestionAnswer
 _NOT_PLAIN = re.compile("[^\t\n -~\u200c\u200d]")  # some scripts and emoji need the joiners
@@ -34,7 +35,7 @@ def describe(prompt: Prompt) -> str:
             parts.append(f"“Always” lasts until the gateway stops. It means: {prompt.always}.")
         parts.append("Press a button, or write what to do instead.")
     elif isinstance(prompt, PlanPrompt):
-        steps = "\n".join(f"{n}. {step}" for n, step in enumerate(prompt.plan.steps, 1))
+        steps = numbered_list(prompt.plan.steps)
         parts = [f"Plan: {prompt.plan.title}", steps, "Press a button, or write what to change."]
     else:
         options = "\n".join(f"• {option}" for option in prompt.options)

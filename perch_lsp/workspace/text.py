@@ -161,3 +161,18 @@ def clipped(text: str, most: int) -> str:
 def one_line(text: str, width: int = 60) -> str:
     line = " ".join(text[: 10 * width].split())
     return line if len(line) <= width else f"{line[: width - 1]}…"
+
+
+def code_fence(text: str) -> str:
+    """Return the backticks for a Markdown code block that nothing in the text can close."""
+    return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def code_block(text: str, language: str = "") -> str:
+    """Quote a text, so that rendered Markdown hides no part of it."""
+    fence = code_fence(text)
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def numbered_list(rows: Iterable[str]) -> str:
+    return "\n".join(f"{number}. {row}" for number, row in enumerate(rows, 1))

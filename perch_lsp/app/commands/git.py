@@ -13,7 +13,7 @@ from perch_lsp.app.commands.base import Command
 from perch_lsp.app.commands.commit import commit
 from perch_lsp.errors import UsageError
 from perch_lsp.types.items import MessageItem
-from perch_lsp.workspace.text import listed
+from perch_lsp.workspace.text import code_fence, listed
 
 _SHOWN_CHARACTERS = 200_000
 
@@ -49,7 +49,7 @@ async def _diff(chat: Chat, turn: Turn, revision: str) -> None:
     if (changes := await _changes(chat, revision)) is None:
         return
     text, _ = changes.as_text(_SHOWN_CHARACTERS)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = code_fence(text)
     chat.reporter.show(MessageItem(text=f"{fence}diff\n{text}\n{fence}"))
 
 

@@ -1,7 +1,6 @@
 """Writes a chat out as the user saw it, in Markdown or JSON."""
 
 import json
-import re
 from collections.abc import Iterator
 
 from perch_lsp import wire
@@ -10,7 +9,7 @@ from perch_lsp.store.chats import StoredChat
 from perch_lsp.types import items
 from perch_lsp.types.changes import ToolKind
 from perch_lsp.types.chats import ExportFormat
-from perch_lsp.workspace.text import printable
+from perch_lsp.workspace.text import code_block, numbered_list, printable
 
 _SHOWS_OUTPUT = (ToolKind.SHELL, ToolKind.CODE)
 
@@ -48,7 +47,7 @@ def _blocks(item: items.AnyItem) -> Iterator[str]:
             yield _fenced(item.text)
         case items.PlanItem():
             yield f"### Plan: {item.title} ({item.status_text})"
-            yield "\n".join(f"{number}. {step}" for number, step in enumerate(item.steps, 1))
+            yield numbered_list(item.steps)
             yield _quoted(item.feedback or "")
         case items.TodosItem():
             done = items.TodoStatus.DONE
@@ -68,7 +67,4 @@ def _quoted(text: str) -> str:
 
 
 def _fenced(text: str | None, language: str = "") -> str:
-    if not text:
-        return ""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+    return code_block(text, language) if text else ""

@@ -8,6 +8,8 @@ import re
 
 from attrs import frozen
 
+from perch_lsp.workspace.text import code_fence
+
 MARKER = "## Your next message"
 EMPTY_DRAFT = f"{MARKER}\n\n"
 BLANK = (
@@ -63,7 +65,7 @@ def quoted(text: str) -> str:
 
 def fenced(text: str, language: str = "") -> str:
     lines = _lines(text.rstrip("\n"))
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = code_fence(text)
     return "".join(f"  {line}\n" for line in [fence + language, *lines, fence])
 
 
