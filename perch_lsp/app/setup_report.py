@@ -56,9 +56,8 @@ async def setup_report(workspace: Workspace, loaded: LoadedSettings, agent: str)
 def _with_withheld(file: FileReport, withheld: Sequence[Fingerprinted]) -> FileReport:
     report = FileReport(file.name, file.taken, list(file.skipped))
     if number := sum(one.hook.source.name == file.name for one in withheld):
-        report.skip(
-            f"for now, {count(number, 'hook')}", "approve them with /trust or `perch-lsp trust`"
-        )
+        why = "approve them with /trust or `perch-lsp trust`"
+        report.skip(f"for now, {count(number, 'hook')}", why, is_quiet=True)
     return report
 
 
@@ -81,7 +80,7 @@ def _markdown_files(reader: Reader, workspace: Workspace, agent: str) -> Iterato
         yield _with_tool_problems(report(one.path, f"the subagent {one.name}", one.ignored), one)
     for path, cause in reader.skipped.items():
         file = FileReport(_shown(path, reader))
-        file.skip("all of it", cause)
+        file.skip("all of it", cause, is_quiet=True)
         yield file
 
 
@@ -102,8 +101,12 @@ def _shown(path: Path, reader: Reader) -> str:
 
 async def unmentioned(workspace: Workspace, report: SetupReport) -> str | None:
     """Say what is left out of the files, unless that has been said in this workspace before."""
-    pairs = [(f.name, s.what) for f in report.files for s in f.skipped if not s.is_serious]
-    pairs = [(name, what) for name, what in pairs if not what.startswith(("for now", "all of it"))]
+    pairs = [
+        (f.name, s.what)
+        for f in report.files
+        for s in f.skipped
+        if not (s.is_serious or s.is_quiet)
+    ]
 
     def is_new(pair: tuple[str, str]) -> bool:
         return workspace.home.is_first_time(f"unused {workspace.key} {pair}")

@@ -8,6 +8,7 @@ class Skipped:
     what: str
     why: str
     is_serious: bool = False  # it was meant to forbid something, so every chat says so
+    is_quiet: bool = False  # only /setup lists it
 
 
 @define
@@ -16,5 +17,7 @@ class FileReport:
     taken: list[str] = Factory(list)
     skipped: list[Skipped] = Factory(list)
 
-    def skip(self, what: str, why: str, *, is_serious: bool = False) -> None:
-        self.skipped.append(Skipped(what, why, is_serious))
+    def skip(
+        self, what: str, why: str, *, is_serious: bool = False, is_quiet: bool = False
+    ) -> None:
+        self.skipped.append(Skipped(what, why, is_serious, is_quiet))

@@ -183,7 +183,7 @@ class OtherSettings:
 
     def _name_unread(self, folder: Path, reasons: dict[str, str]) -> None:
         for name in (name for name in reasons if os.path.exists(folder / name)):
-            self._report(folder / name).skip("all of it", reasons[name])
+            self._report(folder / name).skip("all of it", reasons[name], is_quiet=True)
 
     def _report(self, file: Path) -> FileReport:
         tops = [(self._project, ""), (Path.home(), "~/")]

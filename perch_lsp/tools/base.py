@@ -43,6 +43,7 @@ class Result:
     failed: bool = False
     rejected: bool = False  # by the user or the reviewer, so the reply's later calls are skipped
     unanswered: bool = False  # it counts as rejected, since nobody could answer its prompt
+    steered: bool = False  # it counts as rejected, since a new message from the user came first
     ends_turn: bool = False  # the user said no, and didn't say what to do instead
     images: list[Image] = Factory(list)
     shown: str | None = None  # for the card, where `text` would be no use to the user

@@ -111,8 +111,7 @@ class Gate:
         """Take a command from a prompt's or a skill's file through the gate, with its own rules."""
         request = ToolCall(uuid.uuid4().hex[:12], Bash.name, json.dumps({"command": command}))
         result = await self.call(request, [], allowed)
-        is_deferred = result.text == READ_FIRST
-        return evolve(result, text="Not run. Run it if you need it.") if is_deferred else result
+        return evolve(result, text="Not run. Run it if you need it.") if result.steered else result
 
     def show_skipped(self, request: ToolCall, why: str) -> None:
         """Show a card for a call that is not run."""
@@ -239,7 +238,9 @@ class Gate:
         verdict = None if new_message.is_set() else await self._reviewer.review(assessment)
         call.card.update(remark=None)
         if verdict is None or new_message.is_set():  # it may say "stop", unseen by the reviewer
-            return Result(READ_FIRST, failed=True, rejected=True, shown="", remark=STEERED)
+            return Result(
+                READ_FIRST, failed=True, rejected=True, steered=True, shown="", remark=STEERED
+            )
         if verdict.decision is ReviewerDecision.DENY:
             text = f"Denied. {verdict.reason} Don't reach the same end another way."
             return Result(text, failed=True, rejected=True, shown="", remark=verdict.reason)
