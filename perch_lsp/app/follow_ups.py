@@ -19,9 +19,7 @@ class FollowUps:
     _commands: SlashCommands
     _on_change: Callable[[], None]
     _watched: set[str] = field(init=False, factory=set)  # the chats whose turn is waited for
-    _sending: set[str] = field(
-        init=False, factory=set
-    )  # ids of messages, listed until they are sent
+    _sending: set[str] = field(init=False, factory=set)  # ids, still listed until they are sent
 
     async def add(
         self, entry: OpenChat, text: str, attachments: Sequence[Attachment], *, shell: bool

@@ -45,7 +45,7 @@ def warnings_about(bot: Bot, settings: Settings) -> list[str]:
         for user in bot.trainers
         if (reason := reasons.get(access_of(bot, int(user), settings)))
     ]
-    if bot.agent == DEFAULT_AGENT and set(bot.users) - set(bot.trainers):
+    if bot.agent == DEFAULT_AGENT and bot.has_guests:
         warnings.append(
             f"Guests of {bot.name} can ask what {bot.agent} has learned about you and other people "
             "(USER.md and people.md). To keep that private, give the bot another --agent."

@@ -32,11 +32,14 @@ class Bot:
         """Telegram's id for the bot. It is public, and stays when the token is replaced."""
         return self.token.partition(":")[0]
 
+    @property
+    def has_guests(self) -> bool:
+        return EVERYONE not in self.trainers and bool(set(self.users) - set(self.trainers))
+
     def describe(self) -> str:
         users, trainers = (",".join(one) or "none" for one in (self.users, self.trainers))
         facts = f"agent {self.agent}  users {users}  trainers {trainers}  folder {self.folder}"
-        has_guests = set(self.users) - set(self.trainers) and EVERYONE not in self.trainers
-        limit = f"  guests get {self.guest_limit:,} answers a day" if has_guests else ""
+        limit = f"  guests get {self.guest_limit:,} answers a day" if self.has_guests else ""
         return f"{self.name}  {facts}{limit}"
 
 

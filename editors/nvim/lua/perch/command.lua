@@ -184,12 +184,7 @@ local SUBCOMMANDS = {
   copy = history.copy_answer,
   next = session.next_waiting,
   cancel = function()
-    local is_turn_running = session.chat and require("perch.chats").is_running(session.chat)
-    if require("perch.inline.commands").cancel() then
-      return
-    elseif is_turn_running then
-      session.cancel()
-    else
+    if not (require("perch.inline.commands").cancel() or session.cancel()) then
       require("perch.install").cancel()
     end
   end,

@@ -158,10 +158,14 @@ function M.press(command, chat)
   M.ensure(send)
 end
 
+--- Stops the current chat's turn.
+---@return boolean was_running
 function M.cancel()
-  if M.chat and chats.is_running(M.chat) then
+  local is_running = M.chat ~= nil and chats.is_running(M.chat)
+  if is_running then
     M.request("perch/chat/cancel", {}, notify.if_problem)
   end
+  return is_running
 end
 
 --- Stops a background task. Without an id, asks which one if several are running.
