@@ -23,7 +23,7 @@ def _until(opener: str, closer: str) -> str:
 
 def _quoted(quote: str) -> str:
     """Match a string within a line. An apostrophe in prose has no partner, and is passed over."""
-    return rf"{quote}(?:[^{quote}\\\n]++|\\(?s:.)){{0,200}}+{quote}"
+    return rf"{quote}(?<!\\{quote})(?:[^{quote}\\\n]++|\\(?s:.)){{0,200}}+{quote}"
 
 
 def _triple(quote: str) -> str:
