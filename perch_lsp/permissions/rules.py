@@ -216,7 +216,7 @@ class RuleSet:
 
     def hides(self, path: Path, roots: Roots) -> bool:
         """Whether a deny rule forbids reading this path."""
-        return any(rule.tool == "read" and _forbids(rule, path, roots) for rule in self.deny)
+        return any(_forbids(rule, path, roots) for rule in self.deny if rule.tool == "read")
 
     def _cover(self, part: Part, roots: Roots) -> PermissionRule | None:
         for rule in self.allow:
@@ -298,14 +298,27 @@ def _resembles(pattern: Sequence[str], words: Sequence[str]) -> bool:
 
 def _forbids(rule: PermissionRule, path: Path, roots: Roots) -> bool:
     """Whether a deny or ask rule matches the path, under its own name or that of a link to it."""
-    tops = tuple(root.path for root in roots.approved)
-    links = _linked_places(rule.pattern or "", tops, int(time.monotonic()))
+    pattern, second = rule.pattern or "", int(time.monotonic())
+    links = _linked_places(pattern, tuple([root.path for root in roots.approved]), second)
     names = [link / path.relative_to(target) for link, target in links if within(path, target)]
-    # Many file systems ignore case.
-    return any(_matches_path(rule, one, roots, fold=True) for one in (path, *names))
+    literal = _last_literal(pattern, second)
+    for name in (path, *names):
+        # Many file systems ignore case. The first test only spares most files the slow second one.
+        if literal in caseless(str(name)) and _matches_path(rule, name, roots, fold=True):
+            return True
+    return False
 
 
-@functools.lru_cache(maxsize=1024)  # a search asks about each file; `second` limits the entry's age
+# A search asks about each file, so these two are cached. `second` limits an entry's age.
+@functools.lru_cache(maxsize=1024)
+def _last_literal(pattern: str, second: int) -> str:
+    """Return a text that each path which matches the pattern contains. It may be empty."""
+    pattern = caseless(_normalized(pattern).removeprefix("./"))
+    literals = [] if "[" in pattern or "\\" in pattern else re.findall(r"[^*?/]+", pattern)
+    return literals[-1] if literals else ""
+
+
+@functools.lru_cache(maxsize=1024)
 def _linked_places(pattern: str, tops: tuple[Path, ...], second: int) -> list[tuple[Path, Path]]:
     """Return each link that the pattern's start names, with its target."""
     parts = _normalized(pattern).removeprefix("**/").split("/")
