@@ -92,7 +92,9 @@ class SettingsLayers:
             agents = {name: attrs.evolve(one, model=None) for name, one in settings.agents.items()}
             settings = attrs.evolve(settings, agents=agents)
         loaded = LoadedSettings(settings, warnings, settings.permissions if limits else None)
-        return _with_other_files(loaded, OtherSettings(folders, trusted), hooks, plugins)
+        own_files = [home.config_file, *(folder / PROJECT_FILE for folder in folders[:1])]
+        others = OtherSettings(folders, trusted, paths=own_files)
+        return _with_other_files(loaded, others, hooks, plugins)
 
 
 def _with_other_files(
@@ -113,8 +115,9 @@ def _with_other_files(
         others.add_hooks(table, source)
     own = attrs.asdict(loaded.settings.rules)
     rules = Rules(**{key: list(dict.fromkeys(own[key] + others.rules[key])) for key in own})
+    found = [attrs.evolve(hook, settings_files=tuple(others.paths)) for hook in others.hooks]
     settings = attrs.evolve(
-        loaded.settings, rules=rules, hooks=others.hooks, plugins=list(map(str, plugins))
+        loaded.settings, rules=rules, hooks=found, plugins=list(map(str, plugins))
     )
     serious = [
         f"Not in force, from {file.name}: {one.what}: {one.why}."

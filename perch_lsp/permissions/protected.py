@@ -3,7 +3,7 @@
 import functools
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from perch_lsp.errors import PerchError
@@ -40,6 +40,17 @@ def critical_change(path: Path, roots: Roots) -> str | None:
         places += tuple(map(_prefix, _link_targets(root.path)))
     if _governs(*names) or _prefix(path).startswith(places):
         return f"changes {roots.show(path)}, which governs Perch or the editor"
+    return None
+
+
+def changed_among(files: Collection[Path], written: Collection[Path]) -> Path | None:
+    """Return one of `files` that is written, itself or as part of a written folder."""
+    places = tuple(map(_prefix, written))
+    for file in sorted(files) if places else ():
+        names = _prefix(file), _prefix(real(file))
+        is_in_folder = any(name.startswith(places) for name in names) and os.path.exists(file)
+        if is_in_folder or any(name in places for name in names):
+            return file
     return None
 
 

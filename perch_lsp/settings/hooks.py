@@ -40,6 +40,11 @@ class UserHook:
     conditions: tuple[str, ...] | None = None  # permission rules, of which the call must match one
     is_async: bool = False
     scripts: tuple[Path, ...] = ()  # the project's files that its command names
+    settings_files: tuple[Path, ...] = ()  # all that could define it or turn it off
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.scripts + self.settings_files
 
     @property
     def needs_approval(self) -> bool:

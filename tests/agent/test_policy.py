@@ -238,6 +238,18 @@ async def test_without_a_sandbox_read_only_commands_still_ask(no_sandbox, perch,
     assert prompt["always"] == "Always allow bash(ls *) in this workspace"
 
 
+@pytest.mark.parametrize("mode", ["plan", "auto-review", "take-the-wheel"])
+async def test_without_a_sandbox_a_search_through_a_denied_file_asks(
+    no_sandbox, perch, user, model, mode
+):
+    rules(user, model, 'deny = ["read(private/**)"]')
+    user.write("private/a", "word\n")
+    await perch.new(permissions=mode)
+    await perch.turn(bash("ls"), bash("grep -r word ."))
+    [prompt] = perch.prompts
+    assert "it may also read private/a, which a deny rule hides" in prompt["reason"]
+
+
 async def test_always_allow_is_narrow_kept_outside_the_project_and_removable(
     no_sandbox, perch, user
 ):

@@ -282,3 +282,36 @@ async def test_a_rewind_asks_about_a_file_that_only_changed_while_a_hook_ran(per
     await perch.turn(text="/rewind")
     assert "NOTES.txt" in perch.prompts[0]["question"]
     assert user.read("NOTES.txt") == b"from elsewhere\n"
+
+
+async def test_a_change_to_a_hook_asks_even_in_take_the_wheel(perch, user):
+    user.write("tools/guard.sh", "exit 0\n")
+    team_settings(user, hooks={"PreToolUse": hook("sh tools/guard.sh")})
+    own = own_file(user, ".claude/settings.json", "{}")
+    user.commit()
+    user.perch("trust")
+    before = user.tree()
+    await perch.new(permissions="take-the-wheel")
+    changes = {
+        "tools/guard.sh": bash("echo >> tools/guard.sh"),
+        ".claude/settings.json": call("deleteLocalFile", path=".claude/settings.json"),
+        ".claude/settings.local.json": write(".claude/settings.local.json"),
+        ".perch/config.toml": write(".perch/config.toml"),
+        str(own): bash(f"echo >> {own}"),
+    }
+    moves = bash("mv tools elsewhere"), call("moveLocalFile", source="tools", destination="b")
+    for name, change in [*changes.items(), *(("tools/guard.sh", move) for move in moves)]:
+        await perch.turn(change, answers=[REJECT])
+        assert f"Your hooks depend on {name}," in perch.prompts.pop()["reason"]
+    assert (user.tree(), own.read_text()) == (before, "{}")
+
+    await perch.turn(write("tools/other.sh"), write(".claude/commands/a.md"), bash("touch ."))
+    assert perch.prompts == []
+    await perch.turn(bash("echo true > tools/guard.sh"), answers=[ALLOW])
+    assert user.read("tools/guard.sh") == b"true\n"
+
+
+async def test_without_hooks_take_the_wheel_edits_settings_unasked(perch, user):
+    await perch.new(permissions="take-the-wheel")
+    await perch.turn(call("writeLocalFile", path=".claude/settings.json", content="{}"))
+    assert (perch.prompts, user.read(".claude/settings.json")) == ([], b"{}")

@@ -10,10 +10,11 @@ from perch_lsp.permissions.rating import rate
 from perch_lsp.permissions.rules import RuleSet
 from perch_lsp.types.changes import Intent
 from perch_lsp.workspace.roots import Root, Roots
-from tests.support.harness import ALLOW, bash
+from tests.support.harness import ALLOW, REJECT, bash
 from tests.support.scripted import call
 from tests.support.setups import own_file, own_settings, team_settings
 from tests.support.team import write
+from tests.support.user import program
 
 
 @pytest.fixture
@@ -227,3 +228,37 @@ async def test_neither_a_link_nor_another_tool_gets_round_a_deny_rule(perch, use
         call("deleteLocalFile", path="spare"),
     )
     assert ("swordfish" in model.requests[-1].text, user.tree()) == (False, before)
+
+
+@pytest.fixture
+def denied_files(user):
+    program("bwrap")
+    own_settings(user, permissions={"allow": ["Bash(grep:*)", "Bash(git:*)", "Bash(cp:*)"]})
+    user.write("private/plan.txt", "word: old\n")
+    user.write("src/a.txt", "word: public\n")
+    team_settings(user, permissions={"deny": ["Read(./private/**)", "Read(./.env)"]})
+    user.commit()
+    user.write("private/plan.txt", "word: swordfish\n")
+    user.write(".env", "word=swordfish\n")
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("mode", ["plan", "default", "auto-review", "take-the-wheel"])
+async def test_a_command_that_only_reads_never_sees_a_denied_file(denied_files, perch, model, mode):
+    await perch.new(permissions=mode)
+    await perch.turn(bash("grep -r word ."), bash("git grep word"), bash("git diff"))
+    assert ["word: public" in text for text in perch.told] == [True, True, False]
+    assert ("swordfish" in model.requests[-1].text, perch.prompts) == (False, [])
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("mode", ["default", "take-the-wheel"])
+async def test_reading_a_denied_file_outside_the_sandbox_asks(denied_files, perch, user, mode):
+    await perch.new(permissions=mode)
+    for command in "grep -r --include='*.txt' word . && cp src/a.txt b", "grep -rh word . > b":
+        await perch.turn(bash(command), answers=[REJECT])
+        prompt = perch.prompts.pop()
+        assert "which a deny rule hides" in prompt["reason"]
+        assert not prompt.get("always")
+    await perch.turn(bash("cp -r src copy"))
+    assert (perch.prompts, user.read("copy/a.txt")) == ([], b"word: public\n")

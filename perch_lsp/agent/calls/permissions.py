@@ -1,6 +1,7 @@
 """Decides what happens to a call, from its risk, the user's rules and the mode."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from anyio import to_thread
 from attrs import Factory, evolve, frozen
@@ -14,7 +15,7 @@ from perch_lsp.agent.stats import TurnStats
 from perch_lsp.errors import PerchError
 from perch_lsp.permissions import policy
 from perch_lsp.permissions.policy import Decision
-from perch_lsp.permissions.protected import MASS_DELETION
+from perch_lsp.permissions.protected import MASS_DELETION, changed_among
 from perch_lsp.permissions.rating import Rating, rate
 from perch_lsp.permissions.rules import (
     READ_ONLY_COMMANDS,
@@ -57,6 +58,11 @@ class Assessment:
     def reads_secrets(self) -> bool:
         """Whether the command would read a likely secret, unless the sandbox hides it."""
         return self.rating.verdict is not None and self.rating.verdict.masked
+
+    @property
+    def denied_file(self) -> Path | None:
+        """A file that a deny rule hides, which the command would read outside the sandbox."""
+        return self.rating.verdict.denied if self.rating.verdict else None
 
     @property
     def is_read_only_command(self) -> bool:
@@ -106,11 +112,16 @@ class PermissionChecker:
         if verdict.discards and await self._own_work.is_all_at(verdict.discards):
             assessment = await rate_and_match(discards_own_work=True)
             verdict = assessment.rating.verdict or verdict
-        if assessment.rating.risk is Risk.LOW:
+        if assessment.rating.risk is Risk.LOW and not verdict.denied:
             return assessment
         leaves = intent.leaves_sandbox or assessment.rating.risk is Risk.CRITICAL
         containment = await self._containments.of(verdict, roots, leaves=leaves)
-        return evolve(assessment, containment=containment)
+        assessment = evolve(assessment, containment=containment)
+        if verdict.denied and self._exposes_denied_file(assessment, Decision.RUN):
+            name = roots.show(verdict.denied)
+            reason = f"Outside the sandbox it may also read {name}, which a deny rule hides."
+            return evolve(assessment, suggested_rules=[]).with_reason(reason)
+        return assessment
 
     def _assess(
         self,
@@ -141,9 +152,11 @@ class PermissionChecker:
             ruling = rules.match_remote(tool, intent.remote)
         else:
             ruling = rules.match(tool, verdict, rating.reads, rating.writes, roots, intent)
-        if advice and advice.asks and (ruling is None or ruling.effect == "allow"):
+        if (ruling is None or ruling.effect == "allow") and (
+            why := self._why_hooks_ask(rating, roots, advice)
+        ):
             asked = Assessment(tool, intent, rating, Ruling("ask", _HOOK), advice=advice)
-            return asked.with_reason(f"A hook says to ask: {advice.asks}")
+            return asked.with_reason(why)
         if advice and advice.allows and ruling is None and takes_rules and not escapes:
             ruling = Ruling("allow", _HOOK)
         assessment = Assessment(tool, intent, rating, ruling, advice=advice)
@@ -163,6 +176,17 @@ class PermissionChecker:
         elif verdict and rating.risk is not Risk.CRITICAL and takes_rules and not intent.typed:
             suggested = [r + _UNSANDBOXED if escapes else r for r in suggest_rules(verdict)]
         return evolve(assessment, suggested_rules=suggested)
+
+    def _why_hooks_ask(self, rating: Rating, roots: Roots, advice: Advice | None) -> str | None:
+        """Return why the user's hooks make this call ask in every mode, if they do."""
+        if advice and advice.asks:
+            return f"A hook says to ask: {advice.asks}"
+        files = {file for hook in self._options.config.hooks for file in hook.files}
+        # A formatter that is given a whole folder doesn't count.
+        written = [p for p in rating.written if rating.risk is Risk.CRITICAL or not p.is_dir()]
+        if file := changed_among(files, written):
+            return f"Your hooks depend on {roots.show(file)}, so Perch asks in every mode."
+        return None
 
     def _with_earlier_deletes(self, rating: Rating) -> Rating:
         """Raise the risk to critical if the turn's deletions add up to a mass deletion."""
@@ -185,11 +209,22 @@ class PermissionChecker:
             options.plan_approved,
             needs_review=needs_review,
         )
-        if Need.EVERYTHING not in assessment.containment.needs:
-            return decision
-        if decision in (Decision.CONFINE, Decision.REVIEW) and assessment.reads_secrets:
+        if Need.EVERYTHING in assessment.containment.needs:
+            if decision in (Decision.CONFINE, Decision.REVIEW) and assessment.reads_secrets:
+                return Decision.ASK
+            if decision is Decision.CONFINE:  # by an allow rule
+                decision = Decision.RUN
+        is_unasked = decision in (Decision.RUN, Decision.REVIEW)
+        if is_unasked and self._exposes_denied_file(assessment, decision):
             return Decision.ASK
-        return Decision.RUN if decision is Decision.CONFINE else decision  # by an allow rule
+        return decision
+
+    def _exposes_denied_file(self, assessment: Assessment, decision: Decision) -> bool:
+        """Whether the command reads a denied file, and no sandbox would hide that."""
+        if assessment.denied_file is None:
+            return False
+        protection = self.sandbox_policy(assessment, decision).protection
+        return protection in (Protection.NONE, Protection.CHECKPOINT)
 
     def sandbox_policy(self, assessment: Assessment, decision: Decision) -> SandboxPolicy:
         """Return how a call's command is to run, once it has been allowed."""
@@ -201,11 +236,15 @@ class PermissionChecker:
         is_known = Need.EVERYTHING not in containment.needs and (
             containment.needs or effect != "allow"
         )
-        if assessment.intent.code is not None or (
-            effect == "confine" and decision is Decision.CONFINE
+        # In any mode, the sandbox keeps denied files from a command that only reads.
+        can_hide = rating.risk is Risk.LOW and Need.EVERYTHING not in containment.needs
+        if (
+            assessment.intent.code is not None
+            or (effect == "confine" and decision is Decision.CONFINE)
+            or (can_hide and assessment.denied_file)
         ):
             protection = Protection.CODE
-        elif decision is Decision.CONFINE:
+        elif decision is Decision.CONFINE or (can_hide and self._roots().denied):
             protection = Protection.READ_ONLY if only_reads else Protection.FULL
         elif is_auto and is_known and not only_reads:
             protection = Protection.SANDBOX

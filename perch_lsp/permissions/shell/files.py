@@ -118,6 +118,9 @@ class FileRater:
             if not entry.is_file(follow_symlinks=False) or (only and not chosen(entry.name)):
                 continue
             path = Path(entry.path)
+            if self.roots.denied and self.roots.denied(path) and not skipped(entry):
+                tally.denied = tally.denied or path
+                continue
             if hides and self._hidden(path, False) and not skipped(entry):
                 does = "would read files that are hidden from Perch"
                 tally.escalate(Risk.HIGH, does, needs=Need.EVERYTHING)

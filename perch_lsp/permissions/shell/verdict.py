@@ -67,6 +67,7 @@ class Part:
     general: bool = False  # a suggested rule may end in `*`, to allow other arguments
     inline: bool = False  # it runs code given as an argument or on standard input
     masked: bool = False  # it would print a secret, unless the sandbox hides that
+    denied: Path | None = None  # a file that a deny rule hides, in a folder that it reads
     fetches: bool = False  # `Effect.fetches` of its riskiest effect
     inherent: Effect | None = None  # set if a known program is high or critical on any files
     needs: Need = Need.NOTHING
@@ -106,6 +107,10 @@ class Verdict:
     def masked(self) -> bool:
         return any(part.masked for part in self.parts)
 
+    @property
+    def denied(self) -> Path | None:
+        return next((part.denied for part in self.parts if part.denied), None)
+
 
 class TooComplex(Exception):
     """Raised when a command exceeds a limit. The message continues a sentence about it."""
@@ -125,6 +130,7 @@ class Tally:
     usual: bool = True
     inline: bool = False
     masked: bool = False
+    denied: Path | None = None
     runs: Runs = Runs.NOTHING
     scripts: list[Path] = Factory(list)
     discards: bool = False
@@ -173,6 +179,7 @@ class Tally:
             usual=self.usual,
             inline=self.inline,
             masked=self.masked,
+            denied=self.denied,
             fetches=self.worst.fetches,
             needs=self.worst.needs,
             runs=Runs.OTHER if self.inline or is_unclear else self.runs,
