@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import sqlite3
+import time
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from perch_lsp.store.schema import MIGRATIONS
 
 T = TypeVar("T")
 _BUSY_SECONDS = 10
+_BYTES_PER_SECOND = 2_000_000  # the slowest that another process is expected to rewrite the file
 _DAMAGED = "Move the file aside and start Perch again, which makes a new one."
 
 
@@ -53,12 +55,16 @@ class Database:
     async def rewrite(self) -> None:
         """Write the file anew and empty its log, so that nothing deleted stays in either."""
 
-        def work(db: sqlite3.Connection) -> bool:
+        def work(db: sqlite3.Connection) -> None:
             db.execute("VACUUM")
-            return bool(db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+            deadline = time.monotonic() + self._wait_seconds()
+            # SQLite doesn't wait for another process's checkpoint, which a long log soon starts.
+            while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    raise StoreError(f"Another process is reading {self.path}.")
+                time.sleep(0.05)
 
-        if await asyncio.wrap_future(self._thread.submit(self._transact, "", work)):
-            raise StoreError(f"Another process is reading {self.path}.")
+        await asyncio.wrap_future(self._thread.submit(self._transact, "", work))
 
     def damaged(self) -> StoreError:
         return StoreError(f"{self.path} is damaged. {_DAMAGED}")
@@ -76,6 +82,10 @@ class Database:
         except (json.JSONDecodeError, zlib.error) as error:  # SQLite checks no row's content
             raise self.damaged() from error
 
+    def _wait_seconds(self) -> float:
+        """Return how long to wait for another process, which may be deleting a chat."""
+        return _BUSY_SECONDS + self.path.stat().st_size / _BYTES_PER_SECOND
+
     def _open(self) -> sqlite3.Connection:
         from filelock import FileLock
 
@@ -83,7 +93,8 @@ class Database:
         with FileLock(self._home.state_folder("locks") / "database", timeout=_BUSY_SECONDS):
             if not self.path.exists():  # closing any descriptor of it drops SQLite's locks
                 self.path.touch(mode=0o600)
-            connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
+            seconds = self._wait_seconds()
+            connection = sqlite3.connect(self.path, timeout=seconds, isolation_level=None)
             with contextlib.ExitStack() as on_failure:
                 on_failure.callback(connection.close)
                 connection.execute("PRAGMA journal_mode = WAL")

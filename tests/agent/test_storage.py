@@ -1,13 +1,16 @@
+import contextlib
 import json
 import sqlite3
 import stat
+import threading
 
 import anyio
 import pytest
 
 from perch_lsp import wire
 from perch_lsp.errors import PerchError
-from perch_lsp.store.database import StoreError
+from perch_lsp.home import Home
+from perch_lsp.store.database import Database, StoreError
 from perch_lsp.types.items import UserItem
 from tests.support.harness import Harness, happened
 from tests.support.scripted import APIS, call, hold, say, think
@@ -103,3 +106,29 @@ async def test_a_chat_is_resumed_only_in_its_workspace(user, model):
         assert await elsewhere.session.recent(10) == []
         with pytest.raises(PerchError, match=f"belongs to {user.project}"):
             await elsewhere.open(first.chat.id)
+
+
+@pytest.fixture
+async def two_connections(user, monkeypatch):
+    """Perch's connection to a large database, which waits only for its size, and another."""
+    monkeypatch.setattr("perch_lsp.store.database._BUSY_SECONDS", 0)
+    database = Database(Home(user.perch_home, user.perch_home))
+    await database.write(lambda db: db.execute("INSERT INTO blobs VALUES ('a', zeroblob(4e7))"))
+    database.close()
+    with contextlib.closing(sqlite3.connect(database.path, isolation_level=None)) as other:
+        yield database, other
+    database.close()
+
+
+async def test_a_write_waits_for_another_window_that_rewrites_a_large_database(two_connections):
+    database, other = two_connections
+    has_begun = threading.Event()
+    await database.read(lambda db: db.set_trace_callback(lambda _: has_begun.set()))
+    has_begun.clear()
+    other.execute("BEGIN IMMEDIATE")
+    async with anyio.create_task_group() as group:
+        group.start_soon(database.write, lambda db: db.execute("DELETE FROM blobs"))
+        await anyio.to_thread.run_sync(has_begun.wait)
+        other.execute("UPDATE blobs SET data = randomblob(4e7)")
+        other.execute("COMMIT")
+    assert await database.fetch("SELECT count(*) FROM blobs") == [(0,)]
