@@ -71,7 +71,9 @@ def test_typing_does_not_hide_a_newer_file_unless_the_user_saved_it(start, user,
     )
 
 
-@pytest.mark.parametrize("failure", ["Busy.", HOLD], ids=["error", "silence"])
+@pytest.mark.parametrize(
+    "failure", ["Busy.", pytest.param(HOLD, marks=pytest.mark.slow)], ids=["error", "silence"]
+)
 def test_unsaved_text_is_not_forgotten_when_the_editor_gives_none(start, user, model, failure):
     user.write("a.py", "x = 1\n")
     editor = start(offers=FILES).new()

@@ -148,6 +148,7 @@ async def test_what_cannot_be_mended_is_quoted_once_and_changes_nothing(perch, m
     assert (await perch.turn(text="Other words."))["stopReason"] == "done"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 async def test_under_hidden_rules_a_chat_goes_on_or_says_why(perch, user, model, seed):
     chance, api = random.Random(seed), APIS[seed % 4]
