@@ -18,6 +18,7 @@ from perch_lsp.store.schema import MIGRATIONS
 
 T = TypeVar("T")
 _BUSY_SECONDS = 10
+_RETRY_SECONDS = 0.1
 _BYTES_PER_SECOND = 2_000_000  # the slowest that another process is expected to rewrite the file
 _DAMAGED = "Move the file aside and start Perch again, which makes a new one."
 
@@ -58,11 +59,13 @@ class Database:
         def work(db: sqlite3.Connection) -> None:
             db.execute("VACUUM")
             deadline = time.monotonic() + self._wait_seconds()
-            # SQLite doesn't wait for another process's checkpoint, which a long log soon starts.
+            # A checkpoint blocks writers while it waits for a reader, and it fails at once if
+            # another process is running one. So wait briefly, and retry.
+            _set_wait(db, _RETRY_SECONDS)
             while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 if time.monotonic() > deadline:
                     raise StoreError(f"Another process is reading {self.path}.")
-                time.sleep(0.05)
+                time.sleep(_RETRY_SECONDS)
 
         await asyncio.wrap_future(self._thread.submit(self._transact, "", work))
 
@@ -72,6 +75,7 @@ class Database:
     def _transact(self, begin: str, work: Callable[[sqlite3.Connection], T]) -> T:
         try:
             self._connection = self._connection or self._open()
+            _set_wait(self._connection, self._wait_seconds())
             with self._connection as connection:
                 connection.execute(begin)
                 return work(connection)
@@ -84,7 +88,9 @@ class Database:
 
     def _wait_seconds(self) -> float:
         """Return how long to wait for another process, which may be deleting a chat."""
-        return _BUSY_SECONDS + self.path.stat().st_size / _BYTES_PER_SECOND
+        with contextlib.suppress(FileNotFoundError):  # the open connection outlives its file
+            return _BUSY_SECONDS + self.path.stat().st_size / _BYTES_PER_SECOND
+        return _BUSY_SECONDS
 
     def _open(self) -> sqlite3.Connection:
         from filelock import FileLock
@@ -111,6 +117,10 @@ class Database:
         if self._connection:
             self._connection.close()
             self._connection = None
+
+
+def _set_wait(connection: sqlite3.Connection, seconds: float) -> None:
+    connection.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
 
 
 def _migrate(connection: sqlite3.Connection) -> None:

@@ -114,7 +114,6 @@ async def two_connections(user, monkeypatch):
     monkeypatch.setattr("perch_lsp.store.database._BUSY_SECONDS", 0)
     database = Database(Home(user.perch_home, user.perch_home))
     await database.write(lambda db: db.execute("INSERT INTO blobs VALUES ('a', zeroblob(4e7))"))
-    database.close()
     with contextlib.closing(sqlite3.connect(database.path, isolation_level=None)) as other:
         yield database, other
     database.close()
@@ -132,3 +131,31 @@ async def test_a_write_waits_for_another_window_that_rewrites_a_large_database(t
         other.execute("UPDATE blobs SET data = randomblob(4e7)")
         other.execute("COMMIT")
     assert await database.fetch("SELECT count(*) FROM blobs") == [(0,)]
+
+
+async def test_a_rewrite_retries_until_a_reader_has_finished(two_connections):
+    database, other = two_connections
+    checkpoints = threading.Semaphore(0)
+
+    def trace(statement):
+        if "wal_checkpoint" in statement:
+            checkpoints.release()
+
+    await database.read(lambda db: db.set_trace_callback(trace))
+    other.execute("BEGIN")
+    other.execute("SELECT count(*) FROM blobs").fetchall()
+    async with anyio.create_task_group() as group:
+        group.start_soon(database.rewrite)
+        for _ in range(2):
+            assert await anyio.to_thread.run_sync(checkpoints.acquire, True, 60)
+        other.execute("COMMIT")
+    assert database.path.with_name("perch.db-wal").stat().st_size == 0
+
+
+async def test_a_rewrite_gives_up_on_a_reader_that_stays(two_connections, monkeypatch):
+    database, other = two_connections
+    monkeypatch.setattr("perch_lsp.store.database._BYTES_PER_SECOND", 10**12)
+    other.execute("BEGIN")
+    other.execute("SELECT count(*) FROM blobs").fetchall()
+    with pytest.raises(StoreError, match="Another process is reading"):
+        await database.rewrite()
