@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from perch_lsp.workspace.diff import hunks, units
+from perch_lsp.workspace.diff import hunks, syntax, units
 
 
 def sides(diff):
@@ -202,6 +202,10 @@ def test_a_huge_line_that_never_closes_is_read_in_time(name, piece):
     old = f"a\nb\n{piece * 100_000}\nc\nd\n"
     new = old.replace("a\n", "A\n").replace("d\n", "D\n")
     assert hunks.apply(old, units.between(old, new, name)) == new
+
+
+def test_an_escaped_quote_starts_no_string():
+    assert "(a)" in syntax.mask(r'echo \" (a) "(b)"', syntax.of("run.sh"))
 
 
 def test_changes_far_into_a_huge_file_stay_apart():
