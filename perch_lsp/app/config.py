@@ -92,8 +92,9 @@ class SettingsLayers:
             agents = {name: attrs.evolve(one, model=None) for name, one in settings.agents.items()}
             settings = attrs.evolve(settings, agents=agents)
         loaded = LoadedSettings(settings, warnings, settings.permissions if limits else None)
-        own_files = [home.config_file, *(folder / PROJECT_FILE for folder in folders[:1])]
-        others = OtherSettings(folders, trusted, paths=own_files)
+        names = PROJECT_FILE, Path(".vscode/settings.json")
+        own_files = [home.config_file, *(folder / name for folder in folders[:1] for name in names)]
+        others = OtherSettings(folders, trusted, looked_for=own_files)
         return _with_other_files(loaded, others, hooks, plugins)
 
 
@@ -115,7 +116,7 @@ def _with_other_files(
         others.add_hooks(table, source)
     own = attrs.asdict(loaded.settings.rules)
     rules = Rules(**{key: list(dict.fromkeys(own[key] + others.rules[key])) for key in own})
-    found = [attrs.evolve(hook, settings_files=tuple(others.paths)) for hook in others.hooks]
+    found = [attrs.evolve(hook, settings_files=tuple(others.looked_for)) for hook in others.hooks]
     settings = attrs.evolve(
         loaded.settings, rules=rules, hooks=found, plugins=list(map(str, plugins))
     )

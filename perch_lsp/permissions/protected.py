@@ -44,12 +44,12 @@ def critical_change(path: Path, roots: Roots) -> str | None:
 
 
 def changed_among(files: Collection[Path], written: Collection[Path]) -> Path | None:
-    """Return one of `files` that is written, itself or as part of a written folder."""
-    places = tuple(map(_prefix, written))
-    for file in sorted(files) if places else ():
-        names = _prefix(file), _prefix(real(file))
-        is_in_folder = any(name.startswith(places) for name in names) and os.path.exists(file)
-        if is_in_folder or any(name in places for name in names):
+    """Return one of `files` that is in `written`, or that exists in a folder in `written`."""
+    prefixes = tuple(map(_prefix, written))
+    for file in sorted(files) if prefixes else ():
+        spellings = _prefix(file), _prefix(real(file))
+        is_in_folder = any(one.startswith(prefixes) for one in spellings) and os.path.exists(file)
+        if is_in_folder or any(one in prefixes for one in spellings):
             return file
     return None
 

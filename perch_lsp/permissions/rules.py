@@ -309,7 +309,8 @@ def _forbids(rule: PermissionRule, path: Path, roots: Roots) -> bool:
     return False
 
 
-# A search asks about each file, so these two are cached. `second` limits an entry's age.
+# A search asks about each file, so these two are cached. Both depend on where links lead, so
+# `second` limits an entry's age.
 @functools.lru_cache(maxsize=1024)
 def _last_literal(pattern: str, second: int) -> str:
     """Return a text that each path which matches the pattern contains. It may be empty."""

@@ -54,7 +54,7 @@ class OtherSettings:
     rules: dict[str, list[str]] = Factory(lambda: {effect: [] for effect in EFFECTS})
     hooks: list[UserHook] = Factory(list)
     reports: list[FileReport] = Factory(list)
-    paths: list[Path] = Factory(list)  # of the files that were looked for
+    looked_for: list[Path] = Factory(list)  # the settings files, even those that are missing
     _seen: set[Path] = Factory(set)
     _hooks_off: list[tuple[str, bool]] = Factory(list)  # who said so, and whether that covers all
 
@@ -171,7 +171,7 @@ class OtherSettings:
     def _load(self, file: Path) -> dict[str, Any] | None:
         """Return a file's object, or None if it is missing or has been read under another name."""
         file = disk.any_case(disk.any_case(file.parent) / file.name)
-        self.paths.append(file)
+        self.looked_for.append(file)
         if (text := read_text(file, whole=True)) is None or real(file) in self._seen:
             return None
         self._seen.add(real(file))

@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from perch_lsp.execution.sandbox import SandboxError, Sandboxes
 from tests.support.harness import ALLOW, REJECT, Harness, bash, happened, verdict
 from tests.support.scripted import call, error, hold, say, think, truncated
 from tests.support.user import program
@@ -248,6 +249,24 @@ async def test_without_a_sandbox_a_search_through_a_denied_file_asks(
     await perch.turn(bash("ls"), bash("grep -r word ."))
     [prompt] = perch.prompts
     assert "it may also read private/a, which a deny rule hides" in prompt["reason"]
+    assert not prompt.get("always")
+
+
+async def test_a_search_that_the_sandbox_refuses_asks_and_names_the_denied_file(
+    perch, user, model, monkeypatch
+):
+    def refuse(*_):
+        raise SandboxError("It is out of namespaces.")
+
+    program("bwrap")
+    rules(user, model, 'deny = ["read(private/**)"]')
+    user.write("private/a", "word\n")
+    await perch.new(permissions="take-the-wheel")
+    monkeypatch.setattr(Sandboxes, "confine", refuse)
+    await perch.turn(bash("grep -r word ."), answers=[REJECT])
+    [prompt] = perch.prompts
+    assert "out of namespaces. Outside the sandbox it may also read private/a" in prompt["reason"]
+    assert not prompt.get("always")
 
 
 async def test_always_allow_is_narrow_kept_outside_the_project_and_removable(

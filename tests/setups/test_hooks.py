@@ -297,6 +297,7 @@ async def test_a_change_to_a_hook_asks_even_in_take_the_wheel(perch, user):
         ".claude/settings.json": call("deleteLocalFile", path=".claude/settings.json"),
         ".claude/settings.local.json": write(".claude/settings.local.json"),
         ".perch/config.toml": write(".perch/config.toml"),
+        ".vscode/settings.json": write(".vscode/settings.json"),
         str(own): bash(f"echo >> {own}"),
     }
     moves = bash("mv tools elsewhere"), call("moveLocalFile", source="tools", destination="b")
@@ -306,6 +307,7 @@ async def test_a_change_to_a_hook_asks_even_in_take_the_wheel(perch, user):
     assert (user.tree(), own.read_text()) == (before, "{}")
 
     await perch.turn(write("tools/other.sh"), write(".claude/commands/a.md"), bash("touch ."))
+    await perch.turn(bash("mkdir -p .claude"), bash("touch . && cat .env"))
     assert perch.prompts == []
     await perch.turn(bash("echo true > tools/guard.sh"), answers=[ALLOW])
     assert user.read("tools/guard.sh") == b"true\n"

@@ -235,19 +235,20 @@ def denied_files(user):
     program("bwrap")
     own_settings(user, permissions={"allow": ["Bash(grep:*)", "Bash(git:*)", "Bash(cp:*)"]})
     user.write("private/plan.txt", "word: old\n")
-    user.write("src/a.txt", "word: public\n")
+    user.write("src/a.txt", "word: old\n")
     team_settings(user, permissions={"deny": ["Read(./private/**)", "Read(./.env)"]})
     user.commit()
     user.write("private/plan.txt", "word: swordfish\n")
+    user.write("src/a.txt", "word: public\n")
     user.write(".env", "word=swordfish\n")
 
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("mode", ["plan", "default", "auto-review", "take-the-wheel"])
-async def test_a_command_that_only_reads_never_sees_a_denied_file(denied_files, perch, model, mode):
+async def test_a_search_or_a_diff_leaves_out_a_denied_file(denied_files, perch, model, mode):
     await perch.new(permissions=mode)
     await perch.turn(bash("grep -r word ."), bash("git grep word"), bash("git diff"))
-    assert ["word: public" in text for text in perch.told] == [True, True, False]
+    assert ["word: public" in text for text in perch.told] == [True, True, True]
     assert ("swordfish" in model.requests[-1].text, perch.prompts) == (False, [])
 
 
@@ -262,3 +263,72 @@ async def test_reading_a_denied_file_outside_the_sandbox_asks(denied_files, perc
         assert not prompt.get("always")
     await perch.turn(bash("cp -r src copy"))
     assert (perch.prompts, user.read("copy/a.txt")) == ([], b"word: public\n")
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("mode", ["default", "take-the-wheel"])
+async def test_a_search_of_files_that_are_not_known_leaves_it_out_too(
+    denied_files, perch, model, mode
+):
+    commands = [
+        "find . -name '*.txt' | xargs grep word",
+        "git ls-files | xargs grep word",
+        "git diff && echo $(date)",
+        "for f in $(git ls-files); do cat $f; done",
+    ]
+    await perch.new(permissions=mode)
+    for command in commands:
+        await perch.turn(bash(command), answers=[ALLOW])
+        assert "word: public" in perch.told[-1]
+    assert "swordfish" not in model.requests[-1].text
+
+
+@pytest.mark.anyio
+async def test_a_deny_rule_leaves_other_commands_outside_the_sandbox(denied_files, perch):
+    await perch.new(permissions="take-the-wheel")
+    await perch.turn(
+        bash("test -w src/a.txt && echo is writable"),
+        bash("git status --short"),
+        bash("grep -rh --exclude-dir=private --exclude=.env word . > b; cat b"),
+    )
+    writable, status, search = perch.told
+    assert ("is writable" in writable, " M private/plan.txt" in status) == (True, True)
+    assert ("word: public" in search, "swordfish" in search, perch.prompts) == (True, False, [])
+
+
+@pytest.mark.parametrize(
+    ("command", "is_found"),
+    [
+        ("grep -r word .", True),
+        ("grep -r --exclude-dir=private word .", False),
+        ("grep -r --exclude=private word .", True),
+        ("grep -r --exclude='*.pem' word .", False),
+        ("grep -r --exclude='*.pem' --include='a*' word .", True),
+        ("rg -g '!private' word", False),
+        ("rg -g '!private/' word", False),
+        ("rg -g '!private' -g '*' word", True),
+        ("cp -r private copy", True),
+    ],
+)
+@pytest.mark.parametrize("hindrance", [".perchignore", "node_modules"])
+def test_a_denied_file_is_found_unless_the_search_excludes_it(
+    user, monkeypatch, command, is_found, hindrance
+):
+    monkeypatch.setattr("perch_lsp.permissions.shell.disk.MAX_ENTRIES", 50)
+    denied = user.write("private/a.pem", "word\n")
+    if hindrance == ".perchignore":
+        user.write(".perchignore", "notes.txt\n")
+        user.write("notes.txt", "word\n")
+    else:
+        for number in range(60):
+            user.write(f"node_modules/{number}.js", "")
+    roots = Roots([Root(user.project)], denied=lambda path: path.suffix == ".pem")
+    assert rate(Intent(command=command), roots).verdict.denied == (denied if is_found else None)
+
+
+def test_a_denied_file_that_the_sandbox_shows_is_still_rated_as_hidden(user):
+    user.write(".perchignore", "")
+    user.write("node_modules/a/notes.txt", "word\n")
+    roots = Roots([Root(user.project)], denied=lambda path: path.suffix == ".txt")
+    verdict = rate(Intent(command="grep -r word ."), roots).verdict
+    assert (verdict.risk, verdict.only_reads, verdict.denied) == ("high", False, None)

@@ -32,7 +32,7 @@ class Protection(enum.Enum):
     NONE = enum.auto()  # it only reads
     CHECKPOINT = enum.auto()  # if one can be taken
     READ_ONLY = enum.auto()  # the read-only sandbox, if there is one
-    CODE = enum.auto()  # the read-only sandbox, or it doesn't run
+    READ_ONLY_REQUIRED = enum.auto()  # the read-only sandbox, or it doesn't run
     SANDBOX = enum.auto()  # the sandbox or it doesn't run, and a checkpoint if one can be taken
     FULL = enum.auto()  # the sandbox and a checkpoint, or it doesn't run
 

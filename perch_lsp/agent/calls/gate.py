@@ -193,6 +193,7 @@ class Gate:
         call.facts |= {"risk": assessment.rating.risk, "decision": decision}
         try:
             if decision is Decision.ASK:
+                assessment = self._permissions.for_prompt(assessment)
                 return await self._ask_user(call, assessment)
             if decision is Decision.REVIEW:
                 return await self._ask_reviewer(call, assessment)

@@ -62,12 +62,21 @@ class Assessment:
     @property
     def denied_file(self) -> Path | None:
         """A file that a deny rule hides, which the command would read outside the sandbox."""
-        return self.rating.verdict.denied if self.rating.verdict else None
+        is_contained = self.intent.typed and self.intent.typed.is_contained
+        return self.rating.verdict.denied if self.rating.verdict and not is_contained else None
+
+    @property
+    def fits_read_only_sandbox(self) -> bool:
+        """Whether it is a command that changes nothing, and that the sandbox can hold."""
+        verdict = self.rating.verdict
+        only_reads = self.intent.command and verdict and verdict.only_reads
+        is_held = Need.EVERYTHING not in self.containment.needs
+        return bool(only_reads) and self.rating.risk.rank <= Risk.MEDIUM.rank and is_held
 
     @property
     def is_read_only_command(self) -> bool:
         """Whether it is a command that only reads, and that no rule has decided."""
-        return bool(self.intent.command) and self.rating.risk is Risk.LOW and self.ruling is None
+        return self.fits_read_only_sandbox and self.rating.risk is Risk.LOW and self.ruling is None
 
     @property
     def may_be_a_check(self) -> bool:
@@ -116,12 +125,15 @@ class PermissionChecker:
             return assessment
         leaves = intent.leaves_sandbox or assessment.rating.risk is Risk.CRITICAL
         containment = await self._containments.of(verdict, roots, leaves=leaves)
-        assessment = evolve(assessment, containment=containment)
-        if verdict.denied and self._exposes_denied_file(assessment, Decision.RUN):
-            name = roots.show(verdict.denied)
-            reason = f"Outside the sandbox it may also read {name}, which a deny rule hides."
-            return evolve(assessment, suggested_rules=[]).with_reason(reason)
-        return assessment
+        return evolve(assessment, containment=containment)
+
+    def for_prompt(self, assessment: Assessment) -> Assessment:
+        """Add a warning if allowing the call would expose a denied file, and offer no rule."""
+        if not (file := self._exposed_file(assessment, Decision.ASK)):
+            return assessment
+        name = self._roots().show(file)
+        reason = f"Outside the sandbox it may also read {name}, which a deny rule hides."
+        return evolve(assessment, suggested_rules=[]).with_reason(reason)
 
     def _assess(
         self,
@@ -182,9 +194,7 @@ class PermissionChecker:
         if advice and advice.asks:
             return f"A hook says to ask: {advice.asks}"
         files = {file for hook in self._options.config.hooks for file in hook.files}
-        # A formatter that is given a whole folder doesn't count.
-        written = [p for p in rating.written if rating.risk is Risk.CRITICAL or not p.is_dir()]
-        if file := changed_among(files, written):
+        if file := changed_among(files, _replaced_paths(rating)):
             return f"Your hooks depend on {roots.show(file)}, so Perch asks in every mode."
         return None
 
@@ -215,41 +225,43 @@ class PermissionChecker:
             if decision is Decision.CONFINE:  # by an allow rule
                 decision = Decision.RUN
         is_unasked = decision in (Decision.RUN, Decision.REVIEW)
-        if is_unasked and self._exposes_denied_file(assessment, decision):
+        if is_unasked and self._exposed_file(assessment, decision):
             return Decision.ASK
         return decision
 
-    def _exposes_denied_file(self, assessment: Assessment, decision: Decision) -> bool:
-        """Whether the command reads a denied file, and no sandbox would hide that."""
-        if assessment.denied_file is None:
-            return False
+    def _exposed_file(self, assessment: Assessment, decision: Decision) -> Path | None:
+        """Return a denied file that the command reads, if no sandbox would hide it."""
         protection = self.sandbox_policy(assessment, decision).protection
-        return protection in (Protection.NONE, Protection.CHECKPOINT)
+        is_outside = protection in (Protection.NONE, Protection.CHECKPOINT)
+        return assessment.denied_file if is_outside else None
 
     def sandbox_policy(self, assessment: Assessment, decision: Decision) -> SandboxPolicy:
         """Return how a call's command is to run, once it has been allowed."""
         rating, containment = assessment.rating, assessment.containment
         effect = assessment.ruling.effect if assessment.ruling else None
-        only_reads = rating.verdict and rating.verdict.risk is Risk.LOW
+        is_low = rating.verdict and rating.verdict.risk is Risk.LOW
         is_auto = self._options.settings.permissions is Permissions.AUTO_REVIEW
         # A rule's program may need anything, for all that Perch can tell.
         is_known = Need.EVERYTHING not in containment.needs and (
             containment.needs or effect != "allow"
         )
         # In any mode, the sandbox keeps denied files from a command that only reads.
-        can_hide = rating.risk is Risk.LOW and Need.EVERYTHING not in containment.needs
+        fits = assessment.fits_read_only_sandbox
+        reads_unknown_files = rating.verdict and rating.verdict.reads_unknown_files
         if (
             assessment.intent.code is not None
             or (effect == "confine" and decision is Decision.CONFINE)
-            or (can_hide and assessment.denied_file)
+            or (fits and assessment.denied_file)
         ):
-            protection = Protection.CODE
-        elif decision is Decision.CONFINE or (can_hide and self._roots().denied):
-            protection = Protection.READ_ONLY if only_reads else Protection.FULL
-        elif is_auto and is_known and not only_reads:
+            protection = Protection.READ_ONLY_REQUIRED
+        elif decision is Decision.CONFINE:
+            protection = Protection.READ_ONLY if is_low else Protection.FULL
+        elif fits and reads_unknown_files and self._roots().denied:
+            protection = Protection.READ_ONLY
+        elif is_auto and is_known and not is_low:
             protection = Protection.SANDBOX
         else:
-            protection = Protection.NONE if only_reads else Protection.CHECKPOINT
+            protection = Protection.NONE if is_low else Protection.CHECKPOINT
             containment = evolve(containment, needs=Need.EVERYTHING)
         is_unknown = rating.risk is Risk.HIGH and Runs.OTHER in containment.runs
         hides_secrets = assessment.reads_secrets or is_unknown
@@ -277,3 +289,20 @@ class PermissionChecker:
     def user_allowed(self, assessment: Assessment) -> None:
         if assessment.rating.risk is Risk.CRITICAL and assessment.rating.deletes:
             self._stats.approve_deletes(len(assessment.rating.deletes))
+
+
+def _replaced_paths(rating: Rating) -> list[Path]:
+    """Return the files that a call writes, and the folders whose content it may replace.
+
+    A folder counts only in a critical change, such as moving or deleting it. So a formatter that
+    is given a whole folder doesn't count.
+    """
+    parts = rating.verdict.parts if rating.verdict else ()
+    changes = [(part.writes, part.risk) for part in parts if part.bare[:1] != ("mkdir",)]
+    changes.append(((*rating.writes, *rating.deletes), rating.risk))
+    return [
+        path
+        for paths, risk in changes
+        for path in paths
+        if risk is Risk.CRITICAL or not path.is_dir()
+    ]

@@ -90,7 +90,7 @@ def rate_call(call: Call) -> None:
             call.files.mention(word, call.folder, tally)
     resolved = all(word.known for word in call.words)
     if not resolved and not call.wraps:
-        tally.escalate(Risk.MEDIUM, "has arguments that Perch can't work out")
+        tally.uncertain_input("has arguments that Perch can't work out")
     filters = call.piped and not tally.reads and name != "git"
     is_risky = tally.inherent.risk.rank >= Risk.HIGH.rank
     # A rule for `python -m pytest` is matched against the inner part, whose words include these.
@@ -163,6 +163,7 @@ def _rate_known(call: Call, name: str, entry: Program) -> tuple[Program, list[st
     if entry.handler != "script":  # there the script decides
         call.tally.baseline(entry.risk, entry.does, fetches=entry.fetches, needs=entry.needs)
     call.tally.run(entry.runs)
+    call.tally.reads_unknown_files |= entry.prints_changed_files
     if entry.handler == "find":
         find.rate(call, words)
         return entry, [word.text for word in words]

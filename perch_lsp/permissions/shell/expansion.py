@@ -58,7 +58,7 @@ class Expander:
         live = re.sub(r"\\.", lambda pair: "" if pair[0] == "\\\n" else "_", body, flags=re.DOTALL)
         for variable in _VARIABLE.finditer(live):
             if value_of(variable[1] or variable[2], self.scope, self.tally) is None:
-                self.tally.escalate(Risk.MEDIUM, "uses a value that Perch can't work out")
+                self.tally.uncertain_input("uses a value that Perch can't work out")
         if re.search(r"`|\$[({\[]", _VARIABLE.sub("", live)):
             self.tally.escalate(Risk.HIGH, "runs commands inside a here-document")
             for inner in re.finditer(r"`([^`]*)`|\$\(([^()]*)\)", live):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from attrs import frozen
 
+from perch_lsp.execution.sandbox.scanner import INSTALLED
 from perch_lsp.permissions.protected import MASS_DELETION, critical_change
 from perch_lsp.permissions.shell.catalog import is_named
 from perch_lsp.permissions.shell.disk import Disk, Entry, is_folder
@@ -30,6 +31,7 @@ _VISIBLE_FOLDER = re.compile(r'"?((?:~?/|\.\./)(?:[\w.-]+/)*)')  # of a word tha
 _LONGEST_PATH = 4096
 _MAX_LISTED = 200  # files in a folder that is deleted or moved
 _TOO_LARGE = "which is too large for a checkpoint"
+_TOO_MANY = "reads too many files to check"
 _UNCOVERED = "which git ignores and no checkpoint covers"
 
 
@@ -40,6 +42,13 @@ class Skips:
     only: Sequence[str] = ()  # if given, only these are searched, even if dotted or ignored
     dotted: bool = False
     ignored: bool = False
+    # Patterns of names that its options exclude. Only the check for denied files trusts them.
+    files: Sequence[str] = ()
+    folders: Sequence[str] = ()
+
+    def excludes(self, entry: Entry) -> bool:
+        patterns = self.folders if is_folder(entry) else self.files
+        return any(fnmatch.fnmatchcase(entry.name, pattern) for pattern in patterns)
 
 
 _NONE = Skips()
@@ -74,6 +83,7 @@ class FileRater:
 
     def read(self, word: Word, folder: Path | None, tally: Tally) -> Path | None:
         """Rate reading a file. Return its path if it is in a root, and not secret or hidden."""
+        tally.reads_unknown_files |= not word.known or join_path(word.text, folder) is None
         path = self._resolve(word, folder, tally, Risk.MEDIUM, "reads", tally.reads)
         if path is None or self._secret(path, tally, "reads"):
             return None
@@ -112,14 +122,19 @@ class FileRater:
                 return True
             return in_repository and self._ignored(Path(entry.path), is_folder(entry))
 
+        def is_read(entry: Entry) -> bool:
+            is_wanted = is_folder(entry) or not only or chosen(entry.name)
+            return is_wanted and not skipped(entry) and not skips.excludes(entry)
+
+        tally.denied = tally.denied or self._first_denied(top, is_read)
         entries = list(self.disk.below(top, lambda e: e.name != ".git" and not skipped(e)))
+        tally.reads_unknown_files |= self.disk.exhausted
         hides |= any(entry.name == ".perchignore" for entry in entries)
         for entry in entries:
             if not entry.is_file(follow_symlinks=False) or (only and not chosen(entry.name)):
                 continue
             path = Path(entry.path)
-            if self.roots.denied and self.roots.denied(path) and not skipped(entry):
-                tally.denied = tally.denied or path
+            if self._is_denied(path):
                 continue
             if hides and self._hidden(path, False) and not skipped(entry):
                 does = "would read files that are hidden from Perch"
@@ -127,12 +142,27 @@ class FileRater:
                 return
             if is_secret(path) and not skipped(entry):
                 tally.masked = True
-                does = f"would also read {self.roots.show(path)}, a likely secret"
-                tally.escalate(Risk.MEDIUM, does)
+                tally.uncertain_input(f"would also read {self.roots.show(path)}, a likely secret")
         if any(one.is_relative_to(top) and one.exists() for one in self._credentials_in_roots):
             tally.escalate(Risk.HIGH, "would read a folder of credentials", needs=Need.EVERYTHING)
-        if self.disk.exhausted:
-            tally.escalate(Risk.HIGH if hides else Risk.MEDIUM, "reads too many files to check")
+        if self.disk.exhausted and hides:
+            tally.escalate(Risk.HIGH, _TOO_MANY)
+        elif self.disk.exhausted:
+            tally.uncertain_input(_TOO_MANY)
+
+    def _first_denied(self, top: Path, is_read: Callable[[Entry], bool]) -> Path | None:
+        """Return a denied file that a search of `top` would read, if there is one."""
+        if self.roots.denied is None:
+            return None
+        entries = self.disk.below(top, lambda e: e.name not in (".git", *INSTALLED) and is_read(e))
+        files = (entry for entry in entries if entry.is_file(follow_symlinks=False))
+        found = (entry for entry in files if self._is_denied(Path(entry.path)) and is_read(entry))
+        return next((Path(entry.path) for entry in found), None)
+
+    def _is_denied(self, path: Path) -> bool:
+        """Whether a deny rule names the file, and the sandbox would therefore hide it."""
+        denied = self.roots.denied
+        return denied is not None and denied(path) and INSTALLED.isdisjoint(self._names(path))
 
     def write(self, word: Word, folder: Path | None, tally: Tally, *, keeps: bool = False) -> None:
         """Rate writing a path. `keeps` means that no content is lost, as with mkdir or chmod."""
@@ -223,7 +253,11 @@ class FileRater:
             return None
         joined = join_path(word.text, folder)
         if not word.known or joined is None:
-            tally.escalate(unknown, f"{verb} files that Perch can't work out")
+            does = f"{verb} files that Perch can't work out"
+            if record is tally.reads:
+                tally.uncertain_input(does)
+            else:
+                tally.escalate(unknown, does)
             if not word.known and is_secret(Path(word.text.strip("\"'"))):
                 tally.escalate(Risk.CRITICAL, f"{verb} what is likely to be a secret")
             if not word.known and (start := _VISIBLE_FOLDER.match(word.text)):

@@ -68,6 +68,8 @@ class Part:
     inline: bool = False  # it runs code given as an argument or on standard input
     masked: bool = False  # it would print a secret, unless the sandbox hides that
     denied: Path | None = None  # a file that a deny rule hides, in a folder that it reads
+    only_reads: bool = False  # true too if it is medium only because its input is unknown
+    reads_unknown_files: bool = False  # it may print files that Perch couldn't list
     fetches: bool = False  # `Effect.fetches` of its riskiest effect
     inherent: Effect | None = None  # set if a known program is high or critical on any files
     needs: Need = Need.NOTHING
@@ -111,6 +113,14 @@ class Verdict:
     def denied(self) -> Path | None:
         return next((part.denied for part in self.parts if part.denied), None)
 
+    @property
+    def only_reads(self) -> bool:
+        return all(part.only_reads for part in self.parts)
+
+    @property
+    def reads_unknown_files(self) -> bool:
+        return any(part.reads_unknown_files for part in self.parts)
+
 
 class TooComplex(Exception):
     """Raised when a command exceeds a limit. The message continues a sentence about it."""
@@ -131,6 +141,8 @@ class Tally:
     inline: bool = False
     masked: bool = False
     denied: Path | None = None
+    only_reads: bool = True
+    reads_unknown_files: bool = False
     runs: Runs = Runs.NOTHING
     scripts: list[Path] = Factory(list)
     discards: bool = False
@@ -145,6 +157,7 @@ class Tally:
         """Record an effect that the program and its flags have, whatever the other arguments."""
         effect = self._effect(risk, does, fetches, needs)
         self.inherent, self.worst = _riskier(self.inherent, effect), _riskier(self.worst, effect)
+        self.only_reads &= risk.rank <= Risk.LOW.rank
 
     def escalate(
         self, risk: Risk, does: str, *, fetches: bool = False, needs: Need = Need.NOTHING
@@ -153,6 +166,13 @@ class Tally:
         if risk.rank > min(self.inherent.risk.rank, Risk.MEDIUM.rank):
             self.usual = False
         self.worst = _riskier(self.worst, self._effect(risk, does, fetches, needs))
+        self.only_reads &= risk.rank <= Risk.LOW.rank
+
+    def uncertain_input(self, does: str) -> None:
+        """Record a medium effect that concerns what the part reads, and changes nothing."""
+        only_reads = self.only_reads
+        self.escalate(Risk.MEDIUM, does)
+        self.only_reads = only_reads
 
     @staticmethod
     def _effect(risk: Risk, does: str, fetches: bool, needs: Need) -> Effect:
@@ -180,6 +200,8 @@ class Tally:
             inline=self.inline,
             masked=self.masked,
             denied=self.denied,
+            only_reads=self.only_reads,
+            reads_unknown_files=self.reads_unknown_files,
             fetches=self.worst.fetches,
             needs=self.worst.needs,
             runs=Runs.OTHER if self.inline or is_unclear else self.runs,

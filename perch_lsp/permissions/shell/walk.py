@@ -294,7 +294,7 @@ class _Walk:
             expander.unclear(target or node)
         value = expander.value(given) if given else ""
         if value is None:
-            tally.escalate(Risk.MEDIUM, "uses a value that Perch can't work out")
+            tally.uncertain_input("uses a value that Perch can't work out")
         words = (f"{name}={value}",)
         part = evolve(tally.part(), words=words, bare=words, resolved=value is not None)
         self._run.parts.append(evolve(part, free=part.risk is Risk.LOW))
@@ -325,7 +325,7 @@ class _Walk:
                 if operator == "<<<":
                     fed = word.text
                     if not word.known:
-                        tally.escalate(Risk.MEDIUM, "uses a value that Perch can't work out")
+                        tally.uncertain_input("uses a value that Perch can't work out")
                 elif operator.endswith("&") and word.text in ("1", "2", "-"):
                     continue
                 elif operator.startswith("<"):

@@ -49,7 +49,7 @@ def rate(call: Call, words: Sequence[Word]) -> None:
                 next(rest, None)
         elif name in ("-L", "-H", "-follow"):
             starts = [_ANY]
-            tally.escalate(Risk.MEDIUM, "follows links, which may lead out of the workspace")
+            tally.uncertain_input("follows links, which may lead out of the workspace")
         elif is_named("find_file_test", name):
             files.look(next(rest, _ANY), folder, tally)
             tests.append((name, ""))
@@ -68,7 +68,7 @@ def _is_start(word: Word) -> bool:
 
 
 def _execute(call: Call, command: list[Word], matches: list[Word] | None, elsewhere: bool) -> None:
-    call.tally.escalate(Risk.MEDIUM, "runs a command on the files that it finds")
+    call.tally.uncertain_input("runs a command on the files that it finds")
     if elsewhere:
         call.move_to(_ANY)
     if not command or not matches or elsewhere:

@@ -1,6 +1,9 @@
 """Rates the programs that read whole folders, allowing for the files that each one skips."""
 
+import itertools
 import os
+
+from attrs import evolve
 
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
@@ -8,7 +11,6 @@ from perch_lsp.permissions.shell.catalog import ArgumentRole
 from perch_lsp.permissions.shell.files import Skips
 from perch_lsp.permissions.shell.roles import assign_roles, rate_operands, rate_word
 from perch_lsp.permissions.shell.words import Word, exists
-from perch_lsp.types.modes import Risk
 
 _UNSKIPPING = ("-u", "--unrestricted", "--no-ignore", "--ignore-file", "--iglob", "--glob-case")
 
@@ -17,19 +19,28 @@ def grep(call: Call, arguments: Arguments) -> None:
     only = [glob.text for glob in arguments.values(ArgumentRole.ONLY)]
     # After an exclusion, grep also takes the files that no pattern names.
     excludes = any(option.name in ("--exclude", "--exclude-from") for option in arguments.options)
-    _search(call, arguments, Skips(only=() if excludes else only))
+    files: list[str] = []
+    for option in arguments.options:
+        if option.role is ArgumentRole.ONLY:  # a later pattern overrides an earlier one
+            files = []
+        elif option.name == "--exclude" and option.value:
+            files.append(option.value.text)
+    folders = [one.value.text for one in arguments.given(["--exclude-dir"]) if one.value]
+    _search(call, arguments, Skips(only=() if excludes else only, files=files, folders=folders))
 
 
 def ripgrep(call: Call, arguments: Arguments) -> None:
-    only = [
-        glob.text for glob in arguments.values(ArgumentRole.ONLY) if not glob.text.startswith("!")
-    ]
+    globs = [glob.text for glob in arguments.values(ArgumentRole.ONLY)]
+    only = [glob for glob in globs if not glob.startswith("!")]
+    # A later pattern overrides an earlier one, so only the exclusions at the end are certain.
+    last = [glob[1:] for glob in itertools.takewhile(lambda one: one.startswith("!"), globs[::-1])]
     names = {option.name for option in arguments.options}
     # A file type brings back hidden files too, such as `.env` for shell scripts.
     shows_dots = names & {"-.", "--hidden", "-t", "--type"}
     skips = Skips(only=only, dotted=not shows_dots, ignored=True)
     if any(name.startswith(_UNSKIPPING) for name in names):
         skips = Skips()
+    skips = evolve(skips, files=last, folders=[glob.removesuffix("/") for glob in last])
     filters = call.piped and arguments.roles[-1] is ArgumentRole.SEARCH
     _search(call, arguments, skips, here=not filters)
 
@@ -48,7 +59,7 @@ def git_grep(call: Call, arguments: Arguments) -> None:
 def diff(call: Call, arguments: Arguments) -> None:
     rate_operands(call, arguments)
     if any(os.path.isdir(path) for path in call.tally.reads):
-        call.tally.escalate(Risk.MEDIUM, "follows links in folders, which may lead anywhere")
+        call.tally.uncertain_input("follows links in folders, which may lead anywhere")
 
 
 def _search(call: Call, arguments: Arguments, skips: Skips, *, here: bool = True) -> None:
