@@ -104,6 +104,7 @@ class CommandResult:
     place: str | None  # where it ran, if that is not the usual place
     reads: list[Path]  # the files that its text says it reads
     read_only: Sequence[Path]  # what it could not write, since no checkpoint covers that
+    denied: Path | None = None  # one of the denied files that the sandbox hid from its search
     diff: str | None = None  # of what it changed
     remark: str | None = None  # about changes that can't be reviewed
 

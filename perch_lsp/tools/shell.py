@@ -121,7 +121,10 @@ class Bash(Tool):
         facts, remarks = command_facts(context, ran)
         worst_code = 1 if code == 0 and "|" in self.command else code  # `| tail` hides a failure
         await _note_shown_files(context, ran.reads, text)
-        if ran.confined and (hint := sandbox_hint(context, text, worst_code)):
+        if ran.denied and may_have_blocked(text, worst_code):
+            name = context.roots.show(ran.denied)
+            facts.append(f"The user's deny rules hide files such as {name}. Exclude them.")
+        elif ran.confined and (hint := sandbox_hint(context, text, worst_code)):
             names = (context.roots.show(path) for path in ran.read_only if path.name in text)
             if uncovered := listed(names, 5):
                 facts.append(

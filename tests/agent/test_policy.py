@@ -248,7 +248,7 @@ async def test_without_a_sandbox_a_search_through_a_denied_file_asks(
     await perch.new(permissions=mode)
     await perch.turn(bash("ls"), bash("grep -r word ."))
     [prompt] = perch.prompts
-    assert "it may also read private/a, which a deny rule hides" in prompt["reason"]
+    assert "files that a deny rule hides, such as private/a" in prompt["reason"]
     assert not prompt.get("always")
 
 
@@ -265,7 +265,7 @@ async def test_a_search_that_the_sandbox_refuses_asks_and_names_the_denied_file(
     monkeypatch.setattr(Sandboxes, "confine", refuse)
     await perch.turn(bash("grep -r word ."), answers=[REJECT])
     [prompt] = perch.prompts
-    assert "out of namespaces. Outside the sandbox it may also read private/a" in prompt["reason"]
+    assert "out of namespaces. The command may also read files that a deny" in prompt["reason"]
     assert not prompt.get("always")
 
 

@@ -301,6 +301,7 @@ async def test_a_change_to_a_hook_asks_even_in_take_the_wheel(perch, user):
         str(own): bash(f"echo >> {own}"),
     }
     moves = bash("mv tools elsewhere"), call("moveLocalFile", source="tools", destination="b")
+    moves += tuple(bash(f"git {verb} tools/guard.sh") for verb in ("rm", "restore", "checkout --"))
     for name, change in [*changes.items(), *(("tools/guard.sh", move) for move in moves)]:
         await perch.turn(change, answers=[REJECT])
         assert f"Your hooks depend on {name}," in perch.prompts.pop()["reason"]

@@ -245,10 +245,11 @@ def denied_files(user):
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("mode", ["plan", "default", "auto-review", "take-the-wheel"])
-async def test_a_search_or_a_diff_leaves_out_a_denied_file(denied_files, perch, model, mode):
+async def test_a_search_leaves_out_a_denied_file(denied_files, perch, model, mode):
     await perch.new(permissions=mode)
-    await perch.turn(bash("grep -r word ."), bash("git grep word"), bash("git diff"))
-    assert ["word: public" in text for text in perch.told] == [True, True, True]
+    await perch.turn(bash("grep -r word ."), bash("git grep word"))
+    assert ["word: public" in text for text in perch.told] == [True, True]
+    assert ("deny rules hide" in perch.told[0], "sandbox=false" in perch.told[0]) == (True, False)
     assert ("swordfish" in model.requests[-1].text, perch.prompts) == (False, [])
 
 
@@ -259,7 +260,7 @@ async def test_reading_a_denied_file_outside_the_sandbox_asks(denied_files, perc
     for command in "grep -r --include='*.txt' word . && cp src/a.txt b", "grep -rh word . > b":
         await perch.turn(bash(command), answers=[REJECT])
         prompt = perch.prompts.pop()
-        assert "which a deny rule hides" in prompt["reason"]
+        assert "files that a deny rule hides" in prompt["reason"]
         assert not prompt.get("always")
     await perch.turn(bash("cp -r src copy"))
     assert (perch.prompts, user.read("copy/a.txt")) == ([], b"word: public\n")
@@ -273,7 +274,7 @@ async def test_a_search_of_files_that_are_not_known_leaves_it_out_too(
     commands = [
         "find . -name '*.txt' | xargs grep word",
         "git ls-files | xargs grep word",
-        "git diff && echo $(date)",
+        "grep -r word . ; echo $(date)",
         "for f in $(git ls-files); do cat $f; done",
     ]
     await perch.new(permissions=mode)
@@ -288,7 +289,7 @@ async def test_a_deny_rule_leaves_other_commands_outside_the_sandbox(denied_file
     await perch.new(permissions="take-the-wheel")
     await perch.turn(
         bash("test -w src/a.txt && echo is writable"),
-        bash("git status --short"),
+        bash("git log --oneline && git diff --stat && git status --short"),
         bash("grep -rh --exclude-dir=private --exclude=.env word . > b; cat b"),
     )
     writable, status, search = perch.told
@@ -306,6 +307,12 @@ async def test_a_deny_rule_leaves_other_commands_outside_the_sandbox(denied_file
         ("grep -r --exclude='*.pem' --include='a*' word .", True),
         ("rg -g '!private' word", False),
         ("rg -g '!private/' word", False),
+        ("rg -g '!private/**' word", False),
+        ("rg -g '!**/private/**' word", False),
+        ("rg -g '!src/private/**' word", True),
+        ("grep -r --exclude='[^a]*' word .", True),
+        ("git grep -l word -- '*.py'", False),
+        ("grep -rl word .", False),
         ("rg -g '!private' -g '*' word", True),
         ("cp -r private copy", True),
     ],
@@ -332,3 +339,51 @@ def test_a_denied_file_that_the_sandbox_shows_is_still_rated_as_hidden(user):
     roots = Roots([Root(user.project)], denied=lambda path: path.suffix == ".txt")
     verdict = rate(Intent(command="grep -r word ."), roots).verdict
     assert (verdict.risk, verdict.only_reads, verdict.denied) == ("high", False, None)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("mode", ["default", "auto-review", "take-the-wheel"])
+async def test_git_does_not_print_a_denied_files_changes(denied_files, perch, user, model, mode):
+    user.write(".gitignore", ".env\n")
+    await perch.new(permissions=mode)
+    blocked = [
+        "git diff",
+        "git diff HEAD -- '*.txt'",
+        "git -C src diff",
+        "git diff --stat -p",
+        "git status -vv",
+        "git diff | tee saved.diff",
+        "git add -A && git diff --cached",
+    ]
+    for command in blocked:
+        await perch.turn(bash(command))
+        assert perch.told[-1].endswith("leave these out: -- ':!/private/plan.txt'"), command
+    for command in "git diff -- ':!/private/plan.txt'", "git diff src", "git -C src diff .":
+        await perch.turn(bash(command))
+        assert "+word: public" in perch.told[-1], command
+    for command in "git diff --cached", "git diff HEAD HEAD":
+        await perch.turn(bash(command))
+        assert perch.told[-1].startswith("(no output)"), command
+    assert ("swordfish" in model.requests[-1].text, perch.prompts) == (False, [])
+
+
+@pytest.mark.anyio
+async def test_a_search_asks_in_a_sandbox_that_is_opened_for_git(denied_files, perch):
+    await perch.new(permissions="auto-review")
+    await perch.turn(bash("git add src && git grep word"), answers=[REJECT])
+    assert "files that a deny rule hides" in perch.prompts[0]["reason"]
+
+
+def test_checking_many_deny_rules_does_not_use_up_the_ratings_time(user, monkeypatch):
+    clock, checked = [0], []
+
+    def is_denied(path):
+        clock[0] += 1
+        checked.append(path)
+
+    monkeypatch.setattr("time.thread_time", lambda: clock[0])
+    files = [user.write(f"src/{number}.py", "") for number in range(30)]
+    roots = Roots([Root(user.project)], denied=is_denied)
+    monkeypatch.setattr(Roots, "hidden_filter", lambda _: lambda *_: False)
+    assert rate(Intent(command="grep -r a src; grep -r b src"), roots).risk == "low"
+    assert sorted(checked) == sorted(files)

@@ -130,6 +130,7 @@ class CommandRunner:
                 place,
                 policy.reads,
                 read_only,
+                policy.verdict.denied if policy.verdict and argv is not bare else None,
             )
             ended = await self._processes.run(
                 argv,

@@ -1,5 +1,6 @@
 """Decides what happens to a call, from its risk, the user's rules and the mode."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from perch_lsp.agent.role import Role
 from perch_lsp.agent.state.options import ChatOptions
 from perch_lsp.agent.stats import TurnStats
 from perch_lsp.errors import PerchError
-from perch_lsp.permissions import policy
+from perch_lsp.permissions import denied_changes, policy
 from perch_lsp.permissions.policy import Decision
 from perch_lsp.permissions.protected import MASS_DELETION, changed_among
 from perch_lsp.permissions.rating import Rating, rate
@@ -24,7 +25,7 @@ from perch_lsp.permissions.rules import (
     suggest_remote_rule,
     suggest_rules,
 )
-from perch_lsp.permissions.shell import Need, Runs
+from perch_lsp.permissions.shell import Need, Part, Runs
 from perch_lsp.store.workspaces import WorkspaceStore
 from perch_lsp.types.changes import ChangeKind, Intent
 from perch_lsp.types.modes import Permissions, Risk
@@ -36,6 +37,7 @@ _MAKERS = {
     ChangeKind.DELETE: "deleteLocalFile",
     ChangeKind.MOVE: "moveLocalFile",
 }
+_MAX_NAMED = 20
 _HOOK = "from a hook"  # in place of a rule's text
 
 
@@ -50,6 +52,7 @@ class Assessment:
     suggested_rules: list[str] = Factory(list)  # what "always allow" would save
     containment: Containment = Containment()  # of a command
     advice: Advice | None = None  # from the user's hooks
+    denied_changes: list[str] = Factory(list)  # denied files whose changes git would print
 
     def with_reason(self, more: str) -> "Assessment":
         return evolve(self, rating=evolve(self.rating, reason=f"{self.rating.reason} {more}"))
@@ -121,6 +124,9 @@ class PermissionChecker:
         if verdict.discards and await self._own_work.is_all_at(verdict.discards):
             assessment = await rate_and_match(discards_own_work=True)
             verdict = assessment.rating.verdict or verdict
+        if roots.denied:
+            printed = await denied_changes.printed_by(verdict, roots.denied)
+            assessment = evolve(assessment, denied_changes=printed)
         if assessment.rating.risk is Risk.LOW and not verdict.denied:
             return assessment
         leaves = intent.leaves_sandbox or assessment.rating.risk is Risk.CRITICAL
@@ -132,7 +138,7 @@ class PermissionChecker:
         if not (file := self._exposed_file(assessment, Decision.ASK)):
             return assessment
         name = self._roots().show(file)
-        reason = f"Outside the sandbox it may also read {name}, which a deny rule hides."
+        reason = f"The command may also read files that a deny rule hides, such as {name}."
         return evolve(assessment, suggested_rules=[]).with_reason(reason)
 
     def _assess(
@@ -231,9 +237,10 @@ class PermissionChecker:
 
     def _exposed_file(self, assessment: Assessment, decision: Decision) -> Path | None:
         """Return a denied file that the command reads, if no sandbox would hide it."""
-        protection = self.sandbox_policy(assessment, decision).protection
-        is_outside = protection in (Protection.NONE, Protection.CHECKPOINT)
-        return assessment.denied_file if is_outside else None
+        # A sandbox that is opened for git shows every tracked file.
+        needs = self.sandbox_policy(assessment, decision).containment.needs
+        is_shown = assessment.intent.typed or needs & (Need.EVERYTHING | Need.GIT)
+        return assessment.denied_file if is_shown else None
 
     def sandbox_policy(self, assessment: Assessment, decision: Decision) -> SandboxPolicy:
         """Return how a call's command is to run, once it has been allowed."""
@@ -277,6 +284,12 @@ class PermissionChecker:
         if decision is Decision.DENY:
             assert assessment.ruling
             raise PerchError(f"Blocked by the user's rule {assessment.ruling.rule}.")
+        if names := assessment.denied_changes:
+            pathspecs = shlex.join(f":!/{name}" for name in names[:_MAX_NAMED])
+            raise PerchError(
+                "Blocked. It would print changes to files that the user's deny rules hide. "
+                f"Name other paths, or leave these out: -- {pathspecs}"
+            )
         remote = assessment.intent.remote
         if remote and remote.names and not self._role.may_call(remote.names):
             raise PerchError(f"Blocked. {remote.names[0]} is not among your tools.")
@@ -298,7 +311,8 @@ def _replaced_paths(rating: Rating) -> list[Path]:
     is given a whole folder doesn't count.
     """
     parts = rating.verdict.parts if rating.verdict else ()
-    changes = [(part.writes, part.risk) for part in parts if part.bare[:1] != ("mkdir",)]
+    changes = [(_changed_by(part), part.risk) for part in parts]
+    changes.append((rating.verdict.discards if rating.verdict else (), Risk.HIGH))
     changes.append(((*rating.writes, *rating.deletes), rating.risk))
     return [
         path
@@ -306,3 +320,9 @@ def _replaced_paths(rating: Rating) -> list[Path]:
         for path in paths
         if risk is Risk.CRITICAL or not path.is_dir()
     ]
+
+
+def _changed_by(part: Part) -> tuple[Path, ...]:
+    if part.bare[:2] in (("git", "rm"), ("git", "mv")):  # their paths are rated as reads
+        return part.reads
+    return () if part.bare[:1] == ("mkdir",) else part.writes

@@ -71,7 +71,6 @@ class Program:
     ordered: bool  # options end at the first operand
     skips: int  # operands before the command that it wraps
     general: bool
-    prints_changed_files: bool  # even those that it doesn't name, as `git diff` does
 
 
 def program(*names: str) -> Program | None:
@@ -126,7 +125,6 @@ def _program(table: dict[str, Any]) -> Program:
         table.get("ordered", False),
         table.get("skips", 0),
         table.get("general", False),
-        table.get("prints_changed_files", False),
     )
 
 

@@ -1,5 +1,6 @@
 """Lists folders for one rating, within a budget of entries and of time."""
 
+import contextlib
 import itertools
 import os
 import time
@@ -29,6 +30,13 @@ class Disk:
     def check_time(self) -> None:
         if time.thread_time() > self._deadline:
             raise TooComplex("takes too long to check")
+
+    @contextlib.contextmanager
+    def untimed(self) -> Iterator[None]:
+        """Stop the clock, for work that the budget of entries already limits."""
+        started = time.thread_time()
+        yield
+        self._deadline += time.thread_time() - started
 
     def entries(self, folder: Path | str) -> list[Entry]:
         self.check_time()

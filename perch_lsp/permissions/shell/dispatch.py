@@ -13,6 +13,7 @@ from perch_lsp.permissions.shell.catalog import Program, has_subcommands, is_nam
 from perch_lsp.permissions.shell.handlers import (
     copying,
     find,
+    git_diffs,
     languages,
     needs,
     project,
@@ -33,6 +34,8 @@ _HANDLERS: dict[str | None, Callable[[Call, Arguments], None]] = {
     "ripgrep": searching.ripgrep,
     "gitgrep": searching.git_grep,
     "diff": searching.diff,
+    "gitdiff": git_diffs.diff,
+    "gitstatus": git_diffs.status,
     "set": settings.shell_options,
     "gitconfig": settings.git_config,
     "sed": languages.sed,
@@ -163,7 +166,6 @@ def _rate_known(call: Call, name: str, entry: Program) -> tuple[Program, list[st
     if entry.handler != "script":  # there the script decides
         call.tally.baseline(entry.risk, entry.does, fetches=entry.fetches, needs=entry.needs)
     call.tally.run(entry.runs)
-    call.tally.reads_unknown_files |= entry.prints_changed_files
     if entry.handler == "find":
         find.rate(call, words)
         return entry, [word.text for word in words]

@@ -42,13 +42,18 @@ class Skips:
     only: Sequence[str] = ()  # if given, only these are searched, even if dotted or ignored
     dotted: bool = False
     ignored: bool = False
-    # Patterns of names that its options exclude. Only the check for denied files trusts them.
-    files: Sequence[str] = ()
+    # Only the check for denied files uses these three.
+    files: Sequence[str] = ()  # patterns that its options exclude, for a name or an absolute path
     folders: Sequence[str] = ()
+    contents: bool = False  # it prints only names or counts
 
     def excludes(self, entry: Entry) -> bool:
         patterns = self.folders if is_folder(entry) else self.files
-        return any(fnmatch.fnmatchcase(entry.name, pattern) for pattern in patterns)
+        return any(
+            fnmatch.fnmatchcase(entry.path if os.path.isabs(pattern) else entry.name, pattern)
+            for pattern in patterns
+            if "[" not in pattern  # fnmatch reads `[^a]` differently
+        )
 
 
 _NONE = Skips()
@@ -64,6 +69,7 @@ class FileRater:
         self._shadowed: set[Path] = set()  # files of the real /tmp that it writes in the sandbox's
         self._ignore_files = functools.cache(IgnoreFiles.git)
         self._worth_covering = functools.cache(ignored.worth_covering)
+        self._denied: dict[str, bool] = {}
 
     @staticmethod
     def is_sink(word: Word) -> bool:
@@ -126,7 +132,8 @@ class FileRater:
             is_wanted = is_folder(entry) or not only or chosen(entry.name)
             return is_wanted and not skipped(entry) and not skips.excludes(entry)
 
-        tally.denied = tally.denied or self._first_denied(top, is_read)
+        if tally.denied is None and not skips.contents:
+            tally.denied = self._first_denied(top, is_read)
         entries = list(self.disk.below(top, lambda e: e.name != ".git" and not skipped(e)))
         tally.reads_unknown_files |= self.disk.exhausted
         hides |= any(entry.name == ".perchignore" for entry in entries)
@@ -134,15 +141,17 @@ class FileRater:
             if not entry.is_file(follow_symlinks=False) or (only and not chosen(entry.name)):
                 continue
             path = Path(entry.path)
-            if self._is_denied(path):
+            is_hidden = hides and self._hidden(path, False)
+            if not (is_hidden or is_secret(path)) or skipped(entry):
                 continue
-            if hides and self._hidden(path, False) and not skipped(entry):
+            if tally.denied and self._is_denied(entry):  # the sandbox hides it, or Perch asks
+                continue
+            if is_hidden:
                 does = "would read files that are hidden from Perch"
                 tally.escalate(Risk.HIGH, does, needs=Need.EVERYTHING)
                 return
-            if is_secret(path) and not skipped(entry):
-                tally.masked = True
-                tally.uncertain_input(f"would also read {self.roots.show(path)}, a likely secret")
+            tally.masked = True
+            tally.uncertain_input(f"would also read {self.roots.show(path)}, a likely secret")
         if any(one.is_relative_to(top) and one.exists() for one in self._credentials_in_roots):
             tally.escalate(Risk.HIGH, "would read a folder of credentials", needs=Need.EVERYTHING)
         if self.disk.exhausted and hides:
@@ -155,14 +164,17 @@ class FileRater:
         if self.roots.denied is None:
             return None
         entries = self.disk.below(top, lambda e: e.name not in (".git", *INSTALLED) and is_read(e))
-        files = (entry for entry in entries if entry.is_file(follow_symlinks=False))
-        found = (entry for entry in files if self._is_denied(Path(entry.path)) and is_read(entry))
-        return next((Path(entry.path) for entry in found), None)
+        files = [entry for entry in entries if entry.is_file(follow_symlinks=False)]
+        with self.disk.untimed():  # having many rules must not raise a command's risk
+            return next((Path(e.path) for e in files if self._is_denied(e) and is_read(e)), None)
 
-    def _is_denied(self, path: Path) -> bool:
+    def _is_denied(self, entry: Entry) -> bool:
         """Whether a deny rule names the file, and the sandbox would therefore hide it."""
-        denied = self.roots.denied
-        return denied is not None and denied(path) and INSTALLED.isdisjoint(self._names(path))
+        if entry.path not in self._denied:
+            path, denied = Path(entry.path), self.roots.denied
+            matches = denied is not None and denied(path)
+            self._denied[entry.path] = matches and INSTALLED.isdisjoint(self._names(path))
+        return self._denied[entry.path]
 
     def write(self, word: Word, folder: Path | None, tally: Tally, *, keeps: bool = False) -> None:
         """Rate writing a path. `keeps` means that no content is lost, as with mkdir or chmod."""

@@ -1,8 +1,10 @@
 """The results of rating a command, and the accumulator that builds them."""
 
 import enum
+import fnmatch
 import functools
 import operator
+import os
 from pathlib import Path
 
 from attrs import Factory, define, evolve, frozen
@@ -48,6 +50,24 @@ _ONLY_READS = Effect(Risk.LOW, "only reads")
 
 
 @frozen
+class GitDiff:
+    """The uncommitted changes that a git command prints. Its patterns match absolute paths."""
+
+    top: Path  # of the repository
+    included: tuple[str, ...]  # if empty, everything is
+    excluded: tuple[str, ...]
+    only_staged: bool
+
+    def covers(self, path: Path) -> bool:
+        def matches(pattern: str) -> bool:
+            below = os.path.join(pattern, "*")
+            return any(fnmatch.fnmatchcase(str(path), one) for one in (pattern, below))
+
+        is_included = not self.included or any(map(matches, self.included))
+        return is_included and not any(map(matches, self.excluded))
+
+
+@frozen
 class Part:
     """One program call, redirection or assignment, and what a rule needs to know about it."""
 
@@ -68,8 +88,9 @@ class Part:
     inline: bool = False  # it runs code given as an argument or on standard input
     masked: bool = False  # it would print a secret, unless the sandbox hides that
     denied: Path | None = None  # a file that a deny rule hides, in a folder that it reads
-    only_reads: bool = False  # true too if it is medium only because its input is unknown
+    only_reads: bool = False  # it changes nothing, though unknown input may make it medium
     reads_unknown_files: bool = False  # it may print files that Perch couldn't list
+    diff: GitDiff | None = None
     fetches: bool = False  # `Effect.fetches` of its riskiest effect
     inherent: Effect | None = None  # set if a known program is high or critical on any files
     needs: Need = Need.NOTHING
@@ -143,6 +164,7 @@ class Tally:
     denied: Path | None = None
     only_reads: bool = True
     reads_unknown_files: bool = False
+    diff: GitDiff | None = None
     runs: Runs = Runs.NOTHING
     scripts: list[Path] = Factory(list)
     discards: bool = False
@@ -202,6 +224,7 @@ class Tally:
             denied=self.denied,
             only_reads=self.only_reads,
             reads_unknown_files=self.reads_unknown_files,
+            diff=self.diff,
             fetches=self.worst.fetches,
             needs=self.worst.needs,
             runs=Runs.OTHER if self.inline or is_unclear else self.runs,

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from pathlib import Path
 
 from attrs import evolve
 
@@ -13,6 +14,7 @@ from perch_lsp.permissions.shell.roles import assign_roles, rate_operands, rate_
 from perch_lsp.permissions.shell.words import Word, exists
 
 _UNSKIPPING = ("-u", "--unrestricted", "--no-ignore", "--ignore-file", "--iglob", "--glob-case")
+_NAMES_ONLY = ("-l", "--files-with-matches", "--name-only", "-c", "--count", "-q", "--quiet")
 
 
 def grep(call: Call, arguments: Arguments) -> None:
@@ -40,9 +42,17 @@ def ripgrep(call: Call, arguments: Arguments) -> None:
     skips = Skips(only=only, dotted=not shows_dots, ignored=True)
     if any(name.startswith(_UNSKIPPING) for name in names):
         skips = Skips()
-    skips = evolve(skips, files=last, folders=[glob.removesuffix("/") for glob in last])
+    folders = [_excluded_folder(glob, call.folder) for glob in last]
+    skips = evolve(skips, files=last, folders=folders)
     filters = call.piped and arguments.roles[-1] is ArgumentRole.SEARCH
     _search(call, arguments, skips, here=not filters)
+
+
+def _excluded_folder(glob: str, start: Path | None) -> str:
+    """Turn a glob that ripgrep excludes into a pattern for a folder's name or absolute path."""
+    name = glob.removeprefix("**/").removesuffix("/**").removesuffix("/")
+    is_anchored = "/" in glob.removesuffix("/") and not glob.startswith("**/")
+    return str(start / name) if is_anchored and start else name
 
 
 def git_grep(call: Call, arguments: Arguments) -> None:
@@ -53,7 +63,7 @@ def git_grep(call: Call, arguments: Arguments) -> None:
     for word in paths:
         if not exists(word.text, call.folder):
             rate_word(call, word, ArgumentRole.REVISION)  # or a pattern, which may match anywhere
-            call.files.search(Word("."), call.folder, call.tally, skips)
+            _search_word(call, arguments, Word("."), skips)
 
 
 def diff(call: Call, arguments: Arguments) -> None:
@@ -72,6 +82,11 @@ def _search(call: Call, arguments: Arguments, skips: Skips, *, here: bool = True
         pairs += [(Word("."), ArgumentRole.SEARCH)] if missing else []
     for word, role in pairs:
         if role is ArgumentRole.SEARCH:
-            call.files.search(word, call.folder, call.tally, skips)
+            _search_word(call, arguments, word, skips)
         else:
             rate_word(call, word, role)
+
+
+def _search_word(call: Call, arguments: Arguments, word: Word, skips: Skips) -> None:
+    names_only = any(option.name in _NAMES_ONLY for option in arguments.options)
+    call.files.search(word, call.folder, call.tally, evolve(skips, contents=names_only))
