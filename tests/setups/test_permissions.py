@@ -6,6 +6,7 @@ import pytest
 
 from perch_lsp.app.config import SettingsError, SettingsLayers
 from perch_lsp.home import Home
+from perch_lsp.permissions.denied_changes import printed_by
 from perch_lsp.permissions.rating import rate
 from perch_lsp.permissions.rules import RuleSet
 from perch_lsp.types.changes import Intent
@@ -275,6 +276,7 @@ async def test_a_search_of_files_that_are_not_known_leaves_it_out_too(
         "find . -name '*.txt' | xargs grep word",
         "git ls-files | xargs grep word",
         "grep -r word . ; echo $(date)",
+        "grep -rl sword private/.. --include='*.txt' | wc -l | grep -x 0 && cat src/a.txt",
         "for f in $(git ls-files); do cat $f; done",
     ]
     await perch.new(permissions=mode)
@@ -351,7 +353,9 @@ async def test_git_does_not_print_a_denied_files_changes(denied_files, perch, us
         "git diff HEAD -- '*.txt'",
         "git -C src diff",
         "git diff --stat -p",
-        "git status -vv",
+        "git diff --stat --patch-with-stat",
+        "git diff HEAD -- . deleted.txt",
+        "git status -vv src",
         "git diff | tee saved.diff",
         "git add -A && git diff --cached",
     ]
@@ -361,7 +365,7 @@ async def test_git_does_not_print_a_denied_files_changes(denied_files, perch, us
     for command in "git diff -- ':!/private/plan.txt'", "git diff src", "git -C src diff .":
         await perch.turn(bash(command))
         assert "+word: public" in perch.told[-1], command
-    for command in "git diff --cached", "git diff HEAD HEAD":
+    for command in "git diff --cached", "git diff HEAD HEAD", "git diff -- deleted.txt":
         await perch.turn(bash(command))
         assert perch.told[-1].startswith("(no output)"), command
     assert ("swordfish" in model.requests[-1].text, perch.prompts) == (False, [])
@@ -387,3 +391,32 @@ def test_checking_many_deny_rules_does_not_use_up_the_ratings_time(user, monkeyp
     monkeypatch.setattr(Roots, "hidden_filter", lambda _: lambda *_: False)
     assert rate(Intent(command="grep -r a src; grep -r b src"), roots).risk == "low"
     assert sorted(checked) == sorted(files)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("command", "names"),
+    [
+        ("git diff", ["private/edited"]),
+        ("git diff --cached", ["private/[staged]"]),
+        ("git diff HEAD", ["private/[staged]", "private/edited"]),
+        ("git diff HEAD -- ':!/private/[staged]'", ["private/edited"]),
+        ("git status -v -- ':!private'", ["private/[staged]"]),
+        ("git reset && git diff", ["private/[staged]", "private/edited"]),
+        ("git add src && git diff --cached", ["private/[staged]"]),
+        ("git add . && git diff --cached", ["private/[staged]", "private/edited", "private/new"]),
+        ("git diff $(git merge-base main HEAD) HEAD", []),
+        ("git diff HEAD^!", []),
+        ("git -C src diff --relative", []),
+    ],
+)
+async def test_which_denied_changes_a_diff_prints(user, command, names):
+    for name in "src/a", "private/[staged]", "private/edited":
+        user.write(name, "old\n")
+    user.commit()
+    user.write("private/[staged]", "new\n")
+    user.git("add", "-A")
+    for name in "src/a", "private/edited", "private/new":
+        user.write(name, "new\n")
+    verdict = rate(Intent(command=command), Roots([Root(user.project)])).verdict
+    assert await printed_by(verdict, lambda path: path.parent.name == "private") == names

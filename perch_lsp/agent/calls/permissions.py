@@ -286,9 +286,10 @@ class PermissionChecker:
             raise PerchError(f"Blocked by the user's rule {assessment.ruling.rule}.")
         if names := assessment.denied_changes:
             pathspecs = shlex.join(f":!/{name}" for name in names[:_MAX_NAMED])
+            more = f" (and {len(names) - _MAX_NAMED} more)" if names[_MAX_NAMED:] else ""
             raise PerchError(
                 "Blocked. It would print changes to files that the user's deny rules hide. "
-                f"Name other paths, or leave these out: -- {pathspecs}"
+                f"Give `git diff` other paths, or leave these out: -- {pathspecs}{more}"
             )
         remote = assessment.intent.remote
         if remote and remote.names and not self._role.may_call(remote.names):
@@ -311,7 +312,7 @@ def _replaced_paths(rating: Rating) -> list[Path]:
     is given a whole folder doesn't count.
     """
     parts = rating.verdict.parts if rating.verdict else ()
-    changes = [(_changed_by(part), part.risk) for part in parts]
+    changes = [(_paths_changed_by(part), part.risk) for part in parts]
     changes.append((rating.verdict.discards if rating.verdict else (), Risk.HIGH))
     changes.append(((*rating.writes, *rating.deletes), rating.risk))
     return [
@@ -322,7 +323,7 @@ def _replaced_paths(rating: Rating) -> list[Path]:
     ]
 
 
-def _changed_by(part: Part) -> tuple[Path, ...]:
+def _paths_changed_by(part: Part) -> tuple[Path, ...]:
     if part.bare[:2] in (("git", "rm"), ("git", "mv")):  # their paths are rated as reads
         return part.reads
     return () if part.bare[:1] == ("mkdir",) else part.writes

@@ -42,10 +42,10 @@ class Skips:
     only: Sequence[str] = ()  # if given, only these are searched, even if dotted or ignored
     dotted: bool = False
     ignored: bool = False
-    # Only the check for denied files uses these three.
+    # These three matter only for files that a deny rule hides.
     files: Sequence[str] = ()  # patterns that its options exclude, for a name or an absolute path
     folders: Sequence[str] = ()
-    contents: bool = False  # it prints only names or counts
+    names_only: bool = False  # it prints names or counts, and no lines
 
     def excludes(self, entry: Entry) -> bool:
         patterns = self.folders if is_folder(entry) else self.files
@@ -132,8 +132,11 @@ class FileRater:
             is_wanted = is_folder(entry) or not only or chosen(entry.name)
             return is_wanted and not skipped(entry) and not skips.excludes(entry)
 
-        if tally.denied is None and not skips.contents:
-            tally.denied = self._first_denied(top, is_read)
+        denied = tally.denied or self._first_denied(top, is_read)
+        if denied and skips.names_only:  # worth the sandbox, but not a prompt
+            tally.reads_unknown_files = True
+        else:
+            tally.denied = denied
         entries = list(self.disk.below(top, lambda e: e.name != ".git" and not skipped(e)))
         tally.reads_unknown_files |= self.disk.exhausted
         hides |= any(entry.name == ".perchignore" for entry in entries)

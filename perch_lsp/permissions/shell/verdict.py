@@ -54,9 +54,10 @@ class GitDiff:
     """The uncommitted changes that a git command prints. Its patterns match absolute paths."""
 
     top: Path  # of the repository
-    included: tuple[str, ...]  # if empty, everything is
-    excluded: tuple[str, ...]
-    only_staged: bool
+    staged: bool
+    unstaged: bool
+    included: tuple[str, ...] = ()  # if empty, everything is
+    excluded: tuple[str, ...] = ()
 
     def covers(self, path: Path) -> bool:
         def matches(pattern: str) -> bool:

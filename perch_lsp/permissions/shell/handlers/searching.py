@@ -89,4 +89,4 @@ def _search(call: Call, arguments: Arguments, skips: Skips, *, here: bool = True
 
 def _search_word(call: Call, arguments: Arguments, word: Word, skips: Skips) -> None:
     names_only = any(option.name in _NAMES_ONLY for option in arguments.options)
-    call.files.search(word, call.folder, call.tally, evolve(skips, contents=names_only))
+    call.files.search(word, call.folder, call.tally, evolve(skips, names_only=names_only))
