@@ -2,7 +2,6 @@
 
 import json
 import re
-import socket
 
 import psutil
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from tests.connectors.lab import configure
 from tests.support.chromium import QUIET, chromium
 from tests.support.harness import ALLOW, Harness, verdict
+from tests.support.ports import free_port
 from tests.support.processes import assert_gone
 from tests.support.scripted import call
 from tests.support.user import REPO, program
@@ -44,8 +44,7 @@ def playwright(user, model):
 
 async def test_it_reaches_a_server_in_the_sandbox(user, model):
     user.write("index.html", PAGE)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     async with Harness(user, model).running() as perch:
         await perch.new(permissions="auto-review")
         await perch.turn(call("run_in_background", command=f"python3 -m http.server {port}"))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import stat
 import subprocess
 import urllib.request
@@ -13,6 +12,7 @@ import pytest
 from perch_lsp.connectors.definitions import gather
 from perch_lsp.settings.connectors import McpServer, OAuthClient
 from tests.connectors.lab import command, configure, serve
+from tests.support.ports import free_port
 from tests.support.scripted import call, say
 
 pytestmark = pytest.mark.anyio
@@ -152,8 +152,7 @@ async def test_a_folders_server_with_a_registered_client(perch):
 
     from tests.connectors.oauth_server import protected
 
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     with protected(registers=False) as issuer:
         issuer.clients["ours"] = OAuthClientInformationFull(
             client_id="ours",

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import socket
 import ssl
 import time
 from unittest import mock
@@ -17,6 +16,7 @@ from perch_lsp.models import ModelError, Needs, NoModel
 from perch_lsp.models.providers import find_provider
 from perch_lsp.settings import ProviderSettings, Settings
 from tests.models.lab import Lab, made, texts
+from tests.support.ports import free_port
 from tests.support.scripted import ScriptedModel, call, think
 
 pytestmark = pytest.mark.anyio
@@ -84,8 +84,7 @@ async def test_signing_in_to_chatgpt_and_renewing_the_token(models, user, enviro
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     environ["SSL_CERT_FILE"] = str(user.write("ca.pem", authority.cert_pem.bytes()))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     asked = {}
 
     def grant(posted):

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from tests.support.harness import ALLOW, Harness, bash, verdict
+from tests.support.ports import free_port
 from tests.support.processes import assert_gone
 from tests.support.scripted import call, say, stall
 from tests.support.user import program
@@ -47,8 +48,7 @@ def settings(user, model):
 
 @pytest.fixture
 def port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    return free_port()
 
 
 def start(command, **arguments):
