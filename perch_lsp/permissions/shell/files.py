@@ -1,13 +1,10 @@
 """Rates reading, writing and deleting the paths that a command names."""
 
-import fnmatch
 import functools
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-
-from attrs import frozen
 
 from perch_lsp.execution.sandbox.scanner import INSTALLED
 from perch_lsp.permissions.protected import MASS_DELETION, critical_change
@@ -19,7 +16,6 @@ from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.disk import MAX_FILE_BYTES
 from perch_lsp.workspace.git import ignored
 from perch_lsp.workspace.git.ignore import IgnoreFiles
-from perch_lsp.workspace.git.repository import repository_of
 from perch_lsp.workspace.names import is_link, join_path, real, real_nofollow
 from perch_lsp.workspace.roots import TMP, Roots, is_free_in_tmp
 from perch_lsp.workspace.secrets import CREDENTIAL_PATHS, is_secret
@@ -31,32 +27,7 @@ _VISIBLE_FOLDER = re.compile(r'"?((?:~?/|\.\./)(?:[\w.-]+/)*)')  # of a word tha
 _LONGEST_PATH = 4096
 _MAX_LISTED = 200  # files in a folder that is deleted or moved
 _TOO_LARGE = "which is too large for a checkpoint"
-_TOO_MANY = "reads too many files to check"
 _UNCOVERED = "which git ignores and no checkpoint covers"
-
-
-@frozen
-class Skips:
-    """The files that a recursive search leaves out."""
-
-    only: Sequence[str] = ()  # if given, only these are searched, even if dotted or ignored
-    dotted: bool = False
-    ignored: bool = False
-    # These three matter only for files that a deny rule hides.
-    files: Sequence[str] = ()  # patterns that its options exclude, for a name or an absolute path
-    folders: Sequence[str] = ()
-    names_only: bool = False  # it prints names or counts, and no lines
-
-    def excludes(self, entry: Entry) -> bool:
-        patterns = self.folders if is_folder(entry) else self.files
-        return any(
-            fnmatch.fnmatchcase(entry.path if os.path.isabs(pattern) else entry.name, pattern)
-            for pattern in patterns
-            if "[" not in pattern  # fnmatch reads `[^a]` differently
-        )
-
-
-_NONE = Skips()
 
 
 class FileRater:
@@ -105,73 +76,7 @@ class FileRater:
         if text.startswith(("/", ".")) or os.path.isabs(text) or exists(text, folder):
             self.read(Word(text), folder, tally)
 
-    def search(self, word: Word, folder: Path | None, tally: Tally, skips: Skips = _NONE) -> None:
-        """Rate reading a file, or everything in a folder."""
-        top = self.read(word, folder, tally)
-        if top is None or not os.path.isdir(top):
-            return
-        only = skips.only
-        unclear = any(re.search(r"[/{\[\\]", pattern) for pattern in only)
-        hides = any(map(self.roots.containing, self.roots.private))
-        for above in (top, *top.parents):
-            if self.roots.containing(above):
-                hides |= os.path.exists(above / ".perchignore")
-        in_repository = skips.ignored and repository_of(top) is not None
-
-        def chosen(name: str) -> bool:
-            return unclear or any(fnmatch.fnmatchcase(name, pattern) for pattern in only)
-
-        def skipped(entry: Entry) -> bool:
-            if chosen(entry.name):
-                return False
-            if skips.dotted and entry.name.startswith("."):
-                return True
-            return in_repository and self._ignored(Path(entry.path), is_folder(entry))
-
-        def is_read(entry: Entry) -> bool:
-            is_wanted = is_folder(entry) or not only or chosen(entry.name)
-            return is_wanted and not skipped(entry) and not skips.excludes(entry)
-
-        denied = tally.denied or self._first_denied(top, is_read)
-        if denied and skips.names_only:  # worth the sandbox, but not a prompt
-            tally.reads_unknown_files = True
-        else:
-            tally.denied = denied
-        entries = list(self.disk.below(top, lambda e: e.name != ".git" and not skipped(e)))
-        tally.reads_unknown_files |= self.disk.exhausted
-        hides |= any(entry.name == ".perchignore" for entry in entries)
-        for entry in entries:
-            if not entry.is_file(follow_symlinks=False) or (only and not chosen(entry.name)):
-                continue
-            path = Path(entry.path)
-            is_hidden = hides and self._hidden(path, False)
-            if not (is_hidden or is_secret(path)) or skipped(entry):
-                continue
-            if tally.denied and self._is_denied(entry):  # the sandbox hides it, or Perch asks
-                continue
-            if is_hidden:
-                does = "would read files that are hidden from Perch"
-                tally.escalate(Risk.HIGH, does, needs=Need.EVERYTHING)
-                return
-            tally.masked = True
-            tally.uncertain_input(f"would also read {self.roots.show(path)}, a likely secret")
-        if any(one.is_relative_to(top) and one.exists() for one in self._credentials_in_roots):
-            tally.escalate(Risk.HIGH, "would read a folder of credentials", needs=Need.EVERYTHING)
-        if self.disk.exhausted and hides:
-            tally.escalate(Risk.HIGH, _TOO_MANY)
-        elif self.disk.exhausted:
-            tally.uncertain_input(_TOO_MANY)
-
-    def _first_denied(self, top: Path, is_read: Callable[[Entry], bool]) -> Path | None:
-        """Return a denied file that a search of `top` would read, if there is one."""
-        if self.roots.denied is None:
-            return None
-        entries = self.disk.below(top, lambda e: e.name not in (".git", *INSTALLED) and is_read(e))
-        files = [entry for entry in entries if entry.is_file(follow_symlinks=False)]
-        with self.disk.untimed():  # having many rules must not raise a command's risk
-            return next((Path(e.path) for e in files if self._is_denied(e) and is_read(e)), None)
-
-    def _is_denied(self, entry: Entry) -> bool:
+    def is_denied(self, entry: Entry) -> bool:
         """Whether a deny rule names the file, and the sandbox would therefore hide it."""
         if entry.path not in self._denied:
             path, denied = Path(entry.path), self.roots.denied
@@ -236,9 +141,9 @@ class FileRater:
         if root is None or self.roots.in_scratch(path):
             return
         why = _TOO_LARGE if _is_large(path) else None
-        if self._ignored(path, os.path.isdir(path)):
+        if self.is_ignored(path, os.path.isdir(path)):
             folders = (f for f in reversed(path.parents) if root.path in f.parents)
-            top = next((folder for folder in folders if self._ignored(folder, True)), path)
+            top = next((folder for folder in folders if self.is_ignored(folder, True)), path)
             name = top.relative_to(root.path).as_posix() + ("/" if os.path.isdir(top) else "")
             if path.relative_to(root.path).as_posix() not in self._worth_covering(root.path, name):
                 why = _UNCOVERED
@@ -269,7 +174,7 @@ class FileRater:
         joined = join_path(word.text, folder)
         if not word.known or joined is None:
             does = f"{verb} files that Perch can't work out"
-            if record is tally.reads:
+            if unknown is Risk.MEDIUM:  # it only reads them
                 tally.uncertain_input(does)
             else:
                 tally.escalate(unknown, does)
@@ -316,7 +221,7 @@ class FileRater:
                 self._shadowed.add(path)
             needs = self.to_read(path) if not write or path in self._shadowed else Need.EVERYTHING
             tally.escalate(Risk.HIGH, f"{verb} {path}, outside the workspace", needs=needs)
-        elif self._hidden(path, os.path.isdir(path)):
+        elif self.is_hidden(path, os.path.isdir(path)):
             does = f"{verb} {self.roots.show(path)}, which is hidden from Perch"
             tally.escalate(Risk.HIGH, does, needs=Need.EVERYTHING)
         else:
@@ -356,7 +261,7 @@ class FileRater:
             tally.escalate(Risk.CRITICAL, does)
         elif is_named("disk_device", path.as_posix()):
             tally.escalate(Risk.CRITICAL, f"{verb} the disk {path}")
-        elif self.roots.containing(path) and self._hidden(path, False):
+        elif self.roots.containing(path) and self.is_hidden(path, False):
             does = f"{verb} a file that is hidden from Perch"
             tally.escalate(Risk.HIGH, does, needs=Need.EVERYTHING)
         self._secret(path, tally, verb)
@@ -366,7 +271,7 @@ class FileRater:
         # A root that lies inside such a folder was approved on purpose.
         is_credential = any(
             path.is_relative_to(place) and not (root and root.path.is_relative_to(place))
-            for place in (self._credentials if root is None else self._credentials_in_roots)
+            for place in (self._credentials if root is None else self.credentials_in_roots)
         )
         if found := is_credential or is_secret(path) or is_named("secret_path", path.as_posix()):
             tally.escalate(Risk.CRITICAL, f"{verb} {self.roots.show(path)}, a likely secret")
@@ -377,15 +282,15 @@ class FileRater:
         return [*_credentials_in(os.path.expanduser("~")), *self.roots.private]
 
     @functools.cached_property
-    def _credentials_in_roots(self) -> list[Path]:
+    def credentials_in_roots(self) -> list[Path]:
         tops = tuple(str(root.path) for root in self.roots.approved)
         return [place for place in self._credentials if str(place).startswith(tops)]
 
     @functools.cached_property
-    def _hidden(self) -> Callable[[Path, bool], bool]:
+    def is_hidden(self) -> Callable[[Path, bool], bool]:
         return self.roots.hidden_filter()
 
-    def _ignored(self, path: Path, folder: bool = False) -> bool:
+    def is_ignored(self, path: Path, folder: bool = False) -> bool:
         root = self.roots.containing(path)
         return root is not None and self._ignore_files(root.path).ignores(path, is_folder=folder)
 
@@ -398,7 +303,7 @@ class FileRater:
 
     def _built(self, path: Path) -> bool:
         built = any(map(ignored.is_generated, self._names(path)))
-        return built and self._ignored(path, os.path.isdir(path))
+        return built and self.is_ignored(path, os.path.isdir(path))
 
 
 def _is_large(path: Path) -> bool:

@@ -8,6 +8,7 @@ from attrs import evolve
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import ArgumentRole
+from perch_lsp.permissions.shell.searches import rate_search
 from perch_lsp.permissions.shell.variables import rate_setting
 from perch_lsp.permissions.shell.words import Word, exists
 from perch_lsp.types.modes import Risk
@@ -87,7 +88,7 @@ def rate_word(call: Call, word: Word, role: ArgumentRole) -> None:
         case ArgumentRole.READ | ArgumentRole.PATTERNS if word.text != "-":
             files.read(word, folder, tally)
         case ArgumentRole.SEARCH:
-            files.search(word, folder, tally)
+            rate_search(call, word)
         case ArgumentRole.REVISION:
             _revision(call, word)
         case ArgumentRole.WRITE | ArgumentRole.TOUCH:

@@ -7,6 +7,7 @@ from pathlib import Path
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import ArgumentRole
+from perch_lsp.permissions.shell.searches import rate_search
 from perch_lsp.permissions.shell.words import Word
 from perch_lsp.types.modes import Risk
 from perch_lsp.workspace.names import join_path, real
@@ -14,7 +15,7 @@ from perch_lsp.workspace.names import join_path, real
 
 def copy(call: Call, arguments: Arguments) -> None:
     for source, target in _pairs(call, arguments):
-        call.files.search(source, call.folder, call.tally)
+        rate_search(call, source)
         _rate_destination(call, source, target)
 
 

@@ -9,8 +9,8 @@ from attrs import evolve
 from perch_lsp.permissions.shell.arguments import Arguments
 from perch_lsp.permissions.shell.call import Call
 from perch_lsp.permissions.shell.catalog import ArgumentRole
-from perch_lsp.permissions.shell.files import Skips
 from perch_lsp.permissions.shell.roles import assign_roles, rate_operands, rate_word
+from perch_lsp.permissions.shell.searches import Skips, rate_search
 from perch_lsp.permissions.shell.words import Word, exists
 
 _UNSKIPPING = ("-u", "--unrestricted", "--no-ignore", "--ignore-file", "--iglob", "--glob-case")
@@ -89,4 +89,4 @@ def _search(call: Call, arguments: Arguments, skips: Skips, *, here: bool = True
 
 def _search_word(call: Call, arguments: Arguments, word: Word, skips: Skips) -> None:
     names_only = any(option.name in _NAMES_ONLY for option in arguments.options)
-    call.files.search(word, call.folder, call.tally, evolve(skips, names_only=names_only))
+    rate_search(call, word, evolve(skips, names_only=names_only))
