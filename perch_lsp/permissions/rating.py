@@ -50,6 +50,29 @@ class Rating:
         parts = self.verdict.parts if self.verdict else ()
         return [*self.writes, *self.deletes, *(path for one in parts for path in one.writes)]
 
+    def replaced(self) -> list[Path]:
+        """Return the files that it changes, and the folders whose content it may replace.
+
+        A folder counts only in a critical change, such as moving or deleting it. So a formatter
+        that is given a whole folder doesn't count.
+        """
+        parts = self.verdict.parts if self.verdict else ()
+        changes = [(_paths_changed_by(part), part.risk) for part in parts]
+        changes.append((self.verdict.discards if self.verdict else (), Risk.HIGH))
+        changes.append(((*self.writes, *self.deletes), self.risk))
+        return [
+            path
+            for paths, risk in changes
+            for path in paths
+            if risk is Risk.CRITICAL or not path.is_dir()
+        ]
+
+
+def _paths_changed_by(part: Part) -> tuple[Path, ...]:
+    if part.bare[:2] in (("git", "rm"), ("git", "mv")):  # their paths are rated as reads
+        return part.reads
+    return () if part.bare[:1] == ("mkdir",) else part.writes
+
 
 def rate(intent: Intent, roots: Roots, *, discards_own_work: bool = False) -> Rating:
     """Rate what a tool call would do. This reads the disk, so call it in a worker thread."""

@@ -25,7 +25,7 @@ from perch_lsp.permissions.rules import (
     suggest_remote_rule,
     suggest_rules,
 )
-from perch_lsp.permissions.shell import Need, Part, Runs
+from perch_lsp.permissions.shell import Need, Runs
 from perch_lsp.store.workspaces import WorkspaceStore
 from perch_lsp.types.changes import ChangeKind, Intent
 from perch_lsp.types.modes import Permissions, Risk
@@ -200,7 +200,7 @@ class PermissionChecker:
         if advice and advice.asks:
             return f"A hook says to ask: {advice.asks}"
         files = {file for hook in self._options.config.hooks for file in hook.files}
-        if file := changed_among(files, _replaced_paths(rating)):
+        if files and (file := changed_among(files, rating.replaced())):
             return f"Your hooks depend on {roots.show(file)}, so Perch asks in every mode."
         return None
 
@@ -237,6 +237,8 @@ class PermissionChecker:
 
     def _exposed_file(self, assessment: Assessment, decision: Decision) -> Path | None:
         """Return a denied file that the command reads, if no sandbox would hide it."""
+        if assessment.denied_file is None:
+            return None
         # A sandbox that is opened for git shows every tracked file.
         needs = self.sandbox_policy(assessment, decision).containment.needs
         is_shown = assessment.intent.typed or needs & (Need.EVERYTHING | Need.GIT)
@@ -303,27 +305,3 @@ class PermissionChecker:
     def user_allowed(self, assessment: Assessment) -> None:
         if assessment.rating.risk is Risk.CRITICAL and assessment.rating.deletes:
             self._stats.approve_deletes(len(assessment.rating.deletes))
-
-
-def _replaced_paths(rating: Rating) -> list[Path]:
-    """Return the files that a call writes, and the folders whose content it may replace.
-
-    A folder counts only in a critical change, such as moving or deleting it. So a formatter that
-    is given a whole folder doesn't count.
-    """
-    parts = rating.verdict.parts if rating.verdict else ()
-    changes = [(_paths_changed_by(part), part.risk) for part in parts]
-    changes.append((rating.verdict.discards if rating.verdict else (), Risk.HIGH))
-    changes.append(((*rating.writes, *rating.deletes), rating.risk))
-    return [
-        path
-        for paths, risk in changes
-        for path in paths
-        if risk is Risk.CRITICAL or not path.is_dir()
-    ]
-
-
-def _paths_changed_by(part: Part) -> tuple[Path, ...]:
-    if part.bare[:2] in (("git", "rm"), ("git", "mv")):  # their paths are rated as reads
-        return part.reads
-    return () if part.bare[:1] == ("mkdir",) else part.writes
