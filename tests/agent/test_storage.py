@@ -122,8 +122,12 @@ async def two_connections(user, monkeypatch):
 async def test_a_write_waits_for_another_window_that_rewrites_a_large_database(two_connections):
     database, other = two_connections
     has_begun = threading.Event()
-    await database.read(lambda db: db.set_trace_callback(lambda _: has_begun.set()))
-    has_begun.clear()
+
+    def trace(statement):
+        if statement == "BEGIN IMMEDIATE":
+            has_begun.set()
+
+    await database.read(lambda db: db.set_trace_callback(trace))
     other.execute("BEGIN IMMEDIATE")
     async with anyio.create_task_group() as group:
         group.start_soon(database.write, lambda db: db.execute("DELETE FROM blobs"))
